@@ -1,0 +1,8 @@
+//! Turns events into a report. Pure: no CUDA, terminal, file or clock.
+
+mod analyzer;
+pub mod causes;
+pub mod charts;
+pub mod trace;
+
+pub use analyzer::{Analyzer, Options};

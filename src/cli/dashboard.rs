@@ -1,0 +1,11 @@
+//! `gpulat dashboard`.
+
+use crate::model::Failure;
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Arguments {}
+
+pub fn run(_arguments: Arguments) -> Result<(), Failure> {
+    Err(Failure::input("not built yet"))
+}

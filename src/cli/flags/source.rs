@@ -1,0 +1,35 @@
+//! Flags that choose between the GPU and the simulator.
+
+use std::path::Path;
+
+use super::one_of;
+use crate::model::Failure;
+use crate::session::Origin;
+use crate::sim::Scenario;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Source")]
+pub struct SourceFlags {
+    /// Use the simulator instead of a GPU
+    #[arg(long, value_name = "SCENARIO", value_parser = one_of::<Scenario>())]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "desktop")]
+    demo: Option<Scenario>,
+    /// The simulator's seed
+    #[arg(long, value_name = "N", default_value_t = 1, requires = "demo")]
+    seed: u64,
+    /// Your own program: it is never blamed, and its limits are the ones checked
+    #[arg(long, value_name = "PID", conflicts_with = "demo")]
+    app: Option<u32>,
+}
+
+impl SourceFlags {
+    pub fn origin(&self) -> Result<Origin, Failure> {
+        match (self.demo, self.app) {
+            (Some(scenario), _) => Ok(Origin::Demo { scenario, seed: self.seed }),
+            (None, Some(pid)) if !Path::new(&format!("/proc/{pid}")).exists() => Err(
+                Failure::input(format!("no process has the id {pid}. `pgrep NAME` finds yours")),
+            ),
+            (None, app) => Ok(Origin::Gpu { app }),
+        }
+    }
+}

@@ -1,0 +1,69 @@
+//! Arguments and commands.
+
+mod analyze;
+mod compare;
+mod dashboard;
+mod doctor;
+mod export;
+mod flags;
+mod output;
+mod replay;
+mod sweep;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::model::Failure;
+
+/// Shows how late CUDA kernels start, where the time is lost and who causes it.
+///
+/// Without a command, opens the live dashboard. No GPU at hand? Try `gpulat --demo`.
+#[derive(Parser)]
+#[command(name = "gpulat", version, args_conflicts_with_subcommands = true, max_term_width = 100)]
+#[command(after_help = "Exit status: 0 done, 1 a budget was exceeded, 2 bad usage or input, \
+    3 no usable GPU, 4 output could not be written.")]
+struct Arguments {
+    #[command(subcommand)]
+    command: Option<Job>,
+    #[command(flatten)]
+    dashboard: dashboard::Arguments,
+}
+
+#[derive(Subcommand)]
+enum Job {
+    /// Report on a recording, a sample CSV or a profiler trace
+    Analyze(analyze::Arguments),
+    /// Browse a recording or a trace in the dashboard
+    Replay(replay::Arguments),
+    /// Convert a recording or a trace for other tools
+    Export(export::Arguments),
+    /// Check what on this machine hurts latency
+    Doctor(doctor::Arguments),
+    /// Run a controlled experiment
+    Sweep(sweep::Arguments),
+    /// Judge B against A: better, worse, same or inconclusive
+    Compare(compare::Arguments),
+}
+
+pub fn main() -> ExitCode {
+    match dispatch(Arguments::parse()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(failure) => {
+            output::tell(&failure.message);
+            ExitCode::from(failure.kind as u8)
+        }
+    }
+}
+
+fn dispatch(arguments: Arguments) -> Result<(), Failure> {
+    match arguments.command {
+        None => dashboard::run(arguments.dashboard),
+        Some(Job::Analyze(arguments)) => analyze::run(arguments),
+        Some(Job::Replay(arguments)) => replay::run(arguments),
+        Some(Job::Export(arguments)) => export::run(arguments),
+        Some(Job::Doctor(arguments)) => doctor::run(arguments),
+        Some(Job::Sweep(arguments)) => sweep::run(arguments),
+        Some(Job::Compare(arguments)) => compare::run(arguments),
+    }
+}

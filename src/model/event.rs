@@ -1,0 +1,214 @@
+//! The one stream that feeds analysis and recordings, whatever the source.
+//!
+//! Recordings keep these types as JSON. So names never change, and a new field has a default.
+
+use serde::{Deserialize, Serialize};
+use strum::Display;
+
+use super::system::SystemEvent;
+use super::trace::TraceFacts;
+use super::{Knobs, Moment, Nanos, Phase, Sample};
+
+/// Segments count from 0, in the order in which they start.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
+#[serde(transparent)]
+pub struct SegmentId(pub u32);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Event {
+    /// Always first.
+    Run(RunInfo),
+    /// Several segments are open at once when several devices are probed.
+    SegmentStart(Box<SegmentStart>),
+    /// May never come: a probe can be killed and a file cut short.
+    SegmentEnd {
+        segment: SegmentId,
+        at: Moment,
+    },
+    /// In order for each thread; threads interleave loosely. Where a batch ends means nothing.
+    #[serde(skip)]
+    Samples {
+        segment: SegmentId,
+        samples: Vec<Sample>,
+    },
+    /// Samples that were measured but found the channel full.
+    Dropped {
+        segment: SegmentId,
+        at: Moment,
+        count: u64,
+    },
+    Clock {
+        segment: SegmentId,
+        at: Moment,
+        fit: ClockFit,
+    },
+    /// Nothing was measured here, for a reason of our own. It is never a stall.
+    Gap {
+        segment: SegmentId,
+        from: Moment,
+        to: Moment,
+        reason: GapReason,
+    },
+    /// `--rate auto` began or stopped holding back for another context's sake.
+    Backoff {
+        segment: SegmentId,
+        at: Moment,
+        active: bool,
+    },
+    /// A launch is still in flight. This repeats until its sample comes, if it ever does.
+    Blocked {
+        segment: SegmentId,
+        since: Moment,
+        at: Moment,
+        phase: Phase,
+    },
+    /// All GPU work has stopped, until the next `Gap` with reason `Halt` or `SegmentStart`.
+    Halted {
+        at: Moment,
+    },
+    /// The knobs asked for could not be applied.
+    Refused {
+        at: Moment,
+        reason: String,
+    },
+    /// Something that the user should read, such as a damaged block or a probe that died.
+    Warning {
+        text: String,
+    },
+    System(SystemEvent),
+    #[serde(skip)]
+    Trace {
+        segment: SegmentId,
+        facts: Box<TraceFacts>,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, Serialize, Deserialize)]
+#[strum(serialize_all = "lowercase")]
+#[serde(rename_all = "lowercase")]
+pub enum SourceKind {
+    Gpu,
+    Simulated,
+    Imported,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RunInfo {
+    pub kind: SourceKind,
+    /// The scenario of a simulation, or the format of an imported file.
+    pub detail: Option<String>,
+    /// The wall-clock time of [`Moment::START`].
+    pub started_unix_ns: Option<i64>,
+    /// The gpulat that made the events.
+    pub version: String,
+}
+
+impl RunInfo {
+    pub fn new(kind: SourceKind, detail: Option<String>, started_unix_ns: Option<i64>) -> Self {
+        Self { kind, detail, started_unix_ns, version: env!("CARGO_PKG_VERSION").to_owned() }
+    }
+}
+
+/// A stretch with one set of knobs on one device.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct SegmentStart {
+    pub id: SegmentId,
+    pub at: Moment,
+    pub device: Option<Device>,
+    /// The ones in effect. An imported file has none.
+    pub knobs: Option<Knobs>,
+    pub probe: Option<ProbeProcess>,
+    /// Whether the results were checked against the CPU's, and matched.
+    pub verified: Option<bool>,
+    /// First uses, timed while this segment was being set up.
+    pub cold_start: Vec<ColdStep>,
+    /// How the knobs were adapted to this device, in words.
+    pub notes: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Device {
+    pub index: u32,
+    pub name: Option<String>,
+    /// The CUDA version that the driver supports, such as "12.6".
+    pub cuda_driver: Option<String>,
+    pub compute_capability: Option<String>,
+    /// As NVML spells it: "0000:01:00.0". CUDA and NVML may number devices differently.
+    pub pci_bus_id: Option<String>,
+    /// Whether the GPU shares the host's memory, as on a Jetson.
+    pub integrated: Option<bool>,
+}
+
+/// The process that measures.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ProbeProcess {
+    pub pid: u32,
+    /// The kernel's ids of the submitting threads, indexed by `Sample::thread`.
+    pub thread_ids: Vec<u32>,
+    /// How many cores it may run on.
+    pub cores: Option<u32>,
+    pub mps_client: Option<bool>,
+    pub lazy_loading: Option<bool>,
+}
+
+/// One step of starting up.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ColdStep {
+    /// One of the constants of this type.
+    pub step: String,
+    #[serde(rename = "first_ns")]
+    pub first: Nanos,
+    /// The tenth time, for a step that was repeated.
+    #[serde(rename = "tenth_ns")]
+    pub tenth: Option<Nanos>,
+}
+
+impl ColdStep {
+    pub const DRIVER: &str = "driver";
+    pub const CONTEXT: &str = "context";
+    pub const MODULE: &str = "module";
+    pub const CUBLAS_HANDLE: &str = "cublas-handle";
+    pub const ALLOCATION: &str = "allocation";
+    pub const COPY: &str = "copy";
+    /// A kernel launch, until its result is ready.
+    pub const LAUNCH: &str = "launch";
+    pub const CUBLAS_SGEMV: &str = "cublas-sgemv";
+    pub const GRAPH_INSTANTIATE: &str = "graph-instantiate";
+    pub const GRAPH_UPLOAD: &str = "graph-upload";
+    /// The launch call of a graph alone.
+    pub const GRAPH_LAUNCH: &str = "graph-launch";
+
+    pub fn once(step: &str, took: Nanos) -> Self {
+        Self { step: step.to_owned(), first: took, tenth: None }
+    }
+}
+
+/// How well device time maps to host time.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ClockFit {
+    #[serde(rename = "error_bound_ns")]
+    pub error_bound: Nanos,
+    #[serde(rename = "tick_ns")]
+    pub tick: Nanos,
+    /// Unknown until two calibrations lie far enough apart.
+    pub drift_ppm: Option<f64>,
+    /// The GPU's core clock during the calibration, which follows a measured launch at once.
+    pub gpu_mhz: Option<f64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum GapReason {
+    Calibration,
+    Halt,
+    /// Other knobs were tried and refused.
+    Switching,
+    /// The samples of this stretch could not be placed in time, or read.
+    Lost,
+}

@@ -1,0 +1,23 @@
+//! The vocabulary that every other module shares. It depends on none of them.
+
+mod command;
+mod event;
+mod failure;
+mod knobs;
+mod sample;
+mod stepping;
+pub mod system;
+pub mod text;
+mod time;
+pub mod trace;
+
+pub use command::{Command, Plan};
+pub use event::{
+    ClockFit, ColdStep, Device, Event, GapReason, ProbeProcess, RunInfo, SegmentId, SegmentStart,
+    SourceKind,
+};
+pub use failure::{Failure, FailureKind};
+pub use knobs::{Experiment, Kernel, Knobs, Load, Memory, Pacing, Rate, Size, Wait};
+pub use sample::{Metric, Phase, Point, Sample, TraceMark};
+pub use stepping::{Direction, Knob};
+pub use time::{Moment, Nanos};

@@ -1,0 +1,6 @@
+//! The operating system: clock, signals and scheduling.
+
+mod clock;
+pub mod signals;
+
+pub use clock::Clock;

@@ -1,0 +1,37 @@
+//! Requests to end the process.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+
+/// Notes Ctrl-C, SIGTERM and SIGHUP, so that work can end in order.
+#[derive(Clone, Debug)]
+pub struct Interrupt(Arc<AtomicBool>);
+
+impl Interrupt {
+    pub fn catch() -> Self {
+        let flag = Arc::new(AtomicBool::new(false));
+        for signal in [SIGINT, SIGTERM, SIGHUP] {
+            // `nohup` ignores SIGHUP so that a run outlives the connection; a handler would undo it.
+            if signal != SIGHUP || !is_ignored(signal) {
+                // Registering fails only for signals that cannot be caught, and these can.
+                let _ = signal_hook::flag::register(signal, Arc::clone(&flag));
+            }
+        }
+        Self(flag)
+    }
+
+    pub fn raised(&self) -> bool {
+        self.0.load(Ordering::Relaxed)
+    }
+}
+
+fn is_ignored(signal: i32) -> bool {
+    // SAFETY: all-zero bytes are a valid `sigaction`, and a null action only reads the current one.
+    unsafe {
+        let mut current: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal, std::ptr::null(), &mut current) == 0
+            && current.sa_sigaction == libc::SIG_IGN
+    }
+}

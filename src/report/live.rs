@@ -1,0 +1,47 @@
+//! Everything that the dashboard draws for one frame.
+
+use std::path::PathBuf;
+
+use super::Report;
+use super::charts::Charts;
+use crate::model::{Failure, Knobs, Moment};
+
+#[derive(Clone, Debug)]
+pub struct Live {
+    pub report: Report,
+    pub charts: Charts,
+    pub now: Moment,
+    pub health: Health,
+    /// Knobs that were asked for and are not in effect yet.
+    pub pending: Option<Knobs>,
+    /// The latest message for the user, such as why a knob was refused, and its serial number.
+    pub notice: Option<(u64, String)>,
+    pub recording: Option<Recording>,
+    /// Set while a file is browsed.
+    pub playback: Option<Playback>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Health {
+    Starting,
+    Measuring,
+    Halted,
+    /// Nothing more will come; what was measured stays.
+    Failed(Failure),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Recording {
+    pub path: PathBuf,
+    pub bytes: u64,
+    /// Why it stopped or is losing data.
+    pub trouble: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Playback {
+    pub name: String,
+    pub end: Moment,
+    pub speed: f64,
+    pub paused: bool,
+}

@@ -1,0 +1,16 @@
+//! What analysis found, as the one type that the dashboard, the text and the JSON all render.
+
+pub mod charts;
+mod finding;
+mod live;
+mod segment;
+pub mod system;
+pub mod text;
+pub mod trace;
+
+pub use finding::{Cause, Confidence, Diagnosis, Finding, Process};
+pub use live::{Health, Live, Playback, Recording};
+pub use segment::{Blocked, Figures, Period, Report, SegmentReport, Stall, StallPattern, Stalls};
+
+/// The version of every JSON document.
+pub const SCHEMA: u32 = 1;

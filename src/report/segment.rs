@@ -1,0 +1,164 @@
+//! The report of a run, segment by segment. Field names are a contract with scripts.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use super::Diagnosis;
+use super::trace::TraceSummary;
+use crate::model::system::{Machine, Reading};
+use crate::model::{
+    ClockFit, ColdStep, Device, Knobs, Metric, Moment, Nanos, Phase, ProbeProcess, RunInfo,
+    SegmentId,
+};
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Report {
+    pub schema: u32,
+    pub source: RunInfo,
+    pub machine: Option<Machine>,
+    /// The latest.
+    pub system: Option<Reading>,
+    /// Shared, so that a frame does not copy the segments that have ended.
+    pub segments: Vec<Arc<SegmentReport>>,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct SegmentReport {
+    pub id: SegmentId,
+    #[serde(rename = "start_ns")]
+    pub start: Moment,
+    #[serde(rename = "duration_ns")]
+    pub duration: Nanos,
+    pub device: Option<Device>,
+    pub knobs: Option<Knobs>,
+    pub probe: Option<ProbeProcess>,
+    pub verified: Option<bool>,
+    pub notes: Vec<String>,
+    pub cold_start: Vec<ColdStep>,
+    pub clock: Option<ClockFit>,
+    pub samples: u64,
+    pub dropped: u64,
+    pub rate_hz: Option<f64>,
+    /// `--rate auto` is holding back for another context's sake.
+    pub backing_off: bool,
+    /// A launch that has not come back.
+    pub blocked: Option<Blocked>,
+    /// A metric that the source lacks is absent.
+    pub metrics: BTreeMap<Metric, Figures>,
+    pub stalls: Stalls,
+    /// One for each source, worst first.
+    pub periods: Vec<Period>,
+    #[serde(flatten)]
+    pub diagnosis: Diagnosis,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub trace: Option<TraceSummary>,
+    #[serde(skip)]
+    pub running: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+pub struct Figures {
+    #[serde(rename = "min_ns")]
+    pub min: Nanos,
+    #[serde(rename = "p50_ns")]
+    pub p50: Nanos,
+    #[serde(rename = "p90_ns")]
+    pub p90: Nanos,
+    #[serde(rename = "p99_ns")]
+    pub p99: Nanos,
+    #[serde(rename = "p99_9_ns")]
+    pub p99_9: Nanos,
+    #[serde(rename = "p99_99_ns")]
+    pub p99_99: Nanos,
+    #[serde(rename = "max_ns")]
+    pub max: Nanos,
+    #[serde(rename = "mean_ns")]
+    pub mean: Nanos,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Blocked {
+    #[serde(rename = "since_ns")]
+    pub since: Moment,
+    #[serde(rename = "for_ns")]
+    pub so_far: Nanos,
+    pub phase: Phase,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Stalls {
+    pub count: u64,
+    /// Unknown until there are enough samples for a baseline.
+    #[serde(rename = "threshold_ns")]
+    pub threshold: Option<Nanos>,
+    #[serde(rename = "time_lost_ns")]
+    pub time_lost: Nanos,
+    pub pattern: StallPattern,
+    /// The longest few, worst first.
+    pub worst: Vec<Stall>,
+    /// The last few hundred, oldest first, for the dashboard's log.
+    #[serde(skip)]
+    pub recent: Vec<Stall>,
+}
+
+/// How the stalls are spread over time.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum StallPattern {
+    None,
+    Periodic,
+    Irregular,
+    #[default]
+    TooShort,
+    RateTooLow,
+}
+
+/// One delay, however many launches it held up.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Stall {
+    /// The first instant of the launch that was held up.
+    #[serde(rename = "at_ns")]
+    pub at: Moment,
+    /// The whole of that launch.
+    #[serde(rename = "length_ns")]
+    pub length: Nanos,
+    /// How much longer than usual it took.
+    #[serde(rename = "excess_ns")]
+    pub excess: Nanos,
+    /// Unknown when the source lacks the instants that would tell.
+    pub phase: Option<Phase>,
+    /// The time spent in each phase, indexed by `Phase`.
+    #[serde(rename = "phases_ns")]
+    pub phases: [Option<Nanos>; 5],
+}
+
+/// A source of repeating stalls.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Period {
+    #[serde(rename = "period_ns")]
+    pub period: Nanos,
+    /// Set when the stalls follow the count of launches rather than the clock.
+    pub every_launches: Option<u64>,
+    pub phase: Option<Phase>,
+    /// The typical size of its main stall.
+    #[serde(rename = "stall_ns")]
+    pub stall: Nanos,
+    pub count: u64,
+    #[serde(rename = "time_lost_ns")]
+    pub time_lost: Nanos,
+    /// Minus the decimal logarithm of the chance that random stalls line up this well.
+    pub significance: f64,
+    #[serde(rename = "first_ns")]
+    pub first: Moment,
+    #[serde(rename = "last_ns")]
+    pub last: Moment,
+    /// Real, but too small to matter, like the kernel's timer tick.
+    pub harmless: bool,
+    /// Recent stalls folded on the period: their place in the cycle, from 0 to 1, and their
+    /// length. The source's own lie around 0.5, also when it drifts.
+    #[serde(skip)]
+    pub folded: Vec<(f32, Nanos)>,
+}

@@ -1,0 +1,1 @@
+//! The ingestion thread behind the dashboard.

@@ -1,0 +1,9 @@
+//! Connects a source to analysis, the recording and whoever shows the result.
+
+pub mod input;
+pub mod live;
+pub mod recorder;
+mod simulated;
+mod source;
+
+pub use source::{Flow, Origin, Source, Tempo};

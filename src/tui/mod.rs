@@ -1,0 +1,1 @@
+//! The dashboard: panels and keys. It draws a report and returns actions.
