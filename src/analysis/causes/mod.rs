@@ -1,5 +1,7 @@
 //! Finds what causes the lost time.
 
+mod verdict;
+
 use std::sync::Arc;
 
 use crate::model::{Event, SegmentId};
@@ -21,8 +23,8 @@ impl Investigator {
     }
 
     /// `others` are the earlier segments and those that run beside this one.
-    pub fn diagnose(&self, _segment: &SegmentReport, _others: &[Arc<SegmentReport>]) -> Diagnosis {
-        Diagnosis::default()
+    pub fn diagnose(&self, segment: &SegmentReport, _others: &[Arc<SegmentReport>]) -> Diagnosis {
+        Diagnosis { verdict: verdict::sentence(segment), ..Diagnosis::default() }
     }
 
     /// The segment has had its last diagnosis.

@@ -1,0 +1,140 @@
+//! The close watch: which counters moved, and between which two looks.
+//!
+//! Looks come 1 to 4 ms apart, at random. One window says little about when a thread woke, but
+//! many stalls cut by different windows place it to a fraction of a millisecond.
+//!
+//! ```text
+//! look 0      look 1   look 2         look 3
+//!   ▐▌──────────▐▌───────▐▌─────────────▐▌
+//!   └─ window 0 ─┘       └── window 2 ───┘
+//!               └ window 1┘
+//! ```
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::{Moment, Nanos};
+
+/// A batch of windows. In an unbroken watch, each batch begins with the last look of the one before.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Activity {
+    /// When the first look began.
+    pub at: Moment,
+    /// For each look: when it began, counted from `at`, and how long it took.
+    looks_us: Vec<(u32, u32)>,
+    /// What could be read. The silence of any other signal means nothing.
+    pub watched: Vec<Signal>,
+    /// Only the counters that moved.
+    pub tracks: Vec<Track>,
+}
+
+/// One counter of one thread.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Track {
+    pub pid: u32,
+    pub tid: u32,
+    /// The thread's name.
+    pub name: String,
+    pub signal: Signal,
+    /// The index of a window, and how far the counter moved in it. In order.
+    pub moves: Vec<(u32, u32)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Signal {
+    /// A thread of a client went back to sleep, having woken: its voluntary context switches.
+    /// One that submits work and waits for it does so as the work begins, and again as it ends.
+    Woke,
+    /// A submitting thread of the probe lost its core: its involuntary context switches.
+    Preempted,
+    /// It was ready to run and had no core, for so many microseconds.
+    RunQueueUs,
+    /// It was stopped by a signal or a debugger at the look that ends the window.
+    Stopped,
+    /// The probe's cgroup ran out of quota: `nr_throttled`. The thread is 0.
+    Throttled,
+    /// From a later version.
+    #[serde(other)]
+    Unknown,
+}
+
+/// From the start of one look to the end of the next: whatever moved, moved in here.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Window {
+    pub from: Moment,
+    pub to: Moment,
+}
+
+impl Activity {
+    /// Opens a batch with a look that only sets the counters' starting values.
+    pub fn begin(began: Moment, ended: Moment, watched: Vec<Signal>) -> Self {
+        let mut activity = Self { at: began, watched, ..Self::default() };
+        activity.look(began, ended);
+        activity
+    }
+
+    /// Closes a window. What moved in it is noted next.
+    pub fn look(&mut self, began: Moment, ended: Moment) {
+        let micros = |length: Nanos| (length.0 / 1_000).clamp(0, u32::MAX.into()) as u32;
+        let from = micros(began - self.at);
+        let to = micros(ended - self.at + Nanos(999));
+        self.looks_us.push((from, to.saturating_sub(from)));
+    }
+
+    /// Notes that a counter moved in the window that was closed last.
+    pub fn note(&mut self, pid: u32, tid: u32, name: &str, signal: Signal, amount: u32) {
+        let Some(window) = self.looks_us.len().checked_sub(2) else { return };
+        let moved = (window as u32, amount);
+        let same = |track: &&mut Track| (track.pid, track.tid, track.signal) == (pid, tid, signal);
+        match self.tracks.iter_mut().find(same) {
+            Some(track) => track.moves.push(moved),
+            None => {
+                let name = name.to_owned();
+                self.tracks.push(Track { pid, tid, name, signal, moves: vec![moved] });
+            }
+        }
+    }
+
+    /// Hands over the batch, and goes on with one that begins at its last look.
+    pub fn take(&mut self) -> Self {
+        let last = self.looks_us.last().map_or((self.at, self.at), |&look| self.times(look));
+        std::mem::replace(self, Self::begin(last.0, last.1, self.watched.clone()))
+    }
+
+    pub fn window(&self, index: u32) -> Option<Window> {
+        let looks = self.looks_us.get(index as usize..)?;
+        Some(Window { from: self.times(*looks.first()?).0, to: self.times(*looks.get(1)?).1 })
+    }
+
+    /// All the windows together; absent when there is none.
+    pub fn span(&self) -> Option<Window> {
+        let last = self.looks_us.get(1..)?.last()?;
+        Some(Window { from: self.at, to: self.times(*last).1 })
+    }
+
+    fn times(&self, (began, took): (u32, u32)) -> (Moment, Moment) {
+        let began = self.at + Nanos::micros(began.into());
+        (began, began + Nanos::micros(took.into()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn windows_reach_from_one_look_to_the_end_of_the_next_across_batches() {
+        let mut activity = Activity::begin(Moment(1_000), Moment(11_000), vec![Signal::Woke]);
+        activity.look(Moment(2_001_000), Moment(2_020_500));
+        activity.note(7, 8, "Xorg", Signal::Woke, 2);
+        let first = activity.take();
+        assert_eq!(first.window(0), Some(Window { from: Moment(1_000), to: Moment(2_021_000) }));
+        assert_eq!((first.window(1), activity.span()), (None, None));
+        assert_eq!(activity.at, Moment(2_001_000));
+        assert_eq!(
+            serde_json::to_string(&first).unwrap(),
+            r#"{"at":1000,"looks_us":[[0,10],[2000,20]],"watched":["woke"],"tracks":[{"pid":7,"tid":8,"name":"Xorg","signal":"woke","moves":[[0,2]]}]}"#
+        );
+    }
+}

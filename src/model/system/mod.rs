@@ -1,0 +1,26 @@
+//! What is known about the machine. Every reading is optional: unknown is never zero.
+//!
+//! Recordings keep these types as JSON. So names never change, and a new field has a default.
+
+mod activity;
+mod machine;
+mod reading;
+
+use serde::{Deserialize, Serialize};
+
+pub use activity::{Activity, Signal, Track, Window};
+pub use machine::{
+    Client, CpuQuota, GpuStack, IdleState, Machine, Mps, Program, RealTimeLimit, Role, Sighting,
+};
+pub use reading::{GpuShare, Reading, Temperature, Throttled};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum SystemEvent {
+    /// Sent at the start, and again when it changes.
+    Machine(Box<Machine>),
+    /// About once a second.
+    Reading(Box<Reading>),
+    /// A few times a second, and only during a close watch.
+    Activity(Box<Activity>),
+}

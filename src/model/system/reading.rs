@@ -1,0 +1,56 @@
+//! What changes from second to second.
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::{Moment, Nanos};
+
+/// The GPU is the first of those that are probed.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Reading {
+    pub at: Moment,
+    pub cpu_load_percent: Option<f32>,
+    pub memory_used_bytes: Option<u64>,
+    pub memory_total_bytes: Option<u64>,
+    pub gpu_mhz: Option<u32>,
+    pub gpu_load_percent: Option<f32>,
+    /// 0 is the fastest.
+    pub p_state: Option<u8>,
+    /// The GPU is powered off right now.
+    pub rail_gated: Option<bool>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub temperatures: Vec<Temperature>,
+    /// What holds the clocks down, in words. Empty when nothing does.
+    pub throttling: Option<Vec<String>>,
+    /// Since boot.
+    pub over_current_events: Option<u64>,
+    /// Of the cgroup that sets gpulat's quota.
+    pub own_throttled: Option<Throttled>,
+    /// Of the cgroup that sets the quota of the user's program.
+    pub app_throttled: Option<Throttled>,
+    /// The driver's account of who keeps the GPU busy. It is asked only while the GPU is.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub gpu_shares: Vec<GpuShare>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Temperature {
+    /// Such as "cpu", "gpu" or "tj".
+    pub sensor: String,
+    pub celsius: f32,
+}
+
+/// Running totals from a cgroup's `cpu.stat`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Throttled {
+    /// `nr_throttled`: the periods in which the quota ran out.
+    pub periods: u64,
+    #[serde(rename = "time_ns")]
+    pub time: Option<Nanos>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct GpuShare {
+    pub pid: u32,
+    pub percent: u8,
+}
