@@ -1,28 +1,25 @@
 //! A seeded stand-in for the GPU and the machine, behind the same events.
+//!
+//! A [`Scenario`] names a [`World`]: a platform's costs and whatever disturbs it. Each submitting
+//! thread is a lane that draws its launches from those. The same seed gives the same events,
+//! however time is cut into steps.
 
-use strum::{Display, EnumString, VariantNames};
+mod bursts;
+mod cold;
+mod costs;
+mod lane;
+mod launch;
+mod noise;
+mod pacer;
+mod platform;
+mod scenario;
+mod segment;
+mod simulator;
+#[cfg(test)]
+mod tests;
+mod world;
 
-use crate::model::{Command, Event, Moment};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, VariantNames)]
-#[strum(serialize_all = "kebab-case")]
-pub enum Scenario {
-    Desktop,
-    Quiet,
-}
-
-/// It has no clock of its own, and sends everything but `Event::Run`.
-pub struct Simulator {}
-
-impl Simulator {
-    pub fn new(_scenario: Scenario, _seed: u64) -> Self {
-        Self {}
-    }
-
-    /// Takes effect at the time that was last advanced to.
-    pub fn command(&mut self, _command: Command) {}
-
-    pub fn watch_closely(&mut self, _wanted: bool) {}
-
-    pub fn advance(&mut self, _until: Moment, _events: &mut Vec<Event>) {}
-}
+pub use platform::Platform;
+pub use scenario::Scenario;
+pub use simulator::Simulator;
+pub use world::World;

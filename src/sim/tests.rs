@@ -1,0 +1,129 @@
+use super::*;
+use crate::model::{
+    Command, Event, GapReason, Knobs, Load, Memory, Metric, Moment, Nanos, Plan, Point, Rate,
+    Sample, Wait,
+};
+
+fn timed(knobs: Knobs, duration: Nanos) -> Command {
+    Plan { duration: Some(duration), ..Plan::endless(knobs) }.into()
+}
+
+/// Advances in steps of `step` milliseconds.
+fn advance(simulator: &mut Simulator, millis: std::ops::Range<i64>, step: usize) -> Vec<Event> {
+    let mut events = Vec::new();
+    for millis in millis.step_by(step) {
+        simulator.advance(Moment::START + Nanos::millis(millis + step as i64), &mut events);
+    }
+    events
+}
+
+/// Three seconds of measuring.
+fn run(scenario: Scenario, knobs: Knobs) -> Vec<Event> {
+    let mut simulator = Simulator::new(scenario, 1);
+    simulator.command(timed(knobs, Nanos::secs(3)));
+    advance(&mut simulator, 0..5_000, 20)
+}
+
+fn samples(events: &[Event]) -> Vec<Sample> {
+    let batches = events.iter().filter_map(|event| match event {
+        Event::Samples { samples, .. } => Some(samples),
+        _ => None,
+    });
+    batches.flatten().copied().collect()
+}
+
+fn median(events: &[Event], metric: Metric) -> Nanos {
+    let mut times: Vec<_> = samples(events).iter().filter_map(|one| one.metric(metric)).collect();
+    times.sort();
+    times[times.len() / 2]
+}
+
+#[test]
+fn the_desktop_stalls_the_queue_ten_times_a_second() {
+    let events = run(Scenario::Desktop, Knobs::default());
+    let launch = median(&events, Metric::Launch);
+    assert!((Nanos::micros(11)..Nanos::micros(13)).contains(&launch), "{launch}");
+    let stalled = |one: &&Sample| one.metric(Metric::Queue) > Some(Nanos::micros(200));
+    let stalls = samples(&events).iter().filter(stalled).count();
+    assert!((27..=31).contains(&stalls), "{stalls}");
+}
+
+#[test]
+fn the_seed_decides_the_samples_and_the_step_does_not() {
+    let drawn = |seed, step| {
+        let mut simulator = Simulator::new(Scenario::TwoRivals, seed);
+        simulator.command(timed(Knobs::default(), Nanos::secs(1)));
+        samples(&advance(&mut simulator, 0..2_000, step))
+    };
+    assert_eq!(drawn(1, 5), drawn(1, 500));
+    assert_ne!(drawn(1, 5), drawn(2, 5));
+}
+
+#[test]
+fn missed_rounds_are_not_made_up_after_a_stall() {
+    let samples = samples(&run(Scenario::CpuQuota, Knobs::default()));
+    assert!(samples.iter().any(|one| one.metric(Metric::Wake) > Some(Nanos::millis(15))));
+    for pair in samples.windows(2) {
+        assert!(pair[1].at(Point::Due) >= pair[0].at(Point::Done));
+        assert!(pair[1].begins().unwrap() - pair[0].begins().unwrap() >= Nanos::micros(249));
+    }
+}
+
+#[test]
+fn auto_backs_off_for_a_saturating_rival_but_not_for_sparse_stalls() {
+    let backs_off = |events: &[Event]| {
+        events.iter().any(|one| matches!(one, Event::Backoff { active: true, .. }))
+    };
+    let saturated = run(Scenario::Saturating, Knobs::default());
+    assert!(backs_off(&saturated));
+    assert!((280..340).contains(&samples(&saturated).len()));
+    assert!(!backs_off(&run(Scenario::TwoRivals, Knobs::default())));
+}
+
+#[test]
+fn knobs_cost_time_in_their_own_phase() {
+    let plain = Knobs { rate: Rate::Hertz(100.0), ..Knobs::default() };
+    let usual = run(Scenario::Quiet, plain.clone());
+    let cases = [
+        (Knobs { wait: Wait::Block, ..plain.clone() }, Metric::Notify),
+        (Knobs { memory: Memory::Pinned, ..plain.clone() }, Metric::Notify),
+        (Knobs { graph: 701, ..plain.clone() }, Metric::Exec),
+        (Knobs { load: Load::Streams, streams: 8, ..plain.clone() }, Metric::Queue),
+    ];
+    for (knobs, metric) in cases {
+        assert!(median(&run(Scenario::Quiet, knobs), metric) > median(&usual, metric) * 3);
+    }
+}
+
+#[test]
+fn every_thread_of_every_device_makes_its_rounds() {
+    let mut simulator = Simulator::new(Scenario::LateGpu, 1);
+    let knobs = Knobs { threads: 3, streams: 2, ..Knobs::default() };
+    simulator.command(Plan { rounds: Some(10), ..Plan::endless(knobs) }.into());
+    let events = advance(&mut simulator, 0..2_000, 20);
+    assert_eq!(samples(&events).len(), 4 * 3 * 2 * 10);
+    assert_eq!(events.iter().filter(|one| matches!(one, Event::SegmentEnd { .. })).count(), 4);
+}
+
+#[test]
+fn a_halt_is_a_gap_and_a_refusal_changes_nothing() {
+    let mut simulator = Simulator::new(Scenario::Quiet, 1);
+    simulator.command(Plan::endless(Knobs::default()).into());
+    advance(&mut simulator, 0..1_000, 20);
+    simulator.command(Command::Halt);
+    assert!(samples(&advance(&mut simulator, 1_000..2_000, 20)).is_empty());
+    simulator.command(Command::Resume);
+    simulator.command(Plan::endless(Knobs { devices: vec![3], ..Knobs::default() }).into());
+    let events = advance(&mut simulator, 2_000..2_100, 20);
+    assert!(matches!(events[0], Event::Gap { reason: GapReason::Halt, from, to, .. }
+        if to - from == Nanos::secs(1)));
+    assert!(matches!(events[1], Event::Refused { .. }));
+    assert!(samples(&events).len() > 150);
+}
+
+#[test]
+fn a_gated_gpu_blocks_the_call_while_it_powers_up() {
+    let events = run(Scenario::IdleWakeup, Knobs { rate: Rate::Hertz(0.9), ..Knobs::default() });
+    assert!(median(&events, Metric::Call) > Nanos::millis(150));
+    assert!(events.iter().any(|one| matches!(one, Event::Blocked { .. })));
+}

@@ -1,0 +1,171 @@
+//! A simulated machine and whatever disturbs it.
+
+use super::Platform;
+use super::bursts::Bursts;
+use super::noise::Noise;
+use crate::model::{Knobs, Load, Moment, Nanos, Pacing, Rate, Size};
+
+#[derive(Clone, Debug)]
+pub struct World {
+    pub platform: Platform,
+    pub disturbances: Vec<Disturbance>,
+    /// Processes that are there and do no harm.
+    pub bystanders: Vec<Actor>,
+    /// Other users' open files cannot be read, as without root.
+    pub files_hidden: bool,
+    /// From this moment the GPU is too hot, and runs at this clock.
+    pub throttled: Option<(Moment, f64)>,
+    /// A GPU that starts every kernel this much later than its fellows.
+    pub late_gpu: Option<(u32, Nanos)>,
+    pub preset: Option<Preset>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Disturbance {
+    pub kind: Kind,
+    pub bursts: Bursts,
+    pub by: Option<Actor>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// Another context has the GPU, and launches wait in the queue.
+    Context,
+    /// The same, but they wait inside the launch call.
+    ContextInCall,
+    /// Another context always has work, so each launch waits out a time slice.
+    Saturation,
+    /// Something holds the driver's lock.
+    DriverLock,
+    /// Another task has the submitting thread's core.
+    Preemption,
+    /// The cgroup has used up its CPU time.
+    Quota,
+    /// The kernel holds back a real-time thread that never sleeps.
+    RtThrottle,
+}
+
+/// Another process.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Actor {
+    pub pid: u32,
+    pub name: &'static str,
+    pub role: Role,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Display,
+    Cuda,
+    Monitor,
+}
+
+/// A knob without which a scenario would show nothing. It yields to the user's own choice.
+#[derive(Clone, Copy, Debug)]
+pub enum Preset {
+    RealTime,
+    SlowRate,
+    LargeMatrix,
+    AllocLoad,
+    AllGpus,
+}
+
+impl World {
+    pub fn quiet(platform: Platform) -> Self {
+        Self {
+            platform,
+            disturbances: Vec::new(),
+            bystanders: Vec::new(),
+            files_hidden: false,
+            throttled: None,
+            late_gpu: None,
+            preset: None,
+        }
+    }
+
+    pub(super) fn with(mut self, kind: Kind, bursts: Bursts, by: Option<Actor>) -> Self {
+        self.disturbances.push(Disturbance { kind, bursts, by });
+        self
+    }
+
+    /// Adds what any machine does under certain knobs, and draws every source's timing.
+    pub(super) fn seeded(self, noise: &mut Noise) -> Self {
+        let rt_throttle = Bursts::every(Nanos::secs(1), Nanos::millis(50)).spread(0.01);
+        let mut world = self.with(Kind::RtThrottle, rt_throttle, None);
+        for disturbance in &mut world.disturbances {
+            disturbance.bursts = disturbance.bursts.seeded(noise);
+        }
+        world
+    }
+
+    /// The disturbances that a probe with these knobs suffers.
+    pub(super) fn felt(&self, knobs: &Knobs, noise: &mut Noise) -> Vec<Disturbance> {
+        let mut felt = self.disturbances.clone();
+        felt.retain(|disturbance| disturbance.kind.reaches(knobs));
+        if knobs.load == Load::Alloc {
+            let bursts = Bursts::every(Nanos::millis(40), Nanos::micros(450)).spread(0.3);
+            felt.push(Disturbance {
+                kind: Kind::DriverLock,
+                bursts: bursts.seeded(noise),
+                by: None,
+            });
+        }
+        felt
+    }
+
+    /// The GPU's clock at `at`, after it has idled for `idle`.
+    pub(super) fn gpu_mhz(&self, at: Moment, idle: Nanos) -> f64 {
+        match self.throttled {
+            Some((from, mhz)) if at >= from => mhz,
+            _ if idle > Nanos::millis(50) => self.platform.idle_mhz,
+            _ => self.platform.gpu_mhz,
+        }
+    }
+}
+
+impl Kind {
+    pub(super) fn reaches(self, knobs: &Knobs) -> bool {
+        let never_sleeps = knobs.pacing == Pacing::Spin || knobs.rate == Rate::Max;
+        match self {
+            Self::Preemption => knobs.priority.is_none(),
+            Self::Quota => never_sleeps,
+            Self::RtThrottle => never_sleeps && knobs.priority.is_some(),
+            Self::Context | Self::ContextInCall | Self::Saturation | Self::DriverLock => true,
+        }
+    }
+}
+
+impl Preset {
+    /// Returns a note when it changed a knob.
+    pub(super) fn apply(self, knobs: &mut Knobs) -> Option<String> {
+        let plain = Knobs::default();
+        // Whoever sets a rate, as every sweep does, is running an experiment of their own.
+        if knobs.rate != Rate::Auto {
+            return None;
+        }
+        let flag = match self {
+            Self::RealTime if knobs.priority.is_none() => {
+                knobs.priority = Some(80);
+                "--priority 80"
+            }
+            Self::SlowRate => {
+                knobs.rate = Rate::Hertz(2.0);
+                "--rate 2"
+            }
+            Self::LargeMatrix if knobs.size == plain.size => {
+                knobs.size = Size { rows: 1_024, columns: 1_024 };
+                "--size 1024x1024"
+            }
+            Self::AllocLoad if knobs.load == plain.load => {
+                knobs.load = Load::Alloc;
+                "--load alloc"
+            }
+            Self::AllGpus if knobs.devices == plain.devices => {
+                knobs.devices.clear();
+                "--device all"
+            }
+            _ => return None,
+        };
+        Some(format!("this scenario runs with {flag}"))
+    }
+}
