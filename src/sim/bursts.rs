@@ -6,7 +6,7 @@ use crate::model::{Moment, Nanos};
 #[derive(Clone, Copy, Debug)]
 pub struct Bursts {
     pub period: Nanos,
-    length: Nanos,
+    pub length: Nanos,
     /// The share by which lengths differ.
     spread: f64,
     /// How late in its cycle a burst may begin.

@@ -9,6 +9,8 @@ mod cold;
 mod costs;
 mod lane;
 mod launch;
+mod machine;
+mod monitor;
 mod noise;
 mod pacer;
 mod platform;
@@ -17,6 +19,7 @@ mod segment;
 mod simulator;
 #[cfg(test)]
 mod tests;
+mod watch;
 mod world;
 
 pub use platform::Platform;

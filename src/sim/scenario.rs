@@ -3,8 +3,9 @@
 use strum::{Display, EnumString, VariantArray, VariantNames};
 
 use super::bursts::Bursts;
-use super::world::{Actor, Kind, Preset, Role};
+use super::world::{Actor, Kind, Preset};
 use super::{Platform, World};
+use crate::model::system::Role;
 use crate::model::{Moment, Nanos};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, VariantArray, VariantNames)]
@@ -26,11 +27,11 @@ pub enum Scenario {
     LateGpu,
 }
 
-const XORG: Actor = Actor { pid: 1_731, name: "Xorg", role: Role::Display };
-const SHELL: Actor = Actor { pid: 2_831, name: "gnome-shell", role: Role::Display };
-const DETECTOR: Actor = Actor { pid: 4_481, name: "detector", role: Role::Cuda };
-const MAPPER: Actor = Actor { pid: 4_517, name: "mapper", role: Role::Cuda };
-const NOTEBOOK: Actor = Actor { pid: 3_920, name: "python3", role: Role::Cuda };
+const XORG: Actor = Actor { pid: 1_731, name: "Xorg", role: Role::Desktop };
+const SHELL: Actor = Actor { pid: 2_831, name: "gnome-shell", role: Role::Desktop };
+const DETECTOR: Actor = Actor { pid: 4_481, name: "detector", role: Role::Other };
+const MAPPER: Actor = Actor { pid: 4_517, name: "mapper", role: Role::Other };
+const NOTEBOOK: Actor = Actor { pid: 3_920, name: "python3", role: Role::Other };
 const JTOP: Actor = Actor { pid: 1_188, name: "jtop", role: Role::Monitor };
 
 const TEN_HERTZ: Bursts = Bursts::every(Nanos::millis(100), Nanos::millis(1));

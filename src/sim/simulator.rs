@@ -2,6 +2,7 @@
 
 use super::costs::Costs;
 use super::launch::Conditions;
+use super::monitor::{Monitor, Probing};
 use super::noise::Noise;
 use super::segment::Segment;
 use super::{Scenario, World, cold};
@@ -9,9 +10,13 @@ use crate::model::{
     Command, Device, Event, Knobs, Moment, Nanos, Plan, ProbeProcess, SegmentId, SegmentStart,
 };
 
+/// The id of the first submitting thread, counted from the process's.
+const FIRST_THREAD: u32 = 4;
+
 /// It has no clock of its own, and sends everything but `Event::Run`.
 pub struct Simulator {
     world: World,
+    monitor: Monitor,
     noise: Noise,
     now: Moment,
     /// Answers to commands, sent with the next step.
@@ -32,8 +37,10 @@ impl Simulator {
 
     pub fn of(world: World, seed: u64) -> Self {
         let mut noise = Noise::new(seed);
+        let world = world.seeded(&mut noise);
         Self {
-            world: world.seeded(&mut noise),
+            monitor: Monitor::new(&world, noise.fork()),
+            world,
             noise,
             now: Moment::START,
             outbox: Vec::new(),
@@ -59,7 +66,9 @@ impl Simulator {
         }
     }
 
-    pub fn watch_closely(&mut self, _wanted: bool) {}
+    pub fn watch_closely(&mut self, wanted: bool) {
+        self.monitor.watch_closely(wanted, self.now);
+    }
 
     pub fn advance(&mut self, until: Moment, events: &mut Vec<Event>) {
         self.now = self.now.max(until);
@@ -82,6 +91,13 @@ impl Simulator {
                 end.is_none()
             });
         }
+        let probing = self.running.first().filter(|_| self.halted.is_none());
+        let probing = probing.map(|segment| Probing {
+            conditions: &segment.conditions,
+            pid: self.pid,
+            thread_id: self.pid + FIRST_THREAD,
+        });
+        self.monitor.advance(until, &self.world, probing, events);
     }
 
     fn resume(&mut self) {
@@ -176,7 +192,9 @@ impl Simulator {
         let threads = u32::from(knobs.threads);
         ProbeProcess {
             pid: self.pid,
-            thread_ids: (self.pid + 4 + device * threads..).take(threads as usize).collect(),
+            thread_ids: (self.pid + FIRST_THREAD + device * threads..)
+                .take(threads as usize)
+                .collect(),
             cores: Some(self.world.platform.cores),
             mps_client: Some(false),
             lazy_loading: Some(knobs.experiment.eager_loading != Some(true)),

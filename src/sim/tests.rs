@@ -1,4 +1,5 @@
 use super::*;
+use crate::model::system::SystemEvent;
 use crate::model::{
     Command, Event, GapReason, Knobs, Load, Memory, Metric, Moment, Nanos, Plan, Point, Rate,
     Sample, Wait,
@@ -126,4 +127,21 @@ fn a_gated_gpu_blocks_the_call_while_it_powers_up() {
     let events = run(Scenario::IdleWakeup, Knobs { rate: Rate::Hertz(0.9), ..Knobs::default() });
     assert!(median(&events, Metric::Call) > Nanos::millis(150));
     assert!(events.iter().any(|one| matches!(one, Event::Blocked { .. })));
+}
+
+#[test]
+fn only_a_close_watch_shows_the_culprit_and_its_decoys() {
+    let mut simulator = Simulator::new(Scenario::Desktop, 1);
+    simulator.command(Plan::endless(Knobs::default()).into());
+    let woken = |events: Vec<Event>| -> std::collections::BTreeSet<String> {
+        let tracks = events.into_iter().flat_map(|event| match event {
+            Event::System(SystemEvent::Activity(activity)) => activity.tracks,
+            _ => Vec::new(),
+        });
+        tracks.map(|track| track.name).collect()
+    };
+    assert!(woken(advance(&mut simulator, 0..1_000, 20)).is_empty());
+    simulator.watch_closely(true);
+    let names = woken(advance(&mut simulator, 1_000..2_000, 20));
+    assert_eq!(Vec::from_iter(names), ["Xorg", "cuda-EvtHandlr", "gdbus"]);
 }

@@ -3,6 +3,7 @@
 use super::Platform;
 use super::bursts::Bursts;
 use super::noise::Noise;
+use crate::model::system::Role;
 use crate::model::{Knobs, Load, Moment, Nanos, Pacing, Rate, Size};
 
 #[derive(Clone, Debug)]
@@ -50,14 +51,8 @@ pub enum Kind {
 pub struct Actor {
     pub pid: u32,
     pub name: &'static str,
+    /// `Other` is a CUDA program.
     pub role: Role,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Role {
-    Display,
-    Cuda,
-    Monitor,
 }
 
 /// A knob without which a scenario would show nothing. It yields to the user's own choice.
@@ -96,6 +91,13 @@ impl World {
             disturbance.bursts = disturbance.bursts.seeded(noise);
         }
         world
+    }
+
+    pub(super) fn actors(&self) -> Vec<Actor> {
+        let culprits = self.disturbances.iter().filter_map(|disturbance| disturbance.by);
+        let mut actors: Vec<_> = culprits.chain(self.bystanders.iter().copied()).collect();
+        actors.sort_by_key(|actor| actor.pid);
+        actors
     }
 
     /// The disturbances that a probe with these knobs suffers.

@@ -1,0 +1,126 @@
+//! The simulated close watch. It reports counters, and never says who the culprit is.
+
+use super::World;
+use super::bursts::Bursts;
+use super::monitor::Probing;
+use super::noise::Noise;
+use super::world::{Disturbance, Kind};
+use crate::model::system::{Activity, Role, Signal, SystemEvent};
+use crate::model::{Event, Moment, Nanos};
+
+const LOOK: Nanos = Nanos::micros(60);
+const BATCH: Nanos = Nanos::millis(250);
+/// The thread that every CUDA process has, and that wakes by itself.
+const CUDA_HEARTBEAT: Bursts = Bursts::every(Nanos::micros(100_130), Nanos::micros(15));
+/// Input, timers and bus messages: a desktop wakes often without drawing.
+const DESKTOP_CHATTER: Bursts = Bursts::irregular(Nanos::millis(45), Nanos::micros(40));
+
+struct Thread {
+    pid: u32,
+    tid: u32,
+    name: &'static str,
+    bursts: Bursts,
+    /// It also sleeps as each burst begins, having handed the work to the GPU.
+    submits: bool,
+}
+
+pub struct Watch {
+    threads: Vec<Thread>,
+    signals: Vec<Signal>,
+    /// The batch being filled, and when its latest look began.
+    open: Option<(Activity, Moment)>,
+    finished: Option<Activity>,
+    next_look: Moment,
+    noise: Noise,
+}
+
+impl Watch {
+    pub fn new(world: &World, mut noise: Noise) -> Self {
+        let mut threads = Vec::new();
+        for actor in world.actors() {
+            let (pid, name) = (actor.pid, actor.name);
+            for &Disturbance { bursts, .. } in
+                world.disturbances.iter().filter(|disturbance| disturbance.by == Some(actor))
+            {
+                threads.push(Thread { pid, tid: pid, name, bursts, submits: true });
+            }
+            let (name, decoy) = match actor.role {
+                Role::Desktop => ("gdbus", DESKTOP_CHATTER),
+                Role::Other => ("cuda-EvtHandlr", CUDA_HEARTBEAT),
+                _ => continue,
+            };
+            let bursts = decoy.seeded(&mut noise);
+            threads.push(Thread { pid, tid: pid + 3, name, bursts, submits: false });
+        }
+        let mut signals =
+            vec![Signal::Woke, Signal::Preempted, Signal::RunQueueUs, Signal::Stopped];
+        if world.disturbances.iter().any(|disturbance| disturbance.kind == Kind::Quota) {
+            signals.push(Signal::Throttled);
+        }
+        Self { threads, signals, open: None, finished: None, next_look: Moment::START, noise }
+    }
+
+    pub fn set(&mut self, wanted: bool, now: Moment) {
+        if !wanted {
+            let last = self.open.take().map(|(activity, _)| activity);
+            self.finished = self.finished.take().or(last);
+        } else if self.open.is_none() {
+            self.open = Some((Activity::begin(now, now + LOOK, self.signals.clone()), now));
+            self.next_look = now + Nanos::millis(2);
+        }
+    }
+
+    pub fn advance(&mut self, until: Moment, probing: Option<Probing>, events: &mut Vec<Event>) {
+        let event = |activity: Activity| Event::System(SystemEvent::Activity(activity.into()));
+        events.extend(self.finished.take().filter(|last| last.span().is_some()).map(event));
+        let Some((activity, from)) = &mut self.open else { return };
+        while self.next_look <= until {
+            let to = self.next_look;
+            activity.look(to, to + LOOK);
+            for thread in &self.threads {
+                let inside = |at: Moment| u32::from((*from..to).contains(&at));
+                let bursts = thread.bursts.during(*from - Nanos(1), to);
+                let sleeps = bursts
+                    .map(|(begins, ends)| inside(ends) + inside(begins) * u32::from(thread.submits))
+                    .sum();
+                if sleeps > 0 {
+                    activity.note(thread.pid, thread.tid, thread.name, Signal::Woke, sleeps);
+                }
+            }
+            if let Some(probing) = probing {
+                note_probe(activity, probing, *from, to);
+            }
+            *from = to;
+            if to - activity.at >= BATCH {
+                events.push(event(activity.take()));
+            }
+            // The watch shares the probe's cgroup, so a quota stops it too.
+            let next = to + self.noise.around(Nanos::micros(2_500), 0.6);
+            let felt = probing.iter().flat_map(|probing| &probing.conditions.felt);
+            let mut quotas = felt.filter(|disturbance| disturbance.kind == Kind::Quota);
+            let freed = quotas.find_map(|quota| quota.bursts.busy_until(next));
+            self.next_look = freed.map_or(next, |freed| freed + LOOK);
+        }
+    }
+}
+
+fn note_probe(activity: &mut Activity, probing: Probing, from: Moment, to: Moment) {
+    let Probing { conditions, pid, thread_id } = probing;
+    for Disturbance { kind, bursts, .. } in &conditions.felt {
+        if !matches!(kind, Kind::Preemption | Kind::Quota | Kind::RtThrottle) {
+            continue;
+        }
+        for (begins, ends) in bursts.during(from, to) {
+            if begins >= from {
+                activity.note(pid, thread_id, "submit-0", Signal::Preempted, 1);
+            }
+            if ends <= to {
+                let waited = ((ends - begins).0 / 1_000) as u32;
+                activity.note(pid, thread_id, "submit-0", Signal::RunQueueUs, waited);
+                if *kind == Kind::Quota {
+                    activity.note(pid, 0, "", Signal::Throttled, 1);
+                }
+            }
+        }
+    }
+}
