@@ -1,11 +1,30 @@
 //! `gpulat analyze`.
 
+use std::path::PathBuf;
+
+use super::flags::{FilterFlags, JudgingFlags};
+use super::reading::Reading;
+use crate::analysis::Analyzer;
 use crate::model::Failure;
 
 #[derive(clap::Args)]
 #[group(skip)]
-pub struct Arguments {}
+pub struct Arguments {
+    /// A recording, a sample CSV or a profiler trace, plain or gzip; - is standard input
+    file: PathBuf,
+    #[command(flatten)]
+    judging: JudgingFlags,
+    #[command(flatten)]
+    filter: FilterFlags,
+}
 
-pub fn run(_arguments: Arguments) -> Result<(), Failure> {
-    Err(Failure::input("not built yet"))
+pub fn run(arguments: Arguments) -> Result<(), Failure> {
+    let mut analyzer = Analyzer::new(arguments.judging.options());
+    let (reading, events) = Reading::open(&arguments.file, &arguments.filter.filter()?)?;
+    for event in events {
+        analyzer.ingest(&event?);
+    }
+    drop(reading);
+    analyzer.finish();
+    arguments.judging.conclude(analyzer.report())
 }

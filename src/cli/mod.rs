@@ -7,6 +7,7 @@ mod doctor;
 mod export;
 mod flags;
 mod output;
+mod reading;
 mod replay;
 mod sweep;
 

@@ -1,0 +1,253 @@
+//! Decimal numbers to whole nanoseconds, exactly: an `f64` would round a Unix time to 256 ns.
+
+use crate::model::Nanos;
+
+const MAX_LENGTH: usize = 64;
+
+/// The discriminant is the power of ten that gives nanoseconds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TimeUnit {
+    Nanos = 0,
+    Micros = 3,
+    Millis = 6,
+    Seconds = 9,
+}
+
+impl TimeUnit {
+    /// From the end of a [`column_key`](super::column_key).
+    pub fn from_key(key: &str) -> Option<Self> {
+        match key {
+            "ns" | "nsec" | "nanos" | "nanoseconds" => Some(Self::Nanos),
+            "us" | "usec" | "micros" | "microseconds" => Some(Self::Micros),
+            "ms" | "msec" | "millis" | "milliseconds" => Some(Self::Millis),
+            "s" | "sec" | "secs" | "seconds" => Some(Self::Seconds),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum BadNumber {
+    #[error("is not a number. Correct it, or remove the row")]
+    Malformed,
+    #[error("is too large a time. Check the unit in the column's name")]
+    TooLarge,
+    #[error("could have decimals or thousands. Save the file without thousands separators")]
+    Ambiguous,
+    #[error("has another decimal mark than the numbers before it. Use one mark throughout")]
+    MixedMarks,
+}
+
+/// How one file writes its numbers. "1,234" alone is ambiguous, so the others decide.
+#[derive(Clone, Copy, Debug)]
+pub struct Numbers {
+    mark: Option<u8>,
+    delimiter: u8,
+}
+
+impl Numbers {
+    /// For machine-written text, where the mark is always a point.
+    pub const PLAIN: Self = Self { mark: Some(b'.'), delimiter: b',' };
+
+    pub fn new(delimiter: u8) -> Self {
+        Self { mark: None, delimiter }
+    }
+
+    /// Shows it a number from further down, before the first is read.
+    pub fn learn(&mut self, cell: &[u8]) {
+        self.mark = self.mark.or_else(|| evident_mark(&tidy(cell)?));
+    }
+
+    /// Rounds half a nanosecond away from zero.
+    #[inline]
+    pub fn nanos(&mut self, cell: &[u8], unit: TimeUnit) -> Result<Nanos, BadNumber> {
+        if (1..=19).contains(&cell.len()) && cell.iter().all(u8::is_ascii_digit) {
+            let whole = cell.iter().fold(0, |sum, digit| sum * 10 + u64::from(digit - b'0'));
+            return scale(whole.into(), unit as i32).map(Nanos);
+        }
+        let text = tidy(cell).ok_or(BadNumber::Malformed)?;
+        let mark = self.mark_for(&text)?;
+        let Decimal { negative, digits, power } = decimal(&text, mark).ok_or_else(|| {
+            let fits_other = decimal(&text, other(mark)).is_some();
+            if fits_other { BadNumber::MixedMarks } else { BadNumber::Malformed }
+        })?;
+        scale(digits, power + unit as i32).map(|size| Nanos(if negative { -size } else { size }))
+    }
+
+    /// Whether a number such as "1.71E+18" is written in steps above 100 ns.
+    pub fn is_coarse(&self, cell: &[u8], unit: TimeUnit) -> bool {
+        let number = tidy(cell).and_then(|text| decimal(&text, self.mark.unwrap_or(b'.')));
+        cell.iter().any(|byte| byte.eq_ignore_ascii_case(&b'e'))
+            && number.is_some_and(|number| number.digits > 0 && number.power + unit as i32 > 2)
+    }
+
+    fn mark_for(&mut self, text: &[u8]) -> Result<u8, BadNumber> {
+        if self.mark.is_none() {
+            self.mark = match (evident_mark(text), text.iter().find(|byte| is_mark(byte))) {
+                (Some(mark), _) => Some(mark),
+                (None, None) => return Ok(b'.'),
+                // Where the comma is the decimal mark, spreadsheets delimit with semicolons.
+                (None, Some(&mark)) if (mark == b',') == (self.delimiter == b';') => Some(mark),
+                (None, Some(_)) => None,
+            };
+        }
+        self.mark.ok_or(BadNumber::Ambiguous)
+    }
+}
+
+fn is_mark(byte: &u8) -> bool {
+    matches!(byte, b'.' | b',')
+}
+
+fn other(mark: u8) -> u8 {
+    if mark == b'.' { b',' } else { b'.' }
+}
+
+/// The decimal mark, when only one of the two makes a number of `text`.
+fn evident_mark(text: &[u8]) -> Option<u8> {
+    match (decimal(text, b'.'), decimal(text, b',')) {
+        (Some(_), None) => Some(b'.'),
+        (None, Some(_)) => Some(b','),
+        _ => None,
+    }
+}
+
+/// ASCII, with a space for each kind of blank or apostrophe that groups thousands.
+fn tidy(cell: &[u8]) -> Option<std::borrow::Cow<'_, [u8]>> {
+    if cell.len() > MAX_LENGTH {
+        return None;
+    }
+    if cell.iter().all(|byte| (b'+'..=b'9').contains(byte)) {
+        return Some(cell.into());
+    }
+    // Bytes that are not UTF-8 stay as they are, which suits the no-break space of Windows-1252.
+    let text = String::from_utf8(cell.to_vec())
+        .unwrap_or_else(|_| cell.iter().map(|&byte| char::from(byte)).collect());
+    let text = text.replace(['\u{a0}', '\u{202f}', '\u{2009}', '\'', '’', '"'], " ");
+    Some(text.trim().replace('−', "-").into_bytes().into())
+}
+
+/// `digits` times ten to the `power`.
+struct Decimal {
+    negative: bool,
+    digits: u128,
+    power: i32,
+}
+
+fn decimal(text: &[u8], mark: u8) -> Option<Decimal> {
+    let negative = text.starts_with(b"-");
+    let text = &text[usize::from(negative || text.starts_with(b"+"))..];
+    let (text, exponent) = split(text, |byte| byte.eq_ignore_ascii_case(&b'e'));
+    let mut power = match exponent {
+        Some(exponent) => i32::from(std::str::from_utf8(exponent).ok()?.parse::<i16>().ok()?),
+        None => 0,
+    };
+    let (whole, fraction) = split(text, |&byte| byte == mark);
+    let fraction = fraction.unwrap_or_default();
+    let well_formed = whole.len() + fraction.len() > 0
+        && fraction.iter().all(u8::is_ascii_digit)
+        && (whole.iter().all(u8::is_ascii_digit) || is_grouped(whole, mark));
+    if !well_formed {
+        return None;
+    }
+    power -= fraction.len() as i32;
+    let mut digits = 0_u128;
+    for digit in whole.iter().chain(fraction).filter(|byte| byte.is_ascii_digit()) {
+        // Thirty digits are more than any time needs; the rest only count as places.
+        if digits < 10_u128.pow(30) {
+            digits = digits * 10 + u128::from(digit - b'0');
+        } else {
+            power += 1;
+        }
+    }
+    Some(Decimal { negative, digits, power })
+}
+
+fn split(text: &[u8], at: impl Fn(&u8) -> bool) -> (&[u8], Option<&[u8]>) {
+    text.iter().position(at).map_or((text, None), |at| (&text[..at], Some(&text[at + 1..])))
+}
+
+fn is_grouped(whole: &[u8], mark: u8) -> bool {
+    let mut groups = whole.split(|&byte| byte == b' ' || byte == other(mark));
+    let digits = |group: &[u8]| group.iter().all(u8::is_ascii_digit);
+    groups.next().is_some_and(|first| {
+        matches!(first, [b'1'..=b'9', ..]) && first.len() <= 3 && digits(first)
+    }) && groups.all(|group| group.len() == 3 && digits(group))
+}
+
+#[inline]
+fn scale(digits: u128, power: i32) -> Result<i64, BadNumber> {
+    let factor = 10_u128.checked_pow(power.unsigned_abs());
+    let nanos = if power >= 0 && digits > 0 {
+        factor.and_then(|factor| digits.checked_mul(factor))
+    } else {
+        Some(factor.map_or(0, |divisor| (digits + divisor / 2) / divisor))
+    };
+    nanos.and_then(|nanos| i64::try_from(nanos).ok()).ok_or(BadNumber::TooLarge)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn read(delimiter: u8, cell: &str, unit: TimeUnit) -> Result<i64, BadNumber> {
+        Numbers::new(delimiter).nanos(cell.as_bytes(), unit).map(|nanos| nanos.0)
+    }
+
+    #[test]
+    fn every_digit_of_a_unix_time_is_kept() {
+        for cell in ["1712345678.123456789", "1712345678,123456789", "1.712345678123456789E+09"] {
+            assert_eq!(read(b';', cell, TimeUnit::Seconds), Ok(1_712_345_678_123_456_789));
+        }
+    }
+
+    #[test]
+    fn groups_signs_and_exponents() {
+        let cases = [
+            ("1,234,567", 1_234_567_000),
+            ("1.234.567,5", 1_234_567_500),
+            ("1\u{202f}234,5", 1_234_500),
+            ("1'234.5", 1_234_500),
+            ("−.5", -500),
+            ("+5e-4", 1),
+            ("0e999", 0),
+            ("1e-999", 0),
+        ];
+        for (cell, nanos) in cases {
+            assert_eq!(read(b'\t', cell, TimeUnit::Micros), Ok(nanos), "{cell}");
+        }
+        for cell in ["", "-", ".", "NaN", "inf", "0x10", "1e", "1.2.3", "12 34", "5us", "1e99999"] {
+            assert_eq!(read(b',', cell, TimeUnit::Micros), Err(BadNumber::Malformed), "{cell}");
+        }
+        assert_eq!(read(b',', "9999999999", TimeUnit::Seconds), Err(BadNumber::TooLarge));
+    }
+
+    #[test]
+    fn three_digits_after_a_mark_are_settled_by_the_file_or_refused() {
+        assert_eq!(read(b',', "1.234", TimeUnit::Micros), Ok(1_234));
+        assert_eq!(read(b';', "1,234", TimeUnit::Micros), Ok(1_234));
+        assert_eq!(read(b'\t', "1,234", TimeUnit::Micros), Err(BadNumber::Ambiguous));
+        let mut numbers = Numbers::new(b';');
+        numbers.learn(b"1,000,076");
+        assert_eq!(numbers.nanos(b"1,234", TimeUnit::Nanos), Ok(Nanos(1_234)));
+        assert_eq!(numbers.nanos(b"1,5", TimeUnit::Nanos), Err(BadNumber::MixedMarks));
+    }
+
+    proptest! {
+        #![proptest_config(crate::formats::seeded(256))]
+
+        #[test]
+        fn seconds_with_nine_decimals_are_exact(nanos in 0..=i64::MAX) {
+            let cell = format!("{}.{:09}", nanos / 1_000_000_000, nanos % 1_000_000_000);
+            prop_assert_eq!(read(b',', &cell, TimeUnit::Seconds), Ok(nanos));
+        }
+
+        #[test]
+        fn what_a_float_parser_takes_agrees_with_it(cell in "-?[0-9]{1,9}\\.[0-9]{0,40}(e-?[0-3])?") {
+            let nanos = read(b',', &cell, TimeUnit::Micros).unwrap() as f64;
+            prop_assert!((nanos - cell.parse::<f64>().unwrap() * 1e3).abs() <= 0.75);
+        }
+    }
+}
