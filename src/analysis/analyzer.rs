@@ -1,38 +1,105 @@
 //! Follows the event stream and keeps what the report needs.
 
+use std::sync::Arc;
+
 use super::causes::Investigator;
-use crate::model::{Event, Nanos, RunInfo, SourceKind};
-use crate::report::{Report, SCHEMA};
+use super::segment::OpenSegment;
+use super::trace;
+use crate::model::system::{Machine, Reading, SystemEvent};
+use crate::model::{Event, Nanos, RunInfo, Sample, SegmentId, SegmentStart, SourceKind};
+use crate::report::{Report, SCHEMA, SegmentReport};
+
+/// More than any machine has GPUs. Beyond it, the oldest is ended.
+const MOST_OPEN: usize = 64;
+/// Ended segments older than these give up their stall log.
+const SEGMENTS_WITH_A_LOG: usize = 32;
+const MOST_WARNINGS: usize = 100;
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
     /// Replaces the threshold that the data would give.
     pub stall_threshold: Option<Nanos>,
     pub deadline: Option<Nanos>,
+    /// A launch longer than this trips the analyzer.
+    pub stop_on: Option<Nanos>,
 }
 
 /// The report depends on the events and their order alone: not on how samples are batched, nor
 /// on when or how often it is asked for.
 #[derive(Clone)]
 pub struct Analyzer {
+    options: Options,
     source: RunInfo,
+    machine: Option<Machine>,
+    reading: Option<Reading>,
+    open: Vec<OpenSegment>,
+    ended: Vec<Arc<SegmentReport>>,
+    warnings: Vec<String>,
+    tripped: bool,
     investigator: Investigator,
 }
 
 impl Analyzer {
-    pub fn new(_options: Options) -> Self {
+    pub fn new(options: Options) -> Self {
         Self {
+            options,
             source: RunInfo::new(SourceKind::Imported, None, None),
+            machine: None,
+            reading: None,
+            open: Vec::new(),
+            ended: Vec::new(),
+            warnings: Vec::new(),
+            tripped: false,
             investigator: Investigator::default(),
         }
     }
 
     pub fn ingest(&mut self, event: &Event) {
         self.investigator.observe(event);
+        match event {
+            Event::Run(source) => self.source = source.clone(),
+            Event::SegmentStart(start) => self.start(start),
+            Event::SegmentEnd { segment, .. } => {
+                self.forward(*segment, event);
+                self.end(*segment);
+            }
+            Event::Samples { segment, samples } => {
+                self.adopt(*segment, samples);
+                self.forward(*segment, event);
+            }
+            Event::Blocked { segment, since, at, .. } => {
+                self.tripped |= self.options.stop_on.is_some_and(|limit| *at - *since > limit);
+                self.forward(*segment, event);
+            }
+            Event::Trace { segment, facts } => match self.ended_index(*segment) {
+                Some(index) => trace::annotate(Arc::make_mut(&mut self.ended[index]), facts),
+                None => self.forward(*segment, event),
+            },
+            Event::Dropped { segment, .. }
+            | Event::Clock { segment, .. }
+            | Event::Gap { segment, .. }
+            | Event::Backoff { segment, .. } => self.forward(*segment, event),
+            Event::Halted { .. } => (0..self.open.len()).for_each(|index| self.flush(index)),
+            Event::Refused { reason, .. } => self.warn(format!("knobs were refused: {reason}")),
+            Event::Warning { text } => self.warn(text.clone()),
+            Event::System(SystemEvent::Machine(machine)) => self.machine = Some(*machine.clone()),
+            Event::System(SystemEvent::Reading(reading)) => self.reading = Some(*reading.clone()),
+            #[allow(unreachable_patterns)]
+            _ => {}
+        }
     }
 
     /// Ends the segments that the stream left open. Call it before the last report.
-    pub fn finish(&mut self) {}
+    pub fn finish(&mut self) {
+        while let Some(segment) = self.open.first() {
+            self.end(segment.id());
+        }
+    }
+
+    /// Whether a launch has taken longer than `Options::stop_on`.
+    pub fn tripped(&self) -> bool {
+        self.tripped
+    }
 
     /// Whether there are stalls to explain, so that processes should be sampled closely.
     pub fn wants_close_watch(&self) -> bool {
@@ -41,13 +108,114 @@ impl Analyzer {
 
     /// Cheap enough for every frame.
     pub fn report(&self) -> Report {
+        let drafts = self.drafts();
+        let mut segments = self.ended.clone();
+        for (segment, draft) in self.open.iter().zip(&drafts) {
+            segments.push(Arc::new(self.diagnosed(segment, SegmentReport::clone(draft), &drafts)));
+        }
+        segments.sort_by_key(|segment| segment.id);
         Report {
             schema: SCHEMA,
             source: self.source.clone(),
-            machine: None,
-            system: None,
-            segments: Vec::new(),
-            warnings: Vec::new(),
+            machine: self.machine.clone(),
+            system: self.reading.clone(),
+            segments,
+            warnings: self.warnings.clone(),
+        }
+    }
+
+    fn start(&mut self, start: &SegmentStart) {
+        if self.open_index(start.id).or_else(|| self.ended_index(start.id)).is_some() {
+            return self.warn(format!("segment {} starts twice; the first counts", start.id.0));
+        }
+        let replaced = self.open.iter().find(|segment| segment.is_replaced_by(start));
+        let crowded_out = self.open.first().filter(|_| self.open.len() >= MOST_OPEN);
+        if let Some(segment) = replaced.or(crowded_out) {
+            self.end(segment.id());
+        }
+        self.open.push(OpenSegment::new(start, &self.options));
+    }
+
+    /// Samples whose segment's start was lost still count.
+    fn adopt(&mut self, id: SegmentId, samples: &[Sample]) {
+        if self.open_index(id).is_some() {
+            return;
+        }
+        let Some(at) = samples.iter().find_map(Sample::begins) else { return };
+        if self.ended_index(id).is_some() {
+            self.warn(format!("samples after the end of segment {} were left out", id.0));
+        } else {
+            self.warn(format!("the start of segment {} is missing, and with it its knobs", id.0));
+            self.start(&SegmentStart { id, at, ..SegmentStart::default() });
+        }
+    }
+
+    fn forward(&mut self, id: SegmentId, event: &Event) {
+        if let Some(index) = self.open_index(id) {
+            self.open[index].ingest(event);
+            self.collect_stalls(index);
+        }
+    }
+
+    fn flush(&mut self, index: usize) {
+        self.open[index].flush();
+        self.collect_stalls(index);
+    }
+
+    fn collect_stalls(&mut self, index: usize) {
+        let segment = &mut self.open[index];
+        let id = segment.id();
+        self.tripped |= segment.tripped();
+        segment.take_stalls().for_each(|stall| self.investigator.observe_stall(id, &stall));
+    }
+
+    fn end(&mut self, id: SegmentId) {
+        let Some(index) = self.open_index(id) else { return };
+        self.flush(index);
+        let segment = self.open.remove(index);
+        let draft = SegmentReport { running: false, ..segment.draft() };
+        self.ended.push(Arc::new(self.diagnosed(&segment, draft, &self.drafts())));
+        self.investigator.forget(id);
+        if let Some(old) = self.ended.iter_mut().rev().nth(SEGMENTS_WITH_A_LOG) {
+            let old = Arc::make_mut(old);
+            old.stalls.recent = Vec::new();
+            old.periods.iter_mut().for_each(|period| period.folded = Vec::new());
+        }
+    }
+
+    fn drafts(&self) -> Vec<Arc<SegmentReport>> {
+        self.open.iter().map(|segment| Arc::new(segment.draft())).collect()
+    }
+
+    fn diagnosed(
+        &self,
+        segment: &OpenSegment,
+        mut draft: SegmentReport,
+        drafts: &[Arc<SegmentReport>],
+    ) -> SegmentReport {
+        let beside = drafts.iter().filter(|other| other.id != draft.id);
+        let others: Vec<_> = self.ended.iter().chain(beside).cloned().collect();
+        draft.diagnosis = self.investigator.diagnose(&draft, &others);
+        if let Some(facts) = &segment.trace {
+            trace::annotate(&mut draft, facts);
+        }
+        draft
+    }
+
+    fn open_index(&self, id: SegmentId) -> Option<usize> {
+        self.open.iter().position(|segment| segment.id() == id)
+    }
+
+    fn ended_index(&self, id: SegmentId) -> Option<usize> {
+        self.ended.iter().rposition(|segment| segment.id == id)
+    }
+
+    fn warn(&mut self, text: String) {
+        match self.warnings.len() {
+            _ if self.warnings.contains(&text) => {}
+            ..MOST_WARNINGS => self.warnings.push(text),
+            MOST_WARNINGS => self.warnings.push("further warnings were left out".to_owned()),
+            _ => {}
         }
     }
 }

@@ -3,6 +3,11 @@
 mod analyzer;
 pub mod causes;
 pub mod charts;
+mod metrics;
+mod order;
+mod periods;
+mod segment;
+mod stalls;
 pub mod trace;
 
 pub use analyzer::{Analyzer, Options};

@@ -10,7 +10,10 @@ pub mod trace;
 
 pub use finding::{Cause, Confidence, Diagnosis, Finding, Process};
 pub use live::{Health, Live, Playback, Recording};
-pub use segment::{Blocked, Figures, Period, Report, SegmentReport, Stall, StallPattern, Stalls};
+pub use segment::{
+    Blocked, Deadline, Figures, Period, Report, SegmentReport, Share, Stall, StallPattern, Stalls,
+    Stretch,
+};
 
 /// The version of every JSON document.
 pub const SCHEMA: u32 = 1;

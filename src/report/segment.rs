@@ -32,6 +32,9 @@ pub struct SegmentReport {
     pub start: Moment,
     #[serde(rename = "duration_ns")]
     pub duration: Nanos,
+    /// The duration, less the time in which measuring was halted or its samples were lost.
+    #[serde(rename = "measured_ns")]
+    pub measured: Nanos,
     pub device: Option<Device>,
     pub knobs: Option<Knobs>,
     pub probe: Option<ProbeProcess>,
@@ -41,6 +44,7 @@ pub struct SegmentReport {
     pub clock: Option<ClockFit>,
     pub samples: u64,
     pub dropped: u64,
+    /// Launches a second, over all streams and threads.
     pub rate_hz: Option<f64>,
     /// `--rate auto` is holding back for another context's sake.
     pub backing_off: bool,
@@ -48,9 +52,17 @@ pub struct SegmentReport {
     pub blocked: Option<Blocked>,
     /// A metric that the source lacks is absent.
     pub metrics: BTreeMap<Metric, Figures>,
+    /// How many samples had each metric.
+    #[serde(skip)]
+    pub metric_samples: BTreeMap<Metric, u64>,
     pub stalls: Stalls,
     /// One for each source, worst first.
     pub periods: Vec<Period>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub deadline: Option<Deadline>,
+    /// The first launch over `--stop-on`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stopped_by: Option<Stall>,
     #[serde(flatten)]
     pub diagnosis: Diagnosis,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -94,14 +106,52 @@ pub struct Stalls {
     /// Unknown until there are enough samples for a baseline.
     #[serde(rename = "threshold_ns")]
     pub threshold: Option<Nanos>,
+    /// The median that the threshold stands on: of the latest launches, as the baseline moves.
+    #[serde(rename = "usual_ns")]
+    pub usual: Option<Nanos>,
     #[serde(rename = "time_lost_ns")]
     pub time_lost: Nanos,
+    /// The stalls whose phase is known.
+    pub by_phase: BTreeMap<Phase, Share>,
     pub pattern: StallPattern,
     /// The longest few, worst first.
     pub worst: Vec<Stall>,
     /// The last few hundred, oldest first, for the dashboard's log.
     #[serde(skip)]
     pub recent: Vec<Stall>,
+    /// The segment in up to 32 equal parts, which show how steady it was.
+    #[serde(skip)]
+    pub stretches: Vec<Stretch>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+pub struct Share {
+    pub count: u64,
+    #[serde(rename = "time_lost_ns")]
+    pub time_lost: Nanos,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Stretch {
+    pub time_lost: Nanos,
+    /// Unknown where nothing was measured.
+    pub usual: Option<Nanos>,
+}
+
+/// How the cycles fared against `--deadline`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+pub struct Deadline {
+    #[serde(rename = "limit_ns")]
+    pub limit: Nanos,
+    /// Those that ran and those that were skipped.
+    pub cycles: u64,
+    /// Those that were late and those that were skipped.
+    pub misses: u64,
+    pub skipped: u64,
+    /// The most misses in a row.
+    pub longest_streak: u64,
+    #[serde(rename = "longest_streak_at_ns")]
+    pub longest_streak_at: Option<Moment>,
 }
 
 /// How the stalls are spread over time.

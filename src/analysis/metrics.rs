@@ -1,0 +1,132 @@
+//! The distribution of every metric, in memory that does not grow with the samples.
+
+use std::collections::BTreeMap;
+
+use hdrhistogram::Histogram;
+use strum::VariantArray;
+
+use crate::model::{Metric, Nanos, Sample};
+use crate::report::Figures;
+
+const DIGITS: u8 = 3;
+
+#[derive(Clone, Default)]
+pub struct Metrics([Option<Distribution>; Metric::VARIANTS.len()]);
+
+impl Metrics {
+    pub fn record(&mut self, sample: &Sample) {
+        for (&metric, slot) in Metric::VARIANTS.iter().zip(&mut self.0) {
+            let Some(value) = sample.metric(metric) else { continue };
+            if slot.is_none() {
+                *slot = Distribution::new();
+            }
+            if let Some(distribution) = slot {
+                distribution.record(value);
+            }
+        }
+    }
+
+    pub fn figures(&self) -> BTreeMap<Metric, Figures> {
+        self.present().map(|(metric, distribution)| (metric, distribution.figures())).collect()
+    }
+
+    pub fn counts(&self) -> BTreeMap<Metric, u64> {
+        self.present().map(|(metric, distribution)| (metric, distribution.counts.len())).collect()
+    }
+
+    fn present(&self) -> impl Iterator<Item = (Metric, &Distribution)> {
+        let slots = Metric::VARIANTS.iter().zip(&self.0);
+        slots.filter_map(|(&metric, slot)| Some((metric, slot.as_ref()?)))
+    }
+}
+
+/// The histogram rounds to three digits, so the extremes and the sum are kept beside it.
+#[derive(Clone)]
+struct Distribution {
+    counts: Histogram<u64>,
+    min: Nanos,
+    max: Nanos,
+    sum: i128,
+}
+
+impl Distribution {
+    fn new() -> Option<Self> {
+        let counts = Histogram::new(DIGITS).ok()?;
+        Some(Self { counts, min: Nanos(i64::MAX), max: Nanos::ZERO, sum: 0 })
+    }
+
+    fn record(&mut self, value: Nanos) {
+        let nanos = value.0.unsigned_abs();
+        if self.counts.record(nanos).is_err() {
+            self.counts.saturating_record(nanos);
+        }
+        self.min = self.min.min(value);
+        self.max = self.max.max(value);
+        self.sum += i128::from(value.0);
+    }
+
+    fn figures(&self) -> Figures {
+        Figures {
+            min: self.min,
+            p50: self.percentile(5_000),
+            p90: self.percentile(9_000),
+            p99: self.percentile(9_900),
+            p99_9: self.percentile(9_990),
+            p99_99: self.percentile(9_999),
+            max: self.max,
+            mean: Nanos((self.sum / i128::from(self.counts.len().max(1))) as i64),
+        }
+    }
+
+    /// By nearest rank, found in whole numbers so that rounding cannot pick its neighbour.
+    fn percentile(&self, per_10_000: u64) -> Nanos {
+        let count = self.counts.len();
+        let rank = count.saturating_mul(per_10_000).div_ceil(10_000);
+        if rank >= count {
+            return self.max;
+        }
+        if rank == 1 {
+            return self.min;
+        }
+        let value = self.counts.value_at_quantile((rank as f64 - 0.5) / count as f64);
+        Nanos(i64::try_from(value).unwrap_or(i64::MAX)).clamp(self.min, self.max)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::{Moment, Point};
+
+    fn launch_figures(values: impl IntoIterator<Item = i64>) -> Figures {
+        let mut metrics = Metrics::default();
+        for value in values {
+            let mut sample = Sample::EMPTY;
+            sample.set(Point::Submit, Moment(0));
+            sample.set(Point::Start, Moment(value));
+            metrics.record(&sample);
+        }
+        let figures = metrics.figures();
+        assert_eq!(figures.len(), 1, "only launch has both of its instants");
+        figures[&Metric::Launch]
+    }
+
+    #[test]
+    fn one_sample_is_every_figure() {
+        let figures = launch_figures([45_426]);
+        assert_eq!([figures.min, figures.p50, figures.p99_99, figures.max], [Nanos(45_426); 4]);
+    }
+
+    #[test]
+    fn percentiles_go_by_nearest_rank() {
+        let figures = launch_figures(1..=1_000);
+        assert_eq!([figures.p50, figures.p99, figures.p99_9], [500, 990, 999].map(Nanos));
+        let one_in_10_000 = launch_figures((0..9_999).map(|_| 7).chain([1_000_001]));
+        assert_eq!((one_in_10_000.p99_99, one_in_10_000.max), (Nanos(7), Nanos(1_000_001)));
+    }
+
+    #[test]
+    fn the_largest_value_is_kept() {
+        assert_eq!(launch_figures([1, i64::MAX]).max, Nanos(i64::MAX));
+    }
+}

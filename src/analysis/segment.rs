@@ -1,0 +1,125 @@
+//! What is kept about a segment while it runs.
+
+use super::Options;
+use super::metrics::Metrics;
+use super::stalls::StallFinder;
+use crate::model::trace::TraceFacts;
+use crate::model::{Event, GapReason, Moment, Nanos, Sample, SegmentId, SegmentStart};
+use crate::report::{Blocked, SegmentReport, Stall};
+
+#[derive(Clone)]
+pub struct OpenSegment {
+    /// The parts of the report that events state outright.
+    stated: SegmentReport,
+    latest: Moment,
+    /// Time in which we chose not to measure, calibrations aside.
+    paused: Nanos,
+    metrics: Metrics,
+    stalls: StallFinder,
+    pub trace: Option<Box<TraceFacts>>,
+}
+
+impl OpenSegment {
+    pub fn new(start: &SegmentStart, options: &Options) -> Self {
+        Self {
+            stated: SegmentReport {
+                id: start.id,
+                start: start.at,
+                device: start.device.clone(),
+                knobs: start.knobs.clone(),
+                probe: start.probe.clone(),
+                verified: start.verified,
+                notes: start.notes.clone(),
+                cold_start: start.cold_start.clone(),
+                running: true,
+                ..SegmentReport::default()
+            },
+            latest: start.at,
+            paused: Nanos::ZERO,
+            metrics: Metrics::default(),
+            stalls: StallFinder::new(start, options),
+            trace: None,
+        }
+    }
+
+    pub fn id(&self) -> SegmentId {
+        self.stated.id
+    }
+
+    /// A probe measures one segment at a time on each device.
+    pub fn is_replaced_by(&self, next: &SegmentStart) -> bool {
+        let probed = self.stated.knobs.is_some() && next.knobs.is_some();
+        probed && self.stated.device == next.device && self.stated.start < next.at
+    }
+
+    pub fn ingest(&mut self, event: &Event) {
+        match *event {
+            Event::Samples { ref samples, .. } => samples.iter().for_each(|one| self.sample(one)),
+            Event::Dropped { count, .. } => {
+                self.stated.dropped = self.stated.dropped.saturating_add(count);
+                self.stalls.dropped(count);
+            }
+            Event::Clock { fit, .. } => self.stated.clock = Some(fit),
+            Event::Gap { from, to, reason, .. } => {
+                if reason != GapReason::Calibration {
+                    self.paused += (to - from.max(self.stated.start)).max(Nanos::ZERO);
+                    self.reach(to);
+                }
+                self.stalls.gap(from, to);
+            }
+            Event::Backoff { active, .. } => self.stated.backing_off = active,
+            Event::Blocked { since, at, phase, .. } => {
+                self.stated.blocked = Some(Blocked { since, so_far: at - since, phase });
+                self.reach(at);
+            }
+            Event::Trace { ref facts, .. } => self.trace = Some(facts.clone()),
+            Event::SegmentEnd { at, .. } => self.reach(at),
+            _ => {}
+        }
+    }
+
+    /// No more samples are coming for now.
+    pub fn flush(&mut self) {
+        self.stalls.flush();
+    }
+
+    pub fn take_stalls(&mut self) -> impl Iterator<Item = Stall> {
+        self.stalls.take_fresh()
+    }
+
+    pub fn tripped(&self) -> bool {
+        self.stalls.tripped()
+    }
+
+    /// Everything but the diagnosis.
+    pub fn draft(&self) -> SegmentReport {
+        let mut report = self.stated.clone();
+        report.duration = self.latest - report.start;
+        report.measured = (report.duration - self.paused).max(Nanos::ZERO);
+        let launches = report.samples.saturating_add(report.dropped);
+        report.rate_hz = (launches > 1 && report.measured > Nanos::ZERO)
+            .then(|| launches as f64 / report.measured.as_secs_f64());
+        report.metrics = self.metrics.figures();
+        report.metric_samples = self.metrics.counts();
+        self.stalls.fill(&mut report);
+        report
+    }
+
+    fn sample(&mut self, sample: &Sample) {
+        let Some(ends) = sample.ends() else { return };
+        self.stated.samples += 1;
+        self.reach(ends);
+        // Other threads may go on while one is blocked: only a launch as old as it releases it.
+        self.stated.blocked.take_if(|blocked| {
+            let as_old = sample.begins().is_some_and(|begins| begins <= blocked.since);
+            let last_seen = blocked.since + blocked.so_far;
+            as_old && ends > blocked.since || ends > last_seen + Nanos::secs(1)
+        });
+        self.metrics.record(sample);
+        self.stalls.push(sample);
+    }
+
+    fn reach(&mut self, moment: Moment) {
+        self.latest = self.latest.max(moment);
+    }
+}

@@ -1,0 +1,109 @@
+//! What a round usually takes, and from there what is far too long.
+
+use std::collections::VecDeque;
+
+use super::Round;
+use crate::analysis::order::{median, quantile};
+use crate::model::{Nanos, Phase};
+
+const WINDOW: usize = 1_024;
+const REFRESH: usize = 512;
+/// Rounds that a baseline waits for, unless the segment ends first.
+pub const WARM_UP: usize = 16;
+const FEWEST: usize = 5;
+
+/// A stall lies this many spreads above the median: beyond any ordinary tail.
+const SPREADS: i64 = 10;
+/// Interrupts cost a host up to this much, however steady the launches are otherwise.
+const INTERRUPT: Nanos = Nanos::micros(50);
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Usual {
+    pub length: Nanos,
+    pub parts: [Nanos; 5],
+    pub threshold: Nanos,
+    pub cadence: Option<Cadence>,
+}
+
+/// How often one thread begins a round.
+#[derive(Clone, Copy, Debug)]
+pub struct Cadence {
+    pub interval: Nanos,
+    /// Like clockwork, rather than dithered or in bursts.
+    pub fixed: bool,
+}
+
+impl Usual {
+    pub fn of(rounds: &[Round]) -> Option<Self> {
+        if rounds.len() < FEWEST {
+            return None;
+        }
+        let mut lengths: Vec<Nanos> = rounds.iter().map(Round::length).collect();
+        let limit = unhindered_limit(rounds, &mut lengths)?;
+        lengths.retain(|&length| length <= limit);
+        let [low, lower, length, upper] =
+            [0.1, 0.25, 0.5, 0.75].map(|share| quantile(&mut lengths, share).unwrap_or_default());
+        // The lower half still tells the spread when stalls reach into the upper quartile.
+        let spread = (upper - lower).min((length - low) * 4);
+        let margin = (spread * SPREADS).max((length * 5).min(INTERRUPT)).max(length / 4);
+        let kept = || rounds.iter().filter(|round| round.length() <= limit);
+        Some(Self {
+            length,
+            parts: std::array::from_fn(|phase| {
+                median(kept().map(|round| round.parts[phase])).unwrap_or_default()
+            }),
+            threshold: length + margin.max(Nanos::micros(10)),
+            cadence: Cadence::of(rounds),
+        })
+    }
+}
+
+/// A rival can hold up most launches and still let some through. Those are then the baseline.
+fn unhindered_limit(rounds: &[Round], lengths: &mut [Nanos]) -> Option<Nanos> {
+    let (low, middle) = (quantile(lengths, 0.15)?, quantile(lengths, 0.5)?);
+    let limit = low * 5 + INTERRUPT;
+    let queue = || median(rounds.iter().map(|round| round.parts[Phase::Queue as usize]));
+    Some(if middle > limit && queue()? > middle / 2 { limit } else { Nanos(i64::MAX) })
+}
+
+impl Cadence {
+    fn of(rounds: &[Round]) -> Option<Self> {
+        let mut intervals: Vec<Nanos> = rounds.iter().filter_map(|round| round.interval).collect();
+        let interval = quantile(&mut intervals, 0.5).filter(|&middle| middle > Nanos::ZERO)?;
+        let spread = quantile(&mut intervals, 0.75)? - quantile(&mut intervals, 0.25)?;
+        Some(Self { interval, fixed: spread < interval / 8 })
+    }
+}
+
+/// Follows the latest rounds.
+#[derive(Clone, Default)]
+pub struct Baseline {
+    window: VecDeque<Round>,
+    fresh: usize,
+    usual: Option<Usual>,
+}
+
+impl Baseline {
+    pub fn usual(&self) -> Option<Usual> {
+        self.usual
+    }
+
+    /// The first rounds have no past, so they are judged against each other.
+    pub fn prime(&mut self, first: &[Round]) {
+        if self.usual.is_none() {
+            self.usual = Usual::of(&first[..first.len().min(WINDOW)]);
+        }
+    }
+
+    pub fn learn(&mut self, round: Round) {
+        if self.window.len() == WINDOW {
+            self.window.pop_front();
+        }
+        self.window.push_back(round);
+        self.fresh += 1;
+        if self.fresh >= (self.window.len() / 2).clamp(2 * WARM_UP, REFRESH) {
+            self.fresh = 0;
+            self.usual = Usual::of(self.window.make_contiguous());
+        }
+    }
+}

@@ -1,0 +1,207 @@
+//! Finds the stalls of one segment.
+//!
+//! Samples become rounds, rounds are put in order of time, and each is judged against the
+//! baseline of those before it.
+
+mod baseline;
+mod deadline;
+mod detector;
+mod log;
+mod queue;
+mod round;
+
+pub use baseline::Usual;
+pub use detector::Found;
+pub use round::Round;
+
+use std::collections::VecDeque;
+
+use self::baseline::Baseline;
+use self::deadline::{Misses, Schedule};
+use self::detector::Detector;
+use self::log::Log;
+use self::queue::Queue;
+use self::round::Rounds;
+use super::Options;
+use super::periods::Periods;
+use crate::model::{Knobs, Moment, Nanos, Sample, SegmentStart};
+use crate::report::{SegmentReport, Stall, StallPattern, Stalls};
+
+const GAPS_KEPT: usize = 64;
+/// Fewer stalls than this cannot show a period.
+const FEWEST_FOR_A_PATTERN: u64 = 8;
+
+#[derive(Clone)]
+pub struct StallFinder {
+    options: Options,
+    rounds: Rounds,
+    queue: Queue,
+    baseline: Baseline,
+    detector: Detector,
+    log: Log,
+    periods: Periods,
+    misses: Option<Misses>,
+    /// Stretches in which we measured nothing, until the rounds have passed them.
+    gaps: VecDeque<(Moment, Moment)>,
+    judged: u64,
+    /// The first round over `Options::stop_on`.
+    tripped_by: Option<Round>,
+    /// Found, and not yet taken.
+    fresh: Vec<Stall>,
+}
+
+impl StallFinder {
+    pub fn new(start: &SegmentStart, options: &Options) -> Self {
+        let knobs = start.knobs.as_ref();
+        Self {
+            options: options.clone(),
+            rounds: Rounds::new(knobs.map(Knobs::measured_streams)),
+            queue: Queue::default(),
+            baseline: Baseline::default(),
+            detector: Detector::default(),
+            log: Log::new(start.at),
+            periods: Periods::new(knobs.is_none()),
+            misses: options.deadline.map(|limit| Misses::new(limit, Schedule::of(knobs))),
+            gaps: VecDeque::new(),
+            judged: 0,
+            tripped_by: None,
+            fresh: Vec::new(),
+        }
+    }
+
+    pub fn push(&mut self, sample: &Sample) {
+        let mut complete = [None; 2];
+        let mut slots = complete.iter_mut();
+        self.rounds.push(sample, |round| slots.next().into_iter().for_each(|s| *s = Some(round)));
+        for round in complete.into_iter().flatten() {
+            self.enqueue(round);
+        }
+    }
+
+    pub fn gap(&mut self, from: Moment, to: Moment) {
+        if self.gaps.len() == GAPS_KEPT {
+            self.gaps.pop_front();
+        }
+        self.gaps.push_back((from, to.max(from)));
+    }
+
+    pub fn dropped(&mut self, count: u64) {
+        if let Some(misses) = &mut self.misses {
+            misses.excuse(count);
+        }
+    }
+
+    /// Judges everything that is held back, because no more is coming for now.
+    pub fn flush(&mut self) {
+        for round in self.rounds.finish() {
+            self.enqueue(round);
+        }
+        let held = self.queue.drain();
+        self.judge(&held);
+        if let Some(found) = self.detector.finish() {
+            self.record(found);
+        }
+        self.periods.flush(self.log.recent());
+    }
+
+    pub fn take_fresh(&mut self) -> impl Iterator<Item = Stall> {
+        self.fresh.drain(..)
+    }
+
+    pub fn tripped(&self) -> bool {
+        self.tripped_by.is_some()
+    }
+
+    pub fn fill(&self, report: &mut SegmentReport) {
+        let usual = self.baseline.usual();
+        report.periods = self.periods.found().to_vec();
+        report.deadline = self.misses.as_ref().map(Misses::report);
+        report.stopped_by = self.tripped_by.map(|round| detector::describe(&round, usual.as_ref()));
+        report.stalls = Stalls {
+            threshold: self.usual().map(|usual| usual.threshold),
+            usual: usual.map(|usual| usual.length),
+            ..self.log.stalls()
+        };
+        report.stalls.pattern = self.pattern(report);
+    }
+
+    fn enqueue(&mut self, round: Round) {
+        if let (Some(limit), None) = (self.options.stop_on, self.tripped_by) {
+            self.tripped_by = Some(self.outside_gaps(round)).filter(|own| own.length() > limit);
+        }
+        let ready = self.queue.push(round);
+        self.judge(&ready);
+    }
+
+    fn judge(&mut self, rounds: &[Round]) {
+        if rounds.is_empty() {
+            return;
+        }
+        self.baseline.prime(rounds);
+        for &whole in rounds {
+            let round = self.outside_gaps(whole);
+            let resumed = self.leave_gaps(&whole);
+            let usual = self.usual();
+            if let Some(misses) = &mut self.misses {
+                misses.judge(&round, usual.and_then(|usual| usual.cadence), resumed);
+            }
+            if let Some(usual) = &usual {
+                if let Some(found) = self.detector.judge(round, self.judged, usual) {
+                    self.record(found);
+                }
+                self.periods.launched(round.begins, self.judged, resumed.is_some(), usual);
+                self.periods.advance(round.begins, self.log.recent());
+            }
+            self.baseline.learn(round);
+            self.judged += 1;
+        }
+        if let (Some(last), Some(usual)) = (rounds.last(), self.baseline.usual()) {
+            self.log.note_usual(last.begins, usual.length);
+        }
+    }
+
+    /// The baseline, with the user's word on the threshold.
+    fn usual(&self) -> Option<Usual> {
+        let chosen = self.options.stall_threshold;
+        let mut usual = self.baseline.usual().or(chosen.map(|_| Usual::default()))?;
+        usual.threshold = chosen.unwrap_or(usual.threshold);
+        usual.threshold = usual.threshold.min(self.options.stop_on.unwrap_or(usual.threshold));
+        Some(usual)
+    }
+
+    fn outside_gaps(&self, round: Round) -> Round {
+        self.gaps.iter().rev().fold(round, |round, &(from, to)| round.without(from, to))
+    }
+
+    /// The length of the gaps that this round is the first to follow.
+    fn leave_gaps(&mut self, round: &Round) -> Option<Nanos> {
+        let mut passed = None;
+        while let Some(&(from, to)) = self.gaps.front().filter(|gap| gap.1 <= round.begins) {
+            passed = Some(passed.unwrap_or_default() + (to - from));
+            self.gaps.pop_front();
+        }
+        passed
+    }
+
+    fn record(&mut self, found: Found) {
+        self.log.add(found.stall);
+        self.periods.stalled(&found);
+        self.fresh.push(found.stall);
+    }
+
+    fn pattern(&self, report: &SegmentReport) -> StallPattern {
+        let stalls = &report.stalls;
+        // A period shows only where enough launches pass between its stalls.
+        let crowded = stalls.count > self.judged / 4;
+        let sparse = report.knobs.is_some() && report.rate_hz.is_some_and(|rate| rate < 30.0);
+        match stalls.count {
+            _ if report.periods.iter().any(|period| !period.harmless) => StallPattern::Periodic,
+            _ if stalls.threshold.is_none() => StallPattern::TooShort,
+            0 => StallPattern::None,
+            _ if sparse => StallPattern::RateTooLow,
+            1..FEWEST_FOR_A_PATTERN => StallPattern::TooShort,
+            _ if crowded => StallPattern::RateTooLow,
+            _ => StallPattern::Irregular,
+        }
+    }
+}

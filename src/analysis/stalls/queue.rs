@@ -1,0 +1,43 @@
+//! Holds rounds back for a moment, so that those of all threads are judged in order of time.
+
+use super::Round;
+use super::baseline::WARM_UP;
+use crate::model::{Moment, Nanos};
+
+/// Longer than the threads of a probe lag each other.
+const HOLD: Nanos = Nanos::millis(60);
+const CAPACITY: usize = 16_384;
+
+#[derive(Clone, Default)]
+pub struct Queue {
+    rounds: Vec<Round>,
+    next_release: Option<Moment>,
+}
+
+impl Queue {
+    /// Returns the rounds that have waited long enough.
+    pub fn push(&mut self, round: Round) -> Vec<Round> {
+        self.rounds.push(round);
+        let full = self.rounds.len() >= CAPACITY;
+        let due = match self.next_release {
+            Some(release) => round.begins >= release,
+            None => self.rounds.len() >= WARM_UP && round.begins - self.rounds[0].begins >= HOLD,
+        };
+        if !due && !full {
+            return Vec::new();
+        }
+        self.rounds.sort_by_key(|round| round.begins);
+        let old = self.rounds.partition_point(|held| held.begins < round.begins - HOLD);
+        let least = match self.next_release.replace(round.begins + HOLD / 2) {
+            _ if full => CAPACITY / 2,
+            None => WARM_UP,
+            Some(_) => 0,
+        };
+        self.rounds.drain(..old.max(least)).collect()
+    }
+
+    pub fn drain(&mut self) -> Vec<Round> {
+        self.rounds.sort_by_key(|round| round.begins);
+        std::mem::take(&mut self.rounds)
+    }
+}

@@ -1,0 +1,183 @@
+//! The unit that can stall: one launch on each stream, laid out on one timeline.
+
+use std::collections::BTreeMap;
+
+use strum::VariantArray;
+
+use crate::model::{Moment, Nanos, Phase, Point, Sample};
+
+const PHASES: usize = Phase::VARIANTS.len();
+
+/// Its parts follow one another and add up to its length.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Round {
+    pub thread: u16,
+    pub begins: Moment,
+    /// A span that covers several phases, for lack of instants, stands at the first of them.
+    pub parts: [Nanos; PHASES],
+    /// Whether each part is that phase alone.
+    pub known: [bool; PHASES],
+    /// It begins when it was due.
+    pub scheduled: bool,
+    /// Since the thread's previous round began.
+    pub interval: Option<Nanos>,
+}
+
+impl Round {
+    pub fn length(&self) -> Nanos {
+        self.parts.iter().copied().sum()
+    }
+
+    pub fn ends(&self) -> Moment {
+        self.begins + self.length()
+    }
+
+    /// The round without the time that it spent between `from` and `to`.
+    pub fn without(mut self, from: Moment, to: Moment) -> Self {
+        let mut cursor = self.begins;
+        if from <= self.begins {
+            self.begins = to.clamp(self.begins, self.ends());
+        }
+        for part in &mut self.parts {
+            let end = cursor + *part;
+            *part = *part - (end.min(to) - cursor.max(from)).max(Nanos::ZERO);
+            cursor = end;
+        }
+        self
+    }
+
+    /// `None` for a sample with fewer than two instants.
+    fn of(sample: &Sample, last: Point) -> Option<Self> {
+        let points = &Point::VARIANTS[..=last as usize];
+        let present = || points.iter().filter_map(|&point| Some((point, sample.at(point)?)));
+        let mut instants = present();
+        let (mut from, begins) = instants.next()?;
+        let ends = present().next_back().filter(|(point, _)| *point != from)?.1.max(begins);
+        let mut round = Self {
+            thread: sample.thread,
+            begins,
+            parts: [Nanos::ZERO; PHASES],
+            known: [false; PHASES],
+            scheduled: from == Point::Due,
+            interval: None,
+        };
+        let mut cursor = begins;
+        for (point, at) in instants {
+            let at = at.clamp(cursor, ends);
+            round.parts[from as usize] = at - cursor;
+            round.known[from as usize] = point as usize == from as usize + 1;
+            (from, cursor) = (point, at);
+        }
+        Some(round)
+    }
+
+    /// A traced launch counts until its kernel starts, from when the program's own work let it.
+    fn of_traced(sample: &Sample, backlog: Nanos) -> Option<Self> {
+        let round = Self::of(sample, Point::Start)?;
+        Some(round.without(round.begins, round.begins + backlog))
+    }
+
+    /// The calls follow one another. After the last, only the launch that ends last matters.
+    fn join(&mut self, next: &Self) {
+        const HOST: usize = Phase::Queue as usize;
+        let calls_end = |round: &Self| round.begins + round.parts[..HOST].iter().copied().sum();
+        let (returned, all_returned) = (calls_end(self), calls_end(self).max(calls_end(next)));
+        let last = if next.ends() >= self.ends() { *next } else { *self };
+        let call = next.parts[Phase::Call as usize].min(all_returned - returned);
+        self.parts[Phase::Call as usize] += call;
+        self.parts[Phase::Wake as usize] += all_returned - returned - call;
+        self.parts[HOST..].copy_from_slice(&last.without(last.begins, all_returned).parts[HOST..]);
+    }
+}
+
+/// Gathers each thread's samples into rounds.
+#[derive(Clone)]
+pub struct Rounds {
+    /// The launches in a round, when the source says.
+    width: Option<u16>,
+    threads: BTreeMap<u16, Thread>,
+}
+
+#[derive(Clone, Default)]
+struct Thread {
+    /// With the slot of its latest launch.
+    open: Option<(Round, u16)>,
+    last_began: Option<Moment>,
+}
+
+impl Rounds {
+    pub fn new(width: Option<u16>) -> Self {
+        Self { width, threads: BTreeMap::new() }
+    }
+
+    pub fn push(&mut self, sample: &Sample, mut complete: impl FnMut(Round)) {
+        if let Some(mark) = sample.trace {
+            Round::of_traced(sample, mark.backlog).filter(|_| !mark.first_use).map(complete);
+            return;
+        }
+        let Some(mut launch) = Round::of(sample, Point::Done) else { return };
+        let thread = self.threads.entry(sample.thread).or_default();
+        match &mut thread.open {
+            Some((round, slot)) if sample.slot > *slot => {
+                round.join(&launch);
+                *slot = sample.slot;
+            }
+            open => {
+                launch.interval = thread.last_began.map(|began| launch.begins - began);
+                thread.last_began = Some(launch.begins);
+                if let Some((round, _)) = open.replace((launch, sample.slot)) {
+                    complete(round);
+                }
+            }
+        }
+        let full = self.width.is_some_and(|width| sample.slot >= width.saturating_sub(1));
+        if let Some((round, _)) = thread.open.take_if(|_| full) {
+            complete(round);
+        }
+    }
+
+    pub fn finish(&mut self) -> Vec<Round> {
+        self.threads.values_mut().filter_map(|thread| Some(thread.open.take()?.0)).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::TraceMark;
+
+    fn only_round(samples: &[Sample]) -> Round {
+        let mut rounds = Rounds::new(None);
+        let mut found = Vec::new();
+        samples.iter().for_each(|sample| rounds.push(sample, |round| found.push(round)));
+        found.extend(rounds.finish());
+        assert_eq!(found.len(), 1);
+        found[0]
+    }
+
+    #[test]
+    fn a_kernel_that_ran_inside_its_call_is_not_counted_again() {
+        let round = only_round(&[Sample::complete([0, 1, 400, 10, 12, 402].map(Moment))]);
+        assert_eq!(round.parts, [1, 399, 0, 0, 2].map(Nanos));
+    }
+
+    #[test]
+    fn a_delay_that_every_stream_saw_counts_once() {
+        let first = Sample::complete([0, 1, 5, 1_000, 1_002, 1_006].map(Moment));
+        let mut second = Sample::complete([5, 6, 10, 1_003, 1_005, 1_007].map(Moment));
+        second.slot = 1;
+        assert_eq!(only_round(&[first, second]).parts, [2, 8, 993, 2, 2].map(Nanos));
+    }
+
+    #[test]
+    fn a_traced_launch_loses_its_backlog_and_its_kernel() {
+        let mut sample = Sample::EMPTY;
+        let instants = [(Point::Submit, 0), (Point::Return, 5), (Point::Start, 900)];
+        for (point, at) in instants.into_iter().chain([(Point::End, 5_000)]) {
+            sample.set(point, Moment(at));
+        }
+        sample.trace = Some(TraceMark { backlog: Nanos(800), first_use: false });
+        let round = only_round(&[sample]);
+        assert_eq!((round.begins, round.length()), (Moment(800), Nanos(100)));
+    }
+}
