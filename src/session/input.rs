@@ -5,8 +5,8 @@ use std::io::{self, ErrorKind, Read};
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::formats::samples;
 use crate::formats::text::{self, Unpacked};
+use crate::formats::{recording, samples};
 use crate::model::text::printable;
 use crate::model::trace::TraceFilter;
 use crate::model::{Event, Failure};
@@ -65,6 +65,10 @@ fn bytes(path: &Path, progress: Progress) -> Result<Box<dyn Read + Send>, Failur
 
 fn events(unpacked: Unpacked, filter: &TraceFilter) -> Result<Events, Failure> {
     let Unpacked { head, reader, .. } = unpacked;
+    if recording::recognise(&head) {
+        refuse_filter(filter, "a recording")?;
+        return Ok(Box::new(recording::Reader::new(reader, &head)?));
+    }
     if let Some(header) = samples::recognise(&head) {
         refuse_filter(filter, "a sample CSV")?;
         return Ok(Box::new(samples::Reader::new(reader, &head, &header)?));

@@ -1,5 +1,6 @@
 //! Connects a source to analysis, the recording and whoever shows the result.
 
+pub mod destination;
 pub mod input;
 pub mod live;
 pub mod recorder;

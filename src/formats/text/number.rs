@@ -236,7 +236,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::formats::seeded(256))]
+        #![proptest_config(crate::formats::testing::seeded(256))]
 
         #[test]
         fn seconds_with_nine_decimals_are_exact(nanos in 0..=i64::MAX) {

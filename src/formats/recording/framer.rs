@@ -1,0 +1,76 @@
+//! Lays sealed payloads out as a file, with reminders between them.
+
+use std::sync::Arc;
+
+use super::Packed;
+use super::block::{BlockType, Frame, MAGIC, VERSION};
+use super::context::Context;
+use super::payload::Draft;
+use crate::model::{Event, SourceKind};
+
+/// After a change, reminders come before the 1st, 2nd, 4th ... block, and then this often. So a
+/// burst of damage leaves one, and they cost next to nothing in the long run.
+pub(super) const REMIND_EVERY: u32 = 64;
+
+#[derive(Clone)]
+pub struct Framer {
+    /// The next block's.
+    number: u32,
+    started: bool,
+    source: SourceKind,
+    context: Arc<Context>,
+    blocks_since_change: u32,
+}
+
+impl Default for Framer {
+    fn default() -> Self {
+        Self {
+            number: 0,
+            started: false,
+            source: SourceKind::Imported,
+            context: Arc::default(),
+            blocks_since_change: 0,
+        }
+    }
+}
+
+impl Framer {
+    pub fn events(&mut self, packed: &Packed, file: &mut Vec<u8>) {
+        self.source = packed.source;
+        if !Arc::ptr_eq(&self.context, &packed.before) {
+            self.context = Arc::clone(&packed.before);
+            self.blocks_since_change = 0;
+        }
+        self.blocks_since_change += 1;
+        let age = self.blocks_since_change;
+        if self.context.run.is_some() && (age.is_power_of_two() || age % REMIND_EVERY == 0) {
+            let reminder = Draft::of(Context::clone(&self.context).into_events());
+            self.block(BlockType::REMINDER, &reminder.deflate(), file);
+        }
+        self.block(BlockType::EVENTS, &packed.payload, file);
+    }
+
+    /// Leaves out a block's number, which tells the reader that something is missing here.
+    pub fn skip(&mut self) {
+        self.number = self.number.wrapping_add(1);
+        self.blocks_since_change = 0;
+    }
+
+    /// `early` tells whoever reads the file why it ends before the run did.
+    pub fn end(&mut self, early: Option<&str>, file: &mut Vec<u8>) {
+        if let Some(text) = early {
+            let warning = Draft::of([Event::Warning { text: text.to_owned() }]);
+            self.block(BlockType::EVENTS, &warning.deflate(), file);
+        }
+        self.block(BlockType::END, &[], file);
+    }
+
+    pub(super) fn block(&mut self, block_type: BlockType, payload: &[u8], file: &mut Vec<u8>) {
+        if !std::mem::replace(&mut self.started, true) {
+            file.extend(MAGIC);
+            file.extend(VERSION.to_le_bytes());
+        }
+        Frame { block_type, source: self.source, number: self.number }.write(payload, file);
+        self.number = self.number.wrapping_add(1);
+    }
+}

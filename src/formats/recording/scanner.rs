@@ -1,0 +1,91 @@
+//! Finds the intact blocks of a file, whatever lies between them.
+
+use std::io::{ErrorKind, Read};
+
+use super::block::{FILE_HEADER_BYTES, Frame, HEADER_BYTES, Header, MARKER};
+use crate::formats::text::read_failure;
+use crate::model::Failure;
+
+const READ_BYTES: usize = 64 * 1024;
+
+pub struct Block {
+    pub frame: Frame,
+    pub payload: Vec<u8>,
+    /// Where it starts in the file.
+    pub offset: u64,
+    /// How many bytes before it belong to no intact block.
+    pub skipped: u64,
+}
+
+pub struct Scanner<R> {
+    file: R,
+    buffer: Vec<u8>,
+    /// How much of `buffer` is behind us.
+    used: usize,
+    offset: u64,
+    /// The end of the last intact block.
+    intact_until: u64,
+    /// The end of the last payload that failed its checksum.
+    suspect_until: u64,
+}
+
+impl<R: Read> Scanner<R> {
+    pub fn new(file: R) -> Self {
+        let intact_until = FILE_HEADER_BYTES as u64;
+        Self { file, buffer: Vec::new(), used: 0, offset: 0, intact_until, suspect_until: 0 }
+    }
+
+    pub fn next_block(&mut self) -> Result<Option<Block>, Failure> {
+        loop {
+            let bytes = self.look(HEADER_BYTES)?;
+            if bytes.len() < HEADER_BYTES {
+                return Ok(None);
+            }
+            let Some(header) = Header::parse(bytes) else {
+                let next = memchr::memchr(MARKER[0], &bytes[1..]).map_or(bytes.len(), |at| at + 1);
+                self.advance(next);
+                continue;
+            };
+            let (offset, size) = (self.offset, HEADER_BYTES + header.length);
+            let bytes = self.look(size)?;
+            let available = size.min(bytes.len());
+            let payload = bytes.get(HEADER_BYTES..size).filter(|bytes| header.vouches_for(bytes));
+            if let Some(payload) = payload.map(<[u8]>::to_vec) {
+                self.advance(size);
+                let skipped = offset.saturating_sub(self.intact_until);
+                self.intact_until = self.offset;
+                return Ok(Some(Block { frame: header.frame, payload, offset, skipped }));
+            }
+            // Bytes may be missing, so the next block can start inside this one. Going over a
+            // stretch only once more keeps the work in proportion to the file.
+            self.advance(if offset < self.suspect_until { available } else { HEADER_BYTES });
+            self.suspect_until = offset + size as u64;
+        }
+    }
+
+    /// Whether any bytes follow the last block that was returned.
+    pub fn has_more(&mut self) -> Result<bool, Failure> {
+        Ok(!self.look(1)?.is_empty())
+    }
+
+    /// At least `wanted` bytes, unless the file ends first.
+    fn look(&mut self, wanted: usize) -> Result<&[u8], Failure> {
+        if self.buffer.len() - self.used < wanted {
+            self.buffer.drain(..std::mem::take(&mut self.used));
+            let more = (wanted - self.buffer.len()).max(READ_BYTES) as u64;
+            match self.file.by_ref().take(more).read_to_end(&mut self.buffer) {
+                // Gzip data that is cut short is just a recording that is cut short.
+                Err(error) if error.kind() != ErrorKind::UnexpectedEof => {
+                    return Err(read_failure(&error));
+                }
+                _ => {}
+            }
+        }
+        Ok(&self.buffer[self.used..])
+    }
+
+    fn advance(&mut self, count: usize) {
+        self.used += count;
+        self.offset += count as u64;
+    }
+}

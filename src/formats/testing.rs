@@ -1,0 +1,81 @@
+//! What the tests of readers and writers share.
+
+use std::io::Cursor;
+
+use proptest::test_runner::{Config, RngSeed};
+
+use super::{recording, samples, text};
+use crate::model::{
+    Event, Failure, Knobs, Moment, RunInfo, Sample, SegmentId, SegmentStart, SourceKind,
+};
+
+/// Property tests that try the same cases on every run.
+pub fn seeded(cases: u32) -> Config {
+    Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}
+
+pub fn run() -> Event {
+    Event::Run(RunInfo::new(SourceKind::Simulated, Some("test".to_owned()), Some(7)))
+}
+
+pub fn start(id: u32, at: i64) -> Event {
+    let knobs = Some(Knobs { graph: id + 1, ..Knobs::default() });
+    let start = SegmentStart { id: SegmentId(id), at: Moment(at), knobs, ..Default::default() };
+    Event::SegmentStart(Box::new(start))
+}
+
+/// One launch a millisecond, with as much noise as a real one has.
+pub fn launches(segment: u32, millis: std::ops::Range<i64>) -> Event {
+    let launch = |milli: i64| {
+        let (mut random, mut now) = (fastrand::Rng::with_seed(milli as u64), milli * 1_000_000);
+        Sample::complete([(); 6].map(|()| {
+            now += random.i64(500..2_500);
+            Moment(now)
+        }))
+    };
+    Event::Samples { segment: SegmentId(segment), samples: millis.map(launch).collect() }
+}
+
+/// Where a batch ends means nothing, so streams are compared with their batches joined.
+pub fn joined(events: impl IntoIterator<Item = Event>) -> Vec<Event> {
+    let mut joined = Vec::new();
+    for event in events {
+        match (joined.last_mut(), event) {
+            (_, Event::Samples { samples, .. }) if samples.is_empty() => {}
+            (
+                Some(Event::Samples { segment: last, samples: all }),
+                Event::Samples { segment, samples },
+            ) if *last == segment => {
+                all.extend(samples);
+            }
+            (_, event) => joined.push(event),
+        }
+    }
+    joined
+}
+
+pub fn samples_of(events: &[Event]) -> Vec<Sample> {
+    let batches = events.iter().filter_map(|event| match event {
+        Event::Samples { samples, .. } => Some(samples),
+        _ => None,
+    });
+    batches.flatten().copied().collect()
+}
+
+pub fn warnings_of(events: &[Event]) -> Vec<&str> {
+    let texts = events.iter().filter_map(|event| match event {
+        Event::Warning { text } => Some(text.as_str()),
+        _ => None,
+    });
+    texts.collect()
+}
+
+pub fn read_recording(file: &[u8]) -> Result<Vec<Event>, Failure> {
+    recording::Reader::new(file, file)?.collect::<Result<Vec<_>, _>>().map(joined)
+}
+
+pub fn read_csv(file: impl Into<Vec<u8>>) -> Result<Vec<Event>, Failure> {
+    let text::Unpacked { head, reader, .. } = text::unpack(Box::new(Cursor::new(file.into())))?;
+    let header = samples::recognise(&head).ok_or_else(|| Failure::input("no header"))?;
+    samples::Reader::new(reader, &head, &header)?.collect::<Result<Vec<_>, _>>().map(joined)
+}

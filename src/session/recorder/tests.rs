@@ -1,0 +1,197 @@
+use std::io;
+use std::path::Path;
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use super::*;
+use crate::formats::testing::{
+    joined, launches, read_recording, run, samples_of, start, warnings_of,
+};
+use crate::model::{FailureKind, GapReason, Moment, Sample};
+
+/// It hangs for as long as a test holds `file`.
+#[derive(Clone, Default)]
+struct FakeDisk {
+    file: Arc<Mutex<Vec<u8>>>,
+    fails_at: Option<usize>,
+    room: Option<u64>,
+}
+
+impl Disk for FakeDisk {
+    fn append(&mut self, bytes: &[u8]) -> io::Result<()> {
+        let mut file = self.file.lock().unwrap();
+        file.extend(bytes);
+        self.room = self.room.map(|room| room - bytes.len() as u64);
+        match self.fails_at.filter(|&size| file.len() > size) {
+            Some(size) => {
+                file.truncate(size);
+                Err(io::ErrorKind::StorageFull.into())
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn room(&self) -> Option<u64> {
+        self.room
+    }
+}
+
+impl FakeDisk {
+    fn recorder(&self, max_bytes: Option<u64>) -> Recorder {
+        let target = RecordTo { path: "fake".into(), force: false, max_bytes };
+        // One block fills it, unless blocks are small.
+        let capacity = 30_000;
+        let mut recorder = Recorder::onto(self.clone(), &target, capacity).unwrap();
+        recorder.record(&run());
+        recorder.record(&start(0, 0));
+        recorder
+    }
+
+    fn events(&self) -> Vec<Event> {
+        read_recording(&self.file.lock().unwrap()).unwrap()
+    }
+}
+
+/// Four blocks of about 50 kB.
+fn fill(recorder: &mut Recorder) {
+    for block in 0..4 {
+        recorder.record_patiently(&launches(0, block * 8_192..(block + 1) * 8_192));
+    }
+}
+
+fn wait_until(condition: impl Fn() -> bool) {
+    let began = Instant::now();
+    while !condition() {
+        assert!(began.elapsed() < Duration::from_secs(60), "it never happened");
+        std::thread::sleep(Duration::from_millis(5));
+    }
+}
+
+fn to(path: &Path, force: bool) -> RecordTo {
+    RecordTo { path: path.to_owned(), force, max_bytes: None }
+}
+
+#[test]
+fn a_few_events_reach_the_disk_with_nothing_to_push_them() {
+    let disk = FakeDisk::default();
+    let mut recorder = disk.recorder(None);
+    recorder.record(&launches(0, 0..3));
+    let samples = || read_recording(&disk.file.lock().unwrap()).map(|events| samples_of(&events));
+    wait_until(|| samples().is_ok_and(|samples| samples.len() == 3));
+}
+
+#[test]
+fn a_patient_sender_loses_nothing() {
+    let disk = FakeDisk::default();
+    let mut recorder = disk.recorder(None);
+    fill(&mut recorder);
+    let status = recorder.finish().unwrap();
+    assert_eq!((status.bytes, status.trouble), (disk.file.lock().unwrap().len() as u64, None));
+    assert!(disk.events() == [run(), start(0, 0), launches(0, 0..4 * 8_192)]);
+}
+
+#[test]
+fn a_hanging_disk_never_holds_up_the_sender_and_the_loss_is_told() {
+    let disk = FakeDisk::default();
+    let hanging = disk.file.lock().unwrap();
+    let mut recorder = disk.recorder(None);
+    wait_until(|| recorder.status().trouble.is_some_and(|trouble| trouble.contains("is slow")));
+    recorder.record(&launches(0, 0..3 * 8_192));
+    assert!(recorder.status().trouble.unwrap().contains("has gaps"));
+    recorder.record(&launches(0, 30_000..30_010));
+    drop(hanging);
+    assert_eq!(recorder.finish().unwrap_err().kind, FailureKind::Output);
+
+    let events = disk.events();
+    assert_eq!(samples_of(&events).len(), 8_192 + 10);
+    assert!(warnings_of(&events)[0].contains("lacks data"));
+    assert!(events.iter().any(|event| matches!(event, Event::Gap { reason: GapReason::Lost, .. })));
+}
+
+#[test]
+fn a_full_disk_is_told_at_once_and_the_rest_opens() {
+    let disk = FakeDisk { fails_at: Some(130_000), ..FakeDisk::default() };
+    let mut recorder = disk.recorder(None);
+    fill(&mut recorder);
+    wait_until(|| recorder.status().trouble.is_some_and(|trouble| trouble.contains("stopped")));
+    assert_eq!(recorder.finish().unwrap_err().kind, FailureKind::Output);
+    assert_eq!(samples_of(&disk.events()).len(), 2 * 8_192);
+}
+
+#[test]
+fn recording_stops_before_the_disk_is_full() {
+    let disk = FakeDisk { room: Some(130_000), ..FakeDisk::default() };
+    let mut recorder = disk.recorder(None);
+    fill(&mut recorder);
+    assert!(recorder.finish().unwrap_err().message.contains("nearly full"));
+    assert!(matches!(warnings_of(&disk.events())[..], [only] if only.contains("nearly full")));
+}
+
+#[test]
+fn the_size_limit_holds_and_is_no_failure() {
+    let disk = FakeDisk::default();
+    let mut recorder = disk.recorder(Some(130_000));
+    fill(&mut recorder);
+    let status = recorder.finish().unwrap();
+    assert!((115_000..=130_000).contains(&status.bytes), "{}", status.bytes);
+    assert!(status.trouble.unwrap().contains("--max-size"));
+    assert!(matches!(warnings_of(&disk.events())[..], [only] if only.contains("--max-size")));
+}
+
+#[test]
+fn a_run_that_measures_nothing_leaves_the_disk_as_it_was() {
+    let folder = tempfile::tempdir().unwrap();
+    let (old, new) = (folder.path().join("old"), folder.path().join("new"));
+    std::fs::write(&old, "precious").unwrap();
+    for path in [&old, &new] {
+        let mut recorder = Recorder::create(&to(path, true)).unwrap();
+        recorder.record(&run());
+        assert_eq!(recorder.finish().unwrap().bytes, 0);
+    }
+    assert_eq!(std::fs::read(&old).unwrap(), b"precious");
+    assert_eq!(folder.path().read_dir().unwrap().count(), 1);
+}
+
+#[test]
+fn only_force_replaces_a_file_and_never_one_that_is_being_recorded() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("old");
+    std::fs::write(&path, [7; 9_000]).unwrap();
+    let refusal = |force| Recorder::create(&to(&path, force)).err().unwrap().message;
+    assert!(refusal(false).contains("--force"));
+    let mut recorder = Recorder::create(&to(&path, true)).unwrap();
+    assert!(refusal(true).contains("being recorded"));
+    let events = [run(), start(0, 0), launches(0, 0..5)];
+    events.iter().for_each(|event| recorder.record(event));
+    drop(recorder);
+    assert_eq!(read_recording(&std::fs::read(&path).unwrap()).unwrap(), events);
+}
+
+fn saved(last_minute: &LastMinute, folder: &Path) -> Vec<Event> {
+    read_recording(&std::fs::read(last_minute.clone().save(folder).unwrap()).unwrap()).unwrap()
+}
+
+#[test]
+fn the_last_minute_is_all_of_a_short_run_and_never_overwrites() {
+    let (folder, mut last_minute) = (tempfile::tempdir().unwrap(), LastMinute::default());
+    assert!(last_minute.clone().save(folder.path()).is_err());
+    let events = [run(), start(0, 0), launches(0, 0..1_500), launches(0, 1_500..1_600)];
+    events.iter().for_each(|event| last_minute.record(event));
+    for _ in 0..3 {
+        assert!(saved(&last_minute, folder.path()) == joined(events.clone()));
+    }
+    assert_eq!(folder.path().read_dir().unwrap().count(), 3);
+}
+
+#[test]
+fn the_last_minute_of_a_long_run_starts_where_its_launches_do() {
+    let (folder, mut last_minute) = (tempfile::tempdir().unwrap(), LastMinute::default());
+    last_minute.record(&run());
+    last_minute.record(&start(0, 0));
+    (0..600).for_each(|half| last_minute.record(&launches(0, half * 500..half * 500 + 2)));
+    let events = saved(&last_minute, folder.path());
+    let Moment(first) = samples_of(&events).first().and_then(Sample::begins).unwrap();
+    assert!((238_000_000_000..=239_600_000_000).contains(&first), "{first}");
+    assert_eq!(events[..2], [run(), start(0, first)]);
+    assert_eq!(events.len(), 3);
+}
