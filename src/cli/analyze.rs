@@ -23,6 +23,9 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
     let (reading, events) = Reading::open(&arguments.file, &arguments.filter.filter()?)?;
     for event in events {
         analyzer.ingest(&event?);
+        if analyzer.tripped() {
+            break;
+        }
     }
     drop(reading);
     analyzer.finish();

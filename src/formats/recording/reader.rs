@@ -101,8 +101,8 @@ impl<R: Read> Reader<R> {
             return self.lose(block, &what);
         };
         let opens_with_run = matches!(contents.events.first(), Some(Event::Run(_)));
-        if contents.unreadable > 0 || !(self.any_events || opens_with_run) {
-            self.unreadable += contents.unreadable;
+        self.unreadable += contents.unreadable;
+        if self.losses == 0 && (contents.unreadable > 0 || !(self.any_events || opens_with_run)) {
             let run = contents.events.iter().find_map(|event| match event {
                 Event::Run(run) => Some(run.clone()),
                 _ => None,

@@ -53,8 +53,7 @@ impl Recorder {
 
     /// Waits for the disk instead, for a source in virtual time.
     pub fn record_patiently(&mut self, event: &Event) {
-        self.queue.wait_for_room();
-        self.queue.offer(event);
+        self.queue.push_patiently(event);
     }
 
     pub fn status(&self) -> Recording {

@@ -56,7 +56,14 @@ impl Queue {
     }
 
     pub fn offer(&self, event: &Event) {
-        let mut state = self.lock();
+        self.push(self.lock(), event, self.capacity);
+    }
+
+    pub fn push_patiently(&self, event: &Event) {
+        self.push(self.wait_for_disk(|state| self.is_filling(state)), event, usize::MAX);
+    }
+
+    fn push(&self, mut state: MutexGuard<'_, State>, event: &Event, capacity: usize) {
         if state.end.is_some() {
             return;
         }
@@ -64,15 +71,11 @@ impl Queue {
         let mut full = Vec::new();
         state.packer.push(event, |packed| full.push(packed));
         for packed in full {
-            state.enqueue(packed, self.capacity);
+            state.enqueue(packed, capacity);
         }
         if self.is_filling(&state) {
             self.changed.notify_all();
         }
-    }
-
-    pub fn wait_for_room(&self) {
-        drop(self.wait_for_disk(|state| self.is_filling(state)));
     }
 
     /// The bytes on disk, and what the user should know.

@@ -39,7 +39,7 @@ impl Disk for FakeDisk {
 impl FakeDisk {
     fn recorder(&self, max_bytes: Option<u64>) -> Recorder {
         let target = RecordTo { path: "fake".into(), force: false, max_bytes };
-        // One block fills it, unless blocks are small.
+        // One full block is more than this.
         let capacity = 30_000;
         let mut recorder = Recorder::onto(self.clone(), &target, capacity).unwrap();
         recorder.record(&run());
