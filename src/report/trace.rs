@@ -2,10 +2,137 @@
 
 use serde::Serialize;
 
+use crate::model::text::{counted, grouped, printable};
+use crate::model::trace::{Culprit, KernelFigures, NamedLaunch, Overview};
+use crate::model::{Moment, Nanos};
+
+/// The text lists fewer than the JSON.
+const LISTED: usize = 5;
+const NAME_WIDTH: usize = 72;
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
-pub struct TraceSummary {}
+#[serde(transparent)]
+pub struct TraceSummary(pub Overview);
 
 /// The lines that the text report shows for it.
-pub fn lines(_summary: &TraceSummary) -> Vec<String> {
-    Vec::new()
+pub fn lines(TraceSummary(trace): &TraceSummary) -> Vec<String> {
+    let mut lines = vec![heading(trace)];
+    lines.extend(unpaired(trace));
+    lines.push(match trace.backlog {
+        Some(backlog) => format!(
+            "Behind its own earlier work: {}, median {}, longest {}",
+            counted(backlog.launches, "launch", "launches"),
+            backlog.p50,
+            backlog.max
+        ),
+        None => "Behind its own earlier work: no launch".to_owned(),
+    });
+    lines.extend(trace.idle_wait.map(|idle| {
+        format!("Idle wait (launch less that backlog): median {}, longest {}", idle.p50, idle.max)
+    }));
+    lines.extend([
+        String::new(),
+        "Worst launches by idle wait, on the profiler's timeline".to_owned(),
+    ]);
+    lines.extend(trace.worst_launches.iter().take(LISTED).flat_map(launch_lines));
+    if trace.worst_kernels.len() > 1 {
+        lines.extend([String::new(), "Worst kernels by idle wait".to_owned()]);
+        lines.extend(trace.worst_kernels.iter().take(LISTED).flat_map(kernel_lines));
+    }
+    lines
+}
+
+fn heading(trace: &Overview) -> String {
+    let name = trace.process.as_deref().map(|name| format!(" ({})", printable(name)));
+    let launches = counted(trace.launches, "launch", "launches");
+    let graphs = match trace.graph_launches {
+        0 => String::new(),
+        count => format!(", {} of a graph", grouped(count)),
+    };
+    format!("Process {}{}: {launches}{graphs}", trace.pid, name.unwrap_or_default())
+}
+
+fn unpaired(trace: &Overview) -> Option<String> {
+    let kinds = [
+        (
+            trace.unpaired.kernels_without_call,
+            "kernel without its call",
+            "kernels without their call",
+        ),
+        (
+            trace.unpaired.calls_without_kernel,
+            "call without its kernel",
+            "calls without their kernel",
+        ),
+    ];
+    let present = kinds.into_iter().filter(|&(count, ..)| count > 0);
+    let parts: Vec<_> = present.map(|(count, one, many)| counted(count, one, many)).collect();
+    (!parts.is_empty()).then(|| format!("Not paired, and left out: {}", parts.join(", ")))
+}
+
+fn launch_lines(launch: &NamedLaunch) -> [String; 2] {
+    let reason = launch.reason.map(|reason| format!(": {}", in_words(reason))).unwrap_or_default();
+    [
+        format!("  {} {}{reason}", launch.idle_wait, whereabouts(launch)),
+        format!("    {}", launched(launch)),
+    ]
+}
+
+fn kernel_lines(kernel: &KernelFigures) -> [String; 2] {
+    let KernelFigures { idle_wait, time_lost, worst_at, .. } = kernel;
+    let lost = if *time_lost > Nanos::ZERO { format!(", {time_lost} lost") } else { String::new() };
+    [
+        format!(
+            "  {}{lost}, median {}, longest {} at {}",
+            counted(idle_wait.launches, "launch", "launches"),
+            idle_wait.p50,
+            idle_wait.max,
+            on_timeline(*worst_at)
+        ),
+        format!("    {}", short_name(&kernel.kernel)),
+    ]
+}
+
+/// "at 1.234567 s (thread 7, correlation 5597)".
+pub fn whereabouts(launch: &NamedLaunch) -> String {
+    let id = launch.correlation.map(|id| format!(", correlation {id}")).unwrap_or_default();
+    format!("at {} (thread {}{id})", on_timeline(launch.at), launch.tid)
+}
+
+/// The kernel or graph that a call launched.
+pub fn launched(launch: &NamedLaunch) -> String {
+    let name = short_name(&launch.kernel);
+    match launch.kernels {
+        1 => name,
+        count => format!("a graph of {} kernels, first {name}", grouped(count.into())),
+    }
+}
+
+/// To the microsecond, which is enough to zoom in on one launch.
+fn on_timeline(at: Moment) -> String {
+    format!("{:.6} s", at.since_start().as_secs_f64())
+}
+
+fn short_name(kernel: &str) -> String {
+    let name = printable(kernel.strip_prefix("void ").unwrap_or(kernel));
+    match name.char_indices().nth(NAME_WIDTH) {
+        Some((cut, _)) => format!("{}...", &name[..cut]),
+        None => name,
+    }
+}
+
+fn in_words(culprit: Culprit) -> &'static str {
+    match culprit {
+        Culprit::FirstUse => "first use",
+        Culprit::Allocation => "beside an allocation",
+        Culprit::Ioctl => "in an ioctl",
+        Culprit::Profiler => "profiler overhead",
+        Culprit::NodeTracing => "graph traced by node",
+        Culprit::Interruption => "kernel before it overran",
+        Culprit::AfterPause => "after a pause",
+        Culprit::RoutineCall => "in the call, as usual there",
+        Culprit::RoutineQueue => "after the call, as usual there",
+        Culprit::Call => "in the call",
+        Culprit::Queue => "after the call",
+    }
 }

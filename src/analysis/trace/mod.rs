@@ -1,7 +1,21 @@
-//! Explains a profiler trace of the user's own program.
+//! Explains a profiler trace of the user's own program. `docs/traces.md` gives the rules.
+//!
+//! [`events`] pairs calls with kernels, finds out why each launch waited, and yields the usual
+//! events. When the rest of analysis has judged those, [`annotate`] adds what only a trace shows.
 
-use crate::model::trace::TraceFacts;
-use crate::report::SegmentReport;
+mod annotate;
+mod backlog;
+mod culprits;
+mod examine;
+mod facts;
+mod filter;
+mod first_use;
+mod habits;
+mod interruptions;
+mod launch;
+mod pairing;
+mod stream;
+mod timeline;
 
-/// Adds what only a trace can show to a segment that already has its diagnosis.
-pub fn annotate(_segment: &mut SegmentReport, _facts: &TraceFacts) {}
+pub use annotate::annotate;
+pub use stream::events;

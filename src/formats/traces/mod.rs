@@ -1,1 +1,62 @@
-//! Profiler traces: Nsight Systems and PyTorch.
+//! Profiler traces: Nsight Systems and PyTorch. `docs/traces.md` describes them.
+
+mod advice;
+mod fields;
+mod nsys;
+mod pytorch;
+mod scratch;
+
+use std::io::BufRead;
+use std::path::Path;
+
+use crate::model::Failure;
+use crate::model::trace::Trace;
+
+/// Told how much of a database has been read, from 0 to 1. For text, the caller counts the bytes.
+pub type Progress<'a> = &'a dyn Fn(f64);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    NsysReport,
+    NsysSqlite,
+    NsysStats,
+    PyTorch,
+}
+
+/// Also knows the wrong output of the right tool, so that [`read`] can say what to make instead.
+/// Ask it before the sample CSV's reader: some of that output has a column "Start (ns)".
+pub fn recognise(head: &[u8]) -> Option<Kind> {
+    if head.starts_with(b"SQLite format 3\0") {
+        Some(Kind::NsysSqlite)
+    } else if head.starts_with(b"NVIDIA Tegra Profiler Report") {
+        Some(Kind::NsysReport)
+    } else if pytorch::recognise(head) {
+        Some(Kind::PyTorch)
+    } else {
+        nsys::stats::recognise(head).then_some(Kind::NsysStats)
+    }
+}
+
+/// `path` is given when `reader` yields that file's own bytes.
+pub fn read(
+    kind: Kind,
+    path: Option<&Path>,
+    reader: Box<dyn BufRead + Send>,
+    progress: Progress,
+) -> Result<Trace, Failure> {
+    match kind {
+        Kind::PyTorch => pytorch::read(reader),
+        Kind::NsysStats => nsys::stats::read(reader),
+        Kind::NsysSqlite => scratch::on_disk(path, reader, "report.sqlite", |file| {
+            nsys::sqlite::read(file, progress)
+        }),
+        Kind::NsysReport => {
+            let plain = Path::new("report.nsys-rep");
+            // `nsys` goes by the ending of the name.
+            let usable = path.filter(|path| path.extension() == plain.extension());
+            scratch::on_disk(usable, reader, plain, |file| {
+                nsys::report::read(file, path.unwrap_or(plain), progress)
+            })
+        }
+    }
+}

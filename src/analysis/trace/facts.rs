@@ -1,0 +1,164 @@
+//! Sums up a group's launches.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
+
+use super::culprits::Surroundings;
+use super::launch::{Group, Launch, median, quantile};
+use crate::model::trace::{
+    Clue, Culprit, Format, Interruptions, KernelFigures, NamedLaunch, Overview, Role, Share, Trace,
+    TraceFacts, Unpaired,
+};
+use crate::model::{Moment, Nanos};
+
+const LISTED: usize = 10;
+/// Fewer launches on an idle GPU say little about that GPU.
+const FEWEST_IDLE_LAUNCHES: usize = 10;
+
+pub fn gather(
+    trace: &Trace,
+    group: &Group,
+    surroundings: &Surroundings,
+    unpaired: Unpaired,
+) -> TraceFacts {
+    let launches = &group.launches;
+    let count =
+        |fits: &dyn Fn(&Launch) -> bool| launches.iter().filter(|one| fits(one)).count() as u64;
+    let backlogs = launches.iter().map(|launch| launch.backlog);
+    let overview = Overview {
+        pid: group.pid,
+        process: trace.processes.get(&group.pid).cloned(),
+        launches: launches.len() as u64,
+        graph_launches: count(&|launch| launch.call.role == Role::GraphLaunch),
+        unpaired,
+        backlog: share(backlogs.filter(|&backlog| backlog > Nanos::ZERO)),
+        backlog_inferred: count(&|launch| launch.inferred && launch.backlog > Nanos::ZERO),
+        idle_wait: share(launches.iter().map(Launch::idle_wait)),
+        worst_launches: worst(launches).map(|launch| named(trace, launch)).collect(),
+        worst_kernels: worst_kernels(trace, group),
+    };
+    let interruptions = group.interruptions.map(|found| Interruptions {
+        first: trace.on_timeline(found.first),
+        last: trace.on_timeline(found.last),
+        ..found
+    });
+    TraceFacts {
+        format: trace.format,
+        overview,
+        clues: clues(trace, group, surroundings),
+        idle_queue: idle_queue(group),
+        fellows: Vec::new(),
+        rhythms: group.rhythms.clone(),
+        interruptions,
+        queue_full: count(&|launch| surroundings.found_queue_full(launch)),
+        before_their_call: count(&|launch| launch.run.start < launch.submit()),
+    }
+}
+
+pub fn idle_queue(group: &Group) -> Option<Nanos> {
+    let idle = group.launches.iter().filter(|one| one.backlog == Nanos::ZERO && !one.first_use);
+    let mut queues: Vec<_> =
+        idle.filter(|one| one.culprit != Some(Culprit::Interruption)).map(Launch::queue).collect();
+    quantile(&mut queues, 0.5).filter(|_| queues.len() >= FEWEST_IDLE_LAUNCHES)
+}
+
+fn share(waits: impl Iterator<Item = Nanos>) -> Option<Share> {
+    let mut waits: Vec<_> = waits.collect();
+    Some(Share {
+        launches: waits.len() as u64,
+        p50: quantile(&mut waits, 0.5)?,
+        max: waits.iter().copied().max()?,
+        sum: waits.into_iter().sum(),
+    })
+}
+
+fn worst(launches: &[Launch]) -> impl Iterator<Item = &Launch> {
+    let mut order: Vec<_> =
+        launches.iter().map(|one| Reverse(one.idle_wait())).zip(0_usize..).collect();
+    if order.len() > LISTED {
+        order.select_nth_unstable(LISTED);
+        order.truncate(LISTED);
+    }
+    order.sort_unstable();
+    order.into_iter().map(|(_, index)| &launches[index])
+}
+
+fn named(trace: &Trace, launch: &Launch) -> NamedLaunch {
+    let has_ids = trace.format != Format::NsysCsv;
+    NamedLaunch {
+        kernel: trace.names[launch.kernel].to_owned(),
+        kernels: launch.kernels,
+        function: trace.names[launch.call.name].to_owned(),
+        at: trace.on_timeline(launch.submit()),
+        timestamp_ns: launch.submit().0,
+        correlation: has_ids.then_some(launch.call.correlation),
+        tid: launch.call.tid,
+        stream: has_ids.then_some(launch.stream),
+        launch: launch.latency(),
+        call: launch.call.span.length(),
+        backlog: launch.backlog,
+        idle_wait: launch.idle_wait(),
+        reason: launch.culprit,
+    }
+}
+
+fn worst_kernels(trace: &Trace, group: &Group) -> Vec<KernelFigures> {
+    let mut by_kernel = FxHashMap::<_, (Nanos, &Launch)>::default();
+    for launch in &group.launches {
+        let (lost, worst) = by_kernel.entry(launch.kernel).or_insert((Nanos::ZERO, launch));
+        *lost += excess(group, launch);
+        if launch.idle_wait() > worst.idle_wait() {
+            *worst = launch;
+        }
+    }
+    let mut ranked: Vec<_> = by_kernel.into_values().collect();
+    ranked.sort_by_key(|&(lost, worst)| (Reverse((lost, worst.idle_wait())), worst.kernel));
+    let figures = |(time_lost, worst): (Nanos, &Launch)| {
+        let namesakes = group.launches.iter().filter(|launch| launch.kernel == worst.kernel);
+        Some(KernelFigures {
+            kernel: trace.names[worst.kernel].to_owned(),
+            idle_wait: share(namesakes.map(Launch::idle_wait))?,
+            time_lost,
+            worst_at: trace.on_timeline(worst.submit()),
+        })
+    };
+    ranked.into_iter().take(LISTED).filter_map(figures).collect()
+}
+
+fn excess(group: &Group, launch: &Launch) -> Nanos {
+    launch.culprit.map_or(Nanos::ZERO, |_| (launch.idle_wait() - group.usual).max(Nanos::ZERO))
+}
+
+fn clues(trace: &Trace, group: &Group, surroundings: &Surroundings) -> Vec<Clue> {
+    let mut by_culprit = BTreeMap::<Culprit, Vec<&Launch>>::new();
+    for launch in &group.launches {
+        if let Some(culprit) = launch.culprit {
+            by_culprit.entry(culprit).or_default().push(launch);
+        }
+    }
+    let clue = |(culprit, mut launches): (Culprit, Vec<&Launch>)| {
+        launches.sort_by_key(|launch| launch.run.start);
+        let mut counted_until = Moment(i64::MIN);
+        let lost = launches.iter().map(|launch| {
+            let since = launch.run.start - std::mem::replace(&mut counted_until, launch.run.start);
+            excess(group, launch).min(since)
+        });
+        let time_lost = lost.sum();
+        let worst = launches.iter().max_by_key(|launch| launch.idle_wait())?;
+        let beside = surroundings.explain(worst).filter(|&(found, _)| found == culprit);
+        Some(Clue {
+            culprit,
+            launches: launches.len() as u64,
+            time_lost,
+            typical: median(launches.iter().map(|launch| launch.idle_wait()))?,
+            worst: named(trace, worst),
+            beside: beside.map(|(_, suspect)| {
+                let thread = suspect.tid.map(|tid| format!(" in thread {tid}")).unwrap_or_default();
+                format!("{} of {}{thread}", &trace.names[suspect.name], suspect.length)
+            }),
+        })
+    };
+    by_culprit.into_iter().filter_map(clue).collect()
+}

@@ -1,0 +1,103 @@
+//! Learns what is normal at each place in the program, so that its own rhythm is no disturbance.
+//!
+//! A place is a kernel, the two launched before it, and how long the program paused first. The
+//! first launch of each step may always be slow. Something from outside hits a place only now
+//! and then.
+
+use std::hash::BuildHasher;
+
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use super::launch::{Group, Launch, median, quantile};
+use crate::model::trace::Culprit;
+use crate::model::{Moment, Nanos};
+
+const FEWEST_VISITS: usize = 4;
+/// Up to this many times its place's median, a wait is routine.
+const ROUTINE_SPREAD: i64 = 4;
+/// Pauses are told apart by their power of ten, from here up.
+const SHORTEST_PAUSE: Nanos = Nanos::micros(100);
+
+/// The launches at each place, in order.
+pub fn places(launches: &[Launch], more: impl Fn(usize) -> u32) -> Vec<Vec<u32>> {
+    let mut before = FxHashMap::default();
+    let mut numbers = FxHashMap::default();
+    let mut places: Vec<Vec<u32>> = Vec::new();
+    for (index, launch) in launches.iter().enumerate() {
+        let history: &mut [u64; 2] = before.entry(launch.call.tid).or_default();
+        let own = FxBuildHasher.hash_one(launch.signature());
+        let number = *numbers.entry((own, *history, more(index))).or_insert(places.len());
+        *history = [own, history[0]];
+        if number == places.len() {
+            places.push(Vec::new());
+        }
+        places[number].push(index as u32);
+    }
+    places.retain(|visits| visits.len() >= FEWEST_VISITS);
+    places
+}
+
+/// Sets each launch's `routine`, and finds the group's rhythms.
+pub fn learn(group: &mut Group) {
+    let pauses = pauses(&group.launches);
+    let kind =
+        |index: usize| pauses[index] * 2 + u32::from(group.launches[index].backlog > Nanos::ZERO);
+    for visits in places(&group.launches, kind) {
+        let after_pause = pauses[visits[0] as usize] >= 2;
+        excuse(group, &visits, after_pause);
+    }
+    let long_pause = |index: usize| u32::from(pauses[index] >= 2);
+    for visits in places(&group.launches, long_pause) {
+        group.rhythms.extend(rhythm(&group.launches, &visits));
+    }
+    group.rhythms.sort_unstable();
+    group.rhythms.dedup_by(|next, kept| *next - *kept < *kept / 500);
+}
+
+/// How long the program left the GPU idle before each call: 0 for hardly, 1 from 100 µs, 2 from
+/// 1 ms, and so on.
+fn pauses(launches: &[Launch]) -> Vec<u32> {
+    let mut busy_until: Option<Moment> = None;
+    let pause = |launch: &Launch| {
+        let idle = busy_until.max(launch.ready).map_or(Nanos::ZERO, |end| launch.submit() - end);
+        busy_until = busy_until.max(Some(launch.run.end));
+        (idle.0 / SHORTEST_PAUSE.0).checked_ilog10().map_or(0, |power| power + 1)
+    };
+    launches.iter().map(pause).collect()
+}
+
+fn excuse(group: &mut Group, visits: &[u32], after_pause: bool) {
+    let mut waits: Vec<_> =
+        visits.iter().map(|&index| group.launches[index as usize].idle_wait()).collect();
+    if quantile(&mut waits, 0.25).is_none_or(|low| low <= group.usual + group.usual / 4) {
+        return;
+    }
+    let limit = quantile(&mut waits, 0.5).unwrap_or_default() * ROUTINE_SPREAD;
+    let late_above = group.late_above();
+    for &index in visits {
+        let launch = &mut group.launches[index as usize];
+        let wait = launch.idle_wait();
+        // Another thread and the profiler keep rhythms of their own.
+        if wait > limit || matches!(launch.culprit, Some(Culprit::Allocation | Culprit::Profiler)) {
+            continue;
+        }
+        launch.routine = (wait - group.usual).max(Nanos::ZERO);
+        if wait > late_above {
+            launch.culprit.get_or_insert(match (after_pause, launch.waited_in_call()) {
+                (true, _) => Culprit::AfterPause,
+                (false, true) => Culprit::RoutineCall,
+                (false, false) => Culprit::RoutineQueue,
+            });
+        }
+    }
+}
+
+/// The mean time between visits, when nearly all are about as far apart.
+fn rhythm(launches: &[Launch], visits: &[u32]) -> Option<Nanos> {
+    let start = |index: u32| launches[index as usize].idle_span().start;
+    let gaps = || visits.windows(2).map(|pair| start(pair[1]) - start(pair[0]));
+    let middle = median(gaps())?;
+    let regular = || gaps().filter(|&gap| (gap - middle).max(middle - gap) < middle / 10);
+    let count = regular().count();
+    (count * 4 >= (visits.len() - 1) * 3).then(|| regular().sum::<Nanos>() / count as i64)
+}

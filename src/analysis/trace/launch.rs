@@ -1,0 +1,99 @@
+//! A launch call with its kernels, and the launches of one process on one device.
+
+use crate::model::trace::{Call, Culprit, Interruptions, Name, Span};
+use crate::model::{Moment, Nanos};
+
+/// A wait has to exceed the usual by this much, and by twice the usual, to need explaining.
+const LEAST_LATENESS: Nanos = Nanos::micros(50);
+
+#[derive(Clone, Copy, Debug)]
+pub struct Launch {
+    pub call: Call,
+    /// From the first kernel's start to the last one's end.
+    pub run: Span,
+    /// The first kernel's name, stream and grid.
+    pub kernel: Name,
+    pub stream: u32,
+    pub blocks: u32,
+    pub kernels: u32,
+    /// When the program's own earlier work stopped holding it up.
+    pub ready: Option<Moment>,
+    /// Timing alone suggests `ready`: the trace shows no dependency.
+    pub inferred: bool,
+    /// Other work of the program ran on the device at the same time.
+    pub shared_gpu: bool,
+    pub backlog: Nanos,
+    /// The part of its idle wait that is normal at its place in the program.
+    pub routine: Nanos,
+    pub first_use: bool,
+    /// Why it was late, if it was.
+    pub culprit: Option<Culprit>,
+}
+
+impl Launch {
+    pub fn submit(&self) -> Moment {
+        self.call.span.start
+    }
+
+    pub fn latency(&self) -> Nanos {
+        (self.run.start - self.submit()).max(Nanos::ZERO)
+    }
+
+    pub fn queue(&self) -> Nanos {
+        (self.run.start - self.call.span.end).max(Nanos::ZERO)
+    }
+
+    pub fn idle_wait(&self) -> Nanos {
+        self.latency() - self.backlog
+    }
+
+    /// The last stretch before its start, as long as its idle wait.
+    pub fn idle_span(&self) -> Span {
+        Span { start: self.submit() + self.backlog, end: self.run.start }
+    }
+
+    /// Whether most of its idle wait passed inside the call.
+    pub fn waited_in_call(&self) -> bool {
+        self.idle_span().overlap(self.call.span) * 2 > self.idle_wait()
+    }
+
+    /// Equal for launches that should take equally long.
+    pub fn signature(&self) -> (Name, u32, u32) {
+        (self.kernel, self.blocks, self.kernels)
+    }
+}
+
+#[derive(Default)]
+pub struct Group {
+    pub pid: u32,
+    pub device: u32,
+    /// In the order of their calls.
+    pub launches: Vec<Launch>,
+    /// The idle wait of an undisturbed launch.
+    pub usual: Nanos,
+    /// How often the steps of the program's loops come round.
+    pub rhythms: Vec<Nanos>,
+    pub interruptions: Option<Interruptions>,
+}
+
+impl Group {
+    pub fn settle_usual(&mut self) {
+        let repeats = self.launches.iter().filter(|launch| !launch.first_use);
+        let fastest = || self.launches.iter().map(Launch::idle_wait).min();
+        self.usual = median(repeats.map(Launch::idle_wait)).or_else(fastest).unwrap_or_default();
+    }
+
+    pub fn late_above(&self) -> Nanos {
+        self.usual + LEAST_LATENESS.max(self.usual * 2)
+    }
+}
+
+/// By nearest rank. It reorders `values`.
+pub fn quantile(values: &mut [Nanos], share: f64) -> Option<Nanos> {
+    let rank = ((values.len() as f64 * share).ceil() as usize).max(1);
+    (rank <= values.len()).then(|| *values.select_nth_unstable(rank - 1).1)
+}
+
+pub fn median(values: impl Iterator<Item = Nanos>) -> Option<Nanos> {
+    quantile(&mut values.collect::<Vec<_>>(), 0.5)
+}

@@ -1,0 +1,136 @@
+//! Finds the call behind each GPU operation, and makes one launch of each call that ran kernels.
+
+use std::collections::BTreeMap;
+
+use super::launch::{Group, Launch};
+use crate::model::Nanos;
+use crate::model::trace::{Call, Operation, OperationKind, Role, Trace};
+
+/// The calls and operations of one process.
+pub struct Process<'a> {
+    pub pid: u32,
+    /// By correlation.
+    pub calls: &'a [Call],
+    /// By start.
+    pub operations: &'a [Operation],
+    /// For each operation, where its call is in `calls`.
+    callers: Vec<Option<u32>>,
+    /// For each call, where its launch is in `launches`.
+    launched: Vec<Option<u32>>,
+    /// By start.
+    pub launches: Vec<Launch>,
+    /// For each launch, where its first kernel is in `operations`.
+    pub first_kernels: Vec<usize>,
+}
+
+/// Puts a trace in the order that [`processes`] needs.
+pub fn sort(trace: &mut Trace) {
+    trace.calls.sort_by_key(|call| (call.pid, call.correlation, call.span.start));
+    trace.operations.sort_by_key(|operation| (operation.pid, operation.span.start));
+}
+
+/// Those that did anything on a GPU.
+pub fn processes(trace: &Trace) -> impl Iterator<Item = Process<'_>> {
+    trace.operations.chunk_by(|one, next| one.pid == next.pid).map(|operations| {
+        let pid = operations[0].pid;
+        let from = trace.calls.partition_point(|call| call.pid < pid);
+        let to = trace.calls.partition_point(|call| call.pid <= pid);
+        Process::new(pid, &trace.calls[from..to], operations)
+    })
+}
+
+impl<'a> Process<'a> {
+    fn new(pid: u32, calls: &'a [Call], operations: &'a [Operation]) -> Self {
+        let callers: Vec<_> = operations.iter().map(|operation| caller(calls, operation)).collect();
+        let mut launched = vec![None; calls.len()];
+        let (mut launches, mut first_kernels) = (Vec::<Launch>::new(), Vec::new());
+        for (index, (operation, caller)) in operations.iter().zip(&callers).enumerate() {
+            let (OperationKind::Kernel, Some(caller)) = (operation.kind, *caller) else { continue };
+            let place = *launched[caller as usize].get_or_insert_with(|| {
+                launches.push(begin_launch(calls[caller as usize], operation));
+                first_kernels.push(index);
+                launches.len() as u32 - 1
+            });
+            let launch = &mut launches[place as usize];
+            launch.kernels += 1;
+            launch.run.end = launch.run.end.max(operation.span.end);
+        }
+        Self { pid, calls, operations, callers, launched, launches, first_kernels }
+    }
+
+    pub fn caller(&self, operation: usize) -> Option<&'a Call> {
+        self.callers[operation].map(|caller| &self.calls[caller as usize])
+    }
+
+    /// Each kernel, with its call if that is known.
+    pub fn kernels(&self) -> impl Iterator<Item = (&'a Operation, Option<&'a Call>)> {
+        let all = self.operations.iter().enumerate();
+        all.filter(|(_, operation)| operation.kind == OperationKind::Kernel)
+            .map(|(index, kernel)| (kernel, self.caller(index)))
+    }
+
+    /// A driver call within a runtime call is the same launch, and is not counted.
+    pub fn calls_without_kernel(&self) -> impl Iterator<Item = &'a Call> {
+        let mut outer: Option<&Call> = None;
+        self.calls.iter().zip(&self.launched).filter_map(move |(call, launched)| {
+            let inner = outer.is_some_and(|outer| {
+                outer.correlation == call.correlation && call.span.start <= outer.span.end
+            });
+            if !inner {
+                outer = Some(call);
+            }
+            let launches = matches!(call.role, Role::Launch | Role::GraphLaunch);
+            (launches && !inner && launched.is_none()).then_some(call)
+        })
+    }
+
+    /// Moves the launches out, by device.
+    pub fn take_groups(&mut self) -> Vec<Group> {
+        let mut by_device = BTreeMap::<u32, Vec<Launch>>::new();
+        for (launch, &kernel) in
+            std::mem::take(&mut self.launches).into_iter().zip(&self.first_kernels)
+        {
+            by_device.entry(self.operations[kernel].device).or_default().push(launch);
+        }
+        let group = |(device, mut launches): (u32, Vec<Launch>)| {
+            launches.sort_by_key(Launch::submit);
+            Group { pid: self.pid, device, launches, ..Group::default() }
+        };
+        by_device.into_iter().map(group).collect()
+    }
+}
+
+/// Of calls with one id, the outermost; where ids came round again, the latest before the start.
+fn caller(calls: &[Call], operation: &Operation) -> Option<u32> {
+    const MOST_NAMESAKES: usize = 64;
+    let id = Some(operation.correlation).filter(|&id| id != 0)?;
+    let first = calls.partition_point(|call| call.correlation < id);
+    let namesakes = (first..calls.len()).take_while(|&index| calls[index].correlation == id);
+    let chosen = namesakes.take(MOST_NAMESAKES).reduce(|chosen, next| {
+        let begins = calls[next].span.start;
+        if calls[chosen].span.end < begins && begins <= operation.span.start {
+            next
+        } else {
+            chosen
+        }
+    });
+    chosen.map(|index| index as u32)
+}
+
+fn begin_launch(call: Call, kernel: &Operation) -> Launch {
+    Launch {
+        call,
+        run: kernel.span,
+        kernel: kernel.name,
+        stream: kernel.stream,
+        blocks: kernel.blocks,
+        kernels: 0,
+        ready: None,
+        inferred: false,
+        shared_gpu: false,
+        backlog: Nanos::ZERO,
+        routine: Nanos::ZERO,
+        first_use: false,
+        culprit: None,
+    }
+}

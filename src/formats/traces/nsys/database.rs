@@ -1,0 +1,123 @@
+//! Table scans over a read-only SQLite file whose tables and columns vary by version.
+
+use std::path::Path;
+
+use rusqlite::types::ValueRef;
+use rusqlite::{Connection, ErrorCode, OpenFlags};
+
+use crate::formats::traces::{Progress, advice};
+use crate::model::Failure;
+
+pub struct Database<'a> {
+    connection: Connection,
+    /// Views are left out: reading one would run whatever the file says.
+    tables: Vec<String>,
+    progress: Progress<'a>,
+    rows_read: u64,
+    rows_expected: u64,
+}
+
+/// The columns that a scan asked for. An absent one is null.
+pub struct Row<'a>(&'a rusqlite::Row<'a>);
+
+impl Row<'_> {
+    #[inline]
+    pub fn integer(&self, column: usize) -> Option<i64> {
+        match self.0.get_ref(column) {
+            Ok(ValueRef::Integer(value)) => Some(value),
+            // Tools that rewrite a table may turn a column with nulls into floats.
+            Ok(ValueRef::Real(value)) if value.fract() == 0.0 => Some(value as i64),
+            _ => None,
+        }
+    }
+
+    /// An identifier, or 0.
+    #[inline]
+    pub fn small(&self, column: usize) -> u32 {
+        self.integer(column).unwrap_or(0) as u32
+    }
+
+    pub fn text(&self, column: usize) -> Option<String> {
+        let bytes = self.0.get_ref(column).ok()?.as_bytes().ok()?;
+        Some(String::from_utf8_lossy(bytes).into_owned())
+    }
+}
+
+impl<'a> Database<'a> {
+    pub fn open(path: &Path, progress: Progress<'a>) -> Result<Self, Failure> {
+        // SQLite would take a relative name that begins with "file:" for an address.
+        let path = std::path::absolute(path).map_err(|e| advice::unreadable(&e, advice::NSYS))?;
+        let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+        let connection = Connection::open_with_flags(path, flags).map_err(failure)?;
+        let tables = texts(&connection, "SELECT name FROM sqlite_master WHERE type = 'table'")?;
+        Ok(Self { connection, tables, progress, rows_read: 0, rows_expected: 0 })
+    }
+
+    pub fn has(&self, table: &str) -> bool {
+        self.tables.iter().any(|name| name.eq_ignore_ascii_case(table))
+    }
+
+    /// Progress counts the rows of these tables.
+    pub fn expect(&mut self, tables: &[&str]) {
+        let last_row = |table: &&str| {
+            let query = format!("SELECT max(rowid) FROM {table}");
+            self.connection.query_row(&query, [], |row| row.get::<_, u32>(0)).unwrap_or(0)
+        };
+        let present = tables.iter().filter(|table| self.has(table));
+        self.rows_expected = present.map(last_row).map(u64::from).sum();
+    }
+
+    /// Visits each row of `table`, if there is one. A column whose name ends in `?` may be absent.
+    pub fn scan(
+        &mut self,
+        table: &str,
+        columns: &[&str],
+        mut visit: impl FnMut(&Row),
+    ) -> Result<(), Failure> {
+        if !self.has(table) {
+            return Ok(());
+        }
+        let query = format!("SELECT {} FROM {table}", self.selection(table, columns)?);
+        let mut statement = self.connection.prepare(&query).map_err(failure)?;
+        let mut rows = statement.raw_query();
+        while let Some(row) = rows.next().map_err(failure)? {
+            visit(&Row(row));
+            self.rows_read += 1;
+            if self.rows_read.is_multiple_of(1 << 14) {
+                (self.progress)((self.rows_read as f64 / self.rows_expected as f64).min(1.0));
+            }
+        }
+        Ok(())
+    }
+
+    fn selection(&self, table: &str, columns: &[&str]) -> Result<String, Failure> {
+        let present =
+            texts(&self.connection, &format!("SELECT name FROM pragma_table_info('{table}')"))?;
+        let select = |column: &&str| {
+            let name = column.trim_end_matches('?');
+            if present.iter().any(|other| other.eq_ignore_ascii_case(name)) {
+                Ok(format!("\"{name}\""))
+            } else if column.ends_with('?') {
+                Ok("NULL".to_owned())
+            } else {
+                let instead = advice::NSYS;
+                Err(Failure::input(format!("the table {table} has no column {name}. {instead}")))
+            }
+        };
+        Ok(columns.iter().map(select).collect::<Result<Vec<_>, _>>()?.join(", "))
+    }
+}
+
+fn texts(connection: &Connection, query: &str) -> Result<Vec<String>, Failure> {
+    let mut statement = connection.prepare(query).map_err(failure)?;
+    statement.query_map([], |row| row.get(0)).and_then(Iterator::collect).map_err(failure)
+}
+
+fn failure(error: rusqlite::Error) -> Failure {
+    let problem = match error.sqlite_error_code() {
+        Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => "is truncated or damaged",
+        Some(ErrorCode::DatabaseBusy) => "is still being written",
+        _ => "cannot be read",
+    };
+    Failure::input(format!("the database {problem} ({error}). {}", advice::NSYS))
+}

@@ -1,0 +1,108 @@
+//! One entry of `traceEvents`, as the text of the fields that matter.
+
+use super::scanner::{Scanner, Stop};
+use crate::formats::text::{Numbers, TimeUnit};
+use crate::model::trace::Span;
+use crate::model::{Moment, Nanos};
+
+/// An absent field is empty.
+#[derive(Default)]
+pub struct RawEvent<'a> {
+    pub phase: &'a [u8],
+    pub category: &'a [u8],
+    pub name: &'a [u8],
+    pub pid: &'a [u8],
+    pub tid: &'a [u8],
+    pub ts: &'a [u8],
+    pub dur: &'a [u8],
+    pub correlation: &'a [u8],
+    pub device: &'a [u8],
+    pub stream: &'a [u8],
+    pub grid: &'a [u8],
+    /// The `name` among the arguments.
+    pub label: &'a [u8],
+}
+
+impl<'a> RawEvent<'a> {
+    pub fn scan(scanner: &mut Scanner<'a>) -> Result<Self, Stop> {
+        let mut event = Self::default();
+        scanner.members(|scanner, key| {
+            if key == b"args" && scanner.peek()? == b'{' {
+                return event.scan_arguments(scanner);
+            }
+            let value = scanner.value()?;
+            match key {
+                b"ph" => event.phase = value,
+                b"cat" => event.category = value,
+                b"name" => event.name = value,
+                b"pid" => event.pid = value,
+                b"tid" => event.tid = value,
+                b"ts" => event.ts = value,
+                b"dur" => event.dur = value,
+                _ => {}
+            }
+            Ok(())
+        })?;
+        Ok(event)
+    }
+
+    fn scan_arguments(&mut self, scanner: &mut Scanner<'a>) -> Result<(), Stop> {
+        scanner.members(|scanner, key| {
+            let value = scanner.value()?;
+            match key {
+                b"correlation" => self.correlation = value,
+                b"device" => self.device = value,
+                b"stream" => self.stream = value,
+                b"grid" => self.grid = value,
+                b"name" => self.label = value,
+                _ => {}
+            }
+            Ok(())
+        })
+    }
+
+    pub fn span(&self) -> Result<Span, Stop> {
+        let start = micros(self.ts).ok_or(Stop::Expected("microseconds in this event's ts"))?;
+        let length = micros(self.dur).ok_or(Stop::Expected("microseconds in this event's dur"))?;
+        Ok(Span::lasting(Moment::START + start, length))
+    }
+}
+
+/// Exact: a float near 1.7e15 would keep only a quarter of a microsecond.
+pub fn micros(text: &[u8]) -> Option<Nanos> {
+    let digits = |part: &[u8]| {
+        let add =
+            |sum: i64, byte: &u8| byte.is_ascii_digit().then(|| sum * 10 + i64::from(byte - b'0'));
+        (1..=16).contains(&part.len()).then(|| part.iter().try_fold(0, add))?
+    };
+    // The two forms that the profiler writes are worth a short cut.
+    let short_cut = match text {
+        [whole @ .., b'.', _, _, _] => digits(whole).zip(digits(&text[whole.len() + 1..])),
+        _ => digits(text).zip(Some(0)),
+    };
+    let mut numbers = Numbers::PLAIN;
+    short_cut
+        .and_then(|(whole, fraction)| whole.checked_mul(1_000)?.checked_add(fraction).map(Nanos))
+        .or_else(|| numbers.nanos(text, TimeUnit::Micros).ok())
+}
+
+/// The number in `7`, `"7"` or `"stream 7"`.
+pub fn identifier(text: &[u8]) -> Option<i64> {
+    let last_word = text.rsplit(|&byte| byte == b' ').next()?;
+    str::from_utf8(last_word).ok()?.parse().ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn timestamps_keep_every_nanosecond() {
+        assert_eq!(micros(b"1719853884000001.001"), Some(Nanos(1_719_853_884_000_001_001)));
+        assert_eq!(micros(b"1719853884000001.1"), Some(Nanos(1_719_853_884_000_001_100)));
+        assert_eq!(micros(b"1.5e3"), Some(Nanos(1_500_000)));
+        assert_eq!(micros(b"-2.001"), Some(Nanos(-2_001)));
+        assert_eq!(micros(b"9999999999999999.999"), None);
+        assert_eq!(micros(b""), None);
+    }
+}
