@@ -1,0 +1,80 @@
+use super::*;
+use crate::model::{Moment, Nanos, Point, SegmentStart};
+use crate::report::charts::COLUMN_WIDTHS;
+
+const TOTAL: usize = Metric::Total as usize;
+
+fn start(charter: &mut Charter, id: u32) {
+    let start = SegmentStart { id: SegmentId(id), ..SegmentStart::default() };
+    charter.ingest(&Event::SegmentStart(Box::new(start)));
+}
+
+/// Launches that have only `due` and `done`, given as when and how long.
+fn feed(charter: &mut Charter, id: u32, launches: impl IntoIterator<Item = (Nanos, Nanos)>) {
+    let samples = launches.into_iter().map(|(at, total)| {
+        let mut sample = Sample::EMPTY;
+        sample.set(Point::Due, Moment::START + at);
+        sample.set(Point::Done, Moment::START + at + total);
+        sample
+    });
+    charter.ingest(&Event::Samples { segment: SegmentId(id), samples: samples.collect() });
+}
+
+#[test]
+fn an_old_stall_leaves_the_recent_window_but_not_the_whole() {
+    let mut charter = Charter::default();
+    start(&mut charter, 0);
+    let total = |n| if n == 7 { Nanos::millis(3) } else { Nanos::micros(10 + n % 100) };
+    feed(&mut charter, 0, (0..3_000).map(|n| (Nanos::millis(10 * n), total(n))));
+
+    let charts = charter.charts();
+    let segment = &charts.segments[&SegmentId(0)];
+    assert_eq!(segment.keys().collect::<Vec<_>>(), [&Metric::Total]);
+    let total = &segment[&Metric::Total];
+    assert_eq!((total.whole.count(), total.recent.count()), (3_000, 1_100));
+    assert!((total.whole.range().unwrap().1.as_f64() / 3e6 - 1.0).abs() < 0.05);
+    assert_eq!(total.recent_figures.max, Nanos::micros(109));
+    assert!((total.recent_figures.p90.as_f64() / 99e3 - 1.0).abs() < 0.01);
+}
+
+#[test]
+fn every_zoom_level_keeps_the_worst_launch_and_counts_each_once() {
+    let mut charter = Charter::default();
+    start(&mut charter, 0);
+    // Two threads, the second of which arrives late and has the stall.
+    feed(&mut charter, 0, (0..300).map(|n| (Nanos::millis(n), Nanos::micros(10))));
+    charter.charts();
+    let total = |n| if n == 123 { Nanos::millis(2) } else { Nanos::micros(11) };
+    feed(&mut charter, 0, (0..300).map(|n| (Nanos::millis(n), total(n))));
+
+    for (columns, width) in charter.charts().timelines[&0].levels.iter().zip(COLUMN_WIDTHS) {
+        let worst = columns.iter().max_by_key(|column| column.worst[TOTAL]).unwrap();
+        assert_eq!(worst.worst[TOTAL], Some(Nanos::millis(2)));
+        assert_eq!(worst.index, Nanos::millis(123).0 / width.0);
+        assert_eq!(columns.iter().map(|column| column.heat[TOTAL].count()).sum::<u64>(), 600);
+    }
+}
+
+#[test]
+fn a_day_with_a_thousand_segments_keeps_a_bounded_amount() {
+    let mut charter = Charter::default();
+    for id in 0..1_000 {
+        start(&mut charter, id);
+        feed(&mut charter, id, [(Nanos::secs(87) * i64::from(id), Nanos(200))]);
+        charter.ingest(&Event::SegmentEnd { segment: SegmentId(id), at: Moment::START });
+    }
+    let charts = charter.charts();
+    assert_eq!(charts.segments.len(), KEPT_SEGMENTS);
+    assert!(charts.segments.contains_key(&SegmentId(999)));
+    let levels = &charts.timelines[&0].levels;
+    assert!(levels.iter().all(|columns| columns.len() <= 400));
+    assert_eq!(levels.last().unwrap()[0].index, 0, "the widest level still reaches the start");
+}
+
+#[test]
+fn the_most_extreme_times_are_counted() {
+    let mut charter = Charter::default();
+    start(&mut charter, 0);
+    feed(&mut charter, 0, [(Nanos(i64::MIN + 1), Nanos(i64::MAX)), (Nanos(i64::MAX), Nanos(0))]);
+    assert_eq!(charter.charts().segments[&SegmentId(0)][&Metric::Total].whole.count(), 2);
+}
