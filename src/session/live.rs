@@ -1,1 +1,0 @@
-//! The ingestion thread behind the dashboard.
