@@ -1,0 +1,191 @@
+//! The loop between the terminal, the dashboard and whatever feeds it.
+
+use std::io::{self, IsTerminal};
+use std::path::{Path, PathBuf};
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+
+use crossbeam_channel::{Receiver, select_biased};
+
+use super::ScreenFlags;
+use super::pace::Pace;
+use crate::model::Failure;
+use crate::model::text::printable_lines;
+use crate::os::job::{self, StopRequests};
+use crate::os::signals::Interrupt;
+use crate::report::Live;
+use crate::tui::{Action, Baseline, Dashboard, Input, Look, Snapshot, Terminal};
+
+/// How often to look for signals.
+const TICK: Duration = Duration::from_millis(50);
+/// How long Ctrl-Z waits to hear that the GPU work has stopped.
+const HALT_WAIT: Duration = Duration::from_secs(2);
+
+/// A thread that makes frames: a live session, or a replay.
+pub trait Feed {
+    type Frame;
+
+    fn frames(&self) -> &Receiver<Self::Frame>;
+
+    fn open(&self, frame: Self::Frame) -> Live;
+
+    /// Never waits. Files go into `folder`.
+    fn act(&mut self, action: Action, folder: &Path);
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Exit {
+    Quit,
+    Demo,
+}
+
+pub struct Screen {
+    terminal: Terminal,
+    look: Look,
+    pace: Pace,
+    folder: PathBuf,
+    baseline: Option<Baseline>,
+    interrupt: Interrupt,
+    stop_requests: StopRequests,
+    /// A snapshot on its way to disk, and then what to tell the user.
+    saving: Option<JoinHandle<String>>,
+}
+
+impl Screen {
+    pub fn require_terminal(instead: &str) -> Result<(), Failure> {
+        let dumb = std::env::var_os("TERM").is_some_and(|term| term == "dumb");
+        if io::stdin().is_terminal() && io::stdout().is_terminal() && !dumb {
+            return Ok(());
+        }
+        Err(Failure::input(format!(
+            "the dashboard needs a terminal (over SSH, use `ssh -t`). {instead}"
+        )))
+    }
+
+    pub fn open(flags: &ScreenFlags, baseline: Option<Baseline>) -> Result<Self, Failure> {
+        let (interrupt, stop_requests) = (Interrupt::catch(), StopRequests::catch());
+        let look = Look::from_environment();
+        let terminal = Terminal::open(look).map_err(|error| {
+            Failure::output(format!("cannot use this terminal: {error}. `gpulat run` needs none"))
+        })?;
+        let pace = Pace::new(flags.fps.is_none(), Instant::now());
+        let folder = flags.snapshot_dir.clone();
+        Ok(Self { terminal, look, pace, folder, baseline, interrupt, stop_requests, saving: None })
+    }
+
+    /// Runs until the user, a signal, the terminal or the feed ends it.
+    pub fn show(&mut self, feed: &mut impl Feed) -> Exit {
+        let Ok(first) = feed.frames().recv() else { return Exit::Quit };
+        let mut dashboard = Dashboard::new(feed.open(first), self.baseline.clone());
+        self.pace.soon();
+        while !self.interrupt.raised() && self.terminal.is_ours() {
+            let wait = self.draw_if_due(&mut dashboard);
+            let action = select_biased! {
+                recv(self.terminal.inputs()) -> input => {
+                    self.take(input.unwrap_or(Input::Closed), &mut dashboard)
+                }
+                recv(feed.frames()) -> frame => {
+                    let Ok(frame) = frame else { break };
+                    match dashboard.update(feed.open(frame)) {
+                        true => self.pace.soon(),
+                        false => self.pace.when_affordable(),
+                    }
+                    None
+                }
+                default(wait) => None,
+            };
+            if let Some(saved) = self.saving.take_if(|saving| saving.is_finished()) {
+                dashboard.tell(saved.join().unwrap_or_default());
+                self.pace.soon();
+            }
+            match action.or_else(|| self.stop_requests.take().then_some(Action::Suspend)) {
+                Some(Action::Quit) => break,
+                Some(Action::StartDemo) => return Exit::Demo,
+                Some(Action::Redraw) => self.terminal.forget_screen(),
+                Some(Action::Snapshot) => self.snapshot(&mut dashboard),
+                Some(Action::Suspend) => self.suspend(&mut dashboard, feed),
+                Some(action) => feed.act(action, &self.folder),
+                None => {}
+            }
+        }
+        Exit::Quit
+    }
+
+    pub fn close(&mut self) {
+        self.terminal.leave();
+    }
+
+    /// Leaves the summary in the terminal.
+    pub fn part_with(mut self, summary: &str, outcome: Result<(), Failure>) -> Result<(), Failure> {
+        self.close();
+        let saved = self.saving.take().and_then(|saving| saving.join().ok());
+        let text = saved.map_or_else(|| summary.to_owned(), |saved| format!("{summary}{saved}\n"));
+        if !self.terminal.print(&printable_lines(&text), || self.interrupt.raised()) {
+            // The terminal has stopped reading, so an error message would block for ever.
+            std::process::exit(outcome.map_or_else(|failure| failure.kind as i32, |()| 0));
+        }
+        outcome
+    }
+
+    /// Says how long there is to wait.
+    fn draw_if_due(&mut self, dashboard: &mut Dashboard) -> Duration {
+        let Some(due) = self.pace.due().filter(|_| self.terminal.is_ready()) else { return TICK };
+        let now = Instant::now();
+        if due > now {
+            return TICK.min(due - now);
+        }
+        let mut frame = self.terminal.blank();
+        dashboard.render(&mut frame);
+        let cells = frame.content.len();
+        self.pace.drew(self.terminal.show(frame), cells, now);
+        TICK
+    }
+
+    fn take(&mut self, input: Input, dashboard: &mut Dashboard) -> Option<Action> {
+        let action = match input {
+            Input::Key(key) => dashboard.press(key),
+            // Even a window that is back at its old size may have lost what it showed.
+            Input::Resized => Some(Action::Redraw),
+            Input::Drained => return None,
+            Input::Closed => Some(Action::Quit),
+        };
+        self.pace.soon();
+        action
+    }
+
+    /// One at a time, so that a key that is held down or a slow disk piles nothing up.
+    fn snapshot(&mut self, dashboard: &mut Dashboard) {
+        if self.saving.is_some() {
+            return;
+        }
+        let mut frame = self.terminal.blank();
+        dashboard.render(&mut frame);
+        dashboard.tell("Saving…".to_owned());
+        let (look, folder) = (self.look, self.folder.clone());
+        self.saving = Some(thread::spawn(move || match Snapshot::of(frame, look).save(&folder) {
+            Ok(path) => format!("Saved {} and .txt", path.display()),
+            Err(error) => format!(
+                "Not saved: cannot write to {}: {error}. Choose a folder with --snapshot-dir",
+                folder.display()
+            ),
+        }));
+    }
+
+    /// The probe is a process of its own, and would go on loading the GPU unwatched.
+    fn suspend(&mut self, dashboard: &mut Dashboard, feed: &mut impl Feed) {
+        feed.act(Action::Halt(true), &self.folder);
+        let deadline = Instant::now() + HALT_WAIT;
+        while dashboard.is_measuring()
+            && let Ok(frame) = feed.frames().recv_deadline(deadline)
+        {
+            dashboard.update(feed.open(frame));
+        }
+        self.terminal.leave();
+        job::stop();
+        // `kill %1` continues a stopped job only so that it can end.
+        if !self.interrupt.raised() && self.terminal.enter().is_ok() {
+            feed.act(Action::Halt(dashboard.halted()), &self.folder);
+            self.pace.soon();
+        }
+    }
+}

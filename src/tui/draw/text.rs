@@ -1,0 +1,69 @@
+//! Styled text. All text passes through [`span`], so that names from outside stay text.
+
+use ratatui::style::Style;
+use ratatui::text::{Line, Span};
+use unicode_width::UnicodeWidthStr;
+
+use crate::model::text::printable;
+use crate::tui::theme::PLAIN;
+
+pub fn span(text: impl AsRef<str>, style: Style) -> Span<'static> {
+    Span::styled(printable(text.as_ref()), style)
+}
+
+/// As many of the parts as fit in `width`, with a separator between them.
+pub fn joined(
+    parts: impl IntoIterator<Item = Line<'static>>,
+    separator: &Span<'static>,
+    width: u16,
+) -> Line<'static> {
+    let mut line = Line::default();
+    for part in parts {
+        if line.spans.is_empty() {
+            line = part;
+        } else if line.width() + separator.width() + part.width() <= usize::from(width) {
+            line.push_span(separator.clone());
+            line.extend(part.spans);
+        }
+    }
+    line
+}
+
+/// Paragraphs, wrapped to a width.
+pub struct Prose {
+    width: usize,
+    pub lines: Vec<Line<'static>>,
+}
+
+impl Prose {
+    pub fn new(width: u16) -> Self {
+        Self { width: width.into(), lines: Vec::new() }
+    }
+
+    pub fn add(&mut self, text: &str, style: Style) {
+        self.labelled(Span::default(), text, style);
+    }
+
+    /// The text hangs beside its label.
+    pub fn labelled(&mut self, label: Span<'static>, text: &str, style: Style) {
+        let indent = span(" ".repeat(label.content.width()), PLAIN);
+        let width = self.width.saturating_sub(indent.width()).max(1);
+        // Commands are meant to be copied, so they never break at a hyphen.
+        let options =
+            textwrap::Options::new(width).word_splitter(textwrap::WordSplitter::NoHyphenation);
+        let mut label = Some(label);
+        for paragraph in text.lines().map(printable) {
+            for row in textwrap::wrap(&paragraph, &options) {
+                let lead = label.take().unwrap_or_else(|| indent.clone());
+                self.lines.push(Line::from(vec![lead, span(row, style)]));
+            }
+        }
+    }
+
+    /// One empty line, but never two, nor one at the top.
+    pub fn gap(&mut self) {
+        if self.lines.last().is_some_and(|line| line.width() > 0) {
+            self.lines.push(Line::default());
+        }
+    }
+}

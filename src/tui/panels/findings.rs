@@ -1,0 +1,100 @@
+//! Who or what causes the lost time, how sure that is, and what to do.
+
+use ratatui::text::Line;
+
+use super::{hint, page, verdict};
+use crate::report::{Confidence, Finding, SegmentReport, trace};
+use crate::tui::draw::{Canvas, Prose, span};
+use crate::tui::scene::Scene;
+use crate::tui::theme::{GOOD, MUTED, PLAIN, STALL, STRONG, WARN, badge};
+
+pub fn render(scene: &Scene, segment: &SegmentReport, canvas: &mut Canvas) -> u16 {
+    page(scene, canvas, "Findings", |prose| {
+        let diagnosis = &segment.diagnosis;
+        if diagnosis.findings.is_empty() {
+            let (mark, style) = verdict::mark(segment);
+            prose.labelled(span(format!("{mark} "), style), &diagnosis.verdict, STRONG);
+        }
+        for finding in &diagnosis.findings {
+            prose.gap();
+            heading(finding, prose);
+            list("Evidence", &finding.evidence, prose);
+            prose.labelled(label("Fix"), &finding.fix, GOOD);
+            list("Side effect", &finding.side_effects, prose);
+            list("Undo", &finding.undo, prose);
+        }
+        prose.gap();
+        context(segment, prose);
+        prose.gap();
+        for line in segment.trace.iter().flat_map(trace::lines) {
+            if line.is_empty() { prose.gap() } else { prose.add(&line, PLAIN) }
+        }
+        prose.gap();
+        list("Note", &segment.notes, prose);
+        list("Warning", &scene.live.report.warnings, prose);
+    })
+}
+
+/// The worst finding and its fix, or else whether this is normal.
+pub fn brief(segment: &SegmentReport, canvas: &mut Canvas) {
+    let findings = &segment.diagnosis.findings;
+    let more =
+        if findings.len() > 1 { format!("all {}", findings.len()) } else { "details".into() };
+    let title = if findings.is_empty() { "Is this normal?" } else { "Cause" };
+    let mut inside = canvas.panel(title, "", hint("5", &more));
+    let mut prose = Prose::new(inside.width());
+    if let Some(finding) = findings.first() {
+        heading(finding, &mut prose);
+        prose.labelled(label("Fix"), &finding.fix, GOOD);
+        list("Side effect", &finding.side_effects, &mut prose);
+    } else {
+        prose.add(segment.diagnosis.baseline.as_deref().unwrap_or_default(), PLAIN);
+        prose.gap();
+        list("Try next", &segment.diagnosis.next_steps, &mut prose);
+    }
+    let cut = prose.lines.len() > inside.height().into();
+    match prose.lines.is_empty() {
+        true => inside.placeholder("Nothing to say yet."),
+        false => inside.lines(prose.lines),
+    }
+    if cut {
+        canvas.caption(hint("5", "the rest"));
+    }
+}
+
+fn heading(finding: &Finding, prose: &mut Prose) {
+    let style = match finding.confidence {
+        Confidence::Confirmed => STALL,
+        Confidence::Likely => WARN,
+        Confidence::Possible => MUTED,
+    };
+    let mut line = Line::from(span(format!(" {} ", finding.confidence), badge(style)));
+    line.push_span(span(format!(" {}", finding.cause), STRONG));
+    line.extend(finding.time_lost.map(|lost| span(format!("  {lost} lost"), MUTED)));
+    prose.lines.push(line);
+    prose.add(&finding.summary, PLAIN);
+    let named =
+        finding.processes.iter().map(|process| format!("{} (pid {})", process.name, process.pid));
+    prose.labelled(label("Process"), &named.collect::<Vec<_>>().join(", "), STRONG);
+}
+
+fn context(segment: &SegmentReport, prose: &mut Prose) {
+    let diagnosis = &segment.diagnosis;
+    list("Normal?", &diagnosis.baseline, prose);
+    list("Ruled out", &diagnosis.ruled_out, prose);
+    list("Try next", &diagnosis.next_steps, prose);
+}
+
+fn label(name: &str) -> ratatui::text::Span<'static> {
+    span(format!("{name:<13}"), MUTED)
+}
+
+fn list<'a>(name: &str, items: impl IntoIterator<Item = &'a String>, prose: &mut Prose) {
+    let items: Vec<_> = items.into_iter().collect();
+    for (index, item) in items.iter().enumerate() {
+        let name = if index == 0 { name } else { "" };
+        let lead =
+            if items.len() > 1 { span(format!("{name:<11}• "), MUTED) } else { label(name) };
+        prose.labelled(lead, item, PLAIN);
+    }
+}

@@ -1,0 +1,88 @@
+//! The bottom of every view: a question, a message, or the keys that matter here.
+
+use ratatui::layout::Rect;
+use ratatui::text::Line;
+
+use super::hint;
+use crate::tui::draw::{Canvas, Prose, joined, span};
+use crate::tui::keys::YES;
+use crate::tui::scene::Scene;
+use crate::tui::state::View;
+use crate::tui::theme::{KEY, PLAIN, STALL, STRONG, WARN, badge};
+
+const MOST_ROWS: usize = 5;
+
+/// Gives the rows that it took.
+pub fn render(scene: &Scene, screen: &mut Canvas) -> u16 {
+    let width = screen.width() - 2;
+    let mut prose = Prose::new(width);
+    messages(scene, &mut prose);
+    prose.lines.truncate(MOST_ROWS);
+    if scene.question.is_none() && scene.notice.is_none() {
+        let always = joined([hint("?", "help"), hint("q", "quit")], &span("  ", PLAIN), width);
+        let mut keys = joined(hints(scene), &span("  ", PLAIN), width - always.width() as u16 - 2);
+        keys.push_span(
+            " ".repeat(usize::from(width).saturating_sub(keys.width() + always.width())),
+        );
+        keys.extend(always.spans);
+        prose.lines.push(keys);
+    }
+    let rows = prose.lines.len() as u16;
+    screen.part(Rect::new(1, screen.height() - rows, width, rows)).lines(prose.lines);
+    rows
+}
+
+pub fn messages(scene: &Scene, prose: &mut Prose) {
+    if let Some(question) = scene.question {
+        let (knob, who) = (question.knob, &question.neighbour);
+        let value = knob.value(&question.knobs);
+        let text = format!("{who} computes on this GPU, and {knob} {value} would slow it down.");
+        prose.labelled(span("▲ ", WARN), &text, STRONG);
+        let yes = [span("  ", PLAIN), span(format!(" {YES} "), badge(WARN))];
+        let rest = span(" go ahead, or any other key to leave it as it is", PLAIN);
+        prose.lines.push(yes.into_iter().chain([rest]).collect());
+    }
+    if let Some(notice) = scene.notice {
+        prose.labelled(span("▸ ", KEY), notice, STRONG);
+    }
+    if let Some(trouble) = scene.latest.recording.as_ref().and_then(|file| file.trouble.as_ref()) {
+        prose.labelled(span("✗ Recording: ", STALL.patch(STRONG)), trouble, PLAIN);
+    }
+}
+
+/// Most useful first.
+fn hints(scene: &Scene) -> Vec<Line<'static>> {
+    let viewing = scene.viewing;
+    let replay = scene.latest.playback.as_ref();
+    let mut hints = Vec::new();
+    if viewing.help {
+        return vec![hint("Esc", "close")];
+    }
+    if viewing.segment.is_some() || viewing.stall.is_some() {
+        hints.push(hint("Esc", "latest"));
+    }
+    match viewing.view {
+        View::Stalls => hints.extend([hint("↑↓", "choose"), hint("o", "order")]),
+        View::Segments => hints.extend([hint("↑↓", "choose"), hint("b", "pin as baseline")]),
+        _ => hints.push(hint("Tab", "view")),
+    }
+    match replay {
+        Some(playback) => hints.extend([
+            hint("space", if playback.paused { "play" } else { "pause" }),
+            hint("←→", "seek"),
+            hint("n", "next stall"),
+            hint("<>", "speed"),
+        ]),
+        None => hints.extend([
+            hint("h", if scene.halt_wanted { "resume" } else { "halt" }),
+            hint("space", if scene.frozen { "unfreeze" } else { "freeze" }),
+        ]),
+    }
+    hints.extend((scene.devices().len() > 1).then(|| hint("d", "device")));
+    hints.push(hint("p", "picture"));
+    hints.extend(replay.is_none().then(|| hint("f", "save last minute")));
+    if matches!(viewing.view, View::Overview | View::Timeline) {
+        hints.extend([hint("t", "which time"), hint("+-", "zoom"), hint("b", "pin")]);
+    }
+    hints
+}

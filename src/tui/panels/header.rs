@@ -1,0 +1,129 @@
+//! The top of every view: the machine, the probe's state, the verdict, the knobs and the tabs.
+
+use ratatui::layout::Rect;
+use ratatui::text::Line;
+use strum::VariantArray;
+
+use super::{knobs, verdict};
+use crate::model::SourceKind;
+use crate::model::text::grouped;
+use crate::report::{Health, Playback};
+use crate::tui::draw::{Canvas, joined, span};
+use crate::tui::scene::{Scene, device_of};
+use crate::tui::state::View;
+use crate::tui::theme::{FRAME, GOOD, KEY, MUTED, PLAIN, STALL, STRONG, USUAL, WARN, badge};
+use crate::tui::words;
+
+/// Gives the rows that it took.
+pub fn render(scene: &Scene, screen: &mut Canvas) -> u16 {
+    let width = screen.width() - 2;
+    let roomy = screen.height() >= 36;
+    let gap = roomy.then(Line::default);
+    let mut lines = vec![Line::default()];
+    lines.extend(gap.clone());
+    lines.extend(verdict::lines(scene, width));
+    lines.extend(gap.clone());
+    lines.extend(knobs::lines(scene, width));
+    lines.extend(gap);
+    lines.push(tabs(scene, width));
+
+    let rows = lines.len() as u16;
+    let mut canvas = screen.part(Rect::new(1, 0, width, rows));
+    canvas.lines(lines);
+    let name = name(scene);
+    let state = joined(state(scene), &span(" · ", FRAME), width - name.width() as u16 - 10);
+    let (left, right) = (name.width() as u16 + 1, state.width() as u16 + 2);
+    let room = width.saturating_sub(left + right);
+    let machine = joined(machine(scene), &span(" · ", FRAME), room);
+    canvas.text(0, 0, name);
+    canvas.part(Rect::new(left, 0, room, 1)).text(0, 0, machine);
+    canvas.right(width, 0, state);
+    rows
+}
+
+pub fn name(scene: &Scene) -> Line<'static> {
+    let mut line = Line::from(span(" gpulat ", badge(USUAL)));
+    if scene.latest.report.source.kind == SourceKind::Simulated {
+        line.extend([span(" ", PLAIN), span(" SIMULATED ", badge(WARN))]);
+    }
+    line
+}
+
+fn machine(scene: &Scene) -> Vec<Line<'static>> {
+    let machine = scene.live.report.machine.as_ref();
+    let device = scene.segment.and_then(|segment| segment.device.as_ref());
+    let several = scene.devices().len() > 1;
+    let board = machine.and_then(|machine| machine.board.clone()).filter(|_| !several);
+    let gpu = scene.segment.and_then(|segment| match words::device(segment) {
+        Some(name) if several => Some(format!("{}: {name}", device_of(segment))),
+        name => name,
+    });
+    let file = scene.live.playback.as_ref().map(|playback| playback.name.clone());
+    let titles = [file, board.or(gpu)].into_iter().flatten().map(|title| span(title, STRONG));
+    let driver = machine.and_then(|machine| {
+        let l4t = machine.l4t.as_ref().map(|version| format!("L4T {version}"));
+        l4t.or_else(|| Some(format!("driver {}", machine.driver.as_ref()?)))
+    });
+    let cuda = device.and_then(|device| Some(format!("CUDA {}", device.cuda_driver.as_ref()?)));
+    let power = machine.and_then(|machine| machine.power_mode.clone());
+    let details = [driver, cuda, power].into_iter().flatten().map(|detail| span(detail, MUTED));
+    titles.chain(details).map(Line::from).collect()
+}
+
+/// Most important first.
+fn state(scene: &Scene) -> Vec<Line<'static>> {
+    let latest = scene.latest;
+    let activity = match (&latest.health, &latest.playback) {
+        (Health::Failed(_), _) => span(" STOPPED ", badge(STALL)),
+        (_, Some(playback)) => span(position(scene, playback), KEY),
+        (Health::Halted, _) if scene.halt_wanted => span(" HALTED ", badge(WARN)),
+        _ if scene.halt_wanted => span("halting…", WARN),
+        (Health::Halted, _) => span("resuming…", WARN),
+        (Health::Starting, _) => span("starting…", MUTED),
+        (Health::Measuring, _) => {
+            span(format!("● {}", words::elapsed(latest.now.since_start())), GOOD)
+        }
+    };
+    let mut first = Line::from(activity);
+    if scene.frozen {
+        first.extend([span(" ", PLAIN), span(" FROZEN ", badge(KEY))]);
+    }
+    let mut parts = Vec::new();
+    parts.extend(latest.recording.as_ref().map(|recording| match recording.trouble {
+        Some(_) => span("REC failing", badge(STALL)),
+        None => span(format!("REC {}", words::bytes(recording.bytes)), STALL),
+    }));
+    if let Some(segment) = scene.segment {
+        let dropped = format!("{} dropped", grouped(segment.dropped));
+        let rate = segment.rate_hz.filter(|_| latest.health != Health::Halted);
+        parts.extend((segment.dropped > 0).then(|| span(&dropped, WARN.patch(STRONG))));
+        parts.extend(rate.map(|hertz| span(words::rate(hertz), PLAIN)));
+        let ours = segment.knobs.is_some();
+        parts.extend((segment.dropped == 0 && ours).then(|| span(dropped, MUTED)));
+    }
+    [first].into_iter().chain(parts.into_iter().map(Line::from)).collect()
+}
+
+fn position(scene: &Scene, playback: &Playback) -> String {
+    let [now, end] = [scene.latest.now, playback.end].map(|at| words::elapsed(at.since_start()));
+    let state = match playback.paused {
+        _ if scene.latest.now >= playback.end => "end",
+        true => "paused",
+        false => "▶",
+    };
+    format!("{state} {now} of {end} ×{}", playback.speed)
+}
+
+fn tabs(scene: &Scene, width: u16) -> Line<'static> {
+    let tab = |(index, &view): (usize, &View)| {
+        let (number, name) = (index + 1, view.to_string());
+        if view == scene.viewing.view && !scene.viewing.help {
+            vec![span(format!(" {number} {name} "), badge(KEY))]
+        } else if width < 78 {
+            vec![span(format!(" {number}"), KEY), span(format!(" {} ", &name[..3]), MUTED)]
+        } else {
+            vec![span(format!(" {number}"), KEY), span(format!(" {name} "), PLAIN)]
+        }
+    };
+    View::VARIANTS.iter().enumerate().flat_map(tab).collect()
+}

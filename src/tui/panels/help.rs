@@ -1,0 +1,69 @@
+//! The keys, and how to read the screen.
+
+use ratatui::text::Line;
+use strum::VariantArray;
+
+use super::page;
+use crate::model::Phase;
+use crate::tui::draw::{Canvas, Prose, span};
+use crate::tui::keys::{BINDINGS, Group};
+use crate::tui::scene::Scene;
+use crate::tui::theme::{self, KEY, MUTED, PLAIN, STRONG};
+use crate::tui::words;
+
+const COLUMN: usize = 38;
+
+const TERMS: [(&str, &str); 5] = [
+    ("launch", "call and queue together: how late the kernel starts"),
+    ("total", "all five phases: what a control loop would feel"),
+    ("p99", "99 of 100 launches took this long or less; p50 is the usual launch"),
+    ("stall", "a launch whose total is far above the usual"),
+    ("segment", "a stretch with one set of knobs; each turn of a knob starts a new one"),
+];
+
+pub fn render(scene: &Scene, canvas: &mut Canvas) -> u16 {
+    let two_columns = canvas.width() >= 76;
+    page(scene, canvas, "Help", |prose| {
+        let replaying = scene.latest.playback.is_some();
+        let groups = [Group::Knobs, Group::Measuring, Group::Replay].into_iter();
+        let mut left: Vec<_> = groups.filter(|g| g.applies(replaying)).flat_map(keys).collect();
+        let right = keys(Group::Looking);
+        if two_columns {
+            left.resize(left.len().max(right.len()), Line::default());
+            for (row, beside) in left.iter_mut().zip(right) {
+                row.push_span(" ".repeat(COLUMN.saturating_sub(row.width())));
+                row.extend(beside.spans);
+            }
+        } else {
+            left.extend(right);
+        }
+        prose.lines = left;
+        prose.gap();
+        glossary(prose);
+    })
+}
+
+fn keys(group: Group) -> Vec<Line<'static>> {
+    let heading = match group {
+        Group::Knobs => "Knobs (a capital steps back)",
+        Group::Measuring => "Measuring",
+        Group::Replay => "Replay",
+        Group::Looking => "Looking",
+    };
+    let rows = BINDINGS.iter().filter(|binding| binding.group == group).map(|binding| {
+        Line::from(vec![span(format!("{:<9}", binding.label), KEY), span(binding.about, PLAIN)])
+    });
+    [span(heading, STRONG).into()].into_iter().chain(rows).collect()
+}
+
+fn glossary(prose: &mut Prose) {
+    prose.add("One launch, from due to done", STRONG);
+    for (step, &phase) in Phase::VARIANTS.iter().enumerate() {
+        let bar = format!("{:<9}{:<17}", phase.to_string(), " ".repeat(3 * step) + "■■■");
+        prose.labelled(span(bar, theme::phase(phase)), words::meaning(phase.metric()), PLAIN);
+    }
+    prose.gap();
+    for (term, meaning) in TERMS {
+        prose.labelled(span(format!("{term:<9}"), MUTED), meaning, PLAIN);
+    }
+}

@@ -1,0 +1,144 @@
+//! Repeating stalls, and the picture that shows it: every cycle laid over the others.
+
+use ratatui::layout::Constraint::{Fill, Length};
+use ratatui::layout::{Layout, Rect};
+use ratatui::text::Line;
+
+use super::hint;
+use crate::model::text::{counted, grouped};
+use crate::report::{Period, SegmentReport, StallPattern};
+use crate::tui::draw::{Canvas, Column, LogScale, Table, span};
+use crate::tui::scene::Scene;
+use crate::tui::theme::{self, FRAME, MUTED, PLAIN, STALL, STRONG, USUAL};
+use crate::tui::words::UNKNOWN;
+
+const COLUMNS: [Column; 7] = [
+    Column::number("every", 14, 0),
+    Column::number("stall", 8, 0),
+    Column::text("where", 7, 0),
+    Column::number("count", 8, 1),
+    Column::number("time lost", 9, 0),
+    Column::number("by chance", 10, 2),
+    Column::text("", 8, 1),
+];
+
+/// The source's own stalls lie within this share of the cycle from its middle.
+const NEAR: f64 = 0.06;
+
+pub fn render(scene: &Scene, segment: &SegmentReport, canvas: &mut Canvas) {
+    let periods = &segment.periods;
+    let chosen = scene.viewing.period.min(periods.len().saturating_sub(1));
+    let Some(period) = periods.get(chosen) else { return brief(segment, canvas) };
+    let rows = [Length(periods.len().min(6) as u16 + 3), Fill(1)];
+    let [list, picture] = Layout::vertical(rows).areas(canvas.whole());
+
+    let choose = if periods.len() > 1 { hint("↑↓", "choose") } else { Line::default() };
+    let mut list = canvas.part(list);
+    let mut inside = list.panel("Repeating stalls", "worst first", choose);
+    let table = Table { columns: &COLUMNS, rows: periods.len(), chosen: Some(chosen) };
+    table.render(&mut inside, |index| row(&periods[index]));
+
+    let title = format!("Folded on {}", every(period));
+    let mut picture = canvas.part(picture);
+    let mut inside = picture.panel(&title, "each cycle laid over the last", Line::default());
+    let rows = [Fill(2), Length(1), Fill(1)];
+    let [dots, _, towers] = Layout::vertical(rows).areas(inside.whole());
+    let Some(scale) = LogScale::covering(period.folded.iter().map(|&(_, length)| length)) else {
+        return inside.placeholder("None of its stalls is recent enough to draw.");
+    };
+    let area = scale.upright(&mut inside.part(dots));
+    scatter(period, scale, &mut inside.part(area));
+    inside.text(0, towers.y, span("stalls", MUTED));
+    tower(period, &mut inside.part(Rect { x: area.x, width: area.width, ..towers }));
+    picture.caption(span("what repeats gathers in the middle; chance spreads out", MUTED).into());
+}
+
+/// The worst period alone.
+pub fn brief(segment: &SegmentReport, canvas: &mut Canvas) {
+    let Some(period) = segment.periods.first() else {
+        return canvas.panel("Repeating stalls", "", Line::default()).placeholder(none(segment));
+    };
+    let more = match segment.periods.len() - 1 {
+        0 => Line::default(),
+        more => hint("3", &format!("{more} more")),
+    };
+    let mut inside = canvas.panel("Repeating stalls", "folded", more);
+    let style = if period.harmless { PLAIN } else { STALL };
+    let mut line = Line::from(span(period.stall.with_digits(2), style.patch(STRONG)));
+    line.extend([span(" every ", MUTED), span(every(period), STRONG)]);
+    if let Some(phase) = period.phase {
+        line.extend([span(" in ", MUTED), span(phase.to_string(), theme::phase(phase))]);
+    }
+    inside.text(0, 0, line);
+    let times = counted(period.count, "time", "times");
+    let cost =
+        if period.harmless { "harmless".into() } else { format!("{} lost", period.time_lost) };
+    inside.text(0, 1, span(format!("{times}, {cost}"), MUTED));
+    tower(period, &mut inside.part(Rect::new(0, 2, inside.width(), inside.height())));
+}
+
+pub fn every(period: &Period) -> String {
+    match period.every_launches {
+        Some(launches) => counted(launches, "launch", "launches"),
+        None => period.period.with_digits(4),
+    }
+}
+
+fn none(segment: &SegmentReport) -> &'static str {
+    match segment.stalls.pattern {
+        StallPattern::None => "No stalls, so nothing repeats.",
+        StallPattern::Irregular | StallPattern::Periodic => "The stalls keep to no period.",
+        StallPattern::TooShort => "Too short to tell whether stalls repeat.",
+        StallPattern::RateTooLow => "The rate is too low to tell whether stalls repeat.",
+    }
+}
+
+fn row(period: &Period) -> Vec<ratatui::text::Span<'static>> {
+    let place = period
+        .phase
+        .map_or(span(UNKNOWN, MUTED), |phase| span(phase.to_string(), theme::phase(phase)));
+    vec![
+        span(every(period), PLAIN),
+        span(period.stall.to_string(), if period.harmless { PLAIN } else { STALL }),
+        place,
+        span(grouped(period.count), PLAIN),
+        span(period.time_lost.to_string(), PLAIN),
+        span(format!("< 1e-{:.0}", period.significance.clamp(0.0, 99.0).floor()), MUTED),
+        span(if period.harmless { "harmless" } else { "" }, MUTED),
+    ]
+}
+
+fn style_at(period: &Period, place: f64) -> ratatui::style::Style {
+    if !period.harmless && (place - 0.5).abs() <= NEAR { STALL } else { USUAL }
+}
+
+/// Each stall by its place in the cycle and its length.
+fn scatter(period: &Period, scale: LogScale, canvas: &mut Canvas) {
+    for &(place, length) in &period.folded {
+        let (x, y) = (canvas.x_at(place.into()), canvas.y_at(scale.place(length)));
+        let symbol = if canvas.is_blank(x, y) { '•' } else { '●' };
+        canvas.put(x, y, symbol, style_at(period, place.into()));
+    }
+}
+
+/// How many stalls fall on each part of the cycle, over an axis.
+fn tower(period: &Period, canvas: &mut Canvas) {
+    let (width, rows) = (canvas.width(), canvas.height().saturating_sub(1));
+    let mut counts = vec![0.0; width.into()];
+    for &(place, _) in &period.folded {
+        counts.get_mut(usize::from(canvas.x_at(place.into()))).into_iter().for_each(|n| *n += 1.0);
+    }
+    let tallest = counts.iter().copied().fold(1.0, f64::max);
+    let mut bars = canvas.part(Rect::new(0, 0, width, rows));
+    for (x, count) in (0..).zip(counts) {
+        let style = style_at(period, (f64::from(x) + 0.5) / f64::from(width));
+        bars.bar(x, count / tallest, |_| if count > 0.0 { style } else { FRAME });
+    }
+    let half = match period.every_launches {
+        Some(launches) => grouped(launches / 2),
+        None => (period.period / 2).to_string(),
+    };
+    for (place, name) in [(0.0, format!("-{half}")), (1.0, format!("+{half}")), (0.5, "0".into())] {
+        canvas.label(canvas.x_at(place), rows, span(name, MUTED));
+    }
+}

@@ -1,0 +1,67 @@
+//! The segments side by side, so that a turn of a knob can be judged.
+
+use ratatui::text::Span;
+
+use super::{hint, periods};
+use crate::model::text::grouped;
+use crate::report::SegmentReport;
+use crate::tui::draw::{Canvas, Column, Table, span};
+use crate::tui::scene::{Scene, device_of, threshold};
+use crate::tui::state::View;
+use crate::tui::theme::{MUTED, PINNED, PLAIN, STALL};
+use crate::tui::words::{self, UNKNOWN};
+
+const COLUMNS: [Column; 10] = [
+    Column::number("#", 3, 0),
+    Column::text("knobs", 18, 0),
+    Column::number("time", 7, 4),
+    Column::number("launches", 11, 5),
+    Column::number("p50", 7, 0),
+    Column::number("p99", 7, 0),
+    Column::number("p99.9", 7, 3),
+    Column::number("max", 7, 0),
+    Column::number("stalls", 7, 1),
+    Column::number("every", 8, 2),
+];
+
+pub fn render(scene: &Scene, canvas: &mut Canvas) {
+    let segments = scene.segments();
+    let key = match scene.viewing.view {
+        View::Segments => hint("t", "which time"),
+        _ => hint("6", "compare"),
+    };
+    let mut inside = canvas.panel("Segments", &format!("by {}", scene.metric), key);
+    let chosen = segments.iter().position(|other| scene.segment.is_some_and(|s| s.id == other.id));
+    let several = scene.devices().len() > 1;
+    let table = Table { columns: &COLUMNS, rows: segments.len(), chosen };
+    table.render(&mut inside, |index| row(scene, &segments[index], several));
+}
+
+fn row(scene: &Scene, segment: &SegmentReport, several_devices: bool) -> Vec<Span<'static>> {
+    let pinned = scene.baseline.as_ref().is_some_and(|baseline| baseline.is(segment));
+    let device =
+        if several_devices { format!("GPU {} ", device_of(segment)) } else { String::new() };
+    let setting = format!("{}{device}{}", if pinned { "• " } else { "" }, words::setting(segment));
+    let figures = segment.metrics.get(&scene.metric);
+    let figure = |needs: u64, time: Option<_>| match time {
+        Some(_) if segment.samples < needs => span("too few", MUTED),
+        Some(time) if threshold(segment).is_some_and(|limit| time > limit) => {
+            span(words::time(Some(time)), STALL)
+        }
+        time => span(words::time(time), PLAIN),
+    };
+    let stalls = segment.stalls.threshold.map(|_| grouped(segment.stalls.count));
+    let period = segment.periods.iter().find(|period| !period.harmless).map(periods::every);
+    vec![
+        span(segment.id.0.to_string(), MUTED),
+        span(setting, if pinned { PINNED } else { PLAIN }),
+        span(words::elapsed(segment.duration), MUTED),
+        span(grouped(segment.samples), MUTED),
+        figure(1, figures.map(|figures| figures.p50)),
+        figure(100, figures.map(|figures| figures.p99)),
+        figure(1_000, figures.map(|figures| figures.p99_9)),
+        figure(1, figures.map(|figures| figures.max)),
+        span(stalls.as_deref().unwrap_or(UNKNOWN), PLAIN),
+        span(period.as_deref().unwrap_or(UNKNOWN), PLAIN),
+    ]
+}

@@ -1,0 +1,88 @@
+//! The stall log, and the time budget of the chosen stall.
+
+use ratatui::layout::Constraint::{Fill, Length};
+use ratatui::layout::{Layout, Rect};
+use ratatui::text::{Line, Span};
+use strum::VariantArray;
+
+use super::percentiles::lost;
+use super::{hint, phases};
+use crate::model::text::{counted, grouped};
+use crate::model::{Phase, RunInfo};
+use crate::report::{SegmentReport, Stall};
+use crate::tui::draw::{Canvas, Column, Table, span};
+use crate::tui::scene::Scene;
+use crate::tui::theme::{self, MUTED, PLAIN, STALL, STRONG};
+use crate::tui::words::{self, UNKNOWN};
+
+const COLUMNS: [Column; 6] = [
+    Column::number("local time", 12, 0),
+    Column::number("into the run", 12, 1),
+    Column::number("took", 8, 0),
+    Column::number("since last", 10, 2),
+    Column::number("phase", 6, 0),
+    Column::text("", 22, 3),
+];
+
+pub fn render(scene: &Scene, segment: &SegmentReport, canvas: &mut Canvas) {
+    let log = scene.stall_log();
+    let Some(stall) = scene.viewing.stall.or(log.first().copied()) else {
+        let text = match segment.stalls.threshold {
+            Some(threshold) => format!("No launch of this segment has stalled above {threshold}."),
+            None => "Too few launches yet to tell a stall from the usual.".to_owned(),
+        };
+        return canvas.panel("Stall log", "", Line::default()).placeholder(&text);
+    };
+    let [list, detail] = Layout::vertical([Fill(1), Length(9)]).areas(canvas.whole());
+    let source = &scene.live.report.source;
+    let order =
+        hint("o", if scene.viewing.longest_first { "longest first" } else { "latest first" });
+    let count = segment.stalls.count;
+    let summary = format!("{}, {}", counted(count, "stall", "stalls"), lost(segment));
+    let mut list = canvas.part(list);
+    let chosen = log.iter().position(|listed| listed.at == stall.at);
+    let table = Table { columns: &COLUMNS, rows: log.len(), chosen };
+    table.render(&mut list.panel("Stall log", &summary, order), |n| row(source, segment, &log[n]));
+    if (log.len() as u64) < count {
+        let kept = format!("the latest and the longest: {}", grouped(log.len() as u64));
+        list.caption(span(kept, MUTED).into());
+    }
+    budget(source, segment, &stall, &mut canvas.part(detail));
+}
+
+fn row(source: &RunInfo, segment: &SegmentReport, stall: &Stall) -> Vec<Span<'static>> {
+    let clock = words::wall_clock(source, stall.at, "%H:%M:%S%.3f");
+    // Only the recent stalls are all there, so only they know the one before.
+    let recent = &segment.stalls.recent;
+    let before = recent.windows(2).find(|pair| pair[1].at == stall.at).map(|pair| pair[0].at);
+    let style = stall.phase.map_or(MUTED, theme::phase);
+    vec![
+        span(clock.as_deref().unwrap_or(UNKNOWN), PLAIN),
+        span(words::run_time(stall.at), MUTED),
+        span(stall.length.to_string(), STALL),
+        span(words::time(before.map(|before| stall.at - before)), PLAIN),
+        span(stall.phase.map_or(UNKNOWN.to_owned(), |phase| phase.to_string()), style),
+        span(stall.phase.map_or("", Phase::in_words), MUTED),
+    ]
+}
+
+fn budget(source: &RunInfo, segment: &SegmentReport, stall: &Stall, canvas: &mut Canvas) {
+    let clock = words::wall_clock(source, stall.at, "%Y-%m-%d %H:%M:%S%.6f %:z");
+    let when = clock.unwrap_or_else(|| format!("{} into the run", words::run_time(stall.at)));
+    let mut inside = canvas.panel("Time budget", "", span(when, PLAIN).into());
+    let place = stall.phase.map_or(String::new(), |phase| format!(", {}", phase.in_words()));
+    let excess = span(format!(": {} more than usual{place}", stall.excess), PLAIN);
+    inside.text(0, 0, vec![span(format!("Took {}", stall.length), STRONG), excess]);
+
+    let notes = if inside.width() >= 90 { 24 } else { 0 };
+    let end = inside.width().saturating_sub(notes);
+    let width = end.saturating_sub(10);
+    inside.right(width, 1, span("this one", MUTED));
+    inside.right(end, 1, span("usual", MUTED));
+    phases::waterfall(stall.phases, &mut inside.part(Rect::new(0, 2, width, 5)));
+    for (y, phase) in (2..).zip(Phase::VARIANTS) {
+        let usual = segment.metrics.get(&phase.metric()).map(|figures| figures.p50);
+        inside.right(end, y, span(words::time(usual), MUTED));
+        inside.text(end + 2, y, span(words::meaning(phase.metric()), MUTED));
+    }
+}

@@ -1,0 +1,47 @@
+//! The one sentence on top. What is wrong right now comes before what analysis found.
+
+use ratatui::style::Style;
+use ratatui::text::Line;
+
+use crate::report::{Health, SegmentReport};
+use crate::tui::draw::{Prose, span};
+use crate::tui::scene::Scene;
+use crate::tui::theme::{GOOD, MUTED, STALL, STRONG, WARN};
+
+pub fn lines(scene: &Scene, width: u16) -> Vec<Line<'static>> {
+    let blocked = scene.latest.report.segments.iter().filter(|segment| segment.running);
+    let blocked = blocked.filter_map(|segment| segment.blocked).max_by_key(|call| call.so_far);
+    let (most_rows, (mark, style), text) = match (&scene.latest.health, blocked, scene.segment) {
+        (Health::Failed(failure), ..) => (4, ("✗", STALL), failure.message.clone()),
+        (_, Some(call), _) => {
+            let (time, place) = (call.so_far.with_digits(2), call.phase.in_words());
+            (2, ("▲", STALL), format!("A launch has been blocked for {time}, {place}"))
+        }
+        (.., Some(segment)) if scene.viewing.segment.is_some() => {
+            let verdict = &segment.diagnosis.verdict;
+            (2, mark(segment), format!("Segment {} (earlier): {verdict}", segment.id.0))
+        }
+        (.., Some(segment)) if !segment.diagnosis.verdict.is_empty() => {
+            (2, mark(segment), segment.diagnosis.verdict.clone())
+        }
+        _ => (1, ("○", MUTED), "Waiting for the first launches".to_owned()),
+    };
+    let mut prose = Prose::new(width - 1);
+    prose.labelled(span(format!("{mark} "), style), &text, STRONG);
+    if prose.lines.len() > most_rows {
+        prose.lines.truncate(most_rows);
+        prose.lines[most_rows - 1].push_span("…");
+    }
+    prose.lines
+}
+
+/// A sign as well as a colour for how a segment is doing.
+pub fn mark(segment: &SegmentReport) -> (&'static str, Style) {
+    let repeating = segment.periods.iter().any(|period| !period.harmless);
+    match &segment.stalls {
+        _ if repeating || !segment.diagnosis.findings.is_empty() => ("▲", STALL),
+        stalls if stalls.threshold.is_none() => ("○", MUTED),
+        stalls if stalls.count > 0 => ("●", WARN),
+        _ => ("✓", GOOD),
+    }
+}

@@ -1,0 +1,145 @@
+//! One frame's data joined with the user's choices: all that a panel may look at.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::state::{Baseline, Dashboard, Question, Viewing};
+use crate::model::{Failure, Metric, Nanos, SegmentId};
+use crate::report::charts::{Histogram, RECENT};
+use crate::report::{Figures, Health, Live, SegmentReport, Stall};
+
+pub struct Scene<'a> {
+    /// What the charts show. It stands still while the view is frozen.
+    pub live: &'a Live,
+    /// What the probe does now, frozen or not.
+    pub latest: &'a Live,
+    pub viewing: &'a Viewing,
+    pub question: Option<&'a Question>,
+    pub notice: Option<&'a str>,
+    pub frozen: bool,
+    pub halt_wanted: bool,
+    pub segment: Option<&'a Arc<SegmentReport>>,
+    pub metric: Metric,
+    pub baseline: Option<Baseline>,
+}
+
+pub fn device_of(segment: &SegmentReport) -> u32 {
+    segment.device.as_ref().map_or(0, |device| device.index)
+}
+
+/// Above this a launch is a stall. A trace's threshold leaves out backlog, which its charts hold.
+pub fn threshold(segment: &SegmentReport) -> Option<Nanos> {
+    segment.stalls.threshold.filter(|_| segment.trace.is_none())
+}
+
+impl<'a> Scene<'a> {
+    pub fn new(dashboard: &'a Dashboard) -> Self {
+        let live = dashboard.frozen.as_ref().unwrap_or(&dashboard.latest);
+        let viewing = &dashboard.viewing;
+        let mut scene = Self {
+            live,
+            latest: &dashboard.latest,
+            viewing,
+            question: dashboard.question.as_ref(),
+            notice: dashboard.notice.as_ref().map(|(_, text)| text.as_str()),
+            frozen: dashboard.frozen.is_some(),
+            halt_wanted: dashboard.halt_wanted,
+            segment: None,
+            metric: Metric::Total,
+            baseline: None,
+        };
+        let devices = scene.devices();
+        let on_device = devices.iter().find(|segment| Some(device_of(segment)) == viewing.device);
+        let chosen = viewing.segment.and_then(|id| scene.find(id));
+        scene.segment = chosen.or(on_device.or(devices.first()).copied());
+        let metrics = scene.metrics();
+        let wishes = viewing.metric.into_iter().chain([Metric::Total]).chain(metrics.clone());
+        scene.metric = { wishes }.find(|wish| metrics.contains(wish)).unwrap_or(Metric::Total);
+        scene.baseline = viewing.baseline.clone().map(|baseline| scene.up_to_date(baseline));
+        scene
+    }
+
+    pub fn segments(&self) -> &'a [Arc<SegmentReport>] {
+        &self.live.report.segments
+    }
+
+    pub fn find(&self, id: SegmentId) -> Option<&'a Arc<SegmentReport>> {
+        self.segments().iter().rfind(|segment| segment.id == id)
+    }
+
+    /// The latest segment of each device.
+    pub fn devices(&self) -> Vec<&'a Arc<SegmentReport>> {
+        let mut latest = BTreeMap::new();
+        for segment in self.segments() {
+            latest.insert(device_of(segment), segment);
+        }
+        latest.into_values().collect()
+    }
+
+    /// The ones that the source has.
+    pub fn metrics(&self) -> Vec<Metric> {
+        self.segment.iter().flat_map(|segment| segment.metrics.keys().copied()).collect()
+    }
+
+    pub fn window_name(&self) -> String {
+        if self.viewing.recent {
+            format!("last {}", super::words::round_time(RECENT))
+        } else {
+            "whole segment".to_owned()
+        }
+    }
+
+    /// In the chosen window.
+    pub fn histogram(&self, segment: &SegmentReport) -> Option<&'a Histogram> {
+        let distribution = self.live.charts.segments.get(&segment.id)?.get(&self.metric)?;
+        Some(if self.viewing.recent { &distribution.recent } else { &distribution.whole })
+    }
+
+    /// In the chosen window, with the number of launches behind them.
+    pub fn figures(&self, segment: &SegmentReport, metric: Metric) -> Option<(Figures, u64)> {
+        if !self.viewing.recent {
+            return Some((*segment.metrics.get(&metric)?, segment.samples));
+        }
+        let distribution = self.live.charts.segments.get(&segment.id)?.get(&metric)?;
+        Some((distribution.recent_figures, distribution.recent.count()))
+    }
+
+    /// The baseline, unless it is the very segment on show.
+    pub fn against(&self) -> Option<&Baseline> {
+        self.baseline.as_ref().filter(|baseline| !self.segment.is_some_and(|s| baseline.is(s)))
+    }
+
+    /// The recent stalls and the worst ever, in the chosen order.
+    pub fn stall_log(&self) -> Vec<Stall> {
+        let stalls = self.segment.iter().map(|segment| &segment.stalls);
+        let mut log: Vec<_> =
+            stalls.flat_map(|s| s.recent.iter().chain(&s.worst)).copied().collect();
+        log.sort_by_key(|stall| Reverse(stall.at));
+        log.dedup_by_key(|stall| stall.at);
+        if self.viewing.longest_first {
+            log.sort_by_key(|stall| Reverse(stall.length));
+        }
+        log
+    }
+
+    /// Why there is nothing to show at all.
+    pub fn failed_to_start(&self) -> Option<&'a Failure> {
+        let live = self.latest;
+        match &live.health {
+            Health::Failed(failure) if live.report.segments.is_empty() => Some(failure),
+            _ => None,
+        }
+        .filter(|_| live.playback.is_none())
+    }
+
+    /// A segment may be pinned while it still runs.
+    fn up_to_date(&self, mut baseline: Baseline) -> Baseline {
+        if let Some(segment) = self.find(baseline.segment.id).filter(|s| baseline.is(s)) {
+            baseline.segment = segment.clone();
+            let charts = self.live.charts.segments.get(&segment.id).cloned();
+            baseline.charts = charts.or(baseline.charts);
+        }
+        baseline
+    }
+}

@@ -1,0 +1,83 @@
+//! What the user has chosen to look at.
+
+use std::sync::Arc;
+
+use strum::{Display, VariantArray};
+
+use crate::model::{Metric, SegmentId, SourceKind};
+use crate::report::charts::{Charts, SegmentCharts};
+use crate::report::{Report, SegmentReport, Stall};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Display, VariantArray)]
+pub enum View {
+    #[default]
+    Overview,
+    Timeline,
+    Periods,
+    Stalls,
+    Findings,
+    Segments,
+    System,
+}
+
+/// A choice that is `None` follows the data.
+#[derive(Clone, Default)]
+pub struct Viewing {
+    pub view: View,
+    pub help: bool,
+    pub metric: Option<Metric>,
+    /// The last few seconds rather than the whole segment.
+    pub recent: bool,
+    /// An index into `COLUMN_WIDTHS`.
+    pub zoom: Option<usize>,
+    pub device: Option<u32>,
+    pub segment: Option<SegmentId>,
+    /// A copy, so that it stays on screen after it has left the log.
+    pub stall: Option<Stall>,
+    pub longest_first: bool,
+    pub period: usize,
+    pub scroll: u16,
+    pub baseline: Option<Baseline>,
+}
+
+/// A segment to compare with.
+#[derive(Clone)]
+pub struct Baseline {
+    /// The file that it is from, unless it is from this run.
+    pub file: Option<String>,
+    pub segment: Arc<SegmentReport>,
+    pub charts: Option<Arc<SegmentCharts>>,
+}
+
+/// What only drawing finds out, and the next key starts from.
+#[derive(Clone, Copy, Default)]
+pub struct Extent {
+    pub zoom: Option<usize>,
+    pub most_scroll: u16,
+}
+
+impl Viewing {
+    pub fn follow_latest(&mut self) {
+        (self.segment, self.stall, self.period) = (None, None, 0);
+    }
+}
+
+impl Baseline {
+    /// The file's longest segment, if it has any launches.
+    pub fn of_file(name: &str, report: &Report, charts: &Charts) -> Option<Self> {
+        let charted = report.segments.iter().filter(|segment| segment.samples > 0);
+        let charted = charted.filter(|segment| charts.segments.contains_key(&segment.id));
+        let segment = charted.max_by_key(|segment| segment.duration)?.clone();
+        let origin = if report.source.kind == SourceKind::Simulated { "SIMULATED " } else { "" };
+        let charts = charts.segments.get(&segment.id).cloned();
+        Some(Self { file: Some(format!("{origin}{name}")), segment, charts })
+    }
+
+    pub fn name(&self) -> String {
+        self.file.clone().unwrap_or_else(|| format!("segment {}", self.segment.id.0))
+    }
+
+    pub fn is(&self, segment: &SegmentReport) -> bool {
+        self.file.is_none() && self.segment.id == segment.id
+    }
+}

@@ -1,0 +1,72 @@
+//! The thread that reads keys.
+
+use std::io;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
+use std::time::Duration;
+
+use crossbeam_channel::Sender;
+use crossterm::event::{self, Event, KeyEventKind};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::termios::{OptionalActions, tcgetattr, tcsetattr};
+
+use super::Input;
+
+/// A key ends the wait at once; a new window size is noticed this late at most.
+const WAIT: Timespec = Timespec { tv_sec: 0, tv_nsec: 40_000_000 };
+
+/// Listens until it is dropped. What is typed after that is left for the shell.
+pub struct Listener(Arc<AtomicBool>);
+
+impl Listener {
+    pub fn start(inputs: Sender<Input>) -> Self {
+        let dropped = Arc::new(AtomicBool::new(false));
+        let listener = Self(Arc::clone(&dropped));
+        thread::spawn(move || {
+            if listen(&inputs, &dropped).is_err() {
+                let _ = inputs.send(Input::Closed);
+            }
+        });
+        listener
+    }
+}
+
+impl Drop for Listener {
+    fn drop(&mut self) {
+        self.0.store(true, Ordering::SeqCst);
+    }
+}
+
+fn listen(inputs: &Sender<Input>, dropped: &AtomicBool) -> io::Result<()> {
+    let stdin = io::stdin();
+    loop {
+        // crossterm spins for ever on a terminal that has hung up, so that is looked for first.
+        let mut watched = [PollFd::new(&stdin, PollFlags::IN)];
+        let _ = poll(&mut watched, Some(&WAIT));
+        let state = watched[0].revents();
+        if dropped.load(Ordering::SeqCst) {
+            return Ok(());
+        }
+        if state.intersects(PollFlags::HUP | PollFlags::ERR | PollFlags::NVAL) {
+            return Err(io::ErrorKind::UnexpectedEof.into());
+        }
+        let mut heard = false;
+        while event::poll(Duration::ZERO)? {
+            heard = true;
+            let _ = match event::read()? {
+                Event::Key(key) if key.kind != KeyEventKind::Release => {
+                    inputs.send(Input::Key(key))
+                }
+                Event::Resize(..) => inputs.send(Input::Resized),
+                _ => Ok(()),
+            };
+        }
+        if state.contains(PollFlags::IN) && !heard {
+            // crossterm reads a kilobyte for each wake-up and leaves the rest of a burst waiting.
+            // Setting the mode that the terminal already has wakes its readers again.
+            tcsetattr(&stdin, OptionalActions::Now, &tcgetattr(&stdin)?)?;
+            thread::sleep(Duration::from_millis(1));
+        }
+    }
+}

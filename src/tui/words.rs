@@ -1,0 +1,114 @@
+//! Short wordings that several panels share.
+
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use strum::VariantArray;
+
+use crate::model::text::grouped;
+use crate::model::{Knob, Knobs, Metric, Moment, Nanos, RunInfo};
+use crate::report::SegmentReport;
+
+/// Stands for a figure that the source lacks.
+pub const UNKNOWN: &str = "–";
+
+pub fn time(time: Option<Nanos>) -> String {
+    time.map_or(UNKNOWN.to_owned(), |time| time.to_string())
+}
+
+/// For the round values of an axis: "10 µs", "2.5 s", "5 min".
+pub fn round_time(time: Nanos) -> String {
+    let units = [(3_600e9, "h"), (60e9, "min"), (1e9, "s"), (1e6, "ms"), (1e3, "µs")];
+    let fits = |&(size, _): &(f64, &str)| {
+        time.as_f64().abs() >= size && (size <= 1e9 || time.as_f64() % size == 0.0)
+    };
+    let (size, unit) = units.into_iter().find(fits).unwrap_or((1.0, "ns"));
+    format!("{} {unit}", (time.as_f64() / size * 10.0).round() / 10.0)
+}
+
+/// "0:07", "1:02:03".
+pub fn elapsed(time: Nanos) -> String {
+    match time.0.max(0) / 1_000_000_000 {
+        seconds @ ..3_600 => format!("{}:{:02}", seconds / 60, seconds % 60),
+        seconds => format!("{}:{:02}:{:02}", seconds / 3_600, seconds / 60 % 60, seconds % 60),
+    }
+}
+
+/// Local time, if the source says when it began.
+pub fn wall_clock(source: &RunInfo, at: Moment, format: &str) -> Option<String> {
+    let nanos = i128::from(source.started_unix_ns?) + i128::from(at.0);
+    let time = Timestamp::from_nanosecond(nanos).ok()?.to_zoned(TimeZone::system());
+    Some(time.strftime(format).to_string())
+}
+
+pub fn run_time(at: Moment) -> String {
+    format!("{:.3} s", at.since_start().as_secs_f64())
+}
+
+pub fn rate(hertz: f64) -> String {
+    if hertz < 10.0 { format!("{hertz:.1}/s") } else { format!("{}/s", grouped(hertz as u64)) }
+}
+
+pub fn bytes(count: u64) -> String {
+    match count as f64 {
+        count if count < 1e6 => format!("{:.0} kB", count / 1e3),
+        count if count < 1e9 => format!("{:.1} MB", count / 1e6),
+        count => format!("{:.1} GB", count / 1e9),
+    }
+}
+
+pub fn meaning(metric: Metric) -> &'static str {
+    match metric {
+        Metric::Launch => "from the call to the kernel's start",
+        Metric::Total => "from due until the result is ready",
+        Metric::Wake => "waiting for the CPU",
+        Metric::Call => "inside the launch call",
+        Metric::Queue => "waiting for the GPU",
+        Metric::Exec => "the kernel runs",
+        Metric::Notify => "waiting for the result",
+    }
+}
+
+/// The knobs that differ from `before`: "memory pinned, streams 2".
+pub fn changes(before: &Knobs, after: &Knobs) -> String {
+    let changed = Knob::VARIANTS.iter().filter(|knob| knob.value(before) != knob.value(after));
+    let mut words: Vec<_> = changed.map(|knob| format!("{knob} {}", knob.value(after))).collect();
+    if before.size != after.size {
+        words.push(format!("size {}", after.size));
+    }
+    if before.threads != after.threads {
+        words.push(format!("threads {}", after.threads));
+    }
+    if before.pacing != after.pacing {
+        words.push(format!("pacing {}", after.pacing));
+    }
+    let idle = |knobs: &Knobs| knobs.experiment.idle_gap;
+    words.extend(idle(after).filter(|_| idle(before) != idle(after)).map(|t| format!("idle {t}")));
+    words.join(", ")
+}
+
+/// What sets a segment apart from the default knobs.
+pub fn setting(segment: &SegmentReport) -> String {
+    match segment.knobs.as_ref().map(|knobs| changes(&Knobs::default(), knobs)) {
+        Some(changes) if changes.is_empty() => "default knobs".to_owned(),
+        Some(changes) => changes,
+        None => device(segment).unwrap_or_else(|| "imported".to_owned()),
+    }
+}
+
+pub fn device(segment: &SegmentReport) -> Option<String> {
+    let device = segment.device.as_ref()?;
+    Some(device.name.clone().unwrap_or_else(|| format!("GPU {}", device.index)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn times_read_as_people_say_them() {
+        let times = [Nanos(100), Nanos::micros(10), Nanos::millis(2_500), Nanos::secs(100)];
+        assert_eq!(times.map(round_time), ["100 ns", "10 µs", "2.5 s", "100 s"]);
+        assert_eq!(round_time(Nanos::secs(300)), "5 min");
+        assert_eq!([7, 3_723].map(|s| elapsed(Nanos::secs(s))), ["0:07", "1:02:03"]);
+    }
+}
