@@ -22,7 +22,8 @@ pub fn render(scene: &Scene, screen: &mut Canvas) -> u16 {
     let mut lines = vec![Line::default()];
     lines.extend(gap.clone());
     lines.extend(verdict::lines(scene, width));
-    lines.extend(gap.clone());
+    // A second row of verdict takes the gap's place, so that the charts stay where they are.
+    lines.extend(gap.clone().filter(|_| lines.len() < 4));
     lines.extend(knobs::lines(scene, width));
     lines.extend(gap);
     lines.push(tabs(scene, width));

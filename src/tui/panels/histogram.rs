@@ -9,7 +9,7 @@ use crate::report::SegmentReport;
 use crate::report::charts::{Bin, Histogram};
 use crate::tui::draw::{Canvas, LogScale, span};
 use crate::tui::scene::{Scene, threshold};
-use crate::tui::theme::{FRAME, MUTED, PINNED, STALL, USUAL};
+use crate::tui::theme::{FRAME, MUTED, PINNED, PLAIN, STALL, USUAL};
 use crate::tui::words;
 
 /// Room for "100k" and the axis.
@@ -29,8 +29,8 @@ pub fn render(scene: &Scene, segment: &SegmentReport, canvas: &mut Canvas) {
     }
     if let Some(baseline) = &scene.baseline {
         let legend = match (scene.against(), pinned(scene)) {
-            (None, _) => "pinned: turn a knob to compare".to_owned(),
-            (Some(_), Some(_)) => format!("• {}", baseline.name()),
+            (None, _) => "this is the baseline: turn a knob to compare".to_owned(),
+            (Some(_), Some(_)) => format!("░• baseline: {}", baseline.name()),
             (Some(_), None) => format!("{} has no histogram of {}", baseline.name(), scene.metric),
         };
         canvas.caption(Line::from(span(legend, PINNED)));
@@ -75,7 +75,8 @@ pub fn plot(scene: &Scene, segment: &SegmentReport, scale: LogScale, canvas: &mu
     let mut gutter = canvas.part(Rect::new(0, marks, GUTTER, rows));
     (0..rows).for_each(|y| gutter.put(GUTTER - 1, y, '│', FRAME));
     let names = ["1", "10", "100", "1k", "10k", "100k", "1M", "10M", "100M", "1G", "10G"];
-    for (power, name) in (0..=(top - ONE_LAUNCH + 0.01) as i32).zip(names) {
+    let step = (1.8 * top / f64::from(rows.max(1))).ceil() as usize;
+    for (power, name) in (0..=(top - ONE_LAUNCH + 0.01) as i32).zip(names).step_by(step) {
         let y = gutter.y_at(share(10f64.powi(power)));
         if gutter.is_blank(GUTTER - 2, y) {
             gutter.right(GUTTER - 1, y, span(name, MUTED));
@@ -107,12 +108,14 @@ fn columns(histogram: &Histogram, scale: LogScale, width: u16) -> Vec<f64> {
     counts
 }
 
-/// The baseline's height, as a dot that shows on a bar too.
+/// The baseline stands behind the bars. Where a bar hides its top, a dot marks it.
 fn outline(bars: &mut Canvas, x: u16, share: f64) {
-    let y = bars.y_at(share);
-    let behind = bars.cell(x, y).filter(|cell| cell.symbol() == "█").map(|cell| cell.fg);
-    bars.put(x, y, '•', behind.map_or(PINNED, |bar| crate::tui::theme::PLAIN.bg(bar)));
-    (y + 1..bars.height()).for_each(|y| bars.put_behind(x, y, '░', PINNED));
+    let top = bars.y_at(share - 0.5 / f64::from(bars.height()));
+    let hidden_by = bars.cell(x, top).filter(|cell| cell.symbol() == "█").map(|cell| cell.fg);
+    if let Some(bar) = hidden_by {
+        bars.put(x, top, '•', PLAIN.bg(bar));
+    }
+    (top..bars.height()).for_each(|y| bars.put_behind(x, y, '░', PINNED));
 }
 
 /// With one row, only the names.

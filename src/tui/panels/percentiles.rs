@@ -91,7 +91,7 @@ fn series(scene: &Scene, segment: &SegmentReport, room: usize) -> Vec<Series> {
             stalls_above: threshold(segment),
         });
         series.extend(against.filter(|_| metric == scene.metric).map(|baseline| Series {
-            title: "pinned".to_owned(),
+            title: "baseline".to_owned(),
             figures: baseline.segment.metrics.get(&metric).map(|f| (*f, baseline.segment.samples)),
             style: PINNED,
             stalls_above: None,

@@ -23,7 +23,7 @@ pub fn render(scene: &Scene, segment: &SegmentReport, canvas: &mut Canvas) {
         return inside.placeholder(empty);
     }
     let (width, top) = (inside.width(), u16::from(inside.height() > 5));
-    let usual = width.saturating_sub(TIME_WIDTH);
+    let usual = width.saturating_sub(TIME_WIDTH + u16::from(width > 32));
     if top > 0 {
         inside.right(usual, 0, span("usual", MUTED));
         inside.right(width, 0, span("worst", MUTED));

@@ -89,6 +89,8 @@ fn colour(color: Color, base: u8) -> String {
 
 #[cfg(test)]
 mod tests {
+    use std::num::NonZero;
+
     use ratatui::layout::Rect;
     use ratatui::style::Style;
 
@@ -97,7 +99,8 @@ mod tests {
     #[test]
     fn a_terminal_ends_up_showing_each_frame() {
         let mut random = fastrand::Rng::with_seed(1);
-        let mut terminal = vt100::Parser::new(4, 12, 0);
+        let mut terminal =
+            vt100::Parser::new(NonZero::new(4).unwrap(), NonZero::new(12).unwrap(), 0);
         let mut shown = Buffer::default();
         let inks = [
             (Color::Reset, vt100::Color::Default),
