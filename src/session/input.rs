@@ -18,7 +18,11 @@ pub type Progress = Arc<dyn Fn(f64) + Send + Sync>;
 
 /// The format is told by content. `-` is standard input.
 pub fn open(path: &Path, filter: &TraceFilter) -> Result<Events, Failure> {
-    open_with_progress(path, filter, Arc::new(|_| {}))
+    open_with_progress(path, filter, silently())
+}
+
+pub fn silently() -> Progress {
+    Arc::new(|_| {})
 }
 
 pub fn open_with_progress(

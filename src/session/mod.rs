@@ -4,6 +4,7 @@ pub mod destination;
 pub mod input;
 pub mod live;
 pub mod recorder;
+pub mod replay;
 mod simulated;
 mod source;
 

@@ -8,7 +8,7 @@ use crate::model::{
     Event, GapReason, Moment, RunInfo, Sample, SegmentId, SegmentStart, SourceKind,
 };
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Mender {
     pub ready: VecDeque<Event>,
     /// What a reminder after the latest loss says.

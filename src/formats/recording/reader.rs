@@ -22,6 +22,8 @@ pub fn recognise(head: &[u8]) -> bool {
         || memchr::memmem::find_iter(head, MARKER).any(|at| Header::parse(&head[at..]).is_some())
 }
 
+/// A copy reads on from the same place, if a copy of `R` does.
+#[derive(Clone)]
 pub struct Reader<R> {
     scanner: Scanner<R>,
     /// Blocks that were passed on the way to a reminder.

@@ -8,6 +8,7 @@ use crate::model::Failure;
 
 const READ_BYTES: usize = 64 * 1024;
 
+#[derive(Clone)]
 pub struct Block {
     pub frame: Frame,
     pub payload: Vec<u8>,
@@ -17,6 +18,7 @@ pub struct Block {
     pub skipped: u64,
 }
 
+#[derive(Clone)]
 pub struct Scanner<R> {
     file: R,
     buffer: Vec<u8>,
