@@ -8,6 +8,7 @@ mod order;
 mod periods;
 mod segment;
 mod stalls;
+pub mod sweep;
 pub mod trace;
 
 pub use analyzer::{Analyzer, Options};

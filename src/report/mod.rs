@@ -4,6 +4,7 @@ pub mod charts;
 mod finding;
 mod live;
 mod segment;
+pub mod sweep;
 pub mod system;
 pub mod text;
 pub mod trace;

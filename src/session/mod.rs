@@ -7,5 +7,6 @@ pub mod recorder;
 pub mod replay;
 mod simulated;
 mod source;
+pub mod sweep;
 
 pub use source::{Flow, Origin, Source, Tempo};

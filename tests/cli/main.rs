@@ -2,3 +2,4 @@
 #![allow(clippy::unwrap_used, dead_code)]
 
 mod support;
+mod sweep;

@@ -8,7 +8,7 @@ mod source;
 
 pub use filter::FilterFlags;
 pub use judging::{JudgingFlags, StallFlags};
-pub use knobs::KnobFlags;
+pub use knobs::{KnobFlags, within};
 pub use record::RecordFlags;
 pub use source::SourceFlags;
 

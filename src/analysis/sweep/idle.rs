@@ -1,0 +1,216 @@
+//! Where does the penalty for idling start, whose is it, and does a keep-alive launch remove it?
+
+use std::fmt;
+
+use serde::Serialize;
+
+use super::series::{Contrast, Figure, Series};
+use super::{Results, Setting};
+use crate::model::{Metric, Nanos, Pacing};
+use crate::report::sweep::{Chart, Findings, Table};
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct IdleSetting {
+    #[serde(rename = "gap_ns")]
+    pub gap: Nanos,
+    pub pacing: Pacing,
+    #[serde(rename = "keep_alive_ns")]
+    pub keep_alive: Option<Nanos>,
+}
+
+const PACINGS: [Pacing; 2] = [Pacing::Spin, Pacing::Sleep];
+/// A repeat at a long gap is a single launch, so a difference must be larger than usual.
+const FLOOR: f64 = 1.3;
+/// A step between neighbouring gaps that is worth pointing out.
+const CLIFF: i64 = 5;
+
+impl fmt::Display for IdleSetting {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}, {}", gap_label(self.gap, self.keep_alive), self.pacing)
+    }
+}
+
+impl Setting for IdleSetting {
+    fn judge(results: &Results<Self>) -> Findings {
+        let header = ["gap", "spin: launch", "GPU MHz", "sleep: launch", "GPU MHz", "wake"];
+        let title =
+            "The launch after a gap, p50 (wake is how late the sleep ends, on top of launch)";
+        let mut table = Table::new(title, &header);
+        let mut chart = Chart::new("Launch after a gap, p50", &["spin", "sleep"]);
+        let study = Study { results, gaps: results.axis(|own| Some(own.gap)) };
+        for (gap, keep_alive) in results.axis(|own| Some((own.gap, own.keep_alive))) {
+            let [spin, sleep] = PACINGS.map(|pacing| Self { gap, pacing, keep_alive });
+            let launch = |setting| results.median(setting, Metric::Launch);
+            let clock = |setting| study.mhz(setting).map_or("-".into(), |mhz| format!("{mhz:.0}"));
+            let cells = [spin, sleep].map(|own| [launch(own).to_string(), clock(own)]).concat();
+            let wake = results.median(sleep, Metric::Wake).to_string();
+            table.push(gap_label(gap, keep_alive), cells.into_iter().chain([wake]));
+            chart.push(gap_label(gap, keep_alive), [spin, sleep].map(|own| launch(own).mark()));
+        }
+        let conclusion = study.conclusion();
+        Findings { tables: vec![table], charts: vec![chart], conclusion, ..Findings::default() }
+    }
+}
+
+struct Study<'a> {
+    results: &'a Results<IdleSetting>,
+    /// In order, from no gap.
+    gaps: Vec<Nanos>,
+}
+
+impl Study<'_> {
+    fn launch(&self, gap: Nanos, pacing: Pacing) -> Series {
+        let setting = IdleSetting { gap, pacing, keep_alive: None };
+        self.results.median(setting, Metric::Launch).with_floor(FLOOR)
+    }
+
+    fn mhz(&self, setting: IdleSetting) -> Option<f64> {
+        self.results.each(setting, |repeat| repeat.gpu_mhz).median()
+    }
+
+    /// Each measured gap against no gap.
+    fn contrasts(&self, pacing: Pacing) -> Vec<(Nanos, Contrast)> {
+        let busy = self.launch(Nanos::ZERO, pacing);
+        let launches = self.gaps.iter().skip(1).map(|&gap| (gap, self.launch(gap, pacing)));
+        let measured = launches.filter(|(_, launch)| !launch.is_empty() && !busy.is_empty());
+        measured.map(|(gap, launch)| (gap, launch.against(&busy))).collect()
+    }
+
+    /// The first and the last gap with a penalty. One that longer gaps do not share is chance.
+    fn penalised(&self, pacing: Pacing) -> Option<(Nanos, Nanos)> {
+        let contrasts = self.contrasts(pacing);
+        let slow = |(_, contrast): &&(Nanos, Contrast)| *contrast == Contrast::Higher;
+        let mut tails = (0..contrasts.len()).map(|from| &contrasts[from..]);
+        let tail = tails
+            .find(|tail| slow(&&tail[0]) && 2 * tail.iter().filter(slow).count() > tail.len())?;
+        Some((tail[0].0, tail.iter().rfind(slow)?.0))
+    }
+
+    fn conclusion(&self) -> Vec<String> {
+        let mut points: Vec<_> = PACINGS.iter().filter_map(|&pacing| self.onset(pacing)).collect();
+        let longest = PACINGS.iter().filter_map(|&pacing| Some(self.penalised(pacing)?.1)).max();
+        if let Some(gap) = longest {
+            points.extend(self.whose(gap));
+            points.extend(self.clocks(gap));
+            points.extend(PACINGS.iter().filter_map(|&pacing| self.keep_alive(pacing)));
+        }
+        points
+    }
+
+    fn onset(&self, pacing: Pacing) -> Option<String> {
+        let (contrasts, busy) = (self.contrasts(pacing), self.launch(Nanos::ZERO, pacing));
+        let how = format!("When the thread {}", verb(pacing));
+        let Some((first, last)) = self.penalised(pacing) else {
+            let &(gap, contrast) = contrasts.last()?;
+            let verdict = match contrast {
+                Contrast::Unclear => "the repeats do not show whether idling costs anything",
+                _ => "there is no lasting penalty",
+            };
+            let (launch, gap) = (self.launch(gap, pacing), round(gap));
+            return Some(format!("{how}, {verdict}: {launch} after {gap}, {busy} without a gap."));
+        };
+        let after = |gap| format!("{} after {}", self.launch(gap, pacing), round(gap));
+        let mut words = format!("{how}, launch rises from {busy} to {}", after(first));
+        if last != first {
+            words += &format!(", and is {}", after(last));
+        }
+        let cliff = self.gaps.windows(2).rfind(|pair| {
+            let [before, after] = [pair[0], pair[1]].map(|gap| self.launch(gap, pacing));
+            let steep = after.time() > before.time().map(|time| time * CLIFF);
+            pair[0] > Nanos::ZERO && after.exceeds(&before) && steep
+        });
+        if let Some(pair) = cliff {
+            words += &format!(". It jumps between {} and {}", round(pair[0]), round(pair[1]));
+        }
+        Some(words + ".")
+    }
+
+    fn whose(&self, gap: Nanos) -> Option<String> {
+        let [spin, sleep] = PACINGS.map(|pacing| self.launch(gap, pacing));
+        let busy = self.launch(Nanos::ZERO, Pacing::Spin);
+        spin.time().and(sleep.time())?;
+        let (gpu, cpu) = (spin.beyond(&busy), sleep.beyond(&spin));
+        let whose = match (spin.against(&busy), sleep.against(&spin)) {
+            (Contrast::Higher, Contrast::Higher) => format!(
+                "has two parts: {cpu} is the CPU's, since spinning avoids it, and {gpu} is on the \
+                 GPU's side"
+            ),
+            (Contrast::Higher, Contrast::Unclear) => format!(
+                "is on the GPU's side for {gpu}, which spinning does not avoid; whether sleeping \
+                 adds to that is unclear"
+            ),
+            (Contrast::Higher, _) => "is on the GPU's side: spinning does not avoid it".to_owned(),
+            (Contrast::Unclear, Contrast::Higher) => format!(
+                "is the CPU's for {cpu}, which spinning avoids; whether the GPU adds to that is \
+                 unclear"
+            ),
+            (_, Contrast::Higher) => "is the CPU's: spinning avoids it".to_owned(),
+            _ => "cannot be split between the CPU and the GPU".to_owned(),
+        };
+        Some(format!("The penalty after {} {whose}.", round(gap)))
+    }
+
+    fn clocks(&self, gap: Nanos) -> Option<String> {
+        let clock = |gap| {
+            let setting = |pacing| IdleSetting { gap, pacing, keep_alive: None };
+            let repeats = PACINGS.iter().flat_map(|&pacing| self.results.repeats(setting(pacing)));
+            Series::new(repeats.filter_map(|repeat| repeat.gpu_mhz))
+        };
+        let (busy, idle) = (clock(Nanos::ZERO), clock(gap));
+        let (from, to) = (busy.median()?, idle.median()?);
+        match idle.against(&busy) {
+            Contrast::Lower => Some(format!(
+                "The GPU's clock falls from {from:.0} to {to:.0} MHz. Pin it, and sweep again: \
+                 gpulat doctor gives the command."
+            )),
+            Contrast::Same => Some(format!("The GPU's core clock stays near {to:.0} MHz.")),
+            _ => None,
+        }
+    }
+
+    fn keep_alive(&self, pacing: Pacing) -> Option<String> {
+        let kept =
+            |own: IdleSetting| (own.pacing == pacing && own.keep_alive.is_some()).then_some(own);
+        let setting = self.results.axis(kept).pop()?;
+        let with = self.results.median(setting, Metric::Launch);
+        let (without, busy) = (self.launch(setting.gap, pacing), self.launch(Nanos::ZERO, pacing));
+        if with.is_empty() || !without.exceeds(&busy) {
+            return None;
+        }
+        let verdict = match with.against(&without.clone().with_floor(Figure::Median.floor())) {
+            Contrast::Lower if with.against(&busy) == Contrast::Same => "removes the penalty",
+            Contrast::Lower if with.beyond(&busy) * 10 < without.beyond(&busy) => {
+                "removes nearly all of the penalty"
+            }
+            Contrast::Lower => "removes part of the penalty",
+            Contrast::Unclear => "has no clear effect",
+            Contrast::Same => "makes no measurable difference",
+            Contrast::Higher => "makes it worse",
+        };
+        Some(format!(
+            "When the thread {}, a keep-alive launch every {} {verdict}: {with} against {without}.",
+            verb(pacing),
+            round(setting.keep_alive?),
+        ))
+    }
+}
+
+fn verb(pacing: Pacing) -> &'static str {
+    match pacing {
+        Pacing::Spin => "spins",
+        Pacing::Sleep => "sleeps",
+    }
+}
+
+fn gap_label(gap: Nanos, keep_alive: Option<Nanos>) -> String {
+    match (gap, keep_alive) {
+        (Nanos::ZERO, _) => "none".to_owned(),
+        (_, None) => round(gap),
+        (_, Some(_)) => format!("{}, kept alive", round(gap)),
+    }
+}
+
+/// A time that was chosen rather than measured needs no trailing zeros.
+fn round(time: Nanos) -> String {
+    time.to_string().replace(".00 ", " ").replace(".0 ", " ")
+}

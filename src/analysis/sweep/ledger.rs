@@ -1,0 +1,120 @@
+//! Keeps the finished trials of a sweep, and judges them device by device.
+
+use super::repeat::Tally;
+use super::results::Row;
+use super::series::FEWEST_REPEATS;
+use super::{Results, Setting, Trial, listed};
+use crate::model::text::counted;
+use crate::report::sweep::{Findings, SweepRow};
+
+pub struct Ledger<S> {
+    devices: Vec<Results<S>>,
+    /// How the probe adapted the knobs.
+    remarks: Vec<String>,
+}
+
+impl<S: Setting> Ledger<S> {
+    pub fn new(settings: &[S], devices: &[u32], cores: Option<u32>) -> Self {
+        let row = |&setting| Row {
+            setting,
+            repeats: Vec::new(),
+            pooled: Tally::default(),
+            unavailable: None,
+        };
+        let results = |&device| Results { device, cores, rows: settings.iter().map(row).collect() };
+        Self { devices: devices.iter().map(results).collect(), remarks: Vec::new() }
+    }
+
+    pub fn is_unavailable(&self, setting: S) -> bool {
+        let mut rows = self.devices.iter().filter_map(|results| results.row(setting));
+        rows.any(|row| row.unavailable.is_some())
+    }
+
+    pub fn enter(&mut self, setting: S, trial: Trial) {
+        if let Some(reason) = trial.objection() {
+            for (_, row) in self.rows_mut(setting) {
+                row.unavailable = Some(reason.clone());
+            }
+            return;
+        }
+        for (repeat, tally) in trial.into_repeats() {
+            for note in &repeat.start.notes {
+                if !self.remarks.contains(note) {
+                    self.remarks.push(note.clone());
+                }
+            }
+            let device = repeat.start.device.as_ref().map_or(0, |device| device.index);
+            if let Some((_, row)) = self.rows_mut(setting).find(|(index, _)| *index == device) {
+                row.pooled.merge(&tally);
+                row.repeats.push(repeat);
+            }
+        }
+    }
+
+    pub fn rows(&self) -> Vec<SweepRow> {
+        self.devices.iter().flat_map(Results::report_rows).collect()
+    }
+
+    pub fn findings(&self) -> Findings {
+        let mut all = Findings::default();
+        let measured = self.all_rows().filter(|row| !row.repeats.is_empty());
+        match measured.map(|row| row.repeats.len()).min() {
+            None => {
+                all.conclusion.push("Nothing was measured.".to_owned());
+                return all;
+            }
+            Some(repeats) if repeats < FEWEST_REPEATS => all.conclusion.push(format!(
+                "A setting needs {FEWEST_REPEATS} repeats before a difference can be told from \
+                 noise, and some have {repeats}."
+            )),
+            Some(_) => {}
+        }
+        for results in &self.devices {
+            let mut own = S::judge(results);
+            own.charts.retain(|chart| !chart.lines.is_empty());
+            if own.conclusion.is_empty() {
+                own.conclusion.push("Too few settings were measured to compare.".to_owned());
+            }
+            if self.devices.len() > 1 {
+                let titles = own.tables.iter_mut().map(|table| &mut table.title);
+                let titles = titles.chain(own.charts.iter_mut().map(|chart| &mut chart.title));
+                for text in titles.chain(&mut own.conclusion) {
+                    text.insert_str(0, &format!("GPU {}: ", results.device));
+                }
+            }
+            all.tables.append(&mut own.tables);
+            all.charts.append(&mut own.charts);
+            all.fits.append(&mut own.fits);
+            all.conclusion.append(&mut own.conclusion);
+        }
+        all
+    }
+
+    pub fn notes(&self) -> Vec<String> {
+        let mut notes = self.remarks.clone();
+        if let Some(results) = self.devices.first() {
+            let reason = |setting| results.row(setting)?.unavailable.as_ref();
+            for shared in results.axis(reason) {
+                let settings = results.axis(|own| (reason(own) == Some(shared)).then_some(own));
+                let settings = settings.iter().map(|setting| format!("\"{setting}\""));
+                notes.push(format!("Unavailable: {}: {shared}", listed(settings)));
+            }
+        }
+        let dropped = self.all_rows().flat_map(|row| &row.repeats).map(|one| one.dropped).sum();
+        if dropped > 0 {
+            let dropped = counted(dropped, "sample was", "samples were");
+            notes.push(format!("{dropped} dropped, so the tails may be understated."));
+        }
+        notes
+    }
+
+    fn all_rows(&self) -> impl Iterator<Item = &Row<S>> {
+        self.devices.iter().flat_map(|results| &results.rows)
+    }
+
+    fn rows_mut(&mut self, setting: S) -> impl Iterator<Item = (u32, &mut Row<S>)> {
+        self.devices.iter_mut().filter_map(move |Results { device, rows, .. }| {
+            Some((*device, rows.iter_mut().find(|row| row.setting == setting)?))
+        })
+    }
+}

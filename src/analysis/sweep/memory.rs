@@ -1,0 +1,92 @@
+//! Which memory and wait mode is best, for the median and for the tail?
+
+use std::fmt;
+
+use serde::Serialize;
+
+use super::series::{Contrast, Figure, Series};
+use super::{Results, Setting, listed};
+use crate::model::{Memory, Metric, Wait};
+use crate::report::sweep::{Chart, Findings, Table};
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct MemorySetting {
+    pub memory: Memory,
+    pub wait: Wait,
+}
+
+impl fmt::Display for MemorySetting {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.memory, self.wait)
+    }
+}
+
+/// More equals than this are counted rather than named.
+const NAMED: usize = 5;
+
+impl Setting for MemorySetting {
+    fn judge(results: &Results<Self>) -> Findings {
+        let header = ["memory/wait", "launch p50", "total p50", "total p99", "p99.9", "max"];
+        let mut table = Table::new("Time to the kernel's start, and to its result", &header);
+        let mut chart = Chart::new("Time to the result (total)", &["p50", "p99"]);
+        for row in &results.rows {
+            let total = |figure| results.series(row.setting, Metric::Total, figure);
+            let (median, tail) = (total(Figure::Median), total(Figure::P99));
+            let samples: u64 = row.repeats.iter().map(|repeat| repeat.samples).sum();
+            let pooled = row.pooled.figures().remove(&Metric::Total);
+            let rare = pooled.filter(|_| samples >= 1_000).map(|figures| figures.p99_9.as_f64());
+            chart.push(row.setting, [median.mark(), tail.mark()]);
+            let cells = [
+                results.median(row.setting, Metric::Launch),
+                median,
+                tail,
+                Series::new(rare),
+                Series::new(pooled.map(|figures| figures.max.as_f64())),
+            ];
+            table.push(row.setting, cells.map(|cell| cell.to_string()));
+        }
+        table.title += " (p99.9 and max are over all repeats)";
+
+        let all = results.axis(Some);
+        let mut conclusion = Vec::new();
+        conclusion.extend(ranking(results, &all, Figure::Median, "In the median"));
+        conclusion.extend(ranking(results, &all, Figure::P99, "In the tail (p99)"));
+        let exchanging = results.axis(|own| (own.memory != Memory::Device).then_some(own));
+        let among = "Device memory exchanges no data with the CPU. Among the modes that do, \
+                     in the median";
+        if exchanging.len() < all.len() {
+            conclusion.extend(ranking(results, &exchanging, Figure::Median, among));
+        }
+        Findings { tables: vec![table], charts: vec![chart], conclusion, ..Findings::default() }
+    }
+}
+
+fn ranking(
+    results: &Results<MemorySetting>,
+    settings: &[MemorySetting],
+    figure: Figure,
+    opening: &str,
+) -> Option<String> {
+    let totals = settings.iter().map(|&own| (own, results.series(own, Metric::Total, figure)));
+    let mut ranked: Vec<_> = totals.filter(|(_, total)| !total.is_empty()).collect();
+    ranked.sort_by_key(|(_, total)| total.time());
+    let ((best, least), others) = ranked.split_first()?;
+    let (_, most) = others.last()?;
+
+    let (slower, equals): (Vec<_>, Vec<_>) = others.iter().partition(|(_, own)| own.exceeds(least));
+    let Some((worst, longest)) = slower.last() else {
+        let verdict = match others.iter().all(|(_, own)| own.against(least) == Contrast::Same) {
+            true => "there is no difference",
+            false => "the repeats do not show which is best",
+        };
+        return Some(format!("{opening}, {verdict}: total runs from {least} to {most}."));
+    };
+    let equals = match equals.len() {
+        0 => String::new(),
+        1..=NAMED => format!(", level with {}", listed(equals.iter().map(|(own, _)| own))),
+        count => format!(", level with {count} others"),
+    };
+    Some(format!(
+        "{opening}, {best} is best at {least}{equals}. {worst} is clearly slower at {longest}."
+    ))
+}

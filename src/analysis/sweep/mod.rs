@@ -1,0 +1,47 @@
+//! From the repeats of a sweep to its rows, tables and conclusion.
+//!
+//! The unit of evidence is the repeat, never the sample: neighbouring samples are not independent,
+//! and two identical runs differ by more than their samples suggest.
+
+mod cold;
+mod connections;
+mod fit;
+mod graph;
+mod idle;
+mod ledger;
+mod memory;
+mod repeat;
+mod results;
+mod series;
+mod threads;
+
+use std::fmt::Display;
+
+use serde::Serialize;
+
+use crate::report::sweep::Findings;
+
+pub use cold::{ColdSetting, Loading};
+pub use connections::ConnectionsSetting;
+pub use graph::{GraphSetting, Shape};
+pub use idle::IdleSetting;
+pub use ledger::Ledger;
+pub use memory::MemorySetting;
+pub use repeat::Trial;
+pub use results::Results;
+pub use threads::ThreadsSetting;
+
+/// What one kind of sweep varies, and how its results are read.
+pub trait Setting: Copy + PartialEq + Serialize + Display {
+    /// Any row may be missing: a sweep can be cut short, and a setting refused.
+    fn judge(results: &Results<Self>) -> Findings;
+}
+
+/// "a, b and c".
+fn listed(items: impl IntoIterator<Item = impl Display>) -> String {
+    let items: Vec<_> = items.into_iter().map(|item| item.to_string()).collect();
+    match items.split_last() {
+        Some((last, others)) if !others.is_empty() => format!("{} and {last}", others.join(", ")),
+        _ => items.concat(),
+    }
+}

@@ -1,0 +1,114 @@
+//! All the repeats of one device, by setting.
+
+use super::Setting;
+use super::repeat::{Repeat, Tally};
+use super::series::{Figure, Series};
+use crate::model::{ColdStep, Metric, Nanos};
+use crate::report::sweep::{RepeatRow, SweepRow};
+
+pub struct Results<S> {
+    pub(super) device: u32,
+    /// The cores that submitting threads may use.
+    pub(super) cores: Option<u32>,
+    /// In the order of the design.
+    pub(super) rows: Vec<Row<S>>,
+}
+
+pub(super) struct Row<S> {
+    pub setting: S,
+    pub repeats: Vec<Repeat>,
+    pub pooled: Tally,
+    pub unavailable: Option<String>,
+}
+
+impl<S: Setting> Results<S> {
+    /// The distinct values of one part of the settings, in the order of the design.
+    pub(super) fn axis<T: PartialEq>(&self, part: impl Fn(S) -> Option<T>) -> Vec<T> {
+        let mut values = Vec::new();
+        for value in self.rows.iter().filter_map(|row| part(row.setting)) {
+            if !values.contains(&value) {
+                values.push(value);
+            }
+        }
+        values
+    }
+
+    pub(super) fn row(&self, setting: S) -> Option<&Row<S>> {
+        self.rows.iter().find(|row| row.setting == setting)
+    }
+
+    pub(super) fn repeats(&self, setting: S) -> impl Iterator<Item = &Repeat> {
+        self.row(setting).into_iter().flat_map(|row| &row.repeats)
+    }
+
+    pub(super) fn each(&self, setting: S, value: impl Fn(&Repeat) -> Option<f64>) -> Series {
+        Series::new(self.repeats(setting).filter_map(value))
+    }
+
+    pub(super) fn series(&self, setting: S, metric: Metric, figure: Figure) -> Series {
+        let time = |repeat: &Repeat| figure.of(repeat.figures.get(&metric)?, repeat.samples);
+        self.each(setting, |repeat| time(repeat).map(Nanos::as_f64)).with_floor(figure.floor())
+    }
+
+    pub(super) fn median(&self, setting: S, metric: Metric) -> Series {
+        self.series(setting, metric, Figure::Median)
+    }
+
+    /// A step's first time.
+    pub(super) fn first(&self, setting: S, step: &str) -> Series {
+        self.step(setting, step, |step| Some(step.first))
+    }
+
+    pub(super) fn tenth(&self, setting: S, step: &str) -> Series {
+        self.step(setting, step, |step| step.tenth)
+    }
+
+    /// The steps that any repeat timed.
+    pub(super) fn step_names(&self, setting: S) -> Vec<&str> {
+        let mut names = Vec::new();
+        for step in self.repeats(setting).flat_map(|repeat| &repeat.start.cold_start) {
+            if !names.contains(&step.step.as_str()) {
+                names.push(&step.step);
+            }
+        }
+        names
+    }
+
+    fn step(&self, setting: S, name: &str, time: impl Fn(&ColdStep) -> Option<Nanos>) -> Series {
+        let series = self.each(setting, |repeat| {
+            let step = repeat.start.cold_start.iter().find(|step| step.step == name)?;
+            time(step).map(Nanos::as_f64)
+        });
+        // Each value is a single timing, and so noisier than a median.
+        series.with_floor(1.5)
+    }
+
+    pub(super) fn report_rows(&self) -> impl Iterator<Item = SweepRow> {
+        let tried = |row: &&Row<S>| row.unavailable.is_some() || !row.repeats.is_empty();
+        self.rows.iter().filter(tried).map(|row| self.report_row(row))
+    }
+
+    fn report_row(&self, row: &Row<S>) -> SweepRow {
+        let setting = row.setting;
+        let steps = self.step_names(setting).into_iter().filter_map(|name| {
+            let once = ColdStep::once(name, self.first(setting, name).time()?);
+            Some(ColdStep { tenth: self.tenth(setting, name).time(), ..once })
+        });
+        let repeats = row.repeats.iter().map(|repeat| RepeatRow {
+            samples: repeat.samples,
+            p50_ns: repeat.figures.iter().map(|(&metric, figures)| (metric, figures.p50)).collect(),
+        });
+        SweepRow {
+            setting: serde_json::to_value(setting).unwrap_or_default(),
+            device: self.device,
+            unavailable: row.unavailable.clone(),
+            samples: row.repeats.iter().map(|repeat| repeat.samples).sum(),
+            dropped: row.repeats.iter().map(|repeat| repeat.dropped).sum(),
+            rate_hz: self.each(setting, |repeat| repeat.rate_hz).median(),
+            gpu_mhz: self.each(setting, |repeat| repeat.gpu_mhz).median(),
+            metrics: row.pooled.figures(),
+            steps: steps.collect(),
+            repeats: repeats.collect(),
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! `gpulat sweep`.
+
+mod axes;
+mod given;
+mod progress;
+
+use axes::{AxisFlags, Name};
+use given::Given;
+use progress::Progress;
+
+use super::flags::{KnobFlags, RecordFlags, SourceFlags, positive_time, within};
+use super::output;
+use crate::model::{Failure, Nanos};
+use crate::os::signals::Interrupt;
+use crate::report::sweep::{SweepReport, markdown, text};
+use crate::session::sweep::{self, Request};
+use crate::session::{Origin, Tempo};
+
+#[derive(clap::Args)]
+#[group(skip)]
+#[command(after_help = "A knob that the sweep turns is held at the value that you give it. \
+    Ctrl-C ends a sweep and reports what was finished.")]
+pub struct Arguments {
+    // First, because clap takes each flag out of the matches as it reads it.
+    #[command(flatten)]
+    given: Given,
+    /// The question to settle
+    name: Name,
+    /// How often to measure each setting; fewer than 3 prove nothing [default: 3 to 5]
+    #[arg(long, value_name = "N", value_parser = within(1..=1_000_u32))]
+    repeats: Option<u32>,
+    /// How long to measure each setting each time [default: 0.5s or less]
+    #[arg(long, value_name = "TIME", value_parser = positive_time)]
+    duration: Option<Nanos>,
+    /// Print the report as one JSON document
+    #[arg(long)]
+    json: bool,
+    /// Print the report as Markdown, for pasting
+    #[arg(long, conflicts_with = "json")]
+    markdown: bool,
+    #[command(flatten)]
+    axes: AxisFlags,
+    #[command(flatten)]
+    knobs: KnobFlags,
+    #[command(flatten)]
+    source: SourceFlags,
+    #[command(flatten)]
+    record: RecordFlags,
+}
+
+pub fn run(arguments: Arguments) -> Result<(), Failure> {
+    let origin = arguments.source.origin()?;
+    let mut knobs = arguments.knobs.knobs();
+    let request = Request {
+        axes: arguments.axes.resolve(arguments.name, &arguments.given, &mut knobs)?,
+        knobs,
+        repeats: arguments.repeats,
+        duration: arguments.duration,
+        seed: match origin {
+            Origin::Demo { seed, .. } => seed,
+            Origin::Gpu { .. } => fastrand::u64(..),
+        },
+    };
+    let interrupt = Interrupt::catch();
+    let mut source = origin.open(Tempo::Virtual)?;
+    let mut progress = Progress::new(origin, interrupt, arguments.record.recorder()?);
+    let outcome = sweep::run(source.as_mut(), &request, &mut progress);
+    let recorded = progress.finish();
+    let Some(outcome) = outcome? else {
+        output::tell("interrupted before anything was measured");
+        return recorded;
+    };
+    let printed = arguments.print(&outcome.report);
+    outcome.failure.map_or(recorded.and(printed), Err)
+}
+
+impl Arguments {
+    fn print(&self, report: &SweepReport) -> Result<(), Failure> {
+        if self.json {
+            output::print_json(report)
+        } else {
+            output::print(&if self.markdown { markdown(report) } else { text(report) })
+        }
+    }
+}

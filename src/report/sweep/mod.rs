@@ -1,0 +1,110 @@
+//! The report of a sweep. Field names are a contract with scripts.
+
+mod chart;
+mod markdown;
+mod text;
+
+use std::collections::BTreeMap;
+
+use serde::{Serialize, Serializer};
+
+use super::Figures;
+use crate::model::{ColdStep, Device, Knobs, Metric, Nanos, RunInfo};
+
+pub use chart::{Chart, Mark};
+pub use markdown::markdown;
+pub use text::text;
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct SweepReport {
+    pub schema: u32,
+    pub name: String,
+    pub source: RunInfo,
+    pub devices: Vec<Device>,
+    pub board: Option<String>,
+    /// What every row shares, unless its setting says otherwise.
+    pub knobs: Knobs,
+    /// How often each setting was to be measured.
+    pub repeats: u32,
+    /// False when the sweep was cut short.
+    pub complete: bool,
+    pub rows: Vec<SweepRow>,
+    #[serde(flatten)]
+    pub findings: Findings,
+    pub notes: Vec<String>,
+}
+
+/// One setting on one device.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct SweepRow {
+    pub setting: serde_json::Value,
+    pub device: u32,
+    /// Why the setting cannot run here.
+    pub unavailable: Option<String>,
+    pub samples: u64,
+    pub dropped: u64,
+    pub rate_hz: Option<f64>,
+    pub gpu_mhz: Option<f64>,
+    /// Over the samples of all repeats.
+    pub metrics: BTreeMap<Metric, Figures>,
+    /// Medians over the repeats.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub steps: Vec<ColdStep>,
+    pub repeats: Vec<RepeatRow>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct RepeatRow {
+    pub samples: u64,
+    pub p50_ns: BTreeMap<Metric, Nanos>,
+}
+
+/// What the rows mean.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Findings {
+    #[serde(skip)]
+    pub tables: Vec<Table>,
+    #[serde(skip)]
+    pub charts: Vec<Chart>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub fits: Vec<Fit>,
+    /// One point each. In JSON they are one string.
+    #[serde(serialize_with = "joined")]
+    pub conclusion: Vec<String>,
+}
+
+/// A cost as a straight line over the nodes of a graph.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Fit {
+    pub device: u32,
+    pub shape: String,
+    pub metric: Metric,
+    #[serde(rename = "fixed_ns")]
+    pub fixed: Nanos,
+    pub per_node_ns: f64,
+    /// How far the line misses the worst point, as a share of that point.
+    pub worst_error: f64,
+}
+
+/// The first column is text, and the others are figures.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Table {
+    pub title: String,
+    pub header: Vec<String>,
+    pub rows: Vec<Vec<String>>,
+}
+
+impl Table {
+    pub fn new(title: impl Into<String>, header: &[&str]) -> Self {
+        let header = header.iter().map(|&name| name.to_owned()).collect();
+        Self { title: title.into(), header, rows: Vec::new() }
+    }
+
+    pub fn push(&mut self, label: impl ToString, cells: impl IntoIterator<Item = String>) {
+        self.rows.push(std::iter::once(label.to_string()).chain(cells).collect());
+    }
+}
+
+fn joined<S: Serializer>(points: &[String], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(&points.join(" "))
+}

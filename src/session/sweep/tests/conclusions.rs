@@ -1,0 +1,158 @@
+use strum::VariantArray;
+
+use super::*;
+use crate::analysis::sweep::Loading;
+use crate::model::{Metric, Pacing, Wait};
+use crate::sim::Scenario;
+
+const SERVER: Platform = Platform::SERVER;
+
+fn on(platform: Platform, request: &Request) -> SweepReport {
+    sweep(World::quiet(platform), request)
+}
+
+fn memory() -> Request {
+    request(
+        Axes::Memory { modes: Memory::VARIANTS.to_vec(), waits: vec![Wait::Poll, Wait::Block] },
+        200,
+    )
+}
+
+pub fn graph() -> Request {
+    request(Axes::Graph { nodes: vec![1_000, 10, 701, 100], chains: 4 }, 10)
+}
+
+pub fn idle() -> Request {
+    let gaps = [1, 10, 300, 1_000].map(Nanos::millis).to_vec();
+    let pacings = Pacing::VARIANTS.to_vec();
+    request(Axes::Idle { gaps, pacings, keep_alive: Nanos::micros(500) }, 30)
+}
+
+pub fn connections() -> Request {
+    request(
+        Axes::Connections { values: vec![Some(2), Some(8), Some(32)], busy: vec![1, 4, 8] },
+        100,
+    )
+}
+
+pub fn threads(counts: &[u16]) -> Request {
+    let knobs = Knobs { wait: Wait::Block, pacing: Pacing::Sleep, ..Knobs::default() };
+    Request { knobs, ..request(Axes::Threads { counts: counts.to_vec(), alloc_threads: None }, 10) }
+}
+
+pub fn cold() -> Request {
+    request(Axes::Cold { loadings: Loading::VARIANTS.to_vec() }, 5)
+}
+
+#[test]
+fn memory_ranks_the_median_and_the_tail() {
+    let said = ["median, device/poll is best", "pinned/block is clearly slower", "managed/"];
+    concludes(&on(SERVER, &memory()), &said, &["no difference"]);
+}
+
+#[test]
+fn memory_modes_that_cost_the_same_have_no_winner() {
+    for seed in 1..=4 {
+        let report = on(Platform { mode_cost: 0.0, ..SERVER }, &Request { seed, ..memory() });
+        concludes(&report, &["In the median, there is no difference"], &["is best at"]);
+    }
+}
+
+#[test]
+fn graph_recovers_the_cost_of_a_node_and_of_the_first_launch() {
+    let report = on(Platform::ORIN, &graph());
+    let fit = &report.findings.fits[0];
+    assert_eq!((fit.shape.as_str(), fit.metric), ("chain", Metric::Call));
+    assert!(
+        (fit.per_node_ns / Platform::ORIN.graph_node_call.as_f64() - 1.0).abs() < 0.1,
+        "{fit:?}"
+    );
+    let said = [
+        "With 701 nodes in one graph",
+        "first launch call is longer",
+        "Uploading it beforehand",
+        "instead of 4x2, the launch call is no different",
+    ];
+    concludes(&report, &said, &["does not grow"]);
+}
+
+#[test]
+fn graph_finds_no_costs_where_there_are_none() {
+    let free = Platform {
+        graph_node_call: Nanos::ZERO,
+        graph_node_upload: Nanos::ZERO,
+        bytes_per_nano: 1e9,
+        ..SERVER
+    };
+    let said =
+        ["call does not grow", "first launch call is no different", "result is no different"];
+    concludes(&on(free, &graph()), &said, &["Uploading"]);
+}
+
+#[test]
+fn idle_tells_the_cpu_from_the_gpu() {
+    let cpu = Platform { gpu_idle_cost: Nanos::ZERO, ..SERVER };
+    let gpu = Platform { cpu_idle_cost: Nanos::ZERO, ..SERVER };
+    let neither = Platform { gpu_idle_cost: Nanos::ZERO, ..gpu.clone() };
+    concludes(&on(SERVER, &idle()), &["has two parts"], &["jumps", "falls"]);
+    let said = ["is the CPU's: spinning avoids it", "makes no measurable difference"];
+    concludes(&on(cpu, &idle()), &said, &["GPU's side"]);
+    concludes(&on(gpu, &idle()), &["is on the GPU's side:", "removes the penalty"], &["CPU's"]);
+    concludes(&on(neither, &idle()), &["no lasting penalty"], &["rises", "keep-alive"]);
+}
+
+#[test]
+fn idle_finds_the_cliff_of_rail_gating_and_the_fallen_clock() {
+    let said =
+        ["jumps between 300 ms and 1 s", "falls from 1300 to 306 MHz", "removes the penalty"];
+    concludes(&sweep(Scenario::IdleWakeup.world(), &idle()), &said, &["CPU's"]);
+}
+
+#[test]
+fn connections_finds_each_limit() {
+    let said = ["4 busy streams, and not behind 1", "8 busy streams, and not behind 4", "=32"];
+    concludes(&on(SERVER, &connections()), &said, &["no difference"]);
+}
+
+#[test]
+fn connections_blames_no_queue_for_a_rival() {
+    for scenario in [Scenario::Rival, Scenario::Saturating] {
+        let world =
+            World { platform: Platform { queues_block: false, ..SERVER }, ..scenario.world() };
+        concludes(&sweep(world, &connections()), &["no difference"], &["MAX_CONNECTIONS"]);
+    }
+}
+
+#[test]
+fn threads_finds_the_lock_and_the_allocations() {
+    let said = ["hold each other up in the driver", "same process slows", "processes cure it"];
+    concludes(&on(SERVER, &threads(&[2, 8])), &said, &["waiting for a core"]);
+    let lockless = Platform { locked_share: 0.0, alloc_cost: Nanos::ZERO, ..SERVER };
+    let said = ["do not hold each other up", "same process does not slow"];
+    concludes(&on(lockless, &threads(&[2, 8])), &said, &["cure", "Allocate once"]);
+}
+
+#[test]
+fn threads_beyond_the_cores_are_no_evidence_of_a_lock() {
+    let report = on(Platform { cores: 2, ..SERVER }, &threads(&[8]));
+    concludes(&report, &["They share 2 cores"], &["hold each other up"]);
+}
+
+#[test]
+fn threads_tells_whether_load_crosses_gpus() {
+    let mut request = threads(&[2]);
+    request.knobs.devices = Vec::new();
+    let crossing = Platform { gpus: 2, ..SERVER };
+    let separate = Platform { cross_device_share: 0.0, ..crossing.clone() };
+    let said = ["GPU 1 in the same process slows", "GPU 1 in another process does not slow"];
+    concludes(&on(crossing, &request), &said, &[]);
+    concludes(&on(separate, &request), &["GPU 1 in the same process does not slow"], &[]);
+}
+
+#[test]
+fn cold_tells_what_eager_loading_moves() {
+    let said = ["longest are context", "shortens cublas-sgemv", "lengthens cublas-handle"];
+    concludes(&on(SERVER, &cold()), &said, &[]);
+    let report = on(Platform { library_load: Nanos::ZERO, ..SERVER }, &cold());
+    concludes(&report, &["whole start is no different"], &["shortens", "lengthens"]);
+}
