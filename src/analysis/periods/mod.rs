@@ -1,62 +1,167 @@
-//! Finds the sources of repeating stalls: for now, the commonest interval between large ones.
+//! Finds the sources of repeating stalls. `docs/stalls.md` explains the method.
+//!
+//! Stalls gather in a pool. A few times a second of event time, the strands that are settled take
+//! their next stalls out of it, and what is left is searched for new ones.
+
+mod episode;
+mod exposure;
+mod pool;
+mod search;
+mod sources;
+mod strand;
+mod tracker;
+mod vetting;
 
 use std::collections::VecDeque;
 
-use super::order::median;
-use super::stalls::{Found, Usual};
+use self::episode::{Episode, Hit};
+use self::exposure::{Exposure, Pace};
+use self::pool::{Pool, Seed, VIEW};
+use self::search::{PARTNERS, Search};
+use self::strand::Strand;
+use self::vetting::Vetting;
+use super::stalls::Found;
 use crate::model::{Moment, Nanos};
 use crate::report::{Period, Stall};
 
+const INTERVAL: Nanos = Nanos::millis(250);
+/// The chance that is accepted, over a whole segment, of a period in random stalls.
+const FALSE_ALARM: f64 = 1e-3;
+const MOST_STRANDS: usize = 16;
+/// These bound the work of one search.
+const MOST_NEW_STRANDS: usize = 6;
+const MOST_VETTED: usize = 12;
+const SEEDS: usize = 8;
+const LEADS: usize = 3;
+const LAST_SEEDS: usize = 32;
+
 #[derive(Clone, Default)]
 pub struct Periods {
+    imported: bool,
+    exposure: Exposure,
+    /// The next stall may still be part of it.
+    open: Option<Episode>,
+    /// The first round after our own pause. Its stall would show our rhythm, not a source's.
+    resumed_at: Option<u64>,
+    pool: Pool,
+    episodes: u64,
+    unsearched: usize,
+    next_search: Option<Moment>,
+    settled: Vec<Strand>,
     found: Vec<Period>,
-    fresh: bool,
 }
 
 impl Periods {
-    pub fn new(_imported: bool) -> Self {
-        Self::default()
+    pub fn new(imported: bool) -> Self {
+        Self { imported, ..Self::default() }
     }
 
-    pub fn launched(&mut self, _at: Moment, _number: u64, _after_gap: bool, _usual: &Usual) {}
-
-    pub fn stalled(&mut self, _found: &Found) {
-        self.fresh = true;
-    }
-
-    pub fn advance(&mut self, _now: Moment, recent: &VecDeque<Stall>) {
-        if std::mem::take(&mut self.fresh) {
-            self.flush(recent);
+    pub fn stalled(&mut self, found: &Found) {
+        let episode = Episode::of(found);
+        let ours = self.resumed_at == Some(found.rounds.0);
+        if !ours && !self.open.as_mut().is_some_and(|open| open.absorbs(&episode)) {
+            self.close_episode();
+            self.open = Some(episode);
         }
     }
 
+    /// Takes every round in order of time, after the stall that it showed to be over.
+    pub fn launched(&mut self, at: Moment, number: u64, resumed: bool, recent: &VecDeque<Stall>) {
+        self.exposure.launched(at, number);
+        if resumed {
+            self.resumed_at = Some(number);
+        }
+        if self.open.is_some_and(|open| number > open.rounds.1 + 1) {
+            self.close_episode();
+        }
+        let due = self.next_search.is_none_or(|next| at >= next);
+        if self.unsearched >= if due { 1 } else { VIEW / 2 } {
+            self.next_search = Some(at + INTERVAL);
+            let now = self.open.map_or((at, number), |open| (open.begins, open.rounds.0));
+            self.update(Some(now), recent);
+        }
+    }
+
+    /// No more rounds are coming for now.
     pub fn flush(&mut self, recent: &VecDeque<Stall>) {
-        self.found = commonest(recent).into_iter().collect();
+        self.close_episode();
+        for entry in self.pool.entries.iter_mut().filter(|entry| entry.seed == Seed::No) {
+            entry.seed = Seed::Maybe;
+        }
+        self.update(None, recent);
     }
 
     pub fn found(&self) -> &[Period] {
         &self.found
     }
-}
 
-fn commonest(recent: &VecDeque<Stall>) -> Option<Period> {
-    let mean = recent.iter().map(|s| s.excess).sum::<Nanos>() / recent.len().max(1) as i64;
-    let large: Vec<_> = recent.iter().filter(|stall| stall.excess > mean / 2).collect();
-    let gaps = || large.windows(2).map(|pair| pair[1].at - pair[0].at);
-    let period = median(gaps())?;
-    let fitting = gaps().filter(|&gap| (gap - period).0.abs() < period.0 / 20).count();
-    let first = large[0].at;
-    let place = |at: Moment| ((at - first).as_f64() / period.as_f64() + 0.5).fract() as f32;
-    (fitting >= 6 && fitting * 2 > large.len()).then(|| Period {
-        period,
-        phase: median(large.iter().map(|stall| stall.phase)).flatten(),
-        stall: median(large.iter().map(|stall| stall.excess)).unwrap_or_default(),
-        count: large.len() as u64,
-        time_lost: large.iter().map(|stall| stall.excess).sum(),
-        significance: fitting as f64,
-        first,
-        last: large[large.len() - 1].at,
-        folded: recent.iter().map(|stall| (place(stall.at), stall.length)).collect(),
-        ..Period::default()
-    })
+    fn close_episode(&mut self) {
+        if let Some(episode) = self.open.take() {
+            self.pool.add(episode);
+            self.episodes += 1;
+            self.unsearched += 1;
+        }
+    }
+
+    fn update(&mut self, now: Option<(Moment, u64)>, recent: &VecDeque<Stall>) {
+        self.unsearched = 0;
+        let Some(pace) = self.exposure.pace() else { return };
+        for strand in self.settled.iter_mut().filter(|strand| !strand.lost) {
+            strand.follow(&mut self.pool, now);
+        }
+        self.pool.entries.retain(|entry| !entry.claimed);
+        let young = self.search(pace, now);
+        self.found = sources::periods(self.settled.iter().chain(&young), recent, self.trials());
+    }
+
+    /// Returns the strands that are not settled yet. Their episodes stay in the pool.
+    fn search(&mut self, pace: Pace, now: Option<(Moment, u64)>) -> Vec<Strand> {
+        let mut young = Vec::new();
+        let mut leads = Vec::new();
+        let mut settled = Vec::new();
+        let seeds = if now.is_some() { SEEDS } else { LAST_SEEDS };
+        for _ in 0..MOST_NEW_STRANDS {
+            let before = self.pool.free(|_| true);
+            let Some(mut strand) = self.best_strand(pace, seeds) else { break };
+            strand.follow(&mut self.pool, now);
+            let own = before.into_iter().filter(|&index| self.pool.entries[index].claimed);
+            if now.is_some_and(|(now, _)| strand.is_settled(&self.pool, now)) {
+                settled.extend(own);
+                self.settle(strand);
+            } else {
+                let latest = |hit: &Hit| hit.episode.begins;
+                let latest: Vec<_> = strand.recent.iter().rev().take(LEADS).map(latest).collect();
+                leads.extend(own.filter(|&at| latest.contains(&self.pool.episode(at).begins)));
+                young.push(strand);
+            }
+        }
+        self.pool.carry_over(&leads, &settled);
+        young
+    }
+
+    fn best_strand(&mut self, pace: Pace, seeds: usize) -> Option<Strand> {
+        let bar = self.trials() - FALSE_ALARM.ln();
+        let (pool, exposure) = (&self.pool, &self.exposure);
+        let vetting = Vetting { pool, exposure, pace, bar, imported: self.imported };
+        let chains = Search { pool, pace, bar, seeds }.chains();
+        let mut candidates = chains.iter().take(MOST_VETTED);
+        let (chain, vetted) = candidates.find_map(|chain| Some((chain, vetting.vet(chain)?)))?;
+        Some(Strand::new(chain, &vetted, &mut self.pool, pace))
+    }
+
+    fn settle(&mut self, mut strand: Strand) {
+        let earlier = self.settled.iter().position(|old| sources::continues(&strand, old));
+        if let Some(earlier) = earlier {
+            strand.resume(&self.settled.remove(earlier));
+        }
+        self.settled.push(strand);
+        self.settled.sort_by_key(|strand| std::cmp::Reverse(strand.time_lost()));
+        self.settled.truncate(MOST_STRANDS);
+    }
+
+    /// The logarithm of the number of pairs that chains have started from.
+    fn trials(&self) -> f64 {
+        let episodes = self.episodes.max(2) as f64;
+        (episodes * (episodes / 2.0).min(PARTNERS as f64)).ln()
+    }
 }

@@ -149,8 +149,8 @@ impl StallFinder {
                 if let Some(found) = self.detector.judge(round, self.judged, usual) {
                     self.record(found);
                 }
-                self.periods.launched(round.begins, self.judged, resumed.is_some(), usual);
-                self.periods.advance(round.begins, self.log.recent());
+                let recent = self.log.recent();
+                self.periods.launched(round.begins, self.judged, resumed.is_some(), recent);
             }
             self.baseline.learn(round);
             self.judged += 1;

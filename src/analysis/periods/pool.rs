@@ -1,0 +1,149 @@
+//! The episodes that no settled source explains, and the ways of looking at them.
+
+use std::collections::BTreeMap;
+
+use super::episode::{Axis, Episode};
+use crate::analysis::order::quantile;
+use crate::model::{Moment, Nanos, Phase};
+
+/// The most episodes in a view, and the fewest worth a look.
+pub const VIEW: usize = 256;
+const FEWEST: usize = 6;
+const SIZE_CLASSES: usize = 64;
+
+#[derive(Clone, Copy)]
+pub struct Entry {
+    pub episode: Episode,
+    /// A source has taken it, for now.
+    pub claimed: bool,
+    pub seed: Seed,
+}
+
+/// Whether the next search should look back from an episode.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Seed {
+    No,
+    /// It is new.
+    Maybe,
+    /// It ended a chain in the search before.
+    Yes,
+}
+
+/// In order of time.
+#[derive(Clone, Default)]
+pub struct Pool {
+    pub entries: Vec<Entry>,
+}
+
+/// Episodes that may share a cause: those of one phase, from some size up.
+#[derive(Clone)]
+pub struct View {
+    /// Indices into the pool.
+    pub members: Vec<usize>,
+    /// Where stalls come in bursts, a view has only the first of each. The others follow within
+    /// this time of each other.
+    pub reach: Nanos,
+}
+
+/// Each class is twice as large as the one before.
+fn size_class(episode: &Episode) -> usize {
+    episode.size.0.max(1).ilog2() as usize
+}
+
+impl Pool {
+    pub fn add(&mut self, episode: Episode) {
+        let place = self.entries.partition_point(|entry| entry.episode.begins <= episode.begins);
+        self.entries.insert(place, Entry { episode, claimed: false, seed: Seed::Maybe });
+    }
+
+    pub fn episode(&self, index: usize) -> &Episode {
+        &self.entries[index].episode
+    }
+
+    /// Readies the pool for the next search, which starts from the `leads` and from what is new by
+    /// then. The `settled` episodes leave.
+    pub fn carry_over(&mut self, leads: &[usize], settled: &[usize]) {
+        for entry in &mut self.entries {
+            (entry.claimed, entry.seed) = (false, Seed::No);
+        }
+        leads.iter().for_each(|&index| self.entries[index].seed = Seed::Yes);
+        settled.iter().for_each(|&index| self.entries[index].claimed = true);
+        self.entries.retain(|entry| !entry.claimed);
+        self.trim();
+    }
+
+    /// Drops what no view can show any more. Small stalls never push out large ones, so a slow
+    /// source is still found among many small stalls.
+    fn trim(&mut self) {
+        let mut newer: BTreeMap<Option<Phase>, [usize; SIZE_CLASSES]> = BTreeMap::new();
+        self.entries.reverse();
+        self.entries.retain(|entry| {
+            let counts = newer.entry(entry.episode.phase).or_insert([0; SIZE_CLASSES]);
+            let class = size_class(&entry.episode);
+            counts[class] += 1;
+            counts[class..].iter().sum::<usize>() <= VIEW
+        });
+        self.entries.reverse();
+    }
+
+    /// The unclaimed episodes that pass a test.
+    pub fn free(&self, wanted: impl Fn(&Episode) -> bool) -> Vec<usize> {
+        let entries = self.entries.iter().enumerate();
+        entries.filter(|(_, e)| !e.claimed && wanted(&e.episode)).map(|(index, _)| index).collect()
+    }
+
+    /// The views that have something new.
+    pub fn views(&self) -> Vec<View> {
+        let seeded = |&index: &usize| self.entries[index].seed != Seed::No;
+        let mut by_phase: BTreeMap<_, Vec<usize>> = BTreeMap::new();
+        for index in self.free(|_| true) {
+            by_phase.entry(self.episode(index).phase).or_default().push(index);
+        }
+        let mut views = Vec::new();
+        for mut members in by_phase.into_values() {
+            let mut last_shown = usize::MAX;
+            while members.len() >= FEWEST && members.iter().any(seeded) {
+                if members.len() <= last_shown / 4 * 3 || members.len() > VIEW {
+                    last_shown = members.len();
+                    let latest = members[members.len().saturating_sub(VIEW)..].to_vec();
+                    views.extend(self.burst_heads(&latest));
+                    views.push(View { members: latest, reach: Nanos::ZERO });
+                }
+                let class = |&index: &usize| size_class(self.episode(index));
+                let smallest = members.iter().map(class).min();
+                members.retain(|index| Some(class(index)) > smallest);
+            }
+        }
+        views
+    }
+
+    fn burst_heads(&self, members: &[usize]) -> Option<View> {
+        let begins = |index: usize| self.episode(index).begins;
+        let mut gaps: Vec<Nanos> = members.windows(2).map(|w| begins(w[1]) - begins(w[0])).collect();
+        let mean = gaps.iter().copied().sum::<Nanos>() / gaps.len() as i64;
+        // Two fifths of the gaps between random stalls are below half the mean.
+        if quantile(&mut gaps, 0.4)? > mean / 4 {
+            return None;
+        }
+        let members = self.heads(members, mean);
+        (members.len() >= FEWEST).then_some(View { members, reach: mean })
+    }
+
+    /// Those that do not follow another within `reach`.
+    pub fn heads(&self, members: &[usize], reach: Nanos) -> Vec<usize> {
+        let mut previous: Option<Moment> = None;
+        let mut heads = members.to_vec();
+        heads.retain(|&index| {
+            let begins = self.episode(index).begins;
+            previous.replace(begins).is_none_or(|previous| begins - previous >= reach)
+        });
+        heads
+    }
+
+    /// The places of episodes on an axis, in order, with the episodes put in that order.
+    pub fn places(&self, members: &mut [usize], axis: Axis) -> Vec<f64> {
+        let place = |index: &usize| axis.place(self.episode(*index));
+        members.sort_by(|one, other| place(one).total_cmp(&place(other)));
+        members.iter().map(place).collect()
+    }
+}

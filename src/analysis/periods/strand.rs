@@ -1,0 +1,187 @@
+//! One stall a cycle, followed for as long as it keeps coming.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use super::episode::{Axis, Episode, Hit};
+use super::exposure::{Pace, push_bounded};
+use super::pool::{Pool, VIEW};
+use super::search::Chain;
+use super::tracker::Tracker;
+use super::vetting::{Rhythm, Vetted, missed};
+use crate::analysis::order::median;
+use crate::model::{Moment, Nanos, Phase};
+
+const RECENT: usize = 256;
+/// Until it has this many stalls, a strand is searched for anew each time, so that an early
+/// guess cannot last.
+const SETTLED: u64 = 40;
+
+#[derive(Clone)]
+pub struct Strand {
+    pub rhythm: Rhythm,
+    pub axis: Axis,
+    pub count: u64,
+    pub first: Moment,
+    pub recent: VecDeque<Hit>,
+    /// The typical size of its stalls.
+    pub size: Nanos,
+    /// The score that it had when it was found, and all that it has gained since.
+    pub score: f64,
+    pub lost: bool,
+    time_lost: BTreeMap<Option<Phase>, Nanos>,
+    /// The cycles that it was followed through, and the time that they took.
+    followed: (i64, Nanos),
+    reach: Nanos,
+    tracker: Tracker,
+}
+
+impl Strand {
+    /// Claims the chain's episodes, and those of other phases that fill its empty cycles.
+    pub fn new(chain: &Chain, vetted: &Vetted, pool: &mut Pool, pace: Pace) -> Self {
+        let hits = chain.hits(pool);
+        let place = |index: usize| chain.axis.place(&hits[index].episode);
+        let blur = pace.blur(chain.axis);
+        let mut tracker = Tracker::new(chain.model, place(0), place(1), hits[1].cycle, blur);
+        for (index, hit) in hits.iter().enumerate().skip(2) {
+            tracker.update(place(index), hit.cycle - tracker.cycle);
+        }
+        let mut strand = Self {
+            rhythm: vetted.rhythm,
+            axis: chain.axis,
+            count: 0,
+            first: hits[0].episode.begins,
+            recent: VecDeque::new(),
+            size: median(hits.iter().map(|hit| hit.episode.size)).unwrap_or_default(),
+            score: vetted.score,
+            lost: false,
+            time_lost: BTreeMap::from([(hits[0].episode.phase, Nanos::ZERO)]),
+            followed: (0, Nanos::ZERO),
+            reach: chain.view.reach,
+            tracker,
+        };
+        let mut members = chain.members.clone();
+        members.extend(strand.fillers(&hits, pool, Nanos::from_f64(3.0 * chain.scatter)));
+        members.sort_unstable();
+        strand.claim(&members, pool);
+        strand
+    }
+
+    /// Takes its next stalls out of those before `now`, the moment and the number of a round.
+    pub fn follow(&mut self, pool: &mut Pool, now: Option<(Moment, u64)>) {
+        let horizon = now.map_or(f64::INFINITY, |(at, number)| match self.axis {
+            Axis::Launches => number as f64,
+            _ => at.0 as f64,
+        });
+        // A burst is taken whole, so it must be over.
+        let bursts = self.reach > Nanos::ZERO;
+        let horizon = if bursts { horizon - self.tracker.period / 2.0 } else { horizon };
+        let phase = self.phase();
+        let mut free = pool.heads(&pool.free(|episode| self.accepts(episode, phase)), self.reach);
+        let places = pool.places(&mut free, self.axis);
+        let from = places.partition_point(|&place| place <= self.tracker.at);
+        let mut hits = Vec::new();
+        let followed = self.tracker.follow(&places, from, horizon, &mut hits);
+        self.score += followed.tracker.score - self.tracker.score;
+        self.tracker = followed.tracker;
+        self.lost = followed.lost || self.tracker.scatter() > self.tracker.period / 5.0;
+        hits.iter_mut().for_each(|(_, index)| *index = free[*index]);
+        self.claim(&hits, pool);
+    }
+
+    /// Whether a new search could no longer do better.
+    pub fn is_settled(&self, pool: &Pool, now: Moment) -> bool {
+        let phase = self.phase();
+        let since = pool.entries.iter().map(|entry| &entry.episode).filter(|episode| {
+            episode.begins >= self.first && episode.phase == phase && episode.size > self.size / 2
+        });
+        let over = now - self.last() > self.period() * 50;
+        self.count >= SETTLED || over || since.count() > VIEW * 3 / 4
+    }
+
+    /// Takes over the totals of an earlier run of the same source.
+    pub fn resume(&mut self, earlier: &Self) {
+        self.first = self.first.min(earlier.first);
+        self.count += earlier.count;
+        self.score = self.score.max(earlier.score);
+        self.followed = (self.followed.0 + earlier.followed.0, self.followed.1 + earlier.followed.1);
+        for (&phase, &lost) in &earlier.time_lost {
+            *self.time_lost.entry(phase).or_default() += lost;
+        }
+    }
+
+    pub fn period(&self) -> Nanos {
+        (self.followed.1 / self.followed.0.max(1)).max(Nanos(1))
+    }
+
+    pub fn phase(&self) -> Option<Phase> {
+        self.time_lost.iter().max_by_key(|(_, lost)| **lost).and_then(|(phase, _)| *phase)
+    }
+
+    pub fn time_lost(&self) -> Nanos {
+        self.time_lost.values().copied().sum()
+    }
+
+    pub fn last(&self) -> Moment {
+        self.recent.back().map_or(self.first, |hit| hit.episode.begins)
+    }
+
+    /// How far from its nearest recent stall a moment lies, in cycles.
+    pub fn offset(&self, at: Moment) -> Option<f64> {
+        let moment = |hit: &Hit| self.axis.moment(&hit.episode);
+        let next = self.recent.partition_point(|hit| moment(hit) < at);
+        let near = [next.saturating_sub(1), next].into_iter().filter_map(|n| self.recent.get(n));
+        let offsets = near.map(|hit| (at - moment(hit)).as_f64() / self.period().as_f64());
+        offsets.min_by(|one, other| one.abs().total_cmp(&other.abs()))
+    }
+
+    /// One cause can strike in any phase, but not with any size.
+    fn accepts(&self, episode: &Episode, phase: Option<Phase>) -> bool {
+        let latitude = if episode.phase == phase { 8 } else { 2 };
+        (self.size / latitude..=self.size * latitude).contains(&episode.size)
+    }
+
+    fn fillers(&self, hits: &[Hit], pool: &Pool, within: Nanos) -> Vec<(i64, usize)> {
+        let phase = self.phase();
+        let moment = |&index: &usize| self.axis.moment(pool.episode(index));
+        let others = pool.free(|episode| episode.phase != phase && self.accepts(episode, phase));
+        let empty = hits.windows(2).flat_map(|pair| {
+            (pair[0].cycle + 1..).zip(missed(self.axis, &pair[0], &pair[1]))
+        });
+        let filler = |(cycle, at): (i64, Moment)| {
+            let next = others.get(others.partition_point(|index| moment(index) < at - within))?;
+            (moment(next) <= at + within).then_some((cycle, *next))
+        };
+        empty.filter_map(filler).collect()
+    }
+
+    fn claim(&mut self, members: &[(i64, usize)], pool: &mut Pool) {
+        let phase = self.phase();
+        for &(cycle, index) in members {
+            let episode = *pool.episode(index);
+            // A far larger stall that merely fell on the beat is not this source's.
+            if episode.size > self.size * 8 && self.count > 0 {
+                continue;
+            }
+            if let Some(previous) = self.recent.back() {
+                self.followed.0 += cycle - previous.cycle;
+                self.followed.1 += self.axis.moment(&episode) - self.axis.moment(&previous.episode);
+            }
+            self.count += 1;
+            push_bounded(&mut self.recent, Hit { cycle, episode }, RECENT);
+            let mut latest = episode.begins;
+            for (after, entry) in pool.entries[index..].iter_mut().enumerate() {
+                let next = entry.episode;
+                if after > 0 && next.begins - latest >= self.reach {
+                    break;
+                }
+                if after == 0 || !entry.claimed && self.accepts(&next, phase) {
+                    (entry.claimed, latest) = (true, next.begins);
+                    *self.time_lost.entry(next.phase).or_default() += next.time_lost;
+                }
+            }
+        }
+        if !members.is_empty() {
+            self.size = median(self.recent.iter().map(|hit| hit.episode.size)).unwrap_or(self.size);
+        }
+    }
+}

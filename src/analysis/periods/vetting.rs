@@ -1,0 +1,168 @@
+//! Tests a chain against when the launches were made, which the search knows nothing of.
+
+use super::episode::{Axis, Hit};
+use super::exposure::{Exposure, Pace};
+use super::pool::Pool;
+use super::search::Chain;
+use crate::analysis::order::median;
+use crate::model::{Moment, Nanos};
+
+/// A chain with fewer stalls than this must last a while, or it is just one burst.
+const LONG_ENOUGH: usize = 24;
+const MOST_CYCLES: i64 = 20_000;
+
+/// What a source keeps step with.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rhythm {
+    Clock,
+    Launches(u64),
+    /// The steps in which the program launches: no source of its own.
+    Program,
+}
+
+pub struct Vetted {
+    pub rhythm: Rhythm,
+    pub score: f64,
+}
+
+pub struct Vetting<'a> {
+    pub pool: &'a Pool,
+    pub exposure: &'a Exposure,
+    pub pace: Pace,
+    pub bar: f64,
+    /// The launches are somebody's program's, not our probe's.
+    pub imported: bool,
+}
+
+/// One cycle of a chain.
+struct Slot {
+    /// When a launch had to begin to be held up.
+    at: Moment,
+    hit: bool,
+    launches: f64,
+}
+
+impl Vetting<'_> {
+    pub fn vet(&self, chain: &Chain) -> Option<Vetted> {
+        let hits = chain.hits(self.pool);
+        let (first, last) = (hits.first()?, hits.last()?);
+        let span = last.episode.begins - first.episode.begins;
+        let lasts = span >= Nanos::secs(1).min(self.exposure.elapsed() / 5);
+        if !lasts && hits.len() < LONG_ENOUGH || last.cycle > MOST_CYCLES {
+            return None;
+        }
+        let length = median(hits.iter().map(|hit| hit.episode.length()))?;
+        let slots = self.slots(chain, &hits, length);
+        let in_steps = self.imported && self.launches_in_steps(&slots, length + chain.view.reach);
+        if let Some(launches) = self.every_launches(&hits, in_steps) {
+            return Some(Vetted { rhythm: Rhythm::Launches(launches), score: chain.score });
+        }
+        if chain.axis == Axis::Launches || is_a_fraction(&slots) {
+            return None;
+        }
+        let score = chain.score.min(self.enrichment(chain, &hits, &slots));
+        let rhythm = if in_steps { Rhythm::Program } else { Rhythm::Clock };
+        (score >= self.bar).then_some(Vetted { rhythm, score })
+    }
+
+    fn slots(&self, chain: &Chain, hits: &[Hit], length: Nanos) -> Vec<Slot> {
+        let half = match chain.axis {
+            Axis::Launches => Nanos::ZERO,
+            axis => Nanos::from_f64((1.5 * chain.scatter).max(1.67 * self.pace.blur(axis))),
+        };
+        let slot = |at: Moment, hit: bool| {
+            let launches = self.exposure.between(at - half, at + half);
+            Slot { at, hit, launches: if hit { launches.max(1.0) } else { launches } }
+        };
+        let lead = if chain.axis == Axis::Ends { length } else { Nanos::ZERO };
+        let mut slots = Vec::new();
+        for (index, hit) in hits.iter().enumerate() {
+            slots.push(slot(hit.episode.begins, true));
+            if let Some(next) = hits.get(index + 1) {
+                slots.extend(missed(chain.axis, hit, next).map(|at| slot(at - lead, false)));
+            }
+        }
+        slots
+    }
+
+    /// Minus the logarithm of the chance that so many of the stalls fall on the launches in the
+    /// slots, if any launch is as likely to stall as any other (Chernoff's bound).
+    fn enrichment(&self, chain: &Chain, hits: &[Hit], slots: &[Slot]) -> f64 {
+        let (first, last) = (hits[0].episode, hits[hits.len() - 1].episode);
+        let launches = last.rounds.0.saturating_sub(first.rounds.0) as f64 + 1.0;
+        let exposed = slots.iter().map(|slot| slot.launches).sum::<f64>() / launches;
+        let within = |&&index: &&usize| {
+            (first.begins..=last.begins).contains(&self.pool.episode(index).begins)
+        };
+        let stalls = chain.view.members.iter().filter(within).count().max(hits.len()) as f64;
+        let share = hits.len() as f64 / stalls;
+        if share <= exposed { 0.0 } else { stalls * divergence(share, exposed) }
+    }
+
+    /// The count of launches between stalls, if it is exact where a clock could not have made it so.
+    fn every_launches(&self, hits: &[Hit], in_steps: bool) -> Option<u64> {
+        let steps = hits.windows(2).map(|pair| {
+            let (earlier, later) = (pair[0].episode, pair[1].episode);
+            let cycles = (pair[1].cycle - pair[0].cycle).max(1);
+            let launches = later.rounds.0.saturating_sub(earlier.rounds.0);
+            (launches, cycles as u64, (later.begins - earlier.begins) / cycles)
+        });
+        let count = median(steps.clone().map(|(launches, cycles, _)| launches / cycles))?;
+        let exact = steps.filter(|&(launches, cycles, _)| launches == count * cycles);
+        let times: Vec<Nanos> = exact.map(|(.., time)| time).collect();
+        let usual = median(times.iter().copied())?;
+        let stray = times.iter().map(|&time| (time - usual).as_f64().abs()).sum::<f64>();
+        let unlike_a_clock = stray / times.len() as f64 > 0.45 * self.pace.spacing;
+        let mostly = times.len() * 10 >= (hits.len() - 1) * 9;
+        (mostly && count > 1 && (unlike_a_clock || in_steps)).then_some(count)
+    }
+
+    /// Whether the launches themselves pause at the same point of every cycle, the stall apart.
+    fn launches_in_steps(&self, slots: &[Slot], stall: Nanos) -> bool {
+        const PARTS: usize = 8;
+        let mut launches = [0.0; PARTS];
+        for pair in slots.windows(2) {
+            let from = pair[0].at + stall;
+            let part = (pair[1].at - from).max(Nanos::ZERO) / PARTS as i64;
+            for (index, count) in (0..).zip(&mut launches) {
+                *count += self.exposure.between(from + part * index, from + part * (index + 1));
+            }
+        }
+        let mean = launches.iter().sum::<f64>() / PARTS as f64;
+        let cycle = (slots[slots.len() - 1].at - slots[0].at).as_f64() / (slots.len() - 1) as f64;
+        let fine_enough = cycle - stall.as_f64() > 2.0 * PARTS as f64 * self.pace.spacing;
+        fine_enough && launches.iter().filter(|&&count| count <= mean / 8.0).count() >= 2
+    }
+}
+
+/// When the stalls of the empty cycles between two hits would have come.
+pub fn missed(axis: Axis, earlier: &Hit, later: &Hit) -> impl Iterator<Item = Moment> + use<> {
+    let cycles = (later.cycle - earlier.cycle).max(1);
+    let from = axis.moment(&earlier.episode);
+    let step = (axis.moment(&later.episode) - from) / cycles;
+    (1..cycles).map(move |cycle| from + step * cycle)
+}
+
+/// Whether the same cycles of every few stay empty, so that the true period is a multiple.
+fn is_a_fraction(slots: &[Slot]) -> bool {
+    (2..=12).any(|parts| {
+        let mut tallies = vec![(0.0, 0.0); parts];
+        for (cycle, slot) in slots.iter().enumerate().filter(|(_, slot)| slot.launches > 0.0) {
+            tallies[cycle % parts].0 += f64::from(u8::from(slot.hit));
+            tallies[cycle % parts].1 += 1.0;
+        }
+        tallies.retain(|&(_, cycles)| cycles > 0.0);
+        let (hits, cycles) = tallies.iter().fold((0.0, 0.0), |sum, t| (sum.0 + t.0, sum.1 + t.1));
+        let overall: f64 = hits / cycles;
+        let uneven: f64 = tallies.iter().map(|&(h, n)| n * divergence(h / n, overall)).sum();
+        uneven > 7.0 + parts as f64 && tallies.iter().any(|&(h, n)| h / n < overall / 3.0)
+    })
+}
+
+/// Kullback and Leibler's, between two shares.
+fn divergence(seen: f64, expected: f64) -> f64 {
+    let term = |seen: f64, expected: f64| {
+        if seen > 0.0 { seen * (seen / expected.max(1e-12)).ln() } else { 0.0 }
+    };
+    term(seen, expected) + term(1.0 - seen, 1.0 - expected)
+}
