@@ -110,7 +110,9 @@ mod tests {
     #[test]
     fn bursts_stay_apart_long_after_their_detail_is_gone() {
         let mut exposure = Exposure::default();
-        let at = |step: i64, micros: i64| Moment::START + Nanos::millis(100) * step + Nanos::micros(micros);
+        let at = |step: i64, micros: i64| {
+            Moment::START + Nanos::millis(100) * step + Nanos::micros(micros)
+        };
         for number in 0..100_000 {
             exposure.launched(at(number / 100, number % 100 * 100), number as u64);
         }

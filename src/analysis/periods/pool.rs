@@ -119,7 +119,8 @@ impl Pool {
 
     fn burst_heads(&self, members: &[usize]) -> Option<View> {
         let begins = |index: usize| self.episode(index).begins;
-        let mut gaps: Vec<Nanos> = members.windows(2).map(|w| begins(w[1]) - begins(w[0])).collect();
+        let mut gaps: Vec<Nanos> =
+            members.windows(2).map(|w| begins(w[1]) - begins(w[0])).collect();
         let mean = gaps.iter().copied().sum::<Nanos>() / gaps.len() as i64;
         // Two fifths of the gaps between random stalls are below half the mean.
         if quantile(&mut gaps, 0.4)? > mean / 4 {

@@ -161,7 +161,8 @@ impl<'a> Row<'a> {
             return;
         }
         self.found.retain(|kept| !alike(kept));
-        let members = self.hits.iter().rev().map(|&(cycle, at)| (end.cycle - cycle, self.members[at]));
+        let members =
+            self.hits.iter().rev().map(|&(cycle, at)| (end.cycle - cycle, self.members[at]));
         let chain = Chain {
             axis: self.axis,
             model: start.model,

@@ -23,7 +23,8 @@ pub fn periods<'a>(
     strands.sort_by_key(|strand| (is_harmless(strand), Reverse(strand.time_lost())));
     let mut sources: Vec<(&Strand, Period)> = Vec::new();
     for &strand in &strands {
-        let Some((main, period)) = sources.iter_mut().find(|(main, _)| belongs(strand, main)) else {
+        let Some((main, period)) = sources.iter_mut().find(|(main, _)| belongs(strand, main))
+        else {
             let mut period = describe(strand, recent, trials);
             period.period = period.period / hidden_parts(strand, &strands);
             sources.push((strand, period));
@@ -78,9 +79,10 @@ fn belongs(lesser: &Strand, main: &Strand) -> bool {
 fn hidden_parts(strand: &Strand, all: &[&Strand]) -> i64 {
     let cut_by = |other: &Strand, parts: i64| {
         let pairs = strand.recent.iter().zip(strand.recent.iter().skip(1));
-        let cuts = pairs.filter(|(one, next)| next.cycle == one.cycle + 1).flat_map(|(one, next)| {
-            missed(strand.axis, one, &super::episode::Hit { cycle: one.cycle + parts, ..*next })
-        });
+        let cuts =
+            pairs.filter(|(one, next)| next.cycle == one.cycle + 1).flat_map(|(one, next)| {
+                missed(strand.axis, one, &super::episode::Hit { cycle: one.cycle + parts, ..*next })
+            });
         let ratio = strand.period().as_f64() / parts as f64 / other.period().as_f64();
         let apart = (ratio.fract() - 0.5).abs() < 0.1 && strand.size < other.size * 4;
         apart && other.axis == strand.axis && mostly_beside(cuts, other, 0.015)
@@ -90,9 +92,11 @@ fn hidden_parts(strand: &Strand, all: &[&Strand]) -> i64 {
 
 /// Whether most of the moments lie within a share of a cycle from a stall of the strand.
 fn mostly_beside(moments: impl Iterator<Item = Moment>, strand: &Strand, within: f64) -> bool {
-    let known = strand.recent.front().map_or(strand.first, |hit| hit.episode.begins)..=strand.last();
+    let known =
+        strand.recent.front().map_or(strand.first, |hit| hit.episode.begins)..=strand.last();
     let offsets = moments.filter(|at| known.contains(at)).filter_map(|at| strand.offset(at));
-    let beside: Vec<bool> = offsets.map(|offset| (offset - offset.round()).abs() < within).collect();
+    let beside: Vec<bool> =
+        offsets.map(|offset| (offset - offset.round()).abs() < within).collect();
     beside.len() >= 3 && beside.iter().filter(|&&is| is).count() * 4 >= beside.len() * 3
 }
 

@@ -103,7 +103,8 @@ impl Strand {
         self.first = self.first.min(earlier.first);
         self.count += earlier.count;
         self.score = self.score.max(earlier.score);
-        self.followed = (self.followed.0 + earlier.followed.0, self.followed.1 + earlier.followed.1);
+        self.followed =
+            (self.followed.0 + earlier.followed.0, self.followed.1 + earlier.followed.1);
         for (&phase, &lost) in &earlier.time_lost {
             *self.time_lost.entry(phase).or_default() += lost;
         }
@@ -144,9 +145,9 @@ impl Strand {
         let phase = self.phase();
         let moment = |&index: &usize| self.axis.moment(pool.episode(index));
         let others = pool.free(|episode| episode.phase != phase && self.accepts(episode, phase));
-        let empty = hits.windows(2).flat_map(|pair| {
-            (pair[0].cycle + 1..).zip(missed(self.axis, &pair[0], &pair[1]))
-        });
+        let empty = hits
+            .windows(2)
+            .flat_map(|pair| (pair[0].cycle + 1..).zip(missed(self.axis, &pair[0], &pair[1])));
         let filler = |(cycle, at): (i64, Moment)| {
             let next = others.get(others.partition_point(|index| moment(index) < at - within))?;
             (moment(next) <= at + within).then_some((cycle, *next))

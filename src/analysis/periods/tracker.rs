@@ -13,7 +13,7 @@ const LOST: f64 = 12.0;
 const HOPELESS: f64 = -4.0;
 /// What is left of the past after each stall.
 const MEMORY: f64 = 0.92;
-/// The local rate is counted over this many periods.
+/// The local rate is counted over the time in which the source shows this many stalls.
 const NEIGHBOURHOOD: f64 = 5.0;
 
 /// What a source is like. Variances are in units of the squared scatter.
@@ -180,10 +180,10 @@ impl Tracker {
 
     /// Counted nearby, so that a burst of stalls is not taken for a row of good predictions.
     fn local_rate(&self, places: &[f64], around: f64, seen: f64) -> f64 {
-        let width = NEIGHBOURHOOD * self.period;
+        let width = NEIGHBOURHOOD * self.period / seen;
         let before = |limit: f64| places.partition_point(|&place| place < limit);
         let count = before(around + width / 2.0) - before(around - width / 2.0);
-        (count as f64).max(1.0 + (NEIGHBOURHOOD - 1.0) * seen) / width
+        (count as f64).max(NEIGHBOURHOOD) / width
     }
 }
 

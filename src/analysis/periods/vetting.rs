@@ -155,7 +155,9 @@ fn is_a_fraction(slots: &[Slot]) -> bool {
         let (hits, cycles) = tallies.iter().fold((0.0, 0.0), |sum, t| (sum.0 + t.0, sum.1 + t.1));
         let overall: f64 = hits / cycles;
         let uneven: f64 = tallies.iter().map(|&(h, n)| n * divergence(h / n, overall)).sum();
-        uneven > 7.0 + parts as f64 && tallies.iter().any(|&(h, n)| h / n < overall / 3.0)
+        // One empty cycle in many is where another source takes the stall.
+        let empty = tallies.iter().filter(|&&(hits, cycles)| hits / cycles < overall / 3.0).count();
+        uneven > 7.0 + parts as f64 && empty * 4 > parts
     })
 }
 
