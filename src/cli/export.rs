@@ -1,11 +1,145 @@
 //! `gpulat export`.
 
-use crate::model::Failure;
+use std::collections::BTreeSet;
+use std::io::{self, BufWriter, Write};
+use std::path::PathBuf;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use strum::VariantArray;
+
+use super::flags::FilterFlags;
+use super::output;
+use super::reading::Reading;
+use crate::formats::export::{Csv, Exporter, Hgrm, Perfetto};
+use crate::model::{Event, Failure, Metric, Sample, SegmentId};
+use crate::os::signals::Interrupt;
+use crate::session::destination::{self, Replacement};
+use crate::session::input::{self, Events};
+
+const METRICS: [&str; 7] = ["launch", "total", "wake", "call", "queue", "exec", "notify"];
 
 #[derive(clap::Args)]
 #[group(skip)]
-pub struct Arguments {}
+pub struct Arguments {
+    /// A recording, a sample CSV or a profiler trace, plain or gzip; - is standard input
+    file: PathBuf,
+    /// What to write
+    #[arg(long, value_enum)]
+    format: Format,
+    /// Write to this file instead of standard output
+    #[arg(long, short, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Replace the output file if it exists
+    #[arg(long, requires = "output")]
+    force: bool,
+    /// Keep only these segments, numbered as in the report
+    #[arg(long, value_name = "N,...", value_delimiter = ',')]
+    segment: Vec<u32>,
+    /// What hgrm describes [default: launch, or else total, or else a phase that the input has]
+    #[arg(long, value_parser = PossibleValuesParser::new(METRICS).try_map(|name| name.parse::<Metric>()))]
+    metric: Option<Metric>,
+    #[command(flatten)]
+    filter: FilterFlags,
+}
 
-pub fn run(_arguments: Arguments) -> Result<(), Failure> {
-    Err(Failure::input("not built yet"))
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Format {
+    /// One row for each launch, which `analyze` reads back
+    Csv,
+    /// A timeline for ui.perfetto.dev
+    Perfetto,
+    /// HdrHistogram's percentile distribution, in microseconds
+    Hgrm,
+}
+
+pub fn run(arguments: Arguments) -> Result<(), Failure> {
+    if arguments.metric.is_some() && arguments.format != Format::Hgrm {
+        return Err(Failure::input("only --format hgrm takes --metric; the others hold them all"));
+    }
+    let target = arguments.output.as_deref().filter(|path| !input::is_stdin(path));
+    if let Some(path) = target {
+        destination::check_apart(path, &arguments.file)?;
+        destination::check(path, arguments.force)?;
+    }
+    let (reading, events) = Reading::open(&arguments.file, &arguments.filter.filter()?)?;
+    let segments = arguments.segment.iter().copied().map(SegmentId).collect();
+    let events = input::only_segments(events, segments);
+    let notes = match target {
+        None => arguments.convert(events, &mut io::stdout().lock(), output::written)?,
+        Some(path) => {
+            let mut file = Replacement::begin(path, arguments.force)?;
+            let worded = |result: io::Result<()>| {
+                result.map_err(|error| destination::unwritable(path, &error))
+            };
+            let events = if arguments.file.is_file() { interruptible(events) } else { events };
+            let notes = arguments.convert(events, file.writer(), worded)?;
+            worded(file.commit())?;
+            notes
+        }
+    };
+    drop(reading);
+    notes.iter().for_each(|note| output::tell(note));
+    Ok(())
+}
+
+/// So that Ctrl-C leaves no half-written file behind. A pipe could wait for ever, and is not.
+fn interruptible(events: Events) -> Events {
+    let interrupt = Interrupt::catch();
+    Box::new(events.map(move |event| match interrupt.raised() {
+        true => Err(Failure::output("interrupted: nothing was written")),
+        false => event,
+    }))
+}
+
+impl Arguments {
+    /// Returns what the user should know about the result.
+    fn convert(
+        &self,
+        mut events: Events,
+        out: &mut dyn Write,
+        worded: impl Fn(io::Result<()>) -> Result<(), Failure>,
+    ) -> Result<Vec<String>, Failure> {
+        let (opening, first) = input::until_first_sample(&mut events)?;
+        let empty = || Failure::input(format!("{} holds no launches", input::name(&self.file)));
+        let mut exporter = self.exporter(&first.ok_or_else(empty)?)?;
+        let (mut out, mut notes) = (BufWriter::with_capacity(1 << 16, out), Vec::new());
+        let mut segments = BTreeSet::new();
+        for event in opening.into_iter().map(Ok).chain(events) {
+            let event = event?;
+            worded(exporter.write(&event, &mut out))?;
+            match event {
+                Event::Warning { text } => notes.push(text),
+                Event::Samples { segment, .. } => drop(segments.insert(segment)),
+                _ => {}
+            }
+        }
+        worded(exporter.finish(&mut out).and_then(|()| out.flush()))?;
+        if self.format == Format::Hgrm && self.segment.is_empty() && segments.len() > 1 {
+            let count = segments.len();
+            notes.push(format!("{count} segments went into one histogram; --segment picks one"));
+        }
+        Ok(notes)
+    }
+
+    fn exporter(&self, first: &Sample) -> Result<Box<dyn Exporter>, Failure> {
+        let has = |metric: &Metric| first.metric(*metric).is_some();
+        Ok(match self.format {
+            Format::Csv => Box::new(Csv::default()),
+            Format::Perfetto => Box::new(Perfetto::default()),
+            Format::Hgrm => {
+                let metric = self.metric.unwrap_or_else(|| {
+                    Metric::VARIANTS.iter().copied().find(has).unwrap_or(Metric::Launch)
+                });
+                if !has(&metric) {
+                    let (from, to) = metric.bounds();
+                    return Err(Failure::input(format!(
+                        "`{metric}` needs the instants `{from}` and `{to}`, and {} lacks one. \
+                         Choose another --metric",
+                        input::name(&self.file)
+                    )));
+                }
+                Box::new(Hgrm::new(metric))
+            }
+        })
+    }
 }

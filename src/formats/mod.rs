@@ -1,5 +1,6 @@
 //! Files: our recordings, what we import and what we export.
 
+pub mod export;
 pub mod recording;
 pub mod samples;
 #[cfg(test)]

@@ -1,9 +1,9 @@
 //! The rules for a file that the user asks us to write.
 
-use std::fs::{Metadata, Permissions};
+use std::fs::{File, Metadata, Permissions};
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::{FileTypeExt, PermissionsExt};
-use std::path::Path;
+use std::os::unix::fs::{FileTypeExt, MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
 
@@ -19,6 +19,55 @@ pub fn check(path: &Path, force: bool) -> Result<Option<Metadata>, Failure> {
         Ok(Some(metadata))
     } else {
         Err(Failure::input(format!("{name} already exists. Choose another name, or add --force")))
+    }
+}
+
+/// Not even `--force` lets an export take the place of its own input.
+pub fn check_apart(path: &Path, input: &Path) -> Result<(), Failure> {
+    let identity = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
+    if identity(path).is_some() && identity(path) == identity(input) {
+        return Err(Failure::input(format!(
+            "{} is the input. Choose another name",
+            path.display()
+        )));
+    }
+    Ok(())
+}
+
+/// A file that appears whole or not at all, and until then leaves an older one alone.
+pub enum Replacement {
+    Draft {
+        draft: NamedTempFile,
+        path: PathBuf,
+        force: bool,
+    },
+    /// A pipe or a device, which can only be written to.
+    Direct(File),
+}
+
+impl Replacement {
+    pub fn begin(path: &Path, force: bool) -> Result<Self, Failure> {
+        let opened = if check(path, force)?.is_some_and(|existing| !existing.is_file()) {
+            File::options().write(true).open(path).map(Self::Direct)
+        } else {
+            // It is a link's target that gets replaced.
+            let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+            draft_in(folder(&path)).map(|draft| Self::Draft { draft, path, force })
+        };
+        opened.map_err(|error| unwritable(path, &error))
+    }
+
+    pub fn writer(&mut self) -> &mut File {
+        match self {
+            Self::Draft { draft, .. } => draft.as_file_mut(),
+            Self::Direct(file) => file,
+        }
+    }
+
+    pub fn commit(self) -> io::Result<()> {
+        let Self::Draft { draft, path, force } = self else { return Ok(()) };
+        let named = if force { draft.persist(path) } else { draft.persist_noclobber(path) };
+        named.map(drop).map_err(|refused| refused.error)
     }
 }
 

@@ -36,7 +36,7 @@ impl Tape {
         let mut extent = None;
         let mut events = input::open_with_progress(path, filter, progress)?
             .inspect(|event| event.iter().for_each(|event| widen(&mut extent, event)));
-        let tape = match plain_recording(path) {
+        let tape = match plain_recording(path).filter(|_| *filter == TraceFilter::default()) {
             Some(tape) => events.try_for_each(|event| event.map(drop)).map(|()| tape)?,
             None => Self::copy(&mut events)?,
         };
@@ -45,17 +45,9 @@ impl Tape {
     }
 
     fn copy(mut events: impl Iterator<Item = Result<Event, Failure>>) -> Result<Self, Failure> {
-        let (mut opening, mut is_trace) = (Vec::new(), None);
-        while is_trace.is_none()
-            && let Some(event) = events.next().transpose()?
-        {
-            if let Event::Samples { samples, .. } = &event {
-                is_trace = samples.first().map(|sample| sample.trace.is_some());
-            }
-            opening.push(Ok(event));
-        }
-        let events = opening.into_iter().chain(events);
-        if is_trace == Some(true) {
+        let (opening, first) = input::until_first_sample(&mut events)?;
+        let events = opening.into_iter().map(Ok).chain(events);
+        if first.is_some_and(|sample| sample.trace.is_some()) {
             return Ok(Self::Trace { events: events.collect::<Result<_, _>>()?, next: 0 });
         }
         let no_room = |error: io::Error| {

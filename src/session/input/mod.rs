@@ -1,15 +1,19 @@
 //! Opens any file that gpulat reads as a stream of events.
 
+mod narrow;
+
 use std::fs::File;
 use std::io::{self, ErrorKind, Read};
 use std::path::Path;
 use std::sync::Arc;
 
+pub use self::narrow::only_segments;
+use crate::analysis;
 use crate::formats::text::{self, Unpacked};
-use crate::formats::{recording, samples};
+use crate::formats::{recording, samples, traces};
 use crate::model::text::printable;
 use crate::model::trace::TraceFilter;
-use crate::model::{Event, Failure};
+use crate::model::{Event, Failure, Sample};
 
 pub type Events = Box<dyn Iterator<Item = Result<Event, Failure>> + Send>;
 
@@ -35,11 +39,27 @@ pub fn open_with_progress(
         message: format!("{name}: {}", failure.message),
         ..failure
     };
-    let events = bytes(path, progress)
+    let events = bytes(path, Arc::clone(&progress))
         .and_then(text::unpack)
-        .and_then(|unpacked| events(unpacked, filter))
+        .and_then(|unpacked| events(path, unpacked, filter, &*progress))
         .map_err(&named)?;
     Ok(Box::new(events.map(move |event| event.map_err(&named))))
+}
+
+/// Takes the events up to the first batch of samples, and returns them with its first sample.
+pub fn until_first_sample(
+    events: &mut impl Iterator<Item = Result<Event, Failure>>,
+) -> Result<(Vec<Event>, Option<Sample>), Failure> {
+    let (mut opening, mut first) = (Vec::new(), None);
+    while first.is_none()
+        && let Some(event) = events.next().transpose()?
+    {
+        if let Event::Samples { samples, .. } = &event {
+            first = samples.first().copied();
+        }
+        opening.push(event);
+    }
+    Ok((opening, first))
 }
 
 pub fn is_stdin(path: &Path) -> bool {
@@ -67,15 +87,25 @@ fn bytes(path: &Path, progress: Progress) -> Result<Box<dyn Read + Send>, Failur
     Ok(Box::new(Metered { file, read: 0, length: metadata.len(), progress }))
 }
 
-fn events(unpacked: Unpacked, filter: &TraceFilter) -> Result<Events, Failure> {
-    let Unpacked { head, reader, .. } = unpacked;
+fn events(
+    path: &Path,
+    unpacked: Unpacked,
+    filter: &TraceFilter,
+    progress: traces::Progress,
+) -> Result<Events, Failure> {
+    let Unpacked { head, reader, unchanged } = unpacked;
     if recording::recognise(&head) {
-        refuse_filter(filter, "a recording")?;
-        return Ok(Box::new(recording::Reader::new(reader, &head)?));
+        let events = recording::Reader::new(reader, &head)?;
+        return narrow::filtered(Box::new(events), filter, "a recording");
+    }
+    if let Some(kind) = traces::recognise(&head) {
+        let on_disk = (unchanged && !is_stdin(path) && path.is_file()).then_some(path);
+        let trace = traces::read(kind, on_disk, reader, progress)?;
+        return Ok(Box::new(analysis::trace::events(trace, filter)?.map(Ok)));
     }
     if let Some(header) = samples::recognise(&head) {
-        refuse_filter(filter, "a sample CSV")?;
-        return Ok(Box::new(samples::Reader::new(reader, &head, &header)?));
+        let events = samples::Reader::new(reader, &head, &header)?;
+        return narrow::filtered(Box::new(events), filter, "a sample CSV");
     }
     Err(Failure::input(if head.trim_ascii().is_empty() {
         "it is empty"
@@ -84,15 +114,6 @@ fn events(unpacked: Unpacked, filter: &TraceFilter) -> Result<Events, Failure> {
          traces, and CSV with a header row, within the first 64 KiB, that names at least two of \
          due_ns, submit_ns, return_ns, start_ns, end_ns and done_ns"
     }))
-}
-
-fn refuse_filter(filter: &TraceFilter, format: &str) -> Result<(), Failure> {
-    if *filter == TraceFilter::default() {
-        return Ok(());
-    }
-    Err(Failure::input(format!(
-        "it is {format}, and the filter flags apply only to profiler traces. Leave them out"
-    )))
 }
 
 struct Metered {

@@ -1,0 +1,59 @@
+//! Spreads slices over rows, because the slices of one row in a trace viewer must not overlap.
+
+use std::fmt;
+
+use rustc_hash::FxHashMap;
+
+use crate::model::Moment;
+
+/// As many as a round can have streams.
+const MAX_LANES: usize = 64;
+
+/// Slices that belong side by side.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Group {
+    Thread(u16),
+    Queue,
+    Gpu,
+    Results,
+    Gaps,
+}
+
+impl fmt::Display for Group {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Thread(thread) => write!(f, "host thread {thread}"),
+            Self::Queue => f.write_str("waiting for the GPU"),
+            Self::Gpu => f.write_str("GPU"),
+            Self::Results => f.write_str("waiting for the result"),
+            Self::Gaps => f.write_str("not measured"),
+        }
+    }
+}
+
+pub enum Place {
+    Lane(u32),
+    /// A row that nothing was on before.
+    NewLane(u32),
+    Crowded,
+}
+
+/// Each row's id, and until when it is taken.
+#[derive(Default)]
+pub struct Lanes(FxHashMap<Group, Vec<(u32, Moment)>>);
+
+impl Lanes {
+    /// `unused_id` is for a new row.
+    pub fn place(&mut self, group: Group, from: Moment, to: Moment, unused_id: u32) -> Place {
+        let lanes = self.0.entry(group).or_default();
+        if let Some((id, until)) = lanes.iter_mut().find(|(_, until)| *until <= from) {
+            *until = to;
+            Place::Lane(*id)
+        } else if lanes.len() < MAX_LANES {
+            lanes.push((unused_id, to));
+            Place::NewLane(unused_id)
+        } else {
+            Place::Crowded
+        }
+    }
+}

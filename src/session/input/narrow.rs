@@ -1,0 +1,155 @@
+//! Keeps a part of an event stream: some segments, some devices or a stretch of time.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+
+use super::Events;
+use crate::model::system::SystemEvent;
+use crate::model::trace::TraceFilter;
+use crate::model::{Event, Failure, Moment, Sample, SegmentId, SegmentStart};
+
+/// An empty set keeps them all.
+pub fn only_segments(events: Events, segments: BTreeSet<SegmentId>) -> Events {
+    if segments.is_empty() {
+        return events;
+    }
+    Box::new(Narrowed::new(events, TraceFilter::default(), segments))
+}
+
+/// For an input that is no profiler trace: it has times and perhaps devices, but no names.
+pub fn filtered(events: Events, filter: &TraceFilter, format: &str) -> Result<Events, Failure> {
+    if filter.process.is_some() || filter.kernel.is_some() {
+        return Err(Failure::input(format!(
+            "it is {format}, and --process and --kernel apply only to profiler traces. \
+             Leave them out"
+        )));
+    }
+    if *filter == TraceFilter::default() {
+        return Ok(events);
+    }
+    Ok(Box::new(Narrowed::new(events, filter.clone(), BTreeSet::new())))
+}
+
+struct Narrowed {
+    /// Until they end.
+    events: Option<Events>,
+    filter: TraceFilter,
+    segments: BTreeSet<SegmentId>,
+    /// Wanted segments that began before the stretch, until they reach into it.
+    early: BTreeMap<SegmentId, Box<SegmentStart>>,
+    kept: BTreeSet<SegmentId>,
+    ready: VecDeque<Event>,
+    any_samples: bool,
+    /// For the message when nothing is left.
+    latest: Moment,
+    devices_seen: BTreeSet<u32>,
+    last_segment: SegmentId,
+}
+
+impl Narrowed {
+    fn new(events: Events, filter: TraceFilter, segments: BTreeSet<SegmentId>) -> Self {
+        Self {
+            events: Some(events),
+            filter,
+            segments,
+            early: BTreeMap::new(),
+            kept: BTreeSet::new(),
+            ready: VecDeque::new(),
+            any_samples: false,
+            latest: Moment::START,
+            devices_seen: BTreeSet::new(),
+            last_segment: SegmentId(0),
+        }
+    }
+
+    fn sift(&mut self, mut event: Event) {
+        let until = self.filter.to.unwrap_or(Moment(i64::MAX));
+        let keep = match &mut event {
+            Event::SegmentStart(start) => self.start(start),
+            Event::Samples { segment, samples } => self.samples(*segment, samples),
+            Event::SegmentEnd { segment, at } => {
+                *at = until.min(*at);
+                self.early.remove(segment);
+                self.kept.contains(segment)
+            }
+            Event::Gap { segment, from, to, .. } => {
+                *to = until.min(*to);
+                self.kept.contains(segment) && from <= to
+            }
+            Event::Clock { segment, at, .. }
+            | Event::Dropped { segment, at, .. }
+            | Event::Backoff { segment, at, .. }
+            | Event::Blocked { segment, at, .. } => {
+                self.kept.contains(segment) && self.filter.covers(*at)
+            }
+            Event::Trace { segment, .. } => self.kept.contains(segment),
+            Event::Halted { at } | Event::Refused { at, .. } => self.filter.covers(*at),
+            Event::System(SystemEvent::Reading(reading)) => self.filter.covers(reading.at),
+            Event::System(SystemEvent::Activity(activity)) => self.filter.covers(activity.at),
+            Event::System(SystemEvent::Machine(_)) => self.latest <= until,
+            Event::Run(_) | Event::Warning { .. } => true,
+        };
+        self.ready.extend(keep.then_some(event));
+    }
+
+    fn start(&mut self, start: &SegmentStart) -> bool {
+        let (device, devices) = (start.device.as_ref().map(|it| it.index), &self.filter.devices);
+        self.devices_seen.extend(device);
+        self.last_segment = self.last_segment.max(start.id);
+        let wanted = (self.segments.is_empty() || self.segments.contains(&start.id))
+            && (devices.is_empty() || device.is_some_and(|index| devices.contains(&index)));
+        if let Some(at) = self.filter.from.filter(|&from| wanted && start.at < from) {
+            self.early.insert(start.id, Box::new(SegmentStart { at, ..start.clone() }));
+        }
+        wanted && self.filter.covers(start.at) && self.kept.insert(start.id)
+    }
+
+    fn samples(&mut self, segment: SegmentId, samples: &mut Vec<Sample>) -> bool {
+        self.latest = samples.iter().filter_map(Sample::ends).fold(self.latest, Moment::max);
+        samples.retain(|sample| sample.begins().is_some_and(|time| self.filter.covers(time)));
+        if !samples.is_empty()
+            && let Some(start) = self.early.remove(&segment)
+        {
+            self.kept.insert(segment);
+            self.ready.push_back(Event::SegmentStart(start));
+        }
+        let keep = !samples.is_empty() && self.kept.contains(&segment);
+        self.any_samples |= keep;
+        keep
+    }
+
+    fn complaint(&self) -> Option<Failure> {
+        let missing = self.filter.devices.iter().find(|index| !self.devices_seen.contains(index));
+        Some(Failure::input(if let Some(id) = self.segments.difference(&self.kept).next() {
+            format!("there is no segment {}: the last is {}", id.0, self.last_segment.0)
+        } else if missing.is_some() && self.devices_seen.is_empty() {
+            "it does not say which GPU a launch ran on. Leave --device out".to_owned()
+        } else if let Some(index) = missing {
+            format!(
+                "it has no launches on GPU {index}, only on {:?}",
+                Vec::from_iter(&self.devices_seen)
+            )
+        } else if !self.any_samples {
+            let end = self.latest.since_start();
+            format!("the flags leave no launches. Times count from the run's start, up to {end}")
+        } else {
+            return None;
+        }))
+    }
+}
+
+impl Iterator for Narrowed {
+    type Item = Result<Event, Failure>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        while self.ready.is_empty() {
+            match self.events.as_mut()?.next() {
+                Some(Ok(event)) => self.sift(event),
+                last => {
+                    self.events = None;
+                    return last.or_else(|| self.complaint().map(Err));
+                }
+            }
+        }
+        self.ready.pop_front().map(Ok)
+    }
+}
