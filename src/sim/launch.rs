@@ -88,7 +88,9 @@ impl Conditions {
     pub fn finish(&self, launch: &Launch, waiting: Moment, noise: &mut Noise) -> Sample {
         let Launch { due, submit, returned, start, end, .. } = *launch;
         let mut sample = Sample::complete([due, submit, returned, start, end, end]);
-        sample.set(Point::Done, self.on_cpu(end.max(waiting) + noise.cost(self.costs.notify)));
+        // A result that came while the host waited for another stream's is found at once.
+        let notice = (end + noise.cost(self.costs.notify)).max(waiting + Nanos(300));
+        sample.set(Point::Done, self.on_cpu(notice));
         sample
     }
 

@@ -145,3 +145,11 @@ fn only_a_close_watch_shows_the_culprit_and_its_decoys() {
     let names = woken(advance(&mut simulator, 1_000..2_000, 20));
     assert_eq!(Vec::from_iter(names), ["Xorg", "cuda-EvtHandlr", "gdbus"]);
 }
+
+#[test]
+fn the_manual_describes_every_scenario() {
+    for scenario in <Scenario as strum::VariantArray>::VARIANTS {
+        let row = format!("| `{scenario}` | {} |", scenario.description());
+        assert!(include_str!("../../docs/demo.md").contains(&row), "{row}");
+    }
+}

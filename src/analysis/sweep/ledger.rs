@@ -1,9 +1,10 @@
 //! Keeps the finished trials of a sweep, and judges them device by device.
 
-use super::repeat::Tally;
+use super::repeat::device_of;
 use super::results::Row;
 use super::series::FEWEST_REPEATS;
 use super::{Results, Setting, Trial, listed};
+use crate::analysis::metrics::Metrics;
 use crate::model::text::counted;
 use crate::report::sweep::{Findings, SweepRow};
 
@@ -18,7 +19,7 @@ impl<S: Setting> Ledger<S> {
         let row = |&setting| Row {
             setting,
             repeats: Vec::new(),
-            pooled: Tally::default(),
+            pooled: Metrics::default(),
             unavailable: None,
         };
         let results = |&device| Results { device, cores, rows: settings.iter().map(row).collect() };
@@ -30,6 +31,13 @@ impl<S: Setting> Ledger<S> {
         rows.any(|row| row.unavailable.is_some())
     }
 
+    /// A trial to be filled, and then entered.
+    pub fn open(&mut self, setting: S) -> Trial {
+        Trial::after(
+            self.rows_mut(setting).map(|(device, row)| (device, row.pooled.clone())).collect(),
+        )
+    }
+
     pub fn enter(&mut self, setting: S, trial: Trial) {
         if let Some(reason) = trial.objection() {
             for (_, row) in self.rows_mut(setting) {
@@ -37,15 +45,15 @@ impl<S: Setting> Ledger<S> {
             }
             return;
         }
-        for (repeat, tally) in trial.into_repeats() {
+        for (repeat, pooled) in trial.into_repeats() {
             for note in &repeat.start.notes {
                 if !self.remarks.contains(note) {
                     self.remarks.push(note.clone());
                 }
             }
-            let device = repeat.start.device.as_ref().map_or(0, |device| device.index);
+            let device = device_of(&repeat.start);
             if let Some((_, row)) = self.rows_mut(setting).find(|(index, _)| *index == device) {
-                row.pooled.merge(&tally);
+                row.pooled = pooled;
                 row.repeats.push(repeat);
             }
         }

@@ -2,10 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use hdrhistogram::Histogram;
-use strum::VariantArray;
-
 use super::series::Series;
+use crate::analysis::metrics::Metrics;
 use crate::model::{Event, Metric, Moment, Nanos, Sample, SegmentId, SegmentStart};
 use crate::report::Figures;
 
@@ -20,19 +18,20 @@ pub struct Repeat {
 }
 
 #[derive(Default)]
-pub struct Tally(BTreeMap<Metric, Histogram<u64>>);
-
-#[derive(Default)]
 pub struct Trial {
     segments: BTreeMap<SegmentId, Segment>,
     refusal: Option<String>,
+    /// The samples of earlier repeats, by device.
+    earlier: BTreeMap<u32, Metrics>,
 }
 
 #[derive(Default)]
 struct Segment {
     start: SegmentStart,
     end: Option<Moment>,
-    tally: Tally,
+    metrics: Metrics,
+    /// With the earlier repeats. It counts only if the trial finishes.
+    pooled: Metrics,
     samples: u64,
     dropped: u64,
     first_sample: Option<Moment>,
@@ -40,11 +39,16 @@ struct Segment {
 }
 
 impl Trial {
+    pub(super) fn after(earlier: BTreeMap<u32, Metrics>) -> Self {
+        Self { earlier, ..Self::default() }
+    }
+
     pub fn absorb(&mut self, event: &Event) {
         match event {
             Event::SegmentStart(start) => {
                 let start = (**start).clone();
-                self.segments.insert(start.id, Segment { start, ..Segment::default() });
+                let pooled = self.earlier.remove(&device_of(&start)).unwrap_or_default();
+                self.segments.insert(start.id, Segment { start, pooled, ..Segment::default() });
             }
             Event::Refused { reason, .. } => self.refusal = Some(reason.clone()),
             Event::SegmentEnd { segment, at } => self.edit(segment, |own| own.end = Some(*at)),
@@ -52,11 +56,7 @@ impl Trial {
             Event::Clock { segment, at, fit } => {
                 self.edit(segment, |own| own.clocks.extend(fit.gpu_mhz.map(|mhz| (*at, mhz))));
             }
-            Event::Samples { segment, samples } => self.edit(segment, |own| {
-                own.first_sample = own.first_sample.or(samples.first().and_then(Sample::ends));
-                own.samples += samples.len() as u64;
-                samples.iter().for_each(|sample| own.tally.record(sample));
-            }),
+            Event::Samples { segment, samples } => self.edit(segment, |own| own.record(samples)),
             _ => {}
         }
     }
@@ -76,7 +76,7 @@ impl Trial {
         self.segments.values().map(|segment| &segment.start)
     }
 
-    pub(super) fn into_repeats(self) -> impl Iterator<Item = (Repeat, Tally)> {
+    pub(super) fn into_repeats(self) -> impl Iterator<Item = (Repeat, Metrics)> {
         self.segments.into_values().map(Segment::into_repeat)
     }
 
@@ -88,7 +88,18 @@ impl Trial {
 }
 
 impl Segment {
-    fn into_repeat(self) -> (Repeat, Tally) {
+    fn record(&mut self, samples: &[Sample]) {
+        // Only the first launch of a round follows the gap; the others would dilute it.
+        let gap = self.start.knobs.as_ref().and_then(|knobs| knobs.experiment.idle_gap);
+        for sample in samples.iter().filter(|sample| gap.is_none() || sample.slot == 0) {
+            self.first_sample = self.first_sample.or_else(|| sample.ends());
+            self.samples += 1;
+            self.metrics.record(sample);
+            self.pooled.record(sample);
+        }
+    }
+
+    fn into_repeat(self) -> (Repeat, Metrics) {
         let length = self.end.map(|end| end - self.start.at).filter(|&time| time > Nanos::ZERO);
         // A clock read during set-up says nothing about the clock after an idle gap.
         let since = |from: Option<Moment>| {
@@ -96,50 +107,17 @@ impl Segment {
             Series::new(clocks.map(|&(_, mhz)| mhz)).median()
         };
         let repeat = Repeat {
-            figures: self.tally.figures(),
+            figures: self.metrics.figures(),
             samples: self.samples,
             dropped: self.dropped,
             rate_hz: length.map(|time| (self.samples + self.dropped) as f64 / time.as_secs_f64()),
             gpu_mhz: since(self.first_sample).or(since(None)),
             start: self.start,
         };
-        (repeat, self.tally)
+        (repeat, self.pooled)
     }
 }
 
-impl Tally {
-    fn record(&mut self, sample: &Sample) {
-        for &metric in Metric::VARIANTS {
-            if let Some(time) = sample.metric(metric) {
-                let _ = self.histogram(metric).record(time.0.unsigned_abs());
-            }
-        }
-    }
-
-    pub fn merge(&mut self, other: &Self) {
-        for (&metric, histogram) in &other.0 {
-            let _ = self.histogram(metric).add(histogram);
-        }
-    }
-
-    pub fn figures(&self) -> BTreeMap<Metric, Figures> {
-        let figures = |histogram: &Histogram<u64>| {
-            let at = |quantile| Nanos(histogram.value_at_quantile(quantile) as i64);
-            Figures {
-                min: at(0.0),
-                p50: at(0.5),
-                p90: at(0.9),
-                p99: at(0.99),
-                p99_9: at(0.999),
-                p99_99: at(0.9999),
-                max: at(1.0),
-                mean: Nanos::from_f64(histogram.mean()),
-            }
-        };
-        self.0.iter().map(|(&metric, histogram)| (metric, figures(histogram))).collect()
-    }
-
-    fn histogram(&mut self, metric: Metric) -> &mut Histogram<u64> {
-        self.0.entry(metric).or_insert_with(|| Histogram::new(3).expect("3 digits are allowed"))
-    }
+pub(super) fn device_of(start: &SegmentStart) -> u32 {
+    start.device.as_ref().map_or(0, |device| device.index)
 }

@@ -1,8 +1,9 @@
 //! All the repeats of one device, by setting.
 
 use super::Setting;
-use super::repeat::{Repeat, Tally};
+use super::repeat::Repeat;
 use super::series::{Figure, Series};
+use crate::analysis::metrics::Metrics;
 use crate::model::{ColdStep, Metric, Nanos};
 use crate::report::sweep::{RepeatRow, SweepRow};
 
@@ -17,7 +18,7 @@ pub struct Results<S> {
 pub(super) struct Row<S> {
     pub setting: S,
     pub repeats: Vec<Repeat>,
-    pub pooled: Tally,
+    pub pooled: Metrics,
     pub unavailable: Option<String>,
 }
 

@@ -80,7 +80,7 @@ impl Name {
                 ("load", "the GPU would never idle"),
                 ("threads", "the GPU would not idle for the whole gap"),
             ],
-            Self::Connections => &[("load", "it brings its own load")],
+            Self::Connections | Self::Threads => &[("load", "it brings its own load")],
             _ => &[],
         }
     }

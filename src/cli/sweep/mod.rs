@@ -71,7 +71,10 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
         return recorded;
     };
     let printed = arguments.print(&outcome.report);
-    outcome.failure.map_or(recorded.and(printed), Err)
+    let mut failures = [outcome.failure, recorded.err(), printed.err()].into_iter().flatten();
+    let decisive = failures.next();
+    failures.for_each(|failure| output::tell(&failure.message));
+    decisive.map_or(Ok(()), Err)
 }
 
 impl Arguments {

@@ -3,8 +3,8 @@
 use unicode_width::UnicodeWidthStr;
 
 use super::{SweepReport, Table};
-use crate::model::SourceKind;
 use crate::model::text::{counted, printable};
+use crate::model::{Knobs, SourceKind};
 
 pub fn text(report: &SweepReport) -> String {
     let mut text = format!("{}\n{}\n", title(report), wrapped(&method(report), ""));
@@ -37,10 +37,26 @@ pub(super) fn method(report: &SweepReport) -> String {
     });
     let hardware: Vec<_> = devices.chain(report.board.clone()).collect();
     printable(&format!(
-        "{}. {} of each setting in shuffled order; a figure is the median of its repeats.",
+        "{}. {} of each setting in shuffled order; a figure is the median of its repeats.{}",
         hardware.join("; "),
         counted(report.repeats.into(), "repeat", "repeats"),
+        changed_knobs(&report.knobs),
     ))
+}
+
+/// A pasted table means little without them.
+fn changed_knobs(knobs: &Knobs) -> String {
+    let plain = Knobs { devices: knobs.devices.clone(), ..Knobs::default() };
+    let [own, plain] = [knobs, &plain].map(|knobs| serde_json::to_value(knobs).unwrap_or_default());
+    let changed: Vec<_> = (own.as_object().into_iter().flatten())
+        .filter(|&(name, value)| plain[name] != *value)
+        .map(|(name, value)| match (name.as_str(), value.as_str()) {
+            ("rate", _) => format!("rate {}", knobs.rate),
+            (_, Some(word)) => format!("{name} {word}"),
+            (_, None) => format!("{name} {value}"),
+        })
+        .collect();
+    if changed.is_empty() { String::new() } else { format!(" Knobs: {}.", changed.join(", ")) }
 }
 
 pub(super) fn lists(report: &SweepReport) -> impl Iterator<Item = (&str, &Vec<String>)> {

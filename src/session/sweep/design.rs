@@ -91,14 +91,19 @@ impl Base {
         let settings = cases.flat_map(|(gap, keep_alive)| {
             pacings.iter().map(move |&pacing| IdleSetting { gap, pacing, keep_alive })
         });
-        self.design(settings, 4, Nanos::millis(200), Rate::Max, |setting, plan| {
-            plan.knobs.pacing = setting.pacing;
-            plan.knobs.experiment.idle_gap = Some(setting.gap);
-            plan.knobs.experiment.keep_alive = setting.keep_alive;
-            // Counting rounds leaves no gap unfinished.
-            let length = plan.duration.take().unwrap_or_default();
-            plan.rounds = Some((length.0 / setting.gap.max(Nanos::micros(500)).0).max(1) as u64);
-        })
+        let mut design =
+            self.design(settings, 4, Nanos::millis(200), Rate::Max, |setting, plan| {
+                plan.knobs.pacing = setting.pacing;
+                plan.knobs.experiment.idle_gap = Some(setting.gap);
+                plan.knobs.experiment.keep_alive = setting.keep_alive;
+                // Counting rounds leaves no gap unfinished.
+                let length = plan.duration.take().unwrap_or_default();
+                plan.rounds =
+                    Some((length.0 / setting.gap.max(Nanos::micros(500)).0).max(1) as u64);
+            });
+        // The gaps replace the rate, so the report should not name one.
+        design.knobs.rate = Rate::Auto;
+        design
     }
 
     pub fn connections(self, values: &[Option<u8>], busy: &[u16]) -> Design<ConnectionsSetting> {

@@ -38,11 +38,11 @@ impl<'a> Driver<'a> {
         }
     }
 
-    pub fn trial(&mut self, plan: Plan) -> Result<Trial, Cut> {
+    pub fn trial(&mut self, plan: Plan, mut trial: Trial) -> Result<Trial, Cut> {
         let gap = plan.knobs.experiment.idle_gap.unwrap_or_default();
         let planned = plan.duration.unwrap_or_default() + gap * plan.rounds.unwrap_or(0) as i64;
         let allowed = planned * 2 + PATIENCE;
-        let (began, mut trial) = (self.source.now(), Trial::default());
+        let began = self.source.now();
         self.source.command(plan.into());
         loop {
             let polled = self.poll(&mut trial);

@@ -7,7 +7,7 @@ mod schedule;
 mod tests;
 
 use super::Source;
-use crate::analysis::sweep::{Ledger, Setting};
+use crate::analysis::sweep::{Ledger, Setting, Trial};
 use crate::model::{Device, Event, Failure, Knobs, Nanos, Plan, Rate, RunInfo};
 use crate::report::SCHEMA;
 use crate::report::sweep::SweepReport;
@@ -85,7 +85,7 @@ pub fn run(
 fn survey(driver: &mut Driver, knobs: &Knobs) -> Result<Survey, Cut> {
     let knobs = Knobs { rate: Rate::Max, ..knobs.clone() };
     let pinned = Some(knobs.cpus.len() as u32).filter(|&cores| cores > 0);
-    let trial = driver.trial(Plan { rounds: Some(1), ..Plan::endless(knobs) })?;
+    let trial = driver.trial(Plan { rounds: Some(1), ..Plan::endless(knobs) }, Trial::default())?;
     if let Some(reason) = trial.objection() {
         return Err(Cut::Failed(Failure::input(reason)));
     }
@@ -116,7 +116,7 @@ impl Conductor<'_, '_> {
                 return None;
             }
             driver.observer.begins(done, order.len(), &setting.to_string());
-            let trial = driver.trial(plans[index].clone());
+            let trial = driver.trial(plans[index].clone(), ledger.open(setting));
             trial.map(|trial| ledger.enter(setting, trial)).err().map(|cut| (done, cut))
         });
 

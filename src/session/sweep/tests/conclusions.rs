@@ -156,3 +156,9 @@ fn cold_tells_what_eager_loading_moves() {
     let report = on(Platform { library_load: Nanos::ZERO, ..SERVER }, &cold());
     concludes(&report, &["whole start is no different"], &["shortens", "lengthens"]);
 }
+
+#[test]
+fn further_streams_do_not_hide_the_idle_penalty() {
+    let request = Request { knobs: Knobs { streams: 8, ..Knobs::default() }, ..idle() };
+    concludes(&on(SERVER, &request), &["has two parts"], &[]);
+}
