@@ -6,10 +6,13 @@
 
 mod analysis;
 mod cli;
+#[allow(unsafe_code)]
+mod cuda;
 mod formats;
 mod model;
 #[allow(unsafe_code)]
 mod os;
+mod probe;
 mod report;
 mod session;
 mod sim;

@@ -3,19 +3,25 @@
 mod analyze;
 mod compare;
 mod dashboard;
+mod disturb;
 mod doctor;
 mod export;
 mod flags;
+mod manual;
 mod output;
 mod reading;
 mod replay;
+mod run;
 mod sweep;
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::model::Failure;
+use crate::os::Clock;
+use crate::probe;
 
 /// Shows how late CUDA kernels start, where the time is lost and who causes it.
 ///
@@ -33,6 +39,8 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Job {
+    /// Measure without a screen, and print a report
+    Run(run::Arguments),
     /// Report on a recording, a sample CSV or a profiler trace
     Analyze(analyze::Arguments),
     /// Browse a recording or a trace in the dashboard
@@ -45,6 +53,16 @@ enum Job {
     Sweep(sweep::Arguments),
     /// Judge B against A: better, worse, same or inconclusive
     Compare(compare::Arguments),
+    /// Be a rival process on the GPU, to see what one does
+    Disturb(disturb::Arguments),
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+    #[command(name = "__man", hide = true)]
+    ManPages { folder: PathBuf },
+    #[command(name = probe::PROBE_COMMAND, hide = true)]
+    Probe { clock: Clock },
+    #[command(name = probe::ALLOCATOR_COMMAND, hide = true)]
+    Allocator { device: u32, threads: u16 },
 }
 
 pub fn main() -> ExitCode {
@@ -60,6 +78,12 @@ pub fn main() -> ExitCode {
 fn dispatch(arguments: Arguments) -> Result<(), Failure> {
     match arguments.command {
         None => dashboard::run(arguments.dashboard),
+        Some(Job::Run(arguments)) => run::run(arguments),
+        Some(Job::Disturb(arguments)) => disturb::run(arguments),
+        Some(Job::Completions { shell }) => manual::print_completions(Arguments::command(), shell),
+        Some(Job::ManPages { folder }) => manual::write_man_pages(Arguments::command(), &folder),
+        Some(Job::Probe { clock }) => probe::serve(clock),
+        Some(Job::Allocator { device, threads }) => probe::allocate_apart(device, threads),
         Some(Job::Analyze(arguments)) => analyze::run(arguments),
         Some(Job::Replay(arguments)) => replay::run(arguments),
         Some(Job::Export(arguments)) => export::run(arguments),

@@ -86,6 +86,28 @@ pub enum Event {
     },
 }
 
+impl Event {
+    /// The segment that the event belongs to.
+    pub fn segment_mut(&mut self) -> Option<&mut SegmentId> {
+        match self {
+            Self::SegmentStart(start) => Some(&mut start.id),
+            Self::SegmentEnd { segment, .. }
+            | Self::Samples { segment, .. }
+            | Self::Dropped { segment, .. }
+            | Self::Clock { segment, .. }
+            | Self::Gap { segment, .. }
+            | Self::Backoff { segment, .. }
+            | Self::Blocked { segment, .. }
+            | Self::Trace { segment, .. } => Some(segment),
+            Self::Run(_)
+            | Self::Halted { .. }
+            | Self::Refused { .. }
+            | Self::Warning { .. }
+            | Self::System(_) => None,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, Serialize, Deserialize)]
 #[strum(serialize_all = "lowercase")]
 #[serde(rename_all = "lowercase")]

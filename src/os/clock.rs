@@ -1,15 +1,17 @@
 //! The host clock of a run.
 
+use std::fmt;
+use std::num::ParseIntError;
+use std::str::FromStr;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use rustix::time::{ClockId, clock_gettime};
-use serde::{Deserialize, Serialize};
 
 use crate::model::{Moment, Nanos};
 
 /// `CLOCK_MONOTONIC_RAW`, which NTP does not slew, counted from the run's start. Every process
 /// that holds a copy reads the same time.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Clock {
     origin: i64,
 }
@@ -28,6 +30,21 @@ impl Clock {
     pub fn started_unix_ns(self) -> Option<i64> {
         let wall = Nanos::from(SystemTime::now().duration_since(UNIX_EPOCH).ok()?);
         Some((wall - self.now().since_start()).0)
+    }
+}
+
+/// The form in which a clock is handed to another process.
+impl fmt::Display for Clock {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.origin.fmt(f)
+    }
+}
+
+impl FromStr for Clock {
+    type Err = ParseIntError;
+
+    fn from_str(text: &str) -> Result<Self, ParseIntError> {
+        text.parse().map(|origin| Self { origin })
     }
 }
 

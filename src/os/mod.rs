@@ -1,7 +1,10 @@
-//! The operating system: clock, signals and scheduling.
+//! The operating system: clock, signals, scheduling and this process's own files.
 
 mod clock;
 pub mod job;
+mod process;
+pub mod scheduling;
 pub mod signals;
 
 pub use clock::Clock;
+pub use process::{available_memory, exit_at_once, is_denied, name_process, take_stdout};

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
@@ -24,6 +25,17 @@ impl Interrupt {
 
     pub fn raised(&self) -> bool {
         self.0.load(Ordering::Relaxed)
+    }
+
+    /// Sleeps until `remaining` says zero or a signal comes. It wakes as seldom as it can, since
+    /// wake-ups are evidence to whoever watches this process.
+    pub fn sleep(&self, remaining: impl Fn() -> Duration) {
+        // Another thread may take the signal, and then this one is not woken.
+        const LONGEST: Duration = Duration::from_secs(1);
+        while !self.raised() && !remaining().is_zero() {
+            let Ok(time) = remaining().min(LONGEST).try_into() else { return };
+            let _ = rustix::thread::nanosleep(&time);
+        }
     }
 }
 

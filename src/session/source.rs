@@ -1,5 +1,6 @@
 //! Where measurements come from: the GPU or the simulator.
 
+use super::gpu::GpuSource;
 use super::simulated::Simulated;
 use crate::model::{Command, Event, Failure, Moment};
 use crate::sim::Scenario;
@@ -42,7 +43,7 @@ pub enum Origin {
 impl Origin {
     pub fn open(self, tempo: Tempo) -> Result<Box<dyn Source>, Failure> {
         match self {
-            Self::Gpu { .. } => Err(Failure::gpu("no NVIDIA driver")),
+            Self::Gpu { app } => Ok(Box::new(GpuSource::new(app))),
             Self::Demo { scenario, seed } => Ok(Box::new(Simulated::new(scenario, seed, tempo))),
         }
     }

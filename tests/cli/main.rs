@@ -1,5 +1,7 @@
 //! Drives the real binary. One test program for all topics, because each one more costs a link.
 #![allow(clippy::unwrap_used, dead_code)]
 
+mod probe;
+mod probe_faults;
 mod support;
 mod sweep;

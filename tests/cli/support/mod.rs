@@ -1,5 +1,7 @@
 //! What the topics share.
 
+pub mod fake;
+
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 

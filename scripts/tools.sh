@@ -1,0 +1,45 @@
+# Installs the heavy tools that the other scripts need, once, outside the checkout.
+# shellcheck shell=bash
+
+TOOLS=${GPULAT_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/gpulat-tools}
+
+# need_debian COMMAND PACKAGE
+need_debian() {
+    command -v "$1" >/dev/null && return
+    if [ "$(id -u)" != 0 ]; then
+        echo "$1 is missing: sudo apt-get install $2" >&2
+        exit 1
+    fi
+    apt-get update -qq
+    apt-get install -y -qq "$2" >/dev/null
+}
+
+# need_conda FOLDER PROOF PACKAGES...
+need_conda() {
+    [ -e "$TOOLS/$1/$2" ] && return
+    command -v micromamba >/dev/null || {
+        echo "micromamba is missing: install it, and run this again" >&2
+        exit 1
+    }
+    micromamba create -y -q -p "$TOOLS/$1" -c conda-forge "${@:3}"
+}
+
+# need_pip FOLDER PACKAGE
+need_pip() {
+    [ -d "$TOOLS/$1/nvidia" ] || python3 -m pip install -q --no-deps --target "$TOOLS/$1" "$2"
+}
+
+need_ptx_tools() {
+    need_conda cu102 lib/libnvrtc.so.10.2 --no-deps cudatoolkit=10.2.89
+    need_pip cu11 nvidia-cuda-nvcc-cu11==11.8.89
+    need_pip cu13 nvidia-cuda-nvcc==13.0.88
+}
+
+# Compilers for both architectures that link against glibc 2.28.
+need_cross_tools() {
+    need_conda cross bin/aarch64-conda-linux-gnu-gcc rust=1.94.0 \
+        rust-std-aarch64-unknown-linux-gnu=1.94.0 gcc_impl_linux-aarch64 \
+        sysroot_linux-aarch64=2.28 sysroot_linux-64=2.28
+    need_debian patchelf patchelf
+    need_debian qemu-aarch64 qemu-user
+}

@@ -1,0 +1,45 @@
+//! This process, and what it may use.
+
+use std::ffi::CStr;
+use std::fs::File;
+use std::io;
+use std::os::fd::AsFd;
+use std::path::Path;
+
+use rustix::fs::{Access, access};
+use rustix::io::Errno;
+use sysinfo::{MemoryRefreshKind, System};
+
+/// Takes standard output for our own use. What a library prints goes to standard error instead.
+pub fn take_stdout() -> io::Result<File> {
+    let private = io::stdout().as_fd().try_clone_to_owned()?;
+    // SAFETY: both descriptors are open for the life of the process, and stay so.
+    if unsafe { libc::dup2(libc::STDERR_FILENO, libc::STDOUT_FILENO) } < 0 {
+        return Err(io::Error::last_os_error());
+    }
+    Ok(private.into())
+}
+
+/// Sets the name that `top` shows. Call it on the main thread.
+pub fn name_process(name: &CStr) {
+    // The name is a courtesy, and nothing depends on it.
+    let _ = rustix::thread::set_name(name);
+}
+
+/// Skips the libraries' exit handlers, which would wait for a driver call that hangs.
+pub fn exit_at_once(status: i32) -> ! {
+    // SAFETY: it ends the process, and has no precondition.
+    unsafe { libc::_exit(status) }
+}
+
+/// Whether the file exists and this user may not open it.
+pub fn is_denied(path: &Path) -> bool {
+    access(path, Access::READ_OK | Access::WRITE_OK) == Err(Errno::ACCESS)
+}
+
+/// Host memory that can be had without swapping, in bytes.
+pub fn available_memory() -> Option<u64> {
+    let mut system = System::new();
+    system.refresh_memory_specifics(MemoryRefreshKind::nothing().with_ram());
+    (system.total_memory() > 0).then(|| system.available_memory())
+}

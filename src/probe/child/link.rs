@@ -1,0 +1,76 @@
+//! The probe's two pipes to its parent.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufWriter, Write};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use crossbeam_channel::{Receiver, unbounded};
+
+use super::GRACE;
+use crate::model::{Command, Event, FailureKind};
+use crate::os::{self, signals::Interrupt};
+use crate::probe::wire::Frame;
+
+/// The parent takes a longer silence to mean that this process is not being scheduled.
+const HEARTBEAT: Duration = Duration::from_millis(100);
+
+pub struct Link {
+    commands: Receiver<Command>,
+    out: BufWriter<File>,
+    last_sent: Instant,
+    hung_up: Arc<AtomicBool>,
+    interrupt: Interrupt,
+}
+
+impl Link {
+    pub fn open() -> io::Result<Self> {
+        let out = BufWriter::with_capacity(1 << 16, os::take_stdout()?);
+        let (sender, commands) = unbounded();
+        let hung_up = Arc::new(AtomicBool::new(false));
+        let flag = Arc::clone(&hung_up);
+        thread::Builder::new().name("commands".to_owned()).spawn(move || {
+            let lines = io::stdin().lock().lines().map_while(Result::ok);
+            for command in lines.map_while(|line| serde_json::from_str(&line).ok()) {
+                let _ = sender.send(command);
+            }
+            flag.store(true, Relaxed);
+            // A parent that was killed cannot end a probe that hangs in the driver.
+            thread::sleep(GRACE + Duration::from_secs(1));
+            os::exit_at_once(FailureKind::Gpu as i32);
+        })?;
+        Ok(Self {
+            commands,
+            out,
+            last_sent: Instant::now(),
+            hung_up,
+            interrupt: Interrupt::catch(),
+        })
+    }
+
+    pub fn must_end(&self) -> bool {
+        self.hung_up.load(Relaxed) || self.interrupt.raised()
+    }
+
+    pub fn next_command(&self, patience: Duration) -> Option<Command> {
+        self.commands.recv_timeout(patience).ok()
+    }
+
+    pub fn send(&mut self, events: Vec<Event>) {
+        if !events.is_empty() {
+            self.send_frames(events.into_iter().map(Frame::Event));
+        } else if self.last_sent.elapsed() > HEARTBEAT {
+            self.send_frames([Frame::Alive]);
+        }
+    }
+
+    pub fn send_frames(&mut self, frames: impl IntoIterator<Item = Frame>) {
+        let written = frames.into_iter().try_for_each(|frame| frame.write(&mut self.out));
+        if written.and_then(|()| self.out.flush()).is_err() {
+            self.hung_up.store(true, Relaxed);
+        }
+        self.last_sent = Instant::now();
+    }
+}

@@ -1,0 +1,189 @@
+//! One plan at work: its threads, and a segment for each device.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use crate::cuda::Driver;
+use crate::model::{
+    ColdStep, Event, Failure, GapReason, Knobs, Load, Moment, Plan, ProbeProcess, SegmentId,
+    SegmentStart,
+};
+use crate::os::{Clock, scheduling};
+use crate::probe::CONNECTIONS_VARIABLE;
+use crate::probe::collector::Collector;
+use crate::probe::crew::Crew;
+use crate::probe::load::{AllocatingProcess, Allocators, BusyStreams};
+use crate::probe::station::Station;
+use crate::probe::worker::{Assignment, Worker};
+use crate::probe::workload::FirstUses;
+
+/// The GPUs that this process has opened.
+pub struct Stations {
+    driver: Driver,
+    open: BTreeMap<u32, Station>,
+    /// The driver's start, until a segment has reported it.
+    unreported: Vec<ColdStep>,
+}
+
+impl Stations {
+    pub fn start(clock: Clock) -> Result<Self, Failure> {
+        let mut first_uses = FirstUses::new(clock, false);
+        let driver = first_uses.once(ColdStep::DRIVER, Driver::start)?;
+        Ok(Self { driver, open: BTreeMap::new(), unreported: first_uses.steps })
+    }
+
+    fn get(&mut self, index: u32, first_uses: &mut FirstUses) -> Result<&mut Station, Failure> {
+        use std::collections::btree_map::Entry::{Occupied, Vacant};
+        Ok(match self.open.entry(index) {
+            Occupied(entry) => entry.into_mut(),
+            Vacant(entry) => entry.insert(Station::open(self.driver, index, first_uses)?),
+        })
+    }
+}
+
+struct Part {
+    device: u32,
+    collector: Collector,
+    first_uses: FirstUses,
+}
+
+pub struct Stretch {
+    pub crew: Crew,
+    plan: Plan,
+    parts: Vec<Part>,
+    pub ends_at: Option<Moment>,
+    allocating_process: Option<AllocatingProcess>,
+}
+
+impl Stretch {
+    /// Starts the submitting threads. They set themselves up and wait at the gate.
+    pub fn hire_workers(
+        mut plan: Plan,
+        stations: &mut Stations,
+        first_id: SegmentId,
+        clock: Clock,
+    ) -> Result<Self, Failure> {
+        if plan.knobs.devices.is_empty() {
+            plan.knobs.devices.extend(0..stations.driver.device_count);
+        }
+        let inherited = std::env::var(CONNECTIONS_VARIABLE).ok();
+        plan.knobs.connections = inherited.and_then(|value| value.parse().ok());
+        let (knobs, thorough) = (&plan.knobs, plan.knobs.experiment.cold_steps);
+        let mut crew = Crew::new(clock, thorough);
+        let mut cores = knobs.cpus.iter().copied().cycle();
+        let mut parts = Vec::new();
+        for (&device, id) in knobs.devices.iter().zip(first_id.0..) {
+            let mut first_uses = FirstUses::new(clock, thorough);
+            first_uses.steps.append(&mut stations.unreported);
+            let station = stations.get(device, &mut first_uses)?;
+            let problem = station.prepare(knobs, &mut first_uses)?;
+            let (mut collector, outbox) = Collector::new(SegmentId(id), station);
+            for thread in 0..knobs.threads {
+                let job = Assignment {
+                    plan: plan.clone(),
+                    gpu: station.gpu,
+                    kernels: Arc::clone(&station.kernels),
+                    problem: Arc::clone(&problem),
+                    clock,
+                    thread,
+                    core: cores.next(),
+                    calibrated_since: station.calibrated_since,
+                    flight: collector.add_flight(),
+                    outbox: outbox.clone(),
+                };
+                crew.hire("gpu-worker", |first_uses| Worker::new(job, first_uses))?;
+            }
+            parts.push(Part { device, collector, first_uses });
+        }
+        Ok(Self { crew, plan, parts, ends_at: None, allocating_process: None })
+    }
+
+    /// Comes after the workers are set up, so that streams are always created in the same order.
+    pub fn hire_load(&mut self, stations: &mut Stations, clock: Clock) -> Result<(), Failure> {
+        let Knobs { load, streams, experiment, .. } = &self.plan.knobs;
+        for part in &mut self.parts {
+            let station = stations.get(part.device, &mut part.first_uses)?;
+            if *load == Load::Streams && *streams > 1 {
+                let (gpu, kernels, count) =
+                    (station.gpu, Arc::clone(&station.kernels), streams - 1);
+                self.crew.hire("load-streams", move |_| BusyStreams::new(gpu, kernels, count))?;
+            }
+        }
+        let Some(allocators) = Allocators::of(&self.plan.knobs) else { return Ok(()) };
+        let measured = &self.plan.knobs.devices;
+        let devices =
+            experiment.alloc_device.map_or_else(|| measured.clone(), |device| vec![device]);
+        if experiment.alloc_apart {
+            self.allocating_process =
+                Some(AllocatingProcess::start(devices[0], allocators.threads)?);
+            return Ok(());
+        }
+        devices.into_iter().try_for_each(|device| {
+            let gpu = stations.get(device, &mut FirstUses::new(clock, false))?.gpu;
+            allocators.hire(&mut self.crew, gpu, clock)
+        })
+    }
+
+    /// The events that open the segments.
+    pub fn begin(&mut self, stations: &mut Stations, at: Moment) -> Vec<Event> {
+        let knobs = &self.plan.knobs;
+        self.ends_at = self.plan.duration.map(|duration| at + duration);
+        let mut events = Vec::new();
+        for (part, workers) in
+            self.parts.iter_mut().zip(self.crew.ready.chunks(knobs.threads.into()))
+        {
+            let Some(station) = stations.open.get_mut(&part.device) else { continue };
+            let first = workers.iter().flatten().take(1);
+            first
+                .flat_map(|ready| ready.cold_start.clone())
+                .for_each(|step| part.first_uses.note(step));
+            let segment = part.collector.segment;
+            events.push(Event::SegmentStart(Box::new(SegmentStart {
+                id: segment,
+                at,
+                device: Some(station.device.clone()),
+                knobs: Some(knobs.clone()),
+                probe: Some(ProbeProcess {
+                    pid: std::process::id(),
+                    thread_ids: workers.iter().flatten().map(|ready| ready.thread_id).collect(),
+                    cores: scheduling::cores(),
+                    mps_client: station.gpu.is_mps_client(),
+                    lazy_loading: station.gpu.loads_lazily(),
+                }),
+                // A worker whose results are wrong never gets ready.
+                verified: Some(true),
+                cold_start: std::mem::take(&mut part.first_uses.steps),
+                notes: station.notes(knobs),
+            })));
+            events.extend(part.collector.settle(station).map(|fit| Event::Clock {
+                segment,
+                at,
+                fit,
+            }));
+        }
+        events
+    }
+
+    pub fn drain(&mut self, stations: &mut Stations, now: Moment) -> Vec<Event> {
+        let mut events = Vec::new();
+        for part in &mut self.parts {
+            if let Some(station) = stations.open.get_mut(&part.device) {
+                part.collector.drain(station, &self.plan.knobs, now, &mut events);
+            }
+        }
+        events
+    }
+
+    pub fn is_over(&self, now: Moment) -> bool {
+        let workers = self.parts.len() * usize::from(self.plan.knobs.threads);
+        self.ends_at.is_some_and(|end| now >= end) || self.crew.retired() >= workers
+    }
+
+    pub fn segments(&self) -> impl Iterator<Item = SegmentId> {
+        self.parts.iter().map(|part| part.collector.segment)
+    }
+
+    pub fn gaps(&self, from: Moment, to: Moment, reason: GapReason) -> Vec<Event> {
+        self.segments().map(|segment| Event::Gap { segment, from, to, reason }).collect()
+    }
+}

@@ -1,0 +1,24 @@
+//! Starting this binary again, in another role.
+
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+
+pub const PROBE_COMMAND: &str = "__probe";
+pub const ALLOCATOR_COMMAND: &str = "__allocate";
+pub const CONNECTIONS_VARIABLE: &str = "CUDA_DEVICE_MAX_CONNECTIONS";
+
+/// Names a program to start instead of ours, such as a script that adds an emulator.
+const PROGRAM_VARIABLE: &str = "GPULAT_PROBE_PROGRAM";
+
+/// The process is told to end by closing its standard input. It has its own process group, so
+/// that Ctrl-C does not hit it with work in flight.
+pub fn own_command(role: &str) -> Command {
+    let program = std::env::var_os(PROGRAM_VARIABLE).map(PathBuf::from).unwrap_or_else(|| {
+        // The link still leads to this very binary after an upgrade has replaced the file.
+        PathBuf::from("/proc/self/exe")
+    });
+    let mut command = Command::new(program);
+    command.arg0("gpulat").arg(role).process_group(0).stdin(Stdio::piped()).stdout(Stdio::piped());
+    command
+}

@@ -1,0 +1,56 @@
+//! Times the steps of starting up, which are reported apart and are never stalls.
+
+use crate::model::{ColdStep, Nanos};
+use crate::os::Clock;
+
+pub struct FirstUses {
+    clock: Clock,
+    /// Whether to repeat each step up to its tenth time.
+    thorough: bool,
+    pub steps: Vec<ColdStep>,
+}
+
+impl FirstUses {
+    pub const COMPARED_WITH: usize = 10;
+
+    pub fn new(clock: Clock, thorough: bool) -> Self {
+        Self { clock, thorough, steps: Vec::new() }
+    }
+
+    /// For a step that cannot be repeated.
+    pub fn once<T, E>(&mut self, step: &str, work: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
+        let (made, took) = self.timed(work)?;
+        self.note(ColdStep::once(step, took));
+        Ok(made)
+    }
+
+    /// Returns what the first time made.
+    pub fn step<T, E>(
+        &mut self,
+        step: &str,
+        mut work: impl FnMut() -> Result<T, E>,
+    ) -> Result<T, E> {
+        let (made, first) = self.timed(&mut work)?;
+        let mut tenth = None;
+        if self.thorough {
+            for _ in 1..Self::COMPARED_WITH {
+                tenth = Some(self.timed(&mut work)?.1);
+            }
+        }
+        self.note(ColdStep { step: step.to_owned(), first, tenth });
+        Ok(made)
+    }
+
+    /// Only the first of a kind is cold.
+    pub fn note(&mut self, step: ColdStep) {
+        if self.steps.iter().all(|known| known.step != step.step) {
+            self.steps.push(step);
+        }
+    }
+
+    fn timed<T, E>(&self, work: impl FnOnce() -> Result<T, E>) -> Result<(T, Nanos), E> {
+        let before = self.clock.now();
+        let made = work()?;
+        Ok((made, self.clock.now() - before))
+    }
+}

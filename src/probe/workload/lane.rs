@@ -1,0 +1,103 @@
+//! One measured stream, and the steps of a launch on it.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use super::program::Program;
+use super::vectors::Vectors;
+use super::{Bench, FirstUses};
+use crate::cuda::{CudaError, CudaResult, Marker, Stream};
+use crate::model::{Knobs, Nanos, Wait};
+use crate::os::Clock;
+use crate::probe::clock::DeviceTime;
+
+pub struct Lane {
+    // It comes first so that it is dropped first, which waits for its work.
+    pub stream: Stream,
+    pub vectors: Vectors,
+    pub program: Program,
+    /// Only a blocking wait has one.
+    marker: Option<Marker>,
+    synchronizes: bool,
+}
+
+impl Lane {
+    pub fn new(bench: &Bench, knobs: &Knobs, first_uses: &mut FirstUses) -> CudaResult<Self> {
+        let stream = Stream::new(bench.gpu)?;
+        let vectors = Vectors::new(bench.gpu, &stream, knobs.memory, &bench.problem)?;
+        let operands = vectors.operands(&bench.problem);
+        let program = Program::new(bench, &stream, operands, knobs, first_uses)?;
+        let marker = (knobs.wait == Wait::Block).then(|| Marker::new(bench.gpu)).transpose()?;
+        let synchronizes = knobs.wait == Wait::Sync || vectors.need_sync;
+        let lane = Self { stream, vectors, program, marker, synchronizes };
+        lane.vectors.reset(&lane.stream, &bench.problem)?;
+        lane.clear_stamps();
+        Ok(lane)
+    }
+
+    #[inline]
+    pub fn launch(&self, bench: &Bench) -> CudaResult<()> {
+        self.vectors.send(&self.stream, &bench.problem)?;
+        self.program.launch(bench, &self.stream)
+    }
+
+    #[inline]
+    pub fn request_result(&self) -> CudaResult<()> {
+        self.vectors.request_result(&self.stream)?;
+        self.marker.as_ref().map_or(Ok(()), |marker| self.stream.mark(marker))
+    }
+
+    /// Returns the earliest start and the latest end, once the result is readable.
+    #[inline]
+    pub fn await_result(&self, clock: Clock) -> CudaResult<(DeviceTime, DeviceTime)> {
+        if let Some(marker) = &self.marker {
+            marker.sleep_until_reached()?;
+        }
+        if self.synchronizes {
+            self.stream.synchronize()?;
+        }
+        let (mut start, mut end) = (u64::MAX, 0);
+        // The two words are written apart, and may arrive in either order.
+        for [start_word, end_word] in self.program.stamps.as_chunks().0 {
+            end = end.max(poll(end_word, &self.stream, clock)?);
+            start = start.min(poll(start_word, &self.stream, clock)?);
+        }
+        self.vectors.touch_result();
+        Ok((DeviceTime(start), DeviceTime(end)))
+    }
+
+    #[inline]
+    pub fn clear_stamps(&self) {
+        self.program.stamps.iter().for_each(|word| word.store(0, Ordering::Release));
+    }
+}
+
+/// Spins until work on `stream` has written `word`. A fault writes nothing, so a long wait also
+/// asks the driver.
+#[inline]
+pub fn poll(word: &AtomicU64, stream: &Stream, clock: Clock) -> CudaResult<u64> {
+    const SPINS_BETWEEN_LOOKS: u32 = 100_000;
+    const PATIENCE: Nanos = Nanos::millis(5);
+    const UNKNOWN_ERROR: u32 = 999;
+
+    let mut asked = None;
+    let mut finished = false;
+    loop {
+        for _ in 0..SPINS_BETWEEN_LOOKS {
+            let value = word.load(Ordering::Acquire);
+            if value != 0 {
+                return Ok(value);
+            }
+        }
+        let now = clock.now();
+        if now - *asked.get_or_insert(now) > PATIENCE {
+            if finished {
+                return Err(CudaError {
+                    call: "a kernel that left no time stamp",
+                    code: UNKNOWN_ERROR,
+                });
+            }
+            finished = stream.is_idle()?;
+            asked = Some(now);
+        }
+    }
+}

@@ -1,0 +1,133 @@
+// Devices, streams, events, graphs, launches and cuBLAS; and failures on request.
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "fake.h"
+
+static _Thread_local int current_device;
+
+double setting(const char *name, double otherwise) {
+    const char *value = getenv(name);
+    return value ? atof(value) : otherwise;
+}
+
+int injected(const char *function) {
+    static atomic_int calls;
+    const char *request = getenv("FAKE_FAIL");
+    char name[64];
+    int code, from = 1;
+    if (!request || sscanf(request, "%63[^:]:%d:%d", name, &code, &from) < 2) return 0;
+    if (strcmp(name, function) || ++calls < from) return 0;
+    while (code == -1) pause();
+    return code;
+}
+
+int cuInit(unsigned flags) {
+    // Real drivers talk too, and it must not end up in the pipe or on the screen.
+    puts("fake driver: starting");
+    fflush(stdout);
+    MAY_FAIL();
+    return setting("CUDA_DEVICE_MAX_CONNECTIONS", 0) == setting("FAKE_CONNECTIONS_FAIL", -1) ? 2 : 0;
+}
+
+int cuDriverGetVersion(int *version) { return *version = 11040, 0; }
+int cuDeviceGetCount(int *count) { return *count = setting("FAKE_DEVICES", 1), 0; }
+int cuDeviceGet(int *device, int ordinal) { return *device = ordinal, 0; }
+int cuDeviceGetName(char *name, int length, int device) { return snprintf(name, length, "Fake GPU"), 0; }
+int cuDeviceGetPCIBusId(char *id, int length, int device) { return snprintf(id, length, "ffff:%02x:00.0", device), 0; }
+
+int cuDeviceGetAttribute(int *value, int attribute, int device) {
+    enum { MULTIPROCESSORS = 16, INTEGRATED = 18, MAJOR = 75, MINOR = 76, MANAGED = 83, CONCURRENT_MANAGED = 89 };
+    switch (attribute) {
+    case MULTIPROCESSORS: return *value = 8, 0;
+    case INTEGRATED: return *value = setting("FAKE_JETSON", 0), 0;
+    case MAJOR: return *value = 8, 0;
+    case MINOR: return *value = 7, 0;
+    case MANAGED: return *value = 1, 0;
+    case CONCURRENT_MANAGED: return *value = !setting("FAKE_JETSON", 0), 0;
+    default: return 1;
+    }
+}
+
+int cuDevicePrimaryCtxSetFlags_v2(int device, unsigned flags) { return 0; }
+int cuDevicePrimaryCtxRetain(intptr_t *context, int device) { MAY_FAIL(); return *context = device + 1, 0; }
+int cuCtxSetCurrent(intptr_t context) { return current_device = context - 1, 0; }
+
+int cuModuleLoadData(const char **module, const char *image) { MAY_FAIL(); return *module = image, 0; }
+int cuModuleUnload(const char *module) { return 0; }
+
+int cuModuleGetFunction(intptr_t *function, const char *module, const char *name) {
+    static const char *names[] = {[SGEMV] = "sgemv", "stamp", "spin", "tick", "echo"};
+    char entry[64];
+    snprintf(entry, sizeof entry, ".entry %s(", name);
+    for (int kernel = SGEMV; kernel <= ECHO; kernel++)
+        if (!strcmp(name, names[kernel]) && strstr(module, entry)) return *function = kernel, 0;
+    return 500;
+}
+
+int cuLaunchKernel(intptr_t function, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by,
+                   unsigned bz, unsigned shared, struct stream *stream, void **parameters, void **extra) {
+    static const size_t sizes[] = {[SGEMV] = sizeof(struct sgemv), 16, 8, 8, 16};
+    if (function == SGEMV) MAY_FAIL();
+    if (stream->device != current_device) return 400;
+    struct launch launch = {function};
+    memcpy(&launch.sgemv, parameters[0], sizes[function]);
+    return submit(stream, &launch), 0;
+}
+
+int cuStreamCreate(struct stream **stream, unsigned flags) {
+    MAY_FAIL();
+    *stream = calloc(1, sizeof **stream);
+    return (*stream)->device = current_device, 0;
+}
+
+int cuStreamDestroy_v2(struct stream *stream) { return await_idle(stream), free(stream), 0; }
+int cuStreamQuery(struct stream *stream) { return fault ? fault : stream->busy ? 600 : 0; }
+int cuStreamSynchronize(struct stream *stream) { return await_idle(stream), unlock_managed(stream), fault; }
+
+// An event is the stream that it was last recorded on.
+int cuEventCreate(struct stream ***event, unsigned flags) { return *event = calloc(1, sizeof **event), 0; }
+int cuEventDestroy_v2(struct stream **event) { return free(event), 0; }
+int cuEventRecord(struct stream **event, struct stream *stream) { return *event = stream, 0; }
+int cuEventSynchronize(struct stream **event) { return *event ? await_idle(*event), fault : 0; }
+
+int cuStreamWaitEvent(struct stream *stream, struct stream **event, unsigned flags) {
+    // Waiting for a captured event draws a stream into the capture.
+    if ((*event)->capture) stream->capture = (*event)->capture;
+    return await_idle(*event), 0;
+}
+
+int cuStreamBeginCapture_v2(struct stream *stream, int mode) { return stream->capture = calloc(1, sizeof(struct graph)), 0; }
+int cuStreamEndCapture(struct stream *stream, struct graph **graph) { return *graph = stream->capture, stream->capture = NULL, 0; }
+
+int cuGraphInstantiateWithFlags(struct graph **instance, const struct graph *graph, u64 flags) {
+    MAY_FAIL();
+    size_t bytes = graph->count * sizeof(struct launch);
+    *instance = malloc(sizeof **instance);
+    **instance = (struct graph){memcpy(malloc(bytes), graph->launches, bytes), graph->count};
+    return 0;
+}
+
+int cuGraphUpload(struct graph *instance, struct stream *stream) { return 0; }
+
+int cuGraphLaunch(const struct graph *instance, struct stream *stream) {
+    for (size_t i = 0; i < instance->count; i++) submit(stream, &instance->launches[i]);
+    return 0;
+}
+
+int cuGraphDestroy(struct graph *graph) { return free(graph->launches), free(graph), 0; }
+int cuGraphExecDestroy(struct graph *instance) { return cuGraphDestroy(instance); }
+
+// A cuBLAS handle is the stream that it was given.
+int cublasCreate_v2(struct stream ***handle) { MAY_FAIL(); return *handle = calloc(1, sizeof **handle), 0; }
+int cublasDestroy_v2(struct stream **handle) { return free(handle), 0; }
+int cublasSetStream_v2(struct stream **handle, struct stream *stream) { return *handle = stream, 0; }
+
+int cublasSgemv_v2(struct stream **handle, int transpose, int m, int n, const float *alpha, const float *a,
+                   int lda, const float *x, int incx, const float *beta, float *y, int incy) {
+    if (transpose != 1 || lda != m || *alpha != 1 || *beta != 0 || incx != 1 || incy != 1) return 7;
+    struct launch launch = {SGEMV, .sgemv = {a, x, y, .rows = n, .columns = m}};
+    return submit(*handle, &launch), 0;
+}

@@ -1,0 +1,67 @@
+// A stand-in for libcuda and cuBLAS that runs gpulat's kernels on the CPU.
+//
+// Environment variables shape it:
+//   FAKE_DEVICES=N              how many GPUs (1)
+//   FAKE_JETSON=1               shared memory, and managed memory that crashes as a Jetson's does
+//   FAKE_FREE_MIB=N             free GPU memory (4096)
+//   FAKE_TICK=N, FAKE_RATE=X    the timer's step (32) and speed (1.0)
+//   FAKE_JUMP_AT=N              the timer jumps by a second at the Nth sgemv
+//   FAKE_TEAR_EVERY=N           every Nth start stamp is torn
+//   FAKE_RIVAL=PERIOD:BUSY      another context holds the GPU, in microseconds
+//   FAKE_LATE_DEVICE=N          that GPU starts every sgemv 3 ms late
+//   FAKE_FAIL=FUNCTION:CODE:N   from its Nth call on, the function returns CODE; -1 never returns
+//   FAKE_FAULT_AT=N             from the Nth sgemv on, kernels fault without a word
+//   FAKE_WRONG=1                sgemv skips its last row
+//   FAKE_CONNECTIONS_FAIL=N     cuInit fails when CUDA_DEVICE_MAX_CONNECTIONS is N
+#include <stdatomic.h>
+#include <stddef.h>
+#include <stdint.h>
+
+typedef uint64_t u64;
+
+enum kernel { SGEMV = 1, STAMP, SPIN, TICK, ECHO };
+
+struct sgemv {
+    const float *a, *x;
+    float *y;
+    _Atomic u64 *start, *end;
+    void *tally;
+    unsigned rows, columns, lane_bits, host_reads;
+};
+
+struct launch {
+    enum kernel kernel;
+    union {
+        struct sgemv sgemv;
+        u64 words[2];
+    };
+};
+
+struct graph {
+    struct launch *launches;
+    size_t count;
+};
+
+struct stream {
+    atomic_int busy;
+    int device;
+    struct graph *capture;
+};
+
+extern atomic_int fault;
+
+double setting(const char *name, double otherwise);
+u64 host_now(void);
+void sleep_until(u64 host_time);
+
+// Runs the kernel now, or on a thread if it has to wait or takes time.
+void submit(struct stream *stream, const struct launch *launch);
+void await_idle(struct stream *stream);
+
+// Managed memory on a Jetson: a launch takes it from the CPU, and a sync gives it back.
+void lock_managed(struct stream *stream);
+void unlock_managed(struct stream *stream);
+void *as_gpu_sees(const void *address);
+
+int injected(const char *function);
+#define MAY_FAIL() do { int code = injected(__func__); if (code) return code; } while (0)
