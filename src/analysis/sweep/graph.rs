@@ -103,11 +103,13 @@ impl Study<'_> {
     }
 
     fn tables(&self) -> Vec<Table> {
-        let title = format!(
-            "Repeated launches, p50: the launch calls, and the time to the result (parallel is {} \
-             chains; singly is no graph)",
-            self.chains
-        );
+        let mut title =
+            "Repeated launches, p50: the launch calls, and the time to the result. Singly \
+                         is the same kernels without a graph"
+                .to_owned();
+        if self.chains > 1 {
+            title += &format!(", and parallel is {} chains", self.chains);
+        }
         let header =
             ["nodes", "call: chain", "parallel", "singly", "total: chain", "parallel", "singly"];
         let mut repeats = Table::new(title, &header);

@@ -6,7 +6,11 @@ use super::series::FEWEST_REPEATS;
 use super::{Results, Setting, Trial, listed};
 use crate::analysis::metrics::Metrics;
 use crate::model::text::counted;
+use crate::model::{Metric, Nanos};
 use crate::report::sweep::{Findings, SweepRow};
+
+/// Even a slow board starts a kernel in a tenth of this.
+const MASKING: Nanos = Nanos::micros(500);
 
 pub struct Ledger<S> {
     devices: Vec<Results<S>>,
@@ -83,6 +87,7 @@ impl<S: Setting> Ledger<S> {
             if own.conclusion.is_empty() {
                 own.conclusion.push("Too few settings were measured to compare.".to_owned());
             }
+            own.conclusion.extend(masking(results));
             if self.devices.len() > 1 {
                 let titles = own.tables.iter_mut().map(|table| &mut table.title);
                 let titles = titles.chain(own.charts.iter_mut().map(|chart| &mut chart.title));
@@ -125,4 +130,14 @@ impl<S: Setting> Ledger<S> {
             Some((*device, rows.iter_mut().find(|row| row.setting == setting)?))
         })
     }
+}
+
+/// Beside a rival that never rests, "no difference" would be true and misleading.
+fn masking<S: Setting>(results: &Results<S>) -> Option<String> {
+    let launches = results.axis(|setting| results.median(setting, Metric::Launch).time());
+    let fastest = launches.into_iter().min().filter(|&launch| launch > MASKING)?;
+    Some(format!(
+        "Even the fastest setting takes {fastest} to start a kernel, which hides smaller \
+         differences. Another process may hold the GPU: gpulat run looks for it."
+    ))
 }

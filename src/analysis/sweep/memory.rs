@@ -21,9 +21,6 @@ impl fmt::Display for MemorySetting {
     }
 }
 
-/// More equals than this are counted rather than named.
-const NAMED: usize = 5;
-
 impl Setting for MemorySetting {
     fn judge(results: &Results<Self>) -> Findings {
         let header = ["memory/wait", "launch p50", "total p50", "total p99", "p99.9", "max"];
@@ -81,12 +78,13 @@ fn ranking(
         };
         return Some(format!("{opening}, {verdict}: total runs from {least} to {most}."));
     };
-    let equals = match equals.len() {
-        0 => String::new(),
-        1..=NAMED => format!(", level with {}", listed(equals.iter().map(|(own, _)| own))),
-        count => format!(", level with {count} others"),
+    // Which of several equals comes first is chance, so none is called the winner.
+    let level =
+        |own: &&MemorySetting| *own == best || equals.iter().any(|(other, _)| other == *own);
+    let names = listed(settings.iter().filter(level));
+    let top = match equals.last() {
+        None => format!("{best} is best, at {least}"),
+        Some((_, last)) => format!("the best cannot be told apart: {names}, at {least} to {last}"),
     };
-    Some(format!(
-        "{opening}, {best} is best at {least}{equals}. {worst} is clearly slower at {longest}."
-    ))
+    Some(format!("{opening}, {top}. {worst} is clearly slower, at {longest}."))
 }

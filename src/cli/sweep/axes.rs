@@ -40,7 +40,7 @@ pub struct AxisFlags {
     #[arg(long, value_name = "N", default_value_t = 4, value_parser = within(2..=64_u8))]
     chains: u8,
     /// idle: the time between keep-alive launches
-    #[arg(long, value_name = "TIME", default_value = "10ms", value_parser = positive_time)]
+    #[arg(long, value_name = "TIME", default_value = "1ms", value_parser = positive_time)]
     keep_alive: Nanos,
     /// connections: how many streams are busy (up to 63)
     #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = within(0..=63_u16))]

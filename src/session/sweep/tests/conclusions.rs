@@ -46,7 +46,11 @@ pub fn cold() -> Request {
 
 #[test]
 fn memory_ranks_the_median_and_the_tail() {
-    let said = ["median, device/poll is best", "pinned/block is clearly slower", "managed/"];
+    let said = [
+        "median, the best cannot be told apart: device/poll",
+        "pinned/block is clearly slower",
+        "managed/",
+    ];
     concludes(&on(SERVER, &memory()), &said, &["no difference"]);
 }
 
@@ -54,7 +58,11 @@ fn memory_ranks_the_median_and_the_tail() {
 fn memory_modes_that_cost_the_same_have_no_winner() {
     for seed in 1..=4 {
         let report = on(Platform { mode_cost: 0.0, ..SERVER }, &Request { seed, ..memory() });
-        concludes(&report, &["In the median, there is no difference"], &["is best at"]);
+        concludes(
+            &report,
+            &["In the median, there is no difference"],
+            &["clearly slower", "hides"],
+        );
     }
 }
 
@@ -161,4 +169,10 @@ fn cold_tells_what_eager_loading_moves() {
 fn further_streams_do_not_hide_the_idle_penalty() {
     let request = Request { knobs: Knobs { streams: 8, ..Knobs::default() }, ..idle() };
     concludes(&on(SERVER, &request), &["has two parts"], &[]);
+}
+
+#[test]
+fn a_saturating_rival_is_said_to_hide_differences() {
+    let report = sweep(Scenario::Saturating.world(), &memory());
+    concludes(&report, &["there is no difference", "hides smaller differences"], &[]);
 }

@@ -26,7 +26,7 @@ fn an_interruption_keeps_finished_trials_and_claims_nothing_from_too_few() {
     concludes(
         &report,
         &["interrupted after 4 of 10", "needs 3 repeats"],
-        &["is best at", "no difference"],
+        &["is best,", "no difference"],
     );
 }
 
