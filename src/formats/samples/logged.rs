@@ -18,6 +18,8 @@ const NEAR_ZERO: std::ops::Range<i64> = 0..Nanos::secs(60).0;
 const UNIX_TIMES: std::ops::Range<i64> = 10_i64.pow(18)..4 * 10_i64.pow(18);
 /// How far two clocks may disagree, or a timer fire early.
 const SLACK: Nanos = Nanos::micros(50);
+/// Threads that share a log are not this far out of step.
+const STRAGGLING: Nanos = Nanos::secs(1);
 const SEGMENT: SegmentId = SegmentId(0);
 
 pub struct Logged {
@@ -28,6 +30,8 @@ pub struct Logged {
     released: Option<Moment>,
     origin: Nanos,
     end: Moment,
+    latest: Option<Moment>,
+    stragglers: u64,
     early_starts: u64,
 }
 
@@ -39,6 +43,8 @@ impl Logged {
             released: None,
             origin: Nanos::ZERO,
             end: Moment::START,
+            latest: None,
+            stragglers: 0,
             early_starts: 0,
         }
     }
@@ -83,6 +89,9 @@ impl Arranger for Logged {
                 grouped(SORT_WINDOW as u64)
             )));
         }
+        let behind = self.latest.zip(sample.ends()).map(|(latest, ends)| latest - ends);
+        self.stragglers += u64::from(behind > Some(STRAGGLING));
+        self.latest = self.latest.max(Some(begins));
         let launch = sample.at(Point::Submit).zip(sample.at(Point::Start));
         self.early_starts += u64::from(launch.is_some_and(|(submit, start)| start < submit));
         self.waiting.push((begins, sample));
@@ -95,6 +104,14 @@ impl Arranger for Logged {
     fn finish(&mut self, events: &mut VecDeque<Event>) {
         self.release(self.waiting.len(), events);
         events.push_back(Event::SegmentEnd { segment: SEGMENT, at: self.end });
+        if self.stragglers > 0 {
+            let text = format!(
+                "Time went back by more than a second in {}, so the rows were sorted. \
+                 If the file holds several runs, give each a file of its own.",
+                counted(self.stragglers, "row", "rows")
+            );
+            events.push_back(Event::Warning { text });
+        }
         if self.early_starts > 0 {
             let text = format!(
                 "In {}, `start` is before `submit`, which counts as a launch of no time. \

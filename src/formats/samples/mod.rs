@@ -1,9 +1,12 @@
 //! The sample CSV: one launch or loop cycle a row. `docs/sample-csv.md` describes it.
 
+mod clutter;
 mod columns;
 mod exported;
 mod logged;
 mod rows;
+#[cfg(test)]
+mod tests;
 
 use std::collections::VecDeque;
 use std::io::BufRead;

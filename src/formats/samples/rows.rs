@@ -1,10 +1,10 @@
 //! Reads one launch from each row.
 
 use std::io::BufRead;
-use std::str::FromStr;
 
+use super::clutter::{self, Totals};
 use super::columns::{Columns, Instant, Labels};
-use crate::formats::text::{Header, Numbers, Row, Table, TimeUnit, column_key, quoted};
+use crate::formats::text::{Header, Numbers, Row, Table, TimeUnit, quoted};
 use crate::model::{Failure, Moment, Sample, TraceMark};
 
 pub struct Launch {
@@ -20,19 +20,27 @@ pub struct Rows<R> {
     keys: Vec<String>,
     columns: Columns,
     numbers: Numbers,
+    totals: Totals,
 }
 
 impl<R: BufRead> Rows<R> {
     pub fn new(text: R, head: &[u8], header: &Header, columns: Columns) -> Result<Self, Failure> {
         let numbers = survey(head, header, &columns);
-        Ok(Self { table: Table::below(text, header)?, keys: header.keys.clone(), columns, numbers })
+        Ok(Self {
+            table: Table::below(text, header)?,
+            keys: header.keys.clone(),
+            columns,
+            numbers,
+            totals: Totals::default(),
+        })
     }
 
     pub fn next_launch(&mut self) -> Result<Option<Launch>, Failure> {
         while let Some(row) = self.table.next_row()? {
             match launch(&row, self.keys.len(), &self.columns, &mut self.numbers) {
-                _ if is_comment(&row, &self.columns) => {}
-                Err(_) if row.is_blank() || repeats_header(&row, &self.keys) => {}
+                _ if clutter::is_comment(&row, &self.columns) => {}
+                Err(_) if clutter::holds_no_launch(&row, &self.keys, &self.columns) => {}
+                Ok(launch) if self.totals.are_repeated_by(&row, launch.begins) => {}
                 outcome => return outcome.map(Some),
             }
         }
@@ -51,23 +59,6 @@ fn survey(head: &[u8], header: &Header, columns: &Columns) -> Numbers {
         }
     }
     numbers
-}
-
-/// In a first column that we do not read, "#12" may be the row's name; Excel's "#N/A" and
-/// "#####" are broken values.
-fn is_comment(row: &Row, columns: &Columns) -> bool {
-    match row.cell(0) {
-        Some([b'#', ..]) if row.width() == 1 => true,
-        Some([b'#', next, ..]) if columns.instants[0].column == 0 => {
-            *next != b'#' && !next.is_ascii_uppercase()
-        }
-        _ => false,
-    }
-}
-
-/// As when logs are appended to each other.
-fn repeats_header(row: &Row, keys: &[String]) -> bool {
-    row.cells().map(column_key).eq(keys.iter().map(String::as_str))
 }
 
 fn launch(
@@ -141,9 +132,13 @@ fn label(
     count(row, labels.segment, "segment")
 }
 
-fn count<T: FromStr>(row: &Row, column: usize, name: &str) -> Result<T, Failure> {
+/// A spreadsheet may have made "3.0" of it.
+fn count<T: TryFrom<i64>>(row: &Row, column: usize, name: &str) -> Result<T, Failure> {
     let cell = row.cell(column).unwrap_or_default();
-    std::str::from_utf8(cell).ok().and_then(|text| text.parse().ok()).ok_or_else(|| {
+    let whole = cell.split(|byte| b".,".contains(byte)).next().unwrap_or_default();
+    let is_whole = cell[whole.len()..].iter().skip(1).all(|&digit| digit == b'0');
+    let number = std::str::from_utf8(whole).ok().and_then(|text| text.parse::<i64>().ok());
+    number.filter(|_| is_whole).and_then(|number| number.try_into().ok()).ok_or_else(|| {
         row.failure(format_args!(
             "`{name}` {} is not a small whole number. If the column is your own, rename it",
             quoted(cell)

@@ -1,4 +1,5 @@
 mod damage;
+mod fuzz;
 mod round_trip;
 
 use std::ops::Range;
