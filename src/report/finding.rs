@@ -3,6 +3,7 @@
 use serde::Serialize;
 use strum::Display;
 
+use super::remedy::Remedy;
 use crate::model::Nanos;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -31,6 +32,25 @@ pub struct Finding {
     pub fix: String,
     pub side_effects: Option<String>,
     pub undo: Option<String>,
+}
+
+impl Finding {
+    /// With no evidence, processes or lost time yet.
+    pub fn new(cause: Cause, confidence: Confidence, summary: String, remedy: Remedy) -> Self {
+        let Remedy { fix, side_effects, undo } = remedy;
+        let (processes, evidence) = (Vec::new(), Vec::new());
+        Self {
+            cause,
+            confidence,
+            summary,
+            time_lost: None,
+            processes,
+            evidence,
+            fix,
+            side_effects,
+            undo,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, Serialize)]

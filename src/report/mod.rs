@@ -3,6 +3,7 @@
 pub mod charts;
 mod finding;
 mod live;
+pub mod remedy;
 mod segment;
 pub mod sweep;
 pub mod system;

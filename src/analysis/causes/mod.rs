@@ -1,32 +1,139 @@
 //! Finds what causes the lost time.
+//!
+//! `evidence` gathers as events pass, `attribution` tests who wakes with the stalls, and each of
+//! the `rules` reads one cause from the resulting `Case`.
 
+mod attribution;
+mod baseline;
+mod case;
+mod evidence;
+mod rules;
+#[cfg(test)]
+mod tests;
+mod unexplained;
 mod verdict;
+mod words;
 
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::model::{Event, SegmentId};
+use self::attribution::History;
+use self::case::Case;
+use self::evidence::Evidence;
+use crate::model::system::{Machine, Reading, SystemEvent};
+use crate::model::{Event, Nanos, SegmentId};
 use crate::report::{Diagnosis, SegmentReport, Stall};
+
+/// How many ended segments of a trace stay comparable with the devices that follow.
+const FELLOWS_KEPT: usize = 256;
 
 /// Gathers evidence as it passes, and judges segments by it.
 #[derive(Clone, Default)]
-pub struct Investigator {}
+pub struct Investigator {
+    machine: Option<Machine>,
+    reading: Option<Reading>,
+    history: History,
+    segments: BTreeMap<SegmentId, Evidence>,
+    ended_idle_waits: BTreeMap<SegmentId, Nanos>,
+    halted: bool,
+}
 
 impl Investigator {
     /// Sees every event, before the stalls that are found in it.
-    pub fn observe(&mut self, _event: &Event) {}
+    pub fn observe(&mut self, event: &Event) {
+        match event {
+            Event::SegmentStart(start) => {
+                let evidence = Evidence::new(start, self.machine.as_ref(), self.reading.as_ref());
+                self.segments.insert(start.id, evidence);
+            }
+            Event::SegmentEnd { segment, .. } => {
+                if let Some(evidence) = self.segments.get_mut(segment) {
+                    evidence.running = false;
+                }
+            }
+            Event::Samples { segment, samples } => {
+                self.halted = false;
+                if let Some(evidence) = self.segments.get_mut(segment) {
+                    evidence.add_samples(samples, &self.history);
+                }
+            }
+            Event::Blocked { segment, at, .. } => {
+                if let Some(evidence) = self.segments.get_mut(segment) {
+                    evidence.urge.blocked(*at);
+                }
+            }
+            Event::Halted { .. } => self.halted = true,
+            Event::System(event) => self.observe_system(event),
+            _ => {}
+        }
+    }
+
+    fn observe_system(&mut self, event: &SystemEvent) {
+        let running = self.segments.values_mut().filter(|evidence| evidence.running);
+        match event {
+            SystemEvent::Machine(machine) => {
+                running.for_each(|evidence| evidence.add_machine(machine));
+                self.machine = Some(Machine::clone(machine));
+            }
+            SystemEvent::Reading(reading) => {
+                running.for_each(|evidence| evidence.counters.add(reading));
+                self.reading = Some(Reading::clone(reading));
+            }
+            SystemEvent::Activity(activity) => {
+                self.history.add(activity);
+                running.for_each(|evidence| evidence.weigh(&self.history));
+            }
+        }
+    }
 
     /// Sees every stall once, soon after its samples.
-    pub fn observe_stall(&mut self, _segment: SegmentId, _stall: &Stall) {}
+    pub fn observe_stall(&mut self, segment: SegmentId, stall: &Stall) {
+        if let Some(evidence) = self.segments.get_mut(&segment) {
+            evidence.add_stall(stall);
+        }
+    }
 
     pub fn wants_close_watch(&self) -> bool {
-        false
+        !self.halted && self.segments.values().any(Evidence::wants_close_watch)
     }
 
     /// `others` are the earlier segments and those that run beside this one.
-    pub fn diagnose(&self, segment: &SegmentReport, _others: &[Arc<SegmentReport>]) -> Diagnosis {
-        Diagnosis { verdict: verdict::sentence(segment), ..Diagnosis::default() }
+    pub fn diagnose(&self, segment: &SegmentReport, others: &[Arc<SegmentReport>]) -> Diagnosis {
+        let nothing = Evidence::default();
+        let case = Case {
+            segment,
+            others,
+            machine: self.machine.as_ref(),
+            evidence: self.segments.get(&segment.id).unwrap_or(&nothing),
+            idle_wait: &|id| self.idle_wait(id),
+        };
+        let mut findings = rules::apply(&case);
+        findings.sort_by_key(|finding| Reverse((finding.time_lost, finding.confidence)));
+        let (ruled_out, next_steps) = unexplained::advice(&case, &findings);
+        Diagnosis {
+            verdict: verdict::sentence(&case, &findings),
+            baseline: baseline::sentence(&case),
+            findings,
+            ruled_out,
+            next_steps,
+        }
     }
 
     /// The segment has had its last diagnosis.
-    pub fn forget(&mut self, _segment: SegmentId) {}
+    pub fn forget(&mut self, segment: SegmentId) {
+        if let Some(wait) = self.idle_wait(segment) {
+            self.ended_idle_waits.insert(segment, wait);
+            if self.ended_idle_waits.len() > FELLOWS_KEPT {
+                self.ended_idle_waits.pop_first();
+            }
+        }
+        self.segments.remove(&segment);
+    }
+
+    fn idle_wait(&self, segment: SegmentId) -> Option<Nanos> {
+        let live =
+            self.segments.get(&segment).and_then(|evidence| evidence.trace.as_ref()?.median());
+        live.or_else(|| self.ended_idle_waits.get(&segment).copied())
+    }
 }

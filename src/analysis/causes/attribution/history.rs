@@ -1,0 +1,93 @@
+//! The last few seconds of the close watch, ready to be asked what moved when.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use crate::model::Nanos;
+use crate::model::system::{Activity, Signal, Window};
+
+/// Stalls are found well within this time of their samples.
+const KEPT: Nanos = Nanos::secs(4);
+pub const MOST_COUNTERS: usize = 1_024;
+
+/// One counter of one thread.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Counter {
+    pub signal: Signal,
+    pub pid: u32,
+    /// Absent for all the threads of a process together, since a pool takes turns.
+    pub tid: Option<u32>,
+}
+
+#[derive(Clone, Default)]
+pub struct History {
+    /// Watched without a break.
+    span: Option<Window>,
+    pub watched: Vec<Signal>,
+    pub trails: BTreeMap<Counter, Trail>,
+}
+
+#[derive(Clone, Default)]
+pub struct Trail {
+    pub name: String,
+    moves: VecDeque<(Window, u32)>,
+}
+
+impl History {
+    pub fn span(&self) -> Option<Window> {
+        self.span
+    }
+
+    pub fn add(&mut self, activity: &Activity) {
+        let Some(batch) = activity.span() else { return };
+        let unbroken = self.span.filter(|span| (span.from..=span.to).contains(&batch.from));
+        if unbroken.is_none() {
+            self.trails.clear();
+        }
+        let from = unbroken.map_or(batch.from, |span| span.from).max(batch.to - KEPT);
+        self.span = Some(Window { from, to: batch.to });
+        self.watched.clone_from(&activity.watched);
+
+        let mut processes: BTreeMap<Counter, BTreeMap<u32, u32>> = BTreeMap::new();
+        for track in &activity.tracks {
+            let thread = Counter { signal: track.signal, pid: track.pid, tid: Some(track.tid) };
+            self.extend(thread, &track.name, activity, track.moves.iter().copied());
+            let together = processes.entry(Counter { tid: None, ..thread }).or_default();
+            for &(window, amount) in &track.moves {
+                let sum = together.entry(window).or_default();
+                *sum = sum.saturating_add(amount);
+            }
+        }
+        for (process, moves) in processes {
+            self.extend(process, "", activity, moves.into_iter());
+        }
+        self.trails.retain(|_, trail| {
+            let stale = trail.moves.partition_point(|(window, _)| window.to < from);
+            trail.moves.drain(..stale);
+            !trail.moves.is_empty()
+        });
+    }
+
+    fn extend(
+        &mut self,
+        counter: Counter,
+        name: &str,
+        activity: &Activity,
+        moves: impl Iterator<Item = (u32, u32)>,
+    ) {
+        if self.trails.len() >= MOST_COUNTERS && !self.trails.contains_key(&counter) {
+            return;
+        }
+        let trail = self.trails.entry(counter).or_default();
+        name.clone_into(&mut trail.name);
+        trail.moves.extend(moves.filter_map(|(index, by)| Some((activity.window(index)?, by))));
+    }
+}
+
+impl Trail {
+    /// How far the counter moved in the windows that touch `zone`.
+    pub fn moved(&self, zone: Window) -> u32 {
+        let first = self.moves.partition_point(|(window, _)| window.to < zone.from);
+        let touching = self.moves.range(first..).take_while(|(window, _)| window.from <= zone.to);
+        touching.fold(0, |sum, (_, amount)| sum.saturating_add(*amount))
+    }
+}

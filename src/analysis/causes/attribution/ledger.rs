@@ -1,0 +1,121 @@
+//! For each episode and each counter: whether it moved then, nearby, and at random times.
+
+use std::collections::BTreeMap;
+
+use super::episode::Episode;
+use super::history::{Counter, History, MOST_COUNTERS, Trail};
+use crate::model::system::Window;
+use crate::model::{Moment, Nanos};
+
+/// Random stretches, as long as the episode, that show what chance alone gives.
+const CONTROLS: usize = 4;
+const NEARBY: Nanos = Nanos::millis(3);
+/// Multiples of it spread evenly over any cycle.
+const GOLDEN_RATIO: f64 = 0.618_033_988_749_895;
+/// The natural logarithm of the odds against chance that a coincidence needs: a million to one.
+const SURPRISE: f64 = 13.8;
+
+#[derive(Clone, Default)]
+pub struct Ledger {
+    /// When each episode began.
+    pub episodes: Vec<Moment>,
+    pub columns: BTreeMap<Counter, Column>,
+}
+
+#[derive(Clone, Default)]
+pub struct Column {
+    pub thread_name: String,
+    /// One for each episode.
+    pub marks: Vec<Mark>,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Mark {
+    /// How far the counter moved over the whole episode.
+    pub amount: u32,
+    pub onset: bool,
+    pub release: bool,
+    pub before: bool,
+    pub after: bool,
+    controls: u8,
+}
+
+/// How often a counter moved with some episodes, against how often it would by chance.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Coincidence {
+    pub hits: u64,
+    pub episodes: u64,
+    pub chance: f64,
+}
+
+impl Ledger {
+    pub fn add(&mut self, episode: &Episode, history: &History, watched: Window) {
+        let row = self.episodes.len();
+        self.episodes.push(episode.onset.to);
+        let length = episode.whole().to - episode.whole().from;
+        let controls: [Window; CONTROLS] = std::array::from_fn(|index| {
+            let place = ((row * CONTROLS + index + 1) as f64 * GOLDEN_RATIO).fract();
+            let from = watched.from + (watched.to - watched.from - length).scaled(place);
+            Window { from, to: from + length }
+        });
+        for (counter, trail) in &history.trails {
+            if self.columns.len() < MOST_COUNTERS || self.columns.contains_key(counter) {
+                let column = self.columns.entry(*counter).or_default();
+                column.thread_name.clone_from(&trail.name);
+                column.marks.resize(row, Mark::default());
+                column.marks.push(Mark::new(trail, episode, &controls));
+            }
+        }
+        self.columns.values_mut().for_each(|column| column.marks.resize(row + 1, Mark::default()));
+    }
+}
+
+impl Mark {
+    fn new(trail: &Trail, episode: &Episode, controls: &[Window]) -> Self {
+        let whole = episode.whole();
+        let moved = |zone: Window| trail.moved(zone) > 0;
+        Self {
+            amount: trail.moved(whole),
+            onset: moved(episode.onset),
+            release: moved(episode.release),
+            before: moved(Window { from: whole.from - NEARBY, to: whole.from }),
+            after: moved(Window { from: whole.to, to: whole.to + NEARBY }),
+            controls: controls.iter().filter(|&&zone| moved(zone)).count() as u8,
+        }
+    }
+
+    pub fn during(&self) -> bool {
+        self.amount > 0
+    }
+}
+
+impl Coincidence {
+    pub fn of<'a>(marks: impl Iterator<Item = &'a Mark>) -> Self {
+        let (mut hits, mut episodes, mut controls) = (0, 0, 0);
+        for mark in marks {
+            hits += u64::from(mark.during());
+            episodes += 1;
+            controls += u64::from(mark.controls);
+        }
+        // Laplace's rule: a few controls cannot show that chance is nil.
+        let chance = (controls as f64 + 1.0) / (episodes as f64 * CONTROLS as f64 + 2.0);
+        Self { hits, episodes, chance }
+    }
+
+    pub fn share(&self) -> f64 {
+        self.hits as f64 / self.episodes.max(1) as f64
+    }
+
+    /// By the Chernoff bound on the binomial tail.
+    pub fn beyond_chance(&self) -> bool {
+        let part = |seen: f64, due: f64| if seen > 0.0 { seen * (seen / due).ln() } else { 0.0 };
+        let share = self.share();
+        let divergence = part(share, self.chance) + part(1.0 - share, 1.0 - self.chance);
+        share > self.chance && self.episodes as f64 * divergence >= SURPRISE
+    }
+
+    /// The share of the episodes that it accounts for, over and above chance.
+    pub fn explains(&self) -> f64 {
+        ((self.share() - self.chance) / (1.0 - self.chance)).max(0.0)
+    }
+}

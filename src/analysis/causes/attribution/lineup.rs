@@ -1,0 +1,187 @@
+//! Picks, from the threads that wake with the stalls, the one that fits them best.
+//!
+//! Waking with the stalls is not enough: a timer with the same period does so by accident, and
+//! every CUDA process has one of 100 ms. But a thread that wakes a little before or after the
+//! stalls misses them whenever a look falls in between, and the real culprit never does. And a
+//! thread that submits work and waits for it wakes at both ends, which no timer does.
+
+use std::collections::BTreeMap;
+
+use super::history::Counter;
+use super::ledger::{Coincidence, Column, Ledger, Mark};
+use crate::model::Moment;
+use crate::model::system::{Client, Role, Signal};
+
+const FEWEST_HITS: u64 = 8;
+/// Of the episodes that are still unexplained.
+const LEAST_SHARE: f64 = 0.25;
+const MOST_SOURCES: usize = 4;
+/// For the sign test: six episodes to none are enough.
+const CLEAR_LEAD: f64 = 2.3;
+
+/// A client, and since when it has been watched.
+#[derive(Clone)]
+pub struct Known {
+    pub client: Client,
+    pub since: Moment,
+}
+
+#[derive(Clone, Debug)]
+pub struct Suspect {
+    pub client: Client,
+    /// The id and name. Absent when its threads take turns.
+    pub thread: Option<(u32, String)>,
+    pub coincidence: Coincidence,
+    /// It wakes as the stalls begin, and again as they end.
+    pub brackets: bool,
+}
+
+/// Who wakes with the stalls.
+#[derive(Clone, Debug, Default)]
+pub struct Lineup {
+    /// For each source of stalls, the processes that fit it. More than one cannot be told apart.
+    pub sources: Vec<Vec<Suspect>>,
+    /// They keep time with the stalls, but fit worse than another, or wake beside them.
+    pub near: Vec<Client>,
+    /// The user's own program wakes with most of the stalls that no other process explains.
+    pub app: bool,
+}
+
+struct Entry<'a> {
+    counter: Counter,
+    column: &'a Column,
+    known: &'a Known,
+    /// The unexplained episodes during which it was watched.
+    rows: Vec<usize>,
+    coincidence: Coincidence,
+}
+
+impl Lineup {
+    pub fn of(ledger: &Ledger, clients: &BTreeMap<u32, Known>) -> Self {
+        let mut lineup = Self::default();
+        let mut open: Vec<usize> = (0..ledger.episodes.len()).collect();
+        while lineup.sources.len() < MOST_SOURCES {
+            // The user's program waits behind the same rival, so it must not compete with it.
+            let (app, others): (Vec<_>, Vec<_>) = coinciding(ledger, clients, &open)
+                .partition(|entry| entry.known.client.role == Role::App);
+            lineup.app = app.iter().any(|entry| entry.coincidence.explains() >= 0.5);
+            let (beside, mut entries): (Vec<_>, Vec<_>) =
+                others.into_iter().partition(Entry::wakes_beside);
+            lineup.near.extend(beside.iter().map(|entry| entry.known.client.clone()));
+            if entries.iter().any(|entry| entry.counter.tid.is_some()) {
+                entries.retain(|entry| entry.counter.tid.is_some());
+            }
+            entries.sort_by(|a, b| b.fit().total_cmp(&a.fit()));
+            let Some(best) = entries.first() else { break };
+
+            let rivals: Vec<&Entry> = entries.iter().filter(|entry| entry.overlaps(best)).collect();
+            let mut source: Vec<Suspect> = Vec::new();
+            for entry in &rivals {
+                let pid = entry.counter.pid;
+                if rivals.iter().any(|other| other.counter.pid != pid && other.beats(entry)) {
+                    lineup.near.push(entry.known.client.clone());
+                } else if source.iter().all(|suspect| suspect.client.pid != pid) {
+                    source.push(entry.suspect());
+                }
+            }
+            open.retain(|&row| rivals.iter().all(|entry| !entry.column.marks[row].during()));
+            lineup.sources.extend((!source.is_empty()).then_some(source));
+        }
+        let named = |pid| lineup.sources.iter().flatten().any(|suspect| suspect.client.pid == pid);
+        lineup.near.retain(|client| !named(client.pid));
+        lineup.near.sort_by_key(|client| client.pid);
+        lineup.near.dedup_by_key(|client| client.pid);
+        lineup
+    }
+}
+
+/// The threads that wake with the `open` episodes more often than chance allows.
+fn coinciding<'a>(
+    ledger: &'a Ledger,
+    clients: &'a BTreeMap<u32, Known>,
+    open: &[usize],
+) -> impl Iterator<Item = Entry<'a>> {
+    let woke = ledger.columns.iter().filter(|(counter, _)| counter.signal == Signal::Woke);
+    woke.filter_map(move |(&counter, column)| {
+        let known = clients.get(&counter.pid)?;
+        let rows: Vec<usize> =
+            open.iter().copied().filter(|&row| ledger.episodes[row] >= known.since).collect();
+        let coincidence = Coincidence::of(rows.iter().map(|&row| &column.marks[row]));
+        let counts = coincidence.hits >= FEWEST_HITS
+            && coincidence.explains() >= LEAST_SHARE
+            && coincidence.beyond_chance();
+        counts.then_some(Entry { counter, column, known, rows, coincidence })
+    })
+}
+
+impl Entry<'_> {
+    fn marks(&self) -> impl Iterator<Item = &Mark> {
+        self.rows.iter().map(|&row| &self.column.marks[row])
+    }
+
+    /// The mean over the episodes that it woke with.
+    fn per_hit(&self, value: impl Fn(&Mark) -> f64) -> f64 {
+        self.marks().filter(|mark| mark.during()).map(value).sum::<f64>()
+            / self.coincidence.hits as f64
+    }
+
+    fn fit(&self) -> f64 {
+        let edges = self.per_hit(|mark| f64::from(u8::from(mark.onset) + u8::from(mark.release)));
+        self.coincidence.hits as f64 * (1.0 - self.coincidence.chance) * (2.0 + edges)
+    }
+
+    fn wakes_per_hit(&self) -> f64 {
+        self.per_hit(|mark| mark.amount.min(3).into())
+    }
+
+    fn brackets(&self) -> bool {
+        self.per_hit(|mark| f64::from(mark.onset && mark.release)) >= 0.85
+            && self.wakes_per_hit() >= 1.7
+    }
+
+    /// The time just before or just after the stalls catches it more often than they do.
+    fn wakes_beside(&self) -> bool {
+        leads(self.marks().map(|mark| (mark.before, mark.during())))
+            || leads(self.marks().map(|mark| (mark.after, mark.during())))
+    }
+
+    /// Both answer to the same episodes, rather than each to a source of its own.
+    fn overlaps(&self, other: &Self) -> bool {
+        let both = self.paired(other).filter(|(a, b)| a.during() && b.during()).count();
+        both as f64 >= 0.6 * self.coincidence.hits.min(other.coincidence.hits) as f64
+    }
+
+    fn beats(&self, other: &Self) -> bool {
+        let ahead =
+            |hit: fn(&Mark) -> bool| leads(self.paired(other).map(|(a, b)| (hit(a), hit(b))));
+        let (onset, release) = (ahead(|mark| mark.onset), ahead(|mark| mark.release));
+        ahead(Mark::during)
+            || (onset && release)
+            || (self.brackets() && (onset || release || other.wakes_per_hit() <= 1.3))
+    }
+
+    /// The marks of both, for the episodes in which both were watched.
+    fn paired<'b>(&'b self, other: &'b Self) -> impl Iterator<Item = (&'b Mark, &'b Mark)> {
+        let rows = if self.rows.len() < other.rows.len() { &self.rows } else { &other.rows };
+        rows.iter().map(|&row| (&self.column.marks[row], &other.column.marks[row]))
+    }
+
+    fn suspect(&self) -> Suspect {
+        Suspect {
+            client: self.known.client.clone(),
+            thread: self.counter.tid.map(|tid| (tid, self.column.thread_name.clone())),
+            coincidence: self.coincidence,
+            brackets: self.brackets(),
+        }
+    }
+}
+
+/// The sign test: whether the first of each pair is true clearly more often than the second.
+fn leads(pairs: impl Iterator<Item = (bool, bool)>) -> bool {
+    let (mut wins, mut losses) = (0.0, 0.0);
+    for (first, second) in pairs {
+        wins += f64::from(first && !second);
+        losses += f64::from(second && !first);
+    }
+    wins > losses && wins - losses >= CLEAR_LEAD * f64::sqrt(wins + losses)
+}

@@ -1,0 +1,100 @@
+//! What is gathered about one segment, in memory that does not grow with its length.
+
+mod counters;
+mod idle_waits;
+mod tally;
+mod urge;
+
+pub use self::counters::Counters;
+use self::idle_waits::IdleWaits;
+pub use self::tally::{NOTABLE, Side, Tally};
+use self::urge::Urge;
+use super::attribution::{Attribution, History};
+use crate::model::system::{Machine, Reading};
+use crate::model::{Metric, Moment, Nanos, Point, Sample, SegmentStart};
+use crate::report::Stall;
+
+/// A first launch that is this much slower than the rest paid for something.
+const COLD: Nanos = Nanos::millis(1);
+
+#[derive(Clone, Default)]
+pub struct Evidence {
+    pub running: bool,
+    /// Indexed by `Side`.
+    pub tallies: [Tally; Side::COUNT],
+    pub counters: Counters,
+    pub attribution: Attribution,
+    pub urge: Urge,
+    /// Set for a profiler trace.
+    pub trace: Option<IdleWaits>,
+    /// The very first launch of an imported file, if it stalled. The probe warms up first.
+    pub cold_launch: Option<Stall>,
+    imported: bool,
+    first: Option<Moment>,
+    now: Moment,
+}
+
+impl Evidence {
+    pub fn new(start: &SegmentStart, machine: Option<&Machine>, reading: Option<&Reading>) -> Self {
+        let mut evidence = Self {
+            running: true,
+            counters: Counters::after(reading.filter(|r| start.at - r.at < Nanos::secs(2))),
+            imported: start.knobs.is_none(),
+            now: start.at,
+            ..Self::default()
+        };
+        if let Some(machine) = machine {
+            evidence.add_machine(machine);
+        }
+        evidence
+    }
+
+    pub fn add_machine(&mut self, machine: &Machine) {
+        self.attribution.meet(&machine.clients, self.now);
+    }
+
+    pub fn add_samples(&mut self, samples: &[Sample], history: &History) {
+        self.first = self.first.or_else(|| samples.first()?.begins());
+        if self.imported {
+            for sample in samples.iter().filter(|sample| sample.trace.is_some()) {
+                self.trace.get_or_insert_with(IdleWaits::new).add(sample);
+            }
+            return;
+        }
+        // The watch reports in batches, so samples run ahead of it.
+        let watched_until = history.span().map(|span| span.to + Nanos::secs(2));
+        for sample in samples {
+            let Some(start) = sample.at(Point::Start) else { continue };
+            self.now = self.now.max(start);
+            if let Some(exec) = sample.metric(Metric::Exec) {
+                self.counters.add_exec(exec);
+            }
+            if watched_until.is_some_and(|until| start < until) {
+                self.attribution.add_start(start);
+            }
+        }
+        if let Some(last) = samples.last() {
+            self.urge.latest_wait = last.metric(Metric::Queue).unwrap_or_default();
+        }
+    }
+
+    pub fn add_stall(&mut self, stall: &Stall) {
+        if self.imported && Some(stall.at) == self.first && stall.excess >= COLD {
+            self.cold_launch = Some(*stall);
+        } else if stall.excess >= NOTABLE {
+            self.tallies[Side::of(stall.phase) as usize].add(stall);
+            if !self.imported {
+                self.urge.add(stall);
+                self.attribution.add_stall(stall);
+            }
+        }
+    }
+
+    pub fn weigh(&mut self, history: &History) {
+        self.attribution.weigh(history, self.now);
+    }
+
+    pub fn wants_close_watch(&self) -> bool {
+        self.running && self.urge.felt(self.now) && !self.attribution.rests(self.now)
+    }
+}

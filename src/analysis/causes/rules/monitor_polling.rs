@@ -1,0 +1,52 @@
+//! A monitoring tool holds a driver lock, or a core, each time that it polls.
+
+use super::{about, accuse, is_monitor};
+use crate::analysis::causes::case::{Case, Trouble};
+use crate::analysis::causes::evidence::Side;
+use crate::analysis::causes::words;
+use crate::model::Nanos;
+use crate::model::system::{Role, Signal};
+use crate::report::remedy::Remedy;
+use crate::report::{Cause, Confidence, Finding};
+
+/// Monitors poll a few times a second at most, and one poll holds things up for milliseconds.
+const FASTEST_POLL: Nanos = Nanos::millis(190);
+const LONGEST_POLL: Nanos = Nanos::millis(20);
+
+pub fn check(case: &Case) -> Option<Finding> {
+    let troubles = || Side::ALL.into_iter().filter_map(|side| case.trouble(side));
+    let caught = troubles().filter_map(|trouble| caught(case, &trouble));
+    let caught = caught.max_by_key(|finding| finding.time_lost);
+    caught.or_else(|| troubles().find_map(|trouble| suspected(case, &trouble)))
+}
+
+fn caught(case: &Case, trouble: &Trouble) -> Option<Finding> {
+    let sources = case.outcome(trouble.side).lineup.sources.iter();
+    let sources: Vec<_> = sources.filter(|source| is_monitor(source)).collect();
+    let share = sources.first()?[0].coincidence.explains();
+    let mut finding =
+        about(trouble, Cause::MonitorPolling, Confidence::Likely, Remedy::poll_less());
+    if !super::monitors_explain(case, trouble) {
+        finding.time_lost = Some(trouble.lost.scaled(share));
+    }
+    accuse(&mut finding, &sources);
+    Some(finding)
+}
+
+fn suspected(case: &Case, trouble: &Trouble) -> Option<Finding> {
+    let outcome = case.outcome(trouble.side);
+    let near = |pid| outcome.lineup.near.iter().any(|client| client.pid == pid);
+    let cleared = |pid| outcome.tested.contains(&Signal::Woke) && !near(pid);
+    let monitors: Vec<_> = case.clients(&[Role::Monitor]).filter(|m| !cleared(m.pid)).collect();
+    let fits = trouble.side != Side::Gpu
+        && trouble.interval()? >= FASTEST_POLL
+        && trouble.typical() <= LONGEST_POLL
+        && outcome.lineup.sources.is_empty()
+        && !outcome.signals.contains_key(&Signal::Stopped);
+    let who = words::listed(monitors.iter().copied()).filter(|_| fits)?;
+    let mut finding =
+        about(trouble, Cause::MonitorPolling, Confidence::Possible, Remedy::poll_less());
+    finding.processes = monitors.into_iter().map(words::process).collect();
+    finding.evidence.push(format!("The period would suit a monitor, and these are running: {who}"));
+    Some(finding)
+}

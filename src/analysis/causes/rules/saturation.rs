@@ -1,0 +1,109 @@
+//! A rival that hardly rests: launches wait so often that none is an outlier.
+
+use super::gpu_contention::{self, RIVALS};
+use crate::analysis::causes::case::{Case, figures, idle_gap};
+use crate::analysis::causes::evidence::Side;
+use crate::analysis::causes::words;
+use crate::model::system::{Client, Role};
+use crate::model::{Knobs, Load, Memory, Metric, Nanos};
+use crate::report::{Cause, Confidence, Finding};
+
+/// About two GPU context switches: the least that waiting for another process costs.
+const WAIT: Nanos = Nanos::micros(250);
+
+pub fn check(case: &Case) -> Option<Finding> {
+    let floor = WAIT + own_wait(case)?;
+    let in_call = case.on_jetson() && !case.allocates() && case.knobs().is_some_and(is_light);
+    let metric = if in_call { Metric::Launch } else { Metric::Queue };
+    let waits = case.figures(metric)?;
+    let (how_many, wait) =
+        [("Most launches wait", waits.p50), ("One launch in ten waits", waits.p90)]
+            .into_iter()
+            .find(|&(_, wait)| wait >= floor)?;
+    let lost = case.spent(waits.mean);
+    // When they stand out as stalls, the other rule has more to say about them.
+    let as_stalls = case.stalls_on(Side::Gpu).lost + case.stalls_on(Side::Call).lost;
+    if as_stalls >= lost / 2 && gpu_contention::check(case).is_some() {
+        return None;
+    }
+
+    let busy = busy_clients(case);
+    let named = case.outcome(Side::Gpu).lineup.sources.iter().filter(|source| source.len() == 1);
+    let named: Vec<_> = named.filter(|source| !super::is_monitor(source)).collect();
+    let suspects: Vec<&Client> = match (busy.is_empty(), named.is_empty()) {
+        (false, _) => busy.iter().map(|&(client, _)| client).collect(),
+        (true, false) => named.iter().map(|source| &source[0].client).collect(),
+        (true, true) => case.clients(RIVALS).collect(),
+    };
+    let queued = case.figures(Metric::Queue).is_some_and(|queue| queue.p90 >= floor);
+    let clear = queued && case.figures(Metric::Exec).is_some();
+    let confidence = if clear { Confidence::Likely } else { Confidence::Possible };
+    let summary = format!("{how_many} {} for the GPU", wait.with_digits(2));
+    let remedy = gpu_contention::remedy(case, &suspects);
+    let mut finding = Finding::new(Cause::GpuContention, confidence, summary, remedy);
+    finding.time_lost = Some(lost);
+    finding.evidence.push(format!(
+        "The wait is the rule, not an outlier, as behind a process that hardly rests: `{metric}` \
+         has a median of {}",
+        waits.p50
+    ));
+    let earlier = case.comparable(|_, _| {}).filter_map(|(other, _)| figures(other, metric));
+    if let Some(best) = earlier.map(|figures| figures.p50).min().filter(|&best| best * 4 < wait) {
+        finding.evidence.push(format!("An earlier segment with the same knobs had {best}"));
+    }
+    if let Some(load) = case.evidence.counters.gpu_load_percent.get().filter(|&load| load >= 50.0) {
+        finding.evidence.push(format!("The GPU's load averaged {load:.0}%"));
+    }
+    for (client, percent) in &busy {
+        finding.confidence = Confidence::Confirmed;
+        finding.processes.push(words::process(client));
+        let who = words::named(&client.name, client.pid);
+        finding.evidence.push(format!("The driver gives {who} {percent:.0}% of the GPU's time"));
+    }
+    if !named.is_empty() && busy.is_empty() {
+        super::accuse(&mut finding, &named);
+    } else if busy.is_empty() {
+        let others = words::listed(case.clients(&[Role::Desktop, Role::Other, Role::App]));
+        finding.evidence.extend(others.map(|who| format!("The GPU is also open in {who}")));
+        finding.evidence.extend(gpu_contention::hidden(case));
+    }
+    Some(finding)
+}
+
+/// How long a launch may wait for the probe's own work. Absent when that has no bound.
+fn own_wait(case: &Case) -> Option<Nanos> {
+    let Some(knobs) = case.knobs() else {
+        let backlog = case.is_trace() || case.own_gpu_share().is_some_and(|share| share >= 0.3);
+        return (!backlog).then_some(Nanos::ZERO);
+    };
+    let experiment = &knobs.experiment;
+    let powers_down = case.on_jetson() && idle_gap(knobs) >= Nanos::millis(300);
+    if knobs.load == Load::Streams || experiment.alloc_threads > 0 || powers_down {
+        return None;
+    }
+    let lanes = i64::from(knobs.streams) * i64::from(knobs.threads);
+    let kernels = case.figures(Metric::Exec)?.p90 * (lanes - 1);
+    // Copies and migrations are taken to move a byte each nanosecond, which is slow.
+    let matrix = Nanos(4) * knobs.size.rows.into() * knobs.size.columns.into();
+    let data = match knobs.memory {
+        Memory::Device | Memory::Mapped => Nanos::ZERO,
+        Memory::Pinned | Memory::Pageable | Memory::Managed => matrix + Nanos::micros(30),
+    };
+    let each = data + Nanos::micros(10) + Nanos::micros(1) * knobs.graph.into();
+    let waking = if idle_gap(knobs) >= Nanos::millis(20) { WAIT * 2 } else { Nanos::ZERO };
+    Some(kernels + each * lanes + waking)
+}
+
+/// Whether nothing but a rival could make the call slow.
+fn is_light(knobs: &Knobs) -> bool {
+    knobs.threads == 1
+        && knobs.graph == 0
+        && matches!(knobs.memory, Memory::Device | Memory::Mapped)
+}
+
+/// The clients that the driver says keep the GPU busy, with their share in per cent.
+fn busy_clients<'a>(case: &Case<'a>) -> Vec<(&'a Client, f64)> {
+    let share = |client: &Client| case.evidence.counters.gpu_shares.get(&client.pid)?.get();
+    let shares = case.clients(RIVALS).filter_map(|client| Some((client, share(client)?)));
+    shares.filter(|&(_, percent)| percent >= 20.0).collect()
+}

@@ -1,0 +1,113 @@
+//! For stalls that no rule is sure of: what was ruled out, and what to try next.
+
+use super::case::{Case, Trouble};
+use super::evidence::Side;
+use super::words;
+use crate::model::system::{Role, Signal};
+use crate::model::text::counted;
+use crate::model::{Memory, Nanos};
+use crate::report::{Cause, Confidence, Finding};
+
+const MAY_STALL_US: &[Role] = &[Role::Desktop, Role::Other, Role::Monitor];
+
+/// Returns what was ruled out, and the next steps.
+pub fn advice(case: &Case, findings: &[Finding]) -> (Vec<String>, Vec<String>) {
+    let open = Side::ALL.into_iter().filter_map(|side| case.trouble(side));
+    let open = open.filter(|trouble| !findings.iter().any(|f| settles(f, trouble.side)));
+    match open.max_by_key(|trouble| trouble.lost) {
+        Some(trouble) => (ruled_out(case, &trouble), next_steps(case, &trouble)),
+        None => (Vec::new(), Vec::new()),
+    }
+}
+
+/// Whether the finding leaves nothing to look for on that side.
+fn settles(finding: &Finding, side: Side) -> bool {
+    let confirmed = finding.confidence == Confidence::Confirmed;
+    let likely = finding.confidence >= Confidence::Likely;
+    match finding.cause {
+        Cause::GpuContention => confirmed && matches!(side, Side::Gpu | Side::Call),
+        Cause::TooFewConnections | Cause::Backlog => likely && side == Side::Gpu,
+        Cause::SlowCall => likely && side == Side::Call,
+        Cause::HostStall => confirmed && side == Side::Host,
+        Cause::CpuQuota | Cause::RtThrottle => likely && side == Side::Host,
+        Cause::MonitorPolling => confirmed,
+        _ => false,
+    }
+}
+
+fn ruled_out(case: &Case, trouble: &Trouble) -> Vec<String> {
+    let mut lines = Vec::new();
+    let outcome = case.outcome(trouble.side);
+    let silent =
+        |signal| outcome.tested.contains(&signal) && !outcome.signals.contains_key(&signal);
+    match trouble.side {
+        Side::Host if case.trouble(Side::Gpu).is_none() => {
+            lines
+                .push("The GPU: the time is lost before the launch or after the kernel".to_owned());
+        }
+        Side::Gpu => lines.push("The host: the time is lost after the call returned".to_owned()),
+        _ => {}
+    }
+    if outcome.tested.contains(&Signal::Woke) {
+        let lineup = &outcome.lineup;
+        let involved = lineup.sources.iter().flatten().map(|suspect| &suspect.client);
+        let involved: Vec<u32> = involved.chain(&lineup.near).map(|client| client.pid).collect();
+        let cleared = case.clients(MAY_STALL_US).filter(|client| !involved.contains(&client.pid));
+        lines.extend(words::listed(cleared).map(|who| {
+            format!("{who}: no thread wakes with the stalls more often than by chance")
+        }));
+    }
+    if trouble.side != Side::Gpu {
+        if case.machine.is_some_and(|machine| machine.own.limited == Some(false)) {
+            lines.push("A CPU quota: none applies".to_owned());
+        } else if case.evidence.counters.own_throttled.by() == Some(0) {
+            lines.push("The CPU quota: nr_throttled did not rise".to_owned());
+        }
+        if silent(Signal::Preempted) {
+            lines.push("Another thread on the probe's core: it was not preempted".to_owned());
+        }
+    }
+    let counters = &case.evidence.counters;
+    if counters.free.count > 0 && counters.held_down.count == 0 {
+        lines.push("Throttling: nothing held the clocks down".to_owned());
+    }
+    lines
+}
+
+fn next_steps(case: &Case, trouble: &Trouble) -> Vec<String> {
+    let mut steps = Vec::new();
+    let Some(knobs) = case.knobs() else {
+        if trouble.side == Side::Unknown {
+            steps.push("Log submit_ns and return_ns too, to see where the time goes".to_owned());
+        }
+        steps.push(
+            "Run `gpulat run --app PID` on that machine beside the program: a file cannot show \
+             who else was running"
+                .to_owned(),
+        );
+        return steps;
+    };
+    if !trouble.is_pattern() || case.segment.duration < Nanos::secs(10) {
+        steps.push("Measure for longer: `gpulat run --duration 60s`".to_owned());
+    }
+    if trouble.side == Side::Host {
+        steps.push("Rule out the scheduler: `sudo gpulat run --cpu 2 --priority 80`".to_owned());
+        steps.push("Trace interrupts and firmware: `sudo rtla timerlat top`".to_owned());
+    } else {
+        let hidden = case.machine.and_then(|machine| machine.hidden_processes).unwrap_or(0);
+        if hidden > 0 {
+            let processes = counted(hidden.into(), "process hides its", "processes hide their");
+            steps.push(format!("Run gpulat with sudo: {processes} open files from this user"));
+        }
+        steps.push(
+            "Stop the GPU's other clients one by one, also those in other containers, and \
+             compare the runs with `gpulat compare`"
+                .to_owned(),
+        );
+    }
+    if knobs.memory == Memory::Managed {
+        steps.push("Try `--memory mapped`: managed memory has a long tail of its own".to_owned());
+    }
+    steps.push("Check the machine's settings: `gpulat doctor`".to_owned());
+    steps
+}
