@@ -1,6 +1,7 @@
 //! The operating system: clock, signals, scheduling and this process's own files.
 
 mod clock;
+mod cpu_clock;
 pub mod job;
 mod process;
 pub mod scheduling;
@@ -8,3 +9,4 @@ pub mod signals;
 
 pub use clock::Clock;
 pub use process::{available_memory, exit_at_once, is_denied, name_process, take_stdout};
+pub use cpu_clock::CpuClock;

@@ -1,0 +1,162 @@
+//! Whether one process is a client of the GPU, by its open files and its name.
+
+use std::fs;
+use std::io::ErrorKind;
+
+use crate::model::system::{Client, GpuStack, Role, Sighting};
+use crate::system::read::stat_fields;
+use crate::system::tree::Tree;
+
+/// As the kernel gives them: cut to 15 bytes.
+const DESKTOPS: &[&str] = &[
+    "Xorg",
+    "X",
+    "Xwayland",
+    "gnome-shell",
+    "mutter",
+    "weston",
+    "kwin_x11",
+    "kwin_wayland",
+    "plasmashell",
+    "compiz",
+    "xfwm4",
+    "sway",
+    "cinnamon",
+    "picom",
+    "compton",
+];
+const MONITORS: &[&str] = &[
+    "nvidia-smi",
+    "jtop",
+    "tegrastats",
+    "nvtop",
+    "nvitop",
+    "gpustat",
+    "nv-hostengine",
+    "dcgm-exporter",
+    "btop",
+    "nvidia_gpu_expo",
+];
+/// They hold the device open, and submit nothing.
+const KEEPERS: &[&str] = &["nvidia-persiste", "nv-fabricmanage", "nvidia-imex"];
+/// Both the daemon and the server.
+const MPS: &str = "nvidia-cuda-mps";
+const KERNEL_THREAD: u64 = 0x0020_0000;
+const MOST_FILES: usize = 20_000;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Inspected {
+    pub name: String,
+    pub client: Option<Client>,
+    /// Its open files are closed to us.
+    pub hidden: bool,
+    pub mps_server: bool,
+}
+
+/// How far an open file lets a process use the GPU.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Grip {
+    None,
+    /// It can ask about the GPU, or show pictures.
+    Control,
+    Submit,
+    Compute,
+}
+
+/// A process that exits meanwhile is no client.
+pub fn inspect(tree: &Tree, stack: Option<GpuStack>, pid: u32) -> Inspected {
+    let stat = tree.text(&format!("/proc/{pid}/stat")).unwrap_or_default();
+    let stat = stat_fields(&stat);
+    let flags = stat.get(6).and_then(|flags| flags.parse::<u64>().ok()).unwrap_or(0);
+    if flags & KERNEL_THREAD != 0 || is_our_probe(tree, pid) {
+        return Inspected::default();
+    }
+    let Some(name) = tree.text(&format!("/proc/{pid}/comm")) else { return Inspected::default() };
+    let role = match name.as_str() {
+        name if DESKTOPS.contains(&name) => Role::Desktop,
+        name if MONITORS.contains(&name) => Role::Monitor,
+        name if name.starts_with(MPS) => Role::Mps,
+        _ => Role::Other,
+    };
+    let grip = grip(tree, stack, pid);
+    let seen_by = match (role, grip) {
+        _ if KEEPERS.contains(&name.as_str())
+            || stat.first() == Some(&"Z") && stat.get(17) == Some(&"1") =>
+        {
+            None
+        }
+        (_, Some(Grip::Submit | Grip::Compute)) | (Role::Desktop, Some(Grip::Control)) => {
+            Some(Sighting::DeviceFile)
+        }
+        (Role::Desktop, None) | (Role::Monitor | Role::Mps, _) => Some(Sighting::Name),
+        _ => None,
+    };
+    let compute = grip == Some(Grip::Compute) && matches!(role, Role::Other | Role::Mps);
+    Inspected {
+        client: seen_by.map(|seen_by| Client { pid, name: name.clone(), compute, role, seen_by }),
+        hidden: grip.is_none(),
+        mps_server: role == Role::Mps
+            && arguments(tree, pid).first().is_some_and(|a| a.ends_with("-server")),
+        name,
+    }
+}
+
+/// The probe and its helpers descend from us. The probe of another gpulat is a client like any.
+fn is_our_probe(tree: &Tree, pid: u32) -> bool {
+    let parent =
+        |pid: &u32| stat_fields(&tree.text(&format!("/proc/{pid}/stat"))?).get(1)?.parse().ok();
+    let ours = std::process::id();
+    let descends = || std::iter::successors(Some(pid), parent).take(3).any(|pid| pid == ours);
+    tree.is_live() && descends()
+}
+
+fn arguments(tree: &Tree, pid: u32) -> Vec<String> {
+    let line = tree.text(&format!("/proc/{pid}/cmdline")).unwrap_or_default();
+    line.split('\0').map(str::to_owned).collect()
+}
+
+/// Absent when the files are hidden.
+fn grip(tree: &Tree, stack: Option<GpuStack>, pid: u32) -> Option<Grip> {
+    let mut firmest = Grip::None;
+    for entry in tree.list(&format!("/proc/{pid}/fd")).ok()?.map_while(Result::ok).take(MOST_FILES)
+    {
+        match fs::read_link(entry.path()) {
+            Ok(target) => firmest = firmest.max(grip_of(&target.to_string_lossy(), stack)),
+            Err(error) if error.kind() == ErrorKind::PermissionDenied => return None,
+            Err(_) => {}
+        }
+    }
+    Some(firmest)
+}
+
+fn grip_of(target: &str, stack: Option<GpuStack>) -> Grip {
+    if let Some(rest) = target.strip_prefix("/dev/nvidia") {
+        return match rest {
+            // On Orin, these files belong to the display.
+            _ if stack == Some(GpuStack::Nvgpu) => Grip::Control,
+            "-uvm" => Grip::Compute,
+            _ if rest.parse::<u32>().is_ok() => Grip::Submit,
+            _ => Grip::Control,
+        };
+    }
+    let node = target.strip_prefix("/dev/nvgpu/").and_then(|rest| rest.rsplit('/').next());
+    let anonymous = target.strip_prefix("anon_inode:").map(|rest| rest.trim_start_matches('['));
+    let group = anonymous.is_some_and(|name| name.starts_with("nvgpu-") && name.contains("-tsg"));
+    // A channel carries the address of the GPU; those of cameras and codecs carry their own.
+    let channel = anonymous.and_then(|name| name.strip_prefix("nvhost-")?.split_once('.'));
+    let channel = channel.is_some_and(|(_, rest)| {
+        ["gpu-", "ga10b-", "gv11b-", "gp10b-"].iter().any(|chip| rest.starts_with(chip))
+    });
+    if group
+        || channel
+        || matches!(node, Some("channel" | "tsg"))
+        || ["/dev/nvhost-gpu", "/dev/nvhost-tsg-gpu"].contains(&target)
+    {
+        // nvgpu has the same files for drawing and for computing.
+        Grip::Compute
+    } else if node.is_some() || (target.starts_with("/dev/nvhost-") && target.ends_with("-gpu")) {
+        Grip::Control
+    } else {
+        Grip::None
+    }
+}

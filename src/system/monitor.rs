@@ -1,0 +1,168 @@
+//! Samples the machine while the probe runs, on threads that nobody waits for.
+
+use std::thread;
+use std::time::{Duration, Instant};
+
+use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, bounded, unbounded};
+
+use super::survey::Survey;
+use super::tree::Tree;
+use super::watch::{self, Order as WatchOrder};
+use crate::model::system::{Machine, SystemEvent};
+use crate::model::{Event, Knobs, Rate, SegmentStart};
+use crate::os::Clock;
+
+/// About a minute of a close watch. Beyond that, a caller that does not drain loses events.
+const BACKLOG: usize = 512;
+/// Below this rate the GPU may sleep between launches, and asking it anything would wake it.
+const SLEEPY_HERTZ: f64 = 5.0;
+
+/// Samples the machine until dropped. No method waits, and nor does dropping it: a read that
+/// hangs holds up only its own thread.
+pub struct Monitor {
+    survey: Sender<Order>,
+    watch: Sender<WatchOrder>,
+    events: Receiver<SystemEvent>,
+    watching: bool,
+    /// The submitting threads of the segments that run.
+    probe_threads: Vec<u32>,
+}
+
+enum Order {
+    Probe { pci_bus_id: Option<String>, mps_client: Option<bool>, hands_off: bool },
+    Urgent(bool),
+}
+
+impl Monitor {
+    /// `app` is the user's own program.
+    pub fn start(clock: Clock, app: Option<u32>) -> Self {
+        Self::start_on(Tree::LIVE, clock, app)
+    }
+
+    fn start_on(tree: Tree, clock: Clock, app: Option<u32>) -> Self {
+        let (survey, orders) = unbounded();
+        let (watch, watch_orders) = unbounded();
+        let (sender, events) = bounded(BACKLOG);
+        let surveyor = Surveyor {
+            clock,
+            events: sender.clone(),
+            watch: watch.clone(),
+            sent: None,
+            mps_client: None,
+        };
+        // Without its threads the monitor is silent, and the probe measures all the same.
+        let named = |name: &str| thread::Builder::new().name(name.to_owned());
+        let _ = named("survey").spawn(move || surveyor.run(Survey::new(tree, app), &orders));
+        let _ = named("watch").spawn(move || watch::run(clock, &watch_orders, &sender));
+        Self { survey, watch, events, watching: false, probe_threads: Vec::new() }
+    }
+
+    /// Sees the probe's events, to learn which process, threads and device are ours.
+    pub fn observe(&mut self, event: &Event) {
+        if let Event::SegmentStart(start) = event {
+            self.follow(start);
+        }
+    }
+
+    fn follow(&mut self, start: &SegmentStart) {
+        let knobs = start.knobs.as_ref();
+        let first_device = knobs.and_then(|knobs| knobs.devices.first());
+        let device = start.device.as_ref();
+        if first_device.zip(device).is_none_or(|(&first, device)| device.index == first) {
+            self.probe_threads.clear();
+            let _ = self.survey.send(Order::Probe {
+                pci_bus_id: device.and_then(|device| device.pci_bus_id.clone()),
+                mps_client: start.probe.as_ref().and_then(|probe| probe.mps_client),
+                hands_off: knobs.is_some_and(lets_gpu_sleep),
+            });
+        }
+        if let Some(probe) = &start.probe {
+            self.probe_threads.extend(&probe.thread_ids);
+            let _ = self.watch.send(WatchOrder::Probe(probe.pid, self.probe_threads.clone()));
+        }
+    }
+
+    pub fn watch_closely(&mut self, wanted: bool) {
+        if std::mem::replace(&mut self.watching, wanted) != wanted {
+            let _ = self.survey.send(Order::Urgent(wanted));
+            let _ = self.watch.send(WatchOrder::Watch(wanted));
+        }
+    }
+
+    /// Appends what has been read since the last call.
+    pub fn drain(&mut self, events: &mut Vec<Event>) {
+        events.extend(self.events.try_iter().map(Event::System));
+    }
+}
+
+impl Drop for Monitor {
+    fn drop(&mut self) {
+        // The survey may hang while it holds the watch's channel open.
+        let _ = self.watch.send(WatchOrder::End);
+    }
+}
+
+fn lets_gpu_sleep(knobs: &Knobs) -> bool {
+    knobs.experiment.idle_gap.is_some()
+        || matches!(knobs.rate, Rate::Hertz(hertz) if hertz < SLEEPY_HERTZ)
+}
+
+struct Surveyor {
+    clock: Clock,
+    events: Sender<SystemEvent>,
+    watch: Sender<WatchOrder>,
+    sent: Option<Machine>,
+    mps_client: Option<bool>,
+}
+
+impl Surveyor {
+    fn run(mut self, mut survey: Survey, orders: &Receiver<Order>) {
+        survey.read_settings();
+        survey.read_clients(true);
+        self.publish(&survey);
+        // Starting NVML stalls launches, so it happens now, while the probe starts too.
+        survey.open_driver();
+        let mut due = Instant::now();
+        loop {
+            match orders.recv_deadline(due) {
+                Ok(Order::Probe { pci_bus_id, mps_client, hands_off }) => {
+                    (survey.hands_off, self.mps_client) = (hands_off, mps_client);
+                    survey.choose_device(pci_bus_id);
+                }
+                Ok(Order::Urgent(urgent)) => {
+                    survey.set_urgent(urgent);
+                    survey.read_clients(false);
+                    self.publish(&survey);
+                }
+                Err(RecvTimeoutError::Timeout) => {
+                    survey.read_settings();
+                    survey.read_clients(false);
+                    self.publish(&survey);
+                    let reading = Box::new(survey.reading(self.clock.now()));
+                    let _ = self.events.try_send(SystemEvent::Reading(reading));
+                    // At a fixed pace, whatever these reads disturb would show as a period.
+                    due = Instant::now() + Duration::from_secs_f64(0.5 + fastrand::f64());
+                }
+                Err(RecvTimeoutError::Disconnected) => return,
+            }
+        }
+    }
+
+    fn publish(&mut self, survey: &Survey) {
+        let mut machine = survey.machine.clone();
+        if self.mps_client.is_some() {
+            machine.mps.get_or_insert_default().client = self.mps_client;
+        }
+        // Processes come and go all the time, and their number alone is no news.
+        let hidden = self.sent.as_ref().map(|sent| sent.hidden_processes);
+        let hidden = hidden.filter(|&sent| sent > Some(0) && machine.hidden_processes > Some(0));
+        let hidden_processes = hidden.unwrap_or(machine.hidden_processes);
+        if self.sent != Some(Machine { hidden_processes, ..machine.clone() }) {
+            let _ = self
+                .watch
+                .send(WatchOrder::Clients(machine.clients.clone(), survey.own_limit.clone()));
+            let sent = self.events.try_send(SystemEvent::Machine(Box::new(machine.clone())));
+            self.sent = sent.ok().map(|()| machine);
+        }
+    }
+}

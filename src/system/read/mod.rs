@@ -1,0 +1,41 @@
+//! One reader for each part of procfs and sysfs.
+
+mod board;
+pub mod cgroup;
+mod cpu;
+pub mod gpu;
+mod groups;
+mod program;
+pub mod sensors;
+
+use self::gpu::GpuFiles;
+use super::tree::Tree;
+use crate::model::system::Machine;
+
+/// The settings of a machine: everything but its GPU clients, and what NVML knows.
+pub fn settings(tree: &Tree, app: Option<u32>) -> Machine {
+    let mut machine = Machine::default();
+    board::read(tree, &mut machine);
+    let cores_pinned = cpu::read(tree, &mut machine);
+    let gpu_pinned = GpuFiles::find(tree).settings(tree, &mut machine);
+    machine.clocks_pinned = match (gpu_pinned, cores_pinned) {
+        (Some(true), Some(true)) => Some(true),
+        // Elsewhere the cores' clocks say nothing about the GPU's.
+        (Some(false), _) | (_, Some(false)) if machine.is_jetson() => Some(false),
+        _ => None,
+    };
+    machine.missing_groups = groups::missing(tree, &machine);
+    machine.own = program::read(tree, None);
+    machine.app = app.map(|pid| program::read(tree, Some(pid)));
+    machine
+}
+
+/// The folder of a process, or of our own.
+fn folder(pid: Option<u32>) -> String {
+    pid.map_or("/proc/self".to_owned(), |pid| format!("/proc/{pid}"))
+}
+
+/// The fields of a `stat` file from the state onwards. The name before them can hold anything.
+pub fn stat_fields(stat: &str) -> Vec<&str> {
+    stat.rsplit_once(')').map_or(Vec::new(), |(_, rest)| rest.split_whitespace().collect())
+}

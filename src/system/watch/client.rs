@@ -1,0 +1,81 @@
+//! Notes when the threads of a client go back to sleep.
+//!
+//! Most looks find nothing, so each read is guarded by a cheaper one: the CPU time of the whole
+//! process, then that of the thread, and only then its context switches.
+
+use super::Move;
+use super::thread_files::ThreadFiles;
+use crate::model::Nanos;
+use crate::model::system::Signal;
+use crate::os::CpuClock;
+use crate::system::tree::Tree;
+
+pub struct WatchedClient {
+    pub pid: u32,
+    clock: Option<CpuClock>,
+    used: Option<Nanos>,
+    /// CPU time is counted a moment before the switch is, so a look can fall between the two.
+    look_again: bool,
+    threads: Vec<WatchedThread>,
+}
+
+struct WatchedThread {
+    files: ThreadFiles,
+    ran_nanos: Option<u64>,
+    look_again: bool,
+    switches: u64,
+}
+
+impl WatchedClient {
+    pub fn new(pid: u32) -> Self {
+        Self { pid, clock: CpuClock::of(pid), used: None, look_again: false, threads: Vec::new() }
+    }
+
+    /// Follows up to `room` of its present threads, and returns how many that is.
+    pub fn enrol(&mut self, room: usize) -> usize {
+        let mut tids = Tree::LIVE.ids(&format!("/proc/{}/task", self.pid));
+        tids.truncate(room);
+        self.threads.retain(|thread| tids.binary_search(&thread.files.tid).is_ok());
+        tids.retain(|&tid| self.threads.iter().all(|thread| thread.files.tid != tid));
+        self.threads.extend(tids.into_iter().filter_map(|tid| {
+            let files = ThreadFiles::open(self.pid, tid, false)?;
+            let switches = files.status()?.voluntary;
+            Some(WatchedThread { files, ran_nanos: None, look_again: false, switches })
+        }));
+        self.threads.len()
+    }
+
+    pub fn look<'a>(&'a mut self, moves: &mut Vec<Move<'a>>) {
+        let used = self.clock.and_then(CpuClock::used);
+        let ran = used.is_none() || used != self.used;
+        self.used = used;
+        if !ran && !self.look_again {
+            return;
+        }
+        let before = moves.len();
+        let mut unsettled = false;
+        for thread in &mut self.threads {
+            let amount = thread.new_switches();
+            unsettled |= thread.look_again;
+            if amount > 0 {
+                let ThreadFiles { tid, name, .. } = &thread.files;
+                moves.push(Move { pid: self.pid, tid: *tid, name, signal: Signal::Woke, amount });
+            }
+        }
+        self.look_again = unsettled || (ran && moves.len() == before);
+    }
+}
+
+impl WatchedThread {
+    fn new_switches(&mut self) -> u64 {
+        let ran_nanos = self.files.schedstat().map(|counters| counters.ran_nanos);
+        let ran = std::mem::replace(&mut self.ran_nanos, ran_nanos) != ran_nanos;
+        if !ran && !self.look_again && ran_nanos.is_some() {
+            return 0;
+        }
+        let switches = self.files.status().map_or(self.switches, |status| status.voluntary);
+        let new = switches.saturating_sub(std::mem::replace(&mut self.switches, switches));
+        self.look_again = ran && new == 0;
+        new
+    }
+}

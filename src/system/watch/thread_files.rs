@@ -1,0 +1,83 @@
+//! The scheduler's counters for one thread, read with as little work as possible.
+
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+
+use memchr::memmem;
+
+/// `status` grows with the number of groups, cores and memory nodes.
+const STATUS_BYTES: usize = 8_192;
+
+pub struct ThreadFiles {
+    pub tid: u32,
+    pub name: String,
+    status_path: String,
+    /// Not every kernel has `schedstat`.
+    schedstat: Option<File>,
+    /// Held open when it has to be read at every look.
+    status: Option<File>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Status {
+    pub stopped: bool,
+    pub voluntary: u64,
+    pub involuntary: u64,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Schedstat {
+    pub ran_nanos: u64,
+    pub waited_nanos: u64,
+}
+
+impl ThreadFiles {
+    pub fn open(pid: u32, tid: u32, hold_status: bool) -> Option<Self> {
+        let path = |file| format!("/proc/{pid}/task/{tid}/{file}");
+        let name =
+            String::from_utf8_lossy(&std::fs::read(path("comm")).ok()?).trim_end().to_owned();
+        let schedstat = File::open(path("schedstat")).ok();
+        let mut files = Self { tid, name, status_path: path("status"), schedstat, status: None };
+        // Where the counters are switched off, the file holds zeros.
+        if files.schedstat().is_none_or(|counters| counters.ran_nanos == 0) {
+            files.schedstat = None;
+        }
+        if hold_status || files.schedstat.is_none() {
+            files.status = Some(File::open(&files.status_path).ok()?);
+        }
+        Some(files)
+    }
+
+    /// Several times cheaper than the status.
+    pub fn schedstat(&self) -> Option<Schedstat> {
+        let mut bytes = [0; 80];
+        let length = self.schedstat.as_ref()?.read_at(&mut bytes, 0).ok()?;
+        let mut numbers = bytes[..length].split(|&byte| byte == b' ').map(number);
+        Some(Schedstat { ran_nanos: numbers.next()??, waited_nanos: numbers.next()?? })
+    }
+
+    pub fn status(&self) -> Option<Status> {
+        let mut bytes = [0; STATUS_BYTES];
+        let length = match &self.status {
+            Some(file) => file.read_at(&mut bytes, 0),
+            None => File::open(&self.status_path).and_then(|file| file.read_at(&mut bytes, 0)),
+        };
+        parse_status(&bytes[..length.ok()?])
+    }
+}
+
+fn parse_status(text: &[u8]) -> Option<Status> {
+    let value = |key: &[u8]| {
+        let rest = &text[memmem::find(text, key)? + key.len()..];
+        Some(&rest[..memchr::memchr(b'\n', rest)?])
+    };
+    Some(Status {
+        stopped: matches!(value(b"\nState:\t")?.first(), Some(b'T' | b't')),
+        voluntary: number(value(b"\nvoluntary_ctxt_switches:\t")?)?,
+        involuntary: number(value(b"\nnonvoluntary_ctxt_switches:\t")?)?,
+    })
+}
+
+fn number(digits: &[u8]) -> Option<u64> {
+    std::str::from_utf8(digits).ok()?.parse().ok()
+}
