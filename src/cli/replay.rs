@@ -1,11 +1,70 @@
-//! `gpulat replay`.
+//! `gpulat replay`: the dashboard over a file.
 
-use crate::model::Failure;
+use std::path::{Path, PathBuf};
+
+use crossbeam_channel::Receiver;
+
+use super::dashboard::{Feed, Screen, ScreenFlags};
+use super::flags::{FilterFlags, StallFlags};
+use super::reading::Reading;
+use crate::model::{Failure, Moment, Nanos};
+use crate::report::Live;
+use crate::session::replay::{Player, PlayerCommand, Setup};
+use crate::tui::{Action, Transport};
 
 #[derive(clap::Args)]
 #[group(skip)]
-pub struct Arguments {}
+pub struct Arguments {
+    /// A recording, a sample CSV or a profiler trace, plain or gzip
+    file: PathBuf,
+    #[command(flatten)]
+    stalls: StallFlags,
+    #[command(flatten)]
+    screen: ScreenFlags,
+    #[command(flatten)]
+    filter: FilterFlags,
+}
 
-pub fn run(_arguments: Arguments) -> Result<(), Failure> {
-    Err(Failure::input("not built yet"))
+pub fn run(arguments: Arguments) -> Result<(), Failure> {
+    if arguments.file == Path::new("-") {
+        return Err(Failure::input("the keys come from standard input. Give replay a file"));
+    }
+    Screen::require_terminal("`gpulat analyze` reports without one")?;
+    let options = arguments.stalls.options();
+    let baseline = arguments.screen.baseline(&options)?;
+    let frame_interval = arguments.screen.frame_interval();
+    let setup = Setup { filter: arguments.filter.filter()?, options, frame_interval };
+    let (reading, progress) = Reading::start(&arguments.file);
+    let mut player = Player::open(&arguments.file, setup, progress)?;
+    drop(reading);
+
+    let mut screen = Screen::open(&arguments.screen, baseline)?;
+    screen.show(&mut player);
+    screen.part_with("", Ok(()))
+}
+
+impl Feed for Player {
+    type Frame = Live;
+
+    fn frames(&self) -> &Receiver<Live> {
+        Player::frames(self)
+    }
+
+    fn open(&self, frame: Live) -> Live {
+        frame
+    }
+
+    fn act(&mut self, action: Action, _folder: &Path) {
+        let Action::Play(transport) = action else { return };
+        self.control(match transport {
+            Transport::Pause => PlayerCommand::TogglePause,
+            Transport::Slower => PlayerCommand::Slower,
+            Transport::Faster => PlayerCommand::Faster,
+            Transport::Skip(seconds) => PlayerCommand::SeekBy(Nanos::secs(seconds)),
+            Transport::Start => PlayerCommand::SeekTo(Moment(i64::MIN)),
+            Transport::End => PlayerCommand::SeekTo(Moment(i64::MAX)),
+            Transport::NextStall => PlayerCommand::NextStall,
+            Transport::PreviousStall => PlayerCommand::PreviousStall,
+        });
+    }
 }

@@ -8,5 +8,5 @@ pub mod scheduling;
 pub mod signals;
 
 pub use clock::Clock;
-pub use process::{available_memory, exit_at_once, is_denied, name_process, take_stdout};
 pub use cpu_clock::CpuClock;
+pub use process::{available_memory, exit_at_once, is_denied, name_process, take_stdout};

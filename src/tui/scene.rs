@@ -53,9 +53,7 @@ impl<'a> Scene<'a> {
         let on_device = devices.iter().find(|segment| Some(device_of(segment)) == viewing.device);
         let chosen = viewing.segment.and_then(|id| scene.find(id));
         scene.segment = chosen.or(on_device.or(devices.first()).copied());
-        let metrics = scene.metrics();
-        let wishes = viewing.metric.into_iter().chain([Metric::Total]).chain(metrics.clone());
-        scene.metric = { wishes }.find(|wish| metrics.contains(wish)).unwrap_or(Metric::Total);
+        scene.metric = scene.choose_metric();
         scene.baseline = viewing.baseline.clone().map(|baseline| scene.up_to_date(baseline));
         scene
     }
@@ -99,7 +97,8 @@ impl<'a> Scene<'a> {
     /// In the chosen window, with the number of launches behind them.
     pub fn figures(&self, segment: &SegmentReport, metric: Metric) -> Option<(Figures, u64)> {
         if !self.viewing.recent {
-            return Some((*segment.metrics.get(&metric)?, segment.samples));
+            let count = segment.metric_samples.get(&metric).copied().unwrap_or(segment.samples);
+            return Some((*segment.metrics.get(&metric)?, count));
         }
         let distribution = self.live.charts.segments.get(&segment.id)?.get(&metric)?;
         Some((distribution.recent_figures, distribution.recent.count()))
@@ -131,6 +130,16 @@ impl<'a> Scene<'a> {
             _ => None,
         }
         .filter(|_| live.playback.is_none())
+    }
+
+    /// Unless the user has chosen, `total` or else the next best that a baseline has too.
+    fn choose_metric(&self) -> Metric {
+        let metrics = self.metrics();
+        let chosen = self.viewing.metric.filter(|metric| metrics.contains(metric));
+        let baseline = self.viewing.baseline.as_ref();
+        let lacks = |metric| baseline.is_some_and(|it| !it.segment.metrics.contains_key(&metric));
+        let best = || metrics.iter().copied().min_by_key(|&it| (lacks(it), it != Metric::Total));
+        chosen.or_else(best).unwrap_or(Metric::Total)
     }
 
     /// A segment may be pinned while it still runs.

@@ -1,6 +1,8 @@
 //! Drives the real binary. One test program for all topics, because each one more costs a link.
 #![allow(clippy::unwrap_used, dead_code)]
 
+mod dashboard;
+mod dashboard_faults;
 mod probe;
 mod probe_faults;
 mod support;

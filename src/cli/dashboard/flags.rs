@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use crate::analysis::charts::Charter;
 use crate::analysis::{Analyzer, Options};
+use crate::cli::reading::Reading;
 use crate::model::Failure;
 use crate::model::trace::TraceFilter;
-use crate::session::input;
 use crate::tui::Baseline;
 
 const DEFAULT_FPS: f64 = 5.0;
@@ -41,7 +41,8 @@ fn read_baseline(path: &Path, options: &Options) -> Result<Baseline, Failure> {
         return Err(Failure::input("the keys come from standard input. Give --baseline a file"));
     }
     let (mut analyzer, mut charter) = (Analyzer::new(options.clone()), Charter::default());
-    for event in input::open(path, &TraceFilter::default())? {
+    let (_progress, events) = Reading::open(path, &TraceFilter::default())?;
+    for event in events {
         let event = event?;
         analyzer.ingest(&event);
         charter.ingest(&event);

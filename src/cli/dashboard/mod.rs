@@ -50,13 +50,14 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
         };
         let mut session = Session::start(origin.open(Tempo::RealTime), setup);
         if screen.show(&mut session) == Exit::Demo {
-            session.finish();
+            session.finish(|| {});
             origin = Origin::Demo { scenario: Scenario::Desktop, seed: 1 };
             continue;
         }
         // The terminal comes back first: a probe that is stuck in the driver takes a while to end.
         screen.close();
-        let (summary, outcome) = conclude(session.finish());
+        let ending = session.finish(|| screen.say("Waiting for the probe to stop…\n"));
+        let (summary, outcome) = conclude(ending);
         return screen.part_with(&summary, outcome);
     }
 }

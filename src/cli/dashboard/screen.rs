@@ -115,6 +115,11 @@ impl Screen {
         self.terminal.leave();
     }
 
+    /// After `close`.
+    pub fn say(&mut self, text: &str) {
+        self.terminal.print(text, || true);
+    }
+
     /// Leaves the summary in the terminal.
     pub fn part_with(mut self, summary: &str, outcome: Result<(), Failure>) -> Result<(), Failure> {
         self.close();

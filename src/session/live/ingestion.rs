@@ -12,7 +12,7 @@ use super::{Ending, Frame, Request, Setup};
 use crate::analysis::Analyzer;
 use crate::analysis::charts::Charter;
 use crate::model::{Command, Event, Failure, Moment};
-use crate::report::{Health, Live};
+use crate::report::Live;
 use crate::session::recorder::{LastMinute, Recorder};
 use crate::session::{Flow, Source};
 
@@ -145,14 +145,14 @@ impl Ingestion {
         self.last_minute.record(event);
         self.analyzer.ingest(event);
         self.charter.ingest(event);
+        self.urgent |= self.steering.observe(event);
         match event {
-            Event::Refused { reason, .. } if self.steering.health() != Health::Starting => {
+            Event::Refused { reason, .. } if self.steering.failure().is_none() => {
                 self.tell(format!("Not changed: {reason}"));
             }
             Event::Warning { text } => self.tell(text.clone()),
             _ => {}
         }
-        self.urgent |= self.steering.observe(event);
     }
 
     fn check_saving(&mut self) {

@@ -5,7 +5,7 @@ mod steering;
 
 use std::path::PathBuf;
 use std::thread::{self, JoinHandle};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, Sender, bounded, unbounded};
 
@@ -90,9 +90,14 @@ impl Session {
         live
     }
 
-    /// Stops the source and waits for it, and for the recording.
-    pub fn finish(self) -> Ending {
+    /// Stops the source and waits for it, and for the recording. Calls `slow` if that takes a while.
+    pub fn finish(self, slow: impl FnOnce()) -> Ending {
         drop(self.requests);
+        let deadline = Instant::now() + Duration::from_secs(1);
+        while self.frames.recv_deadline(deadline).is_ok() {}
+        if Instant::now() >= deadline {
+            slow();
+        }
         self.thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     }
 }

@@ -13,6 +13,7 @@ pub struct Steering {
     waiting: Option<Knobs>,
     halt_wanted: bool,
     halt_sent: bool,
+    has_measured: bool,
 }
 
 impl Steering {
@@ -24,6 +25,7 @@ impl Steering {
             waiting: Some(knobs),
             halt_wanted: false,
             halt_sent: false,
+            has_measured: false,
         }
     }
 
@@ -58,9 +60,9 @@ impl Steering {
                 if device.zip(first).is_none_or(|(device, first)| device == first) {
                     self.sent = None;
                 }
-                self.health = Health::Measuring;
+                (self.health, self.has_measured) = (Health::Measuring, true);
             }
-            Event::Refused { reason, .. } if self.health == Health::Starting => {
+            Event::Refused { reason, .. } if !self.has_measured => {
                 self.fail(Failure::input(reason.clone()));
             }
             Event::Refused { .. } => self.sent = None,

@@ -138,14 +138,14 @@ impl<'a> Canvas<'a> {
         }
     }
 
-    /// A bar up from the bottom, never too short to see. `style` is given each cell's height.
-    pub fn bar(&mut self, x: u16, share: f64, style: impl Fn(f64) -> Style) {
+    /// A bar up from the bottom, never too short to see.
+    pub fn bar(&mut self, x: u16, share: f64, style: Style) {
         let rows = self.height();
         let eighths = ((share * f64::from(rows) * 8.0).round() as usize).max(1);
         for row in (0..rows).take(eighths.div_ceil(8)) {
             let symbol = EIGHTHS[(eighths - usize::from(row) * 8).min(8) - 1];
-            let top = (f64::from(row + 1) / f64::from(rows)).min(share);
-            self.put(x, rows - 1 - row, symbol, style(top));
+
+            self.put(x, rows - 1 - row, symbol, style);
         }
     }
 

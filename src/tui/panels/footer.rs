@@ -58,7 +58,7 @@ fn hints(scene: &Scene) -> Vec<Line<'static>> {
     if viewing.help {
         return vec![hint("Esc", "close")];
     }
-    if viewing.segment.is_some() || viewing.stall.is_some() {
+    if viewing.segment.is_some() || (viewing.stall.is_some() && viewing.view == View::Stalls) {
         hints.push(hint("Esc", "latest"));
     }
     match viewing.view {
@@ -70,7 +70,7 @@ fn hints(scene: &Scene) -> Vec<Line<'static>> {
         Some(playback) => hints.extend([
             hint("space", if playback.paused { "play" } else { "pause" }),
             hint("←→", "seek"),
-            hint("n", "next stall"),
+            hint("nN", "stall"),
             hint("<>", "speed"),
         ]),
         None => hints.extend([

@@ -26,9 +26,8 @@ pub fn render(scene: &Scene, screen: &mut Canvas) -> u16 {
     lines.extend(gap.clone().filter(|_| lines.len() < 4));
     lines.extend(knobs::lines(scene, width));
     lines.extend(gap);
-    lines.push(tabs(scene, width));
-
-    let rows = lines.len() as u16;
+    let rows = lines.len() as u16 + 1;
+    screen.text(0, rows - 1, tabs(scene, screen.width()));
     let mut canvas = screen.part(Rect::new(1, 0, width, rows));
     canvas.lines(lines);
     let name = name(scene);
@@ -54,7 +53,8 @@ fn machine(scene: &Scene) -> Vec<Line<'static>> {
     let machine = scene.live.report.machine.as_ref();
     let device = scene.segment.and_then(|segment| segment.device.as_ref());
     let several = scene.devices().len() > 1;
-    let board = machine.and_then(|machine| machine.board.clone()).filter(|_| !several);
+    let board = machine.and_then(|machine| machine.board.as_deref()).filter(|_| !several);
+    let board = board.map(|name| name.trim_start_matches("NVIDIA ").replace(" Developer Kit", ""));
     let gpu = scene.segment.and_then(|segment| match words::device(segment) {
         Some(name) if several => Some(format!("{}: {name}", device_of(segment))),
         name => name,
@@ -120,7 +120,7 @@ fn tabs(scene: &Scene, width: u16) -> Line<'static> {
         let (number, name) = (index + 1, view.to_string());
         if view == scene.viewing.view && !scene.viewing.help {
             vec![span(format!(" {number} {name} "), badge(KEY))]
-        } else if width < 78 {
+        } else if width < 79 {
             vec![span(format!(" {number}"), KEY), span(format!(" {} ", &name[..3]), MUTED)]
         } else {
             vec![span(format!(" {number}"), KEY), span(format!(" {name} "), PLAIN)]

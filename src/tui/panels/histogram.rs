@@ -66,7 +66,7 @@ pub fn plot(scene: &Scene, segment: &SegmentReport, scale: LogScale, canvas: &mu
     let stalls_from = threshold(segment).map(|threshold| bars.x_at(scale.place(threshold)));
     for (x, &count) in (0..).zip(&counts).filter(|(_, count)| **count > 0.0) {
         let stall = stalls_from.is_some_and(|from| x >= from && from + 1 < width);
-        bars.bar(x, share(count), |_| if stall { STALL } else { USUAL });
+        bars.bar(x, share(count), if stall { STALL } else { USUAL });
     }
     for (x, &count) in (0..).zip(&before).filter(|(_, count)| **count > 0.0) {
         outline(&mut bars, x, share(count));

@@ -66,10 +66,9 @@ fn trust(segment: &SegmentReport) -> Vec<Line<'static>> {
 
 fn host(reading: &Reading) -> Vec<Line<'static>> {
     let cpu = reading.cpu_load_percent.map(|load| fact("CPU", format!("{load:.0}%")));
-    let memory = reading.memory_used_bytes.zip(reading.memory_total_bytes).map(|(used, total)| {
-        let [used, total] = [used, total].map(|bytes| bytes as f64 / f64::from(1 << 30));
-        fact("RAM", format!("{used:.1}/{total:.0} GiB"))
-    });
+    let memory = reading.memory_used_bytes.zip(reading.memory_total_bytes.filter(|&all| all > 0));
+    let memory =
+        memory.map(|(used, all)| fact("RAM", format!("{:.0}%", 100.0 * used as f64 / all as f64)));
     [cpu, memory].into_iter().flatten().collect()
 }
 

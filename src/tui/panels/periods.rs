@@ -5,6 +5,7 @@ use ratatui::layout::{Layout, Rect};
 use ratatui::text::Line;
 
 use super::hint;
+use crate::model::Nanos;
 use crate::model::text::{counted, grouped};
 use crate::report::{Period, SegmentReport, StallPattern};
 use crate::tui::draw::{Canvas, Column, LogScale, Table, span};
@@ -13,12 +14,12 @@ use crate::tui::theme::{self, FRAME, MUTED, PLAIN, STALL, STRONG, USUAL};
 use crate::tui::words::UNKNOWN;
 
 const COLUMNS: [Column; 7] = [
-    Column::number("every", 14, 0),
-    Column::number("stall", 8, 0),
-    Column::text("where", 7, 0),
-    Column::number("count", 8, 1),
+    Column::number("every", 12, 0),
+    Column::number("stall", 7, 0),
+    Column::number("where", 7, 0),
+    Column::number("count", 7, 1),
     Column::number("time lost", 9, 0),
-    Column::number("by chance", 10, 2),
+    Column::number("by chance", 9, 2),
     Column::text("", 8, 1),
 ];
 
@@ -43,11 +44,15 @@ pub fn render(scene: &Scene, segment: &SegmentReport, canvas: &mut Canvas) {
     let mut inside = picture.panel(&title, "each cycle laid over the last", Line::default());
     let rows = [Fill(2), Length(1), Fill(1)];
     let [dots, _, towers] = Layout::vertical(rows).areas(inside.whole());
-    let Some(scale) = LogScale::covering(period.folded.iter().map(|&(_, length)| length)) else {
+    let usual = segment.stalls.usual;
+    let lengths = period.folded.iter().map(|&(_, length)| length);
+    let Some(scale) =
+        LogScale::covering(lengths.chain(usual)).filter(|_| !period.folded.is_empty())
+    else {
         return inside.placeholder("None of its stalls is recent enough to draw.");
     };
     let area = scale.upright(&mut inside.part(dots));
-    scatter(period, scale, &mut inside.part(area));
+    scatter(period, usual, scale, &mut inside.part(area));
     inside.text(0, towers.y, span("stalls", MUTED));
     tower(period, &mut inside.part(Rect { x: area.x, width: area.width, ..towers }));
     picture.caption(span("what repeats gathers in the middle; chance spreads out", MUTED).into());
@@ -112,8 +117,13 @@ fn style_at(period: &Period, place: f64) -> ratatui::style::Style {
     if !period.harmless && (place - 0.5).abs() <= NEAR { STALL } else { USUAL }
 }
 
-/// Each stall by its place in the cycle and its length.
-fn scatter(period: &Period, scale: LogScale, canvas: &mut Canvas) {
+/// Each stall by its place in the cycle and its length, above a line for the usual launch.
+fn scatter(period: &Period, usual: Option<Nanos>, scale: LogScale, canvas: &mut Canvas) {
+    if let Some(usual) = usual {
+        let y = canvas.y_at(scale.place(usual));
+        (0..canvas.width()).for_each(|x| canvas.put(x, y, '─', USUAL));
+        canvas.text(2, y, span(format!(" usual launch: {usual} "), USUAL));
+    }
     for &(place, length) in &period.folded {
         let (x, y) = (canvas.x_at(place.into()), canvas.y_at(scale.place(length)));
         let symbol = if canvas.is_blank(x, y) { '•' } else { '●' };
@@ -132,7 +142,7 @@ fn tower(period: &Period, canvas: &mut Canvas) {
     let mut bars = canvas.part(Rect::new(0, 0, width, rows));
     for (x, count) in (0..).zip(counts) {
         let style = style_at(period, (f64::from(x) + 0.5) / f64::from(width));
-        bars.bar(x, count / tallest, |_| if count > 0.0 { style } else { FRAME });
+        bars.bar(x, count / tallest, if count > 0.0 { style } else { FRAME });
     }
     let half = match period.every_launches {
         Some(launches) => grouped(launches / 2),

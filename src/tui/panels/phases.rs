@@ -15,32 +15,54 @@ const NAME_WIDTH: u16 = 7;
 const TIME_WIDTH: u16 = 8;
 
 pub fn render(scene: &Scene, segment: &SegmentReport, canvas: &mut Canvas) {
-    let mut inside = canvas.panel("Where the time goes", "", Line::default());
+    // Without room for the worst times too, the frame says which these are.
+    let wide = canvas.width() >= 38 && canvas.height() >= 9;
+    let note = Line::from(span(if wide { "" } else { "p50" }, MUTED));
+    let mut inside = canvas.panel("Where time goes", "", note);
     let figures = |phase: Phase| Some(scene.figures(segment, phase.metric())?.0);
     if Phase::VARIANTS.iter().all(|&phase| figures(phase).is_none()) {
         let empty =
             if segment.samples == 0 { "No launches yet." } else { "The file has no phases." };
         return inside.placeholder(empty);
     }
-    let (width, top) = (inside.width(), u16::from(inside.height() > 5));
-    let usual = width.saturating_sub(TIME_WIDTH + u16::from(width > 32));
-    if top > 0 {
-        inside.right(usual, 0, span("usual", MUTED));
-        inside.right(width, 0, span("worst", MUTED));
-    }
+    let (width, top) = (inside.width(), u16::from(wide));
+    let usual = if wide { width - TIME_WIDTH - 1 } else { width };
     let medians = std::array::from_fn(|index| figures(Phase::VARIANTS[index]).map(|f| f.p50));
     waterfall(medians, &mut inside.part(Rect::new(0, top, usual, 5)));
-    for (y, &phase) in (top..).zip(Phase::VARIANTS) {
-        let worst = figures(phase).map(|figures| figures.max);
-        let stall = threshold(segment).is_some_and(|threshold| worst > Some(threshold));
-        inside.right(width, y, span(words::time(worst), if stall { STALL } else { PLAIN }));
+    if wide {
+        inside.right(usual, 0, span("p50", MUTED));
+        inside.right(width, 0, span("max", MUTED));
+        for (y, &phase) in (top..).zip(Phase::VARIANTS) {
+            let worst = figures(phase).map(|figures| figures.max);
+            let stall = threshold(segment).is_some_and(|threshold| worst > Some(threshold));
+            inside.right(width, y, span(words::time(worst), if stall { STALL } else { PLAIN }));
+        }
     }
-    let main = segment.periods.iter().find(|period| !period.harmless).and_then(|p| p.phase);
-    if let Some(phase) = main.filter(|_| inside.height() >= 8) {
-        let name = span(phase.to_string(), theme::phase(phase).patch(STRONG));
-        let meaning = span(format!(": {}", words::meaning(phase.metric())), MUTED);
-        inside.text(0, inside.height() - 1, vec![span("Stalls in ", MUTED), name, meaning]);
-    }
+    let room = inside.height().saturating_sub(top + 5);
+    let lost = lost_by_phase(segment, wide);
+    let first = inside.height() - room + u16::from(room > 1);
+    (first..).zip(lost).for_each(|(y, line)| inside.text(0, y, line));
+}
+
+/// Where the stalls lose their time, the largest share first.
+fn lost_by_phase(segment: &SegmentReport, wide: bool) -> Vec<Line<'static>> {
+    let stalls = &segment.stalls;
+    let shares = stalls.by_phase.iter().map(|(&phase, share)| (share.time_lost, phase));
+    let mut shares: Vec<_> = shares.filter(|&(lost, _)| lost * 20 > stalls.time_lost).collect();
+    shares.sort_by(|a, b| b.cmp(a));
+    let line = |(lost, phase): (Nanos, Phase)| {
+        let percent = 100.0 * lost.as_f64() / stalls.time_lost.as_f64();
+        let text = if wide {
+            format!("{percent:.0}% of the stalled time is in ")
+        } else {
+            format!("Stalls: {percent:.0}% in ")
+        };
+        Line::from(vec![
+            span(text, MUTED),
+            span(phase.to_string(), theme::phase(phase).patch(STRONG)),
+        ])
+    };
+    shares.into_iter().map(line).collect()
 }
 
 /// A row for each phase: its name, its stretch of the launch, and its time.

@@ -46,6 +46,7 @@ pub enum Transport {
     Start,
     End,
     NextStall,
+    PreviousStall,
 }
 
 pub struct Dashboard {
@@ -151,7 +152,9 @@ impl Dashboard {
                 return Some(Action::SaveLastMinute);
             }
             Intent::Play(transport) => {
-                self.viewing.follow_latest();
+                if !matches!(transport, Transport::Pause | Transport::Slower | Transport::Faster) {
+                    self.viewing.follow_latest();
+                }
                 return Some(Action::Play(transport));
             }
             Intent::Snapshot => return Some(Action::Snapshot),

@@ -1,6 +1,7 @@
 //! What the topics share.
 
 pub mod fake;
+pub mod terminal;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};

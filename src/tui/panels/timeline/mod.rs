@@ -4,6 +4,7 @@ mod strip;
 
 use ratatui::layout::Rect;
 
+use self::strip::Placed;
 pub use self::strip::{Fit, Strip};
 use super::hint;
 use crate::tui::draw::{Canvas, LogScale, span};
@@ -16,12 +17,32 @@ const SHADES: [(f64, char); 4] = [(0.01, '░'), (0.1, '▒'), (0.4, '▓'), (f6
 pub fn worst(strip: &Strip, canvas: &mut Canvas) {
     let detail = format!("worst {} of each", strip.metric);
     framed(strip, canvas, "Timeline", &detail, |scale, plot| {
-        for column in strip.columns() {
-            let Some(worst) = column.data.worst[strip.metric as usize] else { continue };
-            let stall = column.threshold.is_some_and(|threshold| worst > threshold);
-            plot.bar(column.x, scale.place(worst), |_| if stall { STALL } else { USUAL });
+        let metric = strip.metric as usize;
+        let stalled = |column: &Placed| {
+            column.threshold.is_some_and(|limit| column.data.worst[metric] > Some(limit))
+        };
+        let columns: Vec<_> = strip.columns().collect();
+        for (index, column) in columns.iter().enumerate() {
+            let Some(worst) = column.data.worst[metric] else { continue };
+            plot.bar(column.x, scale.place(worst), if stalled(column) { STALL } else { USUAL });
+            let around = columns.get(index.wrapping_sub(1)..index + 2);
+            if around.is_some_and(|three| three.iter().all(stalled)) {
+                hollow(column, metric, scale, plot);
+            }
         }
     });
+}
+
+/// Where every column has a stall, solid bars would be a wall that hides the usual launches.
+fn hollow(column: &Placed, metric: usize, scale: LogScale, plot: &mut Canvas) {
+    let times = column.data.heat[metric].bins().map(|(time, _)| time);
+    let Some(usual) = times.filter(|&time| Some(time) <= column.threshold).last() else { return };
+    let top = (0..plot.height()).find(|&y| !plot.is_blank(column.x, y)).unwrap_or(0);
+    let usual_from = plot.y_at(scale.place(usual) - 0.5 / f64::from(plot.height()));
+    for y in top + 1..plot.height() {
+        let (symbol, style) = if y < usual_from { ('░', STALL) } else { ('█', USUAL) };
+        plot.put(column.x, y, symbol, style);
+    }
 }
 
 pub fn heat_map(strip: &Strip, canvas: &mut Canvas) {

@@ -33,6 +33,8 @@ pub struct Strip<'a> {
     /// The index of the column at the left edge.
     first: i64,
     width: i64,
+    /// What the right edge is called.
+    edge: &'static str,
 }
 
 pub struct Placed<'a> {
@@ -47,17 +49,27 @@ impl<'a> Strip<'a> {
         let timeline = scene.live.charts.timelines.get(&device);
         let width = i64::from(panel_width.saturating_sub(CHROME)).max(1);
         let latest = timeline.map_or(scene.live.now, |timeline| timeline.latest);
-        let end = if segment.running { latest.max(scene.live.now - LAG) } else { latest };
+        let end = match segment.running {
+            true => latest.max(scene.live.now - LAG),
+            false => latest.min(segment.start + segment.duration),
+        };
         let start = scene.segments().first().map_or(Moment::START, |first| first.start);
-        let level = scene.viewing.zoom.unwrap_or_else(|| match fit {
-            Fit::Period => period_level(segment),
-            Fit::Run => {
-                let fits = |&column: &Nanos| column * width >= end - start;
-                COLUMN_WIDTHS.iter().position(fits).unwrap_or(COLUMN_WIDTHS.len() - 1).max(2)
-            }
+        let level = scene.viewing.zoom.unwrap_or_else(|| {
+            let wanted = match fit {
+                Fit::Period => period_level(segment),
+                Fit::Run => run_level(end - start, width),
+            };
+            // The finer levels do not reach back to an early segment.
+            let reaches = |&level: &usize| {
+                let oldest = timeline.and_then(|timeline| timeline.levels[level].front());
+                oldest
+                    .is_some_and(|oldest| COLUMN_WIDTHS[level] * oldest.index <= end.since_start())
+            };
+            (wanted..COLUMN_WIDTHS.len()).find(reaches).unwrap_or(wanted)
         });
         let first = end.0.div_euclid(COLUMN_WIDTHS[level].0) - width + 1;
-        Self { metric: scene.metric, level, scene, device, timeline, first, width }
+        let edge = if segment.running { "now" } else { "end" };
+        Self { metric: scene.metric, level, scene, device, timeline, first, width, edge }
     }
 
     pub fn column_width(&self) -> Nanos {
@@ -117,7 +129,7 @@ impl<'a> Strip<'a> {
         };
         for back in (0..self.width).step_by(step) {
             let name = match back {
-                0 => "now".to_owned(),
+                0 => self.edge.to_owned(),
                 _ => format!("-{}", words::round_time(self.column_width() * back)),
             };
             canvas.label((self.width - 1 - back) as u16, 0, span(name, MUTED));
@@ -137,4 +149,9 @@ fn period_level(segment: &SegmentReport) -> usize {
     let rate = segment.rate_hz.unwrap_or(f64::INFINITY);
     let filled = COLUMN_WIDTHS.iter().position(|width| width.as_secs_f64() * rate >= 1.5);
     level.max(filled.unwrap_or(0))
+}
+
+fn run_level(length: Nanos, columns: i64) -> usize {
+    let fits = |&width: &Nanos| width >= Nanos::millis(25) && width * columns >= length;
+    COLUMN_WIDTHS.iter().position(fits).unwrap_or(COLUMN_WIDTHS.len() - 1)
 }
