@@ -3,7 +3,10 @@
 
 mod dashboard;
 mod dashboard_faults;
+mod analyze;
+mod export;
 mod probe;
 mod probe_faults;
+mod recording;
 mod support;
 mod sweep;

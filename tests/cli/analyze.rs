@@ -1,0 +1,57 @@
+//! `gpulat analyze` on a sample CSV, and on what is none.
+
+use std::io::{Seek, Write};
+use std::process::Command;
+
+use crate::support::{failure, fixture, gpulat, json};
+
+fn analyze_text(text: &[u8]) -> Command {
+    let mut file = tempfile::tempfile().unwrap();
+    file.write_all(text).and_then(|()| file.rewind()).unwrap();
+    let mut command = gpulat(&["analyze", "-"]);
+    command.stdin(file);
+    command
+}
+
+#[test]
+fn a_real_file_gives_its_known_median() {
+    let report = json(gpulat(&["analyze"]).arg(fixture("samples/quiet-2khz.csv.gz")));
+    let segment = &report["segments"][0];
+    assert_eq!(
+        (&report["source"]["kind"], &segment["samples"]),
+        (&"imported".into(), &20_000.into())
+    );
+    assert!((7_150..7_250).contains(&segment["metrics"]["launch"]["p50_ns"].as_u64().unwrap()));
+    assert!(segment["metrics"]["total"].is_null(), "the file has no due_ns");
+}
+
+#[test]
+fn a_control_loop_needs_only_two_columns() {
+    let report = json(&mut analyze_text(b"due_ms;done_ms\r\n0;0,25\r\n10;10,5\r\n20;23\r\n"));
+    let metrics = report["segments"][0]["metrics"].as_object().unwrap();
+    assert_eq!(Vec::from_iter(metrics.keys()), ["total"]);
+    assert_eq!(metrics["total"]["min_ns"], 250_000);
+    assert_eq!(metrics["total"]["max_ns"], 3_000_000);
+}
+
+#[test]
+fn bad_input_exits_2_and_says_what_to_do() {
+    let cases: [(&[u8], &str); 5] = [
+        (b"due_ns,done_ns\n1,2\n3,\x1b[2J\n", r#"standard input: line 3: `done` "\u{1b}[2J""#),
+        (b"", "it is empty"),
+        (b"1,2\n3,4\n", "names at least two of due_ns"),
+        (b"PK\x03\x04....", "save the sheet as CSV"),
+        (b"\x89GPULAT\n\x02\0\0\0", "Update gpulat"),
+    ];
+    for (input, expected) in cases {
+        let message = failure(&mut analyze_text(input), 2);
+        assert!(message.contains(expected), "{message}");
+    }
+    assert!(failure(&mut gpulat(&["analyze", "no-such-file"]), 2).contains("no such file"));
+    assert!(failure(&mut gpulat(&["analyze", "."]), 2).contains("is a folder"));
+}
+
+#[test]
+fn endless_input_that_is_no_table_is_refused() {
+    assert!(failure(&mut gpulat(&["analyze", "/dev/zero"]), 2).contains("format is unknown"));
+}
