@@ -6,8 +6,8 @@ use super::causes::Investigator;
 use super::segment::OpenSegment;
 use super::trace;
 use crate::model::system::{Machine, Reading, SystemEvent};
-use crate::model::{Event, Nanos, RunInfo, Sample, SegmentId, SegmentStart, SourceKind};
-use crate::report::{Report, SCHEMA, SegmentReport};
+use crate::model::{Event, Metric, Nanos, RunInfo, Sample, SegmentId, SegmentStart, SourceKind};
+use crate::report::{Figure, Report, SCHEMA, SegmentReport};
 
 /// More than any machine has GPUs. Beyond it, the oldest is ended.
 const MOST_OPEN: usize = 64;
@@ -22,6 +22,8 @@ pub struct Options {
     pub deadline: Option<Nanos>,
     /// A launch longer than this trips the analyzer.
     pub stop_on: Option<Nanos>,
+    /// Wanted beside the usual ones.
+    pub figures: Vec<(Metric, Figure)>,
 }
 
 /// The report depends on the events and their order alone: not on how samples are batched, nor

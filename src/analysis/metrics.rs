@@ -6,7 +6,7 @@ use hdrhistogram::Histogram;
 use strum::VariantArray;
 
 use crate::model::{Metric, Nanos, Sample};
-use crate::report::Figures;
+use crate::report::{Figure, Figures};
 
 const DIGITS: u8 = 3;
 
@@ -28,6 +28,11 @@ impl Metrics {
 
     pub fn figures(&self) -> BTreeMap<Metric, Figures> {
         self.present().map(|(metric, distribution)| (metric, distribution.figures())).collect()
+    }
+
+    pub fn percentile(&self, metric: Metric, figure: Figure) -> Option<Nanos> {
+        let Figure::Percentile(millionths) = figure else { return None };
+        Some(self.0[metric as usize].as_ref()?.percentile(millionths))
     }
 
     pub fn counts(&self) -> BTreeMap<Metric, u64> {
@@ -68,20 +73,20 @@ impl Distribution {
     fn figures(&self) -> Figures {
         Figures {
             min: self.min,
-            p50: self.percentile(5_000),
-            p90: self.percentile(9_000),
-            p99: self.percentile(9_900),
-            p99_9: self.percentile(9_990),
-            p99_99: self.percentile(9_999),
+            p50: self.percentile(500_000),
+            p90: self.percentile(900_000),
+            p99: self.percentile(990_000),
+            p99_9: self.percentile(999_000),
+            p99_99: self.percentile(999_900),
             max: self.max,
             mean: Nanos((self.sum / i128::from(self.counts.len().max(1))) as i64),
         }
     }
 
     /// By nearest rank, found in whole numbers so that rounding cannot pick its neighbour.
-    fn percentile(&self, per_10_000: u64) -> Nanos {
+    fn percentile(&self, millionths: u32) -> Nanos {
         let count = self.counts.len();
-        let rank = count.saturating_mul(per_10_000).div_ceil(10_000);
+        let rank = count.saturating_mul(millionths.into()).div_ceil(Figure::WHOLE.into());
         if rank >= count {
             return self.max;
         }

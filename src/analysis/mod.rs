@@ -1,8 +1,10 @@
 //! Turns events into a report. Pure: no CUDA, terminal, file or clock.
 
 mod analyzer;
+mod budget;
 pub mod causes;
 pub mod charts;
+pub mod compare;
 mod metrics;
 mod order;
 mod periods;
@@ -12,3 +14,4 @@ pub mod sweep;
 pub mod trace;
 
 pub use analyzer::{Analyzer, Options};
+pub use budget::Budget;

@@ -4,8 +4,8 @@ use super::Options;
 use super::metrics::Metrics;
 use super::stalls::StallFinder;
 use crate::model::trace::TraceFacts;
-use crate::model::{Event, GapReason, Moment, Nanos, Sample, SegmentId, SegmentStart};
-use crate::report::{Blocked, SegmentReport, Stall};
+use crate::model::{Event, GapReason, Metric, Moment, Nanos, Sample, SegmentId, SegmentStart};
+use crate::report::{Blocked, Figure, SegmentReport, Stall};
 
 #[derive(Clone)]
 pub struct OpenSegment {
@@ -15,6 +15,7 @@ pub struct OpenSegment {
     /// Time in which we chose not to measure, calibrations aside.
     paused: Nanos,
     metrics: Metrics,
+    figures: Vec<(Metric, Figure)>,
     stalls: StallFinder,
     pub trace: Option<Box<TraceFacts>>,
 }
@@ -37,6 +38,7 @@ impl OpenSegment {
             latest: start.at,
             paused: Nanos::ZERO,
             metrics: Metrics::default(),
+            figures: options.figures.clone(),
             stalls: StallFinder::new(start, options),
             trace: None,
         }
@@ -101,6 +103,10 @@ impl OpenSegment {
             .then(|| launches as f64 / report.measured.as_secs_f64());
         report.metrics = self.metrics.figures();
         report.metric_samples = self.metrics.counts();
+        for &(metric, figure) in &self.figures {
+            let value = self.metrics.percentile(metric, figure);
+            report.further_figures.extend(value.map(|value| ((metric, figure), value)));
+        }
         self.stalls.fill(&mut report);
         report
     }

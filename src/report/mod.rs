@@ -1,6 +1,9 @@
 //! What analysis found, as the one type that the dashboard, the text and the JSON all render.
 
+pub mod budget;
 pub mod charts;
+pub mod compare;
+mod figure;
 mod finding;
 mod live;
 pub mod remedy;
@@ -10,11 +13,12 @@ pub mod system;
 pub mod text;
 pub mod trace;
 
+pub use figure::Figure;
 pub use finding::{Cause, Confidence, Diagnosis, Finding, Process};
 pub use live::{Health, Live, Playback, Recording};
 pub use segment::{
-    Blocked, Deadline, Figures, Period, Report, SegmentReport, Share, Stall, StallPattern, Stalls,
-    Stretch,
+    Blocked, Deadline, Figures, Occasions, Period, Report, SegmentReport, Share, Stall,
+    StallPattern, Stalls, Stretch,
 };
 
 /// The version of every JSON document.

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::Diagnosis;
 use super::trace::TraceSummary;
+use super::{Diagnosis, Figure};
 use crate::model::system::{Machine, Reading};
 use crate::model::{
     ClockFit, ColdStep, Device, Knobs, Metric, Moment, Nanos, Phase, ProbeProcess, RunInfo,
@@ -55,6 +55,9 @@ pub struct SegmentReport {
     /// How many samples had each metric.
     #[serde(skip)]
     pub metric_samples: BTreeMap<Metric, u64>,
+    /// Percentiles beyond the usual ones, which budgets asked for.
+    #[serde(skip)]
+    pub further_figures: BTreeMap<(Metric, Figure), Nanos>,
     pub stalls: Stalls,
     /// One for each source, worst first.
     pub periods: Vec<Period>,
@@ -122,6 +125,27 @@ pub struct Stalls {
     /// The segment in up to 32 equal parts, which show how steady it was.
     #[serde(skip)]
     pub stretches: Vec<Stretch>,
+    #[serde(skip)]
+    pub occasions: Occasions,
+}
+
+/// How often there were stalls over each of some sizes. A burst is one occasion.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Occasions {
+    pub all: [u64; Self::SIZES.len()],
+    pub in_queue: [u64; Self::SIZES.len()],
+}
+
+impl Occasions {
+    pub const SIZES: [Nanos; 5] = [
+        Nanos::micros(150),
+        Nanos::micros(500),
+        Nanos::millis(2),
+        Nanos::millis(10),
+        Nanos::millis(50),
+    ];
+    /// A stall this long after an occasion began is a new one.
+    pub const APART: Nanos = Nanos::millis(90);
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]

@@ -43,6 +43,8 @@ pub struct View {
     /// Where stalls come in bursts, a view has only the first of each. The others follow within
     /// this time of each other.
     pub reach: Nanos,
+    /// The members, and the rest of their bursts.
+    pub all: Vec<usize>,
 }
 
 /// Each class is twice as large as the one before.
@@ -107,7 +109,7 @@ impl Pool {
                     last_shown = members.len();
                     let latest = members[members.len().saturating_sub(VIEW)..].to_vec();
                     views.extend(self.burst_heads(&latest));
-                    views.push(View { members: latest, reach: Nanos::ZERO });
+                    views.push(View { all: latest.clone(), members: latest, reach: Nanos::ZERO });
                 }
                 let class = |&index: &usize| size_class(self.episode(index));
                 let smallest = members.iter().map(class).min();
@@ -126,8 +128,8 @@ impl Pool {
         if quantile(&mut gaps, 0.4)? > mean / 4 {
             return None;
         }
-        let members = self.heads(members, mean);
-        (members.len() >= FEWEST).then_some(View { members, reach: mean })
+        let heads = self.heads(members, mean);
+        (heads.len() >= FEWEST).then(|| View { members: heads, reach: mean, all: members.to_vec() })
     }
 
     /// Those that do not follow another within `reach`.

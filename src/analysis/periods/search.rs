@@ -14,7 +14,7 @@ pub const PARTNERS: usize = 16;
 /// A source that is only glimpsed may have this many cycles between neighbouring stalls.
 const MOST_CYCLES_APART: i64 = 8;
 /// A little under the fastest timer tick, so that it is not reported as a multiple.
-const SHORTEST: Nanos = Nanos::micros(900);
+pub const SHORTEST: Nanos = Nanos::micros(900);
 const FEWEST_HITS: usize = 6;
 
 /// Evenly spaced episodes of one view.

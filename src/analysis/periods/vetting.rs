@@ -1,14 +1,17 @@
 //! Tests a chain against when the launches were made, which the search knows nothing of.
 
+use std::f64::consts::TAU;
+
 use super::episode::{Axis, Hit};
 use super::exposure::{Exposure, Pace};
 use super::pool::Pool;
-use super::search::Chain;
+use super::search::{Chain, SHORTEST};
 use crate::analysis::order::median;
 use crate::model::{Moment, Nanos};
 
 /// A chain with fewer stalls than this must last a while, or it is just one burst.
 const LONG_ENOUGH: usize = 24;
+const MOST_PARTS: f64 = 64.0;
 const MOST_CYCLES: i64 = 20_000;
 
 /// What a source keeps step with.
@@ -57,7 +60,8 @@ impl Vetting<'_> {
         if let Some(launches) = self.every_launches(&hits, in_steps) {
             return Some(Vetted { rhythm: Rhythm::Launches(launches), score: chain.score });
         }
-        if chain.axis == Axis::Launches || is_a_fraction(&slots) {
+        if chain.axis == Axis::Launches || is_a_fraction(&slots) || self.is_a_multiple(chain, &hits)
+        {
             return None;
         }
         let score = chain.score.min(self.enrichment(chain, &hits, &slots));
@@ -97,6 +101,27 @@ impl Vetting<'_> {
         let stalls = chain.view.members.iter().filter(within).count().max(hits.len()) as f64;
         let share = hits.len() as f64 / stalls;
         if share <= exposed { 0.0 } else { stalls * divergence(share, exposed) }
+    }
+
+    /// Whether the other stalls lie on a finer grid, whose cycles do about as well as the chain's.
+    fn is_a_multiple(&self, chain: &Chain, hits: &[Hit]) -> bool {
+        let place = |hit: &Hit| chain.axis.place(&hit.episode);
+        let in_cycle = |&index: &usize| {
+            let at = chain.axis.place(self.pool.episode(index));
+            let next = hits.partition_point(|hit| place(hit) < at);
+            let (before, after) = (hits.get(next.checked_sub(1)?)?, hits.get(next)?);
+            let share = (at - place(before)) / (place(after) - place(before));
+            (share < 1.0).then_some(share * (after.cycle - before.cycle) as f64)
+        };
+        let others: Vec<f64> = chain.view.all.iter().filter_map(in_cycle).collect();
+        let (count, cycles) = (others.len() as f64, hits[hits.len() - 1].cycle as f64 + 1.0);
+        let finest = SHORTEST.as_f64().max(5.0 * self.pace.blur(chain.axis));
+        (2..=(chain.period / finest).min(MOST_PARTS) as u32).map(f64::from).any(|parts| {
+            let agreement: f64 = others.iter().map(|at| (TAU * parts * at).cos()).sum();
+            let on_grid = agreement > (0.3 * count).max(3.0 * count.sqrt());
+            let (own, theirs) = (hits.len() as f64 / cycles, agreement / (cycles * (parts - 1.0)));
+            on_grid && (theirs > own / 3.0 || cycles * divergence(own, theirs) < self.bar)
+        })
     }
 
     /// The count of launches between stalls, if it is exact where a clock could not have made it so.

@@ -10,7 +10,7 @@ const WINDOW: usize = 1_024;
 const REFRESH: usize = 512;
 /// Rounds that a baseline waits for, unless the segment ends first.
 pub const WARM_UP: usize = 16;
-const FEWEST: usize = 5;
+pub const FEWEST_ROUNDS: usize = 5;
 
 /// A stall lies this many spreads above the median: beyond any ordinary tail.
 const SPREADS: i64 = 10;
@@ -35,7 +35,7 @@ pub struct Cadence {
 
 impl Usual {
     pub fn of(rounds: &[Round]) -> Option<Self> {
-        if rounds.len() < FEWEST {
+        if rounds.len() < FEWEST_ROUNDS {
             return None;
         }
         let mut lengths: Vec<Nanos> = rounds.iter().map(Round::length).collect();

@@ -2,8 +2,8 @@
 
 use std::collections::VecDeque;
 
-use crate::model::{Moment, Nanos};
-use crate::report::{Stall, Stalls, Stretch};
+use crate::model::{Moment, Nanos, Phase};
+use crate::report::{Occasions, Stall, Stalls, Stretch};
 
 const WORST: usize = 10;
 const RECENT: usize = 256;
@@ -16,16 +16,20 @@ pub struct Log {
     start: Moment,
     /// Doubles whenever the segment outgrows the stretches.
     stretch: Nanos,
+    /// When the latest occasion of each size began: of any stall, and of one in the queue.
+    occasions: [[Option<Moment>; Occasions::SIZES.len()]; 2],
 }
 
 impl Log {
     pub fn new(start: Moment) -> Self {
         let stretch = Nanos::millis(125);
-        Self { totals: Stalls::default(), recent: VecDeque::new(), start, stretch }
+        let (totals, recent, occasions) = Default::default();
+        Self { totals, recent, start, stretch, occasions }
     }
 
     pub fn add(&mut self, stall: Stall) {
         self.stretch_at(stall.at).time_lost += stall.excess;
+        self.count_occasion(&stall);
         let totals = &mut self.totals;
         totals.count += 1;
         totals.time_lost += stall.excess;
@@ -56,6 +60,19 @@ impl Log {
 
     pub fn stalls(&self) -> Stalls {
         Stalls { recent: self.recent.iter().copied().collect(), ..self.totals.clone() }
+    }
+
+    fn count_occasion(&mut self, stall: &Stall) {
+        let Occasions { all, in_queue } = &mut self.totals.occasions;
+        let kinds = if stall.phase == Some(Phase::Queue) { 2 } else { 1 };
+        let sizes = Occasions::SIZES.partition_point(|&size| size <= stall.excess);
+        for (counts, latest) in [all, in_queue].into_iter().zip(&mut self.occasions).take(kinds) {
+            for (count, latest) in counts.iter_mut().zip(latest).take(sizes) {
+                if latest.is_none_or(|latest| stall.at - latest >= Occasions::APART) {
+                    (*count, *latest) = (*count + 1, Some(stall.at));
+                }
+            }
+        }
     }
 
     fn stretch_at(&mut self, at: Moment) -> &mut Stretch {

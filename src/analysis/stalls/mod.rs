@@ -10,7 +10,7 @@ mod log;
 mod queue;
 mod round;
 
-pub use baseline::Usual;
+pub use baseline::{FEWEST_ROUNDS, Usual};
 pub use detector::Found;
 pub use round::Round;
 

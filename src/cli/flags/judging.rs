@@ -1,9 +1,13 @@
 //! Flags that say what counts as too slow.
 
+use serde::Serialize;
+
 use super::positive_time;
-use crate::analysis::Options;
+use crate::analysis::{Budget, Options};
+use crate::cli::output;
 use crate::model::{Failure, Nanos};
-use crate::report::Report;
+use crate::report::budget::{BudgetResult, Status};
+use crate::report::{Report, text};
 
 #[derive(clap::Args)]
 pub struct StallFlags {
@@ -23,22 +27,55 @@ impl StallFlags {
 pub struct JudgingFlags {
     #[command(flatten)]
     stalls: StallFlags,
+    /// Exit with status 1 unless this holds, as in launch.p99.9=100us; can be repeated
+    ///
+    /// METRIC is launch, total, wake, call, queue, exec or notify. FIGURE is min, mean, max or a
+    /// percentile. stalls.count=N and deadline.misses=N limit those counts. Too few samples for
+    /// a percentile is not a pass.
+    #[arg(long, value_name = "METRIC.FIGURE=LIMIT", value_parser = str::parse::<Budget>)]
+    budget: Vec<Budget>,
+    /// Count the cycles that take longer than this or are skipped, and their longest streak
+    #[arg(long, value_name = "TIME", value_parser = positive_time)]
+    deadline: Option<Nanos>,
+    /// Stop at the first launch that takes longer than this, and explain it
+    #[arg(long, value_name = "TIME", value_parser = positive_time)]
+    stop_on: Option<Nanos>,
     /// Print the report as one JSON document
     #[arg(long)]
     json: bool,
 }
 
+#[derive(Serialize)]
+struct Document<'a> {
+    #[serde(flatten)]
+    report: &'a Report,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    budgets: &'a [BudgetResult],
+}
+
 impl JudgingFlags {
     pub fn options(&self) -> Options {
-        self.stalls.options()
+        let figures = self.budget.iter().filter_map(|budget| match *budget {
+            Budget::Time(metric, figure, _) => Some((metric, figure)),
+            _ => None,
+        });
+        let Self { deadline, stop_on, .. } = *self;
+        Options { deadline, stop_on, figures: figures.collect(), ..self.stalls.options() }
     }
 
     /// Prints the report, and fails when a budget was exceeded.
     pub fn conclude(&self, report: Report) -> Result<(), Failure> {
+        let budgets: Vec<_> = self.budget.iter().flat_map(|budget| budget.judge(&report)).collect();
         if self.json {
-            crate::cli::output::print_json(&report)
+            output::print_json(&Document { report: &report, budgets: &budgets })?;
         } else {
-            crate::cli::output::print(&crate::report::text::report(&report))
+            output::print(&text::with_budgets(&report, &budgets))?;
         }
+        let failed = budgets.iter().filter(|result| result.status != Status::Met);
+        let failed: Vec<_> = failed.map(|one| one.in_words(report.segments.len() > 1)).collect();
+        if failed.is_empty() {
+            return Ok(());
+        }
+        Err(Failure::budget(format!("budget {}", failed.join("\nbudget "))))
     }
 }

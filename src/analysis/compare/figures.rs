@@ -1,0 +1,108 @@
+//! Compares medians and tails.
+
+use strum::VariantArray;
+
+use super::{Change, direction};
+use crate::analysis::order::quantile;
+use crate::model::{Metric, Nanos, Phase};
+use crate::report::compare::{Pair, Verdict};
+use crate::report::{Figure, SegmentReport};
+
+/// The ratio up to which two quiet runs differ, and the one from which a change counts.
+struct Noise {
+    same: f64,
+    decisive: f64,
+}
+
+const MEDIAN: Noise = Noise { same: 1.2, decisive: 1.4 };
+const TAIL: Noise = Noise { same: 2.5, decisive: 4.0 };
+/// Less than this is within the error of the GPU's clock.
+const SMALLEST: Nanos = Nanos::micros(1);
+const FEWEST_FOR_A_MEDIAN: u64 = 30;
+/// Ten samples then lie beyond it.
+const FEWEST_FOR_A_TAIL: u64 = 1_000;
+
+/// The figures to show, and the verdicts on the medians and on the tails.
+pub fn judge(a: &SegmentReport, b: &SegmentReport) -> (Vec<Pair>, Vec<Change>, Vec<Change>) {
+    let shared = |metric: &Metric| a.metrics.contains_key(metric) && b.metrics.contains_key(metric);
+    let phases: Vec<_> =
+        Phase::VARIANTS.iter().map(|phase| phase.metric()).filter(shared).collect();
+    let mut headlines: Vec<_> =
+        [Metric::Launch, Metric::Total].into_iter().filter(shared).collect();
+    if headlines.is_empty() {
+        headlines.clone_from(&phases);
+    }
+    let (mut pairs, mut medians, mut tails) = (Vec::new(), Vec::new(), Vec::new());
+    let pair = |metric: Metric, figure: Figure| {
+        let (a, b) = (a.figure(metric, figure)?, b.figure(metric, figure)?);
+        Some(Pair { figure: format!("{metric}.{figure}"), a, b, verdict: None })
+    };
+    for &metric in &headlines {
+        let samples = a.samples_of(metric).min(b.samples_of(metric));
+        if let Some(mut median) = pair(metric, Figure::P50) {
+            let holds = samples >= FEWEST_FOR_A_MEDIAN && !baselines_mingle(a, b);
+            medians.push(rate(&mut median, &MEDIAN, holds));
+            pairs.push(median);
+        }
+        if let Some(mut tail) = pair(metric, Figure::P99) {
+            let (worse, p99) = if tail.b > tail.a { (b, tail.b) } else { (a, tail.a) };
+            let holds = samples >= FEWEST_FOR_A_TAIL && !is_one_bad_spell(worse, p99);
+            tails.push(rate(&mut tail, &TAIL, holds));
+            pairs.push(tail);
+        }
+        pairs
+            .extend([Figure::P99_9, Figure::Max].iter().filter_map(|&figure| pair(metric, figure)));
+    }
+    let others = phases.iter().filter(|phase| !headlines.contains(phase));
+    pairs.extend(others.filter_map(|&phase| pair(phase, Figure::P50)));
+    // Two instants that bound no metric still give each launch a length.
+    if let (true, Some(before), Some(after)) =
+        (a.metrics.is_empty() && b.metrics.is_empty(), a.stalls.usual, b.stalls.usual)
+    {
+        let mut usual =
+            Pair { figure: "stalls.usual".to_owned(), a: before, b: after, verdict: None };
+        let holds = a.samples.min(b.samples) >= FEWEST_FOR_A_MEDIAN && !baselines_mingle(a, b);
+        medians.push(rate(&mut usual, &MEDIAN, holds));
+        pairs.push(usual);
+    }
+    (pairs, medians, tails)
+}
+
+fn rate(pair: &mut Pair, noise: &Noise, holds: bool) -> Change {
+    let (low, high) = (pair.a.min(pair.b), pair.a.max(pair.b));
+    let (changed, verb) = direction(pair.b > pair.a);
+    let verdict = match high.as_f64() / low.as_f64().max(1.0) {
+        ratio if ratio <= noise.same || high - low < SMALLEST => Verdict::Same,
+        ratio if ratio >= noise.decisive && holds => changed,
+        _ => Verdict::Inconclusive,
+    };
+    pair.verdict = Some(verdict);
+    let reason =
+        format!("{} {verb} from {} to {}", pair.figure.replacen('.', " ", 1), pair.a, pair.b);
+    Change { verdict, reason, size: high - low }
+}
+
+/// Whether the baselines wander so much within the runs that their middle halves overlap.
+fn baselines_mingle(a: &SegmentReport, b: &SegmentReport) -> bool {
+    let middle_half = |run: &SegmentReport| {
+        let mut usual: Vec<Nanos> =
+            run.stalls.stretches.iter().filter_map(|one| one.usual).collect();
+        let (low, high) = (quantile(&mut usual, 0.25)?, quantile(&mut usual, 0.75)?);
+        Some((low, high, high > low.scaled(MEDIAN.same)))
+    };
+    // A trace's baseline leaves out backlog, and so says nothing about its median.
+    let traced = a.trace.is_some() || b.trace.is_some();
+    match (middle_half(a), middle_half(b)) {
+        (Some(a), Some(b)) if !traced => (a.2 || b.2) && a.0 <= b.1 && b.0 <= a.1,
+        _ => false,
+    }
+}
+
+/// Whether the tail is made of stalls that all came within a small part of the run.
+fn is_one_bad_spell(run: &SegmentReport, p99: Nanos) -> bool {
+    let mut lost: Vec<Nanos> = run.stalls.stretches.iter().map(|one| one.time_lost).collect();
+    let total = run.stalls.time_lost;
+    lost.sort_unstable_by_key(|&lost| std::cmp::Reverse(lost));
+    let worst: Nanos = lost.iter().take(lost.len() / 5).copied().sum();
+    run.stalls.threshold.is_some_and(|threshold| p99 > threshold) && worst > total.scaled(0.7)
+}

@@ -1,0 +1,90 @@
+//! B judged against A. Field names are a contract with scripts.
+
+mod text;
+
+pub use text::text;
+
+use serde::Serialize;
+use strum::Display;
+
+use super::Period;
+use crate::model::{Nanos, RunInfo, SegmentId};
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Comparison {
+    pub schema: u32,
+    #[serde(flatten)]
+    pub judgement: Judgement,
+    pub a: Side,
+    pub b: Side,
+    /// In the knobs, the device and the machine.
+    pub differences: Vec<Difference>,
+    pub warnings: Vec<String>,
+}
+
+/// What two segments alone say.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Judgement {
+    pub verdict: Verdict,
+    /// What decided it, in words.
+    pub reason: String,
+    pub figures: Vec<Pair>,
+    /// The verdict on the stalls alone.
+    pub stalls: Verdict,
+    pub periods: PeriodChanges,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, Serialize)]
+#[strum(serialize_all = "lowercase")]
+#[serde(rename_all = "lowercase")]
+pub enum Verdict {
+    Better,
+    Worse,
+    /// No more apart than two runs of the same thing.
+    Same,
+    Inconclusive,
+}
+
+/// One figure of both runs.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Pair {
+    /// Such as "launch.p99".
+    pub figure: String,
+    #[serde(rename = "a_ns")]
+    pub a: Nanos,
+    #[serde(rename = "b_ns")]
+    pub b: Nanos,
+    /// Absent for a figure that is only shown.
+    pub verdict: Option<Verdict>,
+}
+
+/// Harmless periods are left out.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct PeriodChanges {
+    pub came: Vec<Period>,
+    pub went: Vec<Period>,
+    /// As they are in B.
+    pub stayed: Vec<Period>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Side {
+    pub name: String,
+    pub source: RunInfo,
+    pub segment: SegmentId,
+    pub samples: u64,
+    #[serde(rename = "measured_ns")]
+    pub measured: Nanos,
+    pub stalls: u64,
+    #[serde(rename = "time_lost_ns")]
+    pub time_lost: Nanos,
+    /// Of the measured time, from 0 to 1.
+    pub share_lost: f64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Difference {
+    pub what: String,
+    pub a: String,
+    pub b: String,
+}

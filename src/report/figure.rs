@@ -1,0 +1,90 @@
+//! The name of one figure of a distribution.
+
+use std::fmt;
+use std::str::FromStr;
+
+use super::SegmentReport;
+use crate::model::{Metric, Nanos};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Figure {
+    Min,
+    /// In millionths: 999_000 is p99.9.
+    Percentile(u32),
+    Max,
+    Mean,
+}
+
+impl Figure {
+    pub const WHOLE: u32 = 1_000_000;
+    pub const P50: Self = Self::Percentile(500_000);
+    pub const P99: Self = Self::Percentile(990_000);
+    pub const P99_9: Self = Self::Percentile(999_000);
+
+    /// With fewer samples than this, a percentile is just the maximum by another name.
+    pub fn needs(self) -> u64 {
+        match self {
+            Self::Percentile(share @ 500_001..Self::WHOLE) => {
+                Self::WHOLE.div_ceil(Self::WHOLE - share).into()
+            }
+            _ => 1,
+        }
+    }
+}
+
+impl SegmentReport {
+    /// `None` when the source lacks the metric, or has too few samples for the figure.
+    pub fn figure(&self, metric: Metric, figure: Figure) -> Option<Nanos> {
+        let figures = self.metrics.get(&metric)?;
+        let value = match figure {
+            Figure::Min => figures.min,
+            Figure::P50 => figures.p50,
+            Figure::Percentile(900_000) => figures.p90,
+            Figure::P99 => figures.p99,
+            Figure::P99_9 => figures.p99_9,
+            Figure::Percentile(999_900) => figures.p99_99,
+            Figure::Percentile(_) => *self.further_figures.get(&(metric, figure))?,
+            Figure::Max => figures.max,
+            Figure::Mean => figures.mean,
+        };
+        (self.samples_of(metric) >= figure.needs()).then_some(value)
+    }
+
+    pub fn samples_of(&self, metric: Metric) -> u64 {
+        self.metric_samples.get(&metric).copied().unwrap_or(self.samples)
+    }
+
+    /// The share of the measured time that stalls took.
+    pub fn share_lost(&self) -> f64 {
+        (self.stalls.time_lost.as_f64() / self.measured.as_f64().max(1.0)).min(1.0)
+    }
+}
+
+impl fmt::Display for Figure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Min => f.write_str("min"),
+            Self::Percentile(share) => write!(f, "p{}", f64::from(*share) / 1e4),
+            Self::Max => f.write_str("max"),
+            Self::Mean => f.write_str("mean"),
+        }
+    }
+}
+
+impl FromStr for Figure {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let percent = text.strip_prefix('p').and_then(|rest| rest.replace('_', ".").parse().ok());
+        match (text, percent.map(|percent: f64| (percent * 1e4).round())) {
+            ("min", _) => Ok(Self::Min),
+            ("median", _) => Ok(Self::P50),
+            ("max" | "p100", _) => Ok(Self::Max),
+            ("mean", _) => Ok(Self::Mean),
+            (_, Some(share @ 1.0..1e6)) => Ok(Self::Percentile(share as u32)),
+            _ => Err(format!(
+                "'{text}' is no figure: give min, mean, max, or a percentile such as p50 or p99.9"
+            )),
+        }
+    }
+}

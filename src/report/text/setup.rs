@@ -1,0 +1,90 @@
+//! What was measured, where and how well.
+
+use super::page::Page;
+use super::words;
+use crate::model::text::{counted, grouped};
+use crate::model::{ClockFit, Knobs, Moment, Nanos, Pacing};
+use crate::report::{Report, SegmentReport};
+
+/// Above this rate neither the CPU nor the GPU gets to fall asleep.
+const KEEPS_AWAKE_HZ: f64 = 100.0;
+
+pub fn run(page: &mut Page, report: &Report) {
+    let started = words::wall_clock(&report.source, Moment::START).map(|at| format!(", {at}"));
+    let source = words::source(&report.source);
+    let version = &report.source.version;
+    page.field("Source", &format!("{source}{}, gpulat {version}", started.unwrap_or_default()));
+    let Some(machine) = &report.machine else { return };
+    let named = |name: &str, value: &Option<String>| Some(format!("{name}{}", value.as_ref()?));
+    let parts = [
+        named("", &machine.board),
+        named("L4T ", &machine.l4t),
+        named("power mode ", &machine.power_mode),
+        machine.clocks_pinned.map(|yes| format!("clocks {}pinned", if yes { "" } else { "not " })),
+        named("driver ", &machine.driver),
+        named("Linux ", &machine.kernel),
+    ];
+    let known: Vec<String> = parts.into_iter().flatten().collect();
+    if !known.is_empty() {
+        page.field("Machine", &known.join(", "));
+    }
+}
+
+pub fn segment(page: &mut Page, segment: &SegmentReport) {
+    if let Some(device) = &segment.device {
+        let cuda = device.cuda_driver.as_ref().map(|version| format!(", CUDA {version}"));
+        page.field("Device", &(words::device(device) + &cuda.unwrap_or_default()));
+    }
+    if let Some(knobs) = &segment.knobs {
+        let always = ["connections", "kernel", "memory", "rate", "size", "streams", "wait"];
+        page.field("Knobs", &words::knobs_unlike(knobs, &Knobs::default(), &always));
+    }
+    let rate = segment.rate_hz.map(|rate| match rate {
+        ..10.0 => format!(", {rate:.2} a second"),
+        _ => format!(", {} a second", grouped(rate.round() as u64)),
+    });
+    let launches = counted(segment.samples, "launch", "launches");
+    page.field(
+        "Measured",
+        &format!("{launches} in {}{}", segment.measured, rate.unwrap_or_default()),
+    );
+    if segment.dropped > 0 {
+        let dropped = counted(segment.dropped, "sample", "samples");
+        page.field("Dropped", &format!("{dropped} more, which no figure below includes"));
+    }
+    if let Some(fit) = &segment.clock {
+        page.field("Clock", &clock(fit));
+    }
+    if let Some(blocked) = segment.blocked {
+        let (since, place) = (words::moment(blocked.since), words::place(Some(blocked.phase)));
+        let text =
+            format!("the launch at {since} had not come back after {}, {place}", blocked.so_far);
+        page.field("Blocked", &text);
+    }
+}
+
+pub fn notes(page: &mut Page, segment: &SegmentReport) {
+    let mut notes = segment.notes.clone();
+    if segment.verified == Some(false) {
+        notes.push("The GPU's results were not confirmed against the CPU's.".to_owned());
+    }
+    if segment.backing_off {
+        notes.push("The probe lowered its rate, to spare another process on the GPU.".to_owned());
+    }
+    let spins = segment.knobs.as_ref().is_some_and(|knobs| knobs.pacing == Pacing::Spin);
+    if spins && segment.rate_hz.is_some_and(|rate| rate >= KEEPS_AWAKE_HZ) {
+        notes.push(
+            "A fast, spinning probe keeps the CPU and the GPU awake, and so hides what a pause \
+             costs. If your program sleeps between launches, try `--pacing sleep` at its `--rate`, \
+             or `gpulat sweep idle`."
+                .to_owned(),
+        );
+    }
+    page.bullets("Notes", &notes);
+}
+
+fn clock(fit: &ClockFit) -> String {
+    let tick = (fit.tick > Nanos::ZERO).then(|| format!(", tick {}", fit.tick)).unwrap_or_default();
+    let drift = fit.drift_ppm.map(|ppm| format!(", drift {ppm:+.1} ppm")).unwrap_or_default();
+    format!("GPU times are right to within {}{tick}{drift}", fit.error_bound)
+}

@@ -1,0 +1,60 @@
+//! The tables of times.
+
+use strum::VariantArray;
+
+use super::page::Page;
+use super::words;
+use crate::model::{Metric, Phase};
+use crate::report::{Figure, SegmentReport};
+
+const COLUMNS: [Figure; 7] = [
+    Figure::Min,
+    Figure::P50,
+    Figure::Percentile(900_000),
+    Figure::P99,
+    Figure::P99_9,
+    Figure::Percentile(999_900),
+    Figure::Max,
+];
+
+pub fn metrics(page: &mut Page, segment: &SegmentReport) {
+    if segment.metrics.is_empty() {
+        return;
+    }
+    let row = |name: String, cell: &dyn Fn(Figure) -> String| {
+        [name].into_iter().chain(COLUMNS.map(cell)).collect::<Vec<_>>()
+    };
+    let mut rows = vec![row(String::new(), &|figure| figure.to_string())];
+    for &metric in segment.metrics.keys() {
+        rows.push(row(metric.to_string(), &|figure| words::time(segment.figure(metric, figure))));
+    }
+    page.space();
+    page.table(&rows, &[0]);
+    let mut legend: Vec<String> = segment.metrics.keys().filter_map(meaning).collect();
+    if rows.iter().flatten().any(|cell| cell == words::UNKNOWN) {
+        legend.push(format!("{}: too few samples", words::UNKNOWN));
+    }
+    page.space();
+    page.paragraph("  ", &legend.join("; "));
+}
+
+pub fn cold_start(page: &mut Page, segment: &SegmentReport) {
+    if segment.cold_start.is_empty() {
+        return;
+    }
+    let rows = segment.cold_start.iter().map(|step| {
+        let tenth = step.tenth.map(|tenth| format!("tenth time {tenth}")).unwrap_or_default();
+        vec![step.step.clone(), step.first.to_string(), tenth]
+    });
+    page.heading("Cold start, before measuring began");
+    page.table(&rows.collect::<Vec<_>>(), &[0, 2]);
+}
+
+fn meaning(metric: &Metric) -> Option<String> {
+    let meaning = match metric {
+        Metric::Launch => "from the call to the kernel's start",
+        Metric::Total => "from when it was due to the result",
+        _ => Phase::VARIANTS.iter().find(|phase| phase.metric() == *metric)?.in_words(),
+    };
+    Some(format!("{metric}: {meaning}"))
+}
