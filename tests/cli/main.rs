@@ -5,6 +5,7 @@ mod dashboard;
 mod dashboard_faults;
 mod analyze;
 mod export;
+mod demo;
 mod probe;
 mod probe_faults;
 mod recording;

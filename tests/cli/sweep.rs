@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
-use crate::support::{failure, gpulat, json, text};
+use crate::support::{failure, fake, gpulat, json, text};
 
 fn sweep(arguments: &str) -> Command {
     let mut command = gpulat(&["sweep", "--demo=quiet", "--duration", "5ms"]);
@@ -100,4 +100,25 @@ fn ctrl_c_reports_what_was_finished() {
     let output = child.wait_with_output().unwrap();
     let report: Value = serde_json::from_slice(&output.stdout).unwrap();
     assert_eq!((output.status.code(), &report["complete"]), (Some(0), &json!(false)));
+}
+
+#[test]
+fn every_sweep_drives_the_real_probe_on_the_fake_driver() {
+    for arguments in [
+        "memory --values pinned,managed --wait block",
+        "graph --values 8",
+        "idle --values 10ms",
+        "connections --values 1,32 --busy-streams 2",
+        "threads --values 2",
+        "cold",
+    ] {
+        let line = format!("sweep {arguments} --repeats 1 --duration 20ms --pacing sleep");
+        let report = json(&mut fake::gpulat(&line, &[]));
+        assert_eq!((&report["source"]["kind"], &report["complete"]), (&json!("gpu"), &json!(true)));
+        let rows = report["rows"].as_array().unwrap();
+        assert!(rows.len() > 1, "{arguments}");
+        for row in rows {
+            assert!(row["unavailable"].is_null() && row["repeats"][0].is_object(), "{row}");
+        }
+    }
 }
