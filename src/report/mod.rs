@@ -4,6 +4,7 @@ pub mod budget;
 pub mod charts;
 pub mod compare;
 mod figure;
+pub mod doctor;
 mod finding;
 mod live;
 pub mod remedy;

@@ -1,6 +1,7 @@
 //! The fixes that findings and `doctor` share. gpulat prints them, and never runs them.
 
 use crate::model::system::{CpuQuota, Machine, RealTimeLimit};
+use crate::model::text::printable;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Remedy {
@@ -113,6 +114,43 @@ impl Remedy {
         Self::new("`sudo jetson_clocks --store && sudo jetson_clocks`")
             .costs("More power and heat; it lasts until the next boot")
             .undone_by("`sudo jetson_clocks --restore`, or reboot")
+    }
+
+    pub fn uncap_power(machine: &Machine) -> Option<Self> {
+        let (fastest, present) = (machine.fastest_power_mode_id?, machine.power_mode_id?);
+        let remedy = Self::new(format!("`sudo nvpmodel -m {fastest}`"))
+            .costs("More power and heat, which can end in throttling; it may ask for a reboot");
+        Some(remedy.undone_by(format!("`sudo nvpmodel -m {present}`")))
+    }
+
+    pub fn keep_powered(machine: &Machine) -> Self {
+        let pin = Self::pin_jetson_clocks();
+        let pause = machine.rail_gating_delay.map_or("long".to_owned(), |delay| delay.to_string());
+        Self { fix: format!("If your program leaves the GPU idle for {pause}: {}", pin.fix), ..pin }
+    }
+
+    pub fn fastest_governor(machine: &Machine) -> Self {
+        let present = machine.cpu_governor.as_deref().and_then(|names| names.split(',').next());
+        Self::new("`sudo cpupower frequency-set -g performance`")
+            .costs("More power while idle; it lasts until the next boot")
+            .undone_by(format!(
+                "`sudo cpupower frequency-set -g {}`",
+                printable(present.unwrap_or("schedutil"))
+            ))
+    }
+
+    pub fn shallow_idle() -> Self {
+        Self::new("`sudo cpupower idle-set -D 10`")
+            .costs("More power while idle; it lasts until the next boot")
+            .undone_by("`sudo cpupower idle-set -E`")
+    }
+
+    pub fn join_groups(groups: &[String]) -> Self {
+        let leave: Vec<_> =
+            groups.iter().map(|group| format!("`sudo gpasswd -d $USER {group}`")).collect();
+        Self::new(format!("`sudo usermod -aG {} $USER`, then log in again", groups.join(",")))
+            .costs("This user can then use the GPU, the display and cameras")
+            .undone_by(leave.join(" and "))
     }
 
     pub fn stay_awake(jetson: bool) -> Self {

@@ -10,4 +10,4 @@ mod tree;
 mod watch;
 
 pub use monitor::Monitor;
-pub use snapshot::{Snapshot, snapshot};
+pub use snapshot::snapshot;

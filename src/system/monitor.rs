@@ -166,3 +166,42 @@ impl Surveyor {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+    use crate::model::system::Reading;
+    use crate::model::{Experiment, Nanos};
+
+    fn reading_where(monitor: &Monitor, wanted: impl Fn(&Reading) -> bool) -> Reading {
+        let deadline = Instant::now() + Duration::from_secs(20);
+        loop {
+            match monitor.events.recv_deadline(deadline).unwrap() {
+                SystemEvent::Reading(reading) if wanted(&reading) => return *reading,
+                _ => {}
+            }
+        }
+    }
+
+    #[test]
+    fn a_clock_that_appears_late_is_read_and_an_idle_gpu_is_left_alone() {
+        let root = tempfile::tempdir().unwrap();
+        let write = |path: &str, text: &str| {
+            let path = root.path().join(path);
+            fs::create_dir_all(path.parent().unwrap()).and_then(|()| fs::write(path, text)).unwrap();
+        };
+        write("sys/devices/platform/gpu.0/load", "125\n");
+        let mut monitor = Monitor::start_on(Tree::at(root.path()), Clock::start(), None);
+        let first = reading_where(&monitor, |_| true);
+        assert_eq!((first.gpu_mhz, first.gpu_load_percent), (None, Some(12.5)));
+
+        let experiment = Experiment { idle_gap: Some(Nanos::secs(1)), ..Experiment::default() };
+        let knobs = Some(Knobs { experiment, ..Knobs::default() });
+        monitor.observe(&Event::SegmentStart(Box::new(SegmentStart { knobs, ..SegmentStart::default() })));
+        write("sys/class/devfreq/17000000.gpu/cur_freq", "306000000\n");
+        let later = reading_where(&monitor, |reading| reading.gpu_load_percent.is_none() && reading.gpu_mhz.is_some());
+        assert_eq!(later.gpu_mhz, Some(306));
+    }
+}

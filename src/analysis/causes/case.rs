@@ -107,6 +107,15 @@ impl<'a> Case<'a> {
         self.knobs().is_some_and(|k| k.load == Load::Alloc || k.experiment.alloc_threads > 0)
     }
 
+    /// Whether some gaps between launches are long enough for a Jetson to power its GPU off.
+    pub fn gpu_may_power_off(&self) -> bool {
+        let allowed = self.machine.and_then(|machine| machine.rail_gating) != Some(false);
+        let delay = self.machine.and_then(|machine| machine.rail_gating_delay);
+        // Pacing is dithered, so a gap can be half as long again as the mean.
+        let longest = self.knobs().map_or(Nanos::ZERO, |knobs| idle_gap(knobs).scaled(1.5));
+        self.on_jetson() && allowed && longest >= delay.unwrap_or(Nanos::millis(500))
+    }
+
     pub fn trouble(&self, side: Side) -> Option<Trouble<'a>> {
         let the_hosts = side == Side::Call && self.host_stalls_hit_calls();
         Some(self.stalls_on(side)).filter(|stalls| !the_hosts && self.matters(stalls))

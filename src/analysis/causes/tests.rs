@@ -1,1 +1,342 @@
+//! Whole investigations: the simulator's events go through the real analyzer.
 
+use std::sync::Arc;
+
+use crate::analysis::{Analyzer, Options};
+use crate::model::system::{Activity, Client, CpuQuota, Program, Role, Signal, SystemEvent, Track};
+use crate::model::{Event, Knobs, Load, Memory, Moment, Nanos, Pacing, Plan, Rate, Size};
+use crate::report::{Cause, Confidence, Finding, SegmentReport, Stall};
+use crate::sim::{Scenario, Simulator, World};
+
+const DETECTOR: u32 = 4_481;
+const DECOY: u32 = 900;
+
+struct Run {
+    simulator: Simulator,
+    analyzer: Analyzer,
+    now: Moment,
+    watched: Nanos,
+    /// Changes what the monitor reports.
+    tamper: Box<dyn FnMut(&mut SystemEvent)>,
+}
+
+impl Run {
+    fn new(world: World, seed: u64) -> Self {
+        let (simulator, analyzer) = (Simulator::of(world, seed), Analyzer::new(Options::default()));
+        Self {
+            simulator,
+            analyzer,
+            now: Moment::START,
+            watched: Nanos::ZERO,
+            tamper: Box::new(|_| {}),
+        }
+    }
+
+    fn of(scenario: Scenario) -> Self {
+        Self::new(scenario.world(), 1)
+    }
+
+    fn tampered(self, tamper: impl FnMut(&mut SystemEvent) + 'static) -> Self {
+        Self { tamper: Box::new(tamper), ..self }
+    }
+
+    /// Returns the last segment.
+    fn measure(&mut self, knobs: Knobs, seconds: i64) -> Arc<SegmentReport> {
+        const STEP: Nanos = Nanos::millis(20);
+        self.simulator.command(Plan::endless(knobs).into());
+        let until = self.now + Nanos::secs(seconds);
+        while self.now < until {
+            self.now += STEP;
+            let mut events = Vec::new();
+            self.simulator.advance(self.now, &mut events);
+            for mut event in events {
+                if let Event::System(event) = &mut event {
+                    (self.tamper)(event);
+                }
+                self.analyzer.ingest(&event);
+            }
+            self.simulator.watch_closely(self.analyzer.wants_close_watch());
+            self.watched += STEP * self.analyzer.wants_close_watch().into();
+        }
+        self.analyzer.report().segments.pop().unwrap()
+    }
+
+    fn plain(&mut self, seconds: i64) -> Arc<SegmentReport> {
+        self.measure(Knobs::default(), seconds)
+    }
+}
+
+fn causes(segment: &SegmentReport) -> Vec<(Cause, Confidence)> {
+    segment.diagnosis.findings.iter().map(|finding| (finding.cause, finding.confidence)).collect()
+}
+
+fn only(segment: &SegmentReport, cause: Cause, confidence: Confidence) -> &Finding {
+    assert_eq!(causes(segment), [(cause, confidence)], "{:#?}", segment.diagnosis);
+    &segment.diagnosis.findings[0]
+}
+
+fn pids(finding: &Finding) -> Vec<u32> {
+    let mut pids: Vec<_> = finding.processes.iter().map(|process| process.pid).collect();
+    pids.sort_unstable();
+    pids
+}
+
+fn says(finding: &Finding, words: &str) -> bool {
+    finding.evidence.iter().any(|line| line.contains(words))
+}
+
+fn rival(period: Nanos, busy: Nanos) -> World {
+    let mut world = Scenario::Rival.world();
+    (world.disturbances[0].bursts.period, world.disturbances[0].bursts.length) = (period, busy);
+    world
+}
+
+/// When the first burst of a rival's world begins, as the simulator will draw it.
+fn first_burst(world: &World, seed: u64) -> Moment {
+    let segment = Run::new(world.clone(), seed)
+        .measure(Knobs { rate: Rate::Hertz(10_000.0), ..Knobs::default() }, 1);
+    let busy = world.disturbances[0].bursts.length;
+    let whole =
+        segment.stalls.recent.iter().filter(|stall| stall.excess > busy.min(Nanos::millis(2)) / 2);
+    let pairs: Vec<_> = whole.collect();
+    let alone = |pair: &&[&Stall]| pair[1].at - pair[0].at > busy;
+    pairs.windows(2).find(alone).unwrap()[1].at - Nanos::micros(50)
+}
+
+/// A CUDA process that only wakes on the CPU: at each of `times`, and then every `period`.
+fn with_decoy(role: Role, times: Vec<Moment>, period: Nanos) -> impl FnMut(&mut SystemEvent) {
+    move |event| match event {
+        SystemEvent::Machine(machine) => {
+            machine.clients.push(Client {
+                pid: DECOY,
+                name: "decoy".to_owned(),
+                role,
+                ..Client::default()
+            });
+        }
+        SystemEvent::Activity(activity) => activity.tracks.push(ticks(activity, &times, period)),
+        SystemEvent::Reading(_) => {}
+    }
+}
+
+fn ticks(activity: &Activity, times: &[Moment], period: Nanos) -> Track {
+    let passed =
+        |at: Moment| times.iter().map(|&first| (at - first).0.div_euclid(period.0)).sum::<i64>();
+    let mut last = passed(activity.at);
+    let windows = (0..).map_while(|index| Some((index, activity.window(index)?)));
+    let moves = windows.filter_map(|(index, window)| {
+        // The simulator's looks take 60 µs, and read at their start.
+        let now = passed(window.to - Nanos::micros(60));
+        Some((index, (now - std::mem::replace(&mut last, now)) as u32)).filter(|moved| moved.1 > 0)
+    });
+    Track {
+        pid: DECOY,
+        tid: DECOY,
+        name: "decoy".to_owned(),
+        signal: Signal::Woke,
+        moves: moves.collect(),
+    }
+}
+
+fn without_the_rival(event: &mut SystemEvent) {
+    match event {
+        SystemEvent::Machine(machine) => machine.clients.retain(|client| client.pid != DETECTOR),
+        SystemEvent::Activity(activity) => activity.tracks.retain(|track| track.pid != DETECTOR),
+        SystemEvent::Reading(_) => {}
+    }
+}
+
+#[test]
+fn the_desktop_is_named_wherever_its_stalls_fall() {
+    for scenario in [Scenario::Desktop, Scenario::DesktopHidden] {
+        let segment = Run::of(scenario).plain(5);
+        let finding = only(&segment, Cause::GpuContention, Confidence::Confirmed);
+        assert_eq!(pids(finding), [1_731]);
+        assert!(segment.diagnosis.verdict.ends_with("caused by Xorg (PID 1731)"));
+        assert!(finding.fix.contains("stop display-manager") && finding.undo.is_some());
+        assert_eq!(says(finding, "hidden"), scenario == Scenario::DesktopHidden);
+    }
+}
+
+#[test]
+fn an_unwatched_desktop_is_only_a_suspect_and_still_no_slow_call() {
+    let unwatched = |event: &mut SystemEvent| {
+        if let SystemEvent::Activity(activity) = event {
+            **activity = Activity::default();
+        }
+    };
+    let segment = Run::of(Scenario::DesktopHidden).tampered(unwatched).plain(5);
+    let finding = only(&segment, Cause::GpuContention, Confidence::Possible);
+    assert!(pids(finding).contains(&1_731) && finding.fix.contains("display-manager"));
+    assert!(segment.diagnosis.next_steps.iter().any(|step| step.contains("sudo")));
+}
+
+#[test]
+fn a_decoy_with_the_same_period_is_not_named_at_any_phase() {
+    for (period, busy) in [(100_000, 1_000), (16_667, 2_000), (50_000, 6_000), (10_000, 500)] {
+        let (period, busy) = (Nanos::micros(period), Nanos::micros(busy));
+        let world = rival(period, busy);
+        let begins = first_burst(&world, 3);
+        for offset in [Nanos::millis(-1), Nanos::ZERO, busy / 2, busy, period / 2] {
+            let decoy = with_decoy(Role::Other, vec![begins + offset], period);
+            let segment = Run::new(world.clone(), 3).tampered(decoy).plain(4);
+            let finding = only(&segment, Cause::GpuContention, Confidence::Confirmed);
+            assert_eq!(pids(finding), [DETECTOR], "{period} {offset} {:?}", finding.evidence);
+        }
+    }
+}
+
+#[test]
+fn twins_are_both_named_with_less_confidence() {
+    let (period, busy) = (Nanos::millis(50), Nanos::millis(1));
+    let begins = first_burst(&rival(period, busy), 1);
+    let twin = with_decoy(Role::Other, vec![begins, begins + busy], period);
+    let segment = Run::new(rival(period, busy), 1).tampered(twin).plain(6);
+    let finding = only(&segment, Cause::GpuContention, Confidence::Likely);
+    assert_eq!(pids(finding), [DECOY, DETECTOR]);
+    assert!(says(finding, "tell apart") && !segment.diagnosis.verdict.contains("caused by"));
+}
+
+#[test]
+fn a_neighbour_in_time_does_not_stand_in_for_a_rival_that_cannot_be_seen() {
+    let (period, busy) = (Nanos::millis(50), Nanos::millis(1));
+    let early = first_burst(&rival(period, busy), 1) - Nanos::micros(1_800);
+    let mut decoy = with_decoy(Role::Other, vec![early], period);
+    let tamper = move |event: &mut SystemEvent| {
+        without_the_rival(event);
+        decoy(event);
+    };
+    let segment = Run::new(rival(period, busy), 1).tampered(tamper).plain(6);
+    let finding = only(&segment, Cause::GpuContention, Confidence::Likely);
+    assert!(pids(finding).is_empty() && says(finding, "poor fit"));
+    assert!(segment.diagnosis.ruled_out.iter().any(|line| line.contains("python3")));
+}
+
+#[test]
+fn the_users_program_is_never_the_culprit() {
+    let mark = |event: &mut SystemEvent| {
+        if let SystemEvent::Machine(machine) = event {
+            machine.app = Some(Program { pid: Some(DETECTOR), ..Program::default() });
+            machine
+                .clients
+                .iter_mut()
+                .filter(|c| c.pid == DETECTOR)
+                .for_each(|c| c.role = Role::App);
+        }
+    };
+    let segment = Run::of(Scenario::Rival).tampered(mark).plain(5);
+    let finding = only(&segment, Cause::GpuContention, Confidence::Possible);
+    assert!(pids(finding).is_empty() && says(finding, "your own program"));
+}
+
+#[test]
+fn two_rivals_are_both_confirmed() {
+    let segment = Run::of(Scenario::TwoRivals).plain(6);
+    assert_eq!(
+        pids(only(&segment, Cause::GpuContention, Confidence::Confirmed)),
+        [DETECTOR, 4_517]
+    );
+}
+
+#[test]
+fn each_scenario_gives_its_cause_and_no_other() {
+    let expected = [
+        (Scenario::SlowCall, 4, Cause::SlowCall, Confidence::Likely),
+        (Scenario::HostStall, 8, Cause::HostStall, Confidence::Confirmed),
+        (Scenario::CpuQuota, 4, Cause::CpuQuota, Confidence::Confirmed),
+        (Scenario::RtThrottle, 10, Cause::RtThrottle, Confidence::Confirmed),
+        (Scenario::MonitorPolling, 10, Cause::MonitorPolling, Confidence::Confirmed),
+        (Scenario::IdleWakeup, 15, Cause::IdleWakeup, Confidence::Confirmed),
+        (Scenario::Throttling, 10, Cause::Throttling, Confidence::Confirmed),
+        (Scenario::Saturating, 4, Cause::GpuContention, Confidence::Confirmed),
+    ];
+    let seen = expected
+        .map(|(scenario, seconds, ..)| (scenario, causes(&Run::of(scenario).plain(seconds))));
+    assert_eq!(
+        seen,
+        expected.map(|(scenario, _, cause, confidence)| (scenario, vec![(cause, confidence)]))
+    );
+}
+
+#[test]
+fn gpulat_owns_up_to_its_own_spinning() {
+    for (scenario, seconds) in [(Scenario::CpuQuota, 3), (Scenario::RtThrottle, 4)] {
+        let segment = Run::of(scenario).plain(seconds);
+        let finding = &segment.diagnosis.findings[0];
+        assert!(
+            says(finding, "gpulat itself") && finding.fix.contains("--pacing sleep"),
+            "{finding:?}"
+        );
+    }
+}
+
+#[test]
+fn a_quota_that_never_runs_out_does_not_take_the_blame_for_a_desktop() {
+    let quota =
+        CpuQuota { quota: Nanos::millis(200), period: Nanos::millis(100), cgroup_version: 2 };
+    let limited = move |event: &mut SystemEvent| {
+        if let SystemEvent::Machine(machine) = event {
+            machine.own.quota = Some(quota);
+        }
+    };
+    only(
+        &Run::of(Scenario::Desktop).tampered(limited).plain(4),
+        Cause::GpuContention,
+        Confidence::Confirmed,
+    );
+}
+
+#[test]
+fn only_the_late_gpu_is_pointed_out() {
+    let mut run = Run::of(Scenario::LateGpu);
+    run.plain(3);
+    let found: Vec<_> =
+        run.analyzer.report().segments.iter().map(|segment| causes(segment)).collect();
+    assert_eq!(found, [vec![], vec![], vec![(Cause::LateGpu, Confidence::Likely)], vec![]]);
+}
+
+#[test]
+fn a_quiet_gpu_gets_no_finding_and_no_close_watch() {
+    let mut run = Run::of(Scenario::Quiet);
+    let segment = run.plain(10);
+    assert_eq!((causes(&segment), run.watched), (vec![], Nanos::ZERO));
+    assert!(segment.diagnosis.verdict.contains("does not clear your application"));
+    assert!(segment.diagnosis.baseline.as_ref().unwrap().contains("normal"));
+}
+
+#[test]
+fn the_cost_of_a_knob_is_no_rival() {
+    let plain = Knobs::default;
+    let size = Size { rows: 8_192, columns: 8_192 };
+    for knobs in [
+        Knobs { size, streams: 8, ..plain() },
+        Knobs { size, memory: Memory::Pageable, ..plain() },
+        Knobs { streams: 64, ..plain() },
+        Knobs { graph: 701, streams: 4, ..plain() },
+        Knobs { memory: Memory::Managed, ..plain() },
+        Knobs { pacing: Pacing::Sleep, rate: Rate::Hertz(50.0), ..plain() },
+        Knobs { load: Load::Streams, streams: 9, connections: Some(32), ..plain() },
+    ] {
+        let mut world = Scenario::Rival.world();
+        world.disturbances.clear();
+        assert_eq!(causes(&Run::new(world, 1).measure(knobs.clone(), 2)), [], "{knobs:?}");
+    }
+}
+
+#[test]
+fn too_few_connections_are_confirmed_by_a_segment_with_enough() {
+    let knobs =
+        |connections| Knobs { load: Load::Streams, streams: 9, connections, ..Knobs::default() };
+    let mut run = Run::of(Scenario::Quiet);
+    only(&run.measure(knobs(Some(1)), 2), Cause::TooFewConnections, Confidence::Likely);
+    run.measure(knobs(Some(32)), 2);
+    only(&run.measure(knobs(Some(1)), 2), Cause::TooFewConnections, Confidence::Confirmed);
+}
+
+#[test]
+fn the_watch_rests_once_the_culprit_is_known() {
+    let mut run = Run::new(rival(Nanos::millis(12), Nanos::millis(1)), 1);
+    let segment = run.plain(12);
+    assert_eq!(pids(only(&segment, Cause::GpuContention, Confidence::Confirmed)), [DETECTOR]);
+    assert!((Nanos::secs(3)..Nanos::secs(7)).contains(&run.watched), "{}", run.watched);
+}

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
+use strum::Display;
 
 use crate::model::Nanos;
 
@@ -70,7 +71,8 @@ impl Machine {
 }
 
 /// Which kernel driver runs the GPU.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, Serialize, Deserialize)]
+#[strum(serialize_all = "lowercase")]
 #[serde(rename_all = "snake_case")]
 pub enum GpuStack {
     /// Jetsons up to Orin. NVML is of no use there.

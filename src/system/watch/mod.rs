@@ -159,3 +159,64 @@ impl Session {
         self.cost = (self.cost * 15 + took) / 16;
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::io::{BufRead, BufReader, Write};
+    use std::process::{Child, Command, Stdio};
+
+    use rustix::process::{Pid, Signal as Kill, WaitOptions, kill_process, waitpid};
+
+    use super::*;
+
+    /// It sleeps until it is given a line.
+    fn echo() -> Child {
+        Command::new("cat").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap()
+    }
+
+    fn wake(child: &mut Child) {
+        writeln!(child.stdin.as_ref().unwrap(), "hello").unwrap();
+        BufReader::new(child.stdout.as_mut().unwrap()).read_line(&mut String::new()).unwrap();
+        let stat = format!("/proc/{}/stat", child.id());
+        while !std::fs::read_to_string(&stat).unwrap().contains(") S ") {
+            std::thread::sleep(Duration::from_millis(1));
+        }
+    }
+
+    fn watching(pids: Vec<u32>, probe: Option<u32>) -> (Session, Clock) {
+        let (clock, probe_ids) = (Clock::start(), probe.map(|pid| (pid, vec![pid])));
+        (Watch { clock, pids, probe_ids, limit: Limit::Unknown, session: None }.begin(), clock)
+    }
+
+    /// Looks until something moves, and returns whose counters did.
+    fn moved(session: &mut Session, clock: Clock) -> Vec<(u32, Signal)> {
+        while session.batch.tracks.is_empty() {
+            assert!(clock.now().since_start() < Nanos::secs(20), "nothing moved");
+            std::thread::sleep(session.pause());
+            session.look(clock);
+        }
+        session.batch.take().tracks.iter().map(|track| (track.pid, track.signal)).collect()
+    }
+
+    #[test]
+    fn a_process_that_wakes_is_noted_and_one_that_has_exited_is_no_obstacle() {
+        let (mut woken, mut gone) = (echo(), echo());
+        wake(&mut woken);
+        let (mut session, clock) = watching(vec![gone.id(), woken.id()], None);
+        gone.kill().and_then(|()| gone.wait()).unwrap();
+        wake(&mut woken);
+        assert_eq!(moved(&mut session, clock), [(woken.id(), Signal::Woke)]);
+        woken.kill().and_then(|()| woken.wait()).unwrap();
+    }
+
+    #[test]
+    fn a_stopped_probe_is_noted() {
+        let mut probe = echo();
+        let pid = Pid::from_child(&probe);
+        kill_process(pid, Kill::STOP).unwrap();
+        waitpid(Some(pid), WaitOptions::UNTRACED).unwrap();
+        let (mut session, clock) = watching(Vec::new(), Some(probe.id()));
+        assert!(moved(&mut session, clock).contains(&(probe.id(), Signal::Stopped)));
+        probe.kill().and_then(|()| probe.wait()).unwrap();
+    }
+}

@@ -75,7 +75,7 @@ fn culprits<'a>(case: &Case<'a>, trouble: &Trouble) -> Vec<&'a Vec<Suspect>> {
 
 /// How far the timings alone point to a rival.
 fn signature(case: &Case, trouble: &Trouble) -> Option<Confidence> {
-    let own_load = case.allocates()
+    let own_load = case.allocates() || case.gpu_may_power_off()
         || case.knobs().is_some_and(|k| k.load == Load::Streams || k.experiment.idle_gap.is_some());
     if own_load || !trouble.is_pattern() || monitors_explain(case, trouble) {
         return None;

@@ -12,7 +12,10 @@ const SLOW: Nanos = Nanos::micros(150);
 
 pub fn check(case: &Case) -> Option<Finding> {
     let knobs = case.knobs()?;
-    let (gap, launch) = (idle_gap(knobs), case.figures(Metric::Launch)?.p50);
+    let (gap, launches) = (idle_gap(knobs), case.figures(Metric::Launch)?);
+    // Around the delay of rail gating, only the longer gaps pay.
+    let cliff = case.gpu_may_power_off() && launches.p90 >= launches.p50 * 10;
+    let launch = if cliff { launches.p90 } else { launches.p50 };
     if gap < GAP || super::saturation::check(case).is_some() {
         return None;
     }
@@ -32,10 +35,11 @@ pub fn check(case: &Case) -> Option<Finding> {
         Some(_) => Confidence::Likely,
         None => Confidence::Possible,
     };
-    let summary = format!("After {gap} of idleness, a launch takes {}", launch.with_digits(2));
+    let takes = if cliff { "often takes" } else { "takes" };
+    let summary = format!("After about {gap} of idleness, a launch {takes} {}", launch.with_digits(2));
     let mut finding =
         Finding::new(Cause::IdleWakeup, confidence, summary, Remedy::stay_awake(case.on_jetson()));
-    finding.time_lost = Some(case.spent(launch - busier.map_or(Nanos::ZERO, |(awake, _)| awake)));
+    finding.time_lost = Some(case.spent(launches.mean - busier.map_or(Nanos::ZERO, |(awake, _)| awake)));
     finding.evidence.push(match busier {
         Some((awake, gap)) => format!("With gaps of {gap}, it took {awake}"),
         None => {

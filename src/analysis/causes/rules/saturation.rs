@@ -77,8 +77,7 @@ fn own_wait(case: &Case) -> Option<Nanos> {
         return (!backlog).then_some(Nanos::ZERO);
     };
     let experiment = &knobs.experiment;
-    let powers_down = case.on_jetson() && idle_gap(knobs) >= Nanos::millis(300);
-    if knobs.load == Load::Streams || experiment.alloc_threads > 0 || powers_down {
+    if knobs.load == Load::Streams || experiment.alloc_threads > 0 || case.gpu_may_power_off() {
         return None;
     }
     let lanes = i64::from(knobs.streams) * i64::from(knobs.threads);

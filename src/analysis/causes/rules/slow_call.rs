@@ -28,8 +28,7 @@ fn spikes(case: &Case) -> Option<Finding> {
     let own = case.stalls_on(Side::Call);
     let trouble =
         case.trouble(Side::Call).or((case.allocates() && own.is_pattern()).then_some(own))?;
-    // In a trace, the call also blocks when the launch queue is full, and for the profiler.
-    let explained = gpu_contention::claims(case, &trouble) || monitors_explain(case, &trouble);
+    let explained = case.gpu_may_power_off() || gpu_contention::claims(case, &trouble) || monitors_explain(case, &trouble);
     if explained
         || !trouble.is_pattern()
         || (case.is_trace() && !stands_out_in_trace(case, &trouble))
@@ -55,6 +54,7 @@ fn spikes(case: &Case) -> Option<Finding> {
     Some(finding)
 }
 
+/// In a trace, the call also blocks when the launch queue is full, and for the profiler.
 fn stands_out_in_trace(case: &Case, trouble: &Trouble) -> bool {
     trouble.interval().is_some() && case.own_gpu_share().is_some_and(|share| share < 0.3)
 }
