@@ -177,7 +177,7 @@ pub fn gpu_clients(machine: &Machine) -> Fact {
     if let (Some(value), Some(hidden @ 1..)) = (&mut fact.value, machine.hidden_processes) {
         let seen = if fact.warn { value } else { "none seen" };
         let processes = counted(hidden.into(), "process", "processes");
-        fact.value = Some(format!("{seen}; without root, the files of {processes} are hidden"));
+        fact.value = Some(format!("{seen}; the files of {processes} are hidden from this user"));
     }
     fact
 }

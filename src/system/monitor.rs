@@ -190,7 +190,9 @@ mod tests {
         let root = tempfile::tempdir().unwrap();
         let write = |path: &str, text: &str| {
             let path = root.path().join(path);
-            fs::create_dir_all(path.parent().unwrap()).and_then(|()| fs::write(path, text)).unwrap();
+            fs::create_dir_all(path.parent().unwrap())
+                .and_then(|()| fs::write(path, text))
+                .unwrap();
         };
         write("sys/devices/platform/gpu.0/load", "125\n");
         let mut monitor = Monitor::start_on(Tree::at(root.path()), Clock::start(), None);
@@ -199,9 +201,14 @@ mod tests {
 
         let experiment = Experiment { idle_gap: Some(Nanos::secs(1)), ..Experiment::default() };
         let knobs = Some(Knobs { experiment, ..Knobs::default() });
-        monitor.observe(&Event::SegmentStart(Box::new(SegmentStart { knobs, ..SegmentStart::default() })));
+        monitor.observe(&Event::SegmentStart(Box::new(SegmentStart {
+            knobs,
+            ..SegmentStart::default()
+        })));
         write("sys/class/devfreq/17000000.gpu/cur_freq", "306000000\n");
-        let later = reading_where(&monitor, |reading| reading.gpu_load_percent.is_none() && reading.gpu_mhz.is_some());
+        let later = reading_where(&monitor, |reading| {
+            reading.gpu_load_percent.is_none() && reading.gpu_mhz.is_some()
+        });
         assert_eq!(later.gpu_mhz, Some(306));
     }
 }

@@ -1,9 +1,11 @@
 //! Drives the real binary. One test program for all topics, because each one more costs a link.
 #![allow(clippy::unwrap_used, dead_code)]
 
+mod analyze;
+mod causes;
 mod dashboard;
 mod dashboard_faults;
-mod analyze;
+mod doctor;
 mod export;
 mod demo;
 mod probe;

@@ -11,6 +11,8 @@ use crate::report::{Confidence, Finding};
 const BLOCKED: Nanos = Nanos::millis(200);
 /// Scattered stalls below this are the jitter of any host.
 const JITTER: Nanos = Nanos::millis(1);
+/// Fewer launches cannot show that even one in a hundred is late.
+const ENOUGH_SAMPLES: u64 = 100;
 
 pub fn sentence(case: &Case, findings: &[Finding]) -> String {
     let segment = case.segment;
@@ -27,7 +29,7 @@ pub fn sentence(case: &Case, findings: &[Finding]) -> String {
     if let Some(trouble) = trouble {
         return words::stalls(&trouble);
     }
-    if segment.stalls.threshold.is_none() {
+    if segment.stalls.threshold.is_none() || segment.samples < ENOUGH_SAMPLES {
         return format!("Too few samples to judge: {}", grouped(segment.samples));
     }
     if let Some(period) = segment.periods.iter().find(|period| !period.harmless) {

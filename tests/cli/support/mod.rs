@@ -2,6 +2,7 @@
 
 pub mod fake;
 pub mod terminal;
+pub mod trees;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};

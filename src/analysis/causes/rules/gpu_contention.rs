@@ -75,7 +75,8 @@ fn culprits<'a>(case: &Case<'a>, trouble: &Trouble) -> Vec<&'a Vec<Suspect>> {
 
 /// How far the timings alone point to a rival.
 fn signature(case: &Case, trouble: &Trouble) -> Option<Confidence> {
-    let own_load = case.allocates() || case.gpu_may_power_off()
+    let own_load = case.allocates()
+        || case.gpu_may_power_off()
         || case.knobs().is_some_and(|k| k.load == Load::Streams || k.experiment.idle_gap.is_some());
     if own_load || !trouble.is_pattern() || monitors_explain(case, trouble) {
         return None;
@@ -127,7 +128,7 @@ pub fn hidden(case: &Case) -> Option<String> {
     let count = case.machine?.hidden_processes.filter(|&count| count > 0)?;
     let by_name = words::listed(case.clients(RIVALS).filter(|c| c.seen_by == Sighting::Name));
     Some(format!(
-        "Without root, the open files of {} are hidden{}",
+        "The open files of {} are hidden from this user{}",
         counted(count.into(), "process", "processes"),
         by_name.map(|who| format!("; found by name alone: {who}")).unwrap_or_default()
     ))

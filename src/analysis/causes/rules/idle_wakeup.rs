@@ -36,10 +36,12 @@ pub fn check(case: &Case) -> Option<Finding> {
         None => Confidence::Possible,
     };
     let takes = if cliff { "often takes" } else { "takes" };
-    let summary = format!("After about {gap} of idleness, a launch {takes} {}", launch.with_digits(2));
+    let summary =
+        format!("After about {gap} of idleness, a launch {takes} {}", launch.with_digits(2));
     let mut finding =
         Finding::new(Cause::IdleWakeup, confidence, summary, Remedy::stay_awake(case.on_jetson()));
-    finding.time_lost = Some(case.spent(launches.mean - busier.map_or(Nanos::ZERO, |(awake, _)| awake)));
+    finding.time_lost =
+        Some(case.spent(launches.mean - busier.map_or(Nanos::ZERO, |(awake, _)| awake)));
     finding.evidence.push(match busier {
         Some((awake, gap)) => format!("With gaps of {gap}, it took {awake}"),
         None => {

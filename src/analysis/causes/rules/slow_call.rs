@@ -28,7 +28,9 @@ fn spikes(case: &Case) -> Option<Finding> {
     let own = case.stalls_on(Side::Call);
     let trouble =
         case.trouble(Side::Call).or((case.allocates() && own.is_pattern()).then_some(own))?;
-    let explained = case.gpu_may_power_off() || gpu_contention::claims(case, &trouble) || monitors_explain(case, &trouble);
+    let explained = case.gpu_may_power_off()
+        || gpu_contention::claims(case, &trouble)
+        || monitors_explain(case, &trouble);
     if explained
         || !trouble.is_pattern()
         || (case.is_trace() && !stands_out_in_trace(case, &trouble))

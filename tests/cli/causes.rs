@@ -1,0 +1,62 @@
+//! The causes found in launches that were recorded on a real GPU, with nothing else to go by.
+
+use std::fmt::Write;
+
+use serde_json::Value;
+
+use crate::support::{fixture, gpulat, json};
+
+fn causes(report: &Value) -> Vec<&str> {
+    let findings = report["segments"][0]["findings"].as_array().unwrap();
+    assert!(findings.iter().all(|f| f["confidence"] != "confirmed" && f["processes"][0].is_null()));
+    findings.iter().map(|finding| finding["cause"].as_str().unwrap()).collect()
+}
+
+#[test]
+fn each_recorded_trace_gives_its_cause_and_no_other() {
+    let traces: [(&str, &[&str]); 7] = [
+        ("quiet-2khz", &[]),
+        ("rival-100ms-mps", &[]),
+        ("rival-100ms", &["gpu-contention"]),
+        ("rival-60hz", &["gpu-contention"]),
+        ("rival-saturating", &["gpu-contention"]),
+        ("alloc-thread", &["slow-call"]),
+        ("host-frozen-100ms", &["host-stall"]),
+    ];
+    for (name, expected) in traces {
+        let report = json(gpulat(&["analyze"]).arg(fixture(&format!("samples/{name}.csv.gz"))));
+        assert_eq!(causes(&report), expected, "{name}");
+    }
+}
+
+/// A launch every millisecond. `spans` gives each one's call, queue and exec, in microseconds.
+fn analyzed(launches: i64, spans: impl Fn(i64) -> [i64; 3]) -> Value {
+    let mut csv = "submit_ns,return_ns,start_ns,end_ns\n".to_owned();
+    let mut submit = 0;
+    for launch in 0..launches {
+        let [call, queue, exec] = spans(launch).map(|micros| micros * 1_000);
+        let start = submit + call + queue;
+        writeln!(csv, "{submit},{},{start},{}", submit + call, start + exec).unwrap();
+        submit += call + 1_000_000;
+    }
+    let file = tempfile::NamedTempFile::with_suffix(".csv").unwrap();
+    std::fs::write(&file, csv).unwrap();
+    json(gpulat(&["analyze"]).arg(file.path()))
+}
+
+#[test]
+fn a_program_that_waits_for_its_own_kernels_has_no_rival() {
+    assert_eq!(causes(&analyzed(2_000, |_| [5, 4_000, 990])), ["backlog"]);
+}
+
+#[test]
+fn a_slow_first_launch_is_a_cold_start() {
+    let report = analyzed(2_000, |launch| [if launch == 0 { 97_000 } else { 5 }, 2, 1]);
+    assert_eq!(causes(&report), ["cold-start"]);
+}
+
+#[test]
+fn a_handful_of_launches_gets_no_verdict() {
+    let verdict = &analyzed(5, |_| [5, 2, 1])["segments"][0]["verdict"];
+    assert_eq!(verdict, "Too few samples to judge: 5");
+}

@@ -1,0 +1,190 @@
+//! `gpulat doctor` on copied systems, whole and broken.
+
+use rustix::fs::{CWD, FileType, Mode, mknodat};
+use serde_json::{Value, json};
+
+use crate::support::trees::System;
+use crate::support::{self, failure, gpulat, text};
+
+fn checkup(system: &System, more: &[&str]) -> Value {
+    support::json(gpulat(&["doctor", "--root", system.root()]).args(more))
+}
+
+/// "status: detail".
+fn check(checkup: &Value, id: &str) -> String {
+    let check = field(checkup, id);
+    format!("{}: {}", check["status"].as_str().unwrap(), check["detail"].as_str().unwrap())
+}
+
+fn field<'a>(checkup: &'a Value, id: &str) -> &'a Value {
+    checkup["checks"].as_array().unwrap().iter().find(|check| check["id"] == id).unwrap()
+}
+
+fn board(checkup: &Value) -> Value {
+    let fields = ["l4t", "power_mode", "clocks_pinned", "gpu_mhz", "gpu_load_percent"];
+    fields.iter().map(|field| checkup["board"][field].clone()).collect()
+}
+
+#[test]
+fn reads_each_generation_of_jetson() {
+    let boards = [
+        (System::xavier_jetpack_5(), json!(["35.6.0", "MAXN", true, 1377, 0.0]), "nvgpu", "ok"),
+        (System::orin_jetpack_5(), json!(["35.3.1", "15W", false, 306, 99.9]), "nvgpu", "ok"),
+        (
+            System::orin_jetpack_6(),
+            json!(["36.4.3", "MODE_30W", false, 306, 12.5]),
+            "nvgpu",
+            "warn",
+        ),
+        (System::orin_jetpack_7(), json!(["39.2.0", "15W", true, 612, 0.0]), "nvgpu", "ok"),
+        (System::thor(), json!(["38.4.0", "120W", false, 315, null]), "nvidia", "warn"),
+    ];
+    for (system, expected, stack, rail_gating) in boards {
+        let checkup = checkup(&system, &[]);
+        assert_eq!(board(&checkup), expected);
+        assert_eq!(field(&checkup, "gpu-driver")["detail"], stack);
+        assert_eq!(field(&checkup, "rail-gating")["status"], rail_gating);
+    }
+}
+
+#[test]
+fn the_fastest_power_mode_is_looked_up_by_name() {
+    let checkup = checkup(&System::orin_jetpack_7(), &[]);
+    assert_eq!(field(&checkup, "power-mode")["fix"], "`sudo nvpmodel -m 2`");
+    assert_eq!(field(&checkup, "power-mode")["undo"], "`sudo nvpmodel -m 0`");
+    assert_eq!(check(&checkup, "idle-states"), "ok: all disabled");
+    assert_eq!(check(&checkup, "cpu-governor"), "ok: schedutil");
+}
+
+#[test]
+fn finds_the_desktop_and_the_clients_that_can_submit_work() {
+    let system = System::orin_jetpack_6()
+        .process(1731, "Xorg", &[])
+        .process(2831, "gnome-shell", &["/dev/nvidia0"])
+        .process(4481, "det\u{1b}[2Jector", &["/dev/null", "anon_inode:nvgpu-ga10b-tsg18"])
+        .process(4490, "asks-only", &["/dev/nvgpu/igpu0/ctrl", "/dev/nvidia0"])
+        .process(1012, "nvargus-daemon", &["/dev/nvmap", "anon_inode:nvhost-15340000.vic-fd9"])
+        .process(1188, "jtop", &["/dev/null"])
+        .process(77, "nvidia-cuda-mps", &["/dev/null"])
+        .file("proc/77/cmdline", "nvidia-cuda-mps-control\0-d\0");
+    let checkup = checkup(&system, &[]);
+    assert_eq!(
+        check(&checkup, "desktop"),
+        "warn: Xorg (PID 1731, by name), gnome-shell (PID 2831)"
+    );
+    assert_eq!(
+        check(&checkup, "gpu-clients"),
+        r"warn: det\u{1b}[2Jector (PID 4481); the files of 1 process are hidden from this user"
+    );
+    assert_eq!(check(&checkup, "monitors"), "warn: jtop (PID 1188)");
+    assert!(check(&checkup, "mps").starts_with("ok: running"));
+    assert_eq!(check(&checkup, "throttling"), "ok: none now; 7 over-current events since boot");
+
+    let page = text(&mut gpulat(&["doctor", "--root", system.root()]));
+    assert!(page.contains("`sudo systemctl stop display-manager`") && !page.contains("isolate"));
+    assert!(!page.contains('\u{1b}') && !page.contains(system.root()));
+}
+
+#[test]
+fn sensors_that_fail_or_hang_are_left_out() {
+    let system = System::orin_jetpack_5()
+        .zone(2, "GPU-therm", "")
+        .zone(3, "tj-therm", "0")
+        .zone(4, "PMIC-Die", "100000");
+    // Like a sensor that gives EAGAIN, a pipe has nothing to read now, and blocks who waits.
+    let pipe = system.place("sys/class/thermal/thermal_zone3/temp");
+    mknodat(CWD, &pipe, FileType::Fifo, Mode::RUSR, 0).unwrap();
+    assert_eq!(check(&checkup(&system, &[]), "temperatures"), "ok: cpu 48 °C");
+}
+
+#[test]
+fn odd_files_are_unknown_and_never_zero() {
+    let system = System::orin_jetpack_6()
+        .without("sys/class/devfreq")
+        .file("sys/devices/platform/bus@0/17000000.gpu/load", "4000\n")
+        .file("etc/nv_tegra_release", [0xff, 0xfe, 0])
+        .link("etc/nvpmodel.conf", "nvpmodel.conf")
+        .link("sys/devices/system/cpu/online", "/dev/zero")
+        .link("proc/sys", "../../../../../../proc/sys")
+        // A process that exited between the listing and the read.
+        .link("proc/4481/fd/3", "anon_inode:nvgpu-ga10b-tsg3");
+    let checkup = checkup(&system, &[]);
+    assert_eq!(board(&checkup), json!([null, null, false, null, null]));
+    assert_eq!(check(&checkup, "rt-throttle"), "unknown: could not be read");
+    assert_eq!(check(&checkup, "gpu-clients"), "ok: none");
+}
+
+#[test]
+fn pinned_cores_do_not_vouch_for_a_gpu_clock_that_has_not_appeared() {
+    let system = System::xavier_jetpack_5().without("sys/class/devfreq").without("etc/nv_tegra_release").file(
+        "var/lib/dpkg/status",
+        "Package: bash\nVersion: 5.0-6\n\nPackage: nvidia-l4t-core\nVersion: 35.4.1-20230801124926\n",
+    );
+    assert_eq!(board(&checkup(&system, &[])), json!(["35.4.1", "MAXN", null, null, 0.0]));
+}
+
+#[test]
+fn an_empty_tree_borrows_nothing_from_this_machine() {
+    let checkup = checkup(&System::empty(), &[]);
+    assert!(checkup["board"].as_object().unwrap().values().all(Value::is_null));
+    assert!(checkup["checks"].as_array().unwrap().iter().all(|check| check["status"] == "unknown"));
+}
+
+#[test]
+fn checks_the_tightest_quota_and_the_variables_of_the_users_program() {
+    let app = |cgroup: &str| {
+        System::orin_jetpack_6()
+            .process(42, "planner", &["anon_inode:nvgpu-ga10b-tsg5"])
+            .file("proc/42/cgroup", cgroup)
+            .file("proc/42/status", "Name:\tplanner\nCpus_allowed_list:\t2-3\n")
+            .file(
+                "proc/42/environ",
+                "USER=ada\0CUDA_LAUNCH_BLOCKING=1\0CUDA_CACHE_PATH=/home/ada\0",
+            )
+    };
+    let v2 = app("0::/robot/planner\n")
+        .folder(
+            "sys/fs/cgroup/robot",
+            &["cpu.max=50000 100000", "cpu.stat=nr_periods 90\nnr_throttled 12"],
+        )
+        .folder("sys/fs/cgroup/robot/planner", &["cpu.max=max 100000"]);
+    let seen = checkup(&v2, &["--app", "42"]);
+    assert_eq!(
+        check(&seen, "cpu-quota"),
+        "warn: 50.0 ms every 100 ms (cgroup v2); ran out 12 times"
+    );
+    assert_eq!(
+        check(&seen, "cuda-variables"),
+        "warn: CUDA_CACHE_PATH=(set), CUDA_LAUNCH_BLOCKING=1"
+    );
+    assert_eq!(check(&seen, "affinity"), "ok: 2-3");
+    assert_eq!(check(&seen, "gpu-clients"), "ok: none");
+
+    let v1 = |quota| {
+        let files = [quota, "cpu.cfs_period_us=100000"];
+        let system = app("5:cpuset:/\n4:cpu,cpuacct:/docker/a1\n")
+            .folder("sys/fs/cgroup/cpu,cpuacct/docker/a1", &files);
+        check(&checkup(&system, &["--app", "42"]), "cpu-quota")
+    };
+    assert_eq!(v1("cpu.cfs_quota_us=150000"), "warn: 150 ms every 100 ms (cgroup v1)");
+    assert_eq!(v1("cpu.cfs_quota_us=-1"), "ok: none");
+    assert_eq!(v1("cpu.cfs_quota_us=lots"), "unknown: could not be read");
+}
+
+#[test]
+fn a_user_without_a_name_is_told_which_group_is_missing() {
+    let system = System::orin_jetpack_6()
+        .file("etc/group", "video:x:44:ada\nrender:x:104:\n")
+        .file("proc/self/status", "Uid:\t54321\t54321\nGid:\t54321\t54321\nGroups:\t44\n");
+    let checkup = checkup(&system, &[]);
+    assert_eq!(check(&checkup, "groups"), "warn: not in render, so CUDA will find no GPU");
+    assert!(!checkup.to_string().contains("ada"));
+}
+
+#[test]
+fn works_on_this_machine_and_refuses_what_does_not_exist() {
+    let checkup = support::json(gpulat(&["doctor"]).env("CUDA_DEVICE_MAX_CONNECTIONS", "32"));
+    assert!(check(&checkup, "cuda-variables").contains("CUDA_DEVICE_MAX_CONNECTIONS=32"));
+    assert!(failure(&mut gpulat(&["doctor", "--root", "/no/such/tree"]), 2).contains("--root"));
+    assert!(failure(&mut gpulat(&["doctor", "--app", "4294967295"]), 2).contains("no process"));
+}
