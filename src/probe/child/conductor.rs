@@ -7,7 +7,7 @@ use super::stretch::{Stations, Stretch};
 use crate::model::{
     Command, Event, Failure, FailureKind, GapReason, Moment, Nanos, Plan, SegmentId,
 };
-use crate::os::{self, Clock};
+use crate::os::Clock;
 use crate::probe::gate::Order;
 use crate::probe::wire::Frame;
 
@@ -38,9 +38,6 @@ pub fn conduct(mut link: Link, clock: Clock) {
         let _ = conductor.drain();
         conductor.link.send_frames([Frame::Failed(failure)]);
     }
-    // The work in flight is waited for here. Taking the contexts apart is left to the kernel.
-    drop(conductor.running.take());
-    os::exit_at_once(0);
 }
 
 impl Conductor {

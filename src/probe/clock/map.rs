@@ -93,7 +93,8 @@ impl ClockMap {
             let expected = self.carry(old, anchor.device);
             self.slope = self.slope_after(anchor.device.since(old.device).abs().min(HISTORY));
             match expected.overlap(anchor.host) {
-                // A round that was preempted is wide, and so the old fit goes on.
+                // A preempted round is wide and lopsided: the old fit goes on, with a wider bound.
+                Some(_) if anchor.host.radius() > 2.0 * expected.radius() => anchor.host = expected,
                 Some(both) => {
                     anchor.host = both;
                     self.confirmed |= self.history.len() >= 2 && self.slope.radius() < 1e-3;

@@ -52,7 +52,7 @@ fn follows_drift_within_a_tight_bound() {
     let (mut timer, mut map) = (Timer::new(1.0 - 2.4e-6, 32), ClockMap::new(32));
     let last = timer.calibrated(&mut map, 120_000_000_000);
     let (error, bound) = timer.error(&map, last + 1_400_000_000).unwrap();
-    assert!(error < 100 && bound < 1_300, "{error} within {bound}");
+    assert!(error < 100 && bound < 1_500, "{error} within {bound}");
     assert!((map.fit().unwrap().drift_ppm.unwrap() + 2.4).abs() < 0.05);
 }
 
