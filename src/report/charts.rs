@@ -11,15 +11,20 @@ use crate::model::{Metric, Moment, Nanos, SegmentId};
 /// How far back "recent" reaches.
 pub const RECENT: Nanos = Nanos::secs(10);
 
-/// What one column of the timeline covers at each zoom level. Each divides the next.
-pub const COLUMN_WIDTHS: [Nanos; 10] = [
+/// What one column of the timeline covers at each zoom level. The first divides all the others.
+pub const COLUMN_WIDTHS: [Nanos; 15] = [
     Nanos::millis(1),
     Nanos::millis(5),
+    Nanos::millis(10),
     Nanos::millis(25),
+    Nanos::millis(50),
     Nanos::millis(100),
+    Nanos::millis(200),
     Nanos::millis(500),
+    Nanos::secs(1),
     Nanos::secs(2),
-    Nanos::secs(10),
+    Nanos::secs(5),
+    Nanos::secs(15),
     Nanos::secs(60),
     Nanos::secs(300),
     Nanos::secs(1_800),

@@ -43,7 +43,14 @@ pub fn render(scene: &Scene, buffer: &mut Buffer) -> Extent {
             timeline::heat_map(&strip, &mut body.part(lower));
             extent.zoom = Some(strip.level);
         }
-        (View::Periods, Some(segment)) => periods::render(scene, segment, body),
+        (View::Periods, Some(segment)) => {
+            let height = if body.height() >= 28 { body.height() / 3 } else { 0 };
+            let [upper, lower] = Layout::vertical([Fill(1), Length(height)]).areas(body.whole());
+            periods::render(scene, segment, &mut body.part(upper));
+            let strip = Strip::new(scene, segment, Fit::Period, lower.width);
+            timeline::worst(&strip, &mut body.part(lower));
+            extent.zoom = Some(strip.level);
+        }
         (View::Stalls, Some(segment)) => stalls::render(scene, segment, body),
         (View::Findings, Some(segment)) => {
             extent.most_scroll = findings::render(scene, segment, body);
@@ -82,11 +89,14 @@ fn overview(scene: &Scene, segment: &SegmentReport, body: &mut Canvas) -> usize 
     }
     if !causes.is_empty() {
         let [left, right] = beside(causes);
-        if scene.segments().len() > scene.devices().len() {
-            segments::render(scene, &mut body.part(left));
-        } else {
-            findings::brief(segment, &mut body.part(left));
-        }
+        let table = match scene.segments().len() > scene.devices().len() {
+            true if left.width >= 130 => left.width / 2,
+            true => left.width,
+            false => 0,
+        };
+        let [cause, table] = Layout::horizontal([Fill(1), Length(table)]).areas(left);
+        findings::brief(segment, &mut body.part(cause));
+        segments::render(scene, &mut body.part(table));
         periods::brief(segment, &mut body.part(right));
     }
     strip.level

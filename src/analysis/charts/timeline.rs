@@ -8,13 +8,27 @@ use crate::report::charts::{Bin, COLUMN_WIDTHS, Column, Timeline};
 
 /// More than a terminal is wide.
 const KEPT_COLUMNS: usize = 400;
+const LEVELS: usize = COLUMN_WIDTHS.len();
 
-/// A launch goes into the finest level only. Each column is handed up to the next level when it
+/// For each level but the first, the widest level whose columns fit into its own exactly.
+const FED_BY: [usize; LEVELS] = {
+    let (mut fed_by, mut level) = ([0; LEVELS], 1);
+    while level < LEVELS {
+        fed_by[level] = level - 1;
+        while COLUMN_WIDTHS[level].0 % COLUMN_WIDTHS[fed_by[level]].0 != 0 {
+            fed_by[level] -= 1;
+        }
+        level += 1;
+    }
+    fed_by
+};
+
+/// A launch goes into the finest level only. Each column is handed up to wider levels when it
 /// closes, so the cost of a launch does not grow with the number of levels.
 #[derive(Clone, Default)]
 pub struct Chronicle {
     closed: Timeline,
-    open: [Column; COLUMN_WIDTHS.len()],
+    open: [Column; LEVELS],
 }
 
 impl Chronicle {
@@ -28,7 +42,7 @@ impl Chronicle {
 
     pub fn timeline(&self) -> Timeline {
         let mut copy = self.clone();
-        (0..COLUMN_WIDTHS.len()).for_each(|level| copy.close(level));
+        (0..LEVELS).for_each(|level| copy.close(level));
         copy.closed
     }
 
@@ -45,9 +59,9 @@ impl Chronicle {
         if column.worst.iter().all(Option::is_none) {
             return;
         }
-        if let Some(wider) = COLUMN_WIDTHS.get(level + 1) {
-            let index = column.index.div_euclid(wider.0 / COLUMN_WIDTHS[level].0);
-            merge(self.open_at(level + 1, index), &column);
+        for wider in (level + 1..LEVELS).filter(|&wider| FED_BY[wider] == level) {
+            let index = column.index.div_euclid(COLUMN_WIDTHS[wider].0 / COLUMN_WIDTHS[level].0);
+            merge(self.open_at(wider, index), &column);
         }
         // Threads interleave loosely, so a column may be opened more than once.
         let columns = &mut self.closed.levels[level];

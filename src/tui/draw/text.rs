@@ -5,7 +5,10 @@ use ratatui::text::{Line, Span};
 use unicode_width::UnicodeWidthStr;
 
 use crate::model::text::printable;
-use crate::tui::theme::PLAIN;
+use crate::tui::theme::{KEY, MUTED, PLAIN};
+
+/// A space at which no line breaks.
+const BOUND: &str = "\u{a0}";
 
 pub fn span(text: impl AsRef<str>, style: Style) -> Span<'static> {
     Span::styled(printable(text.as_ref()), style)
@@ -44,7 +47,7 @@ impl Prose {
         self.labelled(Span::default(), text, style);
     }
 
-    /// The text hangs beside its label.
+    /// The text hangs beside its label. Commands in backticks stand out.
     pub fn labelled(&mut self, label: Span<'static>, text: &str, style: Style) {
         let indent = span(" ".repeat(label.content.width()), PLAIN);
         let width = self.width.saturating_sub(indent.width()).max(1);
@@ -53,9 +56,17 @@ impl Prose {
             textwrap::Options::new(width).word_splitter(textwrap::WordSplitter::NoHyphenation);
         let mut label = Some(label);
         for paragraph in text.lines().map(printable) {
-            for row in textwrap::wrap(&paragraph, &options) {
-                let lead = label.take().unwrap_or_else(|| indent.clone());
-                self.lines.push(Line::from(vec![lead, span(row, style)]));
+            let mut in_command = false;
+            for row in textwrap::wrap(&bind_commands(&paragraph, width), &options) {
+                let mut line = Line::from(label.take().unwrap_or_else(|| indent.clone()));
+                for (index, piece) in row.replace(BOUND, " ").split('`').enumerate() {
+                    if index > 0 {
+                        in_command = !in_command;
+                        line.push_span(span("`", MUTED));
+                    }
+                    line.push_span(span(piece, if in_command { KEY } else { style }));
+                }
+                self.lines.push(line);
             }
         }
     }
@@ -66,4 +77,13 @@ impl Prose {
             self.lines.push(Line::default());
         }
     }
+}
+
+/// Keeps each command on one line, if it fits on one.
+fn bind_commands(text: &str, width: usize) -> String {
+    let pieces = text.split('`').enumerate().map(|(index, piece)| {
+        let binds = index % 2 == 1 && piece.width() + 3 <= width;
+        if binds { piece.replace(' ', BOUND) } else { piece.to_owned() }
+    });
+    pieces.collect::<Vec<_>>().join("`")
 }

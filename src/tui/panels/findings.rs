@@ -17,11 +17,13 @@ pub fn render(scene: &Scene, segment: &SegmentReport, canvas: &mut Canvas) -> u1
         }
         for finding in &diagnosis.findings {
             prose.gap();
-            heading(finding, prose);
+            prose.lines.push(heading(finding));
+            prose.add(&finding.summary, PLAIN);
+            prose.gap();
+            processes(finding, prose);
             list("Evidence", &finding.evidence, prose);
-            prose.labelled(label("Fix"), &finding.fix, GOOD);
-            list("Side effect", &finding.side_effects, prose);
-            list("Undo", &finding.undo, prose);
+            prose.gap();
+            remedy(finding, prose);
         }
         prose.gap();
         context(segment, prose);
@@ -44,9 +46,9 @@ pub fn brief(segment: &SegmentReport, canvas: &mut Canvas) {
     let mut inside = canvas.panel(title, "", hint("5", &more));
     let mut prose = Prose::new(inside.width());
     if let Some(finding) = findings.first() {
-        heading(finding, &mut prose);
-        prose.labelled(label("Fix"), &finding.fix, GOOD);
-        list("Side effect", &finding.side_effects, &mut prose);
+        prose.lines.push(heading(finding));
+        processes(finding, &mut prose);
+        remedy(finding, &mut prose);
     } else {
         prose.add(segment.diagnosis.baseline.as_deref().unwrap_or_default(), PLAIN);
         prose.gap();
@@ -62,7 +64,7 @@ pub fn brief(segment: &SegmentReport, canvas: &mut Canvas) {
     }
 }
 
-fn heading(finding: &Finding, prose: &mut Prose) {
+fn heading(finding: &Finding) -> Line<'static> {
     let style = match finding.confidence {
         Confidence::Confirmed => STALL,
         Confidence::Likely => WARN,
@@ -71,10 +73,18 @@ fn heading(finding: &Finding, prose: &mut Prose) {
     let mut line = Line::from(span(format!(" {} ", finding.confidence), badge(style)));
     line.push_span(span(format!(" {}", finding.cause), STRONG));
     line.extend(finding.time_lost.map(|lost| span(format!("  {lost} lost"), MUTED)));
-    prose.lines.push(line);
-    prose.add(&finding.summary, PLAIN);
+    line
+}
+
+fn remedy(finding: &Finding, prose: &mut Prose) {
+    prose.labelled(label("Fix").style(GOOD.patch(STRONG)), &finding.fix, PLAIN);
+    list("Side effect", &finding.side_effects, prose);
+    list("Undo", &finding.undo, prose);
+}
+
+fn processes(finding: &Finding, prose: &mut Prose) {
     let named =
-        finding.processes.iter().map(|process| format!("{} (pid {})", process.name, process.pid));
+        finding.processes.iter().map(|process| format!("{} (PID {})", process.name, process.pid));
     prose.labelled(label("Process"), &named.collect::<Vec<_>>().join(", "), STRONG);
 }
 

@@ -8,20 +8,24 @@ use strum::VariantArray;
 use super::percentiles::lost;
 use super::{hint, phases};
 use crate::model::text::{counted, grouped};
-use crate::model::{Phase, RunInfo};
+use crate::model::{Nanos, Phase, RunInfo};
 use crate::report::{SegmentReport, Stall};
 use crate::tui::draw::{Canvas, Column, Table, span};
 use crate::tui::scene::Scene;
 use crate::tui::theme::{self, MUTED, PLAIN, STALL, STRONG};
 use crate::tui::words::{self, UNKNOWN};
 
-const COLUMNS: [Column; 6] = [
+/// The width of the longest stall's bar.
+const BAR: u16 = 24;
+
+const COLUMNS: [Column; 7] = [
     Column::number("local time", 12, 0),
     Column::number("into the run", 12, 1),
     Column::number("took", 8, 0),
     Column::number("since last", 10, 2),
     Column::number("phase", 6, 0),
     Column::text("", 22, 3),
+    Column::text("", BAR, 4),
 ];
 
 pub fn render(scene: &Scene, segment: &SegmentReport, canvas: &mut Canvas) {
@@ -41,8 +45,11 @@ pub fn render(scene: &Scene, segment: &SegmentReport, canvas: &mut Canvas) {
     let summary = format!("{}, {}", counted(count, "stall", "stalls"), lost(segment));
     let mut list = canvas.part(list);
     let chosen = log.iter().position(|listed| listed.at == stall.at);
+    let longest = log.iter().map(|stall| stall.length).max().unwrap_or_default();
     let table = Table { columns: &COLUMNS, rows: log.len(), chosen };
-    table.render(&mut list.panel("Stall log", &summary, order), |n| row(source, segment, &log[n]));
+    table.render(&mut list.panel("Stall log", &summary, order), |n| {
+        row(source, segment, &log[n], longest)
+    });
     if (log.len() as u64) < count {
         let kept = format!("the latest and the longest: {}", grouped(log.len() as u64));
         list.caption(span(kept, MUTED).into());
@@ -50,12 +57,18 @@ pub fn render(scene: &Scene, segment: &SegmentReport, canvas: &mut Canvas) {
     budget(source, segment, &stall, &mut canvas.part(detail));
 }
 
-fn row(source: &RunInfo, segment: &SegmentReport, stall: &Stall) -> Vec<Span<'static>> {
+fn row(
+    source: &RunInfo,
+    segment: &SegmentReport,
+    stall: &Stall,
+    longest: Nanos,
+) -> Vec<Span<'static>> {
     let clock = words::wall_clock(source, stall.at, "%H:%M:%S%.3f");
     // Only the recent stalls are all there, so only they know the one before.
     let recent = &segment.stalls.recent;
     let before = recent.windows(2).find(|pair| pair[1].at == stall.at).map(|pair| pair[0].at);
     let style = stall.phase.map_or(MUTED, theme::phase);
+    let share = stall.length.as_f64() / longest.as_f64();
     vec![
         span(clock.as_deref().unwrap_or(UNKNOWN), PLAIN),
         span(words::run_time(stall.at), MUTED),
@@ -63,6 +76,7 @@ fn row(source: &RunInfo, segment: &SegmentReport, stall: &Stall) -> Vec<Span<'st
         span(words::time(before.map(|before| stall.at - before)), PLAIN),
         span(stall.phase.map_or(UNKNOWN.to_owned(), |phase| phase.to_string()), style),
         span(stall.phase.map_or("", Phase::in_words), MUTED),
+        span("■".repeat((share.min(1.0) * f64::from(BAR)).ceil() as usize), style),
     ]
 }
 

@@ -72,7 +72,7 @@ fn probe(segment: &SegmentReport) -> Vec<Fact> {
     let known = [
         ("GPU", words::device(segment), false),
         ("CUDA driver", device.and_then(|device| device.cuda_driver.clone()), false),
-        ("Probe", segment.probe.as_ref().map(|probe| format!("pid {}", probe.pid)), false),
+        ("Probe", segment.probe.as_ref().map(|probe| format!("PID {}", probe.pid)), false),
         ("Work", work, false),
         ("Connections", connections, false),
         ("Rate", segment.backing_off.then(|| backing_off.to_owned()), true),

@@ -83,6 +83,6 @@ fn neighbour(live: &Live) -> Option<String> {
     let named = clients.find(|client| client.compute);
     let felt = live.report.segments.iter().any(|segment| segment.running && segment.backing_off);
     named
-        .map(|client| format!("{} (pid {})", client.name, client.pid))
+        .map(|client| format!("{} (PID {})", client.name, client.pid))
         .or_else(|| felt.then(|| "Another process".to_owned()))
 }

@@ -53,7 +53,7 @@ fn heavy_load_beside_a_computing_process_needs_a_yes() {
 fn a_question_can_be_declined_or_stepped_past_and_lighter_load_needs_none() {
     let mut dashboard = open(beside(live(), "detector", true));
     press(&mut dashboard, "l");
-    assert!(text(&mut dashboard, 50, 10).contains("detector (pid 77)"));
+    assert!(text(&mut dashboard, 50, 10).contains("detector (PID 77)"));
     assert_eq!(press(&mut dashboard, "ny"), None);
     assert_eq!(asked(press(&mut dashboard, "ly")).load, Load::Streams);
     assert_eq!(asked(press(&mut dashboard, "L")).load, Load::None);
@@ -68,7 +68,7 @@ fn a_frozen_view_keeps_its_data_and_still_zooms() {
     dashboard.update(changed(live(), |segment| segment.diagnosis.verdict = "Newer".into()));
     shows(&mut dashboard, &["FROZEN", "Stalls of 1.0 ms", "25 ms a column"]);
     press(&mut dashboard, "--");
-    shows(&mut dashboard, &["500 ms a column"]);
+    shows(&mut dashboard, &["100 ms a column"]);
     press(&mut dashboard, " 0");
     shows(&mut dashboard, &["Newer", "25 ms a column"]);
 }

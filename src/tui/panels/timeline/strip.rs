@@ -124,7 +124,7 @@ impl<'a> Strip<'a> {
         }
         let step = match self.column_width().0 / 1_000_000 {
             2_000 | 60_000 => 30,
-            10_000 | 300_000 | 1_800_000 => 24,
+            5_000 | 300_000 | 1_800_000 => 24,
             _ => 20,
         };
         for back in (0..self.width).step_by(step) {
@@ -152,6 +152,6 @@ fn period_level(segment: &SegmentReport) -> usize {
 }
 
 fn run_level(length: Nanos, columns: i64) -> usize {
-    let fits = |&width: &Nanos| width >= Nanos::millis(25) && width * columns >= length;
+    let fits = |&width: &Nanos| width >= Nanos::millis(10) && width * columns >= length;
     COLUMN_WIDTHS.iter().position(fits).unwrap_or(COLUMN_WIDTHS.len() - 1)
 }
