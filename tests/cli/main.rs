@@ -6,6 +6,8 @@ mod causes;
 mod dashboard;
 mod dashboard_faults;
 mod doctor;
+mod dashboard;
+mod dashboard_faults;
 mod export;
 mod demo;
 mod probe;

@@ -41,7 +41,7 @@ pub fn render(scene: &Scene, segment: &SegmentReport, canvas: &mut Canvas) -> u1
 pub fn brief(segment: &SegmentReport, canvas: &mut Canvas) {
     let findings = &segment.diagnosis.findings;
     let more =
-        if findings.len() > 1 { format!("all {}", findings.len()) } else { "details".into() };
+        if findings.len() > 1 { format!("see all {}", findings.len()) } else { "details".into() };
     let title = if findings.is_empty() { "Is this normal?" } else { "Cause" };
     let mut inside = canvas.panel(title, "", hint("5", &more));
     let mut prose = Prose::new(inside.width());
@@ -60,7 +60,7 @@ pub fn brief(segment: &SegmentReport, canvas: &mut Canvas) {
         false => inside.lines(prose.lines),
     }
     if cut {
-        canvas.caption(hint("5", "the rest"));
+        canvas.caption(span("…", MUTED).into());
     }
 }
 

@@ -24,8 +24,9 @@ pub fn render(scene: &Scene, screen: &mut Canvas) -> u16 {
     lines.extend(verdict::lines(scene, width));
     // A second row of verdict takes the gap's place, so that the charts stay where they are.
     lines.extend(gap.clone().filter(|_| lines.len() < 4));
-    lines.extend(knobs::lines(scene, width));
-    lines.extend(gap);
+    let knobs = knobs::lines(scene, width);
+    let gap = gap.filter(|_| !knobs.is_empty());
+    lines.extend(knobs.into_iter().chain(gap));
     let rows = lines.len() as u16 + 1;
     screen.text(0, rows - 1, tabs(scene, screen.width()));
     let mut canvas = screen.part(Rect::new(1, 0, width, rows));
@@ -59,7 +60,12 @@ fn machine(scene: &Scene) -> Vec<Line<'static>> {
         Some(name) if several => Some(format!("{}: {name}", device_of(segment))),
         name => name,
     });
-    let file = scene.live.playback.as_ref().map(|playback| playback.name.clone());
+    let file = scene
+        .live
+        .playback
+        .as_ref()
+        .and_then(|playback| playback.name.rsplit('/').next())
+        .map(str::to_owned);
     let titles = [file, board.or(gpu)].into_iter().flatten().map(|title| span(title, STRONG));
     let driver = machine.and_then(|machine| {
         let l4t = machine.l4t.as_ref().map(|version| format!("L4T {version}"));

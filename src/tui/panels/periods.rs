@@ -10,7 +10,7 @@ use crate::model::text::{counted, grouped};
 use crate::report::{Period, SegmentReport, StallPattern};
 use crate::tui::draw::{Canvas, Column, LogScale, Table, span};
 use crate::tui::scene::Scene;
-use crate::tui::theme::{self, FRAME, MUTED, PLAIN, STALL, STRONG, USUAL};
+use crate::tui::theme::{self, FRAME, MUTED, PLAIN, STALL, STRONG, USUAL, WARN};
 use crate::tui::words::UNKNOWN;
 
 const COLUMNS: [Column; 7] = [
@@ -63,9 +63,9 @@ pub fn brief(segment: &SegmentReport, canvas: &mut Canvas) {
     let Some(period) = segment.periods.first() else {
         return canvas.panel("Repeating stalls", "", Line::default()).placeholder(none(segment));
     };
-    let more = match segment.periods.len() - 1 {
-        0 => Line::default(),
-        more => hint("3", &format!("{more} more")),
+    let more = match segment.periods.len() {
+        1 => Line::default(),
+        all => hint("3", &format!("see all {all}")),
     };
     let mut inside = canvas.panel("Repeating stalls", "folded", more);
     let style = if period.harmless { PLAIN } else { STALL };
@@ -114,7 +114,7 @@ fn row(period: &Period) -> Vec<ratatui::text::Span<'static>> {
 }
 
 fn style_at(period: &Period, place: f64) -> ratatui::style::Style {
-    if !period.harmless && (place - 0.5).abs() <= NEAR { STALL } else { USUAL }
+    if !period.harmless && (place - 0.5).abs() <= NEAR { STALL } else { WARN }
 }
 
 /// Each stall by its place in the cycle and its length, above a line for the usual launch.

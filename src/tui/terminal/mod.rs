@@ -160,3 +160,6 @@ fn restore_on_panic() {
         report(panic);
     }));
 }
+
+#[cfg(test)]
+mod tests;

@@ -25,8 +25,8 @@ pub fn worst(strip: &Strip, canvas: &mut Canvas) {
         for (index, column) in columns.iter().enumerate() {
             let Some(worst) = column.data.worst[metric] else { continue };
             plot.bar(column.x, scale.place(worst), if stalled(column) { STALL } else { USUAL });
-            let around = columns.get(index.wrapping_sub(1)..index + 2);
-            if around.is_some_and(|three| three.iter().all(stalled)) {
+            let around = columns.get(index.saturating_sub(2)..columns.len().min(index + 3));
+            if around.is_some_and(|run| run.len() > 2 && run.iter().all(stalled)) {
                 hollow(column, metric, scale, plot);
             }
         }

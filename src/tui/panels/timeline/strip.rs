@@ -18,7 +18,7 @@ const LAG: Nanos = Nanos::millis(250);
 /// How to zoom until the user does.
 #[derive(Clone, Copy)]
 pub enum Fit {
-    /// So that the main period's stalls stand apart.
+    /// So that repeating stalls stand apart.
     Period,
     Run,
 }
@@ -143,8 +143,8 @@ impl<'a> Strip<'a> {
 
 /// Without a period, each column should at least hold a launch or two.
 fn period_level(segment: &SegmentReport) -> usize {
-    let main = segment.periods.iter().find(|period| !period.harmless);
-    let apart = main.map_or(Nanos::millis(100), |period| period.period / 3);
+    let periods = segment.periods.iter().filter(|period| !period.harmless);
+    let apart = periods.map(|period| period.period / 3).min().unwrap_or(Nanos::millis(100));
     let level = COLUMN_WIDTHS.iter().rposition(|&width| width <= apart).unwrap_or(0);
     let rate = segment.rate_hz.unwrap_or(f64::INFINITY);
     let filled = COLUMN_WIDTHS.iter().position(|width| width.as_secs_f64() * rate >= 1.5);
