@@ -3,8 +3,8 @@
 pub mod budget;
 pub mod charts;
 pub mod compare;
-mod figure;
 pub mod doctor;
+mod figure;
 mod finding;
 mod live;
 pub mod remedy;

@@ -30,7 +30,7 @@ pub fn device_of(segment: &SegmentReport) -> u32 {
 
 /// Above this a launch is a stall. A trace's threshold leaves out backlog, which its charts hold.
 pub fn threshold(segment: &SegmentReport) -> Option<Nanos> {
-    let has_backlog = segment.trace.as_ref().is_some_and(|trace| trace.backlog.is_some());
+    let has_backlog = segment.trace.as_ref().is_some_and(|trace| trace.0.backlog.is_some());
     segment.stalls.threshold.filter(|_| !has_backlog)
 }
 

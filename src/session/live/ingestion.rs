@@ -86,7 +86,7 @@ impl Ingestion {
         publish: &impl Fn(Frame),
     ) -> Result<(), Failure> {
         let mut events = Vec::new();
-        let mut published = Instant::now();
+        let mut due = Instant::now();
         let mut stopping = false;
         loop {
             if !stopping {
@@ -108,8 +108,9 @@ impl Ingestion {
             }
             source.watch_closely(self.analyzer.wants_close_watch());
             self.check_saving();
-            if mem::take(&mut self.urgent) || published.elapsed() >= self.frame_interval {
-                published = Instant::now();
+            if mem::take(&mut self.urgent) || Instant::now() >= due {
+                // Dithered, so that drawing can never show up as a period of its own.
+                due = Instant::now() + self.frame_interval.mul_f64(0.75 + fastrand::f64() / 2.0);
                 publish(self.frame());
             }
         }

@@ -1,6 +1,7 @@
 //! The two headline times from p50 to max, beside the chosen metric and the baseline.
 
 use ratatui::style::Style;
+use ratatui::text::Line;
 
 use crate::model::text::{counted, grouped};
 use crate::model::{Metric, Nanos};
@@ -58,11 +59,16 @@ pub fn render(scene: &Scene, segment: &SegmentReport, canvas: &mut Canvas) {
         }
     }
     let stalls = &segment.stalls;
-    if let Some(threshold) = stalls.threshold.filter(|_| inside.height() >= 9) {
+    let Some(threshold) = stalls.threshold else { return };
+    let count = span(counted(stalls.count, "stall", "stalls"), STRONG);
+    let line = Line::from(vec![count.clone(), span(format!(" above {threshold}"), MUTED)]);
+    if inside.height() >= 9 {
         let y = inside.height() - 2 + u16::from(inside.height() == 9);
-        let count = span(counted(stalls.count, "stall", "stalls"), STRONG);
-        inside.text(0, y, vec![count, span(format!(" above {threshold}"), MUTED)]);
+        inside.text(0, y, line);
         inside.text(0, y + 1, span(lost(segment), MUTED));
+    } else {
+        let fits = line.width() <= inside.width().into();
+        canvas.caption(if fits { line } else { count.into() });
     }
 }
 

@@ -1,6 +1,7 @@
 //! The thread that reads keys.
 
 use std::io;
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
@@ -13,8 +14,9 @@ use rustix::termios::{OptionalActions, tcgetattr, tcsetattr};
 
 use super::Input;
 
-/// A key ends the wait at once; a new window size is noticed this late at most.
-const WAIT: Timespec = Timespec { tv_sec: 0, tv_nsec: 40_000_000 };
+/// A key ends the wait at once; a new window size is noticed this late. Its length varies, so
+/// that these wake-ups keep to no period.
+const WAIT_NS: Range<i64> = 20_000_000..60_000_000;
 
 /// Listens until it is dropped. What is typed after that is left for the shell.
 pub struct Listener(Arc<AtomicBool>);
@@ -43,7 +45,7 @@ fn listen(inputs: &Sender<Input>, dropped: &AtomicBool) -> io::Result<()> {
     loop {
         // crossterm spins for ever on a terminal that has hung up, so that is looked for first.
         let mut watched = [PollFd::new(&stdin, PollFlags::IN)];
-        let _ = poll(&mut watched, Some(&WAIT));
+        let _ = poll(&mut watched, Some(&Timespec { tv_sec: 0, tv_nsec: fastrand::i64(WAIT_NS) }));
         let state = watched[0].revents();
         if dropped.load(Ordering::SeqCst) {
             return Ok(());
