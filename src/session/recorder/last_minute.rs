@@ -82,3 +82,18 @@ fn write_new<'a>(folder: &Path, blocks: impl Iterator<Item = &'a Packed>) -> io:
     }
     Ok(path)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::formats::testing::launches;
+
+    #[test]
+    fn a_flood_of_launches_keeps_to_the_limit() {
+        let (mut packer, mut last_minute) = (Packer::default(), LastMinute::default());
+        packer.push(&launches(0, 0..5_000), drop);
+        let packed = packer.seal().unwrap();
+        (0..1_000).for_each(|_| last_minute.keep(packed.clone()));
+        assert_eq!(last_minute.blocks.len(), KEEP_BYTES / packed.bytes());
+    }
+}

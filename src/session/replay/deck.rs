@@ -73,7 +73,7 @@ impl Deck {
 
     pub fn control(&mut self, command: PlayerCommand) {
         let heading = if let Some(Task::Reach(target)) = self.task { target } else { self.now };
-        let pivot = self.focus.unwrap_or(self.now);
+        let pivot = self.focus.unwrap_or(heading);
         match command {
             PlayerCommand::TogglePause if self.paused => {
                 self.paused = false;
@@ -86,11 +86,13 @@ impl Deck {
             PlayerCommand::SeekTo(moment) => self.seek(moment),
             PlayerCommand::NextStall => {
                 self.paused = true;
-                self.task = Some(Task::Scout(Box::new(Scout::new(self.reel.clone(), pivot))));
+                let rewinding = self.reel.reached > heading;
+                let reel = if rewinding { self.checkpoints.before(heading) } else { &self.reel };
+                self.task = Some(Task::Scout(Box::new(Scout::new(reel.clone(), pivot))));
             }
             PlayerCommand::PreviousStall => {
                 self.paused = true;
-                self.task = Some(Task::LookBack(self.now, pivot));
+                self.task = Some(Task::LookBack(heading, pivot));
             }
         }
     }

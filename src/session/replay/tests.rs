@@ -98,6 +98,12 @@ fn jumps_visit_each_stall_in_both_directions() {
         assert_eq!(notice(&mut deck, PreviousStall), stall(time));
     }
     assert_eq!(notice(&mut deck, PreviousStall), "No earlier stall");
+
+    // A jump starts from where an unfinished seek is heading.
+    deck.control(SeekTo(at(3_900)));
+    assert_eq!(notice(&mut deck, PreviousStall), stall("3.500"));
+    deck.control(SeekTo(at(705)));
+    assert_eq!(notice(&mut deck, NextStall), stall("0.710"));
 }
 
 #[test]
