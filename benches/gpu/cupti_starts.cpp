@@ -26,7 +26,7 @@ static void CUPTIAPI give_buffer(uint8_t** buffer, size_t* size, size_t* most_re
 static void CUPTIAPI take_buffer(CUcontext, uint32_t, uint8_t* buffer, size_t, size_t used) {
     for (CUpti_Activity* record = nullptr; cuptiActivityGetNextRecord(buffer, used, &record) == CUPTI_SUCCESS;) {
         const auto* kernel = (const CUpti_ActivityKernel9*)record;
-        if (record->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL && !strcmp(kernel->name, "sgemv"))
+        if (record->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL && !strncmp(kernel->name, "sgemv", 5))
             fprintf(out, "%lld\n", (long long)kernel->start - origin);
     }
     fflush(out);

@@ -71,9 +71,12 @@ struct Grid {
 }
 
 const ONE_THREAD: Grid = Grid { blocks: 1, threads: 1 };
+const ONE_WARP: Grid = Grid { blocks: 1, threads: 32 };
+const LOADS_PER_THREAD: u32 = 4;
 
 /// A launch of our sgemv, worked out ahead of the timed loop.
 pub struct Sgemv {
+    kernel: CUfunction,
     grid: Grid,
     arguments: SgemvArguments,
 }
@@ -83,6 +86,7 @@ pub struct Kernels {
     multiprocessors: u32,
     module: CUmodule,
     sgemv: CUfunction,
+    sgemv_warp: CUfunction,
     stamp: CUfunction,
     spin: CUfunction,
     tick: CUfunction,
@@ -111,6 +115,7 @@ impl Kernels {
             multiprocessors: gpu.multiprocessors().unwrap_or(1).max(1),
             module,
             sgemv: function(c"sgemv")?,
+            sgemv_warp: function(c"sgemv_warp")?,
             stamp: function(c"stamp")?,
             spin: function(c"spin")?,
             tick: function(c"tick")?,
@@ -126,12 +131,13 @@ impl Kernels {
         let (lane_bits, host_reads) = (lanes.ilog2(), host_reads.into());
         let arguments =
             SgemvArguments { a, x, y, start, end, tally, rows, columns, lane_bits, host_reads };
-        Sgemv { grid, arguments }
+        let one_warp = grid == ONE_WARP && columns <= LOADS_PER_THREAD;
+        Sgemv { kernel: if one_warp { self.sgemv_warp } else { self.sgemv }, grid, arguments }
     }
 
     #[inline]
     pub fn sgemv(&self, stream: &Stream, launch: &Sgemv) -> CudaResult<()> {
-        self.launch(stream, self.sgemv, launch.grid, &launch.arguments)
+        self.launch(stream, launch.kernel, launch.grid, &launch.arguments)
     }
 
     /// Writes the time to `word`. With a null address it is the smallest possible launch.
@@ -188,11 +194,10 @@ impl Drop for Kernels {
 fn layout(size: Size, multiprocessors: u32) -> (Grid, u32) {
     const BLOCK: u64 = 256;
     const WARP: u64 = 32;
-    const LOADS_PER_THREAD: u32 = 4;
     // Each block costs two atomics on one address, so no more run than can be resident.
     const BLOCKS_PER_MULTIPROCESSOR: u64 = 4;
 
-    let loads = if size.columns % 4 == 0 { size.columns / 4 } else { size.columns };
+    let loads = if size.columns.is_multiple_of(4) { size.columns / 4 } else { size.columns };
     let lanes = u64::from(loads.div_ceil(LOADS_PER_THREAD)).next_power_of_two().min(BLOCK);
     let wanted = u64::from(size.rows) * lanes;
     let threads = wanted.next_multiple_of(WARP).min(BLOCK);
@@ -207,7 +212,7 @@ mod tests {
 
     #[test]
     fn the_default_size_takes_the_path_for_one_block() {
-        assert_eq!(layout(Size { rows: 4, columns: 2 }, 16), (Grid { blocks: 1, threads: 32 }, 1));
+        assert_eq!(layout(Size { rows: 4, columns: 2 }, 16), (ONE_WARP, 1));
     }
 
     #[test]

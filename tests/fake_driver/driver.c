@@ -63,7 +63,7 @@ int cuModuleGetFunction(intptr_t *function, const char *module, const char *name
     char entry[64];
     snprintf(entry, sizeof entry, ".entry %s(", name);
     for (int kernel = SGEMV; kernel <= ECHO; kernel++)
-        if (!strcmp(name, names[kernel]) && strstr(module, entry)) return *function = kernel, 0;
+        if (!strncmp(name, names[kernel], strlen(names[kernel])) && strstr(module, entry)) return *function = kernel, 0;
     return 500;
 }
 
