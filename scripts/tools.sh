@@ -43,3 +43,14 @@ need_cross_tools() {
     need_debian patchelf patchelf
     need_debian qemu-aarch64 qemu-user
 }
+
+# run_on ARCHITECTURE PROGRAM ARGUMENTS...; LIBRARIES may name one more folder of libraries.
+run_on() {
+    if [ "$1" = "$(uname -m)" ]; then
+        LD_LIBRARY_PATH=${LIBRARIES:-} "${@:2}"
+        return
+    fi
+    local runtime=("$TOOLS"/cross/lib/gcc/"$1"-conda-linux-gnu/*)
+    "qemu-$1" -L "$TOOLS/cross/$1-conda-linux-gnu/sysroot" \
+        -E "LD_LIBRARY_PATH=${runtime[0]}${LIBRARIES:+:$LIBRARIES}" "${@:2}"
+}
