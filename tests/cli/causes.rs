@@ -60,3 +60,13 @@ fn a_handful_of_launches_gets_no_verdict() {
     let verdict = &analyzed(5, |_| [5, 2, 1])["segments"][0]["verdict"];
     assert_eq!(verdict, "Too few samples to judge: 5");
 }
+
+#[test]
+fn a_recording_holds_the_evidence_that_names_the_culprit() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("desktop.gpulat");
+    let live = json(gpulat(&["run", "--demo=desktop", "--duration", "4s", "--record"]).arg(&file));
+    let findings = &live["segments"][0]["findings"];
+    assert_eq!(findings[0]["processes"], serde_json::json!([{ "pid": 1731, "name": "Xorg" }]));
+    assert_eq!(&json(gpulat(&["analyze"]).arg(&file))["segments"][0]["findings"], findings);
+}

@@ -84,6 +84,13 @@ impl<'a> Case<'a> {
         self.outcome(side).signals.get(&signal).copied()
     }
 
+    /// Whether the probe was stopped by a signal in much of the time that it lost on the host.
+    pub fn was_stopped(&self, side: Side) -> bool {
+        let (stopped, host) = (self.evidence.stopped, self.evidence.tallies[Side::Host as usize]);
+        self.signal(side, Signal::Stopped).is_some()
+            || (stopped.count > 0 && stopped.lost * 4 >= host.lost)
+    }
+
     pub fn clients(&self, roles: &'a [Role]) -> impl Iterator<Item = &'a Client> + use<'a> {
         self.evidence.attribution.clients().filter(|client| roles.contains(&client.role))
     }
@@ -134,12 +141,14 @@ impl<'a> Case<'a> {
     /// The stalls of a side, noise or not.
     pub fn stalls_on(&self, side: Side) -> Trouble<'a> {
         let tally = self.evidence.tallies[side as usize];
-        let periods = || {
-            let all = self.segment.periods.iter();
-            all.filter(move |p| !p.harmless && p.stall >= NOTABLE && Side::of(p.phase) == side)
-        };
-        let lost = tally.lost.max(periods().map(|period| period.time_lost).sum());
-        Trouble { side, tally, period: periods().next(), lost }
+        let lost = tally.lost.max(self.periods_on(side).map(|period| period.time_lost).sum());
+        Trouble { side, tally, period: self.periods_on(side).next(), lost }
+    }
+
+    /// Worst first.
+    pub fn periods_on(&self, side: Side) -> impl Iterator<Item = &'a Period> + use<'a> {
+        let all = self.segment.periods.iter();
+        all.filter(move |p| !p.harmless && p.stall >= NOTABLE && Side::of(p.phase) == side)
     }
 
     /// A host stall strikes wherever the thread is, and so now and then inside the call.

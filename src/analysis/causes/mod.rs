@@ -58,9 +58,9 @@ impl Investigator {
                     evidence.add_samples(samples, &self.history);
                 }
             }
-            Event::Blocked { segment, at, .. } => {
+            Event::Blocked { segment, at, phase, .. } => {
                 if let Some(evidence) = self.segments.get_mut(segment) {
-                    evidence.urge.blocked(*at);
+                    evidence.add_blocked(*phase, *at);
                 }
             }
             Event::Halted { .. } => self.halted = true,
@@ -90,7 +90,7 @@ impl Investigator {
     /// Sees every stall once, soon after its samples.
     pub fn observe_stall(&mut self, segment: SegmentId, stall: &Stall) {
         if let Some(evidence) = self.segments.get_mut(&segment) {
-            evidence.add_stall(stall);
+            evidence.add_stall(stall, &self.history);
         }
     }
 

@@ -239,6 +239,18 @@ fn two_rivals_are_both_confirmed() {
 }
 
 #[test]
+fn a_visible_rival_is_not_blamed_for_the_stalls_of_a_hidden_one() {
+    let mut world = Scenario::TwoRivals.world();
+    world.disturbances[1].bursts.period = Nanos::millis(83);
+    let segment = Run::new(world, 1).tampered(without_the_rival).plain(6);
+    assert!(
+        segment.diagnosis.verdict.ends_with("partly caused by mapper (PID 4517)"),
+        "{}",
+        segment.diagnosis.verdict
+    );
+}
+
+#[test]
 fn each_scenario_gives_its_cause_and_no_other() {
     let expected = [
         (Scenario::SlowCall, 4, Cause::SlowCall, Confidence::Likely),

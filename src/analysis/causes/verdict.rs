@@ -24,7 +24,8 @@ pub fn sentence(case: &Case, findings: &[Finding]) -> String {
     let trouble = troubles.max_by_key(|trouble| trouble.lost);
     let outweighs = |finding: &&Finding| trouble.is_none_or(|t| finding.time_lost >= Some(t.lost));
     if let Some(finding) = findings.first().filter(outweighs) {
-        return format!("{}{}", finding.summary, culprits(finding));
+        let partly = trouble.is_some_and(|trouble| case.outcome(trouble.side).lineup.partial);
+        return format!("{}{}", finding.summary, culprits(finding, partly));
     }
     if let Some(trouble) = trouble {
         return words::stalls(&trouble);
@@ -38,12 +39,12 @@ pub fn sentence(case: &Case, findings: &[Finding]) -> String {
     quiet(case)
 }
 
-fn culprits(finding: &Finding) -> String {
+fn culprits(finding: &Finding, partly: bool) -> String {
     if finding.confidence != Confidence::Confirmed || finding.processes.is_empty() {
         return String::new();
     }
     let names: Vec<_> = finding.processes.iter().map(|p| words::named(&p.name, p.pid)).collect();
-    format!(", caused by {}", names.join(" and "))
+    format!(", {}caused by {}", if partly { "partly " } else { "" }, names.join(" and "))
 }
 
 fn quiet(case: &Case) -> String {

@@ -62,7 +62,7 @@ impl Episodes {
         }
     }
 
-    pub fn add_stall(&mut self, stall: &Stall) {
+    pub fn add_stall(&mut self, side: Side, stall: &Stall) {
         let later_phases = stall.phase.map_or(&[][..], |phase| {
             // The launch call of a kernel that waits may return at any time before it starts.
             &stall.phases[phase.max(Phase::Queue) as usize + 1..]
@@ -70,7 +70,7 @@ impl Episodes {
         let afterwards: Nanos = later_phases.iter().flatten().copied().sum();
         let held = Window { from: stall.at, to: stall.at + (stall.length - afterwards) };
         let place = self.pending.partition_point(|(_, other)| other.from <= held.from);
-        self.pending.insert(place, (Side::of(stall.phase), held));
+        self.pending.insert(place, (side, held));
         if self.pending.len() > MOST_PENDING {
             self.pending.pop_front();
         }

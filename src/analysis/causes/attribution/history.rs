@@ -67,6 +67,14 @@ impl History {
         });
     }
 
+    /// Whether the probe was seen stopped at some time within `stretch`.
+    pub fn saw_stopped(&self, stretch: Window) -> bool {
+        let first = Counter { signal: Signal::Stopped, pid: 0, tid: None };
+        let stopped = self.trails.range(first..).take_while(|(key, _)| key.signal == first.signal);
+        let mut looks = stopped.flat_map(|(_, trail)| &trail.moves).map(|(window, _)| window.to);
+        looks.any(|look| (stretch.from..=stretch.to).contains(&look))
+    }
+
     fn extend(
         &mut self,
         counter: Counter,

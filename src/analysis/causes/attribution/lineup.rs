@@ -45,6 +45,8 @@ pub struct Lineup {
     pub near: Vec<Client>,
     /// The user's own program wakes with most of the stalls that no other process explains.
     pub app: bool,
+    /// The sources leave a good part of the stalls unexplained.
+    pub partial: bool,
 }
 
 struct Entry<'a> {
@@ -86,6 +88,11 @@ impl Lineup {
             }
             open.retain(|&row| rivals.iter().all(|entry| !entry.column.marks[row].during()));
             lineup.sources.extend((!source.is_empty()).then_some(source));
+        }
+        let since = |suspect: &Suspect| Some(clients.get(&suspect.client.pid)?.since);
+        if let Some(since) = lineup.sources.iter().flatten().filter_map(since).max() {
+            let left = open.iter().filter(|&&row| ledger.episodes[row] >= since).count();
+            lineup.partial = left * 3 > ledger.episodes.iter().filter(|&&at| at >= since).count();
         }
         let named = |pid| lineup.sources.iter().flatten().any(|suspect| suspect.client.pid == pid);
         lineup.near.retain(|client| !named(client.pid));

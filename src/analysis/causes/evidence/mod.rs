@@ -10,12 +10,14 @@ use self::idle_waits::IdleWaits;
 pub use self::tally::{NOTABLE, Side, Tally};
 use self::urge::Urge;
 use super::attribution::{Attribution, History};
-use crate::model::system::{Machine, Reading};
-use crate::model::{Metric, Moment, Nanos, Point, Sample, SegmentStart};
+use crate::model::system::{Machine, Reading, Window};
+use crate::model::{Load, Metric, Moment, Nanos, Phase, Point, Sample, SegmentStart};
 use crate::report::Stall;
 
 /// A first launch that is this much slower than the rest paid for something.
 const COLD: Nanos = Nanos::millis(1);
+/// About two GPU context switches: the least that waiting for another process costs.
+pub const BEHIND_ANOTHER: Nanos = Nanos::micros(250);
 
 #[derive(Clone, Default)]
 pub struct Evidence {
@@ -24,12 +26,16 @@ pub struct Evidence {
     pub tallies: [Tally; Side::COUNT],
     pub counters: Counters,
     pub attribution: Attribution,
-    pub urge: Urge,
+    /// Stalls during which the probe was seen stopped by a signal.
+    pub stopped: Tally,
     /// Set for a profiler trace.
     pub trace: Option<IdleWaits>,
     /// The very first launch of an imported file, if it stalled. The probe warms up first.
     pub cold_launch: Option<Stall>,
     imported: bool,
+    /// Nothing of the probe's own can be ahead of a launch.
+    alone: bool,
+    urges: [Urge; Side::COUNT],
     first: Option<Moment>,
     now: Moment,
 }
@@ -40,6 +46,7 @@ impl Evidence {
             running: true,
             counters: Counters::after(reading.filter(|r| start.at - r.at < Nanos::secs(2))),
             imported: start.knobs.is_none(),
+            alone: start.knobs.as_ref().is_some_and(|k| k.load != Load::Streams),
             now: start.at,
             ..Self::default()
         };
@@ -73,19 +80,35 @@ impl Evidence {
                 self.attribution.add_start(start);
             }
         }
-        if let Some(last) = samples.last() {
-            self.urge.latest_wait = last.metric(Metric::Queue).unwrap_or_default();
+        // A rival that never rests causes no outliers.
+        let wait = samples
+            .iter()
+            .rfind(|sample| sample.slot == 0)
+            .and_then(|sample| sample.metric(Metric::Queue));
+        if self.alone && wait >= Some(BEHIND_ANOTHER) {
+            self.urges[Side::Gpu as usize].raise(self.now);
         }
     }
 
-    pub fn add_stall(&mut self, stall: &Stall) {
+    pub fn add_blocked(&mut self, phase: Phase, at: Moment) {
+        self.urges[Side::of(Some(phase)) as usize].raise(at);
+    }
+
+    pub fn add_stall(&mut self, stall: &Stall, history: &History) {
         if self.imported && Some(stall.at) == self.first && stall.excess >= COLD {
             self.cold_launch = Some(*stall);
         } else if stall.excess >= NOTABLE {
-            self.tallies[Side::of(stall.phase) as usize].add(stall);
+            // A stopped process stalls for certain, in whichever phase it happened to be.
+            let stopped =
+                history.saw_stopped(Window { from: stall.at, to: stall.at + stall.length });
+            let side = if stopped { Side::Host } else { Side::of(stall.phase) };
+            if stopped {
+                self.stopped.add(stall);
+            }
+            self.tallies[side as usize].add(stall);
             if !self.imported {
-                self.urge.add(stall);
-                self.attribution.add_stall(stall);
+                self.urges[side as usize].add(side, stall);
+                self.attribution.add_stall(side, stall);
             }
         }
     }
@@ -95,6 +118,9 @@ impl Evidence {
     }
 
     pub fn wants_close_watch(&self) -> bool {
-        self.running && self.urge.felt(self.now) && !self.attribution.rests(self.now)
+        let open = |side: Side| {
+            self.urges[side as usize].felt(self.now) && !self.attribution.rests(side, self.now)
+        };
+        self.running && Side::ALL.into_iter().any(open)
     }
 }

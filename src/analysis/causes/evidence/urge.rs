@@ -1,4 +1,4 @@
-//! Whether there are stalls to explain right now.
+//! Whether one side has stalls to explain right now.
 
 use std::collections::VecDeque;
 
@@ -12,39 +12,35 @@ const LINGER: Nanos = Nanos::secs(6);
 const LONG: Nanos = Nanos::millis(2);
 /// Nor are so many short ones within a second.
 const CROWD: usize = 8;
-/// No launch on a GPU of its own waits this long.
-const BEHIND_ANOTHER: Nanos = Nanos::micros(250);
 
 #[derive(Clone, Default)]
 pub struct Urge {
-    /// Tells of a rival that never rests, and so causes no outliers.
-    pub latest_wait: Nanos,
     until: Option<Moment>,
     recent: VecDeque<Moment>,
 }
 
 impl Urge {
-    pub fn add(&mut self, stall: &Stall) {
+    pub fn add(&mut self, side: Side, stall: &Stall) {
         if self.recent.len() == CROWD {
             self.recent.pop_front();
         }
         self.recent.push_back(stall.at);
         let crowded = self.recent.len() == CROWD && stall.at - self.recent[0] < Nanos::secs(1);
-        let long = match Side::of(stall.phase) {
+        let long = match side {
             Side::Gpu => true,
             Side::Call => stall.excess >= LONG / 4,
             Side::Host | Side::Unknown => stall.excess >= LONG,
         };
         if crowded || long {
-            self.blocked(stall.at + stall.length);
+            self.raise(stall.at + stall.length);
         }
     }
 
-    pub fn blocked(&mut self, at: Moment) {
+    pub fn raise(&mut self, at: Moment) {
         self.until = self.until.max(Some(at + LINGER));
     }
 
     pub fn felt(&self, now: Moment) -> bool {
-        self.until.is_some_and(|until| now < until) || self.latest_wait >= BEHIND_ANOTHER
+        self.until.is_some_and(|until| now < until)
     }
 }

@@ -19,6 +19,7 @@ pub fn check(case: &Case) -> Option<Finding> {
     let often_enough = |periods: u64| periods > 0 && periods * 4 >= trouble.tally.count;
     let same_period = trouble.repeats_every(quota.period);
     let confidence = match rose {
+        _ if case.was_stopped(trouble.side) => return None,
         _ if with_stalls.is_some() => Confidence::Confirmed,
         Some(periods) if often_enough(periods) => Confidence::Confirmed,
         None if same_period => Confidence::Likely,

@@ -24,7 +24,10 @@ pub fn check(case: &Case) -> Option<Finding> {
 
     let sources: Vec<_> = troubles.iter().flat_map(|trouble| culprits(case, trouble)).collect();
     let blamed: Vec<&Client> = sources.iter().copied().flatten().map(|s| &s.client).collect();
-    let suspects = if blamed.is_empty() { suspects(case, worst) } else { blamed };
+    let busy = busy_clients(case);
+    let busiest = busy.iter().map(|&(client, _)| client).collect();
+    let known = [blamed, busiest].into_iter().find(|clients| !clients.is_empty());
+    let suspects = known.unwrap_or_else(|| suspects(case, worst));
     let confidence = signature(case, worst).unwrap_or(Confidence::Possible);
     let mut finding = about(worst, Cause::GpuContention, confidence, remedy(case, &suspects));
     finding.time_lost = Some(troubles.iter().map(|trouble| trouble.lost).sum());
@@ -39,6 +42,8 @@ pub fn check(case: &Case) -> Option<Finding> {
     let lineup = &case.outcome(worst.side).lineup;
     if !sources.is_empty() {
         accuse(&mut finding, &sources);
+    } else if !busy.is_empty() {
+        accuse_busy(&mut finding, &busy);
     } else if lineup.app {
         finding.confidence = Confidence::Possible;
         finding.evidence.push(
@@ -51,6 +56,8 @@ pub fn check(case: &Case) -> Option<Finding> {
         }
         finding.evidence.extend(words::listed(suspects).map(|who| format!("Suspects: {who}")));
     }
+    let others = case.periods_on(worst.side).skip(1);
+    finding.evidence.extend(others.map(|period| format!("{}, too", words::periodic(period))));
     let near = words::listed(&lineup.near);
     finding
         .evidence
@@ -109,6 +116,22 @@ fn suspects<'a>(case: &Case<'a>, trouble: &Trouble) -> Vec<&'a Client> {
     let near = |client: &Client| outcome.lineup.near.iter().any(|near| near.pid == client.pid);
     let tested = outcome.tested.contains(&Signal::Woke);
     case.clients(RIVALS).filter(|client| !tested || near(client)).collect()
+}
+
+/// The clients that the driver says keep the GPU busy, with their share in per cent.
+pub fn busy_clients<'a>(case: &Case<'a>) -> Vec<(&'a Client, f64)> {
+    let share = |client: &Client| case.evidence.counters.gpu_shares.get(&client.pid)?.get();
+    let shares = case.clients(RIVALS).filter_map(|client| Some((client, share(client)?)));
+    shares.filter(|&(_, percent)| percent >= 20.0).collect()
+}
+
+pub fn accuse_busy(finding: &mut Finding, busy: &[(&Client, f64)]) {
+    for (client, percent) in busy {
+        finding.confidence = Confidence::Confirmed;
+        finding.processes.push(words::process(client));
+        let who = words::named(&client.name, client.pid);
+        finding.evidence.push(format!("The driver gives {who} {percent:.0}% of the GPU's time"));
+    }
 }
 
 pub fn remedy(case: &Case, suspects: &[&Client]) -> Remedy {

@@ -5,6 +5,7 @@ use crate::analysis::causes::case::{Case, Trouble};
 use crate::analysis::causes::evidence::Side;
 use crate::analysis::causes::words::how_often;
 use crate::model::system::Signal;
+use crate::model::text::counted;
 use crate::model::{Memory, Nanos, Phase};
 use crate::report::remedy::Remedy;
 use crate::report::{Cause, Confidence, Finding};
@@ -18,7 +19,7 @@ const SIGNS: [(Signal, &str); 3] = [
 pub fn check(case: &Case) -> Option<Finding> {
     let trouble = stalls(case).filter(|trouble| !monitors_explain(case, trouble))?;
     let signs = SIGNS.map(|(signal, words)| Some((case.signal(trouble.side, signal)?, words)));
-    let stopped = signs[0].is_some();
+    let stopped = case.was_stopped(trouble.side);
     let confirmed = stopped || signs.iter().flatten().any(|(sign, _)| sign.explains() >= 0.4);
     // A copy or a migration on the way back is work for the GPU, though it counts as `notify`.
     let copies = case.knobs().is_some_and(|k| !matches!(k.memory, Memory::Device | Memory::Mapped));
@@ -32,6 +33,10 @@ pub fn check(case: &Case) -> Option<Finding> {
     let remedy = if stopped { let_it_run() } else { Remedy::pin_and_raise(case.machine) };
     let mut finding = about(&trouble, Cause::HostStall, confidence, remedy);
     finding.evidence.push("The time is lost on the host, not on the GPU".to_owned());
+    if stopped && signs[0].is_none() {
+        let stalls = counted(case.evidence.stopped.count, "stall", "stalls");
+        finding.evidence.push(format!("{} during {stalls}", SIGNS[0].1));
+    }
     let signs = signs.into_iter().flatten();
     finding.evidence.extend(signs.map(|(sign, words)| format!("{words} {}", how_often(sign))));
     if case.machine.is_none() && trouble.repeats_every(Nanos::millis(100)) {

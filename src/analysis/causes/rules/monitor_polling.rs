@@ -42,7 +42,7 @@ fn suspected(case: &Case, trouble: &Trouble) -> Option<Finding> {
         && trouble.interval()? >= FASTEST_POLL
         && trouble.typical() <= LONGEST_POLL
         && outcome.lineup.sources.is_empty()
-        && !outcome.signals.contains_key(&Signal::Stopped);
+        && !case.was_stopped(trouble.side);
     let who = words::listed(monitors.iter().copied()).filter(|_| fits)?;
     let mut finding =
         about(trouble, Cause::MonitorPolling, Confidence::Possible, Remedy::poll_less());

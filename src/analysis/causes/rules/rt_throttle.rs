@@ -20,7 +20,7 @@ pub fn check(case: &Case) -> Option<Finding> {
     let on_time = trouble.repeats_every(limit.period);
     let inherited = case.machine.is_some_and(|machine| machine.own.real_time == Some(true));
     let real_time = case.knobs().map(|knobs| knobs.priority.is_some() || inherited);
-    let stopped = case.signal(trouble.side, Signal::Stopped).is_some();
+    let stopped = case.was_stopped(trouble.side);
     if stopped || size < pause.scaled(0.6) || size > pause.scaled(1.4) {
         return None;
     }

@@ -2,17 +2,14 @@
 
 use super::gpu_contention::{self, RIVALS};
 use crate::analysis::causes::case::{Case, figures, idle_gap};
-use crate::analysis::causes::evidence::Side;
+use crate::analysis::causes::evidence::{BEHIND_ANOTHER, Side};
 use crate::analysis::causes::words;
 use crate::model::system::{Client, Role};
 use crate::model::{Knobs, Load, Memory, Metric, Nanos};
 use crate::report::{Cause, Confidence, Finding};
 
-/// About two GPU context switches: the least that waiting for another process costs.
-const WAIT: Nanos = Nanos::micros(250);
-
 pub fn check(case: &Case) -> Option<Finding> {
-    let floor = WAIT + own_wait(case)?;
+    let floor = BEHIND_ANOTHER + own_wait(case)?;
     let in_call = case.on_jetson() && !case.allocates() && case.knobs().is_some_and(is_light);
     let metric = if in_call { Metric::Launch } else { Metric::Queue };
     let waits = case.figures(metric)?;
@@ -27,13 +24,10 @@ pub fn check(case: &Case) -> Option<Finding> {
         return None;
     }
 
-    let busy = busy_clients(case);
-    let named = case.outcome(Side::Gpu).lineup.sources.iter().filter(|source| source.len() == 1);
-    let named: Vec<_> = named.filter(|source| !super::is_monitor(source)).collect();
-    let suspects: Vec<&Client> = match (busy.is_empty(), named.is_empty()) {
-        (false, _) => busy.iter().map(|&(client, _)| client).collect(),
-        (true, false) => named.iter().map(|source| &source[0].client).collect(),
-        (true, true) => case.clients(RIVALS).collect(),
+    let busy = gpu_contention::busy_clients(case);
+    let suspects: Vec<&Client> = match busy.as_slice() {
+        [] => case.clients(RIVALS).collect(),
+        _ => busy.iter().map(|&(client, _)| client).collect(),
     };
     let queued = case.figures(Metric::Queue).is_some_and(|queue| queue.p90 >= floor);
     let clear = queued && case.figures(Metric::Exec).is_some();
@@ -54,15 +48,8 @@ pub fn check(case: &Case) -> Option<Finding> {
     if let Some(load) = case.evidence.counters.gpu_load_percent.get().filter(|&load| load >= 50.0) {
         finding.evidence.push(format!("The GPU's load averaged {load:.0}%"));
     }
-    for (client, percent) in &busy {
-        finding.confidence = Confidence::Confirmed;
-        finding.processes.push(words::process(client));
-        let who = words::named(&client.name, client.pid);
-        finding.evidence.push(format!("The driver gives {who} {percent:.0}% of the GPU's time"));
-    }
-    if !named.is_empty() && busy.is_empty() {
-        super::accuse(&mut finding, &named);
-    } else if busy.is_empty() {
+    gpu_contention::accuse_busy(&mut finding, &busy);
+    if busy.is_empty() {
         let others = words::listed(case.clients(&[Role::Desktop, Role::Other, Role::App]));
         finding.evidence.extend(others.map(|who| format!("The GPU is also open in {who}")));
         finding.evidence.extend(gpu_contention::hidden(case));
@@ -89,7 +76,8 @@ fn own_wait(case: &Case) -> Option<Nanos> {
         Memory::Pinned | Memory::Pageable | Memory::Managed => matrix + Nanos::micros(30),
     };
     let each = data + Nanos::micros(10) + Nanos::micros(1) * knobs.graph.into();
-    let waking = if idle_gap(knobs) >= Nanos::millis(20) { WAIT * 2 } else { Nanos::ZERO };
+    let waking =
+        if idle_gap(knobs) >= Nanos::millis(20) { BEHIND_ANOTHER * 2 } else { Nanos::ZERO };
     Some(kernels + each * lanes + waking)
 }
 
@@ -98,11 +86,4 @@ fn is_light(knobs: &Knobs) -> bool {
     knobs.threads == 1
         && knobs.graph == 0
         && matches!(knobs.memory, Memory::Device | Memory::Mapped)
-}
-
-/// The clients that the driver says keep the GPU busy, with their share in per cent.
-fn busy_clients<'a>(case: &Case<'a>) -> Vec<(&'a Client, f64)> {
-    let share = |client: &Client| case.evidence.counters.gpu_shares.get(&client.pid)?.get();
-    let shares = case.clients(RIVALS).filter_map(|client| Some((client, share(client)?)));
-    shares.filter(|&(_, percent)| percent >= 20.0).collect()
 }
