@@ -128,7 +128,12 @@ fn worst_kernels(trace: &Trace, group: &Group) -> Vec<KernelFigures> {
 }
 
 fn excess(group: &Group, launch: &Launch) -> Nanos {
-    launch.culprit.map_or(Nanos::ZERO, |_| (launch.idle_wait() - group.usual).max(Nanos::ZERO))
+    match launch.culprit {
+        None => Nanos::ZERO,
+        // The usual wait may be that of such graphs too.
+        Some(Culprit::NodeTracing) => launch.idle_wait() - group.usual.min(Nanos::micros(20)),
+        Some(_) => (launch.idle_wait() - group.usual).max(Nanos::ZERO),
+    }
 }
 
 fn clues(trace: &Trace, group: &Group, surroundings: &Surroundings) -> Vec<Clue> {

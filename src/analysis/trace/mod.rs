@@ -9,6 +9,7 @@ mod culprits;
 mod examine;
 mod facts;
 mod filter;
+mod findings;
 mod first_use;
 mod habits;
 mod interruptions;
