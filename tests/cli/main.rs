@@ -13,3 +13,4 @@ mod probe_faults;
 mod recording;
 mod support;
 mod sweep;
+mod traces;
