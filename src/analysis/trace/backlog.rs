@@ -2,9 +2,9 @@
 
 use rustc_hash::FxHashMap;
 
-use super::launch::{Group, Launch, quantile};
+use super::launch::{Group, Launch, median, quantile};
 use super::pairing::Process;
-use crate::model::trace::{Format, Operation, OperationKind, Role, Trace};
+use crate::model::trace::{Culprit, Format, Operation, OperationKind, Role, Trace};
 use crate::model::{Moment, Nanos};
 
 /// A kernel that starts this soon after other work ends was probably waiting for it.
@@ -15,6 +15,8 @@ const LARGE_GRID: u32 = 128;
 const MOST_CANDIDATES: usize = 64;
 /// A copy or memset that sat this long on an idle GPU was itself held up.
 const LATE_TRANSFER: Nanos = Nanos::micros(100);
+/// Longer than another process keeps the GPU in one turn.
+const LONGEST_SLICE: Nanos = Nanos::millis(5);
 
 #[derive(Clone, Copy)]
 struct Stream {
@@ -213,5 +215,26 @@ pub fn measure(group: &mut Group) {
         let called = launch.submit() + launch.call.span.length().min(ordinary);
         let behind = launch.ready.map_or(Nanos::ZERO, |ready| ready - called);
         launch.backlog = behind.clamp(Nanos::ZERO, launch.latency());
+    }
+}
+
+/// In a file without copies, a gap that recurs at one place in the program is taken for a copy.
+/// So is any gap as long as those, and one at a first use, which has nothing to be compared with.
+pub fn assume_copies(group: &mut Group) {
+    let recurring = group.launches.iter().filter(|one| one.culprit == Some(Culprit::RoutineQueue));
+    let copy_like = median(recurring.map(Launch::idle_wait));
+    for launch in &mut group.launches {
+        let behind_copy = match launch.culprit {
+            Some(Culprit::RoutineQueue) => true,
+            Some(Culprit::FirstUse) => !launch.waited_in_call(),
+            Some(Culprit::Queue) => {
+                copy_like.is_some_and(|gap| launch.idle_wait() >= gap.max(LONGEST_SLICE))
+            }
+            _ => false,
+        };
+        if behind_copy {
+            launch.backlog = (launch.latency() - group.usual).max(launch.backlog);
+            (launch.routine, launch.inferred, launch.culprit) = (Nanos::ZERO, true, None);
+        }
     }
 }

@@ -8,7 +8,7 @@ use super::launch::Group;
 use super::{backlog, facts, first_use, habits, interruptions, pairing};
 use crate::model::Failure;
 use crate::model::text::counted;
-use crate::model::trace::{Fellow, Trace, TraceFacts, TraceFilter};
+use crate::model::trace::{Fellow, Format, Trace, TraceFacts, TraceFilter};
 
 /// The groups that the filter leaves, each with its facts. Warnings are added to the trace's.
 pub fn examine(
@@ -65,6 +65,9 @@ fn explain(group: &mut Group, trace: &Trace, surroundings: &Surroundings) {
     culprits::name_the_evident(group, surroundings);
     habits::learn(group);
     culprits::name_the_rest(group);
+    if trace.format == Format::NsysCsv {
+        backlog::assume_copies(group);
+    }
     interruptions::find(group, &trace.names);
 }
 

@@ -8,13 +8,11 @@ use std::hash::BuildHasher;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::launch::{Group, Launch, median, quantile};
+use super::launch::{Group, Launch, SLICE_LIKE, median, quantile};
 use crate::model::trace::Culprit;
 use crate::model::{Moment, Nanos};
 
 const FEWEST_VISITS: usize = 4;
-/// Up to this many times its place's median, a wait is routine.
-const ROUTINE_SPREAD: i64 = 4;
 /// Pauses are told apart by their power of ten, from here up.
 const SHORTEST_PAUSE: Nanos = Nanos::micros(100);
 
@@ -42,8 +40,10 @@ pub fn learn(group: &mut Group) {
     let pauses = pauses(&group.launches);
     let kind =
         |index: usize| pauses[index] * 2 + u32::from(group.launches[index].backlog > Nanos::ZERO);
+    // A millisecond is a pause only in a program that mostly launches faster.
+    let mostly_faster = pauses.iter().filter(|&&pause| pause < 2).count() * 2 >= pauses.len();
     for visits in places(&group.launches, kind) {
-        let after_pause = pauses[visits[0] as usize] >= 2;
+        let after_pause = pauses[visits[0] as usize] >= if mostly_faster { 2 } else { 3 };
         excuse(group, &visits, after_pause);
     }
     let long_pause = |index: usize| u32::from(pauses[index] >= 2);
@@ -67,12 +67,13 @@ fn pauses(launches: &[Launch]) -> Vec<u32> {
 }
 
 fn excuse(group: &mut Group, visits: &[u32], after_pause: bool) {
-    let mut waits: Vec<_> =
-        visits.iter().map(|&index| group.launches[index as usize].idle_wait()).collect();
-    if quantile(&mut waits, 0.25).is_none_or(|low| low <= group.usual + group.usual / 4) {
+    let wait = |&index: &u32| group.launches[index as usize].idle_wait();
+    let mut waits: Vec<_> = visits.iter().map(wait).collect();
+    let [low, middle] = [0.25, 0.5].map(|share| quantile(&mut waits, share).unwrap_or_default());
+    if low <= group.usual + group.usual / 4 {
         return;
     }
-    let limit = quantile(&mut waits, 0.5).unwrap_or_default() * ROUTINE_SPREAD;
+    let limit = middle * 2 + (middle - low) * 8;
     let late_above = group.late_above();
     for &index in visits {
         let launch = &mut group.launches[index as usize];
@@ -81,13 +82,17 @@ fn excuse(group: &mut Group, visits: &[u32], after_pause: bool) {
         if wait > limit || matches!(launch.culprit, Some(Culprit::Allocation | Culprit::Profiler)) {
             continue;
         }
-        launch.routine = (wait - group.usual).max(Nanos::ZERO);
+        let habit = match (after_pause, launch.waited_in_call()) {
+            (true, _) => Culprit::AfterPause,
+            (false, true) => Culprit::RoutineCall,
+            (false, false) => Culprit::RoutineQueue,
+        };
+        // Nothing that a program does keeps an awake and idle GPU from it for that long.
+        if habit != Culprit::RoutineQueue || middle < SLICE_LIKE {
+            launch.routine = (wait - group.usual).max(Nanos::ZERO);
+        }
         if wait > late_above {
-            launch.culprit.get_or_insert(match (after_pause, launch.waited_in_call()) {
-                (true, _) => Culprit::AfterPause,
-                (false, true) => Culprit::RoutineCall,
-                (false, false) => Culprit::RoutineQueue,
-            });
+            launch.culprit.get_or_insert(habit);
         }
     }
 }

@@ -53,7 +53,7 @@ impl Loop {
                 host += call + self.think * random.i64(50..150) / 100;
             }
             host = self.pause.map_or(host, |pause| host.max(gpu) + pause + random.i64(0..30 * US));
-            if gpu > 1_600 * MS {
+            if gpu > 2_500 * MS {
                 break;
             }
         }

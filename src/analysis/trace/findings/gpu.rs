@@ -1,14 +1,13 @@
 //! Findings about time that passes after the launch call.
 
 use super::{Case, example, launches, periodic};
+use crate::analysis::trace::launch::SLICE_LIKE;
 use crate::model::text::{counted, grouped};
 use crate::model::trace::Culprit;
 use crate::model::{Nanos, Phase};
 use crate::report::remedy::Remedy;
 use crate::report::{Cause, Confidence, Finding};
 
-/// Half of the shortest time slice that another process gets.
-const SLICE_LIKE: Nanos = Nanos::micros(500);
 /// GPUs on different sockets differ by a few microseconds.
 const LEAST_LAG: Nanos = Nanos::micros(25);
 
