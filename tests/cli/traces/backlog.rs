@@ -55,13 +55,10 @@ fn a_copy_is_backlog_and_a_csv_cannot_be_sure() {
     });
     let [sqlite, pytorch, csv] = program.in_every_format().map(only);
     assert_eq!([counts(&sqlite), counts(&pytorch)], [[20, 0, 0]; 2]);
-    assert!(
-        csv["findings"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .all(|finding| finding["confidence"] == "possible")
-    );
+    // The copies do not show there. Nothing that is said about the gaps may sound sure.
+    assert_eq!(counts(&csv), [0, 0, 20]);
+    let findings = csv["findings"].as_array().unwrap();
+    assert!(findings.iter().all(|finding| finding["confidence"] == "possible"));
     assert!(csv["notes"].to_string().contains("copies"));
 }
 
@@ -122,4 +119,14 @@ fn calls_that_wait_for_room_in_a_deep_queue_are_not_slow_calls() {
     assert_eq!((causes(&segment), counts(&segment)), (vec!["backlog"], [599, 0, 0]));
     assert!(evidence(&segment).contains("queue was full"));
     assert!(segment["verdict"].as_str().unwrap().contains("no stall"));
+}
+
+#[test]
+fn a_gap_that_recurs_in_a_csv_is_taken_for_a_copy() {
+    let program = with_waits(|program, submit| {
+        program.prompt("prepare", submit - 40 * US, 90 * US);
+        program.copy(submit - 20 * US, submit + 60 * US, 1_939 * US);
+    });
+    let [sqlite, _, csv] = program.in_every_format().map(only);
+    assert_eq!([counts(&sqlite), counts(&csv)], [[20, 0, 0], [20, 20, 0]]);
 }
