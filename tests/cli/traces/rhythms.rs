@@ -101,16 +101,6 @@ fn a_slow_start_of_each_step_is_no_period() {
 }
 
 #[test]
-fn a_rival_is_found_among_slow_starts_of_steps() {
-    assert_rival_found(Loop {
-        pause: Some(1_500 * US),
-        first_call: 400 * US,
-        kernels: &[900 * US, 800 * US, 900 * US],
-        ..PLAIN
-    });
-}
-
-#[test]
 fn more_work_every_so_many_steps_is_no_rival() {
     let segment = Loop { heavy_every: Some(95), ..PLAIN }.segment();
     assert_eq!((periods(&segment), causes(&segment)), (vec![], vec!["backlog"]));

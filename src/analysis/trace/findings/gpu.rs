@@ -163,7 +163,10 @@ pub fn late_gpu(case: &Case) -> Option<Finding> {
 }
 
 pub fn idle_wakeup(case: &Case) -> Option<Finding> {
-    let clue = case.evident(Culprit::AfterPause)?;
+    // Any machine is somewhat slow after the odd pause.
+    let clue = case.evident(Culprit::AfterPause).filter(|clue| {
+        clue.launches * 50 >= case.facts.overview.launches || clue.typical >= Nanos::micros(200)
+    })?;
     let summary =
         format!("After the program pauses, its next launch takes {}", clue.typical.with_digits(2));
     let remedy = Remedy::stay_awake(case.integrated() == Some(true));
