@@ -53,7 +53,9 @@ impl<'a> Scene<'a> {
         let devices = scene.devices();
         let on_device = devices.iter().find(|segment| Some(device_of(segment)) == viewing.device);
         let chosen = viewing.segment.and_then(|id| scene.find(id));
-        scene.segment = chosen.or(on_device.or(devices.first()).copied());
+        // Of several GPUs, the one in trouble gives the verdict until the user picks another.
+        let troubled = devices.iter().find(|segment| !segment.diagnosis.findings.is_empty());
+        scene.segment = chosen.or(on_device.or(troubled).or(devices.first()).copied());
         scene.metric = scene.choose_metric();
         scene.baseline = viewing.baseline.clone().map(|baseline| scene.up_to_date(baseline));
         scene

@@ -79,7 +79,8 @@ fn overview(scene: &Scene, segment: &SegmentReport, body: &mut Canvas) -> usize 
     } else {
         distribution(scene, segment, &mut body.part(first));
     }
-    let [left, right] = beside(second);
+    // Five phases need five rows: some of them would mislead.
+    let [left, right] = if second.height >= 7 { beside(second) } else { [second, Rect::ZERO] };
     let strip = Strip::new(scene, segment, Fit::Period, left.width);
     timeline::worst(&strip, &mut body.part(left));
     phases::render(scene, segment, &mut body.part(right));
@@ -105,7 +106,16 @@ fn overview(scene: &Scene, segment: &SegmentReport, body: &mut Canvas) -> usize 
 fn distribution(scene: &Scene, segment: &SegmentReport, canvas: &mut Canvas) {
     let [left, right] = beside(canvas.whole());
     histogram::render(scene, segment, &mut canvas.part(left));
-    percentiles::render(scene, segment, &mut canvas.part(right));
+    let spare = if scene.viewing.view == View::Segments && right.height >= 20 {
+        right.height - 11
+    } else {
+        0
+    };
+    let [upper, lower] = Layout::vertical([Fill(1), Length(spare)]).areas(right);
+    percentiles::render(scene, segment, &mut canvas.part(upper));
+    if spare > 0 {
+        phases::render(scene, segment, &mut canvas.part(lower));
+    }
 }
 
 /// A picture, and a narrower column for figures.

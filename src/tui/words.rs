@@ -68,31 +68,22 @@ pub fn meaning(metric: Metric) -> &'static str {
     }
 }
 
-/// The knobs that differ from `before`: "memory pinned, streams 2".
-pub fn changes(before: &Knobs, after: &Knobs) -> String {
-    let changed = Knob::VARIANTS.iter().filter(|knob| knob.value(before) != knob.value(after));
-    let mut words: Vec<_> = changed.map(|knob| format!("{knob} {}", knob.value(after))).collect();
-    if before.size != after.size {
-        words.push(format!("size {}", after.size));
-    }
-    if before.threads != after.threads {
-        words.push(format!("threads {}", after.threads));
-    }
-    if before.pacing != after.pacing {
-        words.push(format!("pacing {}", after.pacing));
-    }
-    let idle = |knobs: &Knobs| knobs.experiment.idle_gap;
-    words.extend(idle(after).filter(|_| idle(before) != idle(after)).map(|t| format!("idle {t}")));
-    words.join(", ")
+/// Each knob with its value, always in the same order: "memory pinned".
+pub fn settings(knobs: &Knobs) -> Vec<String> {
+    let keyed = Knob::VARIANTS.iter().map(|knob| format!("{knob} {}", knob.value(knobs)));
+    let others = [
+        format!("size {}", knobs.size),
+        format!("threads {}", knobs.threads),
+        format!("pacing {}", knobs.pacing),
+        format!("idle {}", time(knobs.experiment.idle_gap)),
+    ];
+    keyed.chain(others).collect()
 }
 
-/// What sets a segment apart from the default knobs.
-pub fn setting(segment: &SegmentReport) -> String {
-    match segment.knobs.as_ref().map(|knobs| changes(&Knobs::default(), knobs)) {
-        Some(changes) if changes.is_empty() => "default knobs".to_owned(),
-        Some(changes) => changes,
-        None => device(segment).unwrap_or_else(|| "imported".to_owned()),
-    }
+/// The settings of `after` that differ from `before`.
+pub fn changes(before: &Knobs, after: &Knobs) -> Vec<String> {
+    let before = settings(before);
+    settings(after).into_iter().filter(|setting| !before.contains(setting)).collect()
 }
 
 pub fn device(segment: &SegmentReport) -> Option<String> {

@@ -30,10 +30,10 @@ fn a_knob_starts_a_segment_beside_the_old_one_and_q_leaves_a_summary() {
     let mut terminal = demo(&[]);
     terminal.press("m6");
     terminal.wait_until("both segments", |screen| {
-        screen.contains("0  default knobs") && screen.contains("1  memory pinned")
+        screen.contains("0  memory device") && screen.contains("1  memory pinned")
     });
     terminal.press("M");
-    terminal.wait_for("2  default knobs");
+    terminal.wait_for("2  memory device");
     terminal.press("q");
     assert_eq!(terminal.finish(), 0);
     terminal.assert_restored();

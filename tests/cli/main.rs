@@ -5,6 +5,7 @@ mod analyze;
 mod causes;
 mod dashboard;
 mod dashboard_faults;
+mod dashboard_probe;
 mod demo;
 mod doctor;
 mod export;

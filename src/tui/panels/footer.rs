@@ -36,7 +36,7 @@ pub fn messages(scene: &Scene, prose: &mut Prose) {
     if let Some(question) = scene.question {
         let (knob, who) = (question.knob, &question.neighbour);
         let value = knob.value(&question.knobs);
-        let text = format!("{who} computes on this GPU, and {knob} {value} would slow it down.");
+        let text = format!("Set {knob} to {value}? That would slow down {who} on this GPU.");
         prose.labelled(span("▲ ", WARN), &text, STRONG);
         let yes = [span("  ", PLAIN), span(format!(" {YES} "), badge(WARN))];
         let rest = span(" go ahead, or any other key to leave it as it is", PLAIN);

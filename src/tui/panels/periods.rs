@@ -58,28 +58,38 @@ pub fn render(scene: &Scene, segment: &SegmentReport, canvas: &mut Canvas) {
     picture.caption(span("what repeats gathers in the middle; chance spreads out", MUTED).into());
 }
 
-/// The worst period alone.
+/// The worst few periods, and the fold of the first.
 pub fn brief(segment: &SegmentReport, canvas: &mut Canvas) {
     let Some(period) = segment.periods.first() else {
         return canvas.panel("Repeating stalls", "", Line::default()).placeholder(none(segment));
     };
     let more = match segment.periods.len() {
-        1 => Line::default(),
-        all => hint("3", &format!("see all {all}")),
+        all @ 4.. => hint("3", &format!("see all {all}")),
+        _ => hint("3", "details"),
     };
     let mut inside = canvas.panel("Repeating stalls", "folded", more);
+    let mut lines: Vec<_> = segment.periods.iter().take(3).map(sentence).collect();
+    if lines.len() == 1 {
+        let times = counted(period.count, "time", "times");
+        lines.push(span(format!("{times}, {} lost", period.time_lost), MUTED).into());
+    }
+    let below = Rect::new(0, lines.len() as u16, inside.width(), inside.height());
+    inside.lines(lines);
+    tower(period, &mut inside.part(below));
+}
+
+fn sentence(period: &Period) -> Line<'static> {
     let style = if period.harmless { PLAIN } else { STALL };
     let mut line = Line::from(span(period.stall.with_digits(2), style.patch(STRONG)));
     line.extend([span(" every ", MUTED), span(every(period), STRONG)]);
-    if let Some(phase) = period.phase {
-        line.extend([span(" in ", MUTED), span(phase.to_string(), theme::phase(phase))]);
+    match period.phase {
+        _ if period.harmless => line.push_span(span(", harmless", MUTED)),
+        Some(phase) => {
+            line.extend([span(" in ", MUTED), span(phase.to_string(), theme::phase(phase))])
+        }
+        None => {}
     }
-    inside.text(0, 0, line);
-    let times = counted(period.count, "time", "times");
-    let cost =
-        if period.harmless { "harmless".into() } else { format!("{} lost", period.time_lost) };
-    inside.text(0, 1, span(format!("{times}, {cost}"), MUTED));
-    tower(period, &mut inside.part(Rect::new(0, 2, inside.width(), inside.height())));
+    line
 }
 
 pub fn every(period: &Period) -> String {
@@ -93,7 +103,7 @@ fn none(segment: &SegmentReport) -> &'static str {
     match segment.stalls.pattern {
         StallPattern::None => "No stalls, so nothing repeats.",
         StallPattern::Irregular | StallPattern::Periodic => "The stalls keep to no period.",
-        StallPattern::TooShort => "Too short to tell whether stalls repeat.",
+        StallPattern::TooShort => "Too few stalls or seconds to tell whether they repeat.",
         StallPattern::RateTooLow => "The rate is too low to tell whether stalls repeat.",
     }
 }

@@ -1,8 +1,11 @@
 //! The segments side by side, so that a turn of a knob can be judged.
 
+use std::sync::Arc;
+
 use ratatui::text::Span;
 
 use super::{hint, periods};
+use crate::model::Knobs;
 use crate::model::text::grouped;
 use crate::report::SegmentReport;
 use crate::tui::draw::{Canvas, Column, Table, span};
@@ -34,14 +37,33 @@ pub fn render(scene: &Scene, canvas: &mut Canvas) {
     let chosen = segments.iter().position(|other| scene.segment.is_some_and(|s| s.id == other.id));
     let several = scene.devices().len() > 1;
     let table = Table { columns: &COLUMNS, rows: segments.len(), chosen };
-    table.render(&mut inside, |index| row(scene, &segments[index], several));
+    table.render(&mut inside, |index| {
+        let device = several.then(|| format!("GPU {}", device_of(&segments[index])));
+        let name =
+            device.into_iter().chain(setting(segments, index)).collect::<Vec<_>>().join(", ");
+        row(scene, &segments[index], &name)
+    });
 }
 
-fn row(scene: &Scene, segment: &SegmentReport, several_devices: bool) -> Vec<Span<'static>> {
+/// What sets a segment apart. The knob that was just turned comes first, so that it is never cut
+/// off; the first segment names the knobs that the second turned.
+fn setting(segments: &[Arc<SegmentReport>], index: usize) -> Vec<String> {
+    let segment = &segments[index];
+    let Some(knobs) = &segment.knobs else { return words::device(segment).into_iter().collect() };
+    let comparable = |other: &&Arc<SegmentReport>| device_of(other) == device_of(segment);
+    let (earlier, later) = (segments[..index].iter(), segments[index + 1..].iter());
+    let neighbour =
+        earlier.rev().chain(later).find(comparable).and_then(|other| other.knobs.as_ref());
+    let mut parts = neighbour.map_or_else(Vec::new, |other| words::changes(other, knobs));
+    let mut unusual = words::changes(&Knobs::default(), knobs);
+    unusual.retain(|part| !parts.contains(part));
+    parts.extend(unusual);
+    if parts.is_empty() { vec!["default knobs".to_owned()] } else { parts }
+}
+
+fn row(scene: &Scene, segment: &SegmentReport, name: &str) -> Vec<Span<'static>> {
     let pinned = scene.baseline.as_ref().is_some_and(|baseline| baseline.is(segment));
-    let device =
-        if several_devices { format!("GPU {} ", device_of(segment)) } else { String::new() };
-    let setting = format!("{}{device}{}", if pinned { "• " } else { "" }, words::setting(segment));
+    let setting = format!("{}{name}", if pinned { "• " } else { "" });
     let figures = segment.metrics.get(&scene.metric);
     let figure = |needs: u64, time: Option<_>| match time {
         Some(_) if segment.samples < needs => span("too few", MUTED),

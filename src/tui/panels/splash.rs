@@ -20,7 +20,7 @@ pub fn starting(scene: &Scene, body: &mut Canvas) {
 pub fn failure(scene: &Scene, failure: &Failure, screen: &mut Canvas) {
     let width = screen.width().min(76);
     let mut prose = Prose::new(width.saturating_sub(4));
-    prose.lines.extend([header::name(scene), Default::default()]);
+    prose.lines.push(Default::default());
     let mut message = failure.message.clone();
     if let Some(first) = message.get_mut(..1).filter(|_| !failure.message.starts_with("lib")) {
         first.make_ascii_uppercase();
@@ -32,7 +32,7 @@ pub fn failure(scene: &Scene, failure: &Failure, screen: &mut Canvas) {
     prose.gap();
     footer::messages(scene, &mut prose);
     let room = screen.whole().centered(Length(width), Length(prose.lines.len() as u16 + 2));
-    screen.part(room).panel("Cannot measure", "", Default::default()).lines(prose.lines);
+    screen.part(room).panel("Cannot measure", "", header::name(scene)).lines(prose.lines);
 }
 
 /// Keys still work here, so a question must still be asked.

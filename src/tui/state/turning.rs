@@ -79,10 +79,13 @@ fn adds_heavy_load(now: &Knobs, next: &Knobs) -> bool {
 }
 
 fn neighbour(live: &Live) -> Option<String> {
-    let mut clients = live.report.machine.iter().flat_map(|machine| &machine.clients);
-    let named = clients.find(|client| client.compute);
+    let clients = live.report.machine.iter().flat_map(|machine| &machine.clients);
+    let computing: Vec<_> = clients.filter(|client| client.compute).collect();
     let felt = live.report.segments.iter().any(|segment| segment.running && segment.backing_off);
-    named
-        .map(|client| format!("{} (PID {})", client.name, client.pid))
-        .or_else(|| felt.then(|| "Another process".to_owned()))
+    match computing[..] {
+        [] => felt.then(|| "another process".to_owned()),
+        [one] => Some(format!("{} (PID {})", one.name, one.pid)),
+        [first, second] => Some(format!("{} and {}", first.name, second.name)),
+        [first, ..] => Some(format!("{} and {} others", first.name, computing.len() - 1)),
+    }
 }

@@ -42,7 +42,7 @@ fn heavy_load_beside_a_computing_process_needs_a_yes() {
         for busy in [beside(live(), "detector", true), backing_off.clone()] {
             let mut dashboard = open(busy);
             assert_eq!(press(&mut dashboard, keys), None, "{keys}");
-            shows(&mut dashboard, &["computes on this GPU"]);
+            shows(&mut dashboard, &["would slow down"]);
             asked(press(&mut dashboard, "y"));
         }
         asked(press(&mut open(beside(live(), "Xorg", false)), keys));
@@ -53,7 +53,7 @@ fn heavy_load_beside_a_computing_process_needs_a_yes() {
 fn a_question_can_be_declined_or_stepped_past_and_lighter_load_needs_none() {
     let mut dashboard = open(beside(live(), "detector", true));
     press(&mut dashboard, "l");
-    assert!(text(&mut dashboard, 50, 10).contains("detector (PID 77)"));
+    assert!(text(&mut dashboard, 100, 10).contains("detector (PID 77)"));
     assert_eq!(press(&mut dashboard, "ny"), None);
     assert_eq!(asked(press(&mut dashboard, "ly")).load, Load::Streams);
     assert_eq!(asked(press(&mut dashboard, "L")).load, Load::None);
@@ -103,6 +103,17 @@ fn devices_stand_side_by_side_and_d_chooses_one() {
     assert!(screen.lines().any(|row| row.contains("▸ GPU 0") && row.contains(" GPU 1")));
     press(&mut dashboard, "d");
     shows(&mut dashboard, &["▸ GPU 1"]);
+
+    let mut second_is_late = live_with(&[0, 1].map(|device| (device, Knobs::default())));
+    std::sync::Arc::make_mut(&mut second_is_late.report.segments[0]).diagnosis.findings.clear();
+    shows(&mut open(second_is_late), &["▸ GPU 1"]);
+}
+
+#[test]
+fn the_segment_table_names_the_turned_knob_first() {
+    let knobs = |count| Knobs { streams: 9, connections: Some(count), ..Knobs::default() };
+    let mut dashboard = open(live_with(&[(0, knobs(1)), (0, knobs(32))]));
+    shows(&mut dashboard, &["0  connections 1, ", "1  connections 32, "]);
 }
 
 #[test]

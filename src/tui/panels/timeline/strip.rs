@@ -100,7 +100,7 @@ impl<'a> Strip<'a> {
         let changes = pairs.filter_map(|(after, before)| {
             let x = self.x_of(after.start.0.div_euclid(self.column_width().0))?;
             let knobs = before.knobs.as_ref().zip(after.knobs.as_ref());
-            let change = knobs.map(|(before, after)| words::changes(before, after));
+            let change = knobs.map(|(before, after)| words::changes(before, after).join(", "));
             Some((x, change.unwrap_or_default()))
         });
         changes.collect()
