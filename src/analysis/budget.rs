@@ -43,8 +43,11 @@ impl Budget {
                 counts(limit, judged.map(|deadline| deadline.misses))
             }
         };
-        let lacking =
-            matches!(self, Self::Time(metric, ..) if !segment.metrics.contains_key(&metric));
+        let lacking = match self {
+            Self::Time(metric, ..) => !segment.metrics.contains_key(&metric),
+            Self::Stalls(_) => false,
+            Self::Misses(_) => segment.deadline.is_none(),
+        };
         let status = match kept {
             Some(true) => Status::Met,
             Some(false) => Status::Exceeded,

@@ -11,6 +11,8 @@ mod periods;
 mod segment;
 mod stalls;
 pub mod sweep;
+#[cfg(test)]
+mod tests;
 pub mod trace;
 
 pub use analyzer::{Analyzer, Options};

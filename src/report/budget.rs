@@ -65,6 +65,9 @@ impl BudgetResult {
                 grouped(self.samples),
                 grouped(self.samples_needed)
             ),
+            Status::NotMeasured if matches!(self.amounts, Amounts::Counts { .. }) => {
+                format!("NOT MET: {name} was not measured; add --deadline TIME")
+            }
             Status::NotMeasured => {
                 format!("NOT MET: {name} was not measured; the source lacks its instants")
             }

@@ -6,7 +6,7 @@ use std::f64::consts::LN_10;
 
 use super::episode::Axis;
 use super::strand::Strand;
-use super::vetting::{Rhythm, missed};
+use super::vetting::Rhythm;
 use crate::model::{Moment, Nanos, Phase};
 use crate::report::{Period, Stall};
 
@@ -26,7 +26,9 @@ pub fn periods<'a>(
         let Some((main, period)) = sources.iter_mut().find(|(main, _)| belongs(strand, main))
         else {
             let mut period = describe(strand, recent, trials);
-            period.period = period.period / hidden_parts(strand, &strands);
+            if strands.iter().any(|other| is_doubled(strand, other)) {
+                period.period = period.period / 2;
+            }
             sources.push((strand, period));
             continue;
         };
@@ -74,20 +76,15 @@ fn belongs(lesser: &Strand, main: &Strand) -> bool {
     }
 }
 
-/// Stalls that coincide with those of another source are given to that one. This is into how
-/// many equal parts such shared stalls cut the strand's cycle.
-fn hidden_parts(strand: &Strand, all: &[&Strand]) -> i64 {
-    let cut_by = |other: &Strand, parts: i64| {
-        let pairs = strand.recent.iter().zip(strand.recent.iter().skip(1));
-        let cuts =
-            pairs.filter(|(one, next)| next.cycle == one.cycle + 1).flat_map(|(one, next)| {
-                missed(strand.axis, one, &super::episode::Hit { cycle: one.cycle + parts, ..*next })
-            });
-        let ratio = strand.period().as_f64() / parts as f64 / other.period().as_f64();
-        let apart = (ratio.fract() - 0.5).abs() < 0.1 && strand.size < other.size * 4;
-        apart && other.axis == strand.axis && mostly_beside(cuts, other, 0.015)
-    };
-    if all.iter().any(|other| other.period() < strand.period() && cut_by(other, 2)) { 2 } else { 1 }
+/// A stall that two sources share goes to the faster one. So the slower shows twice its period
+/// when every second of its stalls coincides, as with 100 ms beside 40 ms.
+fn is_doubled(strand: &Strand, by: &Strand) -> bool {
+    let half = strand.period() / 2;
+    let ratio = half.as_f64() / by.period().as_f64();
+    let halfway = strand.recent.iter().map(|hit| by.axis.moment(&hit.episode) + half);
+    let could_share =
+        ratio > 1.0 && (ratio.fract() - 0.5).abs() < 0.01 && strand.size < by.size * 4;
+    could_share && mostly_beside(halfway, by, 0.015)
 }
 
 /// Whether most of the moments lie within a share of a cycle from a stall of the strand.

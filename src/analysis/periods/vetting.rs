@@ -1,6 +1,6 @@
 //! Tests a chain against when the launches were made, which the search knows nothing of.
 
-use std::f64::consts::TAU;
+use std::collections::BTreeSet;
 
 use super::episode::{Axis, Hit};
 use super::exposure::{Exposure, Pace};
@@ -114,13 +114,13 @@ impl Vetting<'_> {
             (share < 1.0).then_some(share * (after.cycle - before.cycle) as f64)
         };
         let others: Vec<f64> = chain.view.all.iter().filter_map(in_cycle).collect();
-        let (count, cycles) = (others.len() as f64, hits[hits.len() - 1].cycle as f64 + 1.0);
+        let cycles = hits[hits.len() - 1].cycle as f64 + 1.0;
         let finest = SHORTEST.as_f64().max(5.0 * self.pace.blur(chain.axis));
         (2..=(chain.period / finest).min(MOST_PARTS) as u32).map(f64::from).any(|parts| {
-            let agreement: f64 = others.iter().map(|at| (TAU * parts * at).cos()).sum();
-            let on_grid = agreement > (0.3 * count).max(3.0 * count.sqrt());
-            let (own, theirs) = (hits.len() as f64 / cycles, agreement / (cycles * (parts - 1.0)));
-            on_grid && (theirs > own / 3.0 || cycles * divergence(own, theirs) < self.bar)
+            let width = (2.0 * chain.scatter * parts / chain.period).min(0.2);
+            let Some(on_grid) = on_grid(&others, parts, width) else { return false };
+            let (own, theirs) = (hits.len() as f64 / cycles, on_grid / (cycles * (parts - 1.0)));
+            theirs > own / 3.0 || cycles * divergence(own, theirs) < self.bar
         })
     }
 
@@ -166,6 +166,18 @@ pub fn missed(axis: Axis, earlier: &Hit, later: &Hit) -> impl Iterator<Item = Mo
     let from = axis.moment(&earlier.episode);
     let step = (axis.moment(&later.episode) - from) / cycles;
     (1..cycles).map(move |cycle| from + step * cycle)
+}
+
+/// How many more of the `places` than chance would give lie within `width` of the points that cut
+/// a cycle into `parts`. `None` unless that is many, and they use most of those points.
+fn on_grid(places: &[f64], parts: f64, width: f64) -> Option<f64> {
+    let steps = places.iter().map(|place| place * parts).filter(|step| step.round() % parts != 0.0);
+    let near = steps.clone().filter(|step| (step - step.round()).abs() < width);
+    let (count, close) = (steps.count() as f64, near.clone().count() as f64);
+    let beyond_chance = (close - 2.0 * width * count) / (1.0 - 2.0 * width);
+    let points: BTreeSet<u32> = near.map(|step| (step.round() % parts) as u32).collect();
+    let spread = points.len() as f64 >= 0.75 * (parts - 1.0).min(close / 2.0);
+    (spread && beyond_chance > (0.3 * count).max(2.5 * count.sqrt())).then_some(beyond_chance)
 }
 
 /// Whether the same cycles of every few stay empty, so that the true period is a multiple.

@@ -68,6 +68,8 @@ fn change(a: f64, b: f64) -> String {
         ratio if !ratio.is_finite() => String::new(),
         ratio @ 10.0.. => format!("{ratio:.0}x"),
         ratio @ 2.0.. => format!("{ratio:.1}x"),
+        0.0 => "-100%".to_owned(),
+        ..0.01 => "-99%".to_owned(),
         ratio => format!("{:+}%", (100.0 * (ratio - 1.0)).round() as i64),
     }
 }

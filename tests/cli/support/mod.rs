@@ -4,6 +4,9 @@ pub mod fake;
 pub mod terminal;
 pub mod trees;
 
+pub mod generated;
+pub mod period_cases;
+
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 

@@ -1,0 +1,93 @@
+//! Stalls and periods, on real recordings and on a few traces of each generated family.
+
+use serde_json::Value;
+
+use crate::support::generated::Effect::{Adds, Blocks};
+use crate::support::generated::{Pacing, QUEUE, Source, Trace, periods};
+use crate::support::period_cases::CASES;
+use crate::support::{fixture, gpulat, json};
+
+fn recorded(name: &str) -> Value {
+    let file = fixture(&format!("samples/{name}.csv.gz"));
+    json(gpulat(&["analyze"]).arg(file))["segments"][0].take()
+}
+
+#[test]
+fn real_recordings_give_their_period_and_phase() {
+    let known = [
+        ("rival-100ms", 100_000.0, "queue"),
+        ("rival-60hz", 16_667.0, "queue"),
+        ("alloc-thread", 40_760.0, "call"),
+        ("host-frozen-100ms", 100_000.0, "wake"),
+    ];
+    for (name, expected, phase) in known {
+        let segment = recorded(name);
+        let [found] = periods(&segment)[..] else { panic!("{name}: {}", segment["periods"]) };
+        assert!((found / expected - 1.0).abs() < 0.001, "{name}: {found}");
+        assert_eq!(segment["periods"][0]["phase"], phase, "{name}");
+        assert_eq!(segment["periods"][0]["every_launches"], Value::Null, "{name}");
+    }
+}
+
+#[test]
+fn real_recordings_without_a_period_give_none() {
+    for name in ["quiet-2khz", "rival-100ms-mps", "rival-saturating"] {
+        assert_eq!(periods(&recorded(name)), [0.0; 0], "{name}");
+    }
+}
+
+#[test]
+fn every_family_of_generated_traces_comes_out_right() {
+    for case in CASES {
+        assert_eq!(case.judge(1), Ok(()), "{}", case.name);
+    }
+}
+
+#[test]
+fn the_threshold_suits_a_fast_and_a_slow_machine() {
+    for (slowness, size) in [(0.7, 100.0), (6.0, 300.0)] {
+        let mut trace = Trace::probe(1, 1.0).with(Source::new(5e4, Adds(size)));
+        trace.slowness = slowness;
+        assert_eq!(trace.analyze(&[])["stalls"]["count"], 20, "{slowness}");
+    }
+}
+
+#[test]
+fn a_flag_overrides_the_threshold() {
+    let trace = Trace::probe(1, 1.0).at(3e5, Adds(500.0), QUEUE).at(6e5, Adds(5e3), QUEUE);
+    let stalls = &trace.analyze(&["--stall-threshold", "2ms"])["stalls"];
+    assert_eq!((&stalls["count"], &stalls["threshold_ns"]), (&1.into(), &2_000_000.into()));
+}
+
+#[test]
+fn stalls_without_a_period_say_why() {
+    let pattern = |trace: Trace| trace.analyze(&[])["stalls"]["pattern"].take();
+    assert_eq!(pattern(Trace::probe(1, 1.0)), "none");
+    assert_eq!(pattern(Trace::probe(1, 1.0).random(30, Adds(1e3), QUEUE)), "irregular");
+    assert_eq!(pattern(Trace::probe(1, 0.4).with(Source::new(1e5, Blocks(1e3)))), "too-short");
+    let mut slow = Trace::new(1, 2e7, 1e5, Pacing::Dithered);
+    slow.unlucky = 0.4;
+    assert_eq!(pattern(slow), "rate-too-low");
+}
+
+#[test]
+fn two_stalls_a_cycle_are_one_source() {
+    for offset in [3e3, 2e4, 1e5 / 3.0] {
+        let times = (0..25).flat_map(|cycle| [0.0, offset].map(|at| f64::from(cycle) * 1e5 + at));
+        let trace = times.fold(Trace::probe(1, 2.5), |trace, at| trace.at(at, Adds(1e3), QUEUE));
+        let found = periods(&trace.analyze(&[]));
+        assert!(found.len() == 1 && (found[0] - 1e5).abs() < 100.0, "{offset}: {found:?}");
+    }
+}
+
+#[test]
+fn sources_that_share_their_stalls_keep_their_own_periods() {
+    for pair in [[4e4, 1e5], [1e5, 1.5e5], [1e5, 2.5e5]] {
+        let times = pair.iter().flat_map(|period| (0..150).map(move |n| f64::from(n) * period));
+        let trace = Trace::new(1, 6e6, 1e3, Pacing::Fixed);
+        let trace = times.fold(trace, |trace, at| trace.at(at + 7e3, Blocks(2e3), QUEUE));
+        let found: Vec<f64> =
+            periods(&trace.analyze(&[])).iter().map(|p| (p / 1e3).round() * 1e3).collect();
+        assert_eq!(found, pair);
+    }
+}
