@@ -86,8 +86,7 @@ impl Analyzer {
             Event::Warning { text } => self.warn(text.clone()),
             Event::System(SystemEvent::Machine(machine)) => self.machine = Some(*machine.clone()),
             Event::System(SystemEvent::Reading(reading)) => self.reading = Some(*reading.clone()),
-            #[allow(unreachable_patterns)]
-            _ => {}
+            Event::System(_) => {}
         }
     }
 

@@ -2,16 +2,14 @@
 #![allow(clippy::unwrap_used, dead_code)]
 
 mod analyze;
+mod budgets;
 mod causes;
+mod compare;
 mod dashboard;
 mod dashboard_faults;
 mod dashboard_probe;
 mod demo;
 mod doctor;
-mod budgets;
-mod compare;
-mod dashboard;
-mod dashboard_faults;
 mod export;
 mod periods;
 mod probe;

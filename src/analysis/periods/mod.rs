@@ -25,8 +25,8 @@ use crate::model::{Moment, Nanos};
 use crate::report::{Period, Stall};
 
 const INTERVAL: Nanos = Nanos::millis(250);
-/// The chance that is accepted, over a whole segment, of a period in random stalls.
-const FALSE_ALARM: f64 = 1e-3;
+/// The bound on the chance, over a whole segment, of a period in random stalls. It is a loose one.
+const FALSE_ALARM: f64 = 1e-2;
 const MOST_STRANDS: usize = 16;
 /// These bound the work of one search.
 const MOST_NEW_STRANDS: usize = 6;
@@ -44,7 +44,8 @@ pub struct Periods {
     /// The first round after our own pause. Its stall would show our rhythm, not a source's.
     resumed_at: Option<u64>,
     pool: Pool,
-    episodes: u64,
+    /// How many the search has seen.
+    episodes: usize,
     unsearched: usize,
     next_search: Option<Moment>,
     settled: Vec<Strand>,
@@ -98,18 +99,19 @@ impl Periods {
     fn close_episode(&mut self) {
         if let Some(episode) = self.open.take() {
             self.pool.add(episode);
-            self.episodes += 1;
             self.unsearched += 1;
         }
     }
 
     fn update(&mut self, now: Option<(Moment, u64)>, recent: &VecDeque<Stall>) {
-        self.unsearched = 0;
+        let new = std::mem::take(&mut self.unsearched);
         let Some(pace) = self.exposure.pace() else { return };
         for strand in self.settled.iter_mut().filter(|strand| !strand.lost) {
             strand.follow(&mut self.pool, now);
         }
+        let before = self.pool.entries.len();
         self.pool.entries.retain(|entry| !entry.claimed);
+        self.episodes += new.saturating_sub(before - self.pool.entries.len());
         let young = self.search(pace, now);
         self.found = sources::periods(self.settled.iter().chain(&young), recent, self.trials());
     }

@@ -9,8 +9,9 @@ use super::search::{Chain, SHORTEST};
 use crate::analysis::order::median;
 use crate::model::{Moment, Nanos};
 
-/// A chain with fewer stalls than this must last a while, or it is just one burst.
-const LONG_ENOUGH: usize = 24;
+/// A chain must have so many stalls over so long, or span a fifth of the run. Less is one burst.
+const LASTING: [(usize, Nanos); 3] =
+    [(0, Nanos::secs(1)), (24, Nanos::millis(400)), (128, Nanos::ZERO)];
 const MOST_PARTS: f64 = 64.0;
 const MOST_CYCLES: i64 = 20_000;
 
@@ -50,11 +51,12 @@ impl Vetting<'_> {
         let hits = chain.hits(self.pool);
         let (first, last) = (hits.first()?, hits.last()?);
         let span = last.episode.begins - first.episode.begins;
-        let lasts = span >= Nanos::secs(1).min(self.exposure.elapsed() / 5);
-        if !lasts && hits.len() < LONG_ENOUGH || last.cycle > MOST_CYCLES {
+        let lasts = span >= self.exposure.elapsed() / 5
+            || LASTING.iter().any(|&(count, time)| hits.len() >= count && span >= time);
+        let length = median(hits.iter().map(|hit| hit.episode.length()))?;
+        if !lasts || last.cycle > MOST_CYCLES || length > span / last.cycle.max(1) {
             return None;
         }
-        let length = median(hits.iter().map(|hit| hit.episode.length()))?;
         let slots = self.slots(chain, &hits, length);
         let in_steps = self.imported && self.launches_in_steps(&slots, length + chain.view.reach);
         if let Some(launches) = self.every_launches(&hits, in_steps) {
@@ -120,7 +122,7 @@ impl Vetting<'_> {
             let width = (2.0 * chain.scatter * parts / chain.period).min(0.2);
             let Some(on_grid) = on_grid(&others, parts, width) else { return false };
             let (own, theirs) = (hits.len() as f64 / cycles, on_grid / (cycles * (parts - 1.0)));
-            theirs > own / 3.0 || cycles * divergence(own, theirs) < self.bar
+            theirs > own * 2.0 / 3.0 || cycles * divergence(own, theirs) < self.bar
         })
     }
 
@@ -194,7 +196,7 @@ fn is_a_fraction(slots: &[Slot]) -> bool {
         let uneven: f64 = tallies.iter().map(|&(h, n)| n * divergence(h / n, overall)).sum();
         // One empty cycle in many is where another source takes the stall.
         let empty = tallies.iter().filter(|&&(hits, cycles)| hits / cycles < overall / 3.0).count();
-        uneven > 7.0 + parts as f64 && empty * 4 > parts
+        uneven > 7.0 + parts as f64 && empty * 4 >= parts
     })
 }
 
