@@ -23,9 +23,8 @@ struct Cost {
 
 fn main() -> ExitCode {
     let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
-    let makers: [(_, fn(&Path, u64)); 2] = [("sample CSV", write_csv), ("recording", record)];
     let mut met = true;
-    for (format, make) in makers {
+    for (format, make) in [("sample CSV", write_csv as fn(&Path, u64)), ("recording", record)] {
         let files = SAMPLES.map(|samples| folder.path().join(format!("{format} {samples}")));
         files.iter().zip(SAMPLES).for_each(|(file, samples)| make(file, samples));
         let runs: Vec<_> =

@@ -20,7 +20,7 @@ pub struct Reading(ProgressBar);
 impl Reading {
     pub fn open(path: &Path, filter: &TraceFilter) -> Result<(Self, Events), Failure> {
         let (reading, progress) = Self::start(path);
-        Ok((reading, input::open_with_progress(path, filter, progress)?))
+        Ok((reading, input::open(path, filter, progress)?))
     }
 
     /// For whoever opens the file themselves.

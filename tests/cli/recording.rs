@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-use crate::support::{failure, gpulat, json, text};
+use crate::support::{failure, fixture, gpulat, json, text};
 
 fn record(path: &Path, duration: &str) -> Command {
     let mut command = gpulat(&["run", "--demo", "--duration", duration, "--record"]);
@@ -34,6 +34,29 @@ fn analyzing_a_recording_gives_the_live_report() {
         let piped = json(gpulat(&["analyze", "-"]).stdin(std::fs::File::open(&path).unwrap()));
         assert_eq!(piped, live);
     }
+}
+
+/// Made on an H100 beside `disturb` at 100 ms and at 37 ms. The file must never be replaced. The
+/// count and the sum come from another decoder, written from `docs/recording.md`.
+#[test]
+fn a_version_1_recording_opens_for_ever() {
+    let path = fixture("recordings/v1-h100-two-periods.gpulat");
+    let table = text(gpulat(&["export", "--format", "csv"]).arg(&path));
+    let instants = table.lines().skip(1).flat_map(|row| row.split(',').take(6));
+    assert_eq!(instants.map(|cell| cell.parse::<u64>().unwrap()).sum::<u64>(), 229_935_330_411_000);
+
+    let report = analyze(&path);
+    assert_eq!((samples(&report), report["warnings"].to_string()), (11_238, "[]".to_owned()));
+    assert!(path.metadata().unwrap().len() < 12 * 11_238);
+    assert_eq!(report["source"]["kind"], "gpu");
+    assert_eq!(report["machine"]["driver"], "580.178.04");
+    let segment = &report["segments"][0];
+    assert_eq!(segment["device"]["name"], "NVIDIA H100 80GB HBM3");
+    assert_eq!(segment["knobs"]["size"], "4x2");
+    let periods = segment["periods"].as_array().unwrap().iter();
+    let millis: Vec<_> =
+        periods.map(|it| (it["period_ns"].as_f64().unwrap() / 1e6).round()).collect();
+    assert!(millis.contains(&100.0) && millis.contains(&37.0), "{millis:?}");
 }
 
 #[test]

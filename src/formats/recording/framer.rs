@@ -8,8 +8,9 @@ use super::context::Context;
 use super::payload::Draft;
 use crate::model::{Event, SourceKind};
 
-/// After a change, reminders come before the 1st, 2nd, 4th ... block, and then this often. So a
-/// burst of damage leaves one, and they cost next to nothing in the long run.
+/// After a change, reminders come before these blocks, and then ever so often. So a burst of
+/// damage leaves one, and they cost next to nothing in the long run.
+const REMIND_FIRST: [u32; 3] = [1, 4, 16];
 pub(super) const REMIND_EVERY: u32 = 64;
 
 #[derive(Clone)]
@@ -43,7 +44,8 @@ impl Framer {
         }
         self.blocks_since_change += 1;
         let age = self.blocks_since_change;
-        if self.context.run.is_some() && (age.is_power_of_two() || age % REMIND_EVERY == 0) {
+        let is_due = REMIND_FIRST.contains(&age) || age.is_multiple_of(REMIND_EVERY);
+        if is_due && self.context.run.is_some() {
             let reminder = Draft::of(Context::clone(&self.context).into_events());
             self.block(BlockType::REMINDER, &reminder.deflate(), file);
         }

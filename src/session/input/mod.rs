@@ -21,19 +21,7 @@ pub type Events = Box<dyn Iterator<Item = Result<Event, Failure>> + Send>;
 pub type Progress = Arc<dyn Fn(f64) + Send + Sync>;
 
 /// The format is told by content. `-` is standard input.
-pub fn open(path: &Path, filter: &TraceFilter) -> Result<Events, Failure> {
-    open_with_progress(path, filter, silently())
-}
-
-pub fn silently() -> Progress {
-    Arc::new(|_| {})
-}
-
-pub fn open_with_progress(
-    path: &Path,
-    filter: &TraceFilter,
-    progress: Progress,
-) -> Result<Events, Failure> {
+pub fn open(path: &Path, filter: &TraceFilter, progress: Progress) -> Result<Events, Failure> {
     let name = name(path);
     let named = move |failure: Failure| Failure {
         message: format!("{name}: {}", failure.message),

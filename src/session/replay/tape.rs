@@ -34,7 +34,7 @@ impl Tape {
         progress: Progress,
     ) -> Result<(Self, Extent), Failure> {
         let mut extent = None;
-        let mut events = input::open_with_progress(path, filter, progress)?
+        let mut events = input::open(path, filter, progress)?
             .inspect(|event| event.iter().for_each(|event| widen(&mut extent, event)));
         let tape = match plain_recording(path).filter(|_| *filter == TraceFilter::default()) {
             Some(tape) => events.try_for_each(|event| event.map(drop)).map(|()| tape)?,

@@ -1,4 +1,5 @@
 use std::fmt::Write;
+use std::sync::Arc;
 
 use super::PlayerCommand::{Faster, NextStall, PreviousStall, SeekBy, SeekTo, TogglePause};
 use super::*;
@@ -18,7 +19,7 @@ fn log(cycles: i64, stalls: impl Fn(i64) -> bool) -> tempfile::NamedTempFile {
 }
 
 fn deck(path: &Path) -> Deck {
-    let (tape, extent) = Tape::load(path, &TraceFilter::default(), input::silently()).unwrap();
+    let (tape, extent) = Tape::load(path, &TraceFilter::default(), Arc::new(|_| {})).unwrap();
     Deck::new("log".to_owned(), tape, extent, Options::default())
 }
 
@@ -40,7 +41,7 @@ fn notice(deck: &mut Deck, command: PlayerCommand) -> String {
 
 fn analyzed(path: &Path) -> Report {
     let mut analyzer = Analyzer::new(Options::default());
-    let events = input::open(path, &TraceFilter::default()).unwrap();
+    let events = input::open(path, &TraceFilter::default(), Arc::new(|_| {})).unwrap();
     events.for_each(|event| analyzer.ingest(&event.unwrap()));
     analyzer.finish();
     analyzer.report()
@@ -120,7 +121,7 @@ fn the_player_answers_on_its_own_thread() {
         options: Options::default(),
         frame_interval: Duration::from_millis(10),
     };
-    let player = Player::open(file.path(), setup, input::silently()).unwrap();
+    let player = Player::open(file.path(), setup, Arc::new(|_| {})).unwrap();
     player.control(SeekTo(at(1_950)));
     let next = || player.frames().recv_timeout(Duration::from_secs(60)).unwrap();
     let last = std::iter::repeat_with(next).find(|live| live.playback.as_ref().unwrap().paused);

@@ -1,6 +1,6 @@
 //! Mutated recordings with their checksums repaired, read, analysed, shown and exported.
 //!
-//! For a long run: `FUZZ_CASES=20000 cargo test --lib recording::tests::fuzz`.
+//! For a long run: `FUZZ_CASES=4000 cargo test --lib recording::tests::fuzz`.
 
 use std::io::{Read, Write};
 
@@ -40,7 +40,9 @@ fn seed_file() -> Vec<u8> {
         source.command(Plan::endless(knobs).into());
         for _ in 0..3 {
             let mut events = Vec::new();
-            (0..20).for_each(|_| drop(source.poll(&mut events).unwrap()));
+            for _ in 0..20 {
+                source.poll(&mut events).unwrap();
+            }
             blocks.push(events);
         }
     }
