@@ -63,9 +63,9 @@ impl Costs {
             (micros(3.3) + per_node * nodes, kernel * nodes / chains + micros(2.0) * (chains - 1))
         };
         let late = world.late_gpu.filter(|&(index, _)| index == device);
-        let shares_a_queue = platform.queues_block
-            && knobs.load == Load::Streams
-            && knobs.streams > u16::from(knobs.connections.unwrap_or(platform.connections));
+        let queues = u16::from(knobs.connections.unwrap_or(platform.connections)).max(1);
+        let loaded = platform.queues_block && knobs.load == Load::Streams;
+        let streams_ahead = if loaded { knobs.streams.saturating_sub(1) / queues } else { 0 };
 
         Self {
             call: call + copy_in,
@@ -73,7 +73,7 @@ impl Costs {
             exec: exec + reach,
             notify: micros(1.3) + copy_out + waiting,
             lock_wait: lock_wait(world, knobs, device, call),
-            stream_wait: if shares_a_queue { Nanos::millis(5) } else { Nanos::ZERO },
+            stream_wait: Nanos::millis(5) * i64::from(streams_ahead),
             page_fault_chance: if knobs.memory == Memory::Managed {
                 0.015 * platform.mode_cost
             } else {

@@ -133,7 +133,7 @@ impl Study<'_> {
         let spared = listed((free > 0).then_some(free).into_iter().chain(spared));
         let spared = if spared.is_empty() { spared } else { format!(", and not behind {spared}") };
         format!(
-            "With {name}, a launch waits {} behind {}{spared}.",
+            "With {name}, a launch can wait {} behind {}{spared}.",
             self.delay(connections, waiting),
             streams(waiting),
         )
