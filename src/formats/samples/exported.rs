@@ -10,6 +10,8 @@ use crate::model::{Event, Failure, Moment, RunInfo, Sample, SegmentId, SegmentSt
 /// The file does not say where a segment ends, so the longest unused one ends beyond this many.
 const MAX_OPEN_SEGMENTS: usize = 16;
 const MAX_SEGMENTS: usize = 4096;
+/// In the open segments together. Analysis keeps a little for each.
+const MAX_THREADS: usize = 4096;
 
 struct Segment {
     label: u32,
@@ -96,6 +98,13 @@ impl Arranger for Exported {
             self.switch_to(&launch, events)?;
         }
         self.open.last_mut().map_or(Ok(()), |segment| segment.note(&launch))?;
+        if self.open.iter().map(|open| open.threads.len()).sum::<usize>() > MAX_THREADS {
+            return Err(Failure::input(format!(
+                "line {}: more than the limit of {MAX_THREADS} threads. \
+                 If the `thread` column is your own, rename it",
+                launch.line
+            )));
+        }
         self.batch.push(launch.sample);
         if self.batch.len() == BATCH {
             self.flush(events);

@@ -100,6 +100,16 @@ fn rows_too_far_out_of_order_to_sort_are_refused() {
 }
 
 #[test]
+fn segments_and_threads_have_limits() {
+    let refusal = |labels: fn(u32) -> String| {
+        let rows: String = (0..5_000).map(|row| format!("1,2,{},0\n", labels(row))).collect();
+        read_csv(format!("due_ns,done_ns,segment,thread,slot\n{rows}")).unwrap_err().message
+    };
+    assert!(refusal(|row| format!("{row},0")).starts_with("line 4098: too many segments"));
+    assert!(refusal(|row| format!("0,{row}")).starts_with("line 4098: more than the limit"));
+}
+
+#[test]
 fn an_export_comes_back_with_its_segments_threads_slots_and_marks() {
     let mut events = vec![run(), start(0, 0), start(1, 0)];
     for turn in 0..6 {

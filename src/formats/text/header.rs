@@ -1,7 +1,5 @@
 //! Finds a table's header row, and with it the delimiter.
 
-use super::Table;
-
 /// The space comes last, because a header may well read "due (ns),done (ns)".
 const DELIMITERS: [u8; 5] = *b",;\t| ";
 
@@ -36,13 +34,19 @@ impl Header {
     }
 }
 
+/// Splits as [`Table`](super::Table) would, which takes too long to set up for every line.
 fn keys(line: &[u8], delimiter: u8) -> Vec<String> {
     // NumPy writes its header as a comment.
     let line = line.strip_prefix(b"# ").unwrap_or(line);
-    match Table::new(line, delimiter, 1).next_row() {
-        Ok(Some(row)) => row.cells().map(column_key).collect(),
-        _ => Vec::new(),
-    }
+    let line = line.strip_suffix(b"\n").or(line.strip_suffix(b"\r")).unwrap_or(line);
+    let (mut cell_starts, mut has_quotes, mut in_quotes) = (true, false, false);
+    let cells = line.split(|&byte| {
+        has_quotes = if cell_starts { byte == b'"' } else { has_quotes };
+        in_quotes ^= has_quotes && byte == b'"';
+        cell_starts = byte == delimiter && !in_quotes;
+        cell_starts
+    });
+    cells.filter(|cell| delimiter != b' ' || !cell.is_empty()).map(column_key).collect()
 }
 
 /// A column's name in lower case, with letters and digits only: "Due (µs)" gives "dueus".
