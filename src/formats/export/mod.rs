@@ -26,3 +26,38 @@ pub trait Exporter {
 fn is_simulated(event: &Event) -> bool {
     matches!(event, Event::Run(run) if run.kind == SourceKind::Simulated)
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::Value;
+
+    use super::*;
+    use crate::formats::testing::run;
+    use crate::model::{Device, Moment, Sample, SegmentId, SegmentStart};
+
+    fn timeline(device_name: &str, samples: Vec<Sample>) -> Vec<Value> {
+        let device = Some(Device { name: Some(device_name.to_owned()), ..Device::default() });
+        let start = Event::SegmentStart(Box::new(SegmentStart { device, ..Default::default() }));
+        let (mut exporter, mut out) = (Perfetto::default(), Vec::new());
+        for event in [run(), start, Event::Samples { segment: SegmentId(0), samples }] {
+            exporter.write(&event, &mut out).unwrap();
+        }
+        exporter.finish(&mut out).unwrap();
+        serde_json::from_slice::<Value>(&out).unwrap()["traceEvents"].as_array().unwrap().clone()
+    }
+
+    #[test]
+    fn a_name_stays_text_in_the_timeline() {
+        let records = timeline("\"},{\u{1b}[2J", Vec::new());
+        assert_eq!(records[1]["args"]["name"], r#"SIMULATED segment 0 on GPU 0 "},{\u{1b}[2J"#);
+    }
+
+    #[test]
+    fn a_backlog_deeper_than_the_rows_loses_no_slice() {
+        let waiting = |at: i64| Sample::complete([at, at, at + 1, 999, 999, 999].map(Moment));
+        let records = timeline("", (0..100).map(waiting).collect());
+        let queues =
+            |ph| records.iter().filter(|it| it["name"] == "queue" && it["ph"] == ph).count();
+        assert_eq!([queues("X"), queues("b"), queues("e")], [64, 36, 36]);
+    }
+}
