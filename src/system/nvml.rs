@@ -3,6 +3,7 @@
 //! On Orin it answers with errors, or with zeros and junk, so it is not even loaded there.
 
 use std::collections::BTreeMap;
+use std::mem::ManuallyDrop;
 use std::os::unix::fs::MetadataExt;
 
 use nvml_wrapper::bitmasks::device::ThrottleReasons;
@@ -22,7 +23,8 @@ const BRAKES: [(ThrottleReasons, &str); 5] = [
 ];
 
 pub struct Driver {
-    nvml: Nvml,
+    /// Never shut down: on its own thread, that would race with the exit of the process.
+    nvml: ManuallyDrop<Nvml>,
     /// CUDA and NVML may number the devices differently. Without one, the first is read.
     pub pci_bus_id: Option<String>,
     shares_until: Option<u64>,
@@ -41,7 +43,11 @@ pub struct Answers {
 impl Driver {
     pub fn open(machine: &Machine) -> Option<Self> {
         machine.gpu_stack.filter(|&stack| stack == GpuStack::Nvidia)?;
-        let driver = Self { nvml: Nvml::init().ok()?, pci_bus_id: None, shares_until: None };
+        let driver = Self {
+            nvml: ManuallyDrop::new(Nvml::init().ok()?),
+            pci_bus_id: None,
+            shares_until: None,
+        };
         let name = driver.device()?.name().unwrap_or_default();
         (!name.contains("nvgpu")).then_some(driver)
     }

@@ -107,7 +107,7 @@ impl Survey {
         if let Some(driver) = self.driver.as_mut().filter(|driver| driver.pci_bus_id != pci_bus_id)
         {
             driver.pci_bus_id = pci_bus_id;
-            self.answers = Answers::default();
+            (self.answers, self.due.nvml) = Default::default();
             self.max_mhz = if self.hands_off { None } else { driver.max_mhz() };
         }
     }
@@ -146,7 +146,8 @@ impl Survey {
     }
 
     fn list_hidden_clients(&mut self) {
-        let wanted = !self.hands_off && self.machine.hidden_processes != Some(0);
+        let blind = self.machine.as_root != Some(true) && self.machine.hidden_processes != Some(0);
+        let wanted = blind && !self.hands_off;
         if let Some(driver) = self.driver.as_ref().filter(|_| wanted)
             && (!self.urgent || self.due.process_list.fires(PROCESS_LIST_EVERY))
         {

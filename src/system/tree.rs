@@ -121,3 +121,14 @@ impl Tree {
 pub fn field<'a>(text: &'a str, key: &str) -> Option<&'a str> {
     text.lines().find_map(|line| line.strip_prefix(key)).map(str::trim)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_that_opens_but_fails_to_read_is_unknown() {
+        assert!(Tree::LIVE.open("/proc/self/mem").is_some());
+        assert_eq!(Tree::LIVE.text("/proc/self/mem"), None);
+    }
+}

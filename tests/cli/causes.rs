@@ -70,3 +70,20 @@ fn a_recording_holds_the_evidence_that_names_the_culprit() {
     assert_eq!(findings[0]["processes"], serde_json::json!([{ "pid": 1731, "name": "Xorg" }]));
     assert_eq!(&json(gpulat(&["analyze"]).arg(&file))["segments"][0]["findings"], findings);
 }
+
+/// Recorded on an H100. In the first, three more CUDA processes only wake on the CPU, one of them
+/// at the rival's period. The driver's thread in each of them wakes with every stall.
+#[test]
+fn real_rivals_are_named_and_bystanders_are_not() {
+    for (name, rivals) in [("four-processes", &[1411][..]), ("two-periods", &[1355, 1361])] {
+        let file = fixture(&format!("recordings/v1-h100-{name}.gpulat"));
+        let report = json(gpulat(&["analyze"]).arg(file));
+        let [finding] = &report["segments"][0]["findings"].as_array().unwrap()[..] else {
+            panic!("{report:#}")
+        };
+        let processes = finding["processes"].as_array().unwrap().iter();
+        let mut pids: Vec<_> = processes.map(|process| process["pid"].as_u64().unwrap()).collect();
+        pids.sort_unstable();
+        assert_eq!((&pids[..], finding["confidence"].as_str()), (rivals, Some("confirmed")));
+    }
+}

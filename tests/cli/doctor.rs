@@ -91,7 +91,7 @@ fn sensors_that_fail_or_hang_are_left_out() {
         .zone(2, "GPU-therm", "")
         .zone(3, "tj-therm", "0")
         .zone(4, "PMIC-Die", "100000");
-    // Like a sensor that gives EAGAIN, a pipe has nothing to read now, and blocks who waits.
+    // A pipe stands in for a sensor that has nothing to give, and blocks whoever waits for it.
     let pipe = system.place("sys/class/thermal/thermal_zone3/temp");
     mknodat(CWD, &pipe, FileType::Fifo, Mode::RUSR, 0).unwrap();
     assert_eq!(check(&checkup(&system, &[]), "temperatures"), "ok: cpu 48 °C");

@@ -95,7 +95,7 @@ fn next_steps(case: &Case, trouble: &Trouble) -> Vec<String> {
         steps.push("Trace interrupts and firmware: `sudo rtla timerlat top`".to_owned());
     } else {
         let hidden = case.machine.and_then(|machine| machine.hidden_processes).unwrap_or(0);
-        if hidden > 0 {
+        if hidden > 0 && case.machine.is_some_and(|machine| machine.as_root != Some(true)) {
             let processes = counted(hidden.into(), "process hides its", "processes hide their");
             steps.push(format!("Run gpulat with sudo: {processes} open files from this user"));
         }

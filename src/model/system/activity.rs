@@ -66,6 +66,14 @@ pub struct Window {
     pub to: Moment,
 }
 
+/// Whether a thread is one that the CUDA driver starts in each of its processes. When they wake
+/// says nothing about their own process: they do so ten times a second, and all at once whenever
+/// any process on the GPU has waited for a kernel.
+pub fn is_driver_thread(name: &str) -> bool {
+    let numbered = |id: &str| id.len() == 11 && id.chars().all(|digit| digit.is_ascii_hexdigit());
+    name.strip_prefix("cuda").is_some_and(|rest| rest == "-EvtHandlr" || numbered(rest))
+}
+
 impl Activity {
     /// Opens a batch with a look that only sets the counters' starting values.
     pub fn begin(began: Moment, ended: Moment, watched: Vec<Signal>) -> Self {

@@ -41,6 +41,7 @@ pub struct Machine {
     pub mps: Option<Mps>,
     /// The groups that the GPU's device files need, and that this user is not in.
     pub missing_groups: Option<Vec<String>>,
+    pub as_root: Option<bool>,
     /// gpulat itself, whose limits the probe inherits.
     pub own: Program,
     /// The user's program, from `--app`.

@@ -8,7 +8,7 @@ mod reading;
 
 use serde::{Deserialize, Serialize};
 
-pub use activity::{Activity, Signal, Track, Window};
+pub use activity::{Activity, Signal, Track, Window, is_driver_thread};
 pub use machine::{
     Client, CpuQuota, GpuStack, IdleState, Machine, Mps, Program, RealTimeLimit, Role, Sighting,
 };

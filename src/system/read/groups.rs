@@ -26,7 +26,7 @@ pub fn missing(tree: &Tree, machine: &Machine) -> Option<Vec<String>> {
     // A copy has lost its owners and modes, so this goes by the groups that a Jetson uses.
     let status = tree.text("/proc/self/status").filter(|_| machine.is_jetson())?;
     let ids = |key| Some(field(&status, key)?.split_whitespace().flat_map(str::parse::<u32>));
-    if ids("Uid:")?.next()? == 0 {
+    if machine.as_root? {
         return Some(Vec::new());
     }
     let ours: Vec<u32> = ids("Groups:")?.chain(ids("Gid:").into_iter().flatten()).collect();

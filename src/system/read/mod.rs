@@ -9,7 +9,7 @@ mod program;
 pub mod sensors;
 
 use self::gpu::GpuFiles;
-use super::tree::Tree;
+use super::tree::{Tree, field};
 use crate::model::system::Machine;
 
 /// The settings of a machine: everything but its GPU clients, and what NVML knows.
@@ -24,6 +24,9 @@ pub fn settings(tree: &Tree, app: Option<u32>) -> Machine {
         (Some(false), _) | (_, Some(false)) if machine.is_jetson() => Some(false),
         _ => None,
     };
+    let status = tree.text("/proc/self/status").unwrap_or_default();
+    let user = field(&status, "Uid:").and_then(|ids| ids.split_whitespace().nth(1));
+    machine.as_root = user.map(|id| id == "0");
     machine.missing_groups = groups::missing(tree, &machine);
     machine.own = program::read(tree, None);
     machine.app = app.map(|pid| program::read(tree, Some(pid)));

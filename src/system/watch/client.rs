@@ -6,7 +6,7 @@
 use super::Move;
 use super::thread_files::ThreadFiles;
 use crate::model::Nanos;
-use crate::model::system::Signal;
+use crate::model::system::{Signal, is_driver_thread};
 use crate::os::CpuClock;
 use crate::system::tree::Tree;
 
@@ -21,6 +21,8 @@ pub struct WatchedClient {
 
 struct WatchedThread {
     files: ThreadFiles,
+    /// The driver's own threads do not.
+    tells: bool,
     ran_nanos: Option<u64>,
     look_again: bool,
     switches: u64,
@@ -40,7 +42,13 @@ impl WatchedClient {
         self.threads.extend(tids.into_iter().filter_map(|tid| {
             let files = ThreadFiles::open(self.pid, tid, false)?;
             let switches = files.status()?.voluntary;
-            Some(WatchedThread { files, ran_nanos: None, look_again: false, switches })
+            Some(WatchedThread {
+                tells: !is_driver_thread(&files.name),
+                files,
+                ran_nanos: None,
+                look_again: false,
+                switches,
+            })
         }));
         self.threads.len()
     }
@@ -54,7 +62,7 @@ impl WatchedClient {
         }
         let before = moves.len();
         let mut unsettled = false;
-        for thread in &mut self.threads {
+        for thread in self.threads.iter_mut().filter(|thread| thread.tells) {
             let amount = thread.new_switches();
             unsettled |= thread.look_again;
             if amount > 0 {

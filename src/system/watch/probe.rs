@@ -46,12 +46,19 @@ impl WatchedProbe {
             moves.extend((amount > 0).then_some(Move { pid, tid, name, signal, amount }));
         };
         for (files, last, last_schedstat) in &mut self.threads {
+            let schedstat = files.schedstat();
+            let change = std::mem::replace(last_schedstat, schedstat).zip(schedstat);
+            // A thread that has kept its core and is still running has nothing to tell.
+            if change.is_some_and(|(before, now)| {
+                now.turns == before.turns && now.ran_nanos > before.ran_nanos
+            }) {
+                continue;
+            }
             let Some(status) = files.status() else { continue };
             let (tid, name) = (files.tid, files.name.as_str());
             note(tid, name, Signal::Preempted, status.involuntary.saturating_sub(last.involuntary));
             note(tid, name, Signal::Stopped, status.stopped.into());
-            let schedstat = files.schedstat();
-            if let (Some(before), Some(now)) = (*last_schedstat, schedstat) {
+            if let Some((before, now)) = change {
                 let waited = now.waited_nanos.saturating_sub(before.waited_nanos) / 1_000;
                 note(
                     tid,
@@ -60,7 +67,7 @@ impl WatchedProbe {
                     if waited >= NOTABLE_WAIT_MICROS { waited } else { 0 },
                 );
             }
-            (*last, *last_schedstat) = (status, schedstat);
+            *last = status;
         }
         if let Some((before, now)) = self.throttled.zip(throttled_periods(&self.limit)) {
             note(0, "", Signal::Throttled, now.saturating_sub(before));

@@ -29,6 +29,8 @@ pub struct Status {
 pub struct Schedstat {
     pub ran_nanos: u64,
     pub waited_nanos: u64,
+    /// How often it was given a core.
+    pub turns: u64,
 }
 
 impl ThreadFiles {
@@ -52,8 +54,9 @@ impl ThreadFiles {
     pub fn schedstat(&self) -> Option<Schedstat> {
         let mut bytes = [0; 80];
         let length = self.schedstat.as_ref()?.read_at(&mut bytes, 0).ok()?;
-        let mut numbers = bytes[..length].split(|&byte| byte == b' ').map(number);
-        Some(Schedstat { ran_nanos: numbers.next()??, waited_nanos: numbers.next()?? })
+        let mut numbers = bytes[..length].trim_ascii_end().split(|&byte| byte == b' ').map(number);
+        let mut next = || numbers.next()?;
+        Some(Schedstat { ran_nanos: next()?, waited_nanos: next()?, turns: next()? })
     }
 
     pub fn status(&self) -> Option<Status> {

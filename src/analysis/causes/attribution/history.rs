@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use crate::model::Nanos;
-use crate::model::system::{Activity, Signal, Window};
+use crate::model::system::{Activity, Signal, Window, is_driver_thread};
 
 /// Stalls are found well within this time of their samples.
 const KEPT: Nanos = Nanos::secs(4);
@@ -48,7 +48,7 @@ impl History {
         self.watched.clone_from(&activity.watched);
 
         let mut processes: BTreeMap<Counter, BTreeMap<u32, u32>> = BTreeMap::new();
-        for track in &activity.tracks {
+        for track in activity.tracks.iter().filter(|track| !is_driver_thread(&track.name)) {
             let thread = Counter { signal: track.signal, pid: track.pid, tid: Some(track.tid) };
             self.extend(thread, &track.name, activity, track.moves.iter().copied());
             let together = processes.entry(Counter { tid: None, ..thread }).or_default();

@@ -1,9 +1,9 @@
 //! Picks, from the threads that wake with the stalls, the one that fits them best.
 //!
-//! Waking with the stalls is not enough: a timer with the same period does so by accident, and
-//! every CUDA process has one of 100 ms. But a thread that wakes a little before or after the
-//! stalls misses them whenever a look falls in between, and the real culprit never does. And a
-//! thread that submits work and waits for it wakes at both ends, which no timer does.
+//! Waking with the stalls is not enough: a timer with the same period does so by accident. But a
+//! thread that wakes a little before or after the stalls misses them whenever a look falls in
+//! between, and the real culprit never does. And a thread that submits work and waits for it wakes
+//! at both ends, which no timer does.
 
 use std::collections::BTreeMap;
 

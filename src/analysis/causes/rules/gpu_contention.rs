@@ -9,7 +9,7 @@ use crate::model::system::{Client, Role, Sighting, Signal};
 use crate::model::text::counted;
 use crate::model::{Load, Memory, Nanos, Phase};
 use crate::report::remedy::Remedy;
-use crate::report::{Cause, Confidence, Finding};
+use crate::report::{Cause, Confidence, Finding, Process};
 
 pub const RIVALS: &[Role] = &[Role::Desktop, Role::Other];
 /// Half of the shortest time slice. Allocations hold the call up for less.
@@ -62,7 +62,12 @@ pub fn check(case: &Case) -> Option<Finding> {
     finding
         .evidence
         .extend(near.map(|who| format!("In step with the stalls, but a poor fit: {who}")));
-    finding.evidence.extend(hidden(case));
+    let in_plain_view = |process: &Process| {
+        case.clients(RIVALS).any(|c| c.pid == process.pid && c.seen_by != Sighting::Name)
+    };
+    if finding.confidence != Confidence::Confirmed || !finding.processes.iter().all(in_plain_view) {
+        finding.evidence.extend(hidden(case));
+    }
     Some(finding)
 }
 

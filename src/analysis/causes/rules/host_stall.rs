@@ -6,10 +6,11 @@ use crate::analysis::causes::evidence::Side;
 use crate::analysis::causes::words::how_often;
 use crate::model::system::Signal;
 use crate::model::text::counted;
-use crate::model::{Memory, Nanos, Phase};
+use crate::model::{Load, Memory, Nanos, Phase};
 use crate::report::remedy::Remedy;
 use crate::report::{Cause, Confidence, Finding};
 
+const OWN_LOAD: Nanos = Nanos::millis(1);
 const SIGNS: [(Signal, &str); 3] = [
     (Signal::Stopped, "The probe was stopped by a signal or a debugger"),
     (Signal::Preempted, "The submitting thread was preempted"),
@@ -18,6 +19,10 @@ const SIGNS: [(Signal, &str); 3] = [
 
 pub fn check(case: &Case) -> Option<Finding> {
     let trouble = stalls(case).filter(|trouble| !monitors_explain(case, trouble))?;
+    // Short stalls in step with our own load are a cost of that knob.
+    if case.knobs().is_some_and(|k| k.load == Load::Streams) && trouble.typical() < OWN_LOAD {
+        return None;
+    }
     let signs = SIGNS.map(|(signal, words)| Some((case.signal(trouble.side, signal)?, words)));
     let stopped = case.was_stopped(trouble.side);
     let confirmed = stopped || signs.iter().flatten().any(|(sign, _)| sign.explains() >= 0.4);

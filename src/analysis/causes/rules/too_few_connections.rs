@@ -2,7 +2,7 @@
 
 use crate::analysis::causes::case::{Case, figures};
 use crate::analysis::causes::evidence::Side;
-use crate::analysis::causes::words;
+use crate::model::text::grouped;
 use crate::model::{Knobs, Load, Metric, Nanos};
 use crate::report::remedy::Remedy;
 use crate::report::{Cause, Confidence, Finding};
@@ -16,10 +16,14 @@ pub fn check(case: &Case) -> Option<Finding> {
     let queue = case.figures(Metric::Queue)?;
     let (summary, lost) = if queue.p50 >= WAIT {
         let wait = queue.p50.with_digits(2);
-        (format!("Most launches wait {wait} behind other streams"), case.spent(queue.mean))
+        (
+            format!("Most launches wait {wait} behind other streams"),
+            case.spent(queue.mean).max(case.stalls_on(Side::Gpu).lost),
+        )
     } else {
         let trouble = case.trouble(Side::Gpu).filter(|trouble| trouble.is_pattern())?;
-        (words::stalls(&trouble), trouble.lost)
+        let (stalls, typical) = (grouped(trouble.tally.count), trouble.typical().with_digits(2));
+        (format!("{stalls} launches waited about {typical} behind other streams"), trouble.lost)
     };
 
     let busy = knobs.streams.saturating_sub(1).saturating_mul(knobs.threads);

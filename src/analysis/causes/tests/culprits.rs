@@ -1,89 +1,12 @@
-//! Whole investigations: the simulator's events go through the real analyzer.
+//! Who is named, and who is not.
 
-use std::sync::Arc;
-
-use crate::analysis::{Analyzer, Options};
-use crate::model::system::{Activity, Client, CpuQuota, Program, Role, Signal, SystemEvent, Track};
-use crate::model::{Event, Knobs, Load, Memory, Moment, Nanos, Pacing, Plan, Rate, Size};
-use crate::report::{Cause, Confidence, Finding, SegmentReport, Stall};
-use crate::sim::{Scenario, Simulator, World};
+use super::*;
+use crate::model::Rate;
+use crate::model::system::{Activity, Client, Program, Role, Signal, Track};
+use crate::report::Stall;
 
 const DETECTOR: u32 = 4_481;
 const DECOY: u32 = 900;
-
-struct Run {
-    simulator: Simulator,
-    analyzer: Analyzer,
-    now: Moment,
-    watched: Nanos,
-    /// Changes what the monitor reports.
-    tamper: Box<dyn FnMut(&mut SystemEvent)>,
-}
-
-impl Run {
-    fn new(world: World, seed: u64) -> Self {
-        let (simulator, analyzer) = (Simulator::of(world, seed), Analyzer::new(Options::default()));
-        Self {
-            simulator,
-            analyzer,
-            now: Moment::START,
-            watched: Nanos::ZERO,
-            tamper: Box::new(|_| {}),
-        }
-    }
-
-    fn of(scenario: Scenario) -> Self {
-        Self::new(scenario.world(), 1)
-    }
-
-    fn tampered(self, tamper: impl FnMut(&mut SystemEvent) + 'static) -> Self {
-        Self { tamper: Box::new(tamper), ..self }
-    }
-
-    /// Returns the last segment.
-    fn measure(&mut self, knobs: Knobs, seconds: i64) -> Arc<SegmentReport> {
-        const STEP: Nanos = Nanos::millis(20);
-        self.simulator.command(Plan::endless(knobs).into());
-        let until = self.now + Nanos::secs(seconds);
-        while self.now < until {
-            self.now += STEP;
-            let mut events = Vec::new();
-            self.simulator.advance(self.now, &mut events);
-            for mut event in events {
-                if let Event::System(event) = &mut event {
-                    (self.tamper)(event);
-                }
-                self.analyzer.ingest(&event);
-            }
-            self.simulator.watch_closely(self.analyzer.wants_close_watch());
-            self.watched += STEP * self.analyzer.wants_close_watch().into();
-        }
-        self.analyzer.report().segments.pop().unwrap()
-    }
-
-    fn plain(&mut self, seconds: i64) -> Arc<SegmentReport> {
-        self.measure(Knobs::default(), seconds)
-    }
-}
-
-fn causes(segment: &SegmentReport) -> Vec<(Cause, Confidence)> {
-    segment.diagnosis.findings.iter().map(|finding| (finding.cause, finding.confidence)).collect()
-}
-
-fn only(segment: &SegmentReport, cause: Cause, confidence: Confidence) -> &Finding {
-    assert_eq!(causes(segment), [(cause, confidence)], "{:#?}", segment.diagnosis);
-    &segment.diagnosis.findings[0]
-}
-
-fn pids(finding: &Finding) -> Vec<u32> {
-    let mut pids: Vec<_> = finding.processes.iter().map(|process| process.pid).collect();
-    pids.sort_unstable();
-    pids
-}
-
-fn says(finding: &Finding, words: &str) -> bool {
-    finding.evidence.iter().any(|line| line.contains(words))
-}
 
 fn rival(period: Nanos, busy: Nanos) -> World {
     let mut world = Scenario::Rival.world();
@@ -213,6 +136,20 @@ fn a_neighbour_in_time_does_not_stand_in_for_a_rival_that_cannot_be_seen() {
 }
 
 #[test]
+fn the_drivers_threads_are_no_evidence_though_they_wake_with_every_stall() {
+    let only_the_driver = |event: &mut SystemEvent| {
+        if let SystemEvent::Activity(activity) = event {
+            activity.tracks.retain(|track| track.tid == DETECTOR);
+            for track in &mut activity.tracks {
+                (track.pid, track.name) = (3_920, "cuda-EvtHandlr".to_owned());
+            }
+        }
+    };
+    let segment = Run::of(Scenario::Rival).tampered(only_the_driver).plain(4);
+    assert!(pids(only(&segment, Cause::GpuContention, Confidence::Likely)).is_empty());
+}
+
+#[test]
 fn the_users_program_is_never_the_culprit() {
     let mark = |event: &mut SystemEvent| {
         if let SystemEvent::Machine(machine) = event {
@@ -248,101 +185,6 @@ fn a_visible_rival_is_not_blamed_for_the_stalls_of_a_hidden_one() {
         "{}",
         segment.diagnosis.verdict
     );
-}
-
-#[test]
-fn each_scenario_gives_its_cause_and_no_other() {
-    let expected = [
-        (Scenario::SlowCall, 4, Cause::SlowCall, Confidence::Likely),
-        (Scenario::HostStall, 8, Cause::HostStall, Confidence::Confirmed),
-        (Scenario::CpuQuota, 4, Cause::CpuQuota, Confidence::Confirmed),
-        (Scenario::RtThrottle, 10, Cause::RtThrottle, Confidence::Confirmed),
-        (Scenario::MonitorPolling, 10, Cause::MonitorPolling, Confidence::Confirmed),
-        (Scenario::IdleWakeup, 15, Cause::IdleWakeup, Confidence::Confirmed),
-        (Scenario::Throttling, 10, Cause::Throttling, Confidence::Confirmed),
-        (Scenario::Saturating, 4, Cause::GpuContention, Confidence::Confirmed),
-    ];
-    let seen = expected
-        .map(|(scenario, seconds, ..)| (scenario, causes(&Run::of(scenario).plain(seconds))));
-    assert_eq!(
-        seen,
-        expected.map(|(scenario, _, cause, confidence)| (scenario, vec![(cause, confidence)]))
-    );
-}
-
-#[test]
-fn gpulat_owns_up_to_its_own_spinning() {
-    for (scenario, seconds) in [(Scenario::CpuQuota, 3), (Scenario::RtThrottle, 4)] {
-        let segment = Run::of(scenario).plain(seconds);
-        let finding = &segment.diagnosis.findings[0];
-        assert!(
-            says(finding, "gpulat itself") && finding.fix.contains("--pacing sleep"),
-            "{finding:?}"
-        );
-    }
-}
-
-#[test]
-fn a_quota_that_never_runs_out_does_not_take_the_blame_for_a_desktop() {
-    let quota =
-        CpuQuota { quota: Nanos::millis(200), period: Nanos::millis(100), cgroup_version: 2 };
-    let limited = move |event: &mut SystemEvent| {
-        if let SystemEvent::Machine(machine) = event {
-            machine.own.quota = Some(quota);
-        }
-    };
-    only(
-        &Run::of(Scenario::Desktop).tampered(limited).plain(4),
-        Cause::GpuContention,
-        Confidence::Confirmed,
-    );
-}
-
-#[test]
-fn only_the_late_gpu_is_pointed_out() {
-    let mut run = Run::of(Scenario::LateGpu);
-    run.plain(3);
-    let found: Vec<_> =
-        run.analyzer.report().segments.iter().map(|segment| causes(segment)).collect();
-    assert_eq!(found, [vec![], vec![], vec![(Cause::LateGpu, Confidence::Likely)], vec![]]);
-}
-
-#[test]
-fn a_quiet_gpu_gets_no_finding_and_no_close_watch() {
-    let mut run = Run::of(Scenario::Quiet);
-    let segment = run.plain(10);
-    assert_eq!((causes(&segment), run.watched), (vec![], Nanos::ZERO));
-    assert!(segment.diagnosis.verdict.contains("does not clear your application"));
-    assert!(segment.diagnosis.baseline.as_ref().unwrap().contains("normal"));
-}
-
-#[test]
-fn the_cost_of_a_knob_is_no_rival() {
-    let plain = Knobs::default;
-    let size = Size { rows: 8_192, columns: 8_192 };
-    for knobs in [
-        Knobs { size, streams: 8, ..plain() },
-        Knobs { size, memory: Memory::Pageable, ..plain() },
-        Knobs { streams: 64, ..plain() },
-        Knobs { graph: 701, streams: 4, ..plain() },
-        Knobs { memory: Memory::Managed, ..plain() },
-        Knobs { pacing: Pacing::Sleep, rate: Rate::Hertz(50.0), ..plain() },
-        Knobs { load: Load::Streams, streams: 9, connections: Some(32), ..plain() },
-    ] {
-        let mut world = Scenario::Rival.world();
-        world.disturbances.clear();
-        assert_eq!(causes(&Run::new(world, 1).measure(knobs.clone(), 2)), [], "{knobs:?}");
-    }
-}
-
-#[test]
-fn too_few_connections_are_confirmed_by_a_segment_with_enough() {
-    let knobs =
-        |connections| Knobs { load: Load::Streams, streams: 9, connections, ..Knobs::default() };
-    let mut run = Run::of(Scenario::Quiet);
-    only(&run.measure(knobs(Some(1)), 2), Cause::TooFewConnections, Confidence::Likely);
-    run.measure(knobs(Some(32)), 2);
-    only(&run.measure(knobs(Some(1)), 2), Cause::TooFewConnections, Confidence::Confirmed);
 }
 
 #[test]
