@@ -46,6 +46,9 @@ pub enum Signal {
     /// A thread of a client went back to sleep, having woken: its voluntary context switches.
     /// One that submits work and waits for it does so as the work begins, and again as it ends.
     Woke,
+    /// Beside `Woke`: for how many microseconds it had run, when that is long. One that spins
+    /// while it waits for its work sleeps only once, as the work ends.
+    RanUs,
     /// A submitting thread of the probe lost its core: its involuntary context switches.
     Preempted,
     /// It was ready to run and had no core, for so many microseconds.

@@ -8,7 +8,9 @@ mod reading;
 
 use serde::{Deserialize, Serialize};
 
-pub use activity::{Activity, Signal, Track, Window, is_driver_thread};
+#[cfg(test)]
+pub use activity::Track;
+pub use activity::{Activity, Signal, Window, is_driver_thread};
 pub use machine::{
     Client, CpuQuota, GpuStack, IdleState, Machine, Mps, Program, RealTimeLimit, Role, Sighting,
 };

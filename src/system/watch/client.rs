@@ -10,6 +10,9 @@ use crate::model::system::{Signal, is_driver_thread};
 use crate::os::CpuClock;
 use crate::system::tree::Tree;
 
+/// Shorter runs are not noted.
+const LONG_RUN_MICROS: u64 = 200;
+
 pub struct WatchedClient {
     pub pid: u32,
     clock: Option<CpuClock>,
@@ -26,6 +29,8 @@ struct WatchedThread {
     ran_nanos: Option<u64>,
     look_again: bool,
     switches: u64,
+    /// Its CPU time when it last went to sleep.
+    ran_by_last_sleep: Option<u64>,
 }
 
 impl WatchedClient {
@@ -46,6 +51,7 @@ impl WatchedClient {
                 tells: !is_driver_thread(&files.name),
                 files,
                 ran_nanos: None,
+                ran_by_last_sleep: None,
                 look_again: false,
                 switches,
             })
@@ -66,8 +72,21 @@ impl WatchedClient {
             let amount = thread.new_switches();
             unsettled |= thread.look_again;
             if amount > 0 {
-                let ThreadFiles { tid, name, .. } = &thread.files;
-                moves.push(Move { pid: self.pid, tid: *tid, name, signal: Signal::Woke, amount });
+                let earlier = std::mem::replace(&mut thread.ran_by_last_sleep, thread.ran_nanos);
+                let ran = thread
+                    .ran_nanos
+                    .zip(earlier)
+                    .map(|(now, then)| now.saturating_sub(then) / 1_000);
+                let (pid, tid, name) = (self.pid, thread.files.tid, thread.files.name.as_str());
+                moves.push(Move { pid, tid, name, signal: Signal::Woke, amount });
+                let long = ran.filter(|&micros| micros >= LONG_RUN_MICROS);
+                moves.extend(long.map(|amount| Move {
+                    pid,
+                    tid,
+                    name,
+                    signal: Signal::RanUs,
+                    amount,
+                }));
             }
         }
         self.look_again = unsettled || (ran && moves.len() == before);

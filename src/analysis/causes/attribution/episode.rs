@@ -27,6 +27,8 @@ const MOST_PENDING: usize = 2_048;
 #[derive(Clone, Copy, Debug)]
 pub struct Episode {
     pub side: Side,
+    /// For how long launches were held up.
+    pub held: Nanos,
     /// Whatever held the launches up began in here.
     pub onset: Window,
     /// And it ended in here.
@@ -117,6 +119,7 @@ impl Episodes {
         };
         Some(Episode {
             side,
+            held: held.to - held.from,
             onset: Window { from: last_free - SLACK, to: held.from + SLACK },
             release: Window { from: held.to - SLACK * 2, to: next_free.max(held.to + SLACK) },
         })

@@ -105,7 +105,7 @@ impl Inquiry {
 
         self.outcome.signals.clear();
         for (counter, column) in &self.ledger.columns {
-            let ours = !matches!(counter.signal, Signal::Woke | Signal::Unknown);
+            let ours = !matches!(counter.signal, Signal::Woke | Signal::RanUs | Signal::Unknown);
             let coincidence = Coincidence::of(column.marks.iter());
             if ours && counter.tid.is_none() && coincidence.beyond_chance() {
                 self.outcome.signals.insert(counter.signal, coincidence);

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use super::episode::Episode;
 use super::history::{Counter, History, MOST_COUNTERS, Trail};
+use crate::model::Nanos;
 use crate::model::system::Window;
-use crate::model::{Moment, Nanos};
 
 /// Random stretches, as long as the episode, that show what chance alone gives.
 const CONTROLS: usize = 4;
@@ -17,8 +17,7 @@ const SURPRISE: f64 = 13.8;
 
 #[derive(Clone, Default)]
 pub struct Ledger {
-    /// When each episode began.
-    pub episodes: Vec<Moment>,
+    pub episodes: Vec<Episode>,
     pub columns: BTreeMap<Counter, Column>,
 }
 
@@ -51,7 +50,7 @@ pub struct Coincidence {
 impl Ledger {
     pub fn add(&mut self, episode: &Episode, history: &History, watched: Window) {
         let row = self.episodes.len();
-        self.episodes.push(episode.onset.to);
+        self.episodes.push(*episode);
         let length = episode.whole().to - episode.whole().from;
         let controls: [Window; CONTROLS] = std::array::from_fn(|index| {
             let place = ((row * CONTROLS + index + 1) as f64 * GOLDEN_RATIO).fract();

@@ -3,14 +3,14 @@
 //! Waking with the stalls is not enough: a timer with the same period does so by accident. But a
 //! thread that wakes a little before or after the stalls misses them whenever a look falls in
 //! between, and the real culprit never does. And a thread that submits work and waits for it wakes
-//! at both ends, which no timer does.
+//! at both ends, or spins from one to the other, which no timer does.
 
 use std::collections::BTreeMap;
 
 use super::history::Counter;
 use super::ledger::{Coincidence, Column, Ledger, Mark};
-use crate::model::Moment;
 use crate::model::system::{Client, Role, Signal};
+use crate::model::{Moment, Nanos};
 
 const FEWEST_HITS: u64 = 8;
 /// Of the episodes that are still unexplained.
@@ -56,6 +56,8 @@ struct Entry<'a> {
     /// The unexplained episodes during which it was watched.
     rows: Vec<usize>,
     coincidence: Coincidence,
+    /// In most episodes it ran for about as long as they lasted.
+    keeps_running: bool,
 }
 
 impl Lineup {
@@ -91,8 +93,9 @@ impl Lineup {
         }
         let since = |suspect: &Suspect| Some(clients.get(&suspect.client.pid)?.since);
         if let Some(since) = lineup.sources.iter().flatten().filter_map(since).max() {
-            let left = open.iter().filter(|&&row| ledger.episodes[row] >= since).count();
-            lineup.partial = left * 3 > ledger.episodes.iter().filter(|&&at| at >= since).count();
+            let left = open.iter().filter(|&&row| ledger.episodes[row].onset.to >= since).count();
+            lineup.partial = left * 3
+                > ledger.episodes.iter().filter(|episode| episode.onset.to >= since).count();
         }
         let named = |pid| lineup.sources.iter().flatten().any(|suspect| suspect.client.pid == pid);
         lineup.near.retain(|client| !named(client.pid));
@@ -111,13 +114,23 @@ fn coinciding<'a>(
     let woke = ledger.columns.iter().filter(|(counter, _)| counter.signal == Signal::Woke);
     woke.filter_map(move |(&counter, column)| {
         let known = clients.get(&counter.pid)?;
-        let rows: Vec<usize> =
-            open.iter().copied().filter(|&row| ledger.episodes[row] >= known.since).collect();
+        let rows: Vec<usize> = open
+            .iter()
+            .copied()
+            .filter(|&row| ledger.episodes[row].onset.to >= known.since)
+            .collect();
         let coincidence = Coincidence::of(rows.iter().map(|&row| &column.marks[row]));
         let counts = coincidence.hits >= FEWEST_HITS
             && coincidence.explains() >= LEAST_SHARE
             && coincidence.beyond_chance();
-        counts.then_some(Entry { counter, column, known, rows, coincidence })
+        let ran = ledger.columns.get(&Counter { signal: Signal::RanUs, ..counter });
+        let as_long = |&&row: &&usize| {
+            let (ran, held) =
+                (ran.map_or(0, |ran| ran.marks[row].amount), ledger.episodes[row].held);
+            (held / 2..held * 3 + Nanos::millis(1)).contains(&Nanos::micros(ran.into()))
+        };
+        let keeps_running = rows.iter().filter(as_long).count() as u64 * 4 >= coincidence.hits * 3;
+        counts.then_some(Entry { counter, column, known, rows, coincidence, keeps_running })
     })
 }
 
@@ -146,6 +159,11 @@ impl Entry<'_> {
             && self.wakes_per_hit() >= 1.7
     }
 
+    /// It spins until the stalls end, as CUDA's default wait does.
+    fn spins(&self) -> bool {
+        self.keeps_running && self.per_hit(|mark| mark.release.into()) >= 0.95
+    }
+
     /// The time just before or just after the stalls catches it more often than they do.
     fn wakes_beside(&self) -> bool {
         leads(self.marks().map(|mark| (mark.before, mark.during())))
@@ -164,7 +182,10 @@ impl Entry<'_> {
         let (onset, release) = (ahead(|mark| mark.onset), ahead(|mark| mark.release));
         ahead(Mark::during)
             || (onset && release)
-            || (self.brackets() && (onset || release || other.wakes_per_hit() <= 1.3))
+            || (self.brackets()
+                && !other.spins()
+                && (onset || release || other.wakes_per_hit() <= 1.3))
+            || (self.spins() && !other.brackets() && (release || !other.spins()))
     }
 
     /// The marks of both, for the episodes in which both were watched.

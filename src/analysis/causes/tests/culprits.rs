@@ -110,6 +110,30 @@ fn a_decoy_with_the_same_period_is_not_named_at_any_phase() {
 }
 
 #[test]
+fn a_rival_that_spins_for_its_result_is_told_from_a_timer() {
+    let (period, busy) = (Nanos::millis(50), Nanos::millis(1));
+    let begins = first_burst(&rival(period, busy), 1);
+    for offset in [Nanos::ZERO, busy / 2, busy] {
+        let mut decoy = with_decoy(Role::Other, vec![begins + offset], period);
+        let spinning = move |event: &mut SystemEvent| {
+            if let SystemEvent::Activity(activity) = event {
+                let slept = Track {
+                    pid: DETECTOR,
+                    tid: DETECTOR,
+                    ..ticks(activity, &[begins + busy], period)
+                };
+                let moves = slept.moves.iter().map(|&(window, _)| (window, 1_050)).collect();
+                activity.tracks =
+                    vec![Track { signal: Signal::RanUs, moves, ..slept.clone() }, slept];
+            }
+            decoy(event);
+        };
+        let segment = Run::new(rival(period, busy), 1).tampered(spinning).plain(4);
+        assert_eq!(pids(only(&segment, Cause::GpuContention, Confidence::Confirmed)), [DETECTOR]);
+    }
+}
+
+#[test]
 fn twins_are_both_named_with_less_confidence() {
     let (period, busy) = (Nanos::millis(50), Nanos::millis(1));
     let begins = first_burst(&rival(period, busy), 1);
