@@ -1,6 +1,6 @@
 use super::steering::Steering;
 use super::*;
-use crate::model::{Command, Event, GapReason, Moment, Plan, Sample, SegmentId, SegmentStart};
+use crate::model::{Command, Event, GapReason, Moment, Plan, Sample, SegmentId};
 use crate::report::Health;
 use crate::session::Flow;
 
@@ -15,7 +15,7 @@ fn measure(count: u16) -> Option<Command> {
 }
 
 fn started() -> Event {
-    Event::SegmentStart(Box::new(SegmentStart::default()))
+    Event::SegmentStart(Box::default())
 }
 
 fn refused() -> Event {

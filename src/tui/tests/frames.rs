@@ -126,6 +126,16 @@ fn what_a_file_lacks_is_not_shown_as_zero() {
 }
 
 #[test]
+fn the_timeline_moves_on_without_launches_but_stands_still_during_a_halt() {
+    let later = Live { now: Moment::START + Nanos::secs(60), ..live() };
+    let empty = "No launches in this stretch";
+    shows(&mut open(later.clone()), &[empty]);
+    assert!(
+        !shows(&mut open(Live { health: Health::Halted, ..later }), &["halt │"]).contains(empty)
+    );
+}
+
+#[test]
 fn a_percentile_needs_enough_launches() {
     let screen = shows(&mut open(live()), &[]);
     let row = |name| screen.lines().find(|row| row.contains(name)).unwrap();

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use crate::model::{Metric, Moment, Nanos};
-use crate::report::SegmentReport;
 use crate::report::charts::{COLUMN_WIDTHS, Column, Timeline};
+use crate::report::{Health, SegmentReport};
 use crate::tui::draw::{Canvas, LogScale, span};
 use crate::tui::scene::{Scene, device_of, threshold};
 use crate::tui::theme::{MUTED, WARN};
@@ -49,9 +49,11 @@ impl<'a> Strip<'a> {
         let timeline = scene.live.charts.timelines.get(&device);
         let width = i64::from(panel_width.saturating_sub(CHROME)).max(1);
         let latest = timeline.map_or(scene.live.now, |timeline| timeline.latest);
-        let end = match segment.running {
-            true => latest.max(scene.live.now - LAG),
-            false => latest.min(segment.start + segment.duration),
+        // During a halt, what led up to it must not scroll away.
+        let (end, edge) = match scene.live.health {
+            _ if !segment.running => (latest.min(segment.start + segment.duration), "end"),
+            Health::Halted => (latest, "halt"),
+            _ => (latest.max(scene.live.now - LAG), "now"),
         };
         let start = scene.segments().first().map_or(Moment::START, |first| first.start);
         let level = scene.viewing.zoom.unwrap_or_else(|| {
@@ -68,7 +70,7 @@ impl<'a> Strip<'a> {
             (wanted..COLUMN_WIDTHS.len()).find(reaches).unwrap_or(wanted)
         });
         let first = end.0.div_euclid(COLUMN_WIDTHS[level].0) - width + 1;
-        let edge = if segment.running { "now" } else { "end" };
+
         Self { metric: scene.metric, level, scene, device, timeline, first, width, edge }
     }
 
