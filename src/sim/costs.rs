@@ -58,9 +58,8 @@ impl Costs {
             let later_calls = one_call.scaled(0.7) * (nodes - 1);
             (one_call + later_calls, (later_calls + kernel).max(kernel * nodes))
         } else {
-            // Only a straight chain takes the driver's fast path.
-            let per_node = if chains > 1 { micros(0.3) } else { platform.graph_node_call };
-            (micros(3.3) + per_node * nodes, kernel * nodes / chains + micros(2.0) * (chains - 1))
+            let call = micros(3.3) + micros(0.6) * (chains - 1) + platform.graph_node_call * nodes;
+            (call, kernel * nodes / chains + micros(2.0) * (chains - 1))
         };
         let late = world.late_gpu.filter(|&(index, _)| index == device);
         let queues = u16::from(knobs.connections.unwrap_or(platform.connections)).max(1);

@@ -103,14 +103,15 @@ impl Conditions {
     /// What idleness adds inside the call, and after it.
     fn waking(&self, idle: Nanos, slept: bool, noise: &mut Noise) -> (Nanos, Nanos) {
         let (platform, gpu_idle) = (&self.world.platform, self.gpu_idle(idle));
-        let mut host = Nanos::ZERO;
+        let unused = depth(gpu_idle, Nanos::micros(800));
+        let mut host = platform.driver_idle_cost.scaled(unused);
         if slept {
             host += noise.cost(platform.cpu_idle_cost.scaled(depth(idle, Nanos::micros(50))));
         }
         if platform.rail_gate_delay.is_some_and(|delay| gpu_idle > delay) {
             host += noise.around(Nanos::millis(200), 0.25);
         }
-        (host, noise.cost(platform.gpu_idle_cost.scaled(depth(gpu_idle, Nanos::micros(800)))))
+        (host, noise.cost(platform.gpu_idle_cost.scaled(unused)))
     }
 
     /// The first instant from `at` on at which the thread is allowed to run.

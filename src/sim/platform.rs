@@ -34,8 +34,10 @@ pub struct Platform {
     pub connections: u8,
     /// Whether streams that share a work queue wait for each other.
     pub queues_block: bool,
-    /// What 100 ms of idleness adds to a launch on the GPU's side, and after sleeping on the CPU's.
+    /// What 100 ms of idleness adds to a launch: after the call, inside it, and inside it again
+    /// when the thread slept.
     pub gpu_idle_cost: Nanos,
+    pub driver_idle_cost: Nanos,
     pub cpu_idle_cost: Nanos,
     /// After this long without work the GPU powers off.
     pub rail_gate_delay: Option<Nanos>,
@@ -71,7 +73,8 @@ impl Platform {
         graph_node_upload: Nanos(1_500),
         connections: 8,
         queues_block: true,
-        gpu_idle_cost: Nanos::micros(17),
+        gpu_idle_cost: Nanos::ZERO,
+        driver_idle_cost: Nanos::micros(17),
         cpu_idle_cost: Nanos::micros(38),
         rail_gate_delay: None,
         locked_share: 0.6,
@@ -99,6 +102,7 @@ impl Platform {
         graph_node_call: Nanos(18),
         connections: 4,
         gpu_idle_cost: Nanos::micros(8),
+        driver_idle_cost: Nanos::ZERO,
         ..Self::SERVER
     };
 }

@@ -23,6 +23,8 @@ const PACINGS: [Pacing; 2] = [Pacing::Spin, Pacing::Sleep];
 const FLOOR: f64 = 1.3;
 /// A step between neighbouring gaps that is worth pointing out.
 const CLIFF: i64 = 5;
+/// More than a launch call can lose to cache misses.
+const COLD_CACHES: Nanos = Nanos::millis(1);
 
 impl fmt::Display for IdleSetting {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -90,7 +92,8 @@ impl Study<'_> {
         let mut points: Vec<_> = PACINGS.iter().filter_map(|&pacing| self.onset(pacing)).collect();
         let longest = PACINGS.iter().filter_map(|&pacing| Some(self.penalised(pacing)?.1)).max();
         if let Some(gap) = longest {
-            points.extend(self.whose(gap));
+            points.extend(self.sleeping());
+            points.extend(self.remainder(gap));
             points.extend(self.clocks(gap));
             points.extend(PACINGS.iter().filter_map(|&pacing| self.keep_alive(pacing)));
         }
@@ -125,40 +128,70 @@ impl Study<'_> {
         Some(words + ".")
     }
 
-    fn whose(&self, gap: Nanos) -> Option<String> {
-        let [spin, sleep] = PACINGS.map(|pacing| self.launch(gap, pacing));
-        let busy = self.launch(Nanos::ZERO, Pacing::Spin);
-        spin.time().and(sleep.time())?;
-        let (gpu, cpu) = (spin.beyond(&busy), sleep.beyond(&spin));
-        let whose = match (spin.against(&busy), sleep.against(&spin)) {
-            (Contrast::Higher, Contrast::Higher) => format!(
-                "has two parts: {cpu} is the CPU's, since spinning avoids it, and {gpu} is on the \
-                 GPU's side"
-            ),
-            (Contrast::Higher, Contrast::Unclear) => format!(
-                "is on the GPU's side for {gpu}, which spinning does not avoid; whether sleeping \
-                 adds to that is unclear"
-            ),
-            (Contrast::Higher, _) => "is on the GPU's side: spinning does not avoid it".to_owned(),
-            (Contrast::Unclear, Contrast::Higher) => format!(
-                "is the CPU's for {cpu}, which spinning avoids; whether the GPU adds to that is \
-                 unclear"
-            ),
-            (_, Contrast::Higher) => "is the CPU's: spinning avoids it".to_owned(),
-            _ => "cannot be split between the CPU and the GPU".to_owned(),
+    /// What spinning avoids. That can differ from gap to gap.
+    fn sleeping(&self) -> Option<String> {
+        let both = |&gap: &Nanos| {
+            let [spin, sleep] = PACINGS.map(|pacing| self.launch(gap, pacing));
+            spin.time().and(sleep.time())?;
+            Some((gap, sleep.against(&spin), sleep.beyond(&spin)))
         };
-        Some(format!("The penalty after {} {whose}.", round(gap)))
+        let gaps: Vec<_> = self.gaps.iter().skip(1).filter_map(both).collect();
+        let &(_, at_longest, _) = gaps.last()?;
+        let costly = gaps.iter().filter(|(_, contrast, _)| *contrast == Contrast::Higher);
+        let Some(&(gap, _, cost)) = costly.max_by_key(|(_, _, cost)| *cost) else {
+            return Some(match at_longest {
+                Contrast::Unclear => "The repeats do not show whether spinning helps.".to_owned(),
+                _ => "Spinning does not avoid the penalty.".to_owned(),
+            });
+        };
+        let level = gaps.iter().rev().take_while(|(_, contrast, _)| *contrast == Contrast::Same);
+        let until =
+            level.last().map(|&(gap, ..)| format!(" From {} on it no longer helps.", round(gap)));
+        Some(format!(
+            "Spinning saves up to {cost} (after {}): that is the CPU waking up.{}",
+            round(gap),
+            until.unwrap_or_default()
+        ))
+    }
+
+    /// What spinning does not avoid is not always the GPU's: the phase tells.
+    fn remainder(&self, gap: Nanos) -> Option<String> {
+        let [idle, busy] = [gap, Nanos::ZERO].map(|gap| self.launch(gap, Pacing::Spin));
+        if !idle.exceeds(&busy) {
+            return None;
+        }
+        let call = |gap| {
+            let setting = IdleSetting { gap, pacing: Pacing::Spin, keep_alive: None };
+            self.results.median(setting, Metric::Call)
+        };
+        let (left, in_call) = (idle.beyond(&busy), call(gap).beyond(&call(Nanos::ZERO)));
+        let place = if in_call * 3 < left {
+            "It comes after the call has returned, so it is the GPU's"
+        } else if in_call * 3 < left * 2 {
+            "Part of it is inside the launch call, and the rest is the GPU's"
+        } else if in_call > COLD_CACHES {
+            "It is inside the launch call and too long for cold caches, so the driver is probably \
+             powering the GPU up"
+        } else {
+            "It is inside the launch call, so it is the driver's time on the CPU, as from cold \
+             caches, and not a wait in the GPU's queue"
+        };
+        Some(format!("After {}, {left} remains when spinning. {place}.", round(gap)))
     }
 
     fn clocks(&self, gap: Nanos) -> Option<String> {
-        let clock = |gap| {
-            let setting = |pacing| IdleSetting { gap, pacing, keep_alive: None };
+        let clock = |(gap, keep_alive)| {
+            let setting = |pacing| IdleSetting { gap, pacing, keep_alive };
             let repeats = PACINGS.iter().flat_map(|&pacing| self.results.repeats(setting(pacing)));
             Series::new(repeats.filter_map(|repeat| repeat.gpu_mhz))
         };
-        let (busy, idle) = (clock(Nanos::ZERO), clock(gap));
-        let (from, to) = (busy.median()?, idle.median()?);
-        match idle.against(&busy) {
+        // The shortest gaps may have no reading, so the fastest of the other rows stands for awake.
+        let others = self.results.axis(|own| Some((own.gap, own.keep_alive))).into_iter();
+        let others = others.filter(|&case| case != (gap, None)).map(clock);
+        let awake = others.max_by_key(|clock| clock.median().map(|mhz| mhz as u64))?;
+        let idle = clock((gap, None));
+        let (from, to) = (awake.median()?, idle.median()?);
+        match idle.against(&awake) {
             Contrast::Lower => Some(format!(
                 "The GPU's clock falls from {from:.0} to {to:.0} MHz. Pin it, and sweep again: \
                  gpulat doctor gives the command."

@@ -48,10 +48,14 @@ impl Setting for MemorySetting {
         let mut conclusion = Vec::new();
         conclusion.extend(ranking(results, &all, Figure::Median, "In the median"));
         conclusion.extend(ranking(results, &all, Figure::P99, "In the tail (p99)"));
-        let exchanging = results.axis(|own| (own.memory != Memory::Device).then_some(own));
-        let among = "Device memory exchanges no data with the CPU. Among the modes that do, \
-                     in the median";
+        let mut exchanging = results.axis(|own| (own.memory != Memory::Device).then_some(own));
         if exchanging.len() < all.len() {
+            let tail = |setting| results.series(setting, Metric::Total, Figure::P99);
+            let tails = exchanging.iter().map(|&own| tail(own)).filter(|tail| !tail.is_empty());
+            let best = tails.min_by_key(Series::time);
+            exchanging.retain(|&own| best.as_ref().is_none_or(|best| !tail(own).exceeds(best)));
+            let among = "Device memory exchanges no data with the CPU. Of the modes that do, and \
+                         leaving out any with a worse tail, in the median";
             conclusion.extend(ranking(results, &exchanging, Figure::Median, among));
         }
         Findings { tables: vec![table], charts: vec![chart], conclusion, ..Findings::default() }

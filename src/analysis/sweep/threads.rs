@@ -6,8 +6,8 @@ use serde::Serialize;
 
 use super::series::{Contrast, Figure, Series};
 use super::{Results, Setting};
-use crate::model::Metric;
 use crate::model::text::{counted, grouped};
+use crate::model::{Knobs, Metric, Nanos};
 use crate::report::sweep::{Chart, Findings, Table};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -24,6 +24,8 @@ pub struct ThreadsSetting {
 
 /// Threads that merely share caches and physical cores slow each other by less than this.
 const LOCK_FLOOR: f64 = 1.5;
+/// A single call this long is worth a mention.
+const BLOCKED: Nanos = Nanos::millis(5);
 
 impl fmt::Display for ThreadsSetting {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -45,7 +47,7 @@ impl ThreadsSetting {
     /// The same launches in flight, all submitted by one thread.
     pub fn funnelled(self) -> Option<Self> {
         let streams = self.threads.saturating_mul(self.streams);
-        let fits = self.threads > 1 && crate::model::Knobs::STREAMS.contains(&streams);
+        let fits = self.threads > 1 && Knobs::STREAMS.contains(&streams);
         fits.then_some(Self { threads: 1, streams, ..self })
     }
 }
@@ -62,6 +64,7 @@ impl Setting for ThreadsSetting {
         };
         let mut conclusion = Vec::new();
         conclusion.extend(study.contention());
+        conclusion.extend(study.long_calls());
         conclusion.extend(study.crowding());
         conclusion.extend(study.one_thread());
         conclusion.extend(
@@ -99,10 +102,10 @@ impl Study<'_> {
         self.results.each(setting, |repeat| repeat.rate_hz)
     }
 
-    /// Whether every thread is sure of a core.
+    /// Whether every thread is sure of a core, with one left for gpulat to collect the samples.
     fn fits(&self, setting: ThreadsSetting) -> bool {
         let threads = u32::from(setting.threads) + u32::from(setting.alloc_threads);
-        threads == 1 || self.results.cores.is_some_and(|cores| threads <= cores)
+        threads == 1 || self.results.cores.is_some_and(|cores| threads < cores)
     }
 
     /// The measured settings with several threads and no load, in order.
@@ -113,7 +116,7 @@ impl Study<'_> {
 
     fn table(&self) -> Table {
         let title = "The launch call (alloc: threads that allocate and free; apart: in another \
-                     process; + marks more threads than cores)";
+                     process; + marks rows that leave no core free)";
         let mut table = Table::new(title, &["", "call p50", "p99", "max", "launches/s", ""]);
         for row in &self.results.rows {
             let longest = row.pooled.figures().get(&Metric::Call).map(|call| call.max.as_f64());
@@ -163,13 +166,32 @@ impl Study<'_> {
         })
     }
 
+    /// One blocked call in a million hides from every percentile, and still misses a deadline.
+    fn long_calls(&self) -> Option<String> {
+        let longest = |setting| {
+            let calls =
+                self.results.repeats(setting).filter_map(|one| one.figures.get(&Metric::Call));
+            calls.map(|call| call.max).collect::<Vec<_>>()
+        };
+        let most = self.several().rfind(|&setting| self.fits(setting))?;
+        let (alone, together) = (longest(self.alone).into_iter().max()?, longest(most));
+        let blocked = together.iter().filter(|&&call| call > BLOCKED.max(alone * 10)).count();
+        let worst = together.iter().max().filter(|_| blocked > 0)?;
+        Some(format!(
+            "In {blocked} of {} with {} threads, a call blocked for up to {worst}; with one thread \
+             none took over {alone}.",
+            counted(together.len() as u64, "repeat", "repeats"),
+            most.threads,
+        ))
+    }
+
     fn crowding(&self) -> Option<String> {
         let most = self.several().next_back().filter(|&setting| !self.fits(setting))?;
         let cores = self.results.cores.map_or("an unknown number of cores".to_owned(), |cores| {
             counted(cores.into(), "core", "cores")
         });
         Some(format!(
-            "With {} threads the call takes {}. They share {cores}, so that is no evidence about \
+            "With {} threads the call takes {}. They leave none of {cores} free, so that is no evidence about \
              the driver: it may be time spent waiting for a core.",
             most.threads,
             self.call(most, Figure::Median),

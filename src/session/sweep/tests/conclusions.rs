@@ -51,7 +51,9 @@ fn memory_ranks_the_median_and_the_tail() {
         "pinned/block is clearly slower",
         "managed/",
     ];
-    concludes(&on(SERVER, &memory()), &said, &["no difference"]);
+    let report = on(SERVER, &memory());
+    concludes(&report, &said, &["no difference"]);
+    concludes(&report, &["worse tail, in the median, mapped/poll is best"], &[]);
 }
 
 #[test]
@@ -99,13 +101,15 @@ fn graph_finds_no_costs_where_there_are_none() {
 
 #[test]
 fn idle_tells_the_cpu_from_the_gpu() {
-    let cpu = Platform { gpu_idle_cost: Nanos::ZERO, ..SERVER };
-    let gpu = Platform { cpu_idle_cost: Nanos::ZERO, ..SERVER };
-    let neither = Platform { gpu_idle_cost: Nanos::ZERO, ..gpu.clone() };
-    concludes(&on(SERVER, &idle()), &["has two parts"], &["jumps", "falls"]);
-    let said = ["is the CPU's: spinning avoids it", "makes no measurable difference"];
-    concludes(&on(cpu, &idle()), &said, &["GPU's side"]);
-    concludes(&on(gpu, &idle()), &["is on the GPU's side:", "removes the penalty"], &["CPU's"]);
+    let cpu = Platform { driver_idle_cost: Nanos::ZERO, ..SERVER };
+    let driver = Platform { cpu_idle_cost: Nanos::ZERO, ..SERVER };
+    let neither = Platform { cpu_idle_cost: Nanos::ZERO, ..cpu.clone() };
+    let gpu = Platform { gpu_idle_cost: Nanos::micros(17), ..neither.clone() };
+    let said = ["CPU waking up", "driver's time on the CPU", "stays near 1980 MHz"];
+    concludes(&on(SERVER, &idle()), &said, &["jumps", "falls", "no longer helps"]);
+    concludes(&on(cpu, &idle()), &["CPU waking up", "no measurable difference"], &["remains"]);
+    concludes(&on(driver, &idle()), &["does not avoid", "driver's time"], &["it is the GPU's"]);
+    concludes(&on(gpu, &idle()), &["it is the GPU's", "removes the penalty"], &["CPU"]);
     concludes(&on(neither, &idle()), &["no lasting penalty"], &["rises", "keep-alive"]);
 }
 
@@ -113,7 +117,9 @@ fn idle_tells_the_cpu_from_the_gpu() {
 fn idle_finds_the_cliff_of_rail_gating_and_the_fallen_clock() {
     let said =
         ["jumps between 300 ms and 1 s", "falls from 1300 to 306 MHz", "removes the penalty"];
-    concludes(&sweep(Scenario::IdleWakeup.world(), &idle()), &said, &["CPU's"]);
+    let report = sweep(Scenario::IdleWakeup.world(), &idle());
+    concludes(&report, &said, &["driver's time"]);
+    concludes(&report, &["powering the GPU up", "From 1 s on it no longer helps"], &[]);
 }
 
 #[test]
@@ -134,7 +140,7 @@ fn connections_blames_no_queue_for_a_rival() {
 #[test]
 fn threads_finds_the_lock_and_the_allocations() {
     let said = ["hold each other up in the driver", "same process slows", "processes cure it"];
-    concludes(&on(SERVER, &threads(&[2, 8])), &said, &["waiting for a core"]);
+    concludes(&on(SERVER, &threads(&[2, 8])), &said, &["waiting for a core", "blocked"]);
     let lockless = Platform { locked_share: 0.0, alloc_cost: Nanos::ZERO, ..SERVER };
     let said = ["do not hold each other up", "same process does not slow"];
     concludes(&on(lockless, &threads(&[2, 8])), &said, &["cure", "Allocate once"]);
@@ -142,8 +148,8 @@ fn threads_finds_the_lock_and_the_allocations() {
 
 #[test]
 fn threads_beyond_the_cores_are_no_evidence_of_a_lock() {
-    let report = on(Platform { cores: 2, ..SERVER }, &threads(&[8]));
-    concludes(&report, &["They share 2 cores"], &["hold each other up"]);
+    let report = on(Platform { cores: 2, ..SERVER }, &threads(&[2, 8]));
+    concludes(&report, &["leave none of 2 cores free"], &["hold each other up"]);
 }
 
 #[test]
@@ -168,11 +174,19 @@ fn cold_tells_what_eager_loading_moves() {
 #[test]
 fn further_streams_do_not_hide_the_idle_penalty() {
     let request = Request { knobs: Knobs { streams: 8, ..Knobs::default() }, ..idle() };
-    concludes(&on(SERVER, &request), &["has two parts"], &[]);
+    concludes(&on(SERVER, &request), &["CPU waking up", "remains when spinning"], &[]);
 }
 
 #[test]
 fn a_saturating_rival_is_said_to_hide_differences() {
     let report = sweep(Scenario::Saturating.world(), &memory());
     concludes(&report, &["there is no difference", "hides smaller differences"], &[]);
+}
+
+#[test]
+fn threads_mentions_single_calls_that_block() {
+    let mut request = Request { duration: Some(Nanos::millis(100)), ..threads(&[8]) };
+    request.axes = Axes::Threads { counts: vec![8], alloc_threads: Some(0) };
+    let report = on(Platform { locked_share: 100.0, ..SERVER }, &request);
+    concludes(&report, &["with 8 threads, a call blocked for up to"], &[]);
 }
