@@ -126,7 +126,7 @@ fn processes_that_share_correlation_ids_stay_apart() {
 fn old_and_sloppy_pytorch_traces_are_read() {
     let trace = b"[{\"ph\": \"X\", \"cat\": \"Operator\", \"name\": \"\xff\n\", \"ts\": 5, \"dur\": 1, \"args\": {\"a\": undefined}},
         {\"args\": {\"correlation\": 9, \"bandwidth\": inf}, \"ph\": \"X\", \"cat\": \"Kernel\", \"name\": \"k\\u00e9\", \"pid\": 1, \"tid\": \"stream 7\", \"ts\": 37, \"dur\": 2},
-        {\"ph\": \"X\", \"cat\": \"Runtime\", \"name\": \"cudaLaunchKernel\", \"pid\": 5, \"tid\": \"6\", \"ts\": \"10\", \"dur\": 4, \"args\": {\"correlation\": 9}},]";
+        {\"ph\": \"X\", \"cat\": \"Runtime\", \"name\": \"cudaLaunchKernel\", \"pid\": 5, \"tid\": \"6\", \"ts\": \"10\", \"dur\": 4, \"args\": {\"correlation\": 9.0}},]";
     let segment = only(segments(&mut analyze(file(trace).path())));
     let launch = &segment["trace"]["worst_launches"][0];
     assert_eq!((&launch["kernel"], &segment["device"]["index"]), (&"k\u{e9}".into(), &1.into()));
@@ -154,7 +154,7 @@ fn the_launch_report_is_found_among_others() {
 
 #[test]
 fn a_csv_may_have_been_through_a_spreadsheet() {
-    let saved = "\u{feff}Kernel Name;Kernel Start (μs);Kernel Dur (μs);API Start (ms);API Dur (μs)\r\n;;;;\r\n\"a;b\";1007,124;1,5;1,000001;5\r\n";
+    let saved = "\u{feff}Kernel Name;Kernel Start (μs);Kernel Dur (μs);API Start (ms);API Dur (μs)\r\n;;;;\r\n-;μs;μs;ms;μs\r\n\"a;b\";1007,124;1,5;1,000001;5\r\n";
     let segment = only(segments(&mut analyze(file(saved).path())));
     assert_eq!((longest(&segment, "launch"), longest(&segment, "exec")), (7_123, 1_500));
 }

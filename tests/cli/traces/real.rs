@@ -39,6 +39,17 @@ fn a_rival_shows_in_the_export_and_less_surely_in_the_csv() {
     }
 }
 
+/// Loops on an H100 beside `gpulat disturb`, with and without a synchronize in each step. The
+/// files are cut down to 1.1 s of GPU work and its calls.
+#[test]
+fn a_rival_shows_beside_a_pytorch_loop() {
+    for name in ["sync", "free"] {
+        let file = fixture(&format!("traces/pytorch-{name}-rival-100ms.json.gz"));
+        let segment = only(segments(&mut analyze(&file)));
+        assert_eq!((periods(&segment), causes(&segment)[0]), (vec![100], "gpu-contention"));
+    }
+}
+
 /// The CSV is what `nsys stats` made of the same capture.
 #[test]
 fn call_and_queue_agree_with_nsys_stats_row_by_row() {

@@ -52,7 +52,9 @@ impl Loop {
                 );
                 host += call + self.think * random.i64(50..150) / 100;
             }
-            host = self.pause.map_or(host, |pause| host.max(gpu) + pause + random.i64(0..30 * US));
+            host = self
+                .pause
+                .map_or(host, |pause| host.max(gpu) + pause + random.i64(0..30 * US + pause / 4));
             if gpu > 2_500 * MS {
                 break;
             }
@@ -98,6 +100,16 @@ fn a_slow_start_of_each_step_is_no_period() {
     let segment = Loop { pause: Some(30 * MS), first_call: 300 * US, ..PLAIN }.segment();
     assert_eq!((periods(&segment), &segment["stalls"]["count"]), (vec![], &0.into()));
     assert_eq!(causes(&segment)[0], "idle-wakeup");
+}
+
+#[test]
+fn a_rival_is_found_among_slow_starts_of_steps() {
+    assert_rival_found(Loop {
+        pause: Some(1_500 * US),
+        first_call: 400 * US,
+        kernels: &[900 * US, 800 * US, 900 * US],
+        ..PLAIN
+    });
 }
 
 #[test]

@@ -86,10 +86,10 @@ pub fn micros(text: &[u8]) -> Option<Nanos> {
         .or_else(|| numbers.nanos(text, TimeUnit::Micros).ok())
 }
 
-/// The number in `7`, `"7"` or `"stream 7"`.
+/// The number in `7`, `7.0`, `"7"` or `"stream 7"`.
 pub fn identifier(text: &[u8]) -> Option<i64> {
     let last_word = text.rsplit(|&byte| byte == b' ').next()?;
-    str::from_utf8(last_word).ok()?.parse().ok()
+    str::from_utf8(last_word.strip_suffix(b".0").unwrap_or(last_word)).ok()?.parse().ok()
 }
 
 #[cfg(test)]

@@ -68,29 +68,30 @@ impl Rows {
         while let Some(row) = table.next_row()? {
             let after_empty_line = last_line > 0 && row.line > last_line + 1;
             last_line = row.line;
-            let Err(failure) = (if ended { Err(None) } else { self.add(&row).map_err(Some) })
-            else {
-                continue;
-            };
-            let repeats_header = row.width() == self.keys.len()
-                && row.cells().map(column_key).eq(self.keys.iter().map(String::as_str));
-            match failure {
-                None if repeats_header => {
-                    let text =
-                        format!("Line {}: a second report of launches is left out.", row.line);
-                    self.trace.warnings.push(text);
-                    break;
+            if ended && self.repeats_header(&row) {
+                let line = row.line;
+                self.trace
+                    .warnings
+                    .push(format!("Line {line}: a second report of launches is left out."));
+                break;
+            }
+            if !ended && let Err(failure) = self.add(&row) {
+                ended = !self.repeats_header(&row) && begins_other_report(&row, after_empty_line);
+                // Empty rows, rules and rows of units have no digits.
+                if !ended && row.cells().flatten().any(u8::is_ascii_digit) {
+                    return Err(failure);
                 }
-                Some(_) if repeats_header || row.is_blank() => {}
-                Some(_) if begins_other_report(&row, after_empty_line) => ended = true,
-                Some(failure) => return Err(failure),
-                None => {}
             }
         }
         if self.trace.calls.is_empty() {
             return Err(advice::no_kernels(advice::NSYS));
         }
         Ok(self.trace)
+    }
+
+    fn repeats_header(&self, row: &Row) -> bool {
+        row.width() == self.keys.len()
+            && row.cells().map(column_key).eq(self.keys.iter().map(String::as_str))
     }
 
     fn add(&mut self, row: &Row) -> Result<(), Failure> {
