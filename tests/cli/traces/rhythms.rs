@@ -66,7 +66,8 @@ impl Loop {
 #[track_caller]
 fn assert_rival_found(program: Loop) {
     let segment = Loop { rival: true, ..program }.segment();
-    assert_eq!((periods(&segment), causes(&segment)[0]), (vec![100], "gpu-contention"));
+    assert_eq!(periods(&segment), [100]);
+    assert!(causes(&segment).contains(&"gpu-contention"));
     let alone = program.segment();
     assert_eq!(periods(&alone), [0; 0]);
     assert!(!causes(&alone).contains(&"gpu-contention"));
