@@ -1,7 +1,7 @@
 //! Times `gpulat analyze` on a generated trace of a million launches, against `nsys stats` on the
 //! same SQLite file and Python's `json.load` on the same JSON.
 //!
-//! `cargo bench --bench traces [-- LAUNCHES]`. It needs `python3`, 3 GB in the temporary folder
+//! `cargo bench --bench traces [-- LAUNCHES]`. It needs `python3`, 2 GB in the temporary folder
 //! and 6 GB of memory. Without `nsys` on the `PATH`, that comparison is skipped.
 #![allow(clippy::unwrap_used)]
 
@@ -86,18 +86,21 @@ fn measure(name: &str, command: &[&str], file: &Path) -> Cost {
     cost
 }
 
-/// A real capture, repeated.
+/// A real capture, repeated at uneven times so that the repetition is no period.
 fn write_export(path: &Path, launches: u64) {
     io::copy(&mut flate2::read::GzDecoder::new(CAPTURE), &mut File::create(path).unwrap()).unwrap();
     let database = rusqlite::Connection::open(path).unwrap();
     let mut script = "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;".to_owned();
     for table in ["CUPTI_ACTIVITY_KIND_KERNEL", "CUPTI_ACTIVITY_KIND_RUNTIME"] {
+        let mut random = fastrand::Rng::with_seed(1);
         script += &format!("CREATE TEMP TABLE lap AS SELECT * FROM {table};");
-        script += &format!(
-            "UPDATE lap SET start = start + 4300000000, end = end + 4300000000, \
-             correlationId = correlationId + 30000; INSERT INTO {table} SELECT * FROM lap;"
-        )
-        .repeat((launches / CAPTURED_LAUNCHES) as usize);
+        for _ in 0..launches / CAPTURED_LAUNCHES {
+            let shift = random.u64(4_300_000_000..6_000_000_000);
+            script += &format!(
+                "UPDATE lap SET start = start + {shift}, end = end + {shift}, \
+                 correlationId = correlationId + 30000; INSERT INTO {table} SELECT * FROM lap;"
+            );
+        }
         script += "DROP TABLE lap;";
     }
     script += &format!("DELETE FROM CUPTI_ACTIVITY_KIND_KERNEL WHERE rowid > {launches};");
