@@ -2,6 +2,7 @@
 
 mod conclusions;
 mod endings;
+mod recorded;
 
 use super::*;
 use crate::model::{Command, Memory, Moment, SourceKind};
