@@ -22,7 +22,7 @@ fn each_scenario_gives_its_cause_and_names_no_decoy() {
         ("--demo=cpu-quota", "cpu-quota", &[]),
         ("--demo=rt-throttle", "rt-throttle", &[]),
         ("--demo=monitor-polling", "monitor-polling", &["jtop"]),
-        ("--demo=idle-wakeup --rate 1 --duration 60s", "idle-wakeup", &[]),
+        ("--demo=idle-wakeup", "idle-wakeup", &[]),
         ("--demo=throttling", "throttling", &[]),
     ];
     for (flags, cause, culprits) in cases {
