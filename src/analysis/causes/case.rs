@@ -12,6 +12,8 @@ use crate::report::{Figures, Period, SegmentReport};
 const SEVERAL: u64 = 5;
 /// Or one of this length, which no control loop can ignore.
 const GRAVE: Nanos = Nanos::millis(10);
+/// In a shorter segment, one burst of jitter would pass for a large share of the time.
+const BRIEF: Nanos = Nanos::secs(2);
 /// A median needs so many launches.
 const ENOUGH_SAMPLES: u64 = 10;
 
@@ -131,7 +133,7 @@ impl<'a> Case<'a> {
     pub fn matters(&self, stalls: &Trouble) -> bool {
         // Hosts always stall a little, virtual ones more. A GPU that is ours alone does not.
         let noise = if stalls.side == Side::Gpu { 0.000_5 } else { 0.005 };
-        let costly = stalls.lost >= self.segment.duration.scaled(noise);
+        let costly = stalls.lost >= self.segment.duration.max(BRIEF).scaled(noise);
         let named = !self.outcome(stalls.side).lineup.sources.is_empty();
         stalls.period.is_some()
             || stalls.tally.longest() >= GRAVE

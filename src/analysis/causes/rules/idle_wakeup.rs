@@ -43,6 +43,7 @@ pub fn check(case: &Case) -> Option<Finding> {
     finding.time_lost =
         Some(case.spent(launches.mean - busier.map_or(Nanos::ZERO, |(awake, _)| awake)));
     finding.evidence.push(match busier {
+        Some((awake, Nanos::ZERO)) => format!("Back to back, it took {awake}"),
         Some((awake, gap)) => format!("With gaps of {gap}, it took {awake}"),
         None => {
             "There is no busier segment to compare with: `gpulat sweep idle` makes some".to_owned()

@@ -63,7 +63,8 @@ fn stands_out_in_trace(case: &Case, trouble: &Trouble) -> bool {
 
 /// With threads or allocations at work, every call is slow and none stands out.
 fn slow_throughout(case: &Case) -> Option<Finding> {
-    let (knobs, call) = (case.knobs()?, case.figures(Metric::Call)?);
+    let knobs = case.knobs().filter(|knobs| case.allocates() || knobs.threads > 1)?;
+    let call = case.figures(Metric::Call)?;
     let alone = case
         .comparable(|theirs, ours| {
             (theirs.threads, theirs.load) = (ours.threads, ours.load);
@@ -74,7 +75,7 @@ fn slow_throughout(case: &Case) -> Option<Finding> {
     // Graphs and copies make a call slow by themselves, so they need a segment to compare with.
     let simple = knobs.graph == 0 && knobs.memory == Default::default();
     let slow = alone.map_or(simple && call.p50 >= SLOW, |alone| call.p50 >= alone * 3);
-    if !slow || !(case.allocates() || knobs.threads > 1) {
+    if !slow {
         return None;
     }
     let summary = format!("Most launch calls take {}", call.p50.with_digits(2));

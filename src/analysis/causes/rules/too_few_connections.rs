@@ -21,7 +21,7 @@ pub fn check(case: &Case) -> Option<Finding> {
             case.spent(queue.mean).max(case.stalls_on(Side::Gpu).lost),
         )
     } else {
-        let trouble = case.trouble(Side::Gpu).filter(|trouble| trouble.is_pattern())?;
+        let trouble = case.trouble(Side::Gpu).filter(|trouble| trouble.tally.count > 1)?;
         let (stalls, typical) = (grouped(trouble.tally.count), trouble.typical().with_digits(2));
         (format!("{stalls} launches waited about {typical} behind other streams"), trouble.lost)
     };
@@ -35,10 +35,10 @@ pub fn check(case: &Case) -> Option<Finding> {
         })
         .find(|&(connections, mean)| u16::from(connections) > fewest && mean * 5 < queue.mean);
     let confidence = match relief {
+        _ if busy < fewest => return None,
         Some(_) => Confidence::Confirmed,
         None if busy >= most => Confidence::Likely,
-        None if busy >= fewest => Confidence::Possible,
-        None => return None,
+        None => Confidence::Possible,
     };
     let mut finding = Finding::new(Cause::TooFewConnections, confidence, summary, remedy(knobs));
     finding.time_lost = Some(lost);
