@@ -93,16 +93,17 @@ impl Progress {
         if Instant::now() < self.next {
             return;
         }
-        let report = analyzer.report();
-        let Some(segment) = report.segments.last() else { return };
-        let line = format!(
-            "{}{:.0} of {:.0} s, {}. {}",
-            if self.simulated { "SIMULATED " } else { "" },
+        let mut line = format!(
+            "{}{:.0} of {:.0} s",
+            if self.simulated { "SIMULATED: " } else { "measuring: " },
             elapsed.min(self.duration).as_secs_f64(),
             self.duration.as_secs_f64(),
-            counted(segment.samples, "launch", "launches"),
-            printable(&segment.diagnosis.verdict)
         );
+        let report = analyzer.report();
+        if let Some(segment) = report.segments.last().filter(|_| elapsed > Nanos::secs(1)) {
+            let launches = counted(segment.samples, "launch", "launches");
+            line += &format!(", {launches}. {}", printable(&segment.diagnosis.verdict));
+        }
         if self.bar.is_hidden() {
             output::tell(&line);
             self.next = Instant::now() + Duration::from_secs(60);

@@ -118,6 +118,15 @@ fn a_killed_probe_is_reported() {
 }
 
 #[test]
+fn a_probe_that_gets_sigterm_ends_in_order_and_the_report_says_so() {
+    let running = Running::start("--duration 1h", &[]).await_samples();
+    fake::send(running.probe, Signal::TERM);
+    let ended = running.end();
+    ended.assert(0, "");
+    assert!(ended.printed.contains("a signal told the probe"), "{}", ended.printed);
+}
+
+#[test]
 fn a_stopped_probe_is_stalled_and_not_dead() {
     let running = Running::start("--duration 1h", &[]).await_samples();
     fake::send(running.probe, Signal::STOP);

@@ -59,6 +59,10 @@ impl Conductor {
                 self.end(at);
             }
         }
+        if self.link.was_signalled() {
+            let text = "Measuring ended early: a signal told the probe process to stop".to_owned();
+            self.link.send(vec![Event::Warning { text }]);
+        }
         let at = self.hold()?;
         self.end(at);
         Ok(())

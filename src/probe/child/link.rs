@@ -51,7 +51,11 @@ impl Link {
     }
 
     pub fn must_end(&self) -> bool {
-        self.hung_up.load(Relaxed) || self.interrupt.raised()
+        self.hung_up.load(Relaxed) || self.was_signalled()
+    }
+
+    pub fn was_signalled(&self) -> bool {
+        self.interrupt.raised()
     }
 
     pub fn next_command(&self, patience: Duration) -> Option<Command> {

@@ -143,9 +143,12 @@ impl Supervisor {
         match &event {
             Event::SegmentStart(start) => {
                 self.next_id = start.id.0 + 1;
+                // With several devices, the first one's start answers the plan.
+                if self.open.is_empty() {
+                    self.in_effect = self.asked.take();
+                    (self.fallback, self.halted) = (None, false);
+                }
                 self.open.insert(start.id);
-                self.in_effect = self.asked.take().or(self.in_effect.take());
-                (self.fallback, self.halted) = (None, false);
             }
             Event::SegmentEnd { segment, .. } => {
                 self.open.remove(segment);
@@ -191,7 +194,13 @@ impl Supervisor {
                 "a driver call did not return, so the probe had to be killed. `sudo dmesg | tail` \
                  may say why; if other GPU programs hang too, reboot",
             ),
-            None if expected && status.is_some_and(|status| status.success()) => return Ok(()),
+            None if status.is_some_and(|status| status.success()) => {
+                // Unasked, it has had SIGTERM, as all our processes do when a service is stopped.
+                if !expected {
+                    self.command(Command::Stop);
+                }
+                return Ok(());
+            }
             None => Failure::gpu(format!(
                 "the probe process ended unexpectedly ({}). What it had measured is kept. If \
                  nobody ended it, `sudo dmesg | tail` may say why",
