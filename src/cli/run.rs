@@ -86,7 +86,7 @@ impl Progress {
 
     fn show(&mut self, elapsed: Nanos, analyzer: &Analyzer, recorder: Option<&Recorder>) {
         let trouble = recorder.and_then(|recorder| recorder.status().trouble);
-        if let Some(text) = trouble.as_ref().filter(|_| self.told_trouble.is_none()) {
+        if let Some(text) = trouble.as_ref().filter(|_| trouble != self.told_trouble) {
             self.bar.suspend(|| output::tell(text));
         }
         self.told_trouble = trouble;

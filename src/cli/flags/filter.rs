@@ -1,21 +1,21 @@
-//! Flags that narrow down a profiler trace.
+//! Flags that narrow down a file.
 
 use crate::model::trace::TraceFilter;
 use crate::model::{Failure, Moment, Nanos};
 
 #[derive(clap::Args)]
-#[command(next_help_heading = "Profiler traces")]
+#[command(next_help_heading = "Which launches")]
 pub struct FilterFlags {
     /// Only launches on these GPUs, such as 0 or 0,2
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     device: Vec<u32>,
-    /// Only launches of the process with this id, or with this text in its name
+    /// Traces only: launches of the process with this id, or with this text in its name
     #[arg(long, value_name = "PID|TEXT")]
     process: Option<String>,
-    /// Only kernels with this text in their name, in any letter case
+    /// Traces only: kernels with this text in their name, in any letter case
     #[arg(long, value_name = "TEXT")]
     kernel: Option<String>,
-    /// Only launches from this time on the profiler's timeline, such as 1.5s
+    /// Only launches from this time on, such as 1.5s; in a trace, on the profiler's timeline
     #[arg(long, value_name = "TIME")]
     from: Option<Nanos>,
     /// Only launches up to this time

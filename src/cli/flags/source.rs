@@ -2,7 +2,9 @@
 
 use std::path::Path;
 
-use super::one_of;
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use strum::VariantNames;
+
 use crate::model::Failure;
 use crate::session::Origin;
 use crate::sim::Scenario;
@@ -11,7 +13,7 @@ use crate::sim::Scenario;
 #[command(next_help_heading = "Source")]
 pub struct SourceFlags {
     /// Use the simulator instead of a GPU
-    #[arg(long, value_name = "SCENARIO", value_parser = one_of::<Scenario>())]
+    #[arg(long, value_name = "SCENARIO", value_parser = scenarios())]
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "desktop")]
     demo: Option<Scenario>,
     /// The simulator's seed
@@ -32,4 +34,11 @@ impl SourceFlags {
             (None, app) => Ok(Origin::Gpu { app }),
         }
     }
+}
+
+fn scenarios() -> impl TypedValueParser<Value = Scenario> {
+    let described = Scenario::VARIANTS.iter().filter_map(|&name| {
+        Some(PossibleValue::new(name).help(name.parse::<Scenario>().ok()?.description()))
+    });
+    PossibleValuesParser::new(described).try_map(|name| name.parse::<Scenario>())
 }
