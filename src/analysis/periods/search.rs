@@ -112,6 +112,9 @@ impl<'a> Row<'a> {
             if self.axis != Axis::Launches {
                 self.attempt(start(Model::LOOP, 1));
             }
+            if self.axis == Axis::Begins && second <= first + 4 {
+                self.attempt(start(Model::SHAKY, 1));
+            }
             if self.axis == Axis::Ends && second <= first + 2 {
                 (1..=MOST_CYCLES_APART).for_each(|n| self.attempt(start(Model::GLIMPSED, n)));
             }
@@ -132,8 +135,9 @@ impl<'a> Row<'a> {
             tried = score;
             for parts in [2, 3, 5, 7, 11, 13] {
                 let cycles = start.cycles * parts;
-                self.attempt(Start { cycles, ..start });
-                self.attempt(Start { cycles, model: Model::GLIMPSED, ..start });
+                for model in [start.model, Model::SHAKY, Model::GLIMPSED] {
+                    self.attempt(Start { cycles, model, ..start });
+                }
             }
         }
     }

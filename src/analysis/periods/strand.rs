@@ -94,8 +94,9 @@ impl Strand {
         let since = pool.entries.iter().map(|entry| &entry.episode).filter(|episode| {
             episode.begins >= self.first && episode.phase == phase && episode.size > self.size / 2
         });
-        let over = now - self.last() > self.period() * 50;
-        self.count >= SETTLED || over || since.count() > VIEW * 3 / 4
+        let over = now - self.last() > (self.period() * 50).max(Nanos::secs(6));
+        let proven = self.count >= SETTLED && self.last() - self.first >= Nanos::millis(400);
+        proven || over || since.count() > VIEW * 3 / 4
     }
 
     /// Takes over the totals of an earlier run of the same source.

@@ -36,6 +36,8 @@ impl Model {
         Self { jitter: 1.0, wander: 0.01, stretch: 1e-4, seen: 0.8, scatter: 0.01 };
     /// A loop with a sleep in it: errors add up.
     pub const LOOP: Self = Self { jitter: 0.2, wander: 1.0, stretch: 0.01, ..Self::TIMER };
+    /// A timer on a busy machine: often late, and often not seen.
+    pub const SHAKY: Self = Self { seen: 0.65, scatter: 0.035, ..Self::TIMER };
     /// A timer whose work is so short that most cycles fall between launches.
     pub const GLIMPSED: Self = Self { seen: 0.25, scatter: 0.001, ..Self::TIMER };
 }
