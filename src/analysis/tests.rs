@@ -192,6 +192,14 @@ fn the_first_launch_over_the_limit_trips_at_once() {
 }
 
 #[test]
+fn a_stall_that_stops_the_run_counts_before_there_is_a_baseline() {
+    let options = Options { stop_on: Some(Nanos::micros(500)), ..Options::default() };
+    let mut analyzer = started(options, Some(Knobs::default()));
+    feed(&mut analyzer, [quiet(0), launch(1_000, Phase::Wake, 8_000)]);
+    assert_eq!(ended(analyzer).stalls.by_phase[&Phase::Wake].count, 1);
+}
+
+#[test]
 fn a_blocked_launch_shows_until_its_sample_comes() {
     let mut analyzer = started(Options::default(), Some(Knobs::default()));
     let (since, phase) = (at(10), Phase::Call);

@@ -162,11 +162,14 @@ impl StallFinder {
 
     /// The baseline, with the user's word on the threshold.
     fn usual(&self) -> Option<Usual> {
-        let chosen = self.options.stall_threshold;
-        let mut usual = self.baseline.usual().or(chosen.map(|_| Usual::default()))?;
-        usual.threshold = chosen.unwrap_or(usual.threshold);
-        usual.threshold = usual.threshold.min(self.options.stop_on.unwrap_or(usual.threshold));
-        Some(usual)
+        let Options { stall_threshold, stop_on, .. } = self.options;
+        let learnt = self.baseline.usual();
+        let threshold = match stall_threshold.or(learnt.map(|usual| usual.threshold)) {
+            Some(threshold) => threshold.min(stop_on.unwrap_or(threshold)),
+            // The launch that stopped the run is a stall, even before there is a baseline.
+            None => stop_on.filter(|_| self.tripped())?,
+        };
+        Some(Usual { threshold, ..learnt.unwrap_or_default() })
     }
 
     fn outside_gaps(&self, round: Round) -> Round {

@@ -25,6 +25,9 @@ pub fn with_budgets(report: &Report, budgets: &[BudgetResult]) -> String {
     let several = report.segments.len() > 1;
     say_if_simulated(&mut page, report);
     overview::verdicts(&mut page, &report.segments);
+    for segment in &report.segments {
+        stalls::stopped_by(&mut page, &report.source, segment);
+    }
     page.bullets("Budgets", &budgets.iter().map(|one| one.in_words(several)).collect::<Vec<_>>());
     page.bullets("Warnings", &report.warnings);
     page.space();
@@ -71,7 +74,6 @@ fn say_if_simulated(page: &mut Page, report: &Report) {
 fn details(page: &mut Page, report: &Report, segment: &SegmentReport) {
     setup::segment(page, segment);
     timing::metrics(page, segment);
-    stalls::stopped_by(page, &report.source, segment);
     stalls::deadline(page, segment);
     stalls::stalls(page, &report.source, segment);
     stalls::periods(page, segment);
