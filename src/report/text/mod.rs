@@ -16,6 +16,7 @@ use crate::model::SourceKind;
 /// How many of the latest segments the summary lists.
 const SUMMARISED: usize = 8;
 
+#[cfg(test)]
 pub fn report(report: &Report) -> String {
     with_budgets(report, &[])
 }

@@ -84,7 +84,7 @@ pub fn notes(page: &mut Page, segment: &SegmentReport) {
 }
 
 fn clock(fit: &ClockFit) -> String {
-    let tick = (fit.tick > Nanos::ZERO).then(|| format!(", tick {}", fit.tick)).unwrap_or_default();
+    let tick = if fit.tick > Nanos::ZERO { format!(", tick {}", fit.tick) } else { String::new() };
     let drift = fit.drift_ppm.map(|ppm| format!(", drift {ppm:+.1} ppm")).unwrap_or_default();
     format!("GPU times are right to within {}{tick}{drift}", fit.error_bound)
 }
