@@ -2,7 +2,6 @@
 //!
 //! The interface is the command line, its JSON and the recording format. The library exports
 //! only [`main`]; `docs/architecture.md` explains the modules behind it.
-#![allow(dead_code, unused_imports)]
 
 mod analysis;
 mod cli;

@@ -44,6 +44,18 @@ fn two_rivals_have_a_period_each() {
 }
 
 #[test]
+fn neither_of_two_rivals_is_blamed_for_the_others_period() {
+    for seed in 1..=6 {
+        let segment = &segments(&format!("--demo=two-rivals --seed {seed}"))[0];
+        let evidence = segment["findings"][0]["evidence"].to_string();
+        let verdict = segment["verdict"].as_str().unwrap();
+        assert!(evidence.contains("every 33.33 ms go with detector"), "{evidence}");
+        assert!(!evidence.contains("every 100.0 ms go with detector"), "{evidence}");
+        assert_eq!(verdict.contains("partly"), !verdict.contains("mapper"), "{verdict}");
+    }
+}
+
+#[test]
 fn only_the_late_gpu_is_pointed_out() {
     let late = |segment: &Value| segment["findings"][0]["cause"] == "late-gpu";
     let pointed: Vec<_> = segments("--demo=late-gpu --duration 3s").iter().map(late).collect();

@@ -1,5 +1,5 @@
 //! Drives the real binary. One test program for all topics, because each one more costs a link.
-#![allow(clippy::unwrap_used, dead_code)]
+#![allow(clippy::unwrap_used)]
 
 mod analyze;
 mod budgets;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::attribution::{Coincidence, Outcome};
+use super::attribution::{Coincidence, Outcome, Suspect};
 use super::evidence::{Evidence, NOTABLE, Side, Tally};
 use crate::model::system::{Client, Machine, Role, Signal};
 use crate::model::{Knobs, Load, Metric, Nanos, Phase, Rate, SegmentId};
@@ -151,6 +151,22 @@ impl<'a> Case<'a> {
     pub fn periods_on(&self, side: Side) -> impl Iterator<Item = &'a Period> + use<'a> {
         let all = self.segment.periods.iter();
         all.filter(move |p| !p.harmless && p.stall >= NOTABLE && Side::of(p.phase) == side)
+    }
+
+    /// Which period of a side is the suspect's, when the side has several.
+    pub fn period_of(&self, suspect: &Suspect, side: Side) -> Option<&'a Period> {
+        self.periods_on(side).nth(1)?;
+        let own = suspect.period_among(self.periods_on(side).map(|period| period.period))?;
+        self.periods_on(side).find(|period| period.period == own)
+    }
+
+    /// Whether the processes that were named leave some stalls of the side unexplained.
+    pub fn is_partly_explained(&self, side: Side) -> bool {
+        let lineup = &self.outcome(side).lineup;
+        let named = lineup.sources.iter().filter(|source| source.len() == 1).flatten();
+        let owned: Vec<_> = named.filter_map(|suspect| self.period_of(suspect, side)).collect();
+        let several = self.periods_on(side).nth(1).is_some();
+        lineup.partial || (several && self.periods_on(side).any(|period| !owned.contains(&period)))
     }
 
     /// A host stall strikes wherever the thread is, and so now and then inside the call.

@@ -24,7 +24,7 @@ pub fn sentence(case: &Case, findings: &[Finding]) -> String {
     let trouble = troubles.max_by_key(|trouble| trouble.lost);
     let outweighs = |finding: &&Finding| trouble.is_none_or(|t| finding.time_lost >= Some(t.lost));
     if let Some(finding) = findings.first().filter(outweighs) {
-        let partly = trouble.is_some_and(|trouble| case.outcome(trouble.side).lineup.partial);
+        let partly = trouble.is_some_and(|trouble| case.is_partly_explained(trouble.side));
         return format!("{}{}", finding.summary, culprits(finding, partly));
     }
     if let Some(trouble) = trouble {

@@ -10,11 +10,22 @@ use crate::report::{Period, Process};
 const MOST_LISTED: usize = 5;
 
 pub fn periodic(period: &Period) -> String {
+    periodic_together(&[period])
+}
+
+/// The periods come worst first, and that one gives the phase.
+pub fn periodic_together(periods: &[&Period]) -> String {
+    let rhythms: Vec<String> = periods.iter().map(|period| rhythm(period)).collect();
+    format!("Stalls {}{}", rhythms.join(" and "), place(periods.first().and_then(|p| p.phase)))
+}
+
+/// "of 1.0 ms every 100.0 ms".
+pub fn rhythm(period: &Period) -> String {
     let every = match period.every_launches {
         Some(launches) => counted(launches, "launch", "launches"),
         None => period.period.with_digits(4),
     };
-    format!("Stalls of {} every {every}{}", period.stall.with_digits(2), place(period.phase))
+    format!("of {} every {every}", period.stall.with_digits(2))
 }
 
 pub fn stalls(trouble: &Trouble) -> String {

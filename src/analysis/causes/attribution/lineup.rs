@@ -6,6 +6,7 @@
 //! at both ends, or spins from one to the other, which no timer does.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use super::history::Counter;
 use super::ledger::{Coincidence, Column, Ledger, Mark};
@@ -34,6 +35,24 @@ pub struct Suspect {
     pub coincidence: Coincidence,
     /// It wakes as the stalls begin, and again as they end.
     pub brackets: bool,
+    /// When the stalls that it woke with ended, in order.
+    ends: Arc<[Moment]>,
+}
+
+impl Suspect {
+    /// Which of several periods is this suspect's: the shortest after which most of its stalls
+    /// come again. A longer one may be a multiple of it, and somebody else's.
+    pub fn period_among(&self, periods: impl Iterator<Item = Nanos>) -> Option<Nanos> {
+        let recurs_after = |&period: &Nanos| {
+            let slack = period / 16;
+            let again = self.ends.iter().filter(|&&end| {
+                let next = self.ends.partition_point(|&other| other < end + period - slack);
+                self.ends.get(next).is_some_and(|&other| other <= end + period + slack)
+            });
+            again.count() * 2 > self.ends.len()
+        };
+        periods.filter(recurs_after).min()
+    }
 }
 
 /// Who wakes with the stalls.
@@ -85,7 +104,7 @@ impl Lineup {
                 if rivals.iter().any(|other| other.counter.pid != pid && other.beats(entry)) {
                     lineup.near.push(entry.known.client.clone());
                 } else if source.iter().all(|suspect| suspect.client.pid != pid) {
-                    source.push(entry.suspect());
+                    source.push(entry.suspect(ledger));
                 }
             }
             open.retain(|&row| rivals.iter().all(|entry| !entry.column.marks[row].during()));
@@ -194,12 +213,16 @@ impl Entry<'_> {
         rows.iter().map(|&row| (&self.column.marks[row], &other.column.marks[row]))
     }
 
-    fn suspect(&self) -> Suspect {
+    fn suspect(&self, ledger: &Ledger) -> Suspect {
+        let own = ledger.episodes.iter().zip(&self.column.marks).filter(|(_, mark)| mark.during());
+        let mut ends: Vec<Moment> = own.map(|(episode, _)| episode.release.from).collect();
+        ends.sort_unstable();
         Suspect {
             client: self.known.client.clone(),
             thread: self.counter.tid.map(|tid| (tid, self.column.thread_name.clone())),
             coincidence: self.coincidence,
             brackets: self.brackets(),
+            ends: ends.into(),
         }
     }
 }
