@@ -12,7 +12,6 @@ pub use knobs::{KnobFlags, within};
 pub use record::RecordFlags;
 pub use source::SourceFlags;
 
-use std::fmt::Debug;
 use std::str::FromStr;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};

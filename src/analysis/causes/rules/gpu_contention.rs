@@ -1,6 +1,6 @@
 //! Another process has the GPU when we launch.
 
-use super::{about, accuse, is_monitor, monitors_explain};
+use super::{about, accuse, is_monitor, monitors_explain, tell_periods_apart};
 use crate::analysis::causes::attribution::Suspect;
 use crate::analysis::causes::case::{Case, Trouble};
 use crate::analysis::causes::evidence::Side;
@@ -56,7 +56,7 @@ pub fn check(case: &Case) -> Option<Finding> {
         }
         finding.evidence.extend(words::listed(suspects).map(|who| format!("Suspects: {who}")));
     }
-    tell_periods_apart(&mut finding, case, worst);
+    tell_periods_apart(&mut finding, case, worst.side, &sources);
     let near = words::listed(&lineup.near);
     finding
         .evidence
@@ -68,28 +68,6 @@ pub fn check(case: &Case) -> Option<Finding> {
         finding.evidence.extend(hidden(case));
     }
     Some(finding)
-}
-
-/// With several rivals, no process may seem to be blamed for another's period.
-fn tell_periods_apart(finding: &mut Finding, case: &Case, trouble: &Trouble) {
-    let periods: Vec<_> = case.periods_on(trouble.side).collect();
-    if periods.len() < 2 {
-        return;
-    }
-    finding.summary = words::periodic_together(&periods);
-    let suspects: Vec<&Suspect> = culprits(case, trouble).into_iter().flatten().collect();
-    let owners = |period| {
-        let owns = move |suspect: &&Suspect| case.period_of(suspect, trouble.side) == Some(period);
-        suspects.iter().copied().filter(owns).map(|suspect| &suspect.client)
-    };
-    finding.processes.sort_by_key(|process| {
-        let place = periods.iter().position(|period| owners(period).any(|c| c.pid == process.pid));
-        place.unwrap_or(usize::MAX)
-    });
-    for period in periods.iter().filter(|_| !suspects.is_empty()) {
-        let who = words::listed(owners(period)).unwrap_or("no process that was watched".to_owned());
-        finding.evidence.push(format!("The stalls {} go with {who}", words::rhythm(period)));
-    }
 }
 
 /// Whether this rule answers for the stalls. Those in the call are then no `slow-call`.

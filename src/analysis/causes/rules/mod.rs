@@ -17,6 +17,7 @@ mod too_few_connections;
 
 use super::attribution::Suspect;
 use super::case::{Case, Trouble};
+use super::evidence::Side;
 use super::words;
 use crate::model::system::Role;
 use crate::report::remedy::Remedy;
@@ -81,5 +82,29 @@ fn accuse(finding: &mut Finding, sources: &[&Vec<Suspect>]) {
                 "{who} wake too close together to tell apart: stop one, and measure again"
             ));
         }
+    }
+}
+
+/// Where a side has several periods, no process may seem to be blamed for another's.
+fn tell_periods_apart(finding: &mut Finding, case: &Case, side: Side, accused: &[&Vec<Suspect>]) {
+    let owners = |period| {
+        let everyone = case.outcome(side).lineup.sources.iter().flatten();
+        let owns = move |suspect: &&Suspect| case.period_of(suspect, side) == Some(period);
+        everyone.filter(owns).map(|suspect| &suspect.client)
+    };
+    let is_accused = |pid| accused.iter().copied().flatten().any(|one| one.client.pid == pid);
+    let ours = |&period: &_| owners(period).all(|client| is_accused(client.pid));
+    let periods: Vec<_> = case.periods_on(side).filter(ours).collect();
+    if periods.is_empty() || case.periods_on(side).count() < 2 {
+        return;
+    }
+    finding.summary = words::periodic_together(&periods);
+    finding.processes.sort_by_key(|process| {
+        let place = periods.iter().position(|period| owners(period).any(|c| c.pid == process.pid));
+        place.unwrap_or(usize::MAX)
+    });
+    for period in periods.iter().filter(|_| !accused.is_empty()) {
+        let who = words::listed(owners(period)).unwrap_or("no process that was watched".to_owned());
+        finding.evidence.push(format!("The stalls {} go with {who}", words::rhythm(period)));
     }
 }

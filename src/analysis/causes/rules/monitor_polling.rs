@@ -30,6 +30,7 @@ fn caught(case: &Case, trouble: &Trouble) -> Option<Finding> {
         finding.time_lost = Some(trouble.lost.scaled(share));
     }
     accuse(&mut finding, &sources);
+    super::tell_periods_apart(&mut finding, case, trouble.side, &sources);
     Some(finding)
 }
 

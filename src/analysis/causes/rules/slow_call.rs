@@ -48,6 +48,7 @@ fn spikes(case: &Case) -> Option<Finding> {
     let sources: Vec<_> = sources.filter(|source| !is_monitor(source)).collect();
     if !sources.is_empty() && !case.allocates() {
         accuse(&mut finding, &sources);
+        super::tell_periods_apart(&mut finding, case, Side::Call, &sources);
     } else if case.segment.device.is_none() && trouble.typical() >= Nanos::micros(800) {
         let caveat =
             "If this file is from a Jetson, a desktop or another GPU client can look the same";
