@@ -93,10 +93,6 @@ impl<'a> Row<'a> {
         self.record.iter().map(<[u8]>::trim_ascii)
     }
 
-    pub fn is_blank(&self) -> bool {
-        self.cells().all(<[u8]>::is_empty)
-    }
-
     pub fn failure(&self, cause: impl std::fmt::Display) -> Failure {
         Failure::input(format!("line {}: {cause}", self.line))
     }
