@@ -1,5 +1,6 @@
 //! Tests a chain against when the launches were made, which the search knows nothing of.
 
+use std::cell::LazyCell;
 use std::collections::BTreeSet;
 
 use super::episode::{Axis, Hit};
@@ -57,8 +58,10 @@ impl Vetting<'_> {
         if !lasts || last.cycle > MOST_CYCLES || length > span / last.cycle.max(1) {
             return None;
         }
-        let slots = self.slots(chain, &hits, length);
-        let in_steps = self.imported && self.launches_in_steps(&slots, length + chain.view.reach);
+        // These two cost the most, and most chains fail without them.
+        let slots = LazyCell::new(|| self.slots(chain, &hits, length));
+        let in_steps =
+            || self.imported && self.launches_in_steps(&slots, length + chain.view.reach);
         if let Some(launches) = self.every_launches(&hits, in_steps) {
             return Some(Vetted { rhythm: Rhythm::Launches(launches), score: chain.score });
         }
@@ -67,8 +70,8 @@ impl Vetting<'_> {
             return None;
         }
         let score = chain.score.min(self.enrichment(chain, &hits, &slots));
-        let rhythm = if in_steps { Rhythm::Program } else { Rhythm::Clock };
-        (score >= self.bar).then_some(Vetted { rhythm, score })
+        let rhythm = || if in_steps() { Rhythm::Program } else { Rhythm::Clock };
+        (score >= self.bar).then(|| Vetted { rhythm: rhythm(), score })
     }
 
     fn slots(&self, chain: &Chain, hits: &[Hit], length: Nanos) -> Vec<Slot> {
@@ -127,7 +130,7 @@ impl Vetting<'_> {
     }
 
     /// The count of launches between stalls, if it is exact where a clock could not have made it so.
-    fn every_launches(&self, hits: &[Hit], in_steps: bool) -> Option<u64> {
+    fn every_launches(&self, hits: &[Hit], in_steps: impl Fn() -> bool) -> Option<u64> {
         let steps = hits.windows(2).map(|pair| {
             let (earlier, later) = (pair[0].episode, pair[1].episode);
             let cycles = (pair[1].cycle - pair[0].cycle).max(1);
@@ -141,7 +144,7 @@ impl Vetting<'_> {
         let stray = times.iter().map(|&time| (time - usual).as_f64().abs()).sum::<f64>();
         let unlike_a_clock = stray / times.len() as f64 > 0.45 * self.pace.spacing;
         let mostly = times.len() * 10 >= (hits.len() - 1) * 9;
-        (mostly && count > 1 && (unlike_a_clock || in_steps)).then_some(count)
+        (mostly && count > 1 && (unlike_a_clock || in_steps())).then_some(count)
     }
 
     /// Whether the launches themselves pause at the same point of every cycle, the stall apart.

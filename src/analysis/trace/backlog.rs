@@ -1,9 +1,12 @@
 //! Separates waiting behind the program's own work from waiting on an idle GPU.
 
+use std::cell::Cell;
+
 use rustc_hash::FxHashMap;
 
 use super::launch::{Group, Launch, median, quantile};
 use super::pairing::Process;
+use crate::analysis::order::partition_near;
 use crate::model::trace::{Culprit, Format, Operation, OperationKind, Role, Trace};
 use crate::model::{Moment, Nanos};
 
@@ -40,6 +43,8 @@ struct Sweep<'a> {
     has_streams: bool,
     /// Operations by their end.
     by_end: Vec<u32>,
+    /// Where the last search of `by_end` ended. The next ends nearby.
+    ended: Cell<usize>,
     /// When streams were told to wait for an event, in order; no stream stands for any.
     waits: Vec<(Option<u32>, Moment)>,
     /// When threads made a stream wait for something unseen, in order.
@@ -105,7 +110,7 @@ impl<'a> Sweep<'a> {
         let mut holds: Vec<_> = calls(Role::Hold).map(|call| (call.tid, call.span.start)).collect();
         holds.sort_unstable();
         let has_streams = trace.format != Format::NsysCsv;
-        Self { trace, process, has_streams, by_end, waits, holds }
+        Self { trace, process, has_streams, by_end, ended: Cell::new(0), waits, holds }
     }
 
     fn multiprocessors(&self, operation: &Operation) -> Option<u32> {
@@ -154,8 +159,9 @@ impl<'a> Sweep<'a> {
         let operations = self.process.operations;
         // Without streams, the kernel before in the same stream is found here too.
         let latest = kernel.span.start + if self.has_streams { Nanos::ZERO } else { HANDOVER };
-        let ended =
-            self.by_end.partition_point(|&index| operations[index as usize].span.end <= latest);
+        let has_ended = |&index: &u32| operations[index as usize].span.end <= latest;
+        let ended = partition_near(&self.by_end, self.ended.get(), has_ended);
+        self.ended.set(ended);
         let recent = self.by_end[..ended].iter().rev().take(MOST_CANDIDATES);
         recent
             .map(|&index| (index as usize, &operations[index as usize]))

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::launch::{Group, Launch};
+use crate::analysis::order::partition_near;
 use crate::model::Nanos;
 use crate::model::trace::{Call, Operation, OperationKind, Role, Trace};
 
@@ -41,7 +42,9 @@ pub fn processes(trace: &Trace) -> impl Iterator<Item = Process<'_>> {
 
 impl<'a> Process<'a> {
     fn new(pid: u32, calls: &'a [Call], operations: &'a [Operation]) -> Self {
-        let callers: Vec<_> = operations.iter().map(|operation| caller(calls, operation)).collect();
+        let mut latest = 0;
+        let find = |operation| caller(calls, operation, latest).inspect(|&found| latest = found);
+        let callers: Vec<_> = operations.iter().map(find).collect();
         let mut launched = vec![None; calls.len()];
         let (mut launches, mut first_kernels) = (Vec::<Launch>::new(), Vec::new());
         for (index, (operation, caller)) in operations.iter().zip(&callers).enumerate() {
@@ -87,10 +90,15 @@ impl<'a> Process<'a> {
     /// Moves the launches out, by device.
     pub fn take_groups(&mut self) -> Vec<Group> {
         let mut by_device = BTreeMap::<u32, Vec<Launch>>::new();
-        for (launch, &kernel) in
-            std::mem::take(&mut self.launches).into_iter().zip(&self.first_kernels)
-        {
-            by_device.entry(self.operations[kernel].device).or_default().push(launch);
+        let mut devices = self.first_kernels.iter().map(|&kernel| self.operations[kernel].device);
+        if let Some(first) = devices.clone().next() {
+            // Those of one device stay where they are, since most programs use no other.
+            self.launches.retain(|launch| {
+                let other = devices.next().filter(|&device| device != first);
+                other.map(|device| by_device.entry(device).or_default().push(*launch)).is_none()
+            });
+            self.launches.shrink_to_fit();
+            by_device.insert(first, std::mem::take(&mut self.launches));
         }
         let group = |(device, mut launches): (u32, Vec<Launch>)| {
             launches.sort_by_key(Launch::submit);
@@ -101,10 +109,10 @@ impl<'a> Process<'a> {
 }
 
 /// Of calls with one id, the outermost; where ids came round again, the latest before the start.
-fn caller(calls: &[Call], operation: &Operation) -> Option<u32> {
+fn caller(calls: &[Call], operation: &Operation, near: u32) -> Option<u32> {
     const MOST_NAMESAKES: usize = 64;
     let id = Some(operation.correlation).filter(|&id| id != 0)?;
-    let first = calls.partition_point(|call| call.correlation < id);
+    let first = partition_near(calls, near as usize, |call| call.correlation < id);
     let namesakes = (first..calls.len()).take_while(|&index| calls[index].correlation == id);
     let chosen = namesakes.take(MOST_NAMESAKES).reduce(|chosen, next| {
         let begins = calls[next].span.start;
