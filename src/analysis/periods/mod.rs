@@ -5,6 +5,7 @@
 
 mod episode;
 mod exposure;
+mod memo;
 mod pool;
 mod search;
 mod sources;
@@ -16,8 +17,9 @@ use std::collections::VecDeque;
 
 use self::episode::{Episode, Hit};
 use self::exposure::{Exposure, Pace};
+use self::memo::Memo;
 use self::pool::{Pool, Seed, VIEW};
-use self::search::{PARTNERS, Search};
+use self::search::{Find, PARTNERS, Search};
 use self::strand::Strand;
 use self::vetting::Vetting;
 use super::stalls::Found;
@@ -44,6 +46,7 @@ pub struct Periods {
     /// The first round after our own pause. Its stall would show our rhythm, not a source's.
     resumed_at: Option<u64>,
     pool: Pool,
+    memo: Memo<Vec<Find>>,
     /// How many the search has seen.
     episodes: usize,
     unsearched: usize,
@@ -138,6 +141,7 @@ impl Periods {
             }
         }
         self.pool.carry_over(&leads, &settled);
+        self.memo.forget_unused();
         young
     }
 
@@ -145,7 +149,7 @@ impl Periods {
         let bar = self.trials() - FALSE_ALARM.ln();
         let (pool, exposure) = (&self.pool, &self.exposure);
         let vetting = Vetting { pool, exposure, pace, bar, imported: self.imported };
-        let chains = Search { pool, pace, bar, seeds }.chains();
+        let chains = Search { pool, pace, bar, seeds }.chains(&mut self.memo);
         let mut candidates = chains.iter().take(MOST_VETTED);
         let (chain, vetted) = candidates.find_map(|chain| Some((chain, vetting.vet(chain)?)))?;
         Some(Strand::new(chain, &vetted, &mut self.pool, pace))

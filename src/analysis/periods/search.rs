@@ -5,6 +5,7 @@
 
 use super::episode::{Axis, Hit};
 use super::exposure::Pace;
+use super::memo::{Memo, Question};
 use super::pool::{Pool, Seed, View};
 use super::tracker::{Model, Tracker};
 use crate::model::Nanos;
@@ -49,30 +50,41 @@ pub struct Search<'a> {
 
 impl Search<'_> {
     /// The best chain for each period, axis and view, best first.
-    pub fn chains(&self) -> Vec<Chain> {
+    pub fn chains(&self, memo: &mut Memo<Vec<Find>>) -> Vec<Chain> {
         // At a fixed rate, counting launches is the same as counting time.
         let axes = [Axis::Begins, Axis::Ends, Axis::Launches];
         let axes = &axes[..if self.pace.fixed { 2 } else { 3 }];
         let mut chains = Vec::new();
         for view in self.pool.views() {
             for &axis in axes {
-                chains.extend(Row::new(self, &view, axis).chains());
+                let mut members = view.members.clone();
+                let question = self.question(&mut members, axis);
+                let finds = memo.answer(question, Row::search).iter();
+                let finds = finds.filter(|find| find.end.score >= self.bar);
+                chains.extend(finds.map(|find| find.chain(&view, &members, axis)));
             }
         }
         chains.sort_by(|one, other| other.score.total_cmp(&one.score));
         chains
     }
-}
 
-/// A view on one axis, mirrored so that following it forwards goes back in time.
-struct Row<'a> {
-    search: &'a Search<'a>,
-    view: &'a View,
-    axis: Axis,
-    members: Vec<usize>,
-    places: Vec<f64>,
-    hits: Vec<(i64, usize)>,
-    found: Vec<(Start, Chain)>,
+    /// Mirrors a view on one axis, so that following it forwards goes back in time. `members` are
+    /// put in that order.
+    fn question(&self, members: &mut [usize], axis: Axis) -> Question {
+        let places = self.pool.places(members, axis).iter().rev().map(|at| -at).collect();
+        members.reverse();
+        let (mut seeds, mut allowance) = (Vec::new(), self.seeds);
+        for (first, &member) in members.iter().enumerate() {
+            match self.pool.entries[member].seed {
+                _ if first + FEWEST_HITS > members.len() => break,
+                Seed::Maybe if allowance > 0 => allowance -= 1,
+                Seed::Yes => {}
+                _ => continue,
+            }
+            seeds.push(first);
+        }
+        Question { axis, places, seeds, blur: self.pace.blur(axis), bar: self.bar }
+    }
 }
 
 /// Two episodes of a row, and what is assumed of them.
@@ -83,39 +95,57 @@ struct Start {
     cycles: i64,
 }
 
-impl<'a> Row<'a> {
-    fn new(search: &'a Search<'a>, view: &'a View, axis: Axis) -> Self {
-        let mut members = view.members.clone();
-        let places = search.pool.places(&mut members, axis).iter().rev().map(|at| -at).collect();
-        members.reverse();
-        Self { search, view, axis, members, places, hits: Vec::new(), found: Vec::new() }
-    }
+/// A chain in terms of its row, which outlasts changes to the rest of the pool.
+#[derive(Clone)]
+pub struct Find {
+    start: Start,
+    end: Tracker,
+    hits: Vec<(i64, usize)>,
+}
 
-    fn chains(mut self) -> impl Iterator<Item = Chain> {
-        let mut allowance = self.search.seeds;
-        for first in 0..self.places.len().saturating_sub(FEWEST_HITS - 1) {
-            match self.search.pool.entries[self.members[first]].seed {
-                Seed::Maybe if allowance > 0 => allowance -= 1,
-                Seed::Yes => {}
-                _ => continue,
-            }
-            self.look_back_from(first);
+impl Find {
+    fn chain(&self, view: &View, members: &[usize], axis: Axis) -> Chain {
+        let Self { start, end, hits } = self;
+        let members = hits.iter().rev().map(|&(cycle, at)| (end.cycle - cycle, members[at]));
+        Chain {
+            axis,
+            model: start.model,
+            score: end.score,
+            period: end.period,
+            scatter: end.scatter(),
+            members: members.collect(),
+            view: view.clone(),
         }
-        self.divide_the_best();
-        self.found.into_iter().map(|(_, chain)| chain)
+    }
+}
+
+/// The search of one view on one axis.
+struct Row<'a> {
+    question: &'a Question,
+    hits: Vec<(i64, usize)>,
+    found: Vec<Find>,
+}
+
+impl Row<'_> {
+    fn search(question: &Question) -> Vec<Find> {
+        let mut row = Row { question, hits: Vec::new(), found: Vec::new() };
+        question.seeds.iter().for_each(|&first| row.look_back_from(first));
+        row.divide_the_best();
+        row.found
     }
 
     fn look_back_from(&mut self, first: usize) {
-        for second in (first + 1..self.places.len()).take(PARTNERS) {
+        let axis = self.question.axis;
+        for second in (first + 1..self.question.places.len()).take(PARTNERS) {
             let start = |model, cycles| Start { model, pair: (first, second), cycles };
             self.attempt(start(Model::TIMER, 1));
-            if self.axis != Axis::Launches {
+            if axis != Axis::Launches {
                 self.attempt(start(Model::LOOP, 1));
             }
-            if self.axis == Axis::Begins && second <= first + 4 {
+            if axis == Axis::Begins && second <= first + 4 {
                 self.attempt(start(Model::SHAKY, 1));
             }
-            if self.axis == Axis::Ends && second <= first + 2 {
+            if axis == Axis::Ends && second <= first + 2 {
                 (1..=MOST_CYCLES_APART).for_each(|n| self.attempt(start(Model::GLIMPSED, n)));
             }
         }
@@ -125,8 +155,9 @@ impl<'a> Row<'a> {
     fn divide_the_best(&mut self) {
         let mut tried = 0.0;
         loop {
-            let best = self.found.iter().max_by(|one, other| one.1.score.total_cmp(&other.1.score));
-            let Some((start, score)) = best.map(|(start, chain)| (*start, chain.score)) else {
+            let best =
+                self.found.iter().max_by(|one, other| one.end.score.total_cmp(&other.end.score));
+            let Some((start, score)) = best.map(|best| (best.start, best.end.score)) else {
                 return;
             };
             if score <= tried {
@@ -144,38 +175,27 @@ impl<'a> Row<'a> {
 
     fn attempt(&mut self, start: Start) {
         let Start { model, pair: (first, second), cycles } = start;
-        let blur = self.search.pace.blur(self.axis);
-        let tracker = Tracker::new(model, self.places[first], self.places[second], cycles, blur);
-        let shortest = if self.axis == Axis::Launches { 4.0 } else { SHORTEST.as_f64() };
+        let &Question { axis, ref places, blur, bar, .. } = self.question;
+        let tracker = Tracker::new(model, places[first], places[second], cycles, blur);
+        let shortest = if axis == Axis::Launches { 4.0 } else { SHORTEST.as_f64() };
         if tracker.period < shortest.max(6.0 * blur) {
             return;
         }
         self.hits.clear();
         self.hits.extend([(0, first), (cycles, second)]);
-        let end = tracker.follow(&self.places, second + 1, f64::INFINITY, &mut self.hits).tracker;
+        let end = tracker.follow(places, second + 1, f64::INFINITY, &mut self.hits).tracker;
         let distinct = end.scatter() <= end.period / 6.0;
-        if end.score >= self.search.bar && self.hits.len() >= FEWEST_HITS && distinct {
-            self.keep(start, &end);
+        if end.score >= bar && self.hits.len() >= FEWEST_HITS && distinct {
+            self.keep(start, end);
         }
     }
 
-    fn keep(&mut self, start: Start, end: &Tracker) {
-        let alike = |(_, chain): &(Start, Chain)| (chain.period / end.period - 1.0).abs() < 0.02;
-        if self.found.iter().any(|kept| alike(kept) && kept.1.score >= end.score) {
+    fn keep(&mut self, start: Start, end: Tracker) {
+        let alike = |kept: &Find| (kept.end.period / end.period - 1.0).abs() < 0.02;
+        if self.found.iter().any(|kept| alike(kept) && kept.end.score >= end.score) {
             return;
         }
         self.found.retain(|kept| !alike(kept));
-        let members =
-            self.hits.iter().rev().map(|&(cycle, at)| (end.cycle - cycle, self.members[at]));
-        let chain = Chain {
-            axis: self.axis,
-            model: start.model,
-            score: end.score,
-            period: end.period,
-            scatter: end.scatter(),
-            members: members.collect(),
-            view: self.view.clone(),
-        };
-        self.found.push((start, chain));
+        self.found.push(Find { start, end, hits: self.hits.clone() });
     }
 }

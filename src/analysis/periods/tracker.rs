@@ -98,22 +98,23 @@ impl Tracker {
         hits: &mut Vec<(i64, usize)>,
     ) -> Followed {
         let (mut best, mut kept, mut lost) = (self, hits.len(), false);
-        let mut next = from;
+        let (mut next, mut scatter) = (from, self.scatter());
         while let Some(&place) = places.get(next) {
-            let ahead = ((place - self.at) / self.period).round();
+            // Rounds without a call into the C library.
+            let ahead = ((place - self.at) / self.period + 0.5) as i64 as f64;
             let mut index = next;
             next += 1;
             if ahead < 1.0 {
                 continue;
             }
             let expected = self.at + ahead * self.period;
-            let deviation = self.deviation(ahead);
+            let deviation = scatter * (self.predicted(ahead)[0] + self.model.jitter).sqrt();
             let gate = (GATE * deviation).min(self.period / 2.0);
             if expected + gate > horizon {
                 break;
             }
-            let after_misses = self.score + self.cost_of_misses(ahead - 1.0);
-            if after_misses < (best.score - LOST).max(HOPELESS) || deviation > self.period / 2.0 {
+            let floor = (best.score - LOST).max(HOPELESS);
+            if self.sinks_below(floor, ahead - 1.0) || deviation > self.period / 2.0 {
                 lost = true;
                 break;
             }
@@ -122,13 +123,17 @@ impl Tracker {
                 (index, next) = (next, next + 1);
             }
             if error(index) > gate {
+                let rest_of_cycle = expected + 1.01 * gate..expected + 0.49 * self.period;
+                next += places[next..].iter().take_while(|at| rest_of_cycle.contains(at)).count();
                 continue;
             }
             let seen = (self.seen.0 / (self.seen.1 + ahead - 1.0)).min(0.92);
             let rate = self.local_rate(places, places[index], seen);
             let for_it = seen * density(error(index), deviation) / rate;
             if for_it > 1.0 - seen {
+                let after_misses = self.score + self.cost_of_misses(ahead - 1.0);
                 self.update(places[index], ahead as i64);
+                scatter = self.scatter();
                 self.score = after_misses + (1.0 - seen + for_it).ln();
                 hits.push((self.cycle, index));
                 if self.score > best.score {
@@ -167,8 +172,12 @@ impl Tracker {
         ]
     }
 
-    fn deviation(&self, cycles: f64) -> f64 {
-        self.scatter() * (self.predicted(cycles)[0] + self.model.jitter).sqrt()
+    /// Whether the misses take the score below `floor`. Since `-ln(1 - x) < x / (1 - x)`, most are
+    /// seen not to without a logarithm.
+    fn sinks_below(&self, floor: f64, misses: f64) -> bool {
+        let empty = (self.seen.1 - self.seen.0 + (misses - 1.0) / 3.0).max(0.0);
+        let safe = (self.score - floor) * empty > misses * self.seen.0;
+        !safe && self.score + self.cost_of_misses(misses) < floor
     }
 
     /// Each miss makes the next less of a surprise.
