@@ -63,12 +63,13 @@ fn explain(group: &mut Group, trace: &Trace, surroundings: &Surroundings) {
     first_use::mark(group);
     group.settle_usual();
     culprits::name_the_evident(group, surroundings);
-    habits::learn(group);
+    let places = habits::places(&group.launches);
+    habits::learn(group, &places);
     culprits::name_the_rest(group);
     if trace.format == Format::NsysCsv {
         backlog::assume_copies(group);
     }
-    interruptions::find(group, &trace.names);
+    interruptions::find(group, &places, &trace.names);
 }
 
 /// A call without a kernel has no device. It is counted with one that its thread uses.

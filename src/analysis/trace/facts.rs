@@ -24,19 +24,30 @@ pub fn gather(
     unpaired: Unpaired,
 ) -> TraceFacts {
     let launches = &group.launches;
-    let count =
-        |fits: &dyn Fn(&Launch) -> bool| launches.iter().filter(|one| fits(one)).count() as u64;
-    let backlogs = launches.iter().map(|launch| launch.backlog);
+    // One pass, since a million launches fit no cache.
+    let [mut graph_launches, mut backlog_inferred, mut queue_full, mut before_their_call] = [0; 4];
+    let (mut backlogs, mut idle_waits) = (Vec::new(), Vec::with_capacity(launches.len()));
+    for launch in launches {
+        graph_launches += u64::from(launch.call.role == Role::GraphLaunch);
+        queue_full += u64::from(surroundings.found_queue_full(launch));
+        before_their_call += u64::from(launch.run.start < launch.submit());
+        if launch.backlog > Nanos::ZERO {
+            backlog_inferred += u64::from(launch.inferred);
+            backlogs.push(launch.backlog);
+        }
+        idle_waits.push(launch.idle_wait());
+    }
+    let worst = worst(&idle_waits).into_iter().map(|index| named(trace, &launches[index]));
     let overview = Overview {
         pid: group.pid,
         process: trace.processes.get(&group.pid).cloned(),
         launches: launches.len() as u64,
-        graph_launches: count(&|launch| launch.call.role == Role::GraphLaunch),
+        graph_launches,
         unpaired,
-        backlog: share(backlogs.filter(|&backlog| backlog > Nanos::ZERO)),
-        backlog_inferred: count(&|launch| launch.inferred && launch.backlog > Nanos::ZERO),
-        idle_wait: share(launches.iter().map(Launch::idle_wait)),
-        worst_launches: worst(launches).map(|launch| named(trace, launch)).collect(),
+        backlog: share(backlogs),
+        backlog_inferred,
+        idle_wait: share(idle_waits),
+        worst_launches: worst.collect(),
         worst_kernels: worst_kernels(trace, group),
     };
     let interruptions = group.interruptions.map(|found| Interruptions {
@@ -52,8 +63,8 @@ pub fn gather(
         fellows: Vec::new(),
         rhythms: group.rhythms.clone(),
         interruptions,
-        queue_full: count(&|launch| surroundings.found_queue_full(launch)),
-        before_their_call: count(&|launch| launch.run.start < launch.submit()),
+        queue_full,
+        before_their_call,
     }
 }
 
@@ -64,8 +75,7 @@ pub fn idle_queue(group: &Group) -> Option<Nanos> {
     quantile(&mut queues, 0.5).filter(|_| queues.len() >= FEWEST_IDLE_LAUNCHES)
 }
 
-fn share(waits: impl Iterator<Item = Nanos>) -> Option<Share> {
-    let mut waits: Vec<_> = waits.collect();
+fn share(mut waits: Vec<Nanos>) -> Option<Share> {
     Some(Share {
         launches: waits.len() as u64,
         p50: quantile(&mut waits, 0.5)?,
@@ -74,15 +84,16 @@ fn share(waits: impl Iterator<Item = Nanos>) -> Option<Share> {
     })
 }
 
-fn worst(launches: &[Launch]) -> impl Iterator<Item = &Launch> {
-    let mut order: Vec<_> =
-        launches.iter().map(|one| Reverse(one.idle_wait())).zip(0_usize..).collect();
-    if order.len() > LISTED {
-        order.select_nth_unstable(LISTED);
-        order.truncate(LISTED);
+/// Where the longest waits are: the longest first, and of equals the earliest.
+fn worst(waits: &[Nanos]) -> Vec<usize> {
+    let mut worst: Vec<usize> = Vec::new();
+    for (index, &wait) in waits.iter().enumerate() {
+        if worst.get(LISTED - 1).is_none_or(|&least| waits[least] < wait) {
+            worst.insert(worst.partition_point(|&other| waits[other] >= wait), index);
+            worst.truncate(LISTED);
+        }
     }
-    order.sort_unstable();
-    order.into_iter().map(|(_, index)| &launches[index])
+    worst
 }
 
 fn named(trace: &Trace, launch: &Launch) -> NamedLaunch {
@@ -119,7 +130,7 @@ fn worst_kernels(trace: &Trace, group: &Group) -> Vec<KernelFigures> {
         let namesakes = group.launches.iter().filter(|launch| launch.kernel == worst.kernel);
         Some(KernelFigures {
             kernel: trace.names[worst.kernel].to_owned(),
-            idle_wait: share(namesakes.map(Launch::idle_wait))?,
+            idle_wait: share(namesakes.map(Launch::idle_wait).collect())?,
             time_lost,
             worst_at: trace.on_timeline(worst.submit()),
         })

@@ -8,7 +8,7 @@ use std::hash::BuildHasher;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::launch::{Group, Launch, SLICE_LIKE, median, quantile};
+use super::launch::{Group, Launch, SLICE_LIKE, quantile};
 use crate::model::trace::Culprit;
 use crate::model::{Moment, Nanos};
 
@@ -16,15 +16,15 @@ const FEWEST_VISITS: usize = 4;
 /// Pauses are told apart by their power of ten, from here up.
 const SHORTEST_PAUSE: Nanos = Nanos::micros(100);
 
-/// The launches at each place, in order.
-pub fn places(launches: &[Launch], more: impl Fn(usize) -> u32) -> Vec<Vec<u32>> {
+/// The launches of each kernel that follow the same two, in order.
+pub fn places(launches: &[Launch]) -> Vec<Vec<u32>> {
     let mut before = FxHashMap::default();
     let mut numbers = FxHashMap::default();
     let mut places: Vec<Vec<u32>> = Vec::new();
     for (index, launch) in launches.iter().enumerate() {
         let history: &mut [u64; 2] = before.entry(launch.call.tid).or_default();
         let own = FxBuildHasher.hash_one(launch.signature());
-        let number = *numbers.entry((own, *history, more(index))).or_insert(places.len());
+        let number = *numbers.entry((own, *history)).or_insert(places.len());
         *history = [own, history[0]];
         if number == places.len() {
             places.push(Vec::new());
@@ -35,19 +35,32 @@ pub fn places(launches: &[Launch], more: impl Fn(usize) -> u32) -> Vec<Vec<u32>>
     places
 }
 
+/// Tells the visits to each place apart by their `kind`, a small number.
+fn split(places: &[Vec<u32>], kind: impl Fn(usize) -> u32) -> impl Iterator<Item = Vec<u32>> {
+    places.iter().flat_map(move |visits| {
+        let mut kinds: Vec<Vec<u32>> = Vec::new();
+        for &index in visits {
+            let kind = kind(index as usize) as usize;
+            kinds.resize_with(kinds.len().max(kind + 1), Vec::new);
+            kinds[kind].push(index);
+        }
+        kinds.into_iter().filter(|visits| visits.len() >= FEWEST_VISITS)
+    })
+}
+
 /// Sets each launch's `routine`, and finds the group's rhythms.
-pub fn learn(group: &mut Group) {
+pub fn learn(group: &mut Group, places: &[Vec<u32>]) {
     let pauses = pauses(&group.launches);
     let kind =
         |index: usize| pauses[index] * 2 + u32::from(group.launches[index].backlog > Nanos::ZERO);
     // A millisecond is a pause only in a program that mostly launches faster.
     let mostly_faster = pauses.iter().filter(|&&pause| pause < 2).count() * 2 >= pauses.len();
-    for visits in places(&group.launches, kind) {
+    for visits in Vec::from_iter(split(places, kind)) {
         let after_pause = pauses[visits[0] as usize] >= if mostly_faster { 2 } else { 3 };
         excuse(group, &visits, after_pause);
     }
     let long_pause = |index: usize| u32::from(pauses[index] >= 2);
-    for visits in places(&group.launches, long_pause) {
+    for visits in split(places, long_pause) {
         group.rhythms.extend(rhythm(&group.launches, &visits));
     }
     group.rhythms.sort_unstable();
@@ -100,9 +113,9 @@ fn excuse(group: &mut Group, visits: &[u32], after_pause: bool) {
 /// The mean time between visits, when nearly all are about as far apart.
 fn rhythm(launches: &[Launch], visits: &[u32]) -> Option<Nanos> {
     let start = |index: u32| launches[index as usize].idle_span().start;
-    let gaps = || visits.windows(2).map(|pair| start(pair[1]) - start(pair[0]));
-    let middle = median(gaps())?;
-    let regular = || gaps().filter(|&gap| (gap - middle).max(middle - gap) < middle / 10);
-    let count = regular().count();
-    (count * 4 >= (visits.len() - 1) * 3).then(|| regular().sum::<Nanos>() / count as i64)
+    let mut gaps: Vec<_> = visits.windows(2).map(|pair| start(pair[1]) - start(pair[0])).collect();
+    let middle = quantile(&mut gaps, 0.5)?;
+    gaps.retain(|&gap| (gap - middle).max(middle - gap) < middle / 10);
+    let count = gaps.len();
+    (count * 4 >= (visits.len() - 1) * 3).then(|| gaps.into_iter().sum::<Nanos>() / count as i64)
 }

@@ -4,7 +4,6 @@
 //! trace shows as a longer kernel. Kernels also vary by themselves, so overruns count only when
 //! they follow the clock rather than the program.
 
-use super::habits::places;
 use super::launch::{Group, Launch, median, quantile};
 use crate::model::trace::{Culprit, Interruptions, Names};
 use crate::model::{Moment, Nanos};
@@ -28,8 +27,8 @@ struct Delay {
     overrun: Nanos,
 }
 
-pub fn find(group: &mut Group, names: &Names) {
-    let mut delays = overruns(&group.launches, names);
+pub fn find(group: &mut Group, places: &[Vec<u32>], names: &Names) {
+    let mut delays = overruns(&group.launches, places, names);
     let lost: Nanos = delays.iter().map(|delay| delay.overrun).sum();
     if delays.len() < FEWEST_OVERRUNS || busy_share(&group.launches, lost) < LEAST_BUSY_SHARE {
         return;
@@ -55,9 +54,9 @@ pub fn find(group: &mut Group, names: &Names) {
     }
 }
 
-fn overruns(launches: &[Launch], names: &Names) -> Vec<Delay> {
+fn overruns(launches: &[Launch], places: &[Vec<u32>], names: &Names) -> Vec<Delay> {
     let mut delays = Vec::new();
-    for visits in places(launches, |_| 0) {
+    for visits in places {
         // Collectives wait for other GPUs, for any length of time.
         let waits_for_peers =
             names[launches[visits[0] as usize].kernel].to_lowercase().contains("nccl");

@@ -13,7 +13,7 @@ use crate::model::Failure;
 use crate::model::trace::Trace;
 
 /// Told how much of a database has been read, from 0 to 1. For text, the caller counts the bytes.
-pub type Progress<'a> = &'a dyn Fn(f64);
+pub type Progress<'a> = &'a (dyn Fn(f64) + Sync);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {

@@ -1,6 +1,7 @@
 //! Table scans over a read-only SQLite file whose tables and columns vary by version.
 
 use std::path::Path;
+use std::sync::Mutex;
 
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, ErrorCode, OpenFlags};
@@ -12,9 +13,28 @@ pub struct Database<'a> {
     connection: Connection,
     /// Views are left out: reading one would run whatever the file says.
     tables: Vec<String>,
+    meter: &'a Meter<'a>,
+}
+
+/// Counts the rows that all connections to a file have read.
+pub struct Meter<'a> {
     progress: Progress<'a>,
-    rows_read: u64,
-    rows_expected: u64,
+    /// Those read, and those expected.
+    rows: Mutex<(u64, u64)>,
+}
+
+impl<'a> Meter<'a> {
+    const STEP: u64 = 1 << 14;
+
+    pub fn new(progress: Progress<'a>) -> Self {
+        Self { progress, rows: Mutex::default() }
+    }
+
+    fn add(&self, read: u64, expected: u64) {
+        let Ok(mut rows) = self.rows.lock() else { return };
+        *rows = (rows.0 + read, rows.1 + expected);
+        (self.progress)((rows.0 as f64 / rows.1.max(1) as f64).min(1.0));
+    }
 }
 
 /// The columns that a scan asked for. An absent one is null.
@@ -44,13 +64,13 @@ impl Row<'_> {
 }
 
 impl<'a> Database<'a> {
-    pub fn open(path: &Path, progress: Progress<'a>) -> Result<Self, Failure> {
+    pub fn open(path: &Path, meter: &'a Meter) -> Result<Self, Failure> {
         // SQLite would take a relative name that begins with "file:" for an address.
         let path = std::path::absolute(path).map_err(|e| advice::unreadable(&e, advice::NSYS))?;
         let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         let connection = Connection::open_with_flags(path, flags).map_err(failure)?;
         let tables = texts(&connection, "SELECT name FROM sqlite_master WHERE type = 'table'")?;
-        Ok(Self { connection, tables, progress, rows_read: 0, rows_expected: 0 })
+        Ok(Self { connection, tables, meter })
     }
 
     pub fn has(&self, table: &str) -> bool {
@@ -64,7 +84,7 @@ impl<'a> Database<'a> {
             self.connection.query_row(&query, [], |row| row.get::<_, u32>(0)).unwrap_or(0)
         };
         let present = tables.iter().filter(|table| self.has(table));
-        self.rows_expected = present.map(last_row).map(u64::from).sum();
+        self.meter.add(0, present.map(last_row).map(u64::from).sum());
     }
 
     /// Visits each row of `table`, if there is one. A column whose name ends in `?` may be absent.
@@ -79,12 +99,12 @@ impl<'a> Database<'a> {
         }
         let query = format!("SELECT {} FROM {table}", self.selection(table, columns)?);
         let mut statement = self.connection.prepare(&query).map_err(failure)?;
-        let mut rows = statement.raw_query();
+        let (mut rows, mut read) = (statement.raw_query(), 0_u64);
         while let Some(row) = rows.next().map_err(failure)? {
             visit(&Row(row));
-            self.rows_read += 1;
-            if self.rows_read.is_multiple_of(1 << 14) {
-                (self.progress)((self.rows_read as f64 / self.rows_expected as f64).min(1.0));
+            read += 1;
+            if read.is_multiple_of(Meter::STEP) {
+                self.meter.add(Meter::STEP, 0);
             }
         }
         Ok(())

@@ -1,10 +1,11 @@
 //! The SQLite export. Each table is scanned once; pairing is left to analysis.
 
 use std::path::Path;
+use std::{panic, thread};
 
 use rustc_hash::FxHashMap;
 
-use super::database::{Database, Row};
+use super::database::{Database, Meter, Row};
 use crate::formats::traces::fields::Functions;
 use crate::formats::traces::{Progress, advice};
 use crate::model::trace::{
@@ -26,36 +27,51 @@ const STRINGS: &str = "StringIds";
 const STREAM_WAIT_EVENT: i64 = 2;
 
 pub fn read(path: &Path, progress: Progress) -> Result<Trace, Failure> {
-    let mut database = Database::open(path, progress)?;
+    let meter = Meter::new(progress);
+    let mut database = Database::open(path, &meter)?;
     if !database.has(STRINGS) {
         let problem = "this SQLite file is not an export of Nsight Systems";
         return Err(Failure::input(format!("{problem}. {}", advice::NSYS)));
     }
     database.expect(&[STRINGS, KERNELS, GRAPHS, COPIES, MEMSETS, CALLS, SYNCS, OS_CALLS]);
-    let mut strings = Strings::default();
+    let mut texts = FxHashMap::default();
     database.scan(STRINGS, &["id", "value"], |row| {
-        strings.texts.extend(row.integer(0).zip(row.text(1)));
+        texts.extend(row.integer(0).zip(row.text(1)));
     })?;
     let mut trace = Trace { format: Format::NsysSqlite, ..Trace::default() };
-    read_kernels(&mut database, &mut strings, &mut trace)?;
+    let mut strings = Strings::new(&texts);
+    // The two largest tables are read side by side.
+    let calls = thread::scope(|scope| {
+        let read = || read_calls(&mut Database::open(path, &meter)?, &Strings::new(&texts));
+        let helper = thread::Builder::new().spawn_scoped(scope, read);
+        read_kernels(&mut database, &mut strings, &mut trace)?;
+        Ok::<_, Failure>(match helper {
+            Ok(helper) => helper.join().unwrap_or_else(|cause| panic::resume_unwind(cause)),
+            Err(_) => read(),
+        })
+    })?;
     if trace.operations.is_empty() {
         return Err(advice::no_kernels(advice::NSYS));
     }
     read_transfers(&mut database, &mut trace)?;
-    read_calls(&mut database, &strings, &mut trace)?;
+    add_calls(calls?, &mut trace);
+    read_waits(&mut database, &mut trace)?;
     read_activities(&mut database, &mut strings, &mut trace)?;
     read_descriptions(&mut database, &mut trace)?;
     super::set_origin(&mut trace);
     Ok(trace)
 }
 
-#[derive(Default)]
-struct Strings {
-    texts: FxHashMap<i64, String>,
+struct Strings<'a> {
+    texts: &'a FxHashMap<i64, String>,
     interned: FxHashMap<Option<i64>, Name>,
 }
 
-impl Strings {
+impl<'a> Strings<'a> {
+    fn new(texts: &'a FxHashMap<i64, String>) -> Self {
+        Self { texts, interned: FxHashMap::default() }
+    }
+
     fn text(&self, id: Option<i64>) -> &str {
         id.and_then(|id| self.texts.get(&id)).map_or("(unnamed)", String::as_str)
     }
@@ -117,22 +133,31 @@ fn read_transfers(database: &mut Database, trace: &mut Trace) -> Result<(), Fail
     Ok(())
 }
 
-fn read_calls(
-    database: &mut Database,
-    strings: &Strings,
-    trace: &mut Trace,
-) -> Result<(), Failure> {
+/// The calls have names of their own, until [`add_calls`].
+fn read_calls(database: &mut Database, strings: &Strings) -> Result<(Vec<Call>, Names), Failure> {
+    let (mut calls, mut names) = (Vec::new(), Names::default());
     let (mut functions, mut known) = (Functions::default(), FxHashMap::default());
     database.scan(CALLS, &["start", "end", "globalTid", "correlationId", "nameId"], |row| {
         let id = row.integer(4);
-        let look_up = || functions.look_up(strings.text(id).as_bytes(), &mut trace.names);
+        let look_up = || functions.look_up(strings.text(id).as_bytes(), &mut names);
         if let (name, Some(role)) = *known.entry(id).or_insert_with(look_up)
             && let Some(span) = span(row)
         {
             let (pid, tid) = process_and_thread(row);
-            trace.calls.push(Call { span, pid, tid, correlation: row.small(3), name, role });
+            calls.push(Call { span, pid, tid, correlation: row.small(3), name, role });
         }
     })?;
+    Ok((calls, names))
+}
+
+fn add_calls((calls, names): (Vec<Call>, Names), trace: &mut Trace) {
+    let renamed: FxHashMap<_, _> =
+        names.iter().map(|(name, text)| (name, trace.names.intern(text))).collect();
+    trace.calls = calls;
+    trace.calls.iter_mut().for_each(|call| call.name = renamed[&call.name]);
+}
+
+fn read_waits(database: &mut Database, trace: &mut Trace) -> Result<(), Failure> {
     database.scan(SYNCS, &["start", "end", "globalPid?", "streamId?", "syncType?"], |row| {
         if let (Some(span), Some(STREAM_WAIT_EVENT)) = (span(row), row.integer(4)) {
             let (pid, _) = process_and_thread(row);
