@@ -16,14 +16,16 @@ const GPULAT: &str = env!("CARGO_BIN_EXE_gpulat");
 const CAPTURE: &[u8] = include_bytes!("../tests/fixtures/traces/nsys-rival-100ms.sqlite.gz");
 const CAPTURED_LAUNCHES: u64 = 7_993;
 /// Python is needed anyway, and can ask the kernel what a child has used.
-const METER: &str = "import resource, subprocess, sys
+const METER: &str = "import resource, subprocess, sys, time
+began = time.monotonic()
 subprocess.run(sys.argv[2:], stdout=open(sys.argv[1], 'w'), check=True)
 used = resource.getrusage(resource.RUSAGE_CHILDREN)
-print(used.ru_utime + used.ru_stime, used.ru_maxrss / 1024)";
+print(time.monotonic() - began, used.ru_utime + used.ru_stime, used.ru_maxrss / 1024)";
 
-/// CPU time, which other work on the machine disturbs less than it does the clock.
 struct Cost {
+    /// By the clock, so the machine should be otherwise idle.
     seconds: f64,
+    cpu_seconds: f64,
     mebibytes: f64,
 }
 
@@ -40,7 +42,7 @@ fn main() -> ExitCode {
         let theirs = measure("nsys stats", &stats, &export);
         let rows = std::fs::read_to_string(export.with_extension("out")).unwrap().lines().count();
         assert!(rows as u64 > launches, "nsys stats printed only {rows} lines");
-        met &= ratio("speed against nsys stats", theirs.seconds / ours.seconds, 5.0);
+        met &= speed("nsys stats", &theirs, &ours, 5.0);
     } else {
         println!("nsys is not on the PATH: skipped");
     }
@@ -50,9 +52,14 @@ fn main() -> ExitCode {
     // Leaving at once spares Python the time that it takes to free everything.
     let load = "import json, os, sys; trace = json.load(open(sys.argv[1])); os._exit(0)";
     let theirs = measure("json.load", &["python3", "-c", load], &trace);
-    met &= ratio("speed against json.load", theirs.seconds / ours.seconds, 3.0);
+    met &= speed("json.load", &theirs, &ours, 3.0);
     met &= ratio("json.load's memory against ours", theirs.mebibytes / ours.mebibytes, 5.0);
     if met { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+fn speed(other: &str, theirs: &Cost, ours: &Cost, target: f64) -> bool {
+    println!("{other}'s CPU time against ours: {:.1} times", theirs.cpu_seconds / ours.cpu_seconds);
+    ratio(&format!("speed against {other}"), theirs.seconds / ours.seconds, target)
 }
 
 fn ratio(what: &str, ratio: f64, target: f64) -> bool {
@@ -79,11 +86,13 @@ fn measure(name: &str, command: &[&str], file: &Path) -> Cost {
         .unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     let used = String::from_utf8(output.stdout).unwrap();
-    let (seconds, mebibytes) = used.trim().split_once(' ').unwrap();
-    let cost = Cost { seconds: seconds.parse().unwrap(), mebibytes: mebibytes.parse().unwrap() };
+    let used: Vec<f64> = used.split_whitespace().map(|figure| figure.parse().unwrap()).collect();
+    let [seconds, cpu_seconds, mebibytes] = used.try_into().unwrap();
     let (size, shown) = (file.metadata().unwrap().len() >> 20, file.file_name().unwrap().display());
-    println!("{name} on {shown} ({size} MiB): {:.2} s, {:.0} MiB", cost.seconds, cost.mebibytes);
-    cost
+    println!(
+        "{name} on {shown} ({size} MiB): {seconds:.2} s, {cpu_seconds:.2} s of CPU, {mebibytes:.0} MiB"
+    );
+    Cost { seconds, cpu_seconds, mebibytes }
 }
 
 /// A real capture, repeated at uneven times so that the repetition is no period.
