@@ -1,6 +1,7 @@
 //! Profiler traces: real ones with known answers, and small made-up ones for each rule.
 
 mod backlog;
+mod compare;
 mod culprits;
 mod filters;
 mod formats;

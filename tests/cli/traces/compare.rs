@@ -1,0 +1,29 @@
+//! `gpulat compare` on two traces.
+
+use super::program::{CALL, Program, QUEUE, dithered};
+use super::*;
+
+/// Two seconds of launches. A rival has the GPU for the first `turn` of every 100 ms.
+fn export(turn: i64) -> tempfile::NamedTempFile {
+    let mut program = Program::new();
+    let mut held_up = 0;
+    for (_, due) in dithered(4_000, 500 * US) {
+        let submit = due + held_up;
+        let prompt = submit + CALL + QUEUE;
+        let start = prompt.max(prompt - prompt % (100 * MS) + turn);
+        held_up += start - prompt;
+        program.launch("step", submit, start, 3 * US);
+    }
+    program.sqlite()
+}
+
+#[test]
+fn a_rival_in_only_one_of_two_traces_decides() {
+    let (disturbed, quiet) = (export(2 * MS), export(0));
+    let compare = |a: &Path, b: &Path| json(gpulat(&["compare"]).args([a, b]));
+    let fixed = compare(disturbed.path(), quiet.path());
+    assert_eq!(fixed["verdict"], "better");
+    assert_near(&fixed["periods"]["went"][0]["period_ns"], 100 * MS);
+    assert_eq!(compare(quiet.path(), disturbed.path())["verdict"], "worse");
+    assert_eq!(compare(quiet.path(), quiet.path())["verdict"], "same");
+}
