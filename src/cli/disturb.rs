@@ -4,6 +4,7 @@ use super::flags::positive_time;
 use super::output;
 use crate::model::text::counted;
 use crate::model::{Failure, Nanos};
+use crate::os::name_process;
 use crate::os::signals::Interrupt;
 use crate::probe::disturb::Rival;
 
@@ -25,6 +26,8 @@ pub struct Arguments {
 }
 
 pub fn run(Arguments { period, busy, duration, device }: Arguments) -> Result<(), Failure> {
+    // So that a finding does not seem to blame the gpulat that measures.
+    name_process(c"gpulat-disturb");
     let interrupt = Interrupt::catch();
     let rival = Rival::new(device)?;
     let rhythm = if busy < period {

@@ -114,7 +114,8 @@ impl Metric {
 /// What only a profiler trace knows about a launch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct TraceMark {
-    /// The part of `launch` spent behind the program's own earlier work. It is no stall.
+    /// The part of `launch` that is no stall: time behind the program's own earlier work, or a
+    /// wait that is routine at this place in the program.
     pub backlog: Nanos,
     /// The launch paid a first-use cost: it counts in the metrics, but is no stall.
     pub first_use: bool,

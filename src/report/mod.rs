@@ -18,8 +18,8 @@ pub use figure::Figure;
 pub use finding::{Cause, Confidence, Diagnosis, Finding, Process};
 pub use live::{Health, Live, Playback, Recording};
 pub use segment::{
-    Blocked, Deadline, Figures, Occasions, Period, Report, SegmentReport, Share, Stall,
-    StallPattern, Stalls, Stretch,
+    Blocked, Deadline, Figures, Occasions, Period, Report, SegmentReport, Stall, StallPattern,
+    Stalls, Stretch,
 };
 
 /// The version of every JSON document.

@@ -39,7 +39,7 @@ fn real_recordings_without_a_period_give_none() {
 #[test]
 fn every_family_of_generated_traces_comes_out_right() {
     for case in CASES {
-        assert_eq!(case.judge(1), Ok(()), "{}", case.name);
+        assert_eq!(case.judge(1), Ok(()), "{}, whose target is {}", case.name, case.target);
     }
 }
 

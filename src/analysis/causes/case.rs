@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::attribution::{Coincidence, Outcome, Suspect};
 use super::evidence::{Evidence, NOTABLE, Side, Tally};
 use crate::model::system::{Client, Machine, Role, Signal};
-use crate::model::{Knobs, Load, Metric, Nanos, Phase, Rate, SegmentId};
+use crate::model::{Knobs, Load, Metric, Nanos, Phase, Rate};
 use crate::report::{Figures, Period, SegmentReport};
 
 /// Stalls without a period need so many to make a pattern.
@@ -22,8 +22,6 @@ pub struct Case<'a> {
     pub others: &'a [Arc<SegmentReport>],
     pub machine: Option<&'a Machine>,
     pub evidence: &'a Evidence,
-    /// For a segment of a trace: the median `queue` of the launches that had no backlog.
-    pub idle_wait: &'a dyn Fn(SegmentId) -> Option<Nanos>,
 }
 
 /// The stalls of one side, when they are more than noise.
@@ -70,7 +68,7 @@ impl<'a> Case<'a> {
     }
 
     pub fn is_trace(&self) -> bool {
-        self.evidence.trace.is_some()
+        self.evidence.is_trace
     }
 
     pub fn on_jetson(&self) -> bool {

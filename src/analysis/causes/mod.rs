@@ -22,11 +22,8 @@ use self::attribution::History;
 use self::case::Case;
 use self::evidence::Evidence;
 use crate::model::system::{Machine, Reading, SystemEvent};
-use crate::model::{Event, Nanos, SegmentId};
+use crate::model::{Event, SegmentId};
 use crate::report::{Diagnosis, SegmentReport, Stall};
-
-/// How many ended segments of a trace stay comparable with the devices that follow.
-const FELLOWS_KEPT: usize = 256;
 
 /// Gathers evidence as it passes, and judges segments by it.
 #[derive(Clone, Default)]
@@ -35,7 +32,6 @@ pub struct Investigator {
     reading: Option<Reading>,
     history: History,
     segments: BTreeMap<SegmentId, Evidence>,
-    ended_idle_waits: BTreeMap<SegmentId, Nanos>,
     halted: bool,
 }
 
@@ -106,7 +102,6 @@ impl Investigator {
             others,
             machine: self.machine.as_ref(),
             evidence: self.segments.get(&segment.id).unwrap_or(&nothing),
-            idle_wait: &|id| self.idle_wait(id),
         };
         let mut findings = rules::apply(&case);
         findings.sort_by_key(|finding| Reverse((finding.time_lost, finding.confidence)));
@@ -122,18 +117,6 @@ impl Investigator {
 
     /// The segment has had its last diagnosis.
     pub fn forget(&mut self, segment: SegmentId) {
-        if let Some(wait) = self.idle_wait(segment) {
-            self.ended_idle_waits.insert(segment, wait);
-            if self.ended_idle_waits.len() > FELLOWS_KEPT {
-                self.ended_idle_waits.pop_first();
-            }
-        }
         self.segments.remove(&segment);
-    }
-
-    fn idle_wait(&self, segment: SegmentId) -> Option<Nanos> {
-        let live =
-            self.segments.get(&segment).and_then(|evidence| evidence.trace.as_ref()?.median());
-        live.or_else(|| self.ended_idle_waits.get(&segment).copied())
     }
 }

@@ -103,4 +103,6 @@ impl Session {
 }
 
 #[cfg(test)]
+mod endurance;
+#[cfg(test)]
 mod tests;

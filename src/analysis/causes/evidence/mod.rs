@@ -1,12 +1,10 @@
 //! What is gathered about one segment, in memory that does not grow with its length.
 
 mod counters;
-mod idle_waits;
 mod tally;
 mod urge;
 
 pub use self::counters::Counters;
-use self::idle_waits::IdleWaits;
 pub use self::tally::{NOTABLE, Side, Tally};
 use self::urge::Urge;
 use super::attribution::{Attribution, History};
@@ -28,8 +26,7 @@ pub struct Evidence {
     pub attribution: Attribution,
     /// Stalls during which the probe was seen stopped by a signal.
     pub stopped: Tally,
-    /// Set for a profiler trace.
-    pub trace: Option<IdleWaits>,
+    pub is_trace: bool,
     /// The very first launch of an imported file, if it stalled. The probe warms up first.
     pub cold_launch: Option<Stall>,
     imported: bool,
@@ -63,9 +60,7 @@ impl Evidence {
     pub fn add_samples(&mut self, samples: &[Sample], history: &History) {
         self.first = self.first.or_else(|| samples.first()?.begins());
         if self.imported {
-            for sample in samples.iter().filter(|sample| sample.trace.is_some()) {
-                self.trace.get_or_insert_with(IdleWaits::new).add(sample);
-            }
+            self.is_trace |= samples.iter().any(|sample| sample.trace.is_some());
             return;
         }
         // The watch reports in batches, so samples run ahead of it.

@@ -10,11 +10,11 @@ const LEAST_LAG: Nanos = Nanos::micros(25);
 
 pub fn check(case: &Case) -> Option<Finding> {
     let (segment, device) = (case.segment, case.segment.device.as_ref()?);
-    // In a trace, a GPU with more work queued is not a late one.
-    let wait = |segment: &SegmentReport| match case.is_trace() {
-        true => (case.idle_wait)(segment.id),
-        false => figures(segment, Metric::Queue).map(|queue| queue.p50),
-    };
+    // In a trace, a GPU with more work queued is not a late one: `analysis::trace` judges those.
+    if case.is_trace() {
+        return None;
+    }
+    let wait = |segment: &SegmentReport| figures(segment, Metric::Queue).map(|queue| queue.p50);
     let fellows = case.others.iter().filter(|other| {
         let together = other.start < segment.start + segment.duration
             && segment.start < other.start + other.duration;
@@ -27,8 +27,7 @@ pub fn check(case: &Case) -> Option<Finding> {
     let ours = wait(segment).filter(|&ours| ours >= usual * 3 + LEAST_LAG)?;
 
     let same_model = fellow.device.as_ref().is_some_and(|other| other.name == device.name);
-    let clear = same_model && !case.is_trace();
-    let confidence = if clear { Confidence::Likely } else { Confidence::Possible };
+    let confidence = if same_model { Confidence::Likely } else { Confidence::Possible };
     let index = device.index;
     let summary = format!("GPU {index} starts kernels {ours} after the call, the others {usual}");
     let remedy = Remedy::new(format!(
@@ -36,12 +35,8 @@ pub fn check(case: &Case) -> Option<Finding> {
          node (`nvidia-smi topo -m`). Then probe it alone: `gpulat run --device {index}`"
     ));
     let mut finding = Finding::new(Cause::LateGpu, confidence, summary, remedy);
-    if case.is_trace() {
-        finding.evidence.push("Only launches with no earlier work ahead of them count".to_owned());
-    } else {
-        finding.time_lost = Some(case.spent(ours - usual));
-        finding.evidence.push("All were probed at the same time, with the same knobs".to_owned());
-    }
+    finding.time_lost = Some(case.spent(ours - usual));
+    finding.evidence.push("All were probed at the same time, with the same knobs".to_owned());
     if !same_model {
         finding.evidence.push("It is another model than the others".to_owned());
     }
