@@ -17,6 +17,8 @@ pub mod trace;
 pub use figure::Figure;
 pub use finding::{Cause, Confidence, Diagnosis, Finding, Process};
 pub use live::{Health, Live, Playback, Recording};
+#[cfg(test)]
+pub use segment::Share;
 pub use segment::{
     Blocked, Deadline, Figures, Occasions, Period, Report, SegmentReport, Stall, StallPattern,
     Stalls, Stretch,
