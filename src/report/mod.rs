@@ -4,6 +4,7 @@ pub mod budget;
 pub mod charts;
 pub mod compare;
 pub mod doctor;
+mod drift;
 mod figure;
 mod finding;
 mod live;
@@ -14,6 +15,7 @@ pub mod system;
 pub mod text;
 pub mod trace;
 
+pub use drift::{Hole, Shift};
 pub use figure::Figure;
 pub use finding::{Cause, Confidence, Diagnosis, Finding, Process};
 pub use live::{Health, Live, Playback, Recording};

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use super::trace::TraceSummary;
-use super::{Diagnosis, Figure};
+use super::{Diagnosis, Figure, Hole, Shift};
 use crate::model::system::{Machine, Reading};
 use crate::model::{
     ClockFit, ColdStep, Device, Knobs, Metric, Moment, Nanos, Phase, ProbeProcess, RunInfo,
@@ -59,6 +59,12 @@ pub struct SegmentReport {
     #[serde(skip)]
     pub further_figures: BTreeMap<(Metric, Figure), Nanos>,
     pub stalls: Stalls,
+    /// The usual launch changed a lot during the segment. A note says so too.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shift: Option<Shift>,
+    /// A file has no launches for a long time. A note says so too.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hole: Option<Hole>,
     /// One for each source, worst first.
     pub periods: Vec<Period>,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -91,3 +91,31 @@ fn sources_that_share_their_stalls_keep_their_own_periods() {
         assert_eq!(found, pair);
     }
 }
+
+/// A loop of 3,000 cycles: `cycle` gives each one's beginning and length, in µs.
+fn looped(cycle: impl Fn(i64) -> (i64, i64)) -> tempfile::NamedTempFile {
+    let rows = (0..3_000).map(cycle).map(|(due, took)| format!("{due},{}\n", due + took));
+    let file = tempfile::Builder::new().suffix(".csv").tempfile().unwrap();
+    std::fs::write(&file, format!("due_us,done_us\n{}", rows.collect::<String>())).unwrap();
+    file
+}
+
+fn segment(file: &tempfile::NamedTempFile) -> Value {
+    json(gpulat(&["analyze"]).arg(file.path()))["segments"][0].take()
+}
+
+#[test]
+fn a_lasting_change_and_a_hole_are_noted() {
+    let note = |cycle: fn(i64) -> (i64, i64), expected: &str| {
+        let notes = segment(&looped(cycle))["notes"].to_string();
+        assert!(notes.contains(expected), "{notes}");
+    };
+    note(
+        |n| (n * 10_000, if n < 1_500 { 2_000 } else { 8_000 }),
+        "rose from 2.00 ms to 8.00 ms at about 15.0 s.",
+    );
+    note(|n| (n * 10_000, if n / 500 == 2 { 2_000 } else { 8_000 }), "and later went back");
+    note(|n| (n * 10_000, 2_000 + 2 * n), "over time.");
+    note(|n| (n * 10_000 + n / 2_000 * 60_000_000, 2_000), "from 20.0 s on");
+    note(|n| (n * 10_000, if n % 2 == 0 { 2_000 } else { 8_000 }), "[]");
+}

@@ -6,6 +6,7 @@
 mod baseline;
 mod deadline;
 mod detector;
+mod drift;
 mod log;
 mod queue;
 mod round;
@@ -19,6 +20,7 @@ use std::collections::VecDeque;
 use self::baseline::Baseline;
 use self::deadline::{Misses, Schedule};
 use self::detector::Detector;
+use self::drift::Drift;
 use self::log::Log;
 use self::queue::Queue;
 use self::round::Rounds;
@@ -38,6 +40,9 @@ pub struct StallFinder {
     queue: Queue,
     baseline: Baseline,
     detector: Detector,
+    drift: Drift,
+    /// The samples are a profiler's: a program's launches, which are not alike.
+    traced: bool,
     log: Log,
     periods: Periods,
     misses: Option<Misses>,
@@ -59,6 +64,8 @@ impl StallFinder {
             queue: Queue::default(),
             baseline: Baseline::default(),
             detector: Detector::default(),
+            drift: Drift::default(),
+            traced: false,
             log: Log::new(start.at),
             periods: Periods::new(knobs.is_none()),
             misses: options.deadline.map(|limit| Misses::new(limit, Schedule::of(knobs))),
@@ -70,6 +77,7 @@ impl StallFinder {
     }
 
     pub fn push(&mut self, sample: &Sample) {
+        self.traced |= sample.trace.is_some();
         let mut complete = [None; 2];
         let mut slots = complete.iter_mut();
         self.rounds.push(sample, |round| slots.next().into_iter().for_each(|s| *s = Some(round)));
@@ -123,6 +131,25 @@ impl StallFinder {
             ..self.log.stalls()
         };
         report.stalls.pattern = self.pattern(report);
+        if !self.traced {
+            self.note_drift(report);
+        }
+    }
+
+    fn note_drift(&self, report: &mut SegmentReport) {
+        report.shift = self.drift.shift();
+        report.hole = self.drift.hole().filter(|_| report.knobs.is_none());
+        if let Some(shift) = report.shift {
+            let mut note = format!("{shift} The percentiles mix these levels.");
+            if self.options.stall_threshold.is_none() {
+                note +=
+                    " The stall threshold follows the usual launch: --stall-threshold fixes it.";
+            }
+            report.notes.push(note);
+        }
+        report.notes.extend(report.hole.map(|hole| {
+            format!("{hole} That is no stall, but the rate and the share of time lost include it.")
+        }));
     }
 
     fn enqueue(&mut self, round: Round) {
@@ -152,6 +179,7 @@ impl StallFinder {
                 let recent = self.log.recent();
                 self.periods.launched(round.begins, self.judged, resumed.is_some(), recent);
             }
+            self.drift.learn(&round);
             self.baseline.learn(round);
             self.judged += 1;
         }
