@@ -30,7 +30,6 @@ pub struct Collector {
     samples: Vec<Sample>,
     /// The widest bound of the samples that were placed since the last calibration.
     widest: Nanos,
-    said_backing_off: bool,
     said_jump: bool,
     said_blocked: Moment,
 }
@@ -48,7 +47,6 @@ impl Collector {
             exchanges: Vec::new(),
             samples: Vec::new(),
             widest: Nanos::ZERO,
-            said_backing_off: false,
             said_jump: false,
             said_blocked: Moment::START,
         };
@@ -106,7 +104,7 @@ impl Collector {
             events.push(Event::Dropped { segment, at: now, count });
         }
         let active = is_governed(knobs) && station.governor.backing_off;
-        if std::mem::replace(&mut self.said_backing_off, active) != active {
+        if self.signals.backing_off.swap(active, Relaxed) != active {
             events.push(Event::Backoff { segment, at: now, active });
         }
         let oldest = self.flights.iter().filter_map(|flight| flight.now()).min();

@@ -1,7 +1,7 @@
 //! `--rate auto`: as fast as 2 kHz, but gentle on a neighbour.
 //!
 //! Each launch that waits behind another context forces a context switch, which that context pays
-//! for. So the rate is held where only about a hundred launches a second have to wait.
+//! for. So the rate is held where under a hundred launches a second have to wait.
 
 use crate::model::{Knobs, Load, Memory, Metric, Moment, Nanos, Rate, Sample};
 
@@ -104,7 +104,7 @@ mod tests {
             run(&mut governor, 0, 1_000, period, Nanos::ZERO);
             run(&mut governor, 1_000, 2_000, period, busy);
             let waits = run(&mut governor, 2_000, 12_000, period, busy);
-            assert!((850..1_150).contains(&waits) && governor.backing_off, "{waits}");
+            assert!((720..980).contains(&waits) && governor.backing_off, "{waits}");
             run(&mut governor, 12_000, 13_000, period, Nanos::ZERO);
             assert_eq!((governor.interval(), governor.backing_off), (Nanos::micros(500), false));
         }

@@ -40,6 +40,8 @@ pub struct Signals {
     pub dropped: AtomicU64,
     /// The nanoseconds between rounds that `--rate auto` allows.
     pub auto_interval: AtomicI64,
+    /// `--rate auto` is sparing a neighbour, which calibration should do too.
+    pub backing_off: AtomicBool,
     /// Stamps no longer fit the clock map.
     pub recalibrate: AtomicBool,
 }

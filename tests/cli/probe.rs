@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::support::{failure, fake, json, stderr};
+use crate::support::{failure, fake, json, stderr, text};
 
 /// The segments of a short run that sleeps between launches, to spare the other tests' cores.
 fn run(flags: &str, settings: &[&str]) -> Vec<Value> {
@@ -52,6 +52,20 @@ fn kernels_graphs_streams_and_threads_combine() {
 #[test]
 fn a_round_has_a_sample_for_each_stream() {
     assert_eq!(run("--streams 7", &[])[0]["samples"].as_u64().unwrap() % 7, 0);
+}
+
+#[test]
+fn flat_out_each_launch_is_sent_once_and_begins_where_the_last_ended() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("max.gpulat");
+    json(fake::gpulat("run --rate max --duration 20ms --record", &[]).arg(&file));
+    let csv = text(crate::support::gpulat(&["export", "--format", "csv"]).arg(&file));
+    let instants =
+        |row: &str| -> Vec<i64> { row.split(',').filter_map(|cell| cell.parse().ok()).collect() };
+    let rows: Vec<_> = csv.lines().map(instants).filter(|row| row.len() >= 6).collect();
+    let (due, done) = (0, 5);
+    assert!(rows.windows(2).all(|pair| pair[1][due] >= pair[0][done]));
+    assert!(rows.windows(2).any(|pair| pair[1][due] == pair[0][done]));
 }
 
 #[test]

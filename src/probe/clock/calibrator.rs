@@ -15,6 +15,7 @@ const TIMEOUT: Nanos = Nanos::millis(3);
 /// A longer exchange means that the kernel was preempted, which spoils its count of cycles.
 const UNDISTURBED: Nanos = Nanos::micros(100);
 const SHORTEST_INTERVAL: Nanos = Nanos::millis(5);
+const SHORTEST_BESIDE_A_NEIGHBOUR: Nanos = Nanos::millis(300);
 const LONGEST_INTERVAL: Nanos = Nanos::secs(1);
 /// The slope is known to twice the bound over the time observed. Looking ahead by this share of
 /// that time adds a sixth to the bound, and a quarter at the far end of the dither.
@@ -61,8 +62,9 @@ impl Calibrator {
         let to = self.clock.now();
         out.offer(Message::Calibrated { from, to, cycles });
 
-        let interval =
-            (to - self.since).scaled(LOOK_AHEAD).clamp(SHORTEST_INTERVAL, LONGEST_INTERVAL);
+        let sparing = out.signals.backing_off.load(Ordering::Relaxed);
+        let shortest = if sparing { SHORTEST_BESIDE_A_NEIGHBOUR } else { SHORTEST_INTERVAL };
+        let interval = (to - self.since).scaled(LOOK_AHEAD).clamp(shortest, LONGEST_INTERVAL);
         self.due = to + interval.scaled(0.5 + self.random.f64());
         Ok(to)
     }
