@@ -39,9 +39,63 @@ fn analyzed(launches: i64, spans: impl Fn(i64) -> [i64; 3]) -> Value {
         writeln!(csv, "{submit},{},{start},{}", submit + call, start + exec).unwrap();
         submit += call + 1_000_000;
     }
+    analyzed_csv(&csv, &[])
+}
+
+fn analyzed_csv(csv: &str, flags: &[&str]) -> Value {
     let file = tempfile::NamedTempFile::with_suffix(".csv").unwrap();
     std::fs::write(&file, csv).unwrap();
-    json(gpulat(&["analyze"]).arg(file.path()))
+    json(gpulat(&["analyze"]).arg(file.path()).args(flags))
+}
+
+/// A loop at 100 Hz. `row` gives each cycle's instants after it was due, in microseconds.
+fn cycles<const N: usize>(columns: &str, flags: &[&str], row: impl Fn(i64) -> [i64; N]) -> Value {
+    let mut csv = format!("due_ns,{columns}\n");
+    for cycle in 0..1_500 {
+        let due = cycle * 10_000_000;
+        let instants = row(cycle).map(|micros| (due + micros * 1_000).to_string());
+        writeln!(csv, "{due},{}", instants.join(",")).unwrap();
+    }
+    analyzed_csv(&csv, flags)["segments"][0].take()
+}
+
+#[test]
+fn missed_deadlines_are_the_verdict_though_no_cycle_stands_out() {
+    let verdict = |limit| cycles("done_ns", &["--deadline", limit], |_| [6_000])["verdict"].take();
+    assert_eq!(verdict("5ms"), "1,500 of 1,500 cycles missed the deadline of 5.00 ms");
+    assert_eq!(verdict("7ms"), "The file shows no stalls");
+}
+
+#[test]
+fn one_stall_of_a_millisecond_is_no_jitter() {
+    let report = analyzed(2_000, |launch| [5, if launch == 900 { 895 } else { 2 }, 1]);
+    let verdict = &report["segments"][0]["verdict"];
+    assert_eq!(verdict, "The file shows one stall of 901 µs, waiting for the GPU");
+}
+
+#[test]
+fn a_steady_wait_well_short_of_a_time_slice_is_only_possibly_a_rival() {
+    let finding = |queue: i64| {
+        analyzed(1_000, |launch| [5, queue + launch % 61, 5])["segments"][0]["findings"][0].take()
+    };
+    assert_eq!(finding(210)["confidence"], "possible");
+    assert_eq!(finding(210)["summary"], "Most launches wait 239 µs for the GPU");
+    assert_eq!(finding(2_100)["confidence"], "likely");
+}
+
+#[test]
+fn advice_on_a_file_follows_the_columns_that_it_has() {
+    let done = |cycle| if cycle % 100 == 50 { 7_000 } else { 2_000 };
+    let bare = cycles("done_ns", &[], |cycle| [done(cycle)]);
+    assert!(bare["next_steps"].to_string().contains("Log submit_ns and return_ns too"));
+    assert!(bare["ruled_out"][0].is_null());
+
+    let submit = cycles("submit_ns,done_ns", &[], |cycle| [70, done(cycle)]);
+    assert!(submit["next_steps"].to_string().contains("Log return_ns too"));
+    assert!(submit["ruled_out"][0].as_str().unwrap().starts_with("`wake`"));
+
+    let call = cycles("submit_ns,return_ns,done_ns", &[], |cycle| [70, 80, done(cycle)]);
+    assert!(call["next_steps"].to_string().contains("Log start_ns and end_ns too"), "{call:#}");
 }
 
 #[test]

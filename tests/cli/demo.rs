@@ -81,3 +81,42 @@ fn a_seed_repeats_a_run() {
     assert_eq!(run("7"), run("7"));
     assert_ne!(run("7"), run("8"));
 }
+
+fn verdict(flags: &str) -> String {
+    segments(flags)[0]["verdict"].as_str().unwrap().to_owned()
+}
+
+#[test]
+fn the_verdict_never_denies_a_limit_that_the_user_gave() {
+    let stopped = verdict("--demo --rate 100 --stop-on 500us");
+    assert!(stopped.starts_with("Stopped by a launch that took 9"), "{stopped}");
+
+    let segment = &segments("--demo=quiet --duration 400ms --stall-threshold 10us")[0];
+    let counted = format!("The probe saw {} stalls over 10.0 µs", segment["stalls"]["count"]);
+    assert!(segment["verdict"].as_str().unwrap().starts_with(&counted), "{segment:#}");
+
+    let missed = verdict("--demo --duration 4s --deadline 500us");
+    assert!(missed.contains("Xorg") && missed.ends_with("the deadline of 500 µs"), "{missed}");
+}
+
+#[test]
+fn a_probe_too_slow_to_meet_the_stalls_says_so() {
+    let segment = &segments("--demo --rate 20 --duration 6s --seed 3")[0];
+    assert!(segment["verdict"].as_str().unwrap().starts_with("The rate is too low to judge"));
+    assert!(segment["next_steps"].to_string().contains("--rate 1000"));
+}
+
+#[test]
+fn a_median_far_above_its_reference_is_the_verdict() {
+    let segment = &segments("--demo=late-gpu --device 2 --duration 1s")[0];
+    assert!(segment["verdict"].as_str().unwrap().ends_with("times the reference for this GPU"));
+    assert!(segment["next_steps"].to_string().contains("gpulat doctor"));
+    assert!(verdict("--demo=late-gpu --device 1 --duration 1s").starts_with("The probe saw"));
+}
+
+#[test]
+fn a_probe_that_allocates_nothing_is_not_told_to_allocate_once() {
+    let findings = &segments("--demo=monitor-polling --rate 100")[0]["findings"];
+    assert_eq!(findings[0]["processes"][0]["name"], "jtop");
+    assert!(findings[1].is_null(), "{findings:#}");
+}

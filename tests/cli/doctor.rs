@@ -57,6 +57,27 @@ fn the_fastest_power_mode_is_looked_up_by_name() {
 }
 
 #[test]
+fn without_maxn_the_mode_with_most_watts_is_the_fastest() {
+    let nx = ["MODE_15W_2CORE", "MODE_10W_2CORE", "MODE_20W_6CORE", "MODE_20W_2CORE", "MINE"];
+    let cases: [(&[&str], u32, Option<u32>); 5] = [
+        (&["15W", "7W"], 1, Some(0)),
+        (&["15W", "7W"], 0, None),
+        (&nx, 1, Some(2)),
+        (&nx, 3, None),
+        (&nx, 4, None),
+    ];
+    for (names, present, better) in cases {
+        let modes = names.iter().enumerate();
+        let modes = modes.map(|(id, name)| format!("< POWER_MODEL ID={id} NAME={name} >\n"));
+        let system = System::orin_jetpack_6()
+            .file("etc/nvpmodel/board.conf", modes.collect::<String>())
+            .file("var/lib/nvpmodel/status", format!("pmode:{present:04}"));
+        let fix = json!(better.map(|id| format!("`sudo nvpmodel -m {id}`")));
+        assert_eq!(field(&checkup(&system, &[]), "power-mode")["fix"], fix, "{names:?} {present}");
+    }
+}
+
+#[test]
 fn finds_the_desktop_and_the_clients_that_can_submit_work() {
     let system = System::orin_jetpack_6()
         .process(1731, "Xorg", &[])

@@ -7,9 +7,12 @@ use serde::Deserialize;
 use super::case::{Case, idle_gap};
 use crate::model::text::printable;
 use crate::model::{Knobs, Metric, Nanos, Rate, Wait};
+use crate::report::Finding;
 
 /// Two quiet runs differ by about this much, and hosts differ by more.
 const MARGIN: f64 = 1.5;
+/// More than hosts differ.
+const FAR: f64 = 3.0;
 
 static REFERENCES: LazyLock<Vec<Reference>> = LazyLock::new(|| {
     let table = include_str!("../../../assets/reference-figures.csv");
@@ -54,6 +57,18 @@ pub fn sentence(case: &Case) -> Option<String> {
     Some(format!(
         "The median {metric} takes {median}, {judgement}: {range} on {conditions} (source: {source})"
     ))
+}
+
+/// A median far above its reference, unless the findings account for it.
+pub fn far_above(case: &Case, findings: &[Finding]) -> Option<String> {
+    let knobs = case.knobs().filter(|knobs| is_plain(knobs))?;
+    let reference = find(case.segment.device.as_ref()?.name.as_deref()?, knobs.graph)?;
+    let (metric, median) = (reference.metric, case.figures(reference.metric)?.p50);
+    let ratio = median.as_f64() / reference.high_ns.as_f64();
+    let explained: Nanos = findings.iter().filter_map(|finding| finding.time_lost).sum();
+    (ratio >= FAR && explained < case.spent(median - reference.high_ns) / 2).then(|| {
+        format!("The median {metric} takes {median}, {ratio:.1} times the reference for this GPU")
+    })
 }
 
 fn find(name: &str, graph: u32) -> Option<&'static Reference> {

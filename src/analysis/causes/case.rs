@@ -16,6 +16,8 @@ const GRAVE: Nanos = Nanos::millis(10);
 const BRIEF: Nanos = Nanos::secs(2);
 /// A median needs so many launches.
 const ENOUGH_SAMPLES: u64 = 10;
+/// A slower probe passes between the stalls of a desktop for seconds on end.
+const SPARSE_HERTZ: f64 = 30.0;
 
 pub struct Case<'a> {
     pub segment: &'a SegmentReport,
@@ -108,6 +110,16 @@ impl<'a> Case<'a> {
     /// `each` for every launch, all together.
     pub fn spent(&self, each: Nanos) -> Nanos {
         each.scaled(self.segment.samples as f64)
+    }
+
+    /// The probe's rate, if it is too low for an absence of stalls to mean much.
+    pub fn sparse_rate(&self) -> Option<f64> {
+        self.knobs().and(self.segment.rate_hz).filter(|&rate| rate < SPARSE_HERTZ)
+    }
+
+    /// Whether the launches come from the probe, which does nothing to make its own calls slow.
+    pub fn is_lone_probe(&self) -> bool {
+        self.knobs().is_some_and(|knobs| knobs.threads == 1) && !self.allocates()
     }
 
     pub fn allocates(&self) -> bool {

@@ -1,14 +1,17 @@
 //! For stalls that no rule is sure of: what was ruled out, and what to try next.
 
+use strum::VariantArray;
+
 use super::case::{Case, Trouble};
 use super::evidence::Side;
-use super::words;
+use super::{baseline, words};
 use crate::model::system::{Role, Signal};
 use crate::model::text::counted;
-use crate::model::{Memory, Nanos};
+use crate::model::{Memory, Nanos, Phase, Point};
 use crate::report::{Cause, Confidence, Finding};
 
 const MAY_STALL_US: &[Role] = &[Role::Desktop, Role::Other, Role::Monitor];
+const DOCTOR: &str = "Check the machine's settings: `gpulat doctor`";
 
 /// Returns what was ruled out, and the next steps.
 pub fn advice(case: &Case, findings: &[Finding]) -> (Vec<String>, Vec<String>) {
@@ -16,8 +19,22 @@ pub fn advice(case: &Case, findings: &[Finding]) -> (Vec<String>, Vec<String>) {
     let open = open.filter(|trouble| !findings.iter().any(|f| settles(f, trouble.side)));
     match open.max_by_key(|trouble| trouble.lost) {
         Some(trouble) => (ruled_out(case, &trouble), next_steps(case, &trouble)),
-        None => (Vec::new(), Vec::new()),
+        None => (Vec::new(), without_stalls(case, findings)),
     }
+}
+
+fn without_stalls(case: &Case, findings: &[Finding]) -> Vec<String> {
+    if baseline::far_above(case, findings).is_some() {
+        let compare = "Probe another GPU or machine of this model, and compare the runs with \
+                       `gpulat compare`: the phase that differs shows where to look";
+        return vec![DOCTOR.to_owned(), compare.to_owned()];
+    }
+    let faster = "Launch often enough to meet the stalls: `gpulat run --rate 1000`";
+    case.sparse_rate()
+        .filter(|_| findings.is_empty())
+        .map(|_| faster.to_owned())
+        .into_iter()
+        .collect()
 }
 
 /// Whether the finding leaves nothing to look for on that side.
@@ -46,6 +63,7 @@ fn ruled_out(case: &Case, trouble: &Trouble) -> Vec<String> {
                 .push("The GPU: the time is lost before the launch or after the kernel".to_owned());
         }
         Side::Gpu => lines.push("The host: the time is lost after the call returned".to_owned()),
+        Side::Unknown => lines.extend(Phase::VARIANTS.iter().filter_map(|&p| steady(case, p))),
         _ => {}
     }
     if outcome.tested.contains(&Signal::Woke) {
@@ -74,11 +92,35 @@ fn ruled_out(case: &Case, trouble: &Trouble) -> Vec<String> {
     lines
 }
 
+/// Clears a phase that the file does have, when it takes no part in the stalls of unknown phase.
+fn steady(case: &Case, phase: Phase) -> Option<String> {
+    let usual = case.figures(phase.metric())?.p50;
+    let (mut own, mut all) = (Nanos::ZERO, Nanos::ZERO);
+    for stall in case.segment.stalls.recent.iter().filter(|stall| stall.phase.is_none()) {
+        own += (stall.phases[phase as usize]? - usual).max(Nanos::ZERO);
+        all += stall.excess;
+    }
+    let place = phase.in_words();
+    (own * 10 < all).then(|| format!("`{phase}` ({place}): it stays near {usual} in these stalls"))
+}
+
+/// Asks for the columns that the file lacks: first for those that need only the host's clock.
+fn log_more(case: &Case) -> Option<String> {
+    let host = [(Point::Submit, "submit_ns"), (Point::Return, "return_ns")];
+    let gpu = [(Point::Start, "start_ns"), (Point::End, "end_ns")];
+    [host, gpu].into_iter().find_map(|columns| {
+        let missing = columns.into_iter().filter(|&(point, _)| !case.evidence.has(point));
+        let names: Vec<_> = missing.map(|(_, name)| name).collect();
+        (!names.is_empty())
+            .then(|| format!("Log {} too, to see where the time goes", names.join(" and ")))
+    })
+}
+
 fn next_steps(case: &Case, trouble: &Trouble) -> Vec<String> {
     let mut steps = Vec::new();
     let Some(knobs) = case.knobs() else {
         if trouble.side == Side::Unknown {
-            steps.push("Log submit_ns and return_ns too, to see where the time goes".to_owned());
+            steps.extend(log_more(case));
         }
         steps.push(
             "Run `gpulat run --app PID` on that machine beside the program: a file cannot show \
@@ -108,6 +150,6 @@ fn next_steps(case: &Case, trouble: &Trouble) -> Vec<String> {
     if knobs.memory == Memory::Managed {
         steps.push("Try `--memory mapped`: managed memory has a long tail of its own".to_owned());
     }
-    steps.push("Check the machine's settings: `gpulat doctor`".to_owned());
+    steps.push(DOCTOR.to_owned());
     steps
 }

@@ -42,6 +42,12 @@ pub fn place(phase: Option<Phase>) -> String {
     phase.map(|phase| format!(", {}", phase.in_words())).unwrap_or_default()
 }
 
+/// One of our sentences as a later part of another. None begins with a name.
+pub fn continuing(sentence: &str) -> String {
+    let mut letters = sentence.chars();
+    letters.next().into_iter().flat_map(char::to_lowercase).chain(letters).collect()
+}
+
 pub fn process(client: &Client) -> Process {
     Process { pid: client.pid, name: client.name.clone() }
 }

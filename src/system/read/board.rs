@@ -25,9 +25,27 @@ pub fn read(tree: &Tree, machine: &mut Machine) {
     let id = status.split_whitespace().find_map(|word| word.strip_prefix("pmode:")?.parse().ok());
     machine.power_mode_id = id;
     machine.power_mode = modes.iter().find(|mode| Some(mode.0) == id).map(|mode| mode.1.clone());
-    // Mode 0 is not always the fastest.
+    machine.fastest_power_mode_id = fastest_mode(&modes, id);
+}
+
+/// Mode 0 is not always the fastest, and not every board has a MAXN.
+fn fastest_mode(modes: &[(u32, String)], present: Option<u32>) -> Option<u32> {
     let uncapped = modes.iter().filter(|(_, name)| name.starts_with("MAXN"));
-    machine.fastest_power_mode_id = uncapped.max_by_key(|(_, name)| name.len()).map(|mode| mode.0);
+    if let Some((id, _)) = uncapped.max_by_key(|(_, name)| name.len()) {
+        return Some(*id);
+    }
+    // A mode whose name gives no watts is the user's own, and cannot be ranked.
+    let (present, name) = modes.iter().find(|(id, _)| Some(*id) == present)?;
+    let watts = amount(name, "W")?;
+    // Modes of equal watts trade cores for clocks, so none of them is the fastest.
+    let stronger = modes.iter().filter(|(_, name)| amount(name, "W") > Some(watts));
+    let best = stronger.max_by_key(|(_, name)| (amount(name, "W"), amount(name, "CORE")));
+    Some(best.map_or(*present, |(id, _)| *id))
+}
+
+/// "MODE_20W_6CORE" has 20 of "W" and 6 of "CORE".
+fn amount(name: &str, unit: &str) -> Option<u32> {
+    name.split('_').find_map(|word| word.strip_suffix(unit)?.parse().ok())
 }
 
 fn soc(compatible: &str) -> Option<String> {

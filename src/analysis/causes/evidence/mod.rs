@@ -4,6 +4,8 @@ mod counters;
 mod tally;
 mod urge;
 
+use strum::VariantArray;
+
 pub use self::counters::Counters;
 pub use self::tally::{NOTABLE, Side, Tally};
 use self::urge::Urge;
@@ -30,6 +32,8 @@ pub struct Evidence {
     /// The very first launch of an imported file, if it stalled. The probe warms up first.
     pub cold_launch: Option<Stall>,
     imported: bool,
+    /// Indexed by `Point`: whether an imported file has that instant.
+    points: [bool; Point::VARIANTS.len()],
     /// Nothing of the probe's own can be ahead of a launch.
     alone: bool,
     urges: [Urge; Side::COUNT],
@@ -61,6 +65,9 @@ impl Evidence {
         self.first = self.first.or_else(|| samples.first()?.begins());
         if self.imported {
             self.is_trace |= samples.iter().any(|sample| sample.trace.is_some());
+            for (seen, &point) in self.points.iter_mut().zip(Point::VARIANTS) {
+                *seen = *seen || samples.iter().any(|sample| sample.at(point).is_some());
+            }
             return;
         }
         // The watch reports in batches, so samples run ahead of it.
@@ -83,6 +90,10 @@ impl Evidence {
         if self.alone && wait >= Some(BEHIND_ANOTHER) {
             self.urges[Side::Gpu as usize].raise(self.now);
         }
+    }
+
+    pub fn has(&self, point: Point) -> bool {
+        self.points[point as usize]
     }
 
     pub fn add_blocked(&mut self, phase: Phase, at: Moment) {

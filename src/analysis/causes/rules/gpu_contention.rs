@@ -13,7 +13,7 @@ use crate::report::{Cause, Confidence, Finding, Process};
 
 pub const RIVALS: &[Role] = &[Role::Desktop, Role::Other];
 /// Half of the shortest time slice. Allocations hold the call up for less.
-const SLICE_LIKE: Nanos = Nanos::micros(500);
+pub const SLICE_LIKE: Nanos = Nanos::micros(500);
 
 pub fn check(case: &Case) -> Option<Finding> {
     let sides = [Side::Gpu, Side::Call].map(|side| case.trouble(side));

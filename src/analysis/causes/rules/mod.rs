@@ -24,7 +24,6 @@ use crate::report::remedy::Remedy;
 use crate::report::{Cause, Confidence, Finding};
 
 pub fn apply(case: &Case) -> Vec<Finding> {
-    let monitor = monitor_polling::check(case);
     // A rule that explains the stalls exactly replaces the general one for their phase.
     let limit = cpu_quota::check(case).or_else(|| rt_throttle::check(case));
     let host = limit.or_else(|| host_stall::check(case));
@@ -39,8 +38,10 @@ pub fn apply(case: &Case) -> Vec<Finding> {
         backlog::check,
         late_gpu::check,
     ];
-    let findings = [contention, host, monitor].into_iter();
-    findings.chain(rest.iter().map(|rule| rule(case))).flatten().collect()
+    let findings = [contention, host].into_iter().chain(rest.iter().map(|rule| rule(case)));
+    let mut findings: Vec<Finding> = findings.flatten().collect();
+    findings.extend(monitor_polling::check(case, &findings));
+    findings
 }
 
 /// A finding that explains the stalls of one side.

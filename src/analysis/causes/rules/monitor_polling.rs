@@ -1,6 +1,6 @@
 //! A monitoring tool holds a driver lock, or a core, each time that it polls.
 
-use super::{about, accuse, is_monitor};
+use super::{about, accuse, gpu_contention, is_monitor};
 use crate::analysis::causes::case::{Case, Trouble};
 use crate::analysis::causes::evidence::Side;
 use crate::analysis::causes::words;
@@ -13,11 +13,29 @@ use crate::report::{Cause, Confidence, Finding};
 const FASTEST_POLL: Nanos = Nanos::millis(190);
 const LONGEST_POLL: Nanos = Nanos::millis(20);
 
-pub fn check(case: &Case) -> Option<Finding> {
+pub fn check(case: &Case, others: &[Finding]) -> Option<Finding> {
     let troubles = || Side::ALL.into_iter().filter_map(|side| case.trouble(side));
     let caught = troubles().filter_map(|trouble| caught(case, &trouble));
     let caught = caught.max_by_key(|finding| finding.time_lost);
-    caught.or_else(|| troubles().find_map(|trouble| suspected(case, &trouble)))
+    caught.or_else(|| {
+        let (trouble, mut finding) = troubles().find_map(|t| Some((t, suspected(case, &t)?)))?;
+        if others.iter().any(|other| is_charged_with(case, other, &trouble)) {
+            finding.time_lost = None;
+        }
+        Some(finding)
+    })
+}
+
+/// Lost time is counted once, and a mere suspect yields it.
+fn is_charged_with(case: &Case, finding: &Finding, trouble: &Trouble) -> bool {
+    match finding.cause {
+        Cause::HostStall | Cause::CpuQuota | Cause::RtThrottle => {
+            trouble.side == Side::Host && finding.time_lost >= Some(trouble.lost)
+        }
+        Cause::SlowCall => trouble.side == Side::Call,
+        Cause::GpuContention => trouble.side == Side::Call && gpu_contention::claims(case, trouble),
+        _ => false,
+    }
 }
 
 fn caught(case: &Case, trouble: &Trouble) -> Option<Finding> {
@@ -34,7 +52,7 @@ fn caught(case: &Case, trouble: &Trouble) -> Option<Finding> {
     Some(finding)
 }
 
-fn suspected(case: &Case, trouble: &Trouble) -> Option<Finding> {
+pub fn suspected(case: &Case, trouble: &Trouble) -> Option<Finding> {
     let outcome = case.outcome(trouble.side);
     let near = |pid| outcome.lineup.near.iter().any(|client| client.pid == pid);
     let cleared = |pid| outcome.tested.contains(&Signal::Woke) && !near(pid);

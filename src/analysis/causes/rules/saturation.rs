@@ -1,6 +1,6 @@
 //! A rival that hardly rests: launches wait so often that none is an outlier.
 
-use super::gpu_contention::{self, RIVALS};
+use super::gpu_contention::{self, RIVALS, SLICE_LIKE};
 use crate::analysis::causes::case::{Case, figures, idle_gap};
 use crate::analysis::causes::evidence::{BEHIND_ANOTHER, Side};
 use crate::analysis::causes::words;
@@ -9,14 +9,19 @@ use crate::model::{Knobs, Load, Memory, Metric, Nanos};
 use crate::report::{Cause, Confidence, Finding};
 
 pub fn check(case: &Case) -> Option<Finding> {
-    let floor = BEHIND_ANOTHER + own_wait(case)?;
+    let own_wait = own_wait(case)?;
+    let floor = BEHIND_ANOTHER + own_wait;
     let in_call = case.on_jetson() && !case.allocates() && case.knobs().is_some_and(is_light);
     let metric = if in_call { Metric::Launch } else { Metric::Queue };
     let waits = case.figures(metric)?;
-    let (how_many, wait) =
-        [("Most launches wait", waits.p50), ("One launch in ten waits", waits.p90)]
-            .into_iter()
-            .find(|&(_, wait)| wait >= floor)?;
+    if waits.p90 < floor {
+        return None;
+    }
+    let is_the_rule = waits.p50 >= floor.min(waits.p90.scaled(0.8));
+    let (how_many, wait) = match is_the_rule {
+        true => ("Most launches wait", waits.p50),
+        false => ("One launch in ten waits", waits.p90),
+    };
     let lost = case.spent(waits.mean);
     // When they stand out as stalls, the other rule has more to say about them.
     let as_stalls = case.stalls_on(Side::Gpu).lost + case.stalls_on(Side::Call).lost;
@@ -30,7 +35,11 @@ pub fn check(case: &Case) -> Option<Finding> {
         _ => busy.iter().map(|&(client, _)| client).collect(),
     };
     let queued = case.figures(Metric::Queue).is_some_and(|queue| queue.p90 >= floor);
-    let clear = queued && case.figures(Metric::Exec).is_some();
+    let earlier = case.comparable(|_, _| {}).filter_map(|(other, _)| figures(other, metric));
+    let faster = earlier.map(|figures| figures.p50).min().filter(|&best| best * 4 < wait);
+    // A wait well short of a time slice may just be what this GPU takes.
+    let unlike_this_gpu = faster.is_some() || waits.p90 >= own_wait + SLICE_LIKE;
+    let clear = queued && unlike_this_gpu && case.figures(Metric::Exec).is_some();
     let confidence = if clear { Confidence::Likely } else { Confidence::Possible };
     let summary = format!("{how_many} {} for the GPU", wait.with_digits(2));
     let remedy = gpu_contention::remedy(case, &suspects);
@@ -41,8 +50,7 @@ pub fn check(case: &Case) -> Option<Finding> {
          has a median of {}",
         waits.p50
     ));
-    let earlier = case.comparable(|_, _| {}).filter_map(|(other, _)| figures(other, metric));
-    if let Some(best) = earlier.map(|figures| figures.p50).min().filter(|&best| best * 4 < wait) {
+    if let Some(best) = faster {
         finding.evidence.push(format!("An earlier segment with the same knobs had {best}"));
     }
     if let Some(load) = case.evidence.counters.gpu_load_percent.get().filter(|&load| load >= 50.0) {
@@ -50,6 +58,10 @@ pub fn check(case: &Case) -> Option<Finding> {
     }
     gpu_contention::accuse_busy(&mut finding, &busy);
     if busy.is_empty() {
+        if !unlike_this_gpu {
+            let caveat = "A slow or virtualised GPU can take as long with no rival at all";
+            finding.evidence.push(caveat.to_owned());
+        }
         let others = words::listed(case.clients(&[Role::Desktop, Role::Other, Role::App]));
         finding.evidence.extend(others.map(|who| format!("The GPU is also open in {who}")));
         finding.evidence.extend(gpu_contention::hidden(case));

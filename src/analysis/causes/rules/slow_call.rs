@@ -1,6 +1,6 @@
 //! The launch call waits for a lock in the driver while the GPU idles.
 
-use super::{about, accuse, gpu_contention, is_monitor, monitors_explain};
+use super::{about, accuse, gpu_contention, is_monitor, monitor_polling, monitors_explain};
 use crate::analysis::causes::case::{Case, Trouble, figures};
 use crate::analysis::causes::evidence::Side;
 use crate::model::{Load, Metric, Nanos};
@@ -30,7 +30,8 @@ fn spikes(case: &Case) -> Option<Finding> {
         case.trouble(Side::Call).or((case.allocates() && own.is_pattern()).then_some(own))?;
     let explained = case.gpu_may_power_off()
         || gpu_contention::claims(case, &trouble)
-        || monitors_explain(case, &trouble);
+        || monitors_explain(case, &trouble)
+        || (case.is_lone_probe() && monitor_polling::suspected(case, &trouble).is_some());
     if explained
         || !trouble.is_pattern()
         || (case.is_trace() && !stands_out_in_trace(case, &trouble))
@@ -40,7 +41,7 @@ fn spikes(case: &Case) -> Option<Finding> {
     let threads = case.knobs().is_some_and(|knobs| knobs.threads > 1);
     let clear = (trouble.period.is_some() && !case.is_trace()) || case.allocates() || threads;
     let confidence = if clear { Confidence::Likely } else { Confidence::Possible };
-    let mut finding = about(&trouble, Cause::SlowCall, confidence, remedy());
+    let mut finding = about(&trouble, Cause::SlowCall, confidence, remedy(case));
     finding
         .evidence
         .push("The time goes inside the launch call, not waiting for the GPU".to_owned());
@@ -81,13 +82,19 @@ fn slow_throughout(case: &Case) -> Option<Finding> {
     }
     let summary = format!("Most launch calls take {}", call.p50.with_digits(2));
     let confidence = if alone.is_some() { Confidence::Confirmed } else { Confidence::Likely };
-    let mut finding = Finding::new(Cause::SlowCall, confidence, summary, remedy());
+    let mut finding = Finding::new(Cause::SlowCall, confidence, summary, remedy(case));
     finding.time_lost = Some(case.spent(call.mean - alone.unwrap_or_default()));
     finding.evidence.extend(alone.map(|alone| format!("From one thread with no load: {alone}")));
     Some(finding)
 }
 
-fn remedy() -> Remedy {
+fn remedy(case: &Case) -> Remedy {
+    if case.is_lone_probe() {
+        return Remedy::new(
+            "The probe has one thread and allocates nothing, so look outside it: for a program \
+             that allocates or frees GPU memory, or queries the driver, at those times",
+        );
+    }
     Remedy::new(
         "Allocate once at start-up and reuse the buffers; submit from one thread; give each GPU \
          a process of its own",

@@ -149,3 +149,17 @@ fn the_quota_of_the_users_program_is_reported_though_the_probe_never_feels_it() 
     let finding = only(&segment, Cause::CpuQuota, Confidence::Confirmed);
     assert!(finding.summary.starts_with("Your program ran out") && pids(finding).is_empty());
 }
+
+#[test]
+fn only_a_probe_that_allocates_is_told_to_allocate_once() {
+    let nobody = |event: &mut SystemEvent| {
+        if let SystemEvent::Machine(machine) = event {
+            machine.clients.clear();
+        }
+    };
+    let fix = |run: &mut Run, seconds| {
+        only(&run.plain(seconds), Cause::SlowCall, Confidence::Likely).fix.clone()
+    };
+    assert!(fix(&mut Run::of(Scenario::MonitorPolling).tampered(nobody), 7).contains("outside it"));
+    assert!(fix(&mut Run::of(Scenario::SlowCall), 4).starts_with("Allocate once"));
+}
