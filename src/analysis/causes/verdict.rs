@@ -22,6 +22,8 @@ pub fn sentence(case: &Case, findings: &[Finding]) -> String {
     let news = [
         stalls(case, findings).or_else(|| stop(case)),
         misses(case),
+        segment.shift.map(clause),
+        segment.hole.map(clause),
         baseline::far_above(case, findings),
     ];
     let news = news.into_iter().flatten();
@@ -50,6 +52,10 @@ fn misses(case: &Case) -> Option<String> {
     let deadline = case.segment.deadline.filter(|deadline| deadline.misses > 0)?;
     let (misses, cycles) = (grouped(deadline.misses), counted(deadline.cycles, "cycle", "cycles"));
     Some(format!("{misses} of {cycles} missed the deadline of {}", deadline.limit))
+}
+
+fn clause(note: impl ToString) -> String {
+    note.to_string().trim_end_matches('.').to_owned()
 }
 
 fn culprits(finding: &Finding, partly: bool) -> String {
