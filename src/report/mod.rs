@@ -23,7 +23,7 @@ pub use live::{Health, Live, Playback, Recording};
 pub use segment::Share;
 pub use segment::{
     Blocked, Deadline, Figures, Occasions, Period, Report, SegmentReport, Stall, StallPattern,
-    Stalls, Stretch,
+    Stalls, Stretch, Thresholds,
 };
 
 /// The version of every JSON document.

@@ -115,6 +115,8 @@ pub struct Stalls {
     /// Unknown until there are enough samples for a baseline.
     #[serde(rename = "threshold_ns")]
     pub threshold: Option<Nanos>,
+    /// Those that the count stands on. Known when `threshold` is.
+    pub thresholds: Option<Thresholds>,
     /// The median that the threshold stands on: of the latest launches, as the baseline moves.
     #[serde(rename = "usual_ns")]
     pub usual: Option<Nanos>,
@@ -133,6 +135,31 @@ pub struct Stalls {
     pub stretches: Vec<Stretch>,
     #[serde(skip)]
     pub occasions: Occasions,
+}
+
+/// The threshold moves with the baseline, so the latest one need not fit every stall.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Thresholds {
+    /// Every stall was longer than this, unless it counts by `launch`.
+    #[serde(rename = "lowest_ns")]
+    pub lowest: Nanos,
+    /// Everything longer than this was a stall.
+    #[serde(rename = "highest_ns")]
+    pub highest: Nanos,
+    /// Set when some stalls count only because the launch itself took longer than this.
+    #[serde(rename = "launch_ns")]
+    pub launch: Option<Nanos>,
+}
+
+impl Stalls {
+    /// A threshold that is true of the count: "54.0 µs", or "2.50 ms, or 62.0 µs in launch".
+    pub fn counted_over(&self) -> Option<String> {
+        let Some(Thresholds { lowest, highest, launch }) = self.thresholds else {
+            return self.threshold.map(|threshold| threshold.to_string());
+        };
+        let whole = if self.count == 0 { highest } else { lowest };
+        Some(launch.map_or(whole.to_string(), |launch| format!("{whole}, or {launch} in launch")))
+    }
 }
 
 /// How often there were stalls over each of some sizes. A burst is one occasion.
@@ -194,6 +221,7 @@ pub enum StallPattern {
     #[default]
     TooShort,
     RateTooLow,
+    Crowded,
 }
 
 /// One delay, however many launches it held up.
@@ -222,6 +250,9 @@ pub struct Period {
     pub period: Nanos,
     /// Set when the stalls follow the count of launches rather than the clock.
     pub every_launches: Option<u64>,
+    /// The step of the launches' fixed grid, when a faster source could hide between them.
+    #[serde(rename = "may_beat_with_ns")]
+    pub may_beat_with: Option<Nanos>,
     pub phase: Option<Phase>,
     /// The typical size of its main stall.
     #[serde(rename = "stall_ns")]

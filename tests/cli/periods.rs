@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::support::generated::Effect::{Adds, Blocks};
 use crate::support::generated::{Pacing, QUEUE, Source, Trace, periods};
 use crate::support::period_cases::CASES;
-use crate::support::{fixture, gpulat, json};
+use crate::support::{fixture, gpulat, json, text};
 
 fn recorded(name: &str) -> Value {
     let file = fixture(&format!("samples/{name}.csv.gz"));
@@ -118,4 +118,84 @@ fn a_lasting_change_and_a_hole_are_noted() {
     note(|n| (n * 10_000, 2_000 + 2 * n), "over time.");
     note(|n| (n * 10_000 + n / 2_000 * 60_000_000, 2_000), "from 20.0 s on");
     note(|n| (n * 10_000, if n % 2 == 0 { 2_000 } else { 8_000 }), "[]");
+}
+
+#[test]
+fn a_step_is_not_irregular_and_its_threshold_fits_the_count() {
+    let step = |first, then| looped(move |n| (n * 10_000, if n < 1_500 { first } else { then }));
+    let up = step(2_010, 8_010);
+    assert_eq!(segment(&up)["stalls"]["pattern"], "too-short");
+    let report = text(gpulat(&["analyze"]).arg(up.path()));
+    assert!(report.contains(" over 2.51 ms (the usual moved"), "{report}");
+    let report = text(gpulat(&["analyze"]).arg(step(8_010, 2_010).path()));
+    assert!(report.contains("none over 8.51 ms"), "{report}");
+}
+
+/// About normal, with a standard deviation of 1,000.
+fn noise(seed: i64) -> i64 {
+    let mut rng = fastrand::Rng::with_seed(seed as u64);
+    (0..12).map(|_| rng.i64(-500..=500)).sum()
+}
+
+#[test]
+fn plain_spikes_in_a_control_loop_are_stalls_and_its_noise_is_not() {
+    // The step, the usual length, its deviation in thousandths, and the spike.
+    for (step, usual, deviation, spike) in
+        [(40_000, 15_000, 2_000, 20_000), (10_000, 5_000, 50, 950)]
+    {
+        let count = |spike: i64| {
+            let took = |n| usual + noise(n) * deviation / 1_000 + spike * i64::from(n % 30 == 29);
+            segment(&looped(|n| (n * step, took(n))))["stalls"]["count"].take()
+        };
+        assert_eq!(count(0), 0, "{usual}");
+        // The first comes before the spread is well known.
+        assert!(matches!(count(spike).as_u64(), Some(99..=100)), "{usual}");
+    }
+}
+
+#[test]
+fn a_long_kernel_does_not_hide_a_late_launch() {
+    let run = |demo| {
+        let flags = ["run", demo, "--graph", "701", "--duration", "4s", "--seed", "1"];
+        json(&mut gpulat(&flags))["segments"][0].take()
+    };
+    let beside = run("--demo=desktop");
+    let [period] = periods(&beside)[..] else { panic!("{}", beside["periods"]) };
+    assert!((period - 1e5).abs() < 500.0, "{period}");
+    assert_eq!(beside["periods"][0]["phase"], "queue");
+    assert_eq!(beside["periods"][0]["may_beat_with_ns"], Value::Null);
+    assert_eq!(run("--demo=quiet")["findings"].to_string(), "[]");
+}
+
+#[test]
+fn a_period_on_a_fixed_grid_may_be_a_beat() {
+    // A rival that is busy for 2 ms at 60 Hz meets every fifth launch.
+    let file = looped(|n| (n * 10_000, 310 + (2_000 - n * 10_000 % 50_000).max(0)));
+    assert_eq!(segment(&file)["periods"][0]["may_beat_with_ns"], 10_000_000);
+    let report = text(gpulat(&["analyze"]).arg(file.path()));
+    assert!(report.contains("every 50.00 ms, which may be a beat"), "{report}");
+    assert!(report.lines().next().unwrap().contains("beat"), "{report}");
+
+    let long = Trace::new(1, 3e6, 1e3, Pacing::Fixed).with(Source::new(1e5, Blocks(3e3)));
+    assert_eq!(long.analyze(&[])["periods"][0].get("may_beat_with_ns"), Some(&Value::Null));
+}
+
+#[test]
+fn only_a_low_rate_is_called_too_low() {
+    let pattern = |line: &str| {
+        let flags: Vec<_> = line.split(' ').collect();
+        json(&mut gpulat(&flags))["segments"][0]["stalls"]["pattern"].take()
+    };
+    assert_eq!(pattern("run --demo --rate 20 --duration 5s --seed 3"), "rate-too-low");
+    assert_eq!(pattern("run --demo=quiet --stall-threshold 10us --duration 1s"), "crowded");
+}
+
+#[test]
+fn rounding_is_no_stall() {
+    let count = |most: i64| {
+        let file = looped(|n| (n * 10_000, if noise(n) > 1_300 { most } else { 2_000 }));
+        segment(&file)["stalls"]["count"].as_u64().unwrap()
+    };
+    assert_eq!(count(3_000), 0);
+    assert!(count(4_000) > 200);
 }

@@ -25,7 +25,8 @@ pub fn rhythm(period: &Period) -> String {
         Some(launches) => counted(launches, "launch", "launches"),
         None => period.period.with_digits(4),
     };
-    format!("of {} every {every}", period.stall.with_digits(2))
+    let doubt = if period.may_beat_with.is_some() { " (maybe a beat)" } else { "" };
+    format!("of {} every {every}{doubt}", period.stall.with_digits(2))
 }
 
 pub fn stalls(trouble: &Trouble) -> String {

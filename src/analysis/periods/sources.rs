@@ -117,6 +117,7 @@ fn is_harmless(strand: &Strand) -> bool {
 
 fn describe(strand: &Strand, recent: &VecDeque<Stall>, trials: f64) -> Period {
     Period {
+        may_beat_with: None,
         period: strand.period(),
         every_launches: match strand.rhythm {
             Rhythm::Launches(count) => Some(count),

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 
 use super::Round;
+use super::level::{INTERRUPT, Level};
 use crate::analysis::order::{median, quantile};
 use crate::model::{Nanos, Phase};
 
@@ -12,16 +13,13 @@ const REFRESH: usize = 512;
 pub const WARM_UP: usize = 16;
 pub const FEWEST_ROUNDS: usize = 5;
 
-/// A stall lies this many spreads above the median: beyond any ordinary tail.
-const SPREADS: i64 = 10;
-/// Interrupts cost a host up to this much, however steady the launches are otherwise.
-const INTERRUPT: Nanos = Nanos::micros(50);
-
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Usual {
     pub length: Nanos,
     pub parts: [Nanos; 5],
     pub threshold: Nanos,
+    /// Set where the rest of a round is so long or uneven that it would hide a late launch.
+    pub launch: Option<Level>,
     pub cadence: Option<Cadence>,
 }
 
@@ -34,27 +32,40 @@ pub struct Cadence {
 }
 
 impl Usual {
-    pub fn of(rounds: &[Round]) -> Option<Self> {
+    /// `alike`: the rounds do the same work, as a loop's do and a traced program's do not.
+    fn of(rounds: &[Round], alike: bool) -> Option<Self> {
         if rounds.len() < FEWEST_ROUNDS {
             return None;
         }
         let mut lengths: Vec<Nanos> = rounds.iter().map(Round::length).collect();
         let limit = unhindered_limit(rounds, &mut lengths)?;
         lengths.retain(|&length| length <= limit);
-        let [low, lower, length, upper] =
-            [0.1, 0.25, 0.5, 0.75].map(|share| quantile(&mut lengths, share).unwrap_or_default());
-        // The lower half still tells the spread when stalls reach into the upper quartile.
-        let spread = (upper - lower).min((length - low) * 4);
-        let margin = (spread * SPREADS).max((length * 5).min(INTERRUPT)).max(length / 4);
+        let whole = Level::of(&mut lengths, alike)?;
         let kept = || rounds.iter().filter(|round| round.length() <= limit);
+        let launch = (whole.margin > INTERRUPT * 2 && alike)
+            .then(|| Level::of(&mut kept().filter_map(Round::launch).collect::<Vec<_>>(), alike))
+            .flatten()
+            .map(|launch| Level { margin: launch.margin.max(INTERRUPT), ..launch })
+            .filter(|launch| whole.margin > launch.margin * 2);
         Some(Self {
-            length,
+            length: whole.median,
             parts: std::array::from_fn(|phase| {
                 median(kept().map(|round| round.parts[phase])).unwrap_or_default()
             }),
-            threshold: length + margin.max(Nanos::micros(10)),
+            threshold: whole.threshold(),
+            launch,
             cadence: Cadence::of(rounds),
         })
+    }
+
+    pub fn is_slow(&self, round: &Round) -> bool {
+        round.length() > self.threshold || self.launch_excess(round).is_some()
+    }
+
+    /// By how much the launch alone was late, if that makes a stall.
+    pub fn launch_excess(&self, round: &Round) -> Option<Nanos> {
+        let level = self.launch?;
+        Some(round.launch()? - level.median).filter(|&excess| excess > level.margin)
     }
 }
 
@@ -89,13 +100,13 @@ impl Baseline {
     }
 
     /// The first rounds have no past, so they are judged against each other.
-    pub fn prime(&mut self, first: &[Round]) {
+    pub fn prime(&mut self, first: &[Round], alike: bool) {
         if self.usual.is_none() {
-            self.usual = Usual::of(&first[..first.len().min(WINDOW)]);
+            self.usual = Usual::of(&first[..first.len().min(WINDOW)], alike);
         }
     }
 
-    pub fn learn(&mut self, round: Round) {
+    pub fn learn(&mut self, round: Round, alike: bool) {
         if self.window.len() == WINDOW {
             self.window.pop_front();
         }
@@ -103,7 +114,7 @@ impl Baseline {
         self.fresh += 1;
         if self.fresh >= (self.window.len() / 2).clamp(2 * WARM_UP, REFRESH) {
             self.fresh = 0;
-            self.usual = Usual::of(self.window.make_contiguous());
+            self.usual = Usual::of(self.window.make_contiguous(), alike);
         }
     }
 }

@@ -32,7 +32,7 @@ struct Delay {
 impl Detector {
     /// Takes rounds in order of time. Returns the stall that this round shows to be over.
     pub fn judge(&mut self, round: Round, number: u64, usual: &Usual) -> Option<Found> {
-        let slow = |round: &Round| round.length() > usual.threshold;
+        let slow = |round: &Round| usual.is_slow(round);
         let overlaps =
             |delay: &&mut Delay| round.begins < delay.shadow && round.ends() > delay.round.begins;
         let Some(delay) = self.open.as_mut().filter(overlaps) else {
@@ -73,11 +73,17 @@ impl Delay {
 pub fn describe(round: &Round, usual: Option<&Usual>) -> Stall {
     let (length, parts) = usual.map(|usual| (usual.length, usual.parts)).unwrap_or_default();
     let excess = |phase: &Phase| round.parts[*phase as usize] - parts[*phase as usize];
-    let worst = Phase::VARIANTS.iter().copied().max_by_key(excess);
+    let whole = (round.length() - length).max(Nanos::ZERO);
+    // The ordinary ups and downs of a long kernel are no part of a late launch.
+    let late = usual.and_then(|usual| {
+        usual.launch_excess(round).filter(|&late| round.length() - late <= usual.threshold)
+    });
+    let suspects = if late.is_some() { &[Phase::Call, Phase::Queue] } else { Phase::VARIANTS };
+    let worst = suspects.iter().copied().max_by_key(excess);
     Stall {
         at: round.begins,
         length: round.length(),
-        excess: (round.length() - length).max(Nanos::ZERO),
+        excess: late.unwrap_or(whole),
         phase: worst.filter(|&phase| round.known[phase as usize]),
         phases: std::array::from_fn(|phase| round.known[phase].then_some(round.parts[phase])),
     }

@@ -7,6 +7,8 @@ mod baseline;
 mod deadline;
 mod detector;
 mod drift;
+mod level;
+mod limits;
 mod log;
 mod queue;
 mod round;
@@ -21,6 +23,7 @@ use self::baseline::Baseline;
 use self::deadline::{Misses, Schedule};
 use self::detector::Detector;
 use self::drift::Drift;
+use self::limits::Limits;
 use self::log::Log;
 use self::queue::Queue;
 use self::round::Rounds;
@@ -32,6 +35,8 @@ use crate::report::{SegmentReport, Stall, StallPattern, Stalls};
 const GAPS_KEPT: usize = 64;
 /// Fewer stalls than this cannot show a period.
 const FEWEST_FOR_A_PATTERN: u64 = 8;
+/// Rounds a second.
+const LOWEST_RATE: f64 = 30.0;
 
 #[derive(Clone)]
 pub struct StallFinder {
@@ -43,12 +48,15 @@ pub struct StallFinder {
     drift: Drift,
     /// The samples are a profiler's: a program's launches, which are not alike.
     traced: bool,
+    limits: Limits,
     log: Log,
     periods: Periods,
     misses: Option<Misses>,
     /// Stretches in which we measured nothing, until the rounds have passed them.
     gaps: VecDeque<(Moment, Moment)>,
     judged: u64,
+    /// Runs of stalls with no launch getting through, and the round that the latest ends on.
+    bursts: (u64, Option<u64>),
     /// The first round over `Options::stop_on`.
     tripped_by: Option<Round>,
     /// Found, and not yet taken.
@@ -66,11 +74,13 @@ impl StallFinder {
             detector: Detector::default(),
             drift: Drift::default(),
             traced: false,
+            limits: Limits::default(),
             log: Log::new(start.at),
             periods: Periods::new(knobs.is_none()),
             misses: options.deadline.map(|limit| Misses::new(limit, Schedule::of(knobs))),
             gaps: VecDeque::new(),
             judged: 0,
+            bursts: (0, None),
             tripped_by: None,
             fresh: Vec::new(),
         }
@@ -123,17 +133,25 @@ impl StallFinder {
     pub fn fill(&self, report: &mut SegmentReport) {
         let usual = self.baseline.usual();
         report.periods = self.periods.found().to_vec();
+        // Nothing can hide between rounds that overlap.
+        let grid =
+            usual.and_then(|usual| usual.cadence.filter(|c| c.fixed && c.interval > usual.length));
+        for period in report.periods.iter_mut().filter(|period| period.every_launches.is_none()) {
+            period.may_beat_with =
+                grid.map(|grid| grid.interval).filter(|&step| period.stall < step);
+        }
         report.deadline = self.misses.as_ref().map(Misses::report);
         report.stopped_by = self.tripped_by.map(|round| detector::describe(&round, usual.as_ref()));
         report.stalls = Stalls {
             threshold: self.usual().map(|usual| usual.threshold),
+            thresholds: self.usual().map(|usual| self.limits.around(&usual)),
             usual: usual.map(|usual| usual.length),
             ..self.log.stalls()
         };
-        report.stalls.pattern = self.pattern(report);
         if !self.traced {
             self.note_drift(report);
         }
+        report.stalls.pattern = self.pattern(report);
     }
 
     fn note_drift(&self, report: &mut SegmentReport) {
@@ -164,7 +182,7 @@ impl StallFinder {
         if rounds.is_empty() {
             return;
         }
-        self.baseline.prime(rounds);
+        self.baseline.prime(rounds, !self.traced);
         for &whole in rounds {
             let round = self.outside_gaps(whole);
             let resumed = self.leave_gaps(&whole);
@@ -173,6 +191,7 @@ impl StallFinder {
                 misses.judge(&round, usual.and_then(|usual| usual.cadence), resumed);
             }
             if let Some(usual) = &usual {
+                self.limits.judged(&round, usual);
                 if let Some(found) = self.detector.judge(round, self.judged, usual) {
                     self.record(found);
                 }
@@ -180,7 +199,7 @@ impl StallFinder {
                 self.periods.launched(round.begins, self.judged, resumed.is_some(), recent);
             }
             self.drift.learn(&round);
-            self.baseline.learn(round);
+            self.baseline.learn(round, !self.traced);
             self.judged += 1;
         }
         if let (Some(last), Some(usual)) = (rounds.last(), self.baseline.usual()) {
@@ -197,7 +216,8 @@ impl StallFinder {
             // The launch that stopped the run is a stall, even before there is a baseline.
             None => stop_on.filter(|_| self.tripped())?,
         };
-        Some(Usual { threshold, ..learnt.unwrap_or_default() })
+        let launch = learnt.and_then(|usual| usual.launch).filter(|_| stall_threshold.is_none());
+        Some(Usual { threshold, launch, ..learnt.unwrap_or_default() })
     }
 
     fn outside_gaps(&self, round: Round) -> Round {
@@ -215,6 +235,9 @@ impl StallFinder {
     }
 
     fn record(&mut self, found: Found) {
+        let (count, last) = self.bursts;
+        let apart = last.is_none_or(|last| found.rounds.0 > last + 1);
+        self.bursts = (count + u64::from(apart), Some(found.rounds.1));
         self.log.add(found.stall);
         self.periods.stalled(&found);
         self.fresh.push(found.stall);
@@ -224,14 +247,21 @@ impl StallFinder {
         let stalls = &report.stalls;
         // A period shows only where enough launches pass between its stalls.
         let crowded = stalls.count > self.judged / 4;
-        let sparse = report.knobs.is_some() && report.rate_hz.is_some_and(|rate| rate < 30.0);
+        let rate = self.judged as f64 / report.measured.as_secs_f64();
+        let sparse = rate.round() < LOWEST_RATE;
         match stalls.count {
             _ if report.periods.iter().any(|period| !period.harmless) => StallPattern::Periodic,
             _ if stalls.threshold.is_none() => StallPattern::TooShort,
+            // A probe this slow misses most stalls. A file's loop has only those that it met.
+            _ if sparse && report.knobs.is_some() => StallPattern::RateTooLow,
             0 => StallPattern::None,
-            _ if sparse => StallPattern::RateTooLow,
             1..FEWEST_FOR_A_PATTERN => StallPattern::TooShort,
-            _ if crowded => StallPattern::RateTooLow,
+            _ if crowded && sparse => StallPattern::RateTooLow,
+            _ if crowded => StallPattern::Crowded,
+            // However many launches a step makes late, it happened once.
+            _ if report.shift.is_some() && self.bursts.0 < FEWEST_FOR_A_PATTERN => {
+                StallPattern::TooShort
+            }
             _ => StallPattern::Irregular,
         }
     }

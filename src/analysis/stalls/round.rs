@@ -17,6 +17,8 @@ pub struct Round {
     pub parts: [Nanos; PHASES],
     /// Whether each part is that phase alone.
     pub known: [bool; PHASES],
+    /// The source tells when the call began and when the kernel did.
+    pub has_launch: bool,
     /// It begins when it was due.
     pub scheduled: bool,
     /// Since the thread's previous round began.
@@ -26,6 +28,12 @@ pub struct Round {
 impl Round {
     pub fn length(&self) -> Nanos {
         self.parts.iter().copied().sum()
+    }
+
+    /// From the call to the kernel's start.
+    pub fn launch(&self) -> Option<Nanos> {
+        let [_, call, queue, ..] = self.parts;
+        self.has_launch.then_some(call + queue)
     }
 
     pub fn ends(&self) -> Moment {
@@ -58,6 +66,7 @@ impl Round {
             begins,
             parts: [Nanos::ZERO; PHASES],
             known: [false; PHASES],
+            has_launch: sample.at(Point::Submit).and(sample.at(Point::Start)).is_some(),
             scheduled: from == Point::Due,
             interval: None,
         };

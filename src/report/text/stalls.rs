@@ -12,10 +12,14 @@ const WORST_SHOWN: usize = 3;
 
 pub fn stalls(page: &mut Page, source: &RunInfo, segment: &SegmentReport) {
     let stalls = &segment.stalls;
-    let Some(threshold) = stalls.threshold else {
+    let Some(threshold) = stalls.counted_over() else {
         return page.heading("Stalls: too few launches to tell what is usual");
     };
-    let usual = stalls.usual.map(|usual| format!(" ({usual} is usual)")).unwrap_or_default();
+    let usual = match (stalls.usual, segment.shift) {
+        (_, Some(shift)) => format!(" (the usual moved from {} to {})", shift.before, shift.after),
+        (Some(usual), None) => format!(" ({usual} is usual)"),
+        (None, None) => String::new(),
+    };
     if stalls.count == 0 {
         return page.heading(&format!("Stalls: none over {threshold}{usual}"));
     }
@@ -25,6 +29,10 @@ pub fn stalls(page: &mut Page, source: &RunInfo, segment: &SegmentReport) {
         stalls.time_lost,
         words::percent(segment.share_lost())
     ));
+    let moved = stalls.thresholds.filter(|all| all.highest > all.lowest.scaled(1.5));
+    if let Some(moved) = moved.filter(|_| segment.shift.is_some()) {
+        page.paragraph("  ", &format!("At times the threshold was as high as {}.", moved.highest));
+    }
     let mut phases: Vec<_> = stalls.by_phase.iter().collect();
     phases.sort_by_key(|(_, share)| std::cmp::Reverse(share.time_lost));
     let rows = phases.iter().map(|(phase, share)| {
@@ -48,6 +56,13 @@ pub fn periods(page: &mut Page, segment: &SegmentReport) {
     let pattern = match segment.stalls.pattern {
         StallPattern::Irregular => Some("Periods: none that matters; the stalls are irregular"),
         StallPattern::RateTooLow => Some("Periods: the rate of launches is too low to tell"),
+        StallPattern::Crowded => Some(
+            "Periods: over a quarter of the launches stalled, too many to tell; try a higher \
+             --stall-threshold",
+        ),
+        StallPattern::TooShort if segment.shift.is_some() && segment.stalls.count > 0 => {
+            Some("Periods: too few separate stalls to tell; see the note on the usual launch")
+        }
         StallPattern::TooShort if segment.stalls.count > 0 => {
             Some("Periods: too few stalls to tell; a period needs about 8 cycles")
         }
@@ -56,6 +71,14 @@ pub fn periods(page: &mut Page, segment: &SegmentReport) {
     pattern.into_iter().for_each(|heading| page.heading(heading));
     for period in &segment.periods {
         page.paragraph("  - ", &describe(period, segment));
+    }
+    if let Some(step) = segment.periods.iter().find_map(|period| period.may_beat_with) {
+        let beat = format!(
+            "The launches come every {step}, so they meet a shorter stall only when the two line \
+             up, and its source may repeat faster than shown. To find out, vary the loop's \
+             timing at random, or run `gpulat run` beside it."
+        );
+        page.paragraph("  ", &beat);
     }
 }
 
@@ -104,8 +127,9 @@ fn describe(period: &Period, segment: &SegmentReport) -> String {
         && segment.start + segment.duration - period.last < slack;
     let (first, last) = (words::moment(period.first), words::moment(period.last));
     format!(
-        "{}: {} times{}, {} lost; significance {:.0}{}",
+        "{}{}: {} times{}, {} lost; significance {:.0}{}",
         words::period(period),
+        if period.may_beat_with.is_some() { ", which may be a beat" } else { "" },
         grouped(period.count),
         if throughout { String::new() } else { format!(" from {first} to {last}") },
         period.time_lost,

@@ -59,7 +59,7 @@ pub fn render(scene: &Scene, segment: &SegmentReport, canvas: &mut Canvas) {
         }
     }
     let stalls = &segment.stalls;
-    let Some(threshold) = stalls.threshold else { return };
+    let Some(threshold) = stalls.counted_over() else { return };
     let count = span(counted(stalls.count, "stall", "stalls"), STRONG);
     let line = Line::from(vec![count.clone(), span(format!(" above {threshold}"), MUTED)]);
     if inside.height() >= 9 {

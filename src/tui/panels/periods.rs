@@ -89,6 +89,7 @@ fn sentence(period: &Period) -> Line<'static> {
         }
         None => {}
     }
+    line.extend(period.may_beat_with.map(|_| span(", maybe a beat", MUTED)));
     line
 }
 
@@ -104,6 +105,7 @@ fn none(segment: &SegmentReport) -> &'static str {
         StallPattern::None => "No stalls, so nothing repeats.",
         StallPattern::Irregular | StallPattern::Periodic => "The stalls keep to no period.",
         StallPattern::TooShort => "Too few stalls or seconds to tell whether they repeat.",
+        StallPattern::Crowded => "Too many launches stall to tell whether stalls repeat.",
         StallPattern::RateTooLow => "The rate is too low to tell whether stalls repeat.",
     }
 }

@@ -31,7 +31,7 @@ const COLUMNS: [Column; 7] = [
 pub fn render(scene: &Scene, segment: &SegmentReport, canvas: &mut Canvas) {
     let log = scene.stall_log();
     let Some(stall) = scene.viewing.stall.or(log.first().copied()) else {
-        let text = match segment.stalls.threshold {
+        let text = match segment.stalls.counted_over() {
             Some(threshold) => format!("No launch of this segment has stalled above {threshold}."),
             None => "Too few launches yet to tell a stall from the usual.".to_owned(),
         };

@@ -1,0 +1,45 @@
+//! How far above its median a span must lie to be a stall.
+
+use crate::analysis::order::quantile;
+use crate::model::Nanos;
+
+/// Interrupts cost a host up to this much, however steady the launches are otherwise.
+pub const INTERRUPT: Nanos = Nanos::micros(50);
+/// This many spreads lie beyond the long tail of a host's own jitter.
+const SPREADS: i64 = 10;
+/// That tail ends about here. A wider spread is the work's own, whose tail is short.
+const JITTER: Nanos = Nanos::millis(1);
+/// Over five standard deviations of a bell curve.
+const WIDE_SPREADS: f64 = 4.0;
+/// The units that a file may have rounded its times to.
+const TICKS: [Nanos; 2] = [Nanos::millis(1), Nanos::micros(100)];
+
+#[derive(Clone, Copy, Debug)]
+pub struct Level {
+    pub median: Nanos,
+    pub margin: Nanos,
+}
+
+impl Level {
+    /// `alike`: the spans are of the same work, so that less of a difference means something.
+    pub fn of(spans: &mut [Nanos], alike: bool) -> Option<Self> {
+        let [low, lower, median, upper] = [0.1, 0.25, 0.5, 0.75].map(|at| quantile(spans, at));
+        let median = median?;
+        // The lower half still tells the spread when stalls reach into the upper quartile.
+        let spread = (upper? - lower?).min((median - low?) * 4);
+        let (mut tail, mut share) = (spread * SPREADS, median / 4);
+        if alike {
+            // Few spans tell their spread poorly.
+            let spreads = WIDE_SPREADS + 48.0 / spans.len() as f64;
+            tail = tail.min(spread.scaled(spreads).max(JITTER));
+            share = share.min((median / 20).max(JITTER / 2));
+        }
+        let floor = (median * 5).clamp(Nanos::micros(10), INTERRUPT);
+        let tick = TICKS.into_iter().find(|tick| spans.iter().all(|span| span.0 % tick.0 == 0));
+        Some(Self { median, margin: tail.max(share).max(floor).max(tick.unwrap_or_default()) })
+    }
+
+    pub fn threshold(&self) -> Nanos {
+        self.median + self.margin
+    }
+}
