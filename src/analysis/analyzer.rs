@@ -6,7 +6,10 @@ use super::causes::Investigator;
 use super::segment::OpenSegment;
 use super::trace;
 use crate::model::system::{Machine, Reading, SystemEvent};
-use crate::model::{Event, Metric, Nanos, RunInfo, Sample, SegmentId, SegmentStart, SourceKind};
+use crate::model::text::counted;
+use crate::model::{
+    Event, Metric, Moment, Nanos, RunInfo, Sample, SegmentId, SegmentStart, SourceKind,
+};
 use crate::report::{Figure, Report, SCHEMA, SegmentReport};
 
 /// More than any machine has GPUs. Beyond it, the oldest is ended.
@@ -14,6 +17,8 @@ const MOST_OPEN: usize = 64;
 /// Ended segments older than these give up their stall log.
 const SEGMENTS_WITH_A_LOG: usize = 32;
 const MOST_WARNINGS: usize = 100;
+/// What the system's watchers saw during a stall arrives within this time after it.
+const AFTERMATH: Nanos = Nanos::millis(250);
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
@@ -37,7 +42,9 @@ pub struct Analyzer {
     open: Vec<OpenSegment>,
     ended: Vec<Arc<SegmentReport>>,
     warnings: Vec<String>,
-    tripped: bool,
+    /// When the launch that tripped it began. Later ones are left out.
+    cut: Option<Moment>,
+    closed: bool,
     investigator: Investigator,
 }
 
@@ -51,13 +58,20 @@ impl Analyzer {
             open: Vec::new(),
             ended: Vec::new(),
             warnings: Vec::new(),
-            tripped: false,
+            cut: None,
+            closed: false,
             investigator: Investigator::default(),
         }
     }
 
     pub fn ingest(&mut self, event: &Event) {
-        self.investigator.observe(event);
+        self.closed |= matches!(event, Event::SegmentStart(_)) && self.tripped();
+        if self.closed {
+            return;
+        }
+        if !matches!(event, Event::Samples { .. }) {
+            self.investigator.observe(event);
+        }
         match event {
             Event::Run(source) => self.source = source.clone(),
             Event::SegmentStart(start) => self.start(start),
@@ -65,12 +79,10 @@ impl Analyzer {
                 self.forward(*segment, event);
                 self.end(*segment);
             }
-            Event::Samples { segment, samples } => {
-                self.adopt(*segment, samples);
-                self.forward(*segment, event);
-            }
+            Event::Samples { segment, samples } => self.samples(*segment, samples, event),
             Event::Blocked { segment, since, at, .. } => {
-                self.tripped |= self.options.stop_on.is_some_and(|limit| *at - *since > limit);
+                let too_long = self.options.stop_on.is_some_and(|limit| *at - *since > limit);
+                self.cut_at(too_long.then_some(*since));
                 self.forward(*segment, event);
             }
             Event::Trace { segment, facts } => match self.ended_index(*segment) {
@@ -99,7 +111,12 @@ impl Analyzer {
 
     /// Whether a launch has taken longer than `Options::stop_on`.
     pub fn tripped(&self) -> bool {
-        self.tripped
+        self.cut.is_some()
+    }
+
+    /// Whether it has tripped so long ago that no further event can change the report.
+    pub fn closed(&self) -> bool {
+        self.closed
     }
 
     /// Whether there are stalls to explain, so that processes should be sampled closely.
@@ -137,6 +154,21 @@ impl Analyzer {
         self.open.push(OpenSegment::new(start, &self.options));
     }
 
+    fn samples(&mut self, segment: SegmentId, samples: &[Sample], event: &Event) {
+        self.adopt(segment, samples);
+        let Some(index) = self.open_index(segment) else { return };
+        self.open[index].ingest(event);
+        match self.open[index].cut() {
+            None => self.investigator.observe(event),
+            cut => {
+                let samples = samples.iter().filter(|one| one.begins() <= cut).copied().collect();
+                self.investigator.observe(&Event::Samples { segment, samples });
+            }
+        }
+        self.collect_stalls(index);
+        self.closed = self.tripped() && self.is_aftermath_over(samples);
+    }
+
     /// Samples whose segment's start was lost still count.
     fn adopt(&mut self, id: SegmentId, samples: &[Sample]) {
         if self.open_index(id).is_some() {
@@ -166,8 +198,21 @@ impl Analyzer {
     fn collect_stalls(&mut self, index: usize) {
         let segment = &mut self.open[index];
         let id = segment.id();
-        self.tripped |= segment.tripped();
+        let cut = segment.cut();
         segment.take_stalls().for_each(|stall| self.investigator.observe_stall(id, &stall));
+        self.cut_at(cut);
+    }
+
+    fn cut_at(&mut self, moment: Option<Moment>) {
+        if self.cut.is_none() && moment.is_some() {
+            self.cut = moment;
+            self.open.iter_mut().for_each(|segment| segment.cut_at(moment));
+        }
+    }
+
+    fn is_aftermath_over(&self, samples: &[Sample]) -> bool {
+        let latest = samples.iter().filter_map(Sample::begins).max();
+        latest.is_some_and(|at| self.open.iter().all(|segment| segment.is_over_by(at - AFTERMATH)))
     }
 
     fn end(&mut self, id: SegmentId) {
@@ -175,6 +220,14 @@ impl Analyzer {
         self.flush(index);
         let segment = self.open.remove(index);
         let draft = SegmentReport { running: false, ..segment.draft() };
+        if draft.unfinished > 0 {
+            self.warn(format!(
+                "{} in segment {} never finished: the last instant is missing. The percentiles \
+                 leave out what is unknown; deadlines and budgets take it for too late.",
+                counted(draft.unfinished, "launch", "launches"),
+                id.0
+            ));
+        }
         self.ended.push(Arc::new(self.diagnosed(&segment, draft, &self.drafts())));
         self.investigator.forget(id);
         if let Some(old) = self.ended.iter_mut().rev().nth(SEGMENTS_WITH_A_LOG) {

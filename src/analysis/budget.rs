@@ -28,10 +28,17 @@ impl Budget {
             (Amounts::Counts { limit, value }, value.map(|value| value <= limit))
         };
         let (mut samples, mut samples_needed) = (segment.samples, 1);
+        let mut endless = false;
         let (amounts, kept) = match self {
             Self::Time(metric, figure, limit) => {
                 (samples, samples_needed) = (segment.samples_of(metric), figure.needs());
-                let value = segment.figure(metric, figure).max(hung(segment, metric, figure));
+                let mut value = segment.figure(metric, figure);
+                match value.and(segment.with_unfinished.get(&(metric, figure))) {
+                    Some(Some(higher)) => value = Some(*higher),
+                    Some(None) => (endless, value) = (true, value.filter(|&known| known > limit)),
+                    None => {}
+                }
+                let value = value.max(hung(segment, metric, figure));
                 (Amounts::Times { limit, value }, value.map(|value| value <= limit))
             }
             Self::Stalls(limit) => {
@@ -49,6 +56,7 @@ impl Budget {
             Self::Misses(_) => segment.deadline.is_none(),
         };
         let status = match kept {
+            Some(true) | None if endless => Status::Unfinished,
             Some(true) => Status::Met,
             Some(false) => Status::Exceeded,
             None if lacking && segment.samples > 0 => Status::NotMeasured,

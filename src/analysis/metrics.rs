@@ -35,6 +35,18 @@ impl Metrics {
         Some(self.0[metric as usize].as_ref()?.percentile(millionths))
     }
 
+    /// The figure if `endless` more samples were longer than all others. `None` if it is one.
+    pub fn among_endless(&self, metric: Metric, figure: Figure, endless: u64) -> Option<Nanos> {
+        let distribution = self.0[metric as usize].as_ref()?;
+        let count = distribution.counts.len();
+        let rank = match figure {
+            Figure::Min => 1,
+            Figure::Percentile(millionths) => rank(count + endless, millionths),
+            Figure::Max | Figure::Mean => return None,
+        };
+        (rank <= count).then(|| distribution.at_rank(rank))
+    }
+
     pub fn counts(&self) -> BTreeMap<Metric, u64> {
         self.present().map(|(metric, distribution)| (metric, distribution.counts.len())).collect()
     }
@@ -47,7 +59,7 @@ impl Metrics {
 
 /// The histogram rounds to three digits, so the extremes and the sum are kept beside it.
 #[derive(Clone)]
-struct Distribution {
+pub struct Distribution {
     counts: Histogram<u64>,
     min: Nanos,
     max: Nanos,
@@ -55,12 +67,12 @@ struct Distribution {
 }
 
 impl Distribution {
-    fn new() -> Option<Self> {
+    pub fn new() -> Option<Self> {
         let counts = Histogram::new(DIGITS).ok()?;
         Some(Self { counts, min: Nanos(i64::MAX), max: Nanos::ZERO, sum: 0 })
     }
 
-    fn record(&mut self, value: Nanos) {
+    pub fn record(&mut self, value: Nanos) {
         let nanos = value.0.unsigned_abs();
         if self.counts.record(nanos).is_err() {
             self.counts.saturating_record(nanos);
@@ -70,7 +82,11 @@ impl Distribution {
         self.sum += i128::from(value.0);
     }
 
-    fn figures(&self) -> Figures {
+    pub fn count(&self) -> u64 {
+        self.counts.len()
+    }
+
+    pub fn figures(&self) -> Figures {
         Figures {
             min: self.min,
             p50: self.percentile(500_000),
@@ -83,10 +99,12 @@ impl Distribution {
         }
     }
 
-    /// By nearest rank, found in whole numbers so that rounding cannot pick its neighbour.
     fn percentile(&self, millionths: u32) -> Nanos {
-        let count = self.counts.len();
-        let rank = count.saturating_mul(millionths.into()).div_ceil(Figure::WHOLE.into());
+        self.at_rank(rank(self.count(), millionths))
+    }
+
+    fn at_rank(&self, rank: u64) -> Nanos {
+        let count = self.count();
         if rank >= count {
             return self.max;
         }
@@ -96,6 +114,11 @@ impl Distribution {
         let value = self.counts.value_at_quantile((rank as f64 - 0.5) / count as f64);
         Nanos(i64::try_from(value).unwrap_or(i64::MAX)).clamp(self.min, self.max)
     }
+}
+
+/// The nearest rank, found in whole numbers so that rounding cannot pick its neighbour.
+fn rank(count: u64, millionths: u32) -> u64 {
+    count.saturating_mul(millionths.into()).div_ceil(Figure::WHOLE.into())
 }
 
 #[cfg(test)]

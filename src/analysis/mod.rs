@@ -5,6 +5,7 @@ mod budget;
 pub mod causes;
 pub mod charts;
 pub mod compare;
+mod extent;
 mod metrics;
 mod order;
 mod periods;

@@ -1,6 +1,7 @@
 //! What is kept about a segment while it runs.
 
 use super::Options;
+use super::extent::Extent;
 use super::metrics::Metrics;
 use super::stalls::StallFinder;
 use crate::model::trace::TraceFacts;
@@ -15,6 +16,9 @@ pub struct OpenSegment {
     /// Time in which we chose not to measure, calibrations aside.
     paused: Nanos,
     metrics: Metrics,
+    extent: Extent,
+    /// `--stop-on` has ended the run: what begins after this is left out.
+    cut: Option<Moment>,
     figures: Vec<(Metric, Figure)>,
     stalls: StallFinder,
     pub trace: Option<Box<TraceFacts>>,
@@ -38,6 +42,8 @@ impl OpenSegment {
             latest: start.at,
             paused: Nanos::ZERO,
             metrics: Metrics::default(),
+            extent: Extent::default(),
+            cut: None,
             figures: options.figures.clone(),
             stalls: StallFinder::new(start, options),
             trace: None,
@@ -57,6 +63,12 @@ impl OpenSegment {
     pub fn ingest(&mut self, event: &Event) {
         match *event {
             Event::Samples { ref samples, .. } => samples.iter().for_each(|one| self.sample(one)),
+            Event::Dropped { at, .. }
+            | Event::Backoff { at, .. }
+            | Event::Gap { from: at, .. }
+            | Event::Blocked { since: at, .. }
+                if self.is_cut_before(at) => {}
+            Event::SegmentEnd { .. } if self.cut.is_some() => {}
             Event::Dropped { count, .. } => {
                 self.stated.dropped = self.stated.dropped.saturating_add(count);
                 self.stalls.dropped(count);
@@ -83,14 +95,25 @@ impl OpenSegment {
     /// No more samples are coming for now.
     pub fn flush(&mut self) {
         self.stalls.flush();
+        self.cut_at(self.stalls.tripped_at());
     }
 
     pub fn take_stalls(&mut self) -> impl Iterator<Item = Stall> {
         self.stalls.take_fresh()
     }
 
-    pub fn tripped(&self) -> bool {
-        self.stalls.tripped()
+    pub fn cut(&self) -> Option<Moment> {
+        self.cut
+    }
+
+    /// Only the first cut counts.
+    pub fn cut_at(&mut self, moment: Option<Moment>) {
+        self.cut = self.cut.or(moment);
+    }
+
+    /// Whether all that counts was over before this moment.
+    pub fn is_over_by(&self, moment: Moment) -> bool {
+        self.latest < moment && self.stated.blocked.is_none()
     }
 
     /// Everything but the diagnosis.
@@ -106,13 +129,23 @@ impl OpenSegment {
         for &(metric, figure) in &self.figures {
             let value = self.metrics.percentile(metric, figure);
             report.further_figures.extend(value.map(|value| ((metric, figure), value)));
+            if let endless @ 1.. = self.extent.unfinished_in(metric) {
+                let value = self.metrics.among_endless(metric, figure, endless);
+                report.with_unfinished.insert((metric, figure), value);
+            }
         }
+        (report.span, report.unfinished) = (self.extent.span(), self.extent.unfinished());
         self.stalls.fill(&mut report);
         report
     }
 
     fn sample(&mut self, sample: &Sample) {
         let Some(ends) = sample.ends() else { return };
+        self.stalls.expect(sample);
+        self.cut_at(self.stalls.tripped_at());
+        if self.cut.is_some() && sample.begins() > self.cut {
+            return;
+        }
         self.stated.samples += 1;
         self.reach(ends);
         // Other threads may go on while one is blocked: only a launch as old as it releases it.
@@ -122,7 +155,13 @@ impl OpenSegment {
             as_old && ends > blocked.since || ends > last_seen + Nanos::secs(1)
         });
         self.metrics.record(sample);
+        self.extent.record(sample);
         self.stalls.push(sample);
+        self.cut_at(self.stalls.tripped_at());
+    }
+
+    fn is_cut_before(&self, moment: Moment) -> bool {
+        self.cut.is_some_and(|cut| cut < moment)
     }
 
     fn reach(&mut self, moment: Moment) {

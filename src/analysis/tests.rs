@@ -192,6 +192,27 @@ fn the_first_launch_over_the_limit_trips_at_once() {
 }
 
 #[test]
+fn the_report_ends_at_the_stall_whatever_the_batches() {
+    let samples = beside_rival(2_000_000, 100_000, 2_000);
+    let stall = samples
+        .iter()
+        .position(|one| one.ends() > one.begins().map(|at| at + Nanos::millis(1)))
+        .unwrap();
+    for knobs in [None, Some(Knobs::default())] {
+        let reports = [1, 7, 5_000].map(|size| {
+            let options = Options { stop_on: Some(Nanos::millis(1)), ..Options::default() };
+            let mut analyzer = started(options, knobs.clone());
+            samples.chunks(size).for_each(|batch| feed(&mut analyzer, batch.iter().copied()));
+            assert!(analyzer.closed());
+            ended(analyzer)
+        });
+        assert_eq!(reports[0].samples, stall as u64 + 1);
+        assert_eq!(Some(reports[0].start + reports[0].duration), samples[stall].ends());
+        assert!(reports.iter().all(|report| *report == reports[0]));
+    }
+}
+
+#[test]
 fn a_stall_that_stops_the_run_counts_before_there_is_a_baseline() {
     let options = Options { stop_on: Some(Nanos::micros(500)), ..Options::default() };
     let mut analyzer = started(options, Some(Knobs::default()));

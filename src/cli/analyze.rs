@@ -23,7 +23,7 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
     let (reading, events) = Reading::open(&arguments.file, &arguments.filter.filter()?)?;
     for event in events {
         analyzer.ingest(&event?);
-        if analyzer.tripped() {
+        if analyzer.closed() {
             break;
         }
     }

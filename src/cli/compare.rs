@@ -1,15 +1,16 @@
 //! `gpulat compare`.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::flags::{FilterFlags, StallFlags};
 use super::output;
 use super::reading::Reading;
 use crate::analysis::Analyzer;
-use crate::analysis::compare::{Run, compare};
-use crate::model::{Failure, SegmentId};
+use crate::analysis::compare::{Run, compare, devices};
+use crate::model::{Event, Failure, Point, SegmentId};
 use crate::report::{Report, SegmentReport, compare};
-use crate::session::input;
+use crate::session::input::{self, Events};
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -38,21 +39,42 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
         return Err(Failure::input("only one of A and B can be standard input. Name a file"));
     }
     let names = [input::name(&arguments.a), input::name(&arguments.b)];
-    let reports = [analyze(&arguments.a, &arguments)?, analyze(&arguments.b, &arguments)?];
-    let wishes = [(arguments.segment_a, "--segment-a"), (arguments.segment_b, "--segment-b")];
-    let mut reminders = Vec::new();
+    let inputs = [Input::open(&arguments.a, &arguments)?, Input::open(&arguments.b, &arguments)?];
+    let shared = &inputs[0].points & &inputs[1].points;
+    let extra = inputs.each_ref().map(|input| match shared.len() {
+        // Without a span in common there is nothing to narrow them to.
+        ..2 => BTreeSet::new(),
+        _ => &input.points - &shared,
+    });
+    let [a, b] = inputs;
+    let reports = [a.analyze(&extra[0], &arguments)?, b.analyze(&extra[1], &arguments)?];
+    let wishes = [arguments.segment_a, arguments.segment_b];
     let [a, b] = [0, 1].map(|side| {
-        let (name, report, (wanted, flag)) = (&names[side], &reports[side], wishes[side]);
-        let count = report.segments.len();
-        if wanted.is_none() && count > 1 {
-            reminders.push(format!(
+        let (name, report) = (&names[side], &reports[side]);
+        choose(name, report, wishes[side]).map(|segment| Run { name, report, segment })
+    });
+    let (a, b) = (a?, b?);
+    let mut comparison = match wishes {
+        [None, None] => devices::compare_all(&a, &b),
+        [Some(_), None] => compare(&a, &on_device_of(&a, &b)),
+        [None, Some(_)] => compare(&on_device_of(&b, &a), &b),
+        [Some(_), Some(_)] => compare(&a, &b),
+    };
+    for (run, wish, flag) in [(&a, wishes[0], "--segment-a"), (&b, wishes[1], "--segment-b")] {
+        let (name, count) = (run.name, run.report.segments.len());
+        if wish.is_none() && count > devices::together(run).len() {
+            comparison.warnings.push(format!(
                 "{name} has {count} segments, and its longest was taken; {flag} picks another"
             ));
         }
-        choose(name, report, wanted).map(|segment| Run { name, report, segment })
-    });
-    let mut comparison = compare(&a?, &b?);
-    comparison.warnings.extend(reminders);
+    }
+    for (letter, extra) in ["A", "B"].iter().zip(&extra).filter(|(_, extra)| !extra.is_empty()) {
+        comparison.warnings.push(format!(
+            "only {letter} has {}, so the comparison is of {} alone",
+            listed(extra),
+            listed(&shared)
+        ));
+    }
     if arguments.json {
         output::print_json(&comparison)
     } else {
@@ -60,14 +82,54 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
     }
 }
 
-fn analyze(path: &Path, arguments: &Arguments) -> Result<Report, Failure> {
-    let mut analyzer = Analyzer::new(arguments.stalls.options());
-    let (_reading, events) = Reading::open(path, &arguments.filter.filter()?)?;
-    for event in events {
-        analyzer.ingest(&event?);
+/// An open file, of which the first samples have been seen.
+struct Input {
+    _reading: Reading,
+    events: Events,
+    /// The instants that it has.
+    points: BTreeSet<Point>,
+}
+
+impl Input {
+    fn open(path: &Path, arguments: &Arguments) -> Result<Self, Failure> {
+        let (_reading, mut events) = Reading::open(path, &arguments.filter.filter()?)?;
+        let (opening, _) = input::until_first_sample(&mut events)?;
+        let points = match opening.last() {
+            Some(Event::Samples { samples, .. }) => {
+                samples.iter().flat_map(|sample| sample.points()).collect()
+            }
+            _ => BTreeSet::new(),
+        };
+        Ok(Self { _reading, events: Box::new(opening.into_iter().map(Ok).chain(events)), points })
     }
-    analyzer.finish();
-    Ok(analyzer.report())
+
+    /// As if it lacked some instants: a stall that only they show is no difference between runs.
+    fn analyze(self, without: &BTreeSet<Point>, arguments: &Arguments) -> Result<Report, Failure> {
+        let mut analyzer = Analyzer::new(arguments.stalls.options());
+        for event in self.events {
+            let mut event = event?;
+            if let Event::Samples { samples, .. } = &mut event {
+                for &point in without {
+                    samples.iter_mut().for_each(|sample| sample.forget(point));
+                }
+            }
+            analyzer.ingest(&event);
+        }
+        analyzer.finish();
+        Ok(analyzer.report())
+    }
+}
+
+fn listed(points: &BTreeSet<Point>) -> String {
+    points.iter().map(|point| format!("`{point}`")).collect::<Vec<_>>().join(", ")
+}
+
+/// `run`, on the device of the `chosen` segment if it has that one.
+fn on_device_of<'a>(chosen: &Run, run: &Run<'a>) -> Run<'a> {
+    let (own, others) = (devices::together(chosen), devices::together(run));
+    let place = own.iter().position(|segment| segment.id == chosen.segment.id);
+    let found = place.and_then(|place| devices::counterpart(&own, place, &others));
+    Run { segment: found.map_or(run.segment, |place| others[place]), ..*run }
 }
 
 fn choose<'a>(

@@ -10,8 +10,9 @@ use strum::{Display, EnumString, VariantArray};
 use super::{Moment, Nanos};
 
 /// One of the six instants of a launch, in order.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display, VariantArray)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display, VariantArray, Serialize)]
 #[strum(serialize_all = "lowercase")]
+#[serde(rename_all = "lowercase")]
 pub enum Point {
     Due,
     Submit,
@@ -153,6 +154,16 @@ impl Sample {
     #[inline]
     pub fn set(&mut self, point: Point, moment: Moment) {
         self.instants[point as usize] = moment.0;
+    }
+
+    pub fn forget(&mut self, point: Point) {
+        self.instants[point as usize] = ABSENT;
+    }
+
+    /// The instants that it has, in order.
+    #[inline]
+    pub fn points(&self) -> impl DoubleEndedIterator<Item = Point> {
+        Point::VARIANTS.iter().copied().filter(|&point| self.at(point).is_some())
     }
 
     /// Never negative: a kernel can start before its call returns, and then `queue` is zero.

@@ -41,6 +41,8 @@ pub enum Status {
     Exceeded,
     TooFewSamples,
     NotMeasured,
+    /// The figure is that of a launch which has no end.
+    Unfinished,
 }
 
 impl BudgetResult {
@@ -65,6 +67,9 @@ impl BudgetResult {
                 grouped(self.samples),
                 grouped(self.samples_needed)
             ),
+            Status::Unfinished => {
+                format!("NOT MET: {name} is unknown, because some launches never finished")
+            }
             Status::NotMeasured if matches!(self.amounts, Amounts::Counts { .. }) => {
                 format!("NOT MET: {name} was not measured; add --deadline TIME")
             }

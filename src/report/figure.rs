@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::SegmentReport;
+use super::{Figures, SegmentReport, Span};
 use crate::model::{Metric, Nanos};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -32,21 +32,36 @@ impl Figure {
     }
 }
 
+impl Figures {
+    fn get(&self, figure: Figure) -> Option<Nanos> {
+        Some(match figure {
+            Figure::Min => self.min,
+            Figure::P50 => self.p50,
+            Figure::Percentile(900_000) => self.p90,
+            Figure::P99 => self.p99,
+            Figure::P99_9 => self.p99_9,
+            Figure::Percentile(999_900) => self.p99_99,
+            Figure::Percentile(_) => return None,
+            Figure::Max => self.max,
+            Figure::Mean => self.mean,
+        })
+    }
+}
+
+impl Span {
+    pub const NAME: &str = "span";
+
+    /// `None` with too few samples for the figure.
+    pub fn figure(&self, figure: Figure) -> Option<Nanos> {
+        self.figures.get(figure).filter(|_| self.samples >= figure.needs())
+    }
+}
+
 impl SegmentReport {
     /// `None` when the source lacks the metric, or has too few samples for the figure.
     pub fn figure(&self, metric: Metric, figure: Figure) -> Option<Nanos> {
-        let figures = self.metrics.get(&metric)?;
-        let value = match figure {
-            Figure::Min => figures.min,
-            Figure::P50 => figures.p50,
-            Figure::Percentile(900_000) => figures.p90,
-            Figure::P99 => figures.p99,
-            Figure::P99_9 => figures.p99_9,
-            Figure::Percentile(999_900) => figures.p99_99,
-            Figure::Percentile(_) => *self.further_figures.get(&(metric, figure))?,
-            Figure::Max => figures.max,
-            Figure::Mean => figures.mean,
-        };
+        let usual = self.metrics.get(&metric)?.get(figure);
+        let value = usual.or_else(|| self.further_figures.get(&(metric, figure)).copied())?;
         (self.samples_of(metric) >= figure.needs()).then_some(value)
     }
 

@@ -22,8 +22,8 @@ pub use live::{Health, Live, Playback, Recording};
 #[cfg(test)]
 pub use segment::Share;
 pub use segment::{
-    Blocked, Deadline, Figures, Occasions, Period, Report, SegmentReport, Stall, StallPattern,
-    Stalls, Stretch, Thresholds,
+    Blocked, Deadline, Figures, Occasions, Period, Report, SegmentReport, Span, Stall,
+    StallPattern, Stalls, Stretch, Thresholds,
 };
 
 /// The version of every JSON document.

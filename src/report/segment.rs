@@ -9,7 +9,7 @@ use super::trace::TraceSummary;
 use super::{Diagnosis, Figure, Hole, Shift};
 use crate::model::system::{Machine, Reading};
 use crate::model::{
-    ClockFit, ColdStep, Device, Knobs, Metric, Moment, Nanos, Phase, ProbeProcess, RunInfo,
+    ClockFit, ColdStep, Device, Knobs, Metric, Moment, Nanos, Phase, Point, ProbeProcess, RunInfo,
     SegmentId,
 };
 
@@ -52,6 +52,15 @@ pub struct SegmentReport {
     pub blocked: Option<Blocked>,
     /// A metric that the source lacks is absent.
     pub metrics: BTreeMap<Metric, Figures>,
+    /// The widest span that the source has, where that is no metric.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub span: Option<Span>,
+    /// Samples that lack the last instant of the others.
+    pub unfinished: u64,
+    /// The figures that budgets asked for, with unfinished samples as the longest of all. `None`
+    /// where such a sample is the figure. Absent for a metric that every sample finished.
+    #[serde(skip)]
+    pub with_unfinished: BTreeMap<(Metric, Figure), Option<Nanos>>,
     /// How many samples had each metric.
     #[serde(skip)]
     pub metric_samples: BTreeMap<Metric, u64>,
@@ -98,6 +107,15 @@ pub struct Figures {
     pub max: Nanos,
     #[serde(rename = "mean_ns")]
     pub mean: Nanos,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Span {
+    pub from: Point,
+    pub to: Point,
+    pub samples: u64,
+    #[serde(flatten)]
+    pub figures: Figures,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -202,7 +220,7 @@ pub struct Deadline {
     pub limit: Nanos,
     /// Those that ran and those that were skipped.
     pub cycles: u64,
-    /// Those that were late and those that were skipped.
+    /// Those that were late, unfinished or skipped.
     pub misses: u64,
     pub skipped: u64,
     /// The most misses in a row.

@@ -3,7 +3,7 @@
 use std::io::{Seek, Write};
 use std::process::Command;
 
-use crate::support::{failure, fixture, gpulat, json};
+use crate::support::{failure, fixture, gpulat, json, text};
 
 fn analyze_text(text: &[u8]) -> Command {
     let mut file = tempfile::tempfile().unwrap();
@@ -32,6 +32,19 @@ fn a_control_loop_needs_only_two_columns() {
     assert_eq!(Vec::from_iter(metrics.keys()), ["total"]);
     assert_eq!(metrics["total"]["min_ns"], 250_000);
     assert_eq!(metrics["total"]["max_ns"], 3_000_000);
+}
+
+#[test]
+fn any_two_columns_give_percentiles() {
+    let log = b"return_ms,done_ms\n0,1\n10,13\n20,22\n";
+    let segment = json(&mut analyze_text(log))["segments"][0].take();
+    assert_eq!([&segment["span"]["from"], &segment["span"]["to"]], ["return", "done"]);
+    assert_eq!([&segment["span"]["min_ns"], &segment["span"]["max_ns"]], [1_000_000, 3_000_000]);
+    assert!(segment["metrics"].as_object().unwrap().is_empty());
+    let report = text(&mut analyze_text(log));
+    assert!(report.contains("span  1.00 ms  2.00 ms"), "{report}");
+    assert!(report.contains("span: from `return` to `done`"), "{report}");
+    assert!(json(&mut analyze_text(b"due_ms,done_ms\n0,1\n"))["segments"][0]["span"].is_null());
 }
 
 #[test]

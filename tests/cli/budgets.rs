@@ -76,3 +76,78 @@ fn stop_on_ends_a_long_run_and_explains_the_stall() {
     assert!(segment["stopped_by"]["length_ns"].as_i64().unwrap() > 500_000);
     assert!(text(&mut run()).contains("Stopped at"));
 }
+
+#[test]
+fn a_recording_stops_where_the_live_run_did() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("stopped");
+    let run = ["run", "--demo", "--duration", "1h", "--stop-on", "500us", "--record"];
+    let live = support::json(gpulat(&run).arg(&path));
+    assert_eq!(support::json(gpulat(&["analyze", "--stop-on", "500us"]).arg(&path)), live);
+    let (segment, nanos) = (&live["segments"][0], |value: &Value| value.as_i64().unwrap());
+    assert_eq!(
+        nanos(&segment["start_ns"]) + nanos(&segment["duration_ns"]),
+        nanos(&segment["stopped_by"]["at_ns"]) + nanos(&segment["stopped_by"]["length_ns"])
+    );
+}
+
+fn log(header: &str, rows: impl Iterator<Item = String>) -> tempfile::NamedTempFile {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, rows.fold(format!("{header}\n"), |log, row| log + &row + "\n")).unwrap();
+    file
+}
+
+fn deadline(log: &tempfile::NamedTempFile) -> Value {
+    let mut report = support::json(gpulat(&["analyze", "--deadline", "10ms"]).arg(log.path()));
+    report["segments"][0]["deadline"].take()
+}
+
+#[test]
+fn cycles_that_never_finished_are_misses_and_pass_no_budget() {
+    let row = |cycle: u32| {
+        let due = cycle * 10;
+        let done = if cycle % 50 == 0 { String::new() } else { (due + 2).to_string() };
+        format!("{due},{},{done}", due + 1)
+    };
+    let log = log("due_ms,submit_ms,done_ms", (0..500).map(row));
+    let deadline = deadline(&log);
+    assert_eq!([&deadline["cycles"], &deadline["misses"]], [500, 10]);
+    let budget = |budget| {
+        let mut command = gpulat(&["analyze", "--deadline", "10ms", "--budget", budget]);
+        command.arg(log.path());
+        command
+    };
+    assert!(failure(&mut budget("deadline.misses=0"), 1).contains("is 10"));
+    for unknown in ["total.max=5ms", "total.p99=5ms", "total.mean=5ms"] {
+        assert!(failure(&mut budget(unknown), 1).contains("never finished"));
+    }
+    for known in ["total.p98=5ms", "wake.max=5ms"] {
+        assert!(text(&mut budget(known)).contains("10 launches in segment 0 never finished"));
+    }
+}
+
+#[test]
+fn every_absent_place_of_a_fixed_schedule_is_skipped() {
+    let overruns: [fn(u32) -> bool; 4] =
+        [|n| n % 3 == 0, |n| n % 2 == 0, |n| n % 10 != 3, |n| (100..1_900).contains(&n)];
+    for overruns in overruns {
+        let mut next = 0;
+        let row = |cycle| {
+            let (due, took) = (next, if overruns(cycle) { 14 } else { 2 });
+            next += if took > 10 { 20 } else { 10 };
+            format!("{due},{}", due + took)
+        };
+        let deadline = deadline(&log("due_ms,done_ms", (0..2_000).map(row)));
+        assert_eq!(deadline["skipped"], (0..1_999).filter(|&cycle| overruns(cycle)).count());
+    }
+}
+
+#[test]
+fn the_tick_of_a_coarse_clock_is_no_schedule() {
+    let (mut rng, mut due) = (fastrand::Rng::with_seed(1), 0);
+    let row = |_| {
+        due += rng.u32(1..20);
+        format!("{due},{due}.5")
+    };
+    assert_eq!(deadline(&log("due_ms,done_ms", (0..2_000).map(row)))["misses"], 0);
+}

@@ -1,10 +1,10 @@
 //! `gpulat compare`.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use crate::support::generated::Effect::Adds;
+use crate::support::generated::Effect::{Adds, Blocks};
 use crate::support::generated::{CALL, Pacing, QUEUE, Source, Trace, WAKE};
 use crate::support::{failure, fixture, gpulat, json, text};
 
@@ -17,13 +17,28 @@ fn recorded(a: &str, b: &str) -> Value {
     files(&a, &b)
 }
 
-fn verdict(a: Trace, b: Trace) -> Value {
-    let [a, b] = [a, b].map(|trace| {
+fn logs(a: &str, b: &str) -> Value {
+    let [a, b] = [a, b].map(|log| {
         let file = tempfile::NamedTempFile::new().unwrap();
-        std::fs::write(&file, trace.csv()).unwrap();
+        std::fs::write(&file, log).unwrap();
         file
     });
-    files(a.path(), b.path())["verdict"].take()
+    files(a.path(), b.path())
+}
+
+fn verdict(a: Trace, b: Trace) -> Value {
+    logs(&a.csv(), &b.csv())["verdict"].take()
+}
+
+fn columns(log: &str, kept: [usize; 2]) -> String {
+    let row = |line: &str| kept.map(|at| line.split(',').nth(at).unwrap()).join(",") + "\n";
+    log.lines().map(row).collect()
+}
+
+fn simulated(folder: &Path, flags: &str) -> PathBuf {
+    let path = folder.join(flags);
+    text(gpulat(&["run"]).args(flags.split(' ')).arg("--record").arg(&path));
+    path
 }
 
 fn quiet(seed: u64, slowness: f64) -> Trace {
@@ -82,14 +97,85 @@ fn a_run_too_short_to_meet_the_stall_is_not_better() {
 fn recordings_show_what_differed_and_that_they_are_simulated() {
     let folder = tempfile::tempdir().unwrap();
     let [a, b] = ["device", "pinned"].map(|memory| {
-        let path = folder.path().join(memory);
-        let run = ["run", "--demo=quiet", "--duration", "1s", "--memory", memory, "--record"];
-        text(gpulat(&run).arg(&path));
-        path
+        simulated(folder.path(), &format!("--demo=quiet --duration 1s --memory {memory}"))
     });
     let report = text(gpulat(&["compare"]).args([&a, &b]));
     assert!(report.starts_with("SIMULATED"), "{report}");
     assert!(report.contains("memory: device in A, pinned in B"), "{report}");
     let complaint = failure(gpulat(&["compare", "--segment-b", "7"]).args([&a, &b]), 2);
     assert!(complaint.contains("segment 7"), "{complaint}");
+}
+
+#[test]
+fn a_run_that_launches_too_rarely_cannot_show_that_a_stall_went_or_came() {
+    let folder = tempfile::tempdir().unwrap();
+    let run =
+        |rate| simulated(folder.path(), &format!("--demo=desktop --duration 10s --rate {rate}"));
+    let (often, rarely) = (run("auto"), run("20"));
+    for comparison in [files(&often, &rarely), files(&rarely, &often)] {
+        assert_eq!(comparison["verdict"], "inconclusive");
+        assert!(comparison["reason"].as_str().unwrap().contains("too rarely"), "{comparison}");
+        let periods = ["went", "came", "undecided"].map(|list| &comparison["periods"][list]);
+        assert_eq!(periods.map(|list| list.as_array().unwrap().len()), [0, 0, 1]);
+    }
+    assert_eq!(files(&often, &run("200"))["stalls"], "inconclusive");
+}
+
+#[test]
+fn only_the_instants_that_both_have_are_compared() {
+    let log = Trace::probe(1, 2.0).with(Source::new(1e5, Blocks(1e3))).csv();
+    for (kept, figure) in [([0, 5], "total.p50"), ([1, 2], "call.p50"), ([2, 5], "span.p50")] {
+        let narrow = columns(&log, kept);
+        for comparison in [logs(&log, &narrow), logs(&narrow, &log)] {
+            assert_eq!(comparison["verdict"], "same");
+            assert_eq!(comparison["figures"][0]["figure"], figure);
+            assert!(comparison["warnings"][0].as_str().unwrap().contains("the comparison is of"));
+        }
+    }
+    let apart = logs(&columns(&log, [2, 5]), &columns(&log, [0, 4]));
+    assert_eq!(apart["verdict"], "inconclusive");
+    assert!(apart["figures"][0].is_null());
+}
+
+#[test]
+fn a_run_whose_launches_never_finish_is_not_the_same() {
+    let whole = quiet(1, 1.0).csv();
+    let row = |(number, line): (usize, &str)| match number % 100 {
+        50 => format!("{},\n", line.rsplit_once(',').unwrap().0),
+        _ => format!("{line}\n"),
+    };
+    let comparison = logs(&whole, &whole.lines().enumerate().map(row).collect::<String>());
+    assert_eq!(comparison["verdict"], "inconclusive");
+    assert!(comparison["reason"].as_str().unwrap().contains("never finished"));
+}
+
+#[test]
+fn every_device_counts() {
+    let folder = tempfile::tempdir().unwrap();
+    let run = |flags| simulated(folder.path(), &format!("--demo=late-gpu --duration 2s {flags}"));
+    let (all, three) = (run("--rate 500"), run("--rate 500 --device 0,1,3"));
+    assert_eq!(files(&all, &all)["verdict"], "same");
+    for comparison in [files(&all, &three), files(&three, &all)] {
+        assert_eq!(comparison["verdict"], "inconclusive");
+        assert!(comparison["reason"].as_str().unwrap().starts_with("GPU 2 was measured only in"));
+    }
+    let last = files(&all, &three)["devices"][3].take();
+    assert_eq!([&last["segment_a"], &last["segment_b"]], [3, 2]);
+}
+
+#[test]
+fn a_device_that_is_not_the_first_decides() {
+    let export = |slowness: [f64; 2]| {
+        let mut log =
+            "segment,thread,slot,due_ns,submit_ns,return_ns,start_ns,end_ns,done_ns\n".to_owned();
+        for (segment, slowness) in slowness.into_iter().enumerate() {
+            let rows = quiet(1, slowness).csv();
+            log.extend(rows.lines().skip(1).map(|row| format!("{segment},0,0,{row}\n")));
+        }
+        log
+    };
+    let comparison = logs(&export([1.0, 1.0]), &export([1.0, 2.0]));
+    assert_eq!(comparison["verdict"], "worse");
+    assert_eq!(comparison["b"]["segment"], 1);
+    assert_eq!(logs(&export([2.0, 1.0]), &export([1.0, 2.0]))["verdict"], "inconclusive");
 }

@@ -6,7 +6,7 @@ use super::{Change, direction};
 use crate::analysis::order::quantile;
 use crate::model::{Metric, Nanos, Phase};
 use crate::report::compare::{Pair, Verdict};
-use crate::report::{Figure, SegmentReport};
+use crate::report::{Figure, SegmentReport, Span};
 
 /// The ratio up to which two quiet runs differ, and the one from which a change counts.
 struct Noise {
@@ -22,49 +22,62 @@ const FEWEST_FOR_A_MEDIAN: u64 = 30;
 /// Ten samples then lie beyond it.
 const FEWEST_FOR_A_TAIL: u64 = 1_000;
 
+/// What both runs have figures of.
+#[derive(Clone, Copy, PartialEq)]
+enum Quantity {
+    Metric(Metric),
+    Span(Span, Span),
+}
+
+impl Quantity {
+    fn pair(self, a: &SegmentReport, b: &SegmentReport, figure: Figure) -> Option<Pair> {
+        let (name, a, b) = match self {
+            Self::Metric(one) => (one.to_string(), a.figure(one, figure), b.figure(one, figure)),
+            Self::Span(a, b) => (Span::NAME.to_owned(), a.figure(figure), b.figure(figure)),
+        };
+        Some(Pair { figure: format!("{name}.{figure}"), a: a?, b: b?, verdict: None })
+    }
+
+    fn samples(self, a: &SegmentReport, b: &SegmentReport) -> u64 {
+        match self {
+            Self::Metric(metric) => a.samples_of(metric).min(b.samples_of(metric)),
+            Self::Span(a, b) => a.samples.min(b.samples),
+        }
+    }
+}
+
 /// The figures to show, and the verdicts on the medians and on the tails.
 pub fn judge(a: &SegmentReport, b: &SegmentReport) -> (Vec<Pair>, Vec<Change>, Vec<Change>) {
-    let shared = |metric: &Metric| a.metrics.contains_key(metric) && b.metrics.contains_key(metric);
-    let phases: Vec<_> =
-        Phase::VARIANTS.iter().map(|phase| phase.metric()).filter(shared).collect();
+    let shared = |metric: Metric| {
+        let both = a.metrics.contains_key(&metric) && b.metrics.contains_key(&metric);
+        both.then_some(Quantity::Metric(metric))
+    };
+    let phases: Vec<_> = Phase::VARIANTS.iter().filter_map(|one| shared(one.metric())).collect();
+    let span = a.span.zip(b.span).filter(|(a, b)| (a.from, a.to) == (b.from, b.to));
     let mut headlines: Vec<_> =
-        [Metric::Launch, Metric::Total].into_iter().filter(shared).collect();
+        [Metric::Launch, Metric::Total].into_iter().filter_map(shared).collect();
+    headlines.extend(span.map(|(a, b)| Quantity::Span(a, b)));
     if headlines.is_empty() {
         headlines.clone_from(&phases);
     }
     let (mut pairs, mut medians, mut tails) = (Vec::new(), Vec::new(), Vec::new());
-    let pair = |metric: Metric, figure: Figure| {
-        let (a, b) = (a.figure(metric, figure)?, b.figure(metric, figure)?);
-        Some(Pair { figure: format!("{metric}.{figure}"), a, b, verdict: None })
-    };
-    for &metric in &headlines {
-        let samples = a.samples_of(metric).min(b.samples_of(metric));
-        if let Some(mut median) = pair(metric, Figure::P50) {
+    for &quantity in &headlines {
+        let (samples, pair) = (quantity.samples(a, b), |figure| quantity.pair(a, b, figure));
+        if let Some(mut median) = pair(Figure::P50) {
             let holds = samples >= FEWEST_FOR_A_MEDIAN && !baselines_mingle(a, b);
             medians.push(rate(&mut median, &MEDIAN, holds));
             pairs.push(median);
         }
-        if let Some(mut tail) = pair(metric, Figure::P99) {
+        if let Some(mut tail) = pair(Figure::P99) {
             let (worse, p99) = if tail.b > tail.a { (b, tail.b) } else { (a, tail.a) };
             let holds = samples >= FEWEST_FOR_A_TAIL && !is_one_bad_spell(worse, p99);
             tails.push(rate(&mut tail, &TAIL, holds));
             pairs.push(tail);
         }
-        pairs
-            .extend([Figure::P99_9, Figure::Max].iter().filter_map(|&figure| pair(metric, figure)));
+        pairs.extend([Figure::P99_9, Figure::Max].into_iter().filter_map(pair));
     }
     let others = phases.iter().filter(|phase| !headlines.contains(phase));
-    pairs.extend(others.filter_map(|&phase| pair(phase, Figure::P50)));
-    // Two instants that bound no metric still give each launch a length.
-    if let (true, Some(before), Some(after)) =
-        (a.metrics.is_empty() && b.metrics.is_empty(), a.stalls.usual, b.stalls.usual)
-    {
-        let mut usual =
-            Pair { figure: "stalls.usual".to_owned(), a: before, b: after, verdict: None };
-        let holds = a.samples.min(b.samples) >= FEWEST_FOR_A_MEDIAN && !baselines_mingle(a, b);
-        medians.push(rate(&mut usual, &MEDIAN, holds));
-        pairs.push(usual);
-    }
+    pairs.extend(others.filter_map(|phase| phase.pair(a, b, Figure::P50)));
     (pairs, medians, tails)
 }
 

@@ -4,10 +4,13 @@
 //! differs from minute to minute. So a change counts only beyond that noise, and only when it
 //! holds through the run.
 
+pub mod devices;
 mod differences;
 mod figures;
+mod sight;
 mod stalls;
 
+use crate::model::text::grouped;
 use crate::model::{Nanos, SourceKind};
 use crate::report::compare::{Comparison, Judgement, Side, Verdict};
 use crate::report::{Report, SCHEMA, SegmentReport};
@@ -54,22 +57,49 @@ pub fn compare(a: &Run, b: &Run) -> Comparison {
         judgement: judge(a.segment, b.segment),
         a: side(a),
         b: side(b),
+        devices: Vec::new(),
         differences: differences::between(a, b),
         warnings,
     }
 }
 
-/// Cheap enough for every frame.
 pub fn judge(a: &SegmentReport, b: &SegmentReport) -> Judgement {
     let (figures, medians, tails) = figures::judge(a, b);
-    let (stalls, periods) = stalls::judge(a, b);
+    if medians.is_empty() {
+        let (verdict, reason) = (Verdict::Inconclusive, "the two have no metric in common".into());
+        return Judgement {
+            verdict,
+            reason,
+            figures,
+            stalls: verdict,
+            periods: Default::default(),
+        };
+    }
+    let stalls::Outcome { change: stalls, unseen, periods } = stalls::judge(a, b);
     let enough = |run: &SegmentReport| run.samples >= ENOUGH_SAMPLES && run.measured >= ENOUGH_TIME;
-    let (verdict, reason) = if medians.is_empty() {
-        (Verdict::Inconclusive, "the two have no metric in common".to_owned())
-    } else {
-        weigh(&medians, &tails, &stalls, enough(a) && enough(b))
-    };
+    let (mut verdict, mut reason) = weigh(&medians, &tails, &stalls, enough(a) && enough(b));
+    let decisive = medians.iter().chain([&stalls]).filter(|change| change.verdict == verdict);
+    let largest = decisive.map(|change| change.size).max().unwrap_or_default();
+    // A stall that the seemingly worse run could not show may outweigh what it does show.
+    let hidden = unseen.filter(|unseen| {
+        verdict == Verdict::Inconclusive || unseen.verdict != verdict && largest < unseen.size / 2
+    });
+    if let Some(doubt) = hidden.map(|unseen| unseen.reason).or_else(|| unfinished(a, b, verdict)) {
+        let decided = matches!(verdict, Verdict::Better | Verdict::Worse);
+        reason = if decided { format!("{reason}, but {doubt}") } else { doubt };
+        verdict = Verdict::Inconclusive;
+    }
     Judgement { verdict, reason, figures, stalls: stalls.verdict, periods }
+}
+
+/// Launches without an end are in no figure, so a run that has more of them only seems as good.
+fn unfinished(a: &SegmentReport, b: &SegmentReport, verdict: Verdict) -> Option<String> {
+    let share = |run: &SegmentReport| run.unfinished as f64 / run.samples.max(1) as f64;
+    let (low, high) = (share(a).min(share(b)), share(a).max(share(b)));
+    (high > 1.5 * low && verdict != direction(share(b) > share(a)).0).then(|| {
+        let (a, b) = (grouped(a.unfinished), grouped(b.unfinished));
+        format!("launches that never finished number {a} in A and {b} in B")
+    })
 }
 
 fn weigh(medians: &[Change], tails: &[Change], stalls: &Change, enough: bool) -> (Verdict, String) {

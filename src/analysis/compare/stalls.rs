@@ -1,5 +1,6 @@
 //! Compares stalls. A rare one can decide, but not the few that any host has now and then.
 
+use super::sight::{FEWEST_MEETINGS, handicap, keenness, margin, reach};
 use super::{Change, direction};
 use crate::analysis::order::quantile;
 use crate::model::{Nanos, Phase};
@@ -16,30 +17,64 @@ const CHANCE: f64 = 0.01;
 const NEGLIGIBLE: f64 = 0.001;
 const SUBSTANTIAL: f64 = 0.003;
 
-pub fn judge(a: &SegmentReport, b: &SegmentReport) -> (Change, PeriodChanges) {
-    let periods = PeriodChanges {
-        came: harmful(b).filter(|period| !recurs_in(period, a)).cloned().collect(),
-        went: harmful(a).filter(|period| !recurs_in(period, b)).cloned().collect(),
-        stayed: harmful(b).filter(|period| recurs_in(period, a)).cloned().collect(),
-    };
+/// Runs are only the same if they had a like chance to meet a stall of this size.
+const TYPICAL: Nanos = Nanos::millis(1);
+
+pub struct Outcome {
+    pub change: Change,
+    /// What would seem to have changed, had the run without the stall been able to show it.
+    pub unseen: Option<Change>,
+    pub periods: PeriodChanges,
+}
+
+pub fn judge(a: &SegmentReport, b: &SegmentReport) -> Outcome {
+    let stayed = harmful(b).filter(|period| recurs_in(period, a)).cloned().collect();
+    let mut periods = PeriodChanges { stayed, ..PeriodChanges::default() };
+    let (mut changes, mut unseen) = (Vec::new(), None);
+    for (own, other, came) in [(a, b, false), (b, a, true)] {
+        for period in harmful(own).filter(|period| !recurs_in(period, other)) {
+            let stall = format!("the stall of {}", words::period(period));
+            let (notable, size) = (period.stall >= NOTABLE, period.stall);
+            let absence = absence(period, own, other);
+            let list = match absence {
+                Absence::Unproven => &mut periods.undecided,
+                _ if came => &mut periods.came,
+                _ => &mut periods.went,
+            };
+            list.push(period.clone());
+            if notable && absence == Absence::Clear {
+                let reason = format!("{stall} {}", if came { "has appeared" } else { "is gone" });
+                changes.push(Change { verdict: direction(came).0, reason, size });
+            } else if notable && absence == Absence::Unproven {
+                unseen = unseen.or_else(|| Some(one_sided(a, b, came, &stall, size)));
+            }
+        }
+    }
     let b_is_worse = b.share_lost() > a.share_lost();
-    let (low, high) = (a.share_lost().min(b.share_lost()), a.share_lost().max(b.share_lost()));
+    let (worse, better) = if b_is_worse { (b, a) } else { (a, b) };
+    let (low, high) = (better.share_lost(), worse.share_lost());
     let (before, after) = (words::percent(a.share_lost()), words::percent(b.share_lost()));
     let lost = format!("time lost to stalls {} from {before} to {after}", direction(b_is_worse).1);
-    let steady = steady_loss(a, b, b_is_worse).map(|size| Change {
-        verdict: direction(b_is_worse).0,
-        reason: lost.clone(),
-        size,
-    });
-    let went = periods.went.iter().filter_map(|period| period_change(period, a, b, false));
-    let came = periods.came.iter().filter_map(|period| period_change(period, b, a, true));
-    let mut changes: Vec<Change> = went.chain(came).chain(steady).collect();
+    let size = worse.stalls.time_lost / worse.stalls.count.max(1) as i64;
+    if size >= NOTABLE && loses_steadily(worse, better, 1.0) {
+        let met = worse.stalls.count as f64 * reach(worse, better, size) >= FEWEST_MEETINGS;
+        let seen = keenness(worse, better, size).min(1.0);
+        if met && size > margin(better) && loses_steadily(worse, better, seen) {
+            changes.push(Change { verdict: direction(b_is_worse).0, reason: lost.clone(), size });
+        } else {
+            let stalls = format!("stalls that take {} of the time", words::percent(high));
+            unseen = unseen.or_else(|| Some(one_sided(a, b, b_is_worse, &stalls, size)));
+        }
+    }
     changes.extend([false, true].into_iter().filter_map(|worse| frequency(a, b, worse)));
 
     let opposed = changes.iter().position(|other| other.verdict != changes[0].verdict);
     let open = |reason| Change { verdict: Verdict::Inconclusive, reason, size: Nanos::ZERO };
-    let unproven = periods.went.first().or(periods.came.first());
-    let change = match (opposed, unproven) {
+    let unproven = periods.went.iter().chain(&periods.came).chain(&periods.undecided).next();
+    let duller = [(a, b, "B"), (b, a, "A")]
+        .into_iter()
+        .find(|(own, other, _)| keenness(own, other, TYPICAL) < 0.4);
+    let mut change = match (opposed, unproven) {
         _ if a.stalls.threshold.is_none() || b.stalls.threshold.is_none() => open(lost),
         (Some(_), _) if high < 2.0 * low => {
             open(format!("one kind of stall replaced another, and {lost}"))
@@ -55,7 +90,21 @@ pub fn judge(a: &SegmentReport, b: &SegmentReport) -> (Change, PeriodChanges) {
         }
         _ => open(lost),
     };
-    (change, periods)
+    if let (false, None, Some((own, other, name))) = (change.is_decisive(), &unseen, duller) {
+        let why = handicap(own, other, Nanos(i64::MAX));
+        unseen = Some(open(format!("the stalls may differ: {name} {why}")));
+    }
+    if unseen.is_some() && !change.is_decisive() {
+        change.verdict = Verdict::Inconclusive;
+    }
+    Outcome { change, unseen, periods }
+}
+
+fn one_sided(a: &SegmentReport, b: &SegmentReport, in_b: bool, what: &str, size: Nanos) -> Change {
+    let (own, other, why) =
+        if in_b { ("B", "A", handicap(b, a, size)) } else { ("A", "B", handicap(a, b, size)) };
+    let reason = format!("only {own} shows {what}, and {other} {why}");
+    Change { verdict: direction(in_b).0, reason, size }
 }
 
 fn harmful(run: &SegmentReport) -> impl Iterator<Item = &Period> {
@@ -69,33 +118,34 @@ fn recurs_in(period: &Period, run: &SegmentReport) -> bool {
     })
 }
 
+#[derive(PartialEq)]
+enum Absence {
+    Clear,
+    /// The period is absent, but stalls like its own are not.
+    Replaced,
+    Unproven,
+}
+
 /// A period counts as absent only from a run that would have shown its stalls.
-fn period_change(
-    period: &Period,
-    own: &SegmentReport,
-    other: &SegmentReport,
-    came: bool,
-) -> Option<Change> {
-    let chances =
-        (other.measured.as_f64() / own.measured.as_f64()).min(reach(own, other, period.stall));
+fn absence(period: &Period, own: &SegmentReport, other: &SegmentReport) -> Absence {
+    let chances = match period.every_launches {
+        Some(_) => other.samples as f64 / own.samples as f64,
+        None => {
+            (other.measured.as_f64() / own.measured.as_f64()).min(reach(own, other, period.stall))
+        }
+    };
     let expected = period.count as f64 * chances;
     let alike = occasions(other, period.stall / 2, period.phase == Some(Phase::Queue)) as f64;
     let could_be = expected.min(other.measured.as_f64() / Occasions::APART.as_f64() / 2.0);
-    let absent = expected >= 5.0 && alike < could_be / 2.0;
-    let verb = if came { "has appeared" } else { "is gone" };
-    (absent && period.stall >= NOTABLE && period.stall > margin(other)).then(|| Change {
-        verdict: direction(came).0,
-        reason: format!("the stall of {} {verb}", words::period(period)),
-        size: period.stall,
-    })
-}
-
-/// How many stalls of this size `other` would meet for each one that `own` meets.
-fn reach(own: &SegmentReport, other: &SegmentReport, size: Nanos) -> f64 {
-    let met = |run: &SegmentReport| {
-        (run.rate_hz.unwrap_or(0.0) * size.as_secs_f64()).min(1.0) * run.measured.as_f64()
-    };
-    met(other) / met(own).max(1.0)
+    if expected < FEWEST_MEETINGS || period.stall <= margin(other) {
+        Absence::Unproven
+    } else if alike < could_be / 2.0 {
+        Absence::Clear
+    } else if expected >= 2.0 * FEWEST_MEETINGS && keenness(own, other, period.stall) >= 0.5 {
+        Absence::Replaced
+    } else {
+        Absence::Unproven
+    }
 }
 
 /// Whether stalls of some size come on clearly more occasions in one run.
@@ -123,30 +173,25 @@ fn frequency(a: &SegmentReport, b: &SegmentReport, b_is_worse: bool) -> Option<C
     })
 }
 
-/// The typical stall of the run that loses more time throughout, if one does.
-fn steady_loss(a: &SegmentReport, b: &SegmentReport, b_is_worse: bool) -> Option<Nanos> {
-    let (worse, better) = if b_is_worse { (b, a) } else { (a, b) };
+/// Whether one run loses more time throughout, even if only the part `seen` of its loss counts.
+fn loses_steadily(worse: &SegmentReport, better: &SegmentReport, seen: f64) -> bool {
     let share = |run: &SegmentReport, rank: f64| {
         let measured = run.stalls.stretches.iter().filter(|stretch| stretch.usual.is_some());
         let mut lost: Vec<Nanos> = measured.map(|stretch| stretch.time_lost).collect();
         let stretch = run.measured.as_f64() / lost.len() as f64;
         Some(quantile(&mut lost, rank).filter(|_| lost.len() >= 4)?.as_f64() / stretch)
     };
-    let size = worse.stalls.time_lost / worse.stalls.count.max(1) as i64;
     let periodic = harmful(worse).map(|period| period.time_lost).sum::<Nanos>();
     let noise = if periodic > worse.stalls.time_lost / 2 { 1.5 } else { HOST_NOISE };
-    let clear = worse.share_lost() >= SUBSTANTIAL.max(noise * better.share_lost());
-    (clear && size >= NOTABLE && share(worse, 0.25)? > share(better, 0.75)?).then_some(size)
+    let shares = share(worse, 0.25).zip(share(better, 0.75));
+    worse.share_lost() >= SUBSTANTIAL
+        && worse.share_lost() * seen >= noise * better.share_lost()
+        && shares.is_some_and(|(worse, better)| worse * seen > better)
 }
 
 fn only_one_has_a_long_stall(a: &SegmentReport, b: &SegmentReport) -> bool {
     let has = |run| occasions(run, Nanos::micros(500), false) > 0;
     has(a) != has(b)
-}
-
-/// How far above the usual a launch must be for this run to call it a stall.
-fn margin(run: &SegmentReport) -> Nanos {
-    run.stalls.threshold.unwrap_or_default() - run.stalls.usual.unwrap_or_default()
 }
 
 /// For the largest of the counted sizes that is not above `size`.

@@ -80,6 +80,9 @@ fn unhindered_limit(rounds: &[Round], lengths: &mut [Nanos]) -> Option<Nanos> {
 impl Cadence {
     fn of(rounds: &[Round]) -> Option<Self> {
         let mut intervals: Vec<Nanos> = rounds.iter().filter_map(|round| round.interval).collect();
+        if let Some(interval) = super::grid::step(rounds, &mut intervals) {
+            return Some(Self { interval, fixed: true });
+        }
         let interval = quantile(&mut intervals, 0.5).filter(|&middle| middle > Nanos::ZERO)?;
         let spread = quantile(&mut intervals, 0.75)? - quantile(&mut intervals, 0.25)?;
         Some(Self { interval, fixed: spread < interval / 8 })

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::Round;
 use super::baseline::Cadence;
-use crate::model::{Knobs, Moment, Nanos, Rate};
+use super::{Round, grid};
+use crate::model::{Knobs, Moment, Nanos, Point, Rate};
 use crate::report::Deadline;
 
 /// What the time between two rounds says about cycles that did not run.
@@ -35,6 +35,10 @@ pub struct Misses {
     threads: BTreeMap<u16, Thread>,
     /// Cycles that ran but whose samples were dropped.
     excused: u64,
+    /// The last instant of a cycle that finished.
+    finish: Option<Point>,
+    /// The step of the latest fixed schedule.
+    step: Option<Nanos>,
 }
 
 #[derive(Clone, Default)]
@@ -42,12 +46,14 @@ struct Thread {
     previous_length: Nanos,
     /// The misses in a row so far, and when the first was due.
     streak: Option<(u64, Moment)>,
+    /// Likewise for all of its cycles.
+    cycles: Option<(u64, Moment)>,
 }
 
 impl Misses {
     pub fn new(limit: Nanos, schedule: Schedule) -> Self {
         let tally = Deadline { limit, ..Deadline::default() };
-        Self { schedule, tally, threads: BTreeMap::new(), excused: 0 }
+        Self { schedule, tally, threads: BTreeMap::new(), excused: 0, finish: None, step: None }
     }
 
     pub fn excuse(&mut self, cycles: u64) {
@@ -56,14 +62,22 @@ impl Misses {
 
     /// `gap` is how long we chose not to measure just before this round.
     pub fn judge(&mut self, round: &Round, cadence: Option<Cadence>, gap: Option<Nanos>) {
+        if Some(round.reaches) > self.finish {
+            self.finish = Some(round.reaches);
+            self.fail_all_so_far();
+        }
         let mut thread = self.threads.remove(&round.thread).unwrap_or_default();
+        let mut skipped = 0;
         if let (Some(cadence), Some(interval)) = (cadence, round.interval) {
+            let cadence = self.under_overload(cadence, thread.previous_length);
             let open = interval - gap.unwrap_or_default();
-            let skipped = self.skipped(round, open, thread.previous_length, cadence);
+            skipped = self.skipped(round, open, thread.previous_length, cadence);
             self.tally.skipped = self.tally.skipped.saturating_add(skipped);
             self.miss(&mut thread, skipped, round.begins - interval + cadence.interval);
         }
-        if round.length() > self.tally.limit {
+        let (cycles, _) = thread.cycles.get_or_insert((0, round.begins));
+        *cycles = cycles.saturating_add(skipped).saturating_add(1);
+        if round.length() > self.tally.limit || Some(round.reaches) < self.finish {
             self.miss(&mut thread, 1, round.begins);
         } else {
             self.tally.cycles = self.tally.cycles.saturating_add(1);
@@ -75,6 +89,28 @@ impl Misses {
 
     pub fn report(&self) -> Deadline {
         self.tally
+    }
+
+    /// The first cycle to finish shows that none before it did.
+    fn fail_all_so_far(&mut self) {
+        self.tally.misses = self.tally.cycles;
+        self.threads.values_mut().for_each(|thread| thread.streak = thread.cycles);
+        if let Some((streak, since)) = self.threads.values().filter_map(|one| one.streak).max() {
+            (self.tally.longest_streak, self.tally.longest_streak_at) = (streak, Some(since));
+        }
+    }
+
+    /// A loop that overruns every cycle for a while looks like a slower one, but keeps its step.
+    fn under_overload(&mut self, cadence: Cadence, previous: Nanos) -> Cadence {
+        let overrun =
+            |&step: &Nanos| previous > step && grid::steps(cadence.interval, step) > Some(1);
+        match self.step.filter(overrun) {
+            Some(interval) => Cadence { interval, ..cadence },
+            None => {
+                self.step = cadence.fixed.then_some(cadence.interval).or(self.step);
+                cadence
+            }
+        }
     }
 
     fn skipped(&mut self, round: &Round, open: Nanos, previous: Nanos, cadence: Cadence) -> u64 {

@@ -7,6 +7,7 @@ mod baseline;
 mod deadline;
 mod detector;
 mod drift;
+mod grid;
 mod level;
 mod limits;
 mod log;
@@ -86,6 +87,16 @@ impl StallFinder {
         }
     }
 
+    /// A log's round is only known to be whole when the next one opens. `--stop-on` must see it
+    /// before that one counts.
+    pub fn expect(&mut self, next: &Sample) {
+        if self.options.stop_on.is_some()
+            && let Some(round) = self.rounds.ended_by(next)
+        {
+            self.enqueue(round);
+        }
+    }
+
     pub fn push(&mut self, sample: &Sample) {
         self.traced |= sample.trace.is_some();
         let mut complete = [None; 2];
@@ -126,8 +137,9 @@ impl StallFinder {
         self.fresh.drain(..)
     }
 
-    pub fn tripped(&self) -> bool {
-        self.tripped_by.is_some()
+    /// When the first round over `Options::stop_on` began.
+    pub fn tripped_at(&self) -> Option<Moment> {
+        self.tripped_by.as_ref().map(|round| round.begins)
     }
 
     pub fn fill(&self, report: &mut SegmentReport) {
@@ -214,7 +226,7 @@ impl StallFinder {
         let threshold = match stall_threshold.or(learnt.map(|usual| usual.threshold)) {
             Some(threshold) => threshold.min(stop_on.unwrap_or(threshold)),
             // The launch that stopped the run is a stall, even before there is a baseline.
-            None => stop_on.filter(|_| self.tripped())?,
+            None => stop_on.filter(|_| self.tripped_by.is_some())?,
         };
         let launch = learnt.and_then(|usual| usual.launch).filter(|_| stall_threshold.is_none());
         Some(Usual { threshold, launch, ..learnt.unwrap_or_default() })

@@ -21,6 +21,8 @@ pub struct Round {
     pub has_launch: bool,
     /// It begins when it was due.
     pub scheduled: bool,
+    /// The last instant that all of its launches have.
+    pub reaches: Point,
     /// Since the thread's previous round began.
     pub interval: Option<Nanos>,
 }
@@ -68,6 +70,7 @@ impl Round {
             known: [false; PHASES],
             has_launch: sample.at(Point::Submit).and(sample.at(Point::Start)).is_some(),
             scheduled: from == Point::Due,
+            reaches: from,
             interval: None,
         };
         let mut cursor = begins;
@@ -77,6 +80,7 @@ impl Round {
             round.known[from as usize] = point as usize == from as usize + 1;
             (from, cursor) = (point, at);
         }
+        round.reaches = from;
         Some(round)
     }
 
@@ -89,6 +93,7 @@ impl Round {
     /// The calls follow one another. After the last, only the launch that ends last matters.
     fn join(&mut self, next: &Self) {
         const HOST: usize = Phase::Queue as usize;
+        self.reaches = self.reaches.min(next.reaches);
         let calls_end = |round: &Self| round.begins + round.parts[..HOST].iter().copied().sum();
         let (returned, all_returned) = (calls_end(self), calls_end(self).max(calls_end(next)));
         let last = if next.ends() >= self.ends() { *next } else { *self };
@@ -143,6 +148,12 @@ impl Rounds {
         if let Some((round, _)) = thread.open.take_if(|_| full) {
             complete(round);
         }
+    }
+
+    /// Takes the open round that this sample cannot join.
+    pub fn ended_by(&mut self, next: &Sample) -> Option<Round> {
+        let open = &mut self.threads.get_mut(&next.thread)?.open;
+        Some(open.take_if(|(_, slot)| next.slot <= *slot)?.0)
     }
 
     pub fn finish(&mut self) -> Vec<Round> {

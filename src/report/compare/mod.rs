@@ -17,6 +17,9 @@ pub struct Comparison {
     pub judgement: Judgement,
     pub a: Side,
     pub b: Side,
+    /// Only for runs that probed several at once.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub devices: Vec<DeviceVerdict>,
     /// In the knobs, the device and the machine.
     pub differences: Vec<Difference>,
     pub warnings: Vec<String>,
@@ -65,6 +68,18 @@ pub struct PeriodChanges {
     pub went: Vec<Period>,
     /// As they are in B.
     pub stayed: Vec<Period>,
+    /// In one run, while the other had too little chance to show them.
+    pub undecided: Vec<Period>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct DeviceVerdict {
+    pub device: String,
+    /// Absent for a run that lacks the device.
+    pub segment_a: Option<SegmentId>,
+    pub segment_b: Option<SegmentId>,
+    pub verdict: Verdict,
+    pub reason: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]

@@ -18,14 +18,24 @@ pub fn text(comparison: &Comparison) -> String {
     let simulated = [a, b].iter().any(|side| side.source.kind == SourceKind::Simulated);
     let label = if simulated { "SIMULATED: " } else { "" };
     page.paragraph("", &format!("{label}{verdict}: {}.", judgement.reason));
-    page.bullets("Warnings", &comparison.warnings);
+    page.warnings(&comparison.warnings);
+    let devices = comparison.devices.iter().map(|one| match one.verdict {
+        Verdict::Same => format!("{}: same", one.device),
+        verdict => format!("{}: {verdict}; {}", one.device, one.reason),
+    });
+    page.bullets("Devices", &devices.collect::<Vec<_>>());
     page.space();
     page.paragraph("A: ", &describe(a));
     page.paragraph("B: ", &describe(b));
     page.space();
     page.table(&table(comparison), &[0, 4]);
     let periods = &judgement.periods;
-    let changes = [("went", &periods.went), ("came", &periods.came), ("stayed", &periods.stayed)];
+    let changes = [
+        ("went", &periods.went),
+        ("came", &periods.came),
+        ("stayed", &periods.stayed),
+        ("undecided", &periods.undecided),
+    ];
     let changes = changes.iter().flat_map(|(change, periods)| {
         periods.iter().map(move |period| format!("{change}: {}", words::period(period)))
     });

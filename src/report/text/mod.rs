@@ -30,7 +30,7 @@ pub fn with_budgets(report: &Report, budgets: &[BudgetResult]) -> String {
         stalls::stopped_by(&mut page, &report.source, segment);
     }
     page.bullets("Budgets", &budgets.iter().map(|one| one.in_words(several)).collect::<Vec<_>>());
-    page.bullets("Warnings", &report.warnings);
+    page.warnings(&report.warnings);
     page.space();
     setup::run(&mut page, report);
     if several {
@@ -61,7 +61,7 @@ pub fn summary(report: &Report) -> String {
             overview::side_by_side(&mut page, segments);
         }
     }
-    page.bullets("Warnings", &report.warnings[report.warnings.len().saturating_sub(3)..]);
+    page.warnings(&report.warnings[report.warnings.len().saturating_sub(3)..]);
     page.finish()
 }
 

@@ -53,6 +53,16 @@ impl Page {
         }
     }
 
+    /// Unlike other text, a warning may have several lines.
+    pub fn warnings(&mut self, warnings: &[String]) {
+        if !warnings.is_empty() {
+            self.heading("Warnings");
+        }
+        for (index, line) in warnings.iter().flat_map(|warning| warning.lines().enumerate()) {
+            self.paragraph(if index == 0 { "  - " } else { "    " }, line);
+        }
+    }
+
     /// The columns in `text` are set to the left, and all others to the right.
     pub fn table(&mut self, rows: &[Vec<String>], text: &[usize]) {
         let rows: Vec<Vec<String>> =
@@ -104,6 +114,13 @@ mod tests {
         page.field("Fix", &format!("{}`sudo systemctl stop gdm` \u{1b}[2J", "word ".repeat(12)));
         let text = page.finish();
         assert_eq!(text.lines().nth(1), Some(r"          `sudo systemctl stop gdm` \u{1b}[2J"));
+    }
+
+    #[test]
+    fn a_warning_keeps_its_lines() {
+        let mut page = Page::default();
+        page.warnings(&["It failed\nIt printed: \u{1b}".to_owned()]);
+        assert_eq!(page.finish(), "Warnings\n  - It failed\n    It printed: \\u{1b}\n");
     }
 
     #[test]

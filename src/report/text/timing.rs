@@ -5,7 +5,7 @@ use strum::VariantArray;
 use super::page::Page;
 use super::words;
 use crate::model::{Metric, Phase};
-use crate::report::{Figure, SegmentReport};
+use crate::report::{Figure, SegmentReport, Span};
 
 const COLUMNS: [Figure; 7] = [
     Figure::Min,
@@ -18,19 +18,24 @@ const COLUMNS: [Figure; 7] = [
 ];
 
 pub fn metrics(page: &mut Page, segment: &SegmentReport) {
-    if segment.metrics.is_empty() {
+    if segment.metrics.is_empty() && segment.span.is_none() {
         return;
     }
     let row = |name: String, cell: &dyn Fn(Figure) -> String| {
         [name].into_iter().chain(COLUMNS.map(cell)).collect::<Vec<_>>()
     };
     let mut rows = vec![row(String::new(), &|figure| figure.to_string())];
+    let mut legend = Vec::new();
+    if let Some(span) = &segment.span {
+        rows.push(row(Span::NAME.to_owned(), &|figure| words::time(span.figure(figure))));
+        legend.push(format!("{}: from `{}` to `{}`", Span::NAME, span.from, span.to));
+    }
     for &metric in segment.metrics.keys() {
         rows.push(row(metric.to_string(), &|figure| words::time(segment.figure(metric, figure))));
     }
     page.space();
     page.table(&rows, &[0]);
-    let mut legend: Vec<String> = segment.metrics.keys().filter_map(meaning).collect();
+    legend.extend(segment.metrics.keys().filter_map(meaning));
     if rows.iter().flatten().any(|cell| cell == words::UNKNOWN) {
         legend.push(format!("{}: too few samples", words::UNKNOWN));
     }

@@ -1,0 +1,109 @@
+//! Compares runs that probed several GPUs at once: each device with itself, and all count.
+
+use super::{Run, compare};
+use crate::model::Nanos;
+use crate::report::SegmentReport;
+use crate::report::compare::{Comparison, DeviceVerdict, Verdict};
+
+/// The run's segment, and those that were measured beside it on other devices.
+pub fn together<'a>(run: &Run<'a>) -> Vec<&'a SegmentReport> {
+    let end = |segment: &SegmentReport| segment.start + segment.duration;
+    let beside = |other: &&SegmentReport| {
+        let overlap = end(other).min(end(run.segment)) - other.start.max(run.segment.start);
+        // A device that hung at once has a start, and hardly any duration.
+        let started_with = other.device.is_some() && other.start == run.segment.start;
+        let elsewhere = other.device.is_none() || other.device != run.segment.device;
+        other.id == run.segment.id
+            || elsewhere && (started_with || overlap > (other.duration / 2).max(Nanos::ZERO))
+    };
+    run.report.segments.iter().map(AsRef::as_ref).filter(beside).collect()
+}
+
+/// The place in `others` of the device that is at `place` in `own`.
+pub fn counterpart(
+    own: &[&SegmentReport],
+    place: usize,
+    others: &[&SegmentReport],
+) -> Option<usize> {
+    let bus = |one: &SegmentReport| one.device.as_ref()?.pci_bus_id.clone();
+    let index = |one: &SegmentReport| Some(one.device.as_ref()?.index);
+    let on_bus = |one| others.iter().position(|other| bus(one).is_some() && bus(one) == bus(other));
+    if own.iter().any(|one| on_bus(one).is_some()) {
+        // CUDA_VISIBLE_DEVICES renumbers the devices of one machine.
+        on_bus(own[place])
+    } else if own.iter().chain(others).all(|one| one.device.is_some()) {
+        others.iter().position(|other| index(other) == index(own[place]))
+    } else {
+        (own.len() == others.len()).then_some(place)
+    }
+}
+
+/// The figures are those of the device that decides.
+pub fn compare_all(a: &Run, b: &Run) -> Comparison {
+    let (in_a, in_b) = (together(a), together(b));
+    if in_a.len() == 1 && in_b.len() == 1 {
+        return compare(a, b);
+    }
+    let (mut devices, mut compared) = (Vec::new(), Vec::new());
+    let mut unpaired: Vec<_> = in_b.iter().copied().map(Some).collect();
+    for (place, &segment) in in_a.iter().enumerate() {
+        let Some(other) = counterpart(&in_a, place, &in_b).and_then(|at| unpaired[at].take())
+        else {
+            devices.push(DeviceVerdict { segment_a: Some(segment.id), ..alone(segment, "A") });
+            continue;
+        };
+        let comparison = compare(&Run { segment, ..*a }, &Run { segment: other, ..*b });
+        devices.push(DeviceVerdict {
+            device: name(segment),
+            segment_a: Some(segment.id),
+            segment_b: Some(other.id),
+            verdict: comparison.judgement.verdict,
+            reason: comparison.judgement.reason.clone(),
+        });
+        compared.push((segment.id, comparison));
+    }
+    let only_in_b = unpaired.into_iter().flatten();
+    devices
+        .extend(only_in_b.map(|one| DeviceVerdict { segment_b: Some(one.id), ..alone(one, "B") }));
+
+    let first = |verdict| devices.iter().find(|device| device.verdict == verdict);
+    let said = |one: &DeviceVerdict| format!("on {}, {}", one.device, one.reason);
+    let lone = devices.iter().find(|one| one.segment_a.is_none() || one.segment_b.is_none());
+    let missing = |one: &DeviceVerdict| format!("{} was {}", one.device, one.reason);
+    let (verdict, reason, deciding) = match (first(Verdict::Worse), first(Verdict::Better), lone) {
+        (Some(worse), Some(better), _) => {
+            (Verdict::Inconclusive, format!("{}, but {}", said(worse), said(better)), Some(worse))
+        }
+        (Some(one), _, _) | (_, Some(one), _) => {
+            let caveat = lone.map(|lone| format!("; {}", missing(lone))).unwrap_or_default();
+            (one.verdict, said(one) + &caveat, Some(one))
+        }
+        (_, _, Some(lone)) => (Verdict::Inconclusive, missing(lone), None),
+        _ => match first(Verdict::Inconclusive) {
+            Some(open) => (Verdict::Inconclusive, said(open), Some(open)),
+            None => (Verdict::Same, format!("on every device, {}", devices[0].reason), None),
+        },
+    };
+    let deciding = deciding.and_then(|device| device.segment_a);
+    let shown = compared.into_iter().find(|(id, _)| deciding.is_none_or(|one| one == *id));
+    let mut comparison = shown.map_or_else(|| compare(a, b), |(_, comparison)| comparison);
+    (comparison.judgement.verdict, comparison.judgement.reason) = (verdict, reason);
+    Comparison { devices, ..comparison }
+}
+
+fn alone(segment: &SegmentReport, side: &str) -> DeviceVerdict {
+    DeviceVerdict {
+        device: name(segment),
+        segment_a: None,
+        segment_b: None,
+        verdict: Verdict::Inconclusive,
+        reason: format!("measured only in {side}"),
+    }
+}
+
+fn name(segment: &SegmentReport) -> String {
+    match &segment.device {
+        Some(device) => format!("GPU {}", device.index),
+        None => format!("segment {}", segment.id.0),
+    }
+}
