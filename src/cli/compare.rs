@@ -9,6 +9,7 @@ use super::reading::Reading;
 use crate::analysis::Analyzer;
 use crate::analysis::compare::{Run, compare, devices};
 use crate::model::{Event, Failure, Point, SegmentId};
+use crate::report::compare::Verdict;
 use crate::report::{Report, SegmentReport, compare};
 use crate::session::input::{self, Events};
 
@@ -74,6 +75,9 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
             listed(extra),
             listed(&shared)
         ));
+    }
+    if comparison.judgement.verdict == Verdict::Same && extra.iter().any(|one| !one.is_empty()) {
+        comparison.judgement.reason += ", in the instants that both have";
     }
     if arguments.json {
         output::print_json(&comparison)

@@ -153,7 +153,7 @@ fn a_run_whose_launches_never_finish_is_not_the_same() {
 fn every_device_counts() {
     let folder = tempfile::tempdir().unwrap();
     let run = |flags| simulated(folder.path(), &format!("--demo=late-gpu --duration 2s {flags}"));
-    let (all, three) = (run("--rate 500"), run("--rate 500 --device 0,1,3"));
+    let (all, three) = (run("--rate 500 --device 0,1,2,3"), run("--rate 500 --device 0,1,3"));
     assert_eq!(files(&all, &all)["verdict"], "same");
     for comparison in [files(&all, &three), files(&three, &all)] {
         assert_eq!(comparison["verdict"], "inconclusive");
