@@ -10,6 +10,9 @@ use crate::model::Nanos;
 pub struct Diagnosis {
     /// One plain sentence.
     pub verdict: String,
+    /// The verdict says that something is wrong, with or without a finding.
+    #[serde(skip)]
+    pub alarming: bool,
     /// Worst first, by time lost.
     pub findings: Vec<Finding>,
     /// The baseline beside reference figures, or that there are none for this hardware.

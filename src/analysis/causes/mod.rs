@@ -21,6 +21,7 @@ use std::sync::Arc;
 use self::attribution::History;
 use self::case::Case;
 use self::evidence::Evidence;
+pub use self::verdict::missed_deadline;
 use crate::model::system::{Machine, Reading, SystemEvent};
 use crate::model::{Event, SegmentId};
 use crate::report::{Diagnosis, SegmentReport, Stall};
@@ -106,8 +107,10 @@ impl Investigator {
         let mut findings = rules::apply(&case);
         findings.sort_by_key(|finding| Reverse((finding.time_lost, finding.confidence)));
         let (ruled_out, next_steps) = unexplained::advice(&case, &findings);
+        let alarm = verdict::alarm(&case, &findings);
         Diagnosis {
-            verdict: verdict::sentence(&case, &findings),
+            alarming: alarm.is_some(),
+            verdict: alarm.unwrap_or_else(|| verdict::quiet(&case)),
             baseline: baseline::sentence(&case),
             findings,
             ruled_out,

@@ -5,30 +5,30 @@ use super::evidence::{NOTABLE, Side};
 use super::{baseline, words};
 use crate::model::Nanos;
 use crate::model::text::{counted, grouped};
-use crate::report::{Confidence, Finding};
+use crate::report::{Confidence, Finding, SegmentReport};
 
 /// A launch that has been out for this long is the news, whatever came before it.
 const BLOCKED: Nanos = Nanos::millis(200);
 /// Fewer launches cannot show that even one in a hundred is late.
 const ENOUGH_SAMPLES: u64 = 100;
 
-pub fn sentence(case: &Case, findings: &[Finding]) -> String {
+/// Absent when nothing is wrong.
+pub fn alarm(case: &Case, findings: &[Finding]) -> Option<String> {
     let segment = case.segment;
     if let Some(blocked) = segment.blocked.filter(|blocked| blocked.so_far >= BLOCKED) {
         let (so_far, place) = (blocked.so_far.with_digits(2), words::place(Some(blocked.phase)));
-        return format!("A launch has been blocked for {so_far}{place}");
+        return Some(format!("A launch has been blocked for {so_far}{place}"));
     }
     // A loop can fail without a single stall, so each of these is said whatever the others say.
     let news = [
         stalls(case, findings).or_else(|| stop(case)),
-        misses(case),
+        missed_deadline(segment),
         segment.shift.map(clause),
         segment.hole.map(clause),
         baseline::far_above(case, findings),
     ];
     let news = news.into_iter().flatten();
     news.reduce(|said, more| format!("{said}; {}", words::continuing(&more)))
-        .unwrap_or_else(|| quiet(case))
 }
 
 fn stalls(case: &Case, findings: &[Finding]) -> Option<String> {
@@ -48,8 +48,8 @@ fn stop(case: &Case) -> Option<String> {
     Some(format!("Stopped by a launch that took {}{}", stall.length, words::place(stall.phase)))
 }
 
-fn misses(case: &Case) -> Option<String> {
-    let deadline = case.segment.deadline.filter(|deadline| deadline.misses > 0)?;
+pub fn missed_deadline(segment: &SegmentReport) -> Option<String> {
+    let deadline = segment.deadline.filter(|deadline| deadline.misses > 0)?;
     let (misses, cycles) = (grouped(deadline.misses), counted(deadline.cycles, "cycle", "cycles"));
     Some(format!("{misses} of {cycles} missed the deadline of {}", deadline.limit))
 }
@@ -66,7 +66,7 @@ fn culprits(finding: &Finding, partly: bool) -> String {
     format!(", {}caused by {}", if partly { "partly " } else { "" }, names.join(" and "))
 }
 
-fn quiet(case: &Case) -> String {
+pub fn quiet(case: &Case) -> String {
     let segment = case.segment;
     if segment.stalls.threshold.is_none() || segment.samples < ENOUGH_SAMPLES {
         return format!("Too few samples to judge: {}", grouped(segment.samples));

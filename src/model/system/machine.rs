@@ -23,7 +23,7 @@ pub struct Machine {
     pub power_mode: Option<String>,
     /// The number that `nvpmodel -m` takes for the present mode.
     pub power_mode_id: Option<u32>,
-    /// The same for the mode without caps, when the board has one.
+    /// The same for the mode without caps, or else for the one with the most watts.
     pub fastest_power_mode_id: Option<u32>,
     /// The lowest clock equals the highest, on the GPU and on every core that is online.
     pub clocks_pinned: Option<bool>,

@@ -3,7 +3,7 @@
 use ratatui::style::Style;
 use ratatui::text::Line;
 
-use crate::report::{Health, SegmentReport};
+use crate::report::{Health, SegmentReport, StallPattern};
 use crate::tui::draw::{Prose, span};
 use crate::tui::scene::Scene;
 use crate::tui::theme::{GOOD, MUTED, STALL, STRONG, WARN};
@@ -39,8 +39,12 @@ pub fn lines(scene: &Scene, width: u16) -> Vec<Line<'static>> {
 pub fn mark(segment: &SegmentReport) -> (&'static str, Style) {
     let repeating = segment.periods.iter().any(|period| !period.harmless);
     match &segment.stalls {
-        _ if repeating || !segment.diagnosis.findings.is_empty() => ("▲", STALL),
-        stalls if stalls.threshold.is_none() => ("○", MUTED),
+        _ if repeating || segment.diagnosis.alarming || !segment.diagnosis.findings.is_empty() => {
+            ("▲", STALL)
+        }
+        stalls if stalls.threshold.is_none() || stalls.pattern == StallPattern::RateTooLow => {
+            ("○", MUTED)
+        }
         stalls if stalls.count > 0 => ("●", WARN),
         _ => ("✓", GOOD),
     }

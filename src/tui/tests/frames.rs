@@ -141,3 +141,17 @@ fn a_percentile_needs_enough_launches() {
     let row = |name| screen.lines().find(|row| row.contains(name)).unwrap();
     assert!(row("│ p99 ").contains("1.02 ms") && row("│ p99.9 ").contains("too few"));
 }
+
+#[test]
+fn a_bad_verdict_gets_no_tick_even_without_stalls() {
+    for (alarming, marked) in [(false, "✓ The verdict"), (true, "▲ The verdict")] {
+        let live = sample::changed(sample::live(), |segment| {
+            let verdict = "The verdict".to_owned();
+            segment.diagnosis =
+                crate::report::Diagnosis { verdict, alarming, ..Default::default() };
+            segment.stalls.count = 0;
+            segment.periods.clear();
+        });
+        shows(&mut open(live), &[marked]);
+    }
+}
