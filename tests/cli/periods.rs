@@ -199,3 +199,10 @@ fn rounding_is_no_stall() {
     assert_eq!(count(3_000), 0);
     assert!(count(4_000) > 200);
 }
+
+#[test]
+fn the_tail_of_a_lopsided_loop_is_seldom_a_stall() {
+    let tail = |n: i64| -1e3 * (1.0 - fastrand::Rng::with_seed(n as u64).f64()).ln();
+    let stalls = &segment(&looped(|n| (n * 50_000, 10_000 + tail(n) as i64)))["stalls"];
+    assert!(stalls["count"].as_u64().unwrap() < 9, "{stalls}");
+}

@@ -31,7 +31,9 @@ impl Level {
         if alike {
             // Few spans tell their spread poorly.
             let spreads = WIDE_SPREADS + 48.0 / spans.len() as f64;
-            tail = tail.min(spread.scaled(spreads).max(JITTER));
+            // A lopsided spread reaches further than its quartiles tell.
+            let reach = (quantile(spans, 0.9)? - median).scaled(WIDE_SPREADS);
+            tail = tail.min(spread.scaled(spreads).max(reach).max(JITTER));
             share = share.min((median / 20).max(JITTER / 2));
         }
         let floor = (median * 5).clamp(Nanos::micros(10), INTERRUPT);
