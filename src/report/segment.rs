@@ -135,6 +135,9 @@ pub struct Stalls {
     pub threshold: Option<Nanos>,
     /// Those that the count stands on. Known when `threshold` is.
     pub thresholds: Option<Thresholds>,
+    /// How late the launch alone must be to make a stall, where that is judged apart.
+    #[serde(skip)]
+    pub launch_margin: Option<Nanos>,
     /// The median that the threshold stands on: of the latest launches, as the baseline moves.
     #[serde(rename = "usual_ns")]
     pub usual: Option<Nanos>,

@@ -179,3 +179,20 @@ fn a_device_that_is_not_the_first_decides() {
     assert_eq!(comparison["b"]["segment"], 1);
     assert_eq!(logs(&export([2.0, 1.0]), &export([1.0, 2.0]))["verdict"], "inconclusive");
 }
+
+#[test]
+fn a_late_launch_that_went_shows_beside_a_long_and_uneven_kernel() {
+    let log = |late: u32| {
+        let mut rng = fastrand::Rng::with_seed(late.into());
+        let row = |cycle: u32| {
+            let due = cycle * 10_000;
+            let start = due + 10 + if cycle % 20 == 7 { late } else { 0 };
+            let end = start + rng.u32(4_000..6_000);
+            format!("{due},{},{},{start},{end},{}\n", due + 1, due + 5, end + 3)
+        };
+        let rows: String = (0..900).map(row).collect();
+        format!("due_us,submit_us,return_us,start_us,end_us,done_us\n{rows}")
+    };
+    let comparison = logs(&log(800), &log(0));
+    assert_eq!([&comparison["verdict"], &comparison["stalls"]], ["better", "better"]);
+}

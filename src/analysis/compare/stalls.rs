@@ -1,6 +1,6 @@
 //! Compares stalls. A rare one can decide, but not the few that any host has now and then.
 
-use super::sight::{FEWEST_MEETINGS, handicap, keenness, margin, reach};
+use super::sight::{FEWEST_MEETINGS, handicap, keenness, margin, reach, too_rarely};
 use super::{Change, direction};
 use crate::analysis::order::quantile;
 use crate::model::{Nanos, Phase};
@@ -46,7 +46,7 @@ pub fn judge(a: &SegmentReport, b: &SegmentReport) -> Outcome {
                 let reason = format!("{stall} {}", if came { "has appeared" } else { "is gone" });
                 changes.push(Change { verdict: direction(came).0, reason, size });
             } else if notable && absence == Absence::Unproven {
-                unseen = unseen.or_else(|| Some(one_sided(a, b, came, &stall, size)));
+                unseen = unseen.or_else(|| Some(one_sided(a, b, came, &stall, size, period.phase)));
             }
         }
     }
@@ -59,11 +59,13 @@ pub fn judge(a: &SegmentReport, b: &SegmentReport) -> Outcome {
     if size >= NOTABLE && loses_steadily(worse, better, 1.0) {
         let met = worse.stalls.count as f64 * reach(worse, better, size) >= FEWEST_MEETINGS;
         let seen = keenness(worse, better, size).min(1.0);
-        if met && size > margin(better) && loses_steadily(worse, better, seen) {
+        let phase = worse.stalls.by_phase.iter().max_by_key(|(_, share)| share.time_lost);
+        let phase = phase.map(|(&phase, _)| phase);
+        if met && size > margin(better, phase) && loses_steadily(worse, better, seen) {
             changes.push(Change { verdict: direction(b_is_worse).0, reason: lost.clone(), size });
         } else {
             let stalls = format!("stalls that take {} of the time", words::percent(high));
-            unseen = unseen.or_else(|| Some(one_sided(a, b, b_is_worse, &stalls, size)));
+            unseen = unseen.or_else(|| Some(one_sided(a, b, b_is_worse, &stalls, size, phase)));
         }
     }
     changes.extend([false, true].into_iter().filter_map(|worse| frequency(a, b, worse)));
@@ -91,7 +93,7 @@ pub fn judge(a: &SegmentReport, b: &SegmentReport) -> Outcome {
         _ => open(lost),
     };
     if let (false, None, Some((own, other, name))) = (change.is_decisive(), &unseen, duller) {
-        let why = handicap(own, other, Nanos(i64::MAX));
+        let why = too_rarely(own, other);
         unseen = Some(open(format!("the stalls may differ: {name} {why}")));
     }
     if unseen.is_some() && !change.is_decisive() {
@@ -100,9 +102,19 @@ pub fn judge(a: &SegmentReport, b: &SegmentReport) -> Outcome {
     Outcome { change, unseen, periods }
 }
 
-fn one_sided(a: &SegmentReport, b: &SegmentReport, in_b: bool, what: &str, size: Nanos) -> Change {
-    let (own, other, why) =
-        if in_b { ("B", "A", handicap(b, a, size)) } else { ("A", "B", handicap(a, b, size)) };
+fn one_sided(
+    a: &SegmentReport,
+    b: &SegmentReport,
+    in_b: bool,
+    what: &str,
+    size: Nanos,
+    phase: Option<Phase>,
+) -> Change {
+    let (own, other, why) = if in_b {
+        ("B", "A", handicap(b, a, size, phase))
+    } else {
+        ("A", "B", handicap(a, b, size, phase))
+    };
     let reason = format!("only {own} shows {what}, and {other} {why}");
     Change { verdict: direction(in_b).0, reason, size }
 }
@@ -137,7 +149,7 @@ fn absence(period: &Period, own: &SegmentReport, other: &SegmentReport) -> Absen
     let expected = period.count as f64 * chances;
     let alike = occasions(other, period.stall / 2, period.phase == Some(Phase::Queue)) as f64;
     let could_be = expected.min(other.measured.as_f64() / Occasions::APART.as_f64() / 2.0);
-    if expected < FEWEST_MEETINGS || period.stall <= margin(other) {
+    if expected < FEWEST_MEETINGS || period.stall <= margin(other, period.phase) {
         Absence::Unproven
     } else if alike < could_be / 2.0 {
         Absence::Clear
@@ -151,9 +163,11 @@ fn absence(period: &Period, own: &SegmentReport, other: &SegmentReport) -> Absen
 /// Whether stalls of some size come on clearly more occasions in one run.
 fn frequency(a: &SegmentReport, b: &SegmentReport, b_is_worse: bool) -> Option<Change> {
     let (worse, better) = if b_is_worse { (b, a) } else { (a, b) };
-    let visible =
-        Occasions::SIZES.into_iter().rev().filter(|&size| size > margin(a).max(margin(b)));
-    visible.flat_map(|size| [(size, true), (size, false)]).find_map(|(size, on_gpu)| {
+    let kinds = Occasions::SIZES.into_iter().rev().flat_map(|size| [(size, true), (size, false)]);
+    let visible = |&(size, on_gpu): &(Nanos, bool)| {
+        [a, b].iter().all(|run| size > margin(run, on_gpu.then_some(Phase::Queue)))
+    };
+    kinds.filter(visible).find_map(|(size, on_gpu)| {
         let (many, few) = (occasions(worse, size, on_gpu), occasions(better, size, on_gpu));
         let odds = if on_gpu { 1.5 } else { HOST_NOISE } / reach(worse, better, size);
         let (verdict, verb) = direction(b_is_worse);

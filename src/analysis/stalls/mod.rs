@@ -157,6 +157,7 @@ impl StallFinder {
         report.stalls = Stalls {
             threshold: self.usual().map(|usual| usual.threshold),
             thresholds: self.usual().map(|usual| self.limits.around(&usual)),
+            launch_margin: self.usual().and_then(|usual| Some(usual.launch?.margin)),
             usual: usual.map(|usual| usual.length),
             ..self.log.stalls()
         };
