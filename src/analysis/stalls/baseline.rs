@@ -18,7 +18,7 @@ pub struct Usual {
     pub length: Nanos,
     pub parts: [Nanos; 5],
     pub threshold: Nanos,
-    /// Set where the rest of a round is so long or uneven that it would hide a late launch.
+    /// Set where the kernel is so long or uneven that it would hide a late launch.
     pub launch: Option<Level>,
     pub cadence: Option<Cadence>,
 }
@@ -42,16 +42,17 @@ impl Usual {
         lengths.retain(|&length| length <= limit);
         let whole = Level::of(&mut lengths, alike)?;
         let kept = || rounds.iter().filter(|round| round.length() <= limit);
-        let launch = (whole.margin > INTERRUPT * 2 && alike)
+        let parts: [Nanos; 5] = std::array::from_fn(|phase| {
+            median(kept().map(|round| round.parts[phase])).unwrap_or_default()
+        });
+        let launch = (parts[Phase::Exec as usize] > INTERRUPT && alike)
             .then(|| Level::of(&mut kept().filter_map(Round::launch).collect::<Vec<_>>(), alike))
             .flatten()
             .map(|launch| Level { margin: launch.margin.max(INTERRUPT), ..launch })
             .filter(|launch| whole.margin > launch.margin * 2);
         Some(Self {
             length: whole.median,
-            parts: std::array::from_fn(|phase| {
-                median(kept().map(|round| round.parts[phase])).unwrap_or_default()
-            }),
+            parts,
             threshold: whole.threshold(),
             launch,
             cadence: Cadence::of(rounds),
