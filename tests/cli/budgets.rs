@@ -106,7 +106,7 @@ fn deadline(log: &tempfile::NamedTempFile) -> Value {
 fn cycles_that_never_finished_are_misses_and_pass_no_budget() {
     let row = |cycle: u32| {
         let due = cycle * 10;
-        let done = if cycle % 50 == 0 { String::new() } else { (due + 2).to_string() };
+        let done = if cycle.is_multiple_of(50) { String::new() } else { (due + 2).to_string() };
         format!("{due},{},{done}", due + 1)
     };
     let log = log("due_ms,submit_ms,done_ms", (0..500).map(row));
