@@ -58,7 +58,7 @@ fn a_round_has_a_sample_for_each_stream() {
 fn flat_out_each_launch_is_sent_once_and_begins_where_the_last_ended() {
     let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join("max.gpulat");
-    json(fake::gpulat("run --rate max --duration 20ms --record", &[]).arg(&file));
+    json(fake::gpulat("run --rate max --duration 250ms --record", &[]).arg(&file));
     let csv = text(crate::support::gpulat(&["export", "--format", "csv"]).arg(&file));
     let instants =
         |row: &str| -> Vec<i64> { row.split(',').filter_map(|cell| cell.parse().ok()).collect() };

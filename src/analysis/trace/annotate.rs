@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 
 use super::findings::{self, Case, periodic};
+use crate::analysis::causes::missed_deadline;
 use crate::model::text::counted;
 use crate::model::trace::{Culprit, Format, TraceFacts};
 use crate::model::{Nanos, Phase};
@@ -25,7 +26,10 @@ pub fn annotate(segment: &mut SegmentReport, facts: &TraceFacts) {
     if !facts.clues.iter().any(|clue| open.contains(&clue.culprit)) {
         (diagnosis.ruled_out, diagnosis.next_steps) = (Vec::new(), Vec::new());
     }
-    segment.diagnosis.verdict = verdict(segment, facts);
+    let misses = missed_deadline(segment);
+    segment.diagnosis.alarming = misses.is_some();
+    let parts: Vec<_> = [verdict(segment, facts)].into_iter().chain(misses).collect();
+    segment.diagnosis.verdict = parts.join("; ");
 }
 
 /// A period that equals the program's own step says nothing about the world outside it.
