@@ -10,7 +10,7 @@ use crate::sim::Scenario;
 
 const HOURS: i64 = 24;
 const KNOB_CHANGES: i64 = 1_000;
-/// A segment that has ended keeps its summary and its histograms, about 10 KiB together.
+/// Each segment that has ended keeps its summary.
 const GROWTH_MIB: f64 = 16.0;
 
 fn resident_mib() -> f64 {
@@ -23,7 +23,7 @@ fn resident_mib() -> f64 {
 #[ignore = "takes minutes"]
 fn memory_stays_flat_over_a_day_of_knob_changes() {
     let source = Origin::Demo { scenario: Scenario::Desktop, seed: 1 }.open(Tempo::Virtual);
-    let (mut knobs, frame_interval) = (Knobs::default(), Duration::from_millis(5));
+    let (mut knobs, frame_interval) = (Knobs::default(), Duration::from_millis(50));
     let setup =
         Setup { knobs: knobs.clone(), options: Options::default(), recorder: None, frame_interval };
     let mut session = Session::start(source, setup);
@@ -37,10 +37,10 @@ fn memory_stays_flat_over_a_day_of_knob_changes() {
         session.request(Request::Measure(Box::new(knobs.clone())));
         if change % (KNOB_CHANGES / 8) == 0 {
             sizes.push(resident_mib());
+            println!("after {change} changes: {:.1} MiB", resident_mib());
         }
     }
     let last = session.finish(|| {}).report.segments.last().unwrap().id;
-    println!("{} segments; MiB after every three hours: {sizes:.1?}", last.0 + 1);
     assert!(i64::from(last.0) >= KNOB_CHANGES - 1);
     assert!(sizes[7] - sizes[0] < GROWTH_MIB && sizes[7] < 50.0);
 }

@@ -130,3 +130,10 @@ fn a_gap_that_recurs_in_a_csv_is_taken_for_a_copy() {
     let [sqlite, _, csv] = program.in_every_format().map(only);
     assert_eq!([counts(&sqlite), counts(&csv)], [[20, 0, 0], [20, 20, 0]]);
 }
+
+#[test]
+fn a_missed_deadline_is_in_the_verdict() {
+    let file = crate::support::fixture("traces/nsys-rival-100ms.sqlite.gz");
+    let segment = only(segments(analyze(&file).args(["--deadline", "500us"])));
+    assert!(segment["verdict"].as_str().unwrap().contains("missed the deadline"), "{segment}");
+}
