@@ -188,7 +188,7 @@ impl Rate {
     /// What `Auto` ramps up to.
     pub const AUTO_HERTZ: f64 = 2_000.0;
     /// `Auto` holds the launches that wait behind another context to this many a second.
-    /// Each costs a neighbour that fills the GPU about 0.4 ms, and it should keep 96% of its time.
+    /// Each costs a neighbour that fills the GPU up to half a millisecond.
     pub const AUTO_WAITS_PER_SECOND: f64 = 85.0;
 }
 

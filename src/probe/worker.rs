@@ -10,7 +10,7 @@ use super::message::{Flight, Message, Outbox, RawSample};
 use super::pacer::Pacer;
 use super::workload::{Bench, FirstUses, Problem, Rig};
 use crate::cuda::{CudaResult, DevicePtr, Gpu, Kernels};
-use crate::model::{Failure, Moment, Nanos, Phase, Plan, Rate};
+use crate::model::{Failure, Moment, Nanos, Phase, Plan};
 use crate::os::{Clock, scheduling};
 
 /// The pauses between a device's first calibrations, which find the slope of its clock.
@@ -33,15 +33,6 @@ pub struct Assignment {
     pub calibrated_since: Option<Moment>,
     pub flight: Arc<Flight>,
     pub outbox: Outbox,
-}
-
-impl Assignment {
-    #[inline]
-    fn send(&self, samples: &[RawSample]) {
-        for &sample in samples {
-            self.outbox.offer(Message::Sample(RawSample { thread: self.thread, ..sample }));
-        }
-    }
 }
 
 pub struct Worker {
@@ -90,25 +81,14 @@ impl Worker {
 
     /// The timed loop. It returns when the gate shuts or the rounds are used up.
     fn measure(&mut self, gate: &Gate) -> CudaResult<()> {
-        let (clock, knobs) = (self.job.clock, &self.job.plan.knobs);
-        let (pacing, idle_gap) = (knobs.pacing, knobs.experiment.idle_gap);
-        let studied = idle_gap.is_some_and(|gap| gap >= STUDIED_GAP);
-        // Back to back, a send between two launches would lower the rate. So a sample waits until
-        // the next launch is out, and that one begins at the reading that ended the last.
-        let back_to_back =
-            knobs.rate == Rate::Max && idle_gap.is_none() && self.rig.samples.len() == 1;
-        let mut unsent = None;
+        let (clock, pacing) = (self.job.clock, self.job.plan.knobs.pacing);
+        let studied = self.job.plan.knobs.experiment.idle_gap.is_some_and(|gap| gap >= STUDIED_GAP);
         let mut due = self.pacer.first(clock.now(), self.auto_interval());
         while self.rounds_left > 0 {
             self.keep_alive(due, gate)?;
-            let submit = match unsent {
-                Some(_) => gate.is_open().then_some(due),
-                None => gate.wait_until(due, pacing, clock),
-            };
-            let Some(submit) = submit else { break };
+            let Some(submit) = gate.wait_until(due, pacing, clock) else { break };
             let rested = submit - self.free > LONG_REST;
-            let job = &self.job;
-            self.free = self.rig.round(due, submit, || job.send(unsent.take().as_slice()))?;
+            self.free = self.rig.round(due, submit)?;
             self.rounds_left -= 1;
 
             // It goes ahead of the round's samples, which may need it to be placed.
@@ -118,14 +98,13 @@ impl Worker {
                     self.calibrate()?;
                 }
             }
-            if back_to_back {
-                unsent = Some(self.rig.samples[0]);
-            } else {
-                self.job.send(&self.rig.samples);
+            for &sample in &self.rig.samples {
+                self.job
+                    .outbox
+                    .offer(Message::Sample(RawSample { thread: self.job.thread, ..sample }));
             }
             due = self.pacer.next(due, self.free, self.auto_interval());
         }
-        self.job.send(unsent.as_slice());
         Ok(())
     }
 

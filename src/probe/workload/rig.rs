@@ -75,14 +75,8 @@ impl Rig {
 
     /// Launches on every lane, then waits for all. It never allocates, locks or formats.
     /// `submit` is a reading of the clock from just now; the result is the last `done`.
-    /// `meanwhile` runs once the launches are out, while the host would only wait.
     #[inline]
-    pub fn round(
-        &mut self,
-        due: Moment,
-        submit: Moment,
-        meanwhile: impl FnOnce(),
-    ) -> CudaResult<Moment> {
+    pub fn round(&mut self, due: Moment, submit: Moment) -> CudaResult<Moment> {
         self.flight.enter(submit, Phase::Call);
         let (mut next_due, mut now) = (due, submit);
         for (lane, sample) in self.lanes.iter().zip(&mut self.samples) {
@@ -93,7 +87,6 @@ impl Rig {
         }
         self.flight.enter(submit, Phase::Queue);
         self.lanes.iter().try_for_each(Lane::request_result)?;
-        meanwhile();
         for (lane, sample) in self.lanes.iter().zip(&mut self.samples) {
             (sample.start, sample.end) = lane.await_result(self.clock)?;
             now = self.clock.now();
@@ -107,7 +100,7 @@ impl Rig {
     /// Returns how long the first launch call took.
     fn untimed_round(&mut self) -> CudaResult<Nanos> {
         let now = self.clock.now();
-        self.round(now, now, || {})?;
+        self.round(now, now)?;
         Ok(self.samples[0].returned - now)
     }
 
