@@ -16,18 +16,22 @@ struct Tally {
     unsigned finished;
 };
 
-// y = A x, with A stored by rows.
-struct Sgemv {
+// y = A x, with A stored by rows. These 48 bytes end where a line of the constant cache does, and
+// each further line that a kernel reads is one more miss.
+struct Product {
     const float* a;
     const float* x;
     float* y;
     volatile u64* start;  // mapped host memory, or null
     volatile u64* end;    // likewise
+    unsigned columns;
+    unsigned host_reads;  // the host reads y as soon as it sees `end`
+};
+
+struct Sgemv : Product {
     Tally* tally;
     unsigned rows;
-    unsigned columns;
-    unsigned lane_bits;   // 2^lane_bits threads share a row; at most the whole block
-    unsigned host_reads;  // the host reads y as soon as it sees `end`
+    unsigned lane_bits;  // 2^lane_bits threads share a row; at most the whole block
 };
 
 __device__ __forceinline__ float partial_dot(const Sgemv& job, unsigned row, unsigned lane, unsigned lanes) {
@@ -63,7 +67,7 @@ __device__ __forceinline__ float row_sum(float sum, unsigned lanes) {
     return sum;
 }
 
-__device__ __forceinline__ void write_stamps(const Sgemv& job, u64 start) {
+__device__ __forceinline__ void write_stamps(const Product& job, u64 start) {
     const u64 end = now();
     if (job.start) *job.start = start;
     if (job.end) *job.end = end;
@@ -99,16 +103,18 @@ extern "C" __global__ void sgemv(const Sgemv job) {
     if (threadIdx.x == 0) publish(job, start);
 }
 
-// The same for a matrix so small that one warp does it, a thread for each row. Leaving out all
-// else takes 0.2 us off the default launch.
-extern "C" __global__ void sgemv_warp(const Sgemv job) {
+// The same for up to 32 rows of up to 4 columns, with exactly one thread for each row. It has no
+// loop, so all its loads are in flight at once.
+extern "C" __global__ void sgemv_warp(const Product job) {
     const u64 start = now();
-    if (threadIdx.x < job.rows) {
-        float sum = 0.0f;
-#pragma unroll 2
-        for (unsigned i = 0; i < job.columns; i++) sum += job.a[threadIdx.x * job.columns + i] * job.x[i];
-        job.y[threadIdx.x] = sum;
+    const float* a = job.a + threadIdx.x * job.columns;
+    float left[4], right[4];
+#pragma unroll
+    for (unsigned i = 0; i < 4; i++) {
+        left[i] = i < job.columns ? a[i] : 0.0f;
+        right[i] = i < job.columns ? job.x[i] : 0.0f;
     }
+    job.y[threadIdx.x] = left[0] * right[0] + left[1] * right[1] + left[2] * right[2] + left[3] * right[3];
     if (job.host_reads) __threadfence_system();
     __syncthreads();
     if (threadIdx.x == 0) write_stamps(job, start);

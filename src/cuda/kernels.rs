@@ -50,6 +50,7 @@ impl Mailbox {
     pub const TIME_BITS: u32 = 48;
 }
 
+/// `sgemv_warp` takes only the fields before `tally`.
 #[repr(C)]
 struct SgemvArguments {
     a: DevicePtr,
@@ -57,11 +58,11 @@ struct SgemvArguments {
     y: DevicePtr,
     start: DevicePtr,
     end: DevicePtr,
+    columns: u32,
+    host_reads: u32,
     tally: DevicePtr,
     rows: u32,
-    columns: u32,
     lane_bits: u32,
-    host_reads: u32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -71,8 +72,8 @@ struct Grid {
 }
 
 const ONE_THREAD: Grid = Grid { blocks: 1, threads: 1 };
-const ONE_WARP: Grid = Grid { blocks: 1, threads: 32 };
-const LOADS_PER_THREAD: u32 = 4;
+/// The most that `sgemv_warp` can do.
+const ONE_WARP: Size = Size { rows: 32, columns: 4 };
 
 /// A launch of our sgemv, worked out ahead of the timed loop.
 pub struct Sgemv {
@@ -130,9 +131,12 @@ impl Kernels {
         let (grid, lanes) = layout(size, self.multiprocessors);
         let (lane_bits, host_reads) = (lanes.ilog2(), host_reads.into());
         let arguments =
-            SgemvArguments { a, x, y, start, end, tally, rows, columns, lane_bits, host_reads };
-        let one_warp = grid == ONE_WARP && columns <= LOADS_PER_THREAD;
-        Sgemv { kernel: if one_warp { self.sgemv_warp } else { self.sgemv }, grid, arguments }
+            SgemvArguments { a, x, y, start, end, columns, host_reads, tally, rows, lane_bits };
+        if rows <= ONE_WARP.rows && columns <= ONE_WARP.columns {
+            let grid = Grid { blocks: 1, threads: rows };
+            return Sgemv { kernel: self.sgemv_warp, grid, arguments };
+        }
+        Sgemv { kernel: self.sgemv, grid, arguments }
     }
 
     #[inline]
@@ -164,7 +168,7 @@ impl Kernels {
         let mut parameters = [from_ref(job).cast_mut().cast::<c_void>()];
         let (Grid { blocks, threads }, list) = (grid, parameters.as_mut_ptr());
         // SAFETY: each kernel takes one parameter, laid out like the `job` that its method above
-        // passes. The driver copies it before it returns.
+        // passes, or like its beginning. The driver copies it before it returns.
         unsafe {
             self.gpu.api.cuLaunchKernel(
                 kernel,
@@ -194,6 +198,7 @@ impl Drop for Kernels {
 fn layout(size: Size, multiprocessors: u32) -> (Grid, u32) {
     const BLOCK: u64 = 256;
     const WARP: u64 = 32;
+    const LOADS_PER_THREAD: u32 = 4;
     // Each block costs two atomics on one address, so no more run than can be resident.
     const BLOCKS_PER_MULTIPROCESSOR: u64 = 4;
 
@@ -211,8 +216,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_default_size_takes_the_path_for_one_block() {
-        assert_eq!(layout(Size { rows: 4, columns: 2 }, 16), (ONE_WARP, 1));
+    fn the_arguments_are_as_long_as_the_kernels_expect() {
+        let takes =
+            |kernel: &str, bytes: usize| PTX.contains(&format!("{kernel}_param_0[{bytes}]"));
+        assert!(takes("sgemv", size_of::<SgemvArguments>()));
+        assert!(takes("sgemv_warp", std::mem::offset_of!(SgemvArguments, tally)));
     }
 
     #[test]

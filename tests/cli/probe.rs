@@ -24,6 +24,13 @@ fn figure(segment: &Value, metric: &str, figure: &str) -> i64 {
 }
 
 #[test]
+fn sizes_on_both_sides_of_the_small_kernels_limits_are_verified() {
+    for size in ["1x1", "32x4", "33x4", "32x5"] {
+        assert_eq!(run(&format!("--size {size}"), &[])[0]["verified"], true, "{size}");
+    }
+}
+
+#[test]
 fn every_memory_mode_is_verified_with_every_wait() {
     for memory in ["device", "pinned", "pageable", "mapped", "managed"] {
         for wait in ["poll", "sync", "block"] {

@@ -59,21 +59,26 @@ int cuModuleLoadData(const char **module, const char *image) { MAY_FAIL(); retur
 int cuModuleUnload(const char *module) { return 0; }
 
 int cuModuleGetFunction(intptr_t *function, const char *module, const char *name) {
-    static const char *names[] = {[SGEMV] = "sgemv", "stamp", "spin", "tick", "echo"};
+    static const char *names[] = {[SGEMV] = "sgemv", "sgemv_warp", "stamp", "spin", "tick", "echo"};
     char entry[64];
     snprintf(entry, sizeof entry, ".entry %s(", name);
     for (int kernel = SGEMV; kernel <= ECHO; kernel++)
-        if (!strncmp(name, names[kernel], strlen(names[kernel])) && strstr(module, entry)) return *function = kernel, 0;
+        if (!strcmp(name, names[kernel]) && strstr(module, entry)) return *function = kernel, 0;
     return 500;
 }
 
 int cuLaunchKernel(intptr_t function, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by,
                    unsigned bz, unsigned shared, struct stream *stream, void **parameters, void **extra) {
-    static const size_t sizes[] = {[SGEMV] = sizeof(struct sgemv), 16, 8, 8, 16};
-    if (function == SGEMV) MAY_FAIL();
-    if (stream->device != current_device) return 400;
+    static const size_t sizes[] = {[SGEMV] = sizeof(struct sgemv), offsetof(struct sgemv, tally), 16, 8, 8, 16};
     struct launch launch = {function};
     memcpy(&launch.sgemv, parameters[0], sizes[function]);
+    if (function == SGEMV_WARP) {
+        if (gx != 1 || bx > 32 || launch.sgemv.columns > 4) return 1;
+        launch.kernel = SGEMV;
+        launch.sgemv.rows = bx;
+    }
+    if (launch.kernel == SGEMV) MAY_FAIL();
+    if (stream->device != current_device) return 400;
     return submit(stream, &launch), 0;
 }
 

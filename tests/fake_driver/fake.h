@@ -19,14 +19,15 @@
 
 typedef uint64_t u64;
 
-enum kernel { SGEMV = 1, STAMP, SPIN, TICK, ECHO };
+enum kernel { SGEMV = 1, SGEMV_WARP, STAMP, SPIN, TICK, ECHO };
 
 struct sgemv {
     const float *a, *x;
     float *y;
     _Atomic u64 *start, *end;
+    unsigned columns, host_reads;
     void *tally;
-    unsigned rows, columns, lane_bits, host_reads;
+    unsigned rows, lane_bits;
 };
 
 struct launch {

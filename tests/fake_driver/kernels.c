@@ -61,7 +61,7 @@ static void echo(_Atomic u64 *mailbox, u64 timeout) {
 static void execute(const struct launch *launch) {
     _Atomic u64 *word = (_Atomic u64 *)launch->words[0];
     switch (launch->kernel) {
-    case SGEMV: sgemv(&launch->sgemv); break;
+    case SGEMV: case SGEMV_WARP: sgemv(&launch->sgemv); break;
     case STAMP: if (word) *word = device_now(); break;
     case SPIN: sleep_until(host_now() + launch->words[0]); break;
     case TICK: *word = setting("FAKE_TICK", 32); break;
