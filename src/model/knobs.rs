@@ -187,9 +187,6 @@ pub enum Rate {
 impl Rate {
     /// What `Auto` ramps up to.
     pub const AUTO_HERTZ: f64 = 2_000.0;
-    /// `Auto` holds the launches that wait behind another context to this many a second.
-    /// Each costs a neighbour that fills the GPU up to half a millisecond.
-    pub const AUTO_WAITS_PER_SECOND: f64 = 85.0;
 }
 
 impl fmt::Display for Rate {

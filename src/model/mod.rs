@@ -4,6 +4,7 @@ mod command;
 mod event;
 mod failure;
 mod knobs;
+pub mod pacing;
 mod sample;
 mod stepping;
 pub mod system;

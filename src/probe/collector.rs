@@ -6,12 +6,10 @@ use std::sync::atomic::Ordering::Relaxed;
 use crossbeam_channel::{Receiver, bounded};
 
 use super::clock::Exchange;
-use super::governor::waited_for_another;
 use super::message::{Flight, Message, Outbox, RawSample, Signals};
 use super::station::Station;
-use crate::model::{
-    ClockFit, Event, GapReason, Knobs, Moment, Nanos, Point, Rate, Sample, SegmentId,
-};
+use crate::model::pacing::Governor;
+use crate::model::{ClockFit, Event, GapReason, Knobs, Moment, Nanos, Point, Sample, SegmentId};
 
 /// Half a second at the highest rate seen.
 const CAPACITY: usize = 1 << 16;
@@ -103,7 +101,7 @@ impl Collector {
         if count > 0 {
             events.push(Event::Dropped { segment, at: now, count });
         }
-        let active = is_governed(knobs) && station.governor.backing_off;
+        let active = Governor::governs(knobs) && station.governor.backing_off;
         if self.signals.backing_off.swap(active, Relaxed) != active {
             events.push(Event::Backoff { segment, at: now, active });
         }
@@ -134,9 +132,7 @@ impl Collector {
             // The host's instants still hold, and the device's stay unknown.
             None => self.signals.recalibrate.store(true, Relaxed),
         }
-        if raw.slot == 0 && is_governed(knobs) {
-            station.governor.observe(raw.submit, waited_for_another(&sample, knobs));
-        }
+        station.governor.observe(&sample, knobs);
         self.samples.push(sample);
     }
 
@@ -173,8 +169,4 @@ impl Collector {
             events.push(Event::Samples { segment: self.segment, samples });
         }
     }
-}
-
-fn is_governed(knobs: &Knobs) -> bool {
-    knobs.rate == Rate::Auto && knobs.experiment.idle_gap.is_none()
 }

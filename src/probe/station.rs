@@ -4,10 +4,10 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
 
 use super::clock::{ClockMap, measure_tick};
-use super::governor::Governor;
 use super::room::{self, Room};
 use super::workload::{FirstUses, Problem};
 use crate::cuda::{Cublas, DeviceMemory, DevicePtr, Driver, Gpu, Kernels, Operands, Stream};
+use crate::model::pacing::Governor;
 use crate::model::{ColdStep, Device, Failure, Knobs, Load, Memory, Moment, Wait};
 use crate::os;
 

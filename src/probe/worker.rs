@@ -7,9 +7,9 @@ use super::clock::Calibrator;
 use super::crew::Task;
 use super::gate::Gate;
 use super::message::{Flight, Message, Outbox, RawSample};
-use super::pacer::Pacer;
 use super::workload::{Bench, FirstUses, Problem, Rig};
 use crate::cuda::{CudaResult, DevicePtr, Gpu, Kernels};
+use crate::model::pacing::Pacer;
 use crate::model::{Failure, Moment, Nanos, Phase, Plan};
 use crate::os::{Clock, scheduling};
 

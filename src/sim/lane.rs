@@ -2,13 +2,15 @@
 
 use super::launch::{Conditions, Launch};
 use super::noise::Noise;
-use super::pacer::Pacer;
+use crate::model::pacing::{Governor, Pacer};
 use crate::model::{Moment, Nanos, Phase, Point, Sample};
 
 pub struct Lane {
     thread: u16,
     noise: Noise,
-    pub pacer: Pacer,
+    pacer: Pacer,
+    /// Lanes are drawn one after the other, so they cannot share one as real threads do.
+    pub governor: Governor,
     /// The next round is drawn ahead, and handed over once time has passed its end.
     launches: Vec<Launch>,
     round: Vec<Sample>,
@@ -20,11 +22,12 @@ pub struct Lane {
 }
 
 impl Lane {
-    pub fn new(thread: u16, at: Moment, conditions: &Conditions, noise: Noise) -> Self {
+    pub fn new(thread: u16, at: Moment, conditions: &Conditions, mut noise: Noise) -> Self {
         let mut lane = Self {
             thread,
+            pacer: Pacer::new(&conditions.knobs, fastrand::Rng::with_seed(noise.seed())),
+            governor: Governor::default(),
             noise,
-            pacer: Pacer::new(at),
             launches: Vec::new(),
             round: Vec::new(),
             due: at,
@@ -44,7 +47,7 @@ impl Lane {
     /// Draws the next round of a thread that has nothing else to do from `free` on.
     pub fn draw(&mut self, conditions: &Conditions, free: Moment) {
         let knobs = &conditions.knobs;
-        self.due = self.pacer.next(knobs, self.due, free, &mut self.noise);
+        self.due = self.pacer.next(self.due, free, self.governor.interval());
         self.idle = self.due - free;
         self.launches.clear();
         self.round.clear();
@@ -54,13 +57,11 @@ impl Lane {
             (at, idle) = (launch.returned, Nanos::ZERO);
             self.launches.push(launch);
         }
-        if self.launches.iter().any(|launch| launch.behind_context) {
-            self.pacer.waited(knobs, self.due);
-        }
         for (slot, launch) in (0..).zip(&self.launches) {
             let mut sample = conditions.finish(launch, at, &mut self.noise);
             (sample.thread, sample.slot) = (self.thread, slot);
             at = sample.at(Point::Done).unwrap_or(at);
+            self.governor.observe(&sample, knobs);
             self.round.push(sample);
         }
         self.done = at;

@@ -20,7 +20,6 @@ pub struct Launch {
     pub returned: Moment,
     pub start: Moment,
     pub end: Moment,
-    pub behind_context: bool,
 }
 
 /// Interrupts and cache misses, which give even a quiet machine a tail.
@@ -37,7 +36,7 @@ impl Conditions {
         }
         let submit = self.on_cpu(submit);
 
-        let (mut entered, mut behind_context) = (submit, false);
+        let mut entered = submit;
         if costs.lock_wait > Nanos::ZERO {
             entered += noise.exponential(costs.lock_wait);
         }
@@ -51,7 +50,6 @@ impl Conditions {
                 (Kind::DriverLock, Some(free)) => entered = free,
                 (Kind::ContextInCall, Some(free)) => {
                     entered = free + noise.cost(self.world.platform.context_switch);
-                    behind_context = true;
                 }
                 _ => {}
             }
@@ -70,7 +68,6 @@ impl Conditions {
             };
             if let Some(free) = free {
                 start = free + noise.cost(self.world.platform.context_switch);
-                behind_context = true;
             }
         }
 
@@ -81,12 +78,12 @@ impl Conditions {
         }
         // The last kernel of a sample cannot end long before the last call has returned.
         let end = end.max(entered + costs.call);
-        Launch { due, submit, returned, start, end, behind_context }
+        Launch { due, submit, returned, start, end }
     }
 
     /// The host begins to wait for the result at `waiting`.
     pub fn finish(&self, launch: &Launch, waiting: Moment, noise: &mut Noise) -> Sample {
-        let Launch { due, submit, returned, start, end, .. } = *launch;
+        let Launch { due, submit, returned, start, end } = *launch;
         let mut sample = Sample::complete([due, submit, returned, start, end, end]);
         // A result that came while the host waited for another stream's is found at once.
         let notice = (end + noise.cost(self.costs.notify)).max(waiting + Nanos(300));

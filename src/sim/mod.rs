@@ -12,7 +12,6 @@ mod launch;
 mod machine;
 mod monitor;
 mod noise;
-mod pacer;
 mod platform;
 mod scenario;
 mod segment;

@@ -55,7 +55,8 @@ impl Segment {
             while self.has_work(&self.lanes[index]) && self.lanes[index].done <= until {
                 let lane = &mut self.lanes[index];
                 lane.hand_over(&mut samples);
-                let (mut free, idle, backing_off) = (lane.done, lane.idle, lane.pacer.backing_off);
+                let (mut free, idle, backing_off) =
+                    (lane.done, lane.idle, lane.governor.backing_off);
                 self.latest = self.latest.max(free);
                 let calibrates = free >= self.next_calibration;
                 if index == 0 && (calibrates || backing_off != self.backing_off) {

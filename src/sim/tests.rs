@@ -77,7 +77,7 @@ fn auto_backs_off_for_a_saturating_rival_but_not_for_sparse_stalls() {
     };
     let saturated = run(Scenario::Saturating, Knobs::default());
     assert!(backs_off(&saturated));
-    assert!((240..290).contains(&samples(&saturated).len()));
+    assert!((200..250).contains(&samples(&saturated).len()));
     assert!(!backs_off(&run(Scenario::TwoRivals, Knobs::default())));
 }
 

@@ -1,15 +1,19 @@
 //! `--rate auto`: as fast as 2 kHz, but gentle on a neighbour.
 //!
 //! Each launch that waits behind another context forces a context switch, which that context pays
-//! for. So the rate is held where under a hundred launches a second have to wait.
+//! for. So the rate is held where only so many launches a second have to wait.
 
-use crate::model::{Knobs, Load, Memory, Metric, Moment, Nanos, Rate, Sample};
+use crate::model::{Knobs, Load, Memory, Metric, Moment, Nanos, Point, Rate, Sample};
 
+/// Each costs a neighbour that fills the GPU up to half a millisecond. A desktop causes 60.
+const WAITS_PER_SECOND: f64 = 75.0;
 /// Far above any launch on an idle GPU, and below any time slice.
 const WAITING: Nanos = Nanos::micros(300);
 const WINDOW: Nanos = Nanos::millis(80);
 /// How much of its counts a window hands on to the next.
 const MEMORY: f64 = 0.5;
+/// So many waits in one window mean that a rival has arrived, and that the past no longer counts.
+const SURGE: f64 = 20.0;
 /// A rate only a little under the top is not worth a word.
 const WORTH_SAYING: f64 = 0.75 * Rate::AUTO_HERTZ;
 /// Fewer waits than this may be chance.
@@ -19,45 +23,68 @@ const EVIDENCE: f64 = 8.0;
 pub struct Governor {
     hertz: f64,
     window_start: Option<Moment>,
+    window: Tally,
+    /// What the earlier windows have handed on.
+    past: Tally,
+    pub backing_off: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Tally {
     rounds: f64,
     waits: f64,
-    pub backing_off: bool,
 }
 
 impl Default for Governor {
     fn default() -> Self {
-        let hertz = Rate::AUTO_WAITS_PER_SECOND;
-        Self { hertz, window_start: None, rounds: 0.0, waits: 0.0, backing_off: false }
+        let (window, past) = Default::default();
+        Self { hertz: WAITS_PER_SECOND, window_start: None, window, past, backing_off: false }
     }
 }
 
 impl Governor {
+    pub fn governs(knobs: &Knobs) -> bool {
+        knobs.rate == Rate::Auto && knobs.experiment.idle_gap.is_none()
+    }
+
     pub fn interval(&self) -> Nanos {
         Nanos::from_f64(1e9 / self.hertz)
     }
 
-    /// Takes the first launch of a round.
-    pub fn observe(&mut self, at: Moment, waited: bool) {
-        self.rounds += 1.0;
-        self.waits += f64::from(waited);
-        if at - *self.window_start.get_or_insert(at) < WINDOW {
+    /// A round counts once, by its first launch.
+    pub fn observe(&mut self, sample: &Sample, knobs: &Knobs) {
+        if let Some(at) = sample.at(Point::Submit)
+            && sample.slot == 0
+            && Self::governs(knobs)
+        {
+            self.count(at, waited_for_another(sample, knobs));
+        }
+    }
+
+    fn count(&mut self, at: Moment, waited: bool) {
+        self.window.rounds += 1.0;
+        self.window.waits += f64::from(waited);
+        if self.window.waits >= SURGE {
+            self.past = Tally::default();
+        } else if at - *self.window_start.get_or_insert(at) < WINDOW {
             return;
         }
-        let allowed = Rate::AUTO_WAITS_PER_SECOND * self.rounds / self.waits;
+        let window = std::mem::take(&mut self.window);
+        let (rounds, waits) = (self.past.rounds + window.rounds, self.past.waits + window.waits);
+        let allowed = WAITS_PER_SECOND * rounds / waits;
         self.hertz = allowed.min(2.0 * self.hertz).min(Rate::AUTO_HERTZ);
-        if allowed < WORTH_SAYING && self.waits >= EVIDENCE {
+        if allowed < WORTH_SAYING && waits >= EVIDENCE {
             self.backing_off = true;
         } else if self.hertz >= Rate::AUTO_HERTZ {
             self.backing_off = false;
         }
-        self.rounds *= MEMORY;
-        self.waits *= MEMORY;
+        self.past = Tally { rounds: rounds * MEMORY, waits: waits * MEMORY };
         self.window_start = Some(at);
     }
 }
 
 /// Whether a launch started later than our own work can explain.
-pub fn waited_for_another(sample: &Sample, knobs: &Knobs) -> bool {
+fn waited_for_another(sample: &Sample, knobs: &Knobs) -> bool {
     let own_load = knobs.load != Load::None || knobs.experiment.alloc_threads > 0;
     let (Some(launch), Some(exec)) = (sample.metric(Metric::Launch), sample.metric(Metric::Exec))
     else {
@@ -80,7 +107,7 @@ mod tests {
         let (mut at, mut waits) = (Nanos::millis(from).0, 0);
         while at < Nanos::millis(to).0 {
             let left = (busy.0 - at % period.0).clamp(0, 2_400_000);
-            governor.observe(Moment(at), left > WAITING.0);
+            governor.count(Moment(at), left > WAITING.0);
             waits += u32::from(left > WAITING.0);
             at += governor.interval().scaled(0.5 + random.f64()).0.max(left);
         }
@@ -104,9 +131,20 @@ mod tests {
             run(&mut governor, 0, 1_000, period, Nanos::ZERO);
             run(&mut governor, 1_000, 2_000, period, busy);
             let waits = run(&mut governor, 2_000, 12_000, period, busy);
-            assert!((720..980).contains(&waits) && governor.backing_off, "{waits}");
+            assert!((640..860).contains(&waits) && governor.backing_off, "{waits}");
             run(&mut governor, 12_000, 13_000, period, Nanos::ZERO);
             assert_eq!((governor.interval(), governor.backing_off), (Nanos::micros(500), false));
+        }
+    }
+
+    #[test]
+    fn a_rival_that_arrives_at_full_rate_is_spared_at_once() {
+        let period = Nanos::millis(1);
+        for arrival in (1_000..1_080).step_by(10) {
+            let mut governor = Governor::default();
+            run(&mut governor, 0, arrival, period, Nanos::ZERO);
+            let waits = run(&mut governor, arrival, arrival + 1_000, period, Nanos::secs(1));
+            assert!(f64::from(waits) < WAITS_PER_SECOND + 2.5 * SURGE, "{arrival}: {waits}");
         }
     }
 
