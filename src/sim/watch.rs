@@ -52,8 +52,13 @@ impl Watch {
             let bursts = decoy.seeded(&mut noise);
             threads.push(Thread { pid, tid: pid + 3, name, bursts, submits: false });
         }
-        let mut signals =
-            vec![Signal::Woke, Signal::Preempted, Signal::RunQueueUs, Signal::Stopped];
+        let mut signals = vec![
+            Signal::Woke,
+            Signal::Awake,
+            Signal::Preempted,
+            Signal::RunQueueUs,
+            Signal::Stopped,
+        ];
         if world.disturbances.iter().any(|disturbance| disturbance.kind == Kind::Quota) {
             signals.push(Signal::Throttled);
         }

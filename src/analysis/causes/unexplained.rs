@@ -55,8 +55,6 @@ fn settles(finding: &Finding, side: Side) -> bool {
 fn ruled_out(case: &Case, trouble: &Trouble) -> Vec<String> {
     let mut lines = Vec::new();
     let outcome = case.outcome(trouble.side);
-    let silent =
-        |signal| outcome.tested.contains(&signal) && !outcome.signals.contains_key(&signal);
     match trouble.side {
         Side::Host if case.trouble(Side::Gpu).is_none() => {
             lines
@@ -66,22 +64,18 @@ fn ruled_out(case: &Case, trouble: &Trouble) -> Vec<String> {
         Side::Unknown => lines.extend(Phase::VARIANTS.iter().filter_map(|&p| steady(case, p))),
         _ => {}
     }
-    if outcome.tested.contains(&Signal::Woke) {
-        let lineup = &outcome.lineup;
-        let involved = lineup.sources.iter().flatten().map(|suspect| &suspect.client);
-        let involved: Vec<u32> = involved.chain(&lineup.near).map(|client| client.pid).collect();
-        let cleared = case.clients(MAY_STALL_US).filter(|client| !involved.contains(&client.pid));
-        lines.extend(words::listed(cleared).map(|who| {
+    let cleared = case.clients(MAY_STALL_US).filter(|client| outcome.clears(client.pid));
+    lines
+        .extend(words::listed(cleared).map(|who| {
             format!("{who}: no thread wakes with the stalls more often than by chance")
         }));
-    }
     if trouble.side != Side::Gpu {
         if case.machine.is_some_and(|machine| machine.own.limited == Some(false)) {
             lines.push("A CPU quota: none applies".to_owned());
         } else if case.evidence.counters.own_throttled.by() == Some(0) {
             lines.push("The CPU quota: nr_throttled did not rise".to_owned());
         }
-        if silent(Signal::Preempted) {
+        if outcome.is_still(Signal::Preempted) {
             lines.push("Another thread on the probe's core: it was not preempted".to_owned());
         }
     }

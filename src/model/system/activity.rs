@@ -24,6 +24,9 @@ pub struct Activity {
     looks_us: Vec<(u32, u32)>,
     /// What could be read. The silence of any other signal means nothing.
     pub watched: Vec<Signal>,
+    /// The clients of which some threads, or all, could not be read.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unwatched: Vec<u32>,
     /// Only the counters that moved.
     pub tracks: Vec<Track>,
 }
@@ -49,6 +52,9 @@ pub enum Signal {
     /// Beside `Woke`: for how many microseconds it had run, when that is long. One that spins
     /// while it waits for its work sleeps only once, as the work ends.
     RanUs,
+    /// A thread of a client did not sleep from one look to the next. It may have submitted work at
+    /// any time, and `Woke` would not show it.
+    Awake,
     /// A submitting thread of the probe lost its core: its involuntary context switches.
     Preempted,
     /// It was ready to run and had no core, for so many microseconds.
@@ -60,6 +66,12 @@ pub enum Signal {
     /// From a later version.
     #[serde(other)]
     Unknown,
+}
+
+impl Signal {
+    pub fn is_the_probes(self) -> bool {
+        matches!(self, Self::Preempted | Self::RunQueueUs | Self::Stopped | Self::Throttled)
+    }
 }
 
 /// From the start of one look to the end of the next: whatever moved, moved in here.

@@ -73,7 +73,7 @@ pub fn run(clock: Clock, orders: &Receiver<Order>, events: &Sender<SystemEvent>)
                 std::thread::sleep(session.pause());
                 session.look(clock);
                 if session.looks % LOOKS_IN_A_BATCH == 0 {
-                    let _ = events.try_send(SystemEvent::Activity(Box::new(session.batch.take())));
+                    let _ = events.try_send(SystemEvent::Activity(Box::new(session.take_batch())));
                     session.enrol(&watch.pids);
                 }
             }
@@ -106,7 +106,7 @@ impl Watch {
     fn begin(&self) -> Session {
         let began = self.clock.now();
         let probe = WatchedProbe::new(self.probe_ids.as_ref(), self.limit.clone());
-        let watched = [vec![Signal::Woke], probe.signals()].concat();
+        let watched = [vec![Signal::Woke, Signal::Awake], probe.signals()].concat();
         let mut session = Session {
             clients: Vec::new(),
             probe,
@@ -135,6 +135,12 @@ impl Session {
             // Each may take twice its share of what is left, since most have few threads.
             room -= client.enrol((2 * room / (count - index)).min(room));
         }
+    }
+
+    fn take_batch(&mut self) -> Activity {
+        let unwatched = self.clients.iter().filter(|client| !client.in_full_view);
+        self.batch.unwatched = unwatched.map(|client| client.pid).collect();
+        self.batch.take()
     }
 
     fn pause(&self) -> Duration {
@@ -207,6 +213,24 @@ mod tests {
         wake(&mut woken);
         assert_eq!(moved(&mut session, clock), [(woken.id(), Signal::Woke)]);
         woken.kill().and_then(|()| woken.wait()).unwrap();
+    }
+
+    #[test]
+    fn a_process_that_spins_is_noted_as_awake() {
+        let mut spinner = Command::new("sh").args(["-c", "while :; do :; done"]).spawn().unwrap();
+        let (mut session, clock) = watching(vec![spinner.id()], None);
+        while !moved(&mut session, clock).contains(&(spinner.id(), Signal::Awake)) {}
+        spinner.kill().and_then(|()| spinner.wait()).unwrap();
+    }
+
+    #[test]
+    fn a_client_that_cannot_be_read_is_unwatched_but_not_one_that_exits_in_view() {
+        let (mut exits, elsewhere) = (echo(), u32::MAX);
+        let pids = vec![exits.id(), elsewhere];
+        let (mut session, _) = watching(pids.clone(), None);
+        exits.kill().and_then(|()| exits.wait()).unwrap();
+        session.enrol(&pids);
+        assert_eq!(session.take_batch().unwatched, [elsewhere]);
     }
 
     #[test]

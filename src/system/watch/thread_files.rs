@@ -20,6 +20,8 @@ pub struct ThreadFiles {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Status {
+    /// On a core, or waiting for one.
+    pub awake: bool,
     pub stopped: bool,
     pub voluntary: u64,
     pub involuntary: u64,
@@ -74,8 +76,10 @@ fn parse_status(text: &[u8]) -> Option<Status> {
         let rest = &text[memmem::find(text, key)? + key.len()..];
         Some(&rest[..memchr::memchr(b'\n', rest)?])
     };
+    let state = value(b"\nState:\t")?.first();
     Some(Status {
-        stopped: matches!(value(b"\nState:\t")?.first(), Some(b'T' | b't')),
+        awake: state == Some(&b'R'),
+        stopped: matches!(state, Some(b'T' | b't')),
         voluntary: number(value(b"\nvoluntary_ctxt_switches:\t")?)?,
         involuntary: number(value(b"\nnonvoluntary_ctxt_switches:\t")?)?,
     })

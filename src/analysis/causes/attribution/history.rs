@@ -23,6 +23,8 @@ pub struct History {
     /// Watched without a break.
     span: Option<Window>,
     pub watched: Vec<Signal>,
+    /// The clients that the latest batch could not see in full.
+    pub unwatched: Vec<u32>,
     pub trails: BTreeMap<Counter, Trail>,
 }
 
@@ -46,6 +48,7 @@ impl History {
         let from = unbroken.map_or(batch.from, |span| span.from).max(batch.to - KEPT);
         self.span = Some(Window { from, to: batch.to });
         self.watched.clone_from(&activity.watched);
+        self.unwatched.clone_from(&activity.unwatched);
 
         let mut processes: BTreeMap<Counter, BTreeMap<u32, u32>> = BTreeMap::new();
         for track in activity.tracks.iter().filter(|track| !is_driver_thread(&track.name)) {

@@ -1,7 +1,8 @@
 //! The inquiry into the stalls of one side. It goes in rounds, with a rest from watching between.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
+use super::alibi::{Alibis, TELLING};
 use super::episode::Episode;
 use super::history::History;
 use super::ledger::{Coincidence, Ledger};
@@ -15,8 +16,6 @@ const ROUND: usize = 400;
 const SHIFT: Nanos = Nanos::secs(60);
 const REST_WITH_AN_ANSWER: Nanos = Nanos::secs(30);
 const REST_WITHOUT: Nanos = Nanos::secs(10);
-/// With so many episodes, a counter that does not move with them is cleared.
-const TELLING: usize = 20;
 const MOST_SOURCES_KEPT: usize = 8;
 
 #[derive(Clone, Default)]
@@ -36,8 +35,27 @@ pub struct Outcome {
     pub lineup: Lineup,
     /// The probe's own counters that move with the stalls.
     pub signals: BTreeMap<Signal, Coincidence>,
-    /// What was watched for long enough that its silence counts.
-    pub tested: BTreeSet<Signal>,
+    /// Absent until there have been enough episodes for silence to count.
+    alibis: Option<Alibis>,
+}
+
+impl Outcome {
+    /// Whether the watch has shown that this client is not behind the stalls.
+    pub fn clears(&self, pid: u32) -> bool {
+        let named = self.lineup.sources.iter().flatten().map(|suspect| &suspect.client);
+        self.alibis.as_ref().is_some_and(|alibis| alibis.asleep.contains(&pid))
+            && named.chain(&self.lineup.near).all(|client| client.pid != pid)
+    }
+
+    pub fn is_restless(&self, pid: u32) -> bool {
+        self.alibis.as_ref().is_some_and(|alibis| alibis.restless.contains(&pid))
+    }
+
+    /// Whether one of the probe's own counters stood still in the stalls.
+    pub fn is_still(&self, signal: Signal) -> bool {
+        self.alibis.as_ref().is_some_and(|alibis| alibis.still.contains(&signal))
+            && !self.signals.contains_key(&signal)
+    }
 }
 
 /// What an inquiry draws on.
@@ -64,7 +82,7 @@ impl Inquiry {
     pub fn review(&mut self, sources: Sources) {
         let episodes = self.ledger.episodes.len();
         // After the first round, a few episodes must not replace what hundreds showed.
-        let enough = self.outcome.tested.is_empty() || episodes >= TELLING;
+        let enough = self.outcome.alibis.is_none() || episodes >= TELLING;
         if enough && episodes > self.weighed + self.weighed / 16 {
             self.conclude(sources);
         }
@@ -105,14 +123,16 @@ impl Inquiry {
 
         self.outcome.signals.clear();
         for (counter, column) in &self.ledger.columns {
-            let ours = !matches!(counter.signal, Signal::Woke | Signal::RanUs | Signal::Unknown);
             let coincidence = Coincidence::of(column.marks.iter());
-            if ours && counter.tid.is_none() && coincidence.beyond_chance() {
+            if counter.signal.is_the_probes()
+                && counter.tid.is_none()
+                && coincidence.beyond_chance()
+            {
                 self.outcome.signals.insert(counter.signal, coincidence);
             }
         }
         if self.weighed >= TELLING {
-            self.outcome.tested.extend(&sources.history.watched);
+            self.outcome.alibis = Some(Alibis::of(&self.ledger, sources.history, sources.clients));
         }
     }
 }

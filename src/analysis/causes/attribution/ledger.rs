@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use super::episode::Episode;
 use super::history::{Counter, History, MOST_COUNTERS, Trail};
-use crate::model::Nanos;
 use crate::model::system::Window;
+use crate::model::{Moment, Nanos};
 
 /// Random stretches, as long as the episode, that show what chance alone gives.
 const CONTROLS: usize = 4;
@@ -48,6 +48,11 @@ pub struct Coincidence {
 }
 
 impl Ledger {
+    /// The episodes that began from `since` on.
+    pub fn rows_since(&self, since: Moment) -> Vec<usize> {
+        (0..self.episodes.len()).filter(|&row| self.episodes[row].onset.to >= since).collect()
+    }
+
     pub fn add(&mut self, episode: &Episode, history: &History, watched: Window) {
         let row = self.episodes.len();
         self.episodes.push(*episode);

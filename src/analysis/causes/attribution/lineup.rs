@@ -15,7 +15,7 @@ use crate::model::{Moment, Nanos};
 
 const FEWEST_HITS: u64 = 8;
 /// Of the episodes that are still unexplained.
-const LEAST_SHARE: f64 = 0.25;
+pub const LEAST_SHARE: f64 = 0.25;
 const MOST_SOURCES: usize = 4;
 /// For the sign test: six episodes to none are enough.
 const CLEAR_LEAD: f64 = 2.3;
@@ -113,8 +113,7 @@ impl Lineup {
         let since = |suspect: &Suspect| Some(clients.get(&suspect.client.pid)?.since);
         if let Some(since) = lineup.sources.iter().flatten().filter_map(since).max() {
             let left = open.iter().filter(|&&row| ledger.episodes[row].onset.to >= since).count();
-            lineup.partial = left * 3
-                > ledger.episodes.iter().filter(|episode| episode.onset.to >= since).count();
+            lineup.partial = left * 3 > ledger.rows_since(since).len();
         }
         let named = |pid| lineup.sources.iter().flatten().any(|suspect| suspect.client.pid == pid);
         lineup.near.retain(|client| !named(client.pid));

@@ -1,5 +1,6 @@
 //! Tests whose threads wake with the stalls, and which of the probe's own counters move with them.
 
+mod alibi;
 mod episode;
 mod history;
 mod inquiry;

@@ -5,7 +5,7 @@ use crate::analysis::causes::attribution::Suspect;
 use crate::analysis::causes::case::{Case, Trouble};
 use crate::analysis::causes::evidence::Side;
 use crate::analysis::causes::words;
-use crate::model::system::{Client, Role, Sighting, Signal};
+use crate::model::system::{Client, Role, Sighting};
 use crate::model::text::counted;
 use crate::model::{Load, Memory, Nanos, Phase};
 use crate::report::remedy::Remedy;
@@ -54,7 +54,12 @@ pub fn check(case: &Case) -> Option<Finding> {
         if confidence == Confidence::Possible {
             finding.processes = suspects.iter().copied().map(words::process).collect();
         }
+        let restless = |client: &&Client| case.outcome(worst.side).is_restless(client.pid);
+        let untestable = words::listed(suspects.iter().copied().filter(restless));
         finding.evidence.extend(words::listed(suspects).map(|who| format!("Suspects: {who}")));
+        finding.evidence.extend(
+            untestable.map(|who| format!("Awake too often for timing to name or clear: {who}")),
+        );
     }
     tell_periods_apart(&mut finding, case, worst.side, &sources);
     let near = words::listed(&lineup.near);
@@ -117,9 +122,7 @@ fn signature(case: &Case, trouble: &Trouble) -> Option<Confidence> {
 /// The clients that the watch has not cleared.
 fn suspects<'a>(case: &Case<'a>, trouble: &Trouble) -> Vec<&'a Client> {
     let outcome = case.outcome(trouble.side);
-    let near = |client: &Client| outcome.lineup.near.iter().any(|near| near.pid == client.pid);
-    let tested = outcome.tested.contains(&Signal::Woke);
-    case.clients(RIVALS).filter(|client| !tested || near(client)).collect()
+    case.clients(RIVALS).filter(|client| !outcome.clears(client.pid)).collect()
 }
 
 /// The clients that the driver says keep the GPU busy, with their share in per cent.

@@ -5,7 +5,7 @@ use crate::analysis::causes::case::{Case, Trouble};
 use crate::analysis::causes::evidence::Side;
 use crate::analysis::causes::words;
 use crate::model::Nanos;
-use crate::model::system::{Role, Signal};
+use crate::model::system::Role;
 use crate::report::remedy::Remedy;
 use crate::report::{Cause, Confidence, Finding};
 
@@ -54,9 +54,8 @@ fn caught(case: &Case, trouble: &Trouble) -> Option<Finding> {
 
 pub fn suspected(case: &Case, trouble: &Trouble) -> Option<Finding> {
     let outcome = case.outcome(trouble.side);
-    let near = |pid| outcome.lineup.near.iter().any(|client| client.pid == pid);
-    let cleared = |pid| outcome.tested.contains(&Signal::Woke) && !near(pid);
-    let monitors: Vec<_> = case.clients(&[Role::Monitor]).filter(|m| !cleared(m.pid)).collect();
+    let monitors: Vec<_> =
+        case.clients(&[Role::Monitor]).filter(|m| !outcome.clears(m.pid)).collect();
     let fits = trouble.side != Side::Gpu
         && trouble.interval()? >= FASTEST_POLL
         && trouble.typical() <= LONGEST_POLL

@@ -159,6 +159,61 @@ fn a_neighbour_in_time_does_not_stand_in_for_a_rival_that_cannot_be_seen() {
     assert!(segment.diagnosis.ruled_out.iter().any(|line| line.contains("python3")));
 }
 
+/// The rival's counters as `signal`, moving in every window.
+fn always(signal: Signal) -> impl FnMut(&mut SystemEvent) {
+    move |event| {
+        if let SystemEvent::Activity(activity) = event {
+            let windows = (0..).take_while(|&index| activity.window(index).is_some());
+            let moves = windows.map(|index| (index, 1)).collect();
+            let name = "detector".to_owned();
+            activity.tracks = vec![Track { pid: DETECTOR, tid: DETECTOR, name, signal, moves }];
+        }
+    }
+}
+
+fn is_ruled_out(segment: &SegmentReport, name: &str) -> bool {
+    segment.diagnosis.ruled_out.iter().any(|line| line.contains(name))
+}
+
+#[test]
+fn a_rival_that_never_sleeps_or_always_wakes_stays_a_suspect() {
+    for signal in [Signal::Awake, Signal::Woke] {
+        let segment = Run::of(Scenario::Rival).tampered(always(signal)).plain(5);
+        let finding = only(&segment, Cause::GpuContention, Confidence::Likely);
+        assert!(says(finding, "Suspects: detector") && says(finding, "name or clear: detector"));
+        assert!(is_ruled_out(&segment, "python3") && !is_ruled_out(&segment, "detector"));
+    }
+}
+
+#[test]
+fn a_rival_is_not_cleared_by_what_the_watch_could_not_see() {
+    let blind_spots: [fn(&mut Activity); 2] = [
+        |activity| activity.unwatched.push(DETECTOR),
+        |activity| activity.watched.retain(|&signal| signal != Signal::Awake),
+    ];
+    for blind_spot in blind_spots {
+        let unseen = move |event: &mut SystemEvent| {
+            if let SystemEvent::Activity(activity) = event {
+                activity.tracks.retain(|track| track.pid != DETECTOR);
+                blind_spot(activity);
+            }
+        };
+        let segment = Run::of(Scenario::Rival).tampered(unseen).plain(5);
+        let finding = only(&segment, Cause::GpuContention, Confidence::Likely);
+        assert!(says(finding, "detector (PID 4481)") && !is_ruled_out(&segment, "detector"));
+    }
+}
+
+#[test]
+fn a_probe_that_is_preempted_all_the_time_is_not_said_never_to_be() {
+    let world = Scenario::HostStall.world();
+    let said = |tamper: Box<dyn FnMut(&mut SystemEvent)>| {
+        is_ruled_out(&Run::new(world.clone(), 1).tampered(tamper).plain(10), "not preempted")
+    };
+    assert!(said(Box::new(always(Signal::Unknown))));
+    assert!(!said(Box::new(always(Signal::Preempted))));
+}
+
 #[test]
 fn the_drivers_threads_are_no_evidence_though_they_wake_with_every_stall() {
     let only_the_driver = |event: &mut SystemEvent| {
