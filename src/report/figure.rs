@@ -18,6 +18,7 @@ pub enum Figure {
 impl Figure {
     pub const WHOLE: u32 = 1_000_000;
     pub const P50: Self = Self::Percentile(500_000);
+    pub const P90: Self = Self::Percentile(900_000);
     pub const P99: Self = Self::Percentile(990_000);
     pub const P99_9: Self = Self::Percentile(999_000);
 
@@ -37,7 +38,7 @@ impl Figures {
         Some(match figure {
             Figure::Min => self.min,
             Figure::P50 => self.p50,
-            Figure::Percentile(900_000) => self.p90,
+            Figure::P90 => self.p90,
             Figure::P99 => self.p99,
             Figure::P99_9 => self.p99_9,
             Figure::Percentile(999_900) => self.p99_99,

@@ -88,6 +88,21 @@ fn a_median_that_doubled_is_worse() {
 }
 
 #[test]
+fn a_steady_loop_that_got_a_little_slower_is_not_the_same() {
+    let log = |micros: i64, spread: i64| {
+        let mut rng = fastrand::Rng::with_seed(1);
+        let took = |due: i64| format!("{due},{}\n", due + micros + rng.i64(-spread..=spread));
+        let rows: String = (0..2_000).map(|cycle| cycle * 20_000).map(took).collect();
+        format!("due_us,done_us\n{rows}")
+    };
+    let verdict =
+        |micros, spread| logs(&log(9_000, spread), &log(micros, spread))["verdict"].take();
+    let steady = [9_300, 9_700, 10_600].map(|micros| verdict(micros, 150));
+    assert_eq!(steady, ["same", "inconclusive", "worse"]);
+    assert_eq!(verdict(10_600, 3_000), "same");
+}
+
+#[test]
 fn a_run_too_short_to_meet_the_stall_is_not_better() {
     let slow = quiet(1, 1.0).with(Source::new(1e6, Adds(1e3)));
     assert_eq!(verdict(slow, Trace::probe(2, 0.9)), "inconclusive");

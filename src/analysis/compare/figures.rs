@@ -15,6 +15,10 @@ struct Noise {
 }
 
 const MEDIAN: Noise = Noise { same: 1.2, decisive: 1.4 };
+/// Long, steady work takes the same time in every run, unlike a launch.
+const STEADY_MEDIAN: Noise = Noise { same: 1.05, decisive: 1.1 };
+/// More than a host's moods add to a launch.
+const BEYOND_THE_HOST: Nanos = Nanos::micros(100);
 const TAIL: Noise = Noise { same: 2.5, decisive: 4.0 };
 /// Less than this is within the error of the GPU's clock.
 const SMALLEST: Nanos = Nanos::micros(1);
@@ -65,7 +69,8 @@ pub fn judge(a: &SegmentReport, b: &SegmentReport) -> (Vec<Pair>, Vec<Change>, V
         let (samples, pair) = (quantity.samples(a, b), |figure| quantity.pair(a, b, figure));
         if let Some(mut median) = pair(Figure::P50) {
             let holds = samples >= FEWEST_FOR_A_MEDIAN && !baselines_mingle(a, b);
-            medians.push(rate(&mut median, &MEDIAN, holds));
+            let apart = pair(Figure::P90).is_some_and(|p90| lie_apart(&median, &p90));
+            medians.push(rate(&mut median, if apart { &STEADY_MEDIAN } else { &MEDIAN }, holds));
             pairs.push(median);
         }
         if let Some(mut tail) = pair(Figure::P99) {
@@ -93,6 +98,12 @@ fn rate(pair: &mut Pair, noise: &Noise, holds: bool) -> Change {
     let reason =
         format!("{} {verb} from {} to {}", pair.figure.replacen('.', " ", 1), pair.a, pair.b);
     Change { verdict, reason, size: high - low }
+}
+
+/// Whether the medians differ by far more than either run varies.
+fn lie_apart(median: &Pair, p90: &Pair) -> bool {
+    let spread = (p90.a - median.a).max(p90.b - median.b);
+    median.a.max(median.b) - median.a.min(median.b) > BEYOND_THE_HOST.max(spread * 2)
 }
 
 /// Whether the baselines wander so much within the runs that their middle halves overlap.

@@ -64,7 +64,7 @@ pub fn judge(a: &SegmentReport, b: &SegmentReport) -> Outcome {
         if met && size > margin(better, phase) && loses_steadily(worse, better, seen) {
             changes.push(Change { verdict: direction(b_is_worse).0, reason: lost.clone(), size });
         } else {
-            let stalls = format!("stalls that take {} of the time", words::percent(high));
+            let stalls = format!("as much as {} of the time lost to stalls", words::percent(high));
             unseen = unseen.or_else(|| Some(one_sided(a, b, b_is_worse, &stalls, size, phase)));
         }
     }
@@ -178,7 +178,7 @@ fn frequency(a: &SegmentReport, b: &SegmentReport, b_is_worse: bool) -> Option<C
         (binomial_tail(many, few, odds / (1.0 + odds)) < CHANCE).then(|| Change {
             verdict,
             reason: format!(
-                "stalls of over {size}{place} {verb} from {:.0} to {:.0} times a minute",
+                "occasions with stalls of over {size}{place} {verb} from {:.0} to {:.0} a minute",
                 rate(a),
                 rate(b)
             ),

@@ -68,8 +68,10 @@ fn table(comparison: &Comparison) -> Vec<Vec<String>> {
         words::percent(a.share_lost),
         words::percent(b.share_lost),
         change(a.share_lost, b.share_lost),
-        judgement.stalls.to_string(),
     ]);
+    // It also weighs their sizes and periods, so it belongs to neither row above.
+    let verdict = judgement.stalls.to_string();
+    rows.push(["stalls overall", "", "", "", &verdict].map(String::from).to_vec());
     rows
 }
 
