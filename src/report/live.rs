@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use super::Report;
 use super::charts::Charts;
+use super::{Report, Stall};
 use crate::model::{Failure, Knobs, Moment};
 
 #[derive(Clone, Debug)]
@@ -38,10 +38,18 @@ pub struct Recording {
     pub trouble: Option<String>,
 }
 
+impl Recording {
+    pub fn warning(&self) -> Option<String> {
+        Some(format!("{}: {}", self.path.display(), self.trouble.as_ref()?))
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Playback {
     pub name: String,
     pub end: Moment,
     pub speed: f64,
     pub paused: bool,
+    /// The stall that was jumped to, until time moves on.
+    pub focus: Option<Stall>,
 }

@@ -16,6 +16,7 @@ pub mod stalls;
 pub mod system;
 pub mod timeline;
 mod verdict;
+mod waterfall;
 
 use ratatui::text::Line;
 

@@ -4,15 +4,13 @@ use ratatui::layout::Rect;
 use ratatui::text::Line;
 use strum::VariantArray;
 
+use super::waterfall::{self, TIME_WIDTH, widest};
 use crate::model::{Nanos, Phase};
 use crate::report::SegmentReport;
 use crate::tui::draw::{Canvas, span};
 use crate::tui::scene::{Scene, threshold};
-use crate::tui::theme::{self, FRAME, MUTED, PLAIN, STALL, STRONG};
+use crate::tui::theme::{self, MUTED, PLAIN, STALL, STRONG};
 use crate::tui::words;
-
-const NAME_WIDTH: u16 = 7;
-const TIME_WIDTH: u16 = 8;
 
 pub fn render(scene: &Scene, segment: &SegmentReport, canvas: &mut Canvas) {
     // Without room for the worst times too, the frame says which these are.
@@ -28,7 +26,11 @@ pub fn render(scene: &Scene, segment: &SegmentReport, canvas: &mut Canvas) {
     let (width, top) = (inside.width(), u16::from(wide));
     let usual = if wide { width - TIME_WIDTH - 1 } else { width };
     let medians = std::array::from_fn(|index| figures(Phase::VARIANTS[index]).map(|f| f.p50));
-    waterfall(medians, &mut inside.part(Rect::new(0, top, usual, 5)));
+    let whole = match segment.span {
+        Some(span) => Some(span.figures.p50),
+        None => widest(segment).and_then(|metric| Some(scene.figures(segment, metric)?.0.p50)),
+    };
+    waterfall::render(segment, medians, whole, &mut inside.part(Rect::new(0, top, usual, 5)));
     if wide {
         inside.right(usual, 0, span("p50", MUTED));
         inside.right(width, 0, span("max", MUTED));
@@ -63,22 +65,4 @@ fn lost_by_phase(segment: &SegmentReport, wide: bool) -> Vec<Line<'static>> {
         ])
     };
     shares.into_iter().map(line).collect()
-}
-
-/// A row for each phase: its name, its stretch of the launch, and its time.
-pub fn waterfall(times: [Option<Nanos>; 5], canvas: &mut Canvas) {
-    let whole = times.iter().flatten().copied().sum::<Nanos>().as_f64().max(1.0);
-    let track = canvas.width().saturating_sub(NAME_WIDTH + TIME_WIDTH);
-    let mut before = 0.0;
-    for ((y, &phase), time) in (0..).zip(Phase::VARIANTS).zip(times) {
-        canvas.text(0, y, span(phase.to_string(), theme::phase(phase)));
-        canvas.right(canvas.width(), y, span(words::time(time), PLAIN));
-        let mut row = canvas.part(Rect::new(NAME_WIDTH, y, track, 1));
-        (0..track).for_each(|x| row.put(x, 0, '·', FRAME));
-        let Some(time) = time.filter(|&time| time > Nanos::ZERO) else { continue };
-        let column = |time: f64| (time / whole * f64::from(track)).round() as u16;
-        let from = column(before).min(track.saturating_sub(1));
-        before += time.as_f64();
-        (from..column(before).max(from + 1)).for_each(|x| row.put(x, 0, '▆', theme::phase(phase)));
-    }
 }

@@ -6,7 +6,7 @@ use ratatui::text::{Line, Span};
 use strum::VariantArray;
 
 use super::percentiles::lost;
-use super::{hint, phases};
+use super::{hint, waterfall};
 use crate::model::text::{counted, grouped};
 use crate::model::{Nanos, Phase, RunInfo};
 use crate::report::{SegmentReport, Stall};
@@ -30,7 +30,7 @@ const COLUMNS: [Column; 7] = [
 
 pub fn render(scene: &Scene, segment: &SegmentReport, canvas: &mut Canvas) {
     let log = scene.stall_log();
-    let Some(stall) = scene.viewing.stall.or(log.first().copied()) else {
+    let Some(stall) = scene.chosen_stall(&log) else {
         let text = match segment.stalls.counted_over() {
             Some(threshold) => format!("No launch of this segment has stalled above {threshold}."),
             None => "Too few launches yet to tell a stall from the usual.".to_owned(),
@@ -93,7 +93,8 @@ fn budget(source: &RunInfo, segment: &SegmentReport, stall: &Stall, canvas: &mut
     let width = end.saturating_sub(10);
     inside.right(width, 1, span("this one", MUTED));
     inside.right(end, 1, span("usual", MUTED));
-    phases::waterfall(stall.phases, &mut inside.part(Rect::new(0, 2, width, 5)));
+    let mut bars = inside.part(Rect::new(0, 2, width, 5));
+    waterfall::render(segment, stall.phases, Some(stall.length), &mut bars);
     for (y, phase) in (2..).zip(Phase::VARIANTS) {
         let usual = segment.metrics.get(&phase.metric()).map(|figures| figures.p50);
         inside.right(end, y, span(words::time(usual), MUTED));

@@ -53,7 +53,8 @@ fn move_by(rows: i32, next: &mut Viewing, scene: &Scene, extent: Extent) {
     match (next.help, next.view, scene.segment) {
         (false, View::Stalls, _) => {
             let log = scene.stall_log();
-            let now = log.iter().position(|stall| Some(stall.at) == next.stall.map(|s| s.at));
+            let chosen = scene.chosen_stall(&log).map(|stall| stall.at);
+            let now = log.iter().position(|stall| Some(stall.at) == chosen);
             next.stall = log.get(moved(now.unwrap_or(0), rows, log.len())).copied();
         }
         (false, View::Periods, Some(segment)) => {

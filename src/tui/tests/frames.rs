@@ -126,6 +126,23 @@ fn what_a_file_lacks_is_not_shown_as_zero() {
 }
 
 #[test]
+fn time_that_a_file_cannot_place_is_not_drawn_as_the_one_phase_that_it_has() {
+    let data = changed(live(), |segment| {
+        segment.metrics.retain(|metric, _| [Metric::Wake, Metric::Total].contains(metric));
+        for stall in &mut segment.stalls.recent {
+            (stall.phase, stall.phases) = (None, [Some(Nanos::micros(1)), None, None, None, None]);
+        }
+    });
+    let mut dashboard = open(data);
+    for (view, rest) in [("1", "░ 16.0 µs ░"), ("4", "░ 1.02 ms together ░")] {
+        press(&mut dashboard, view);
+        let screen = shows(&mut dashboard, &[rest]);
+        let row = |name| screen.lines().find(|row| row.contains(name)).unwrap();
+        assert!(row("│ wake ").contains("▆····") && row("│ notify ").contains("░░░░"), "{screen}");
+    }
+}
+
+#[test]
 fn the_timeline_moves_on_without_launches_but_stands_still_during_a_halt() {
     let later = Live { now: Moment::START + Nanos::secs(60), ..live() };
     let empty = "No launches in this stretch";
