@@ -10,9 +10,10 @@ use crate::analysis::Analyzer;
 use crate::model::text::{counted, printable};
 use crate::model::{Failure, Nanos, Plan};
 use crate::os::signals::Interrupt;
+use crate::report::Recording;
+use crate::session::Origin;
 use crate::session::recorder::Recorder;
 use crate::session::run::Run;
-use crate::session::{Origin, Tempo};
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -34,32 +35,34 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
     let interrupt = Interrupt::catch();
     let origin = arguments.source.origin()?;
     let simulated = matches!(origin, Origin::Demo { .. });
-    let mut recorder = arguments.record.recorder()?;
+    let tempo = origin.headless_tempo();
+    let mut recorder = arguments.record.recorder(tempo)?;
     let mut analyzer = Analyzer::new(arguments.judging.options());
     let plan =
         Plan { duration: Some(arguments.duration), ..Plan::endless(arguments.knobs.knobs()) };
 
     let mut progress = Progress::new(arguments.duration, simulated);
-    let run = Run {
-        source: origin.open(Tempo::Virtual)?,
-        analyzer: &mut analyzer,
-        recorder: recorder.as_mut(),
-        waits_for_disk: simulated,
-    };
+    let run =
+        Run { source: origin.open(tempo)?, analyzer: &mut analyzer, recorder: recorder.as_mut() };
     let measured = run.measure(plan, &interrupt, |elapsed, analyzer, recorder| {
         progress.show(elapsed, analyzer, recorder);
     });
     progress.bar.finish_and_clear();
 
     // The recording is closed first, so that it is whole even if nobody reads our output.
-    let recorded = recorder.map(Recorder::finish).transpose().map(drop);
-    let report = analyzer.report();
+    let recorded = recorder.map(Recorder::finish).transpose();
+    let mut report = analyzer.report();
+    // After a night, the report is all that gets read.
+    report.warnings.extend(match &recorded {
+        Ok(recording) => recording.as_ref().and_then(Recording::warning),
+        Err(failure) => Some(failure.message.clone()),
+    });
     if report.segments.is_empty() && measured.is_err() {
         return measured;
     }
     let judged = arguments.judging.conclude(report);
     // The first failure decides the exit status, and none goes untold.
-    let mut failures = [measured, recorded, judged].into_iter().filter_map(Result::err);
+    let mut failures = [measured, recorded.map(drop), judged].into_iter().filter_map(Result::err);
     let first = failures.next();
     failures.for_each(|failure| output::tell(&failure.message));
     first.map_or(Ok(()), Err)

@@ -12,8 +12,6 @@ pub struct Run<'a> {
     pub source: Box<dyn Source>,
     pub analyzer: &'a mut Analyzer,
     pub recorder: Option<&'a mut Recorder>,
-    /// Simulated time outruns any disk, and can wait for it.
-    pub waits_for_disk: bool,
 }
 
 impl Run<'_> {
@@ -62,10 +60,8 @@ impl Run<'_> {
 
     fn take(&mut self, event: &Event) {
         self.analyzer.ingest(event);
-        match &mut self.recorder {
-            Some(recorder) if self.waits_for_disk => recorder.record_patiently(event),
-            Some(recorder) => recorder.record(event),
-            None => {}
+        if let Some(recorder) = &mut self.recorder {
+            recorder.record(event);
         }
     }
 }

@@ -41,6 +41,14 @@ pub enum Origin {
 }
 
 impl Origin {
+    /// How time passes without a screen: only the simulator can hurry.
+    pub fn headless_tempo(self) -> Tempo {
+        match self {
+            Self::Gpu { .. } => Tempo::RealTime,
+            Self::Demo { .. } => Tempo::Virtual,
+        }
+    }
+
     pub fn open(self, tempo: Tempo) -> Result<Box<dyn Source>, Failure> {
         match self {
             Self::Gpu { app } => Ok(Box::new(GpuSource::new(app))),

@@ -109,7 +109,8 @@ fn a_full_disk_still_gives_the_report_and_exits_4() {
     let output = record(Path::new("/dev/full"), "200ms").arg("--json").output().unwrap();
     assert_eq!(output.status.code(), Some(4));
     assert!(crate::support::stderr(&output).contains("the recording stopped"));
-    assert!(samples(&serde_json::from_slice(&output.stdout).unwrap()) > 0);
+    let report = serde_json::from_slice(&output.stdout).unwrap();
+    assert!(samples(&report) > 0 && report["warnings"].to_string().contains("recording stopped"));
 }
 
 #[test]
@@ -126,6 +127,7 @@ fn the_size_limit_ends_the_file_but_not_the_run() {
     let live = json(record(&path, "5s").args(["--max-size", "30kB"]));
     assert!((20_000..=30_000).contains(&path.metadata().unwrap().len()));
     assert!(samples(&analyze(&path)) < samples(&live));
+    assert!(live["warnings"][0].as_str().unwrap().contains("reached --max-size"), "{live}");
     assert!(text(gpulat(&["analyze"]).arg(&path)).contains("--max-size"));
 }
 

@@ -38,7 +38,7 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
     Screen::require_terminal("`gpulat run` measures without one")?;
     let options = arguments.stalls.options();
     let baseline = arguments.screen.baseline(&options)?;
-    let mut recorder = arguments.record.recorder()?;
+    let mut recorder = arguments.record.recorder(Tempo::RealTime)?;
     let mut screen = Screen::open(&arguments.screen, baseline)?;
     loop {
         let setup = Setup {
@@ -68,6 +68,7 @@ fn conclude(ending: Ending) -> (String, Result<(), Failure>) {
         summary = text::summary(&ending.report);
         if let Some(Ok(recording)) = &ending.recording {
             summary += &format!("Recorded to {}\n", recording.path.display());
+            summary.extend(recording.warning().map(|warning| warning + "\n"));
         }
     }
     let outcome = match (ending.failure, ending.recording.and_then(Result::err)) {

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use crate::model::Failure;
+use crate::session::Tempo;
 use crate::session::recorder::{RecordTo, Recorder};
 
 /// Room for the description of the run, and some launches.
@@ -23,12 +24,13 @@ pub struct RecordFlags {
 }
 
 impl RecordFlags {
-    pub fn recorder(&self) -> Result<Option<Recorder>, Failure> {
+    pub fn recorder(&self, tempo: Tempo) -> Result<Option<Recorder>, Failure> {
         let Some(path) = self.record.clone() else { return Ok(None) };
         if path.as_os_str() == "-" {
             return Err(Failure::input("standard output is for the report. Give --record a file"));
         }
-        Recorder::create(&RecordTo { path, force: self.force, max_bytes: self.max_size }).map(Some)
+        let (force, max_bytes) = (self.force, self.max_size);
+        Recorder::create(&RecordTo { path, force, max_bytes, tempo }).map(Some)
     }
 }
 

@@ -13,8 +13,8 @@ use super::output;
 use crate::model::{Failure, Nanos};
 use crate::os::signals::Interrupt;
 use crate::report::sweep::{SweepReport, markdown, text};
+use crate::session::Origin;
 use crate::session::sweep::{self, Request};
-use crate::session::{Origin, Tempo};
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -62,8 +62,9 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
         },
     };
     let interrupt = Interrupt::catch();
-    let mut source = origin.open(Tempo::Virtual)?;
-    let mut progress = Progress::new(origin, interrupt, arguments.record.recorder()?);
+    let tempo = origin.headless_tempo();
+    let mut source = origin.open(tempo)?;
+    let mut progress = Progress::new(interrupt, arguments.record.recorder(tempo)?);
     let outcome = sweep::run(source.as_mut(), &request, &mut progress);
     let recorded = progress.finish();
     let Some(outcome) = outcome? else {

@@ -7,7 +7,6 @@ use indicatif::{ProgressBar, ProgressStyle};
 use crate::cli::output;
 use crate::model::{Event, Failure};
 use crate::os::signals::Interrupt;
-use crate::session::Origin;
 use crate::session::recorder::Recorder;
 use crate::session::sweep::Observer;
 
@@ -18,19 +17,18 @@ pub struct Progress {
     bar: Option<ProgressBar>,
     lines_told: usize,
     setting: String,
-    origin: Origin,
     interrupt: Interrupt,
     recorder: Option<Recorder>,
 }
 
 impl Progress {
-    pub fn new(origin: Origin, interrupt: Interrupt, recorder: Option<Recorder>) -> Self {
+    pub fn new(interrupt: Interrupt, recorder: Option<Recorder>) -> Self {
         let bar = io::stderr().is_terminal().then(|| {
             let style = ProgressStyle::with_template("{bar:24} {pos}/{len} {elapsed} {wide_msg}");
             let style = style.unwrap_or_else(|_| ProgressStyle::default_bar());
             ProgressBar::new(1).with_style(style).with_message("starting")
         });
-        Self { bar, lines_told: 0, setting: String::new(), origin, interrupt, recorder }
+        Self { bar, lines_told: 0, setting: String::new(), interrupt, recorder }
     }
 
     /// An error when the recording is incomplete.
@@ -64,10 +62,7 @@ impl Observer for Progress {
 
     fn event(&mut self, event: &Event) {
         if let Some(recorder) = &mut self.recorder {
-            match self.origin {
-                Origin::Gpu { .. } => recorder.record(event),
-                Origin::Demo { .. } => recorder.record_patiently(event),
-            }
+            recorder.record(event);
         }
         if let (Some(bar), Event::Blocked { since, at, phase, .. }) = (&self.bar, event) {
             bar.set_message(format!("{}: {} {}", self.setting, *at - *since, phase.in_words()));

@@ -15,6 +15,7 @@ use std::sync::Arc;
 use self::disk::{Disk, RecordingFile};
 pub use self::last_minute::LastMinute;
 use self::queue::Queue;
+use super::Tempo;
 use crate::formats::recording::Packer;
 use crate::model::{Event, Failure};
 use crate::report::Recording;
@@ -24,12 +25,15 @@ pub struct RecordTo {
     pub path: PathBuf,
     pub force: bool,
     pub max_bytes: Option<u64>,
+    /// Virtual time outruns any disk, and can wait for it.
+    pub tempo: Tempo,
 }
 
 /// The file is made, or replaced, only once a segment starts: a run that fails before it measures
 /// anything leaves the disk as it was. Dropping the recorder finishes the file too.
 pub struct Recorder {
     path: PathBuf,
+    tempo: Tempo,
     queue: Arc<Queue>,
 }
 
@@ -43,17 +47,16 @@ impl Recorder {
         let packer = Packer::for_file_of(target.max_bytes.unwrap_or(u64::MAX));
         let queue = Arc::new(Queue::new(packer, capacity));
         writer::spawn(disk, Arc::clone(&queue), target.max_bytes)?;
-        Ok(Self { path: target.path.clone(), queue })
+        Ok(Self { path: target.path.clone(), tempo: target.tempo, queue })
     }
 
-    /// Never waits: when the disk falls too far behind, events are left out and `status` says so.
+    /// In real time it never waits: when the disk falls too far behind, events are left out and
+    /// `status` says so.
     pub fn record(&mut self, event: &Event) {
-        self.queue.offer(event);
-    }
-
-    /// Waits for the disk instead, for a source in virtual time.
-    pub fn record_patiently(&mut self, event: &Event) {
-        self.queue.push_patiently(event);
+        match self.tempo {
+            Tempo::RealTime => self.queue.offer(event),
+            Tempo::Virtual => self.queue.push_patiently(event),
+        }
     }
 
     pub fn status(&self) -> Recording {

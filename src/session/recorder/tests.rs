@@ -38,7 +38,8 @@ impl Disk for FakeDisk {
 
 impl FakeDisk {
     fn recorder(&self, max_bytes: Option<u64>) -> Recorder {
-        let target = RecordTo { path: "fake".into(), force: false, max_bytes };
+        let target =
+            RecordTo { path: "fake".into(), force: false, max_bytes, tempo: Tempo::RealTime };
         // One full block is more than this.
         let capacity = 30_000;
         let mut recorder = Recorder::onto(self.clone(), &target, capacity).unwrap();
@@ -54,8 +55,9 @@ impl FakeDisk {
 
 /// Four blocks of about 50 kB.
 fn fill(recorder: &mut Recorder) {
+    recorder.tempo = Tempo::Virtual;
     for block in 0..4 {
-        recorder.record_patiently(&launches(0, block * 8_192..(block + 1) * 8_192));
+        recorder.record(&launches(0, block * 8_192..(block + 1) * 8_192));
     }
 }
 
@@ -68,7 +70,7 @@ fn wait_until(condition: impl Fn() -> bool) {
 }
 
 fn to(path: &Path, force: bool) -> RecordTo {
-    RecordTo { path: path.to_owned(), force, max_bytes: None }
+    RecordTo { path: path.to_owned(), force, max_bytes: None, tempo: Tempo::RealTime }
 }
 
 #[test]
