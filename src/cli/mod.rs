@@ -7,6 +7,7 @@ mod disturb;
 mod doctor;
 mod export;
 mod flags;
+mod hints;
 mod manual;
 mod output;
 mod reading;
@@ -66,7 +67,12 @@ enum Job {
 }
 
 pub fn main() -> ExitCode {
-    match dispatch(Arguments::parse()) {
+    let line: Vec<_> = std::env::args_os().collect();
+    let arguments = Arguments::try_parse_from(&line).unwrap_or_else(|mut error| {
+        hints::add_to(&mut error, &Arguments::command(), &line);
+        error.exit()
+    });
+    match dispatch(arguments) {
         Ok(()) => ExitCode::SUCCESS,
         Err(failure) => {
             output::tell(&failure.message);

@@ -19,3 +19,4 @@ mod report;
 mod support;
 mod sweep;
 mod traces;
+mod usage;
