@@ -4,6 +4,7 @@ use super::Options;
 use super::extent::Extent;
 use super::metrics::Metrics;
 use super::stalls::StallFinder;
+use crate::model::pacing::Governor;
 use crate::model::trace::TraceFacts;
 use crate::model::{Event, GapReason, Metric, Moment, Nanos, Sample, SegmentId, SegmentStart};
 use crate::report::{Blocked, Figure, SegmentReport, Stall};
@@ -15,6 +16,7 @@ pub struct OpenSegment {
     latest: Moment,
     /// Time in which we chose not to measure, calibrations aside.
     paused: Nanos,
+    backing_off_since: Option<Moment>,
     metrics: Metrics,
     extent: Extent,
     /// `--stop-on` has ended the run: what begins after this is left out.
@@ -36,11 +38,17 @@ impl OpenSegment {
                 verified: start.verified,
                 notes: start.notes.clone(),
                 cold_start: start.cold_start.clone(),
+                backed_off: start
+                    .knobs
+                    .as_ref()
+                    .is_some_and(Governor::governs)
+                    .then_some(Nanos::ZERO),
                 running: true,
                 ..SegmentReport::default()
             },
             latest: start.at,
             paused: Nanos::ZERO,
+            backing_off_since: None,
             metrics: Metrics::default(),
             extent: Extent::default(),
             cut: None,
@@ -81,7 +89,10 @@ impl OpenSegment {
                 }
                 self.stalls.gap(from, to);
             }
-            Event::Backoff { active, .. } => self.stated.backing_off = active,
+            Event::Backoff { active, at, .. } => {
+                self.stated.backed_off = self.backed_off_by(at);
+                (self.stated.backing_off, self.backing_off_since) = (active, active.then_some(at));
+            }
             Event::Blocked { since, at, phase, .. } => {
                 self.stated.blocked = Some(Blocked { since, so_far: at - since, phase });
                 self.reach(at);
@@ -121,6 +132,7 @@ impl OpenSegment {
         let mut report = self.stated.clone();
         report.duration = self.latest - report.start;
         report.measured = (report.duration - self.paused).max(Nanos::ZERO);
+        report.backed_off = self.backed_off_by(self.latest).map(|time| time.min(report.measured));
         let launches = report.samples.saturating_add(report.dropped);
         report.rate_hz = (launches > 1 && report.measured > Nanos::ZERO)
             .then(|| launches as f64 / report.measured.as_secs_f64());
@@ -158,6 +170,11 @@ impl OpenSegment {
         self.extent.record(sample);
         self.stalls.push(sample);
         self.cut_at(self.stalls.tripped_at());
+    }
+
+    fn backed_off_by(&self, moment: Moment) -> Option<Nanos> {
+        let ongoing = self.backing_off_since.map_or(Nanos::ZERO, |since| moment - since);
+        Some(self.stated.backed_off? + ongoing.max(Nanos::ZERO))
     }
 
     fn is_cut_before(&self, moment: Moment) -> bool {

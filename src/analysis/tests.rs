@@ -5,7 +5,7 @@ use proptest::prelude::*;
 
 use super::{Analyzer, Options};
 use crate::model::{
-    Event, GapReason, Knobs, Moment, Nanos, Phase, Point, Sample, SegmentId, SegmentStart,
+    Device, Event, GapReason, Knobs, Moment, Nanos, Phase, Point, Sample, SegmentId, SegmentStart,
     TraceMark,
 };
 use crate::report::{SegmentReport, StallPattern, text};
@@ -171,6 +171,33 @@ fn a_rival_that_holds_up_most_launches_does_not_become_the_baseline() {
     let held = |cycle: i64| if cycle % 3 == 0 { 0 } else { 2_000 };
     let report = analyzed((0..300).map(|cycle| launch(cycle * 5_000, Phase::Queue, held(cycle))));
     assert_eq!((report.stalls.usual, report.stalls.count), (Some(Nanos::micros(10)), 200));
+}
+
+#[test]
+fn nor_does_one_that_costs_most_launches_only_a_context_switch() {
+    let report = analyzed((0..300).map(|cycle| match cycle % 3 {
+        0 => launch(cycle * 500, Phase::Call, 15),
+        _ => launch(cycle * 500, Phase::Queue, 140),
+    }));
+    assert_eq!((report.stalls.usual, report.stalls.count), (Some(Nanos::micros(25)), 200));
+}
+
+#[test]
+fn a_spell_of_backing_off_is_told_after_it_has_ended() {
+    let device = Device { name: Some("NVIDIA H100".to_owned()), ..Device::default() };
+    let start =
+        SegmentStart { knobs: Some(Knobs::default()), device: Some(device), ..Default::default() };
+    let mut analyzer = Analyzer::new(Options::default());
+    analyzer.ingest(&Event::SegmentStart(Box::new(start)));
+    for (second, active) in [(1, true), (2, false), (3, true), (4, false)] {
+        feed(&mut analyzer, (-100..0).map(|cycle| quiet(second * 1_000_000 + cycle * 500)));
+        analyzer.ingest(&Event::Backoff { segment: SEGMENT, at: at(second * 1_000_000), active });
+    }
+    let report = analyzer.report();
+    assert_eq!(report.segments[0].backed_off, Some(Nanos::secs(2)));
+    let words = text::with_budgets(&report, &[]).split_whitespace().collect::<Vec<_>>().join(" ");
+    assert!(words.contains("For 2.0 s the probe lowered") && words.contains("the GPU was free"));
+    assert_eq!(analyzed([quiet(0)]).backed_off, None);
 }
 
 #[test]

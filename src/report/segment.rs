@@ -48,6 +48,9 @@ pub struct SegmentReport {
     pub rate_hz: Option<f64>,
     /// `--rate auto` is holding back for another context's sake.
     pub backing_off: bool,
+    /// For how long it did so. Absent at any other rate.
+    #[serde(rename = "backed_off_ns")]
+    pub backed_off: Option<Nanos>,
     /// A launch that has not come back.
     pub blocked: Option<Blocked>,
     /// A metric that the source lacks is absent.

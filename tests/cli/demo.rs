@@ -101,6 +101,12 @@ fn the_verdict_never_denies_a_limit_that_the_user_gave() {
 }
 
 #[test]
+fn a_run_that_stops_at_one_stall_lists_the_gpus_other_clients() {
+    let steps = segments("--demo --stop-on 500us")[0]["next_steps"].to_string();
+    assert!(steps.contains("without --stop-on") && steps.contains("Xorg (PID 1731)"), "{steps}");
+}
+
+#[test]
 fn a_probe_too_slow_to_meet_the_stalls_says_so() {
     let segment = &segments("--demo --rate 20 --duration 6s --seed 3")[0];
     assert!(segment["verdict"].as_str().unwrap().starts_with("The rate is too low to judge"));

@@ -131,6 +131,19 @@ fn a_step_is_not_irregular_and_its_threshold_fits_the_count() {
     assert!(report.contains("none over 8.51 ms"), "{report}");
 }
 
+#[test]
+fn a_small_rise_is_a_shift_once_it_makes_stalls() {
+    let step = |by| {
+        segment(&looped(|n| (n * 33_333, 20_000 + noise(n) / 2 + if n < 1_500 { 0 } else { by })))
+    };
+    let stalling = step(8_000);
+    assert_eq!(stalling["stalls"]["pattern"], "too-short");
+    let shift = ["before_ns", "after_ns"].map(|at| stalling["shift"][at].as_f64().unwrap() / 1e6);
+    assert_eq!(shift.map(f64::round), [20.0, 28.0]);
+    let slight = step(700);
+    assert!(slight["shift"].is_null() && slight["stalls"]["count"] == 0, "{slight}");
+}
+
 /// About normal, with a standard deviation of 1,000.
 fn noise(seed: i64) -> i64 {
     let mut rng = fastrand::Rng::with_seed(seed as u64);

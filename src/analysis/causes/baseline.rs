@@ -47,6 +47,9 @@ pub fn sentence(case: &Case) -> Option<String> {
         Some(knobs) if graph == reference.graph && is_plain(knobs) => {
             match median.as_f64() / high.as_f64() {
                 ratio if ratio > MARGIN => format!("{ratio:.1} times the reference"),
+                _ if case.segment.backed_off > Some(case.segment.measured / 10) => {
+                    "which is normal, but mostly from when the GPU was free".to_owned()
+                }
                 _ => "which is normal".to_owned(),
             }
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::attribution::{Coincidence, Outcome, Suspect};
 use super::evidence::{Evidence, NOTABLE, Side, Tally};
 use crate::model::system::{Client, Machine, Role, Signal};
-use crate::model::{Knobs, Load, Metric, Nanos, Phase, Rate};
+use crate::model::{Knobs, Load, Metric, Nanos, Pacing, Phase, Rate};
 use crate::report::{Figures, Period, SegmentReport};
 
 /// Stalls without a period need so many to make a pattern.
@@ -120,6 +120,12 @@ impl<'a> Case<'a> {
     /// Whether the launches come from the probe, which does nothing to make its own calls slow.
     pub fn is_lone_probe(&self) -> bool {
         self.knobs().is_some_and(|knobs| knobs.threads == 1) && !self.allocates()
+    }
+
+    /// How many of the probe's threads spin between launches.
+    pub fn spinning_threads(&self) -> usize {
+        let spinning = self.knobs().filter(|k| k.pacing == Pacing::Spin);
+        spinning.map_or(0, |knobs| usize::from(knobs.threads) * knobs.devices.len().max(1))
     }
 
     pub fn allocates(&self) -> bool {

@@ -15,7 +15,9 @@ const DOCTOR: &str = "Check the machine's settings: `gpulat doctor`";
 
 /// Returns what was ruled out, and the next steps.
 pub fn advice(case: &Case, findings: &[Finding]) -> (Vec<String>, Vec<String>) {
-    let open = Side::ALL.into_iter().filter_map(|side| case.trouble(side));
+    // One launch makes no finding, but whoever stopped at it wants to know what to do about it.
+    let stopped = case.segment.stopped_by.map(|stall| case.stalls_on(Side::of(stall.phase)));
+    let open = Side::ALL.into_iter().filter_map(|side| case.trouble(side)).chain(stopped);
     let open = open.filter(|trouble| !findings.iter().any(|f| settles(f, trouble.side)));
     match open.max_by_key(|trouble| trouble.lost) {
         Some(trouble) => (ruled_out(case, &trouble), next_steps(case, &trouble)),
@@ -75,8 +77,13 @@ fn ruled_out(case: &Case, trouble: &Trouble) -> Vec<String> {
         } else if case.evidence.counters.own_throttled.by() == Some(0) {
             lines.push("The CPU quota: nr_throttled did not rise".to_owned());
         }
-        if outcome.is_still(Signal::Preempted) {
-            lines.push("Another thread on the probe's core: it was not preempted".to_owned());
+        // A thread that sleeps is not preempted: it wakes, and finds its core taken.
+        let kept_its_core = [Signal::Preempted, Signal::RunQueueUs].map(|it| outcome.is_still(it));
+        if kept_its_core == [true; 2] && case.knobs().is_some_and(|knobs| knobs.threads == 1) {
+            lines.push(
+                "Another thread on the probe's core: it was neither preempted nor kept waiting"
+                    .to_owned(),
+            );
         }
     }
     let counters = &case.evidence.counters;
@@ -123,11 +130,19 @@ fn next_steps(case: &Case, trouble: &Trouble) -> Vec<String> {
         );
         return steps;
     };
-    if !trouble.is_pattern() || case.segment.duration < Nanos::secs(10) {
+    if case.segment.stopped_by.is_some() && !trouble.is_pattern() {
+        let clients = case.clients(MAY_STALL_US).filter(|_| trouble.side != Side::Host);
+        let others = words::listed(clients).map(|who| format!(". The GPU is also open in {who}"));
+        steps.push(format!(
+            "Measure without --stop-on, since naming a process takes several stalls{}",
+            others.unwrap_or_default()
+        ));
+    } else if !trouble.is_pattern() || case.segment.duration < Nanos::secs(10) {
         steps.push("Measure for longer: `gpulat run --duration 60s`".to_owned());
     }
     if trouble.side == Side::Host {
-        steps.push("Rule out the scheduler: `sudo gpulat run --cpu 2 --priority 80`".to_owned());
+        let undisturbed = "`sudo gpulat run --cpu CORE --priority 80 --pacing sleep`";
+        steps.push(format!("Rule out the scheduler: {undisturbed}"));
         steps.push("Trace interrupts and firmware: `sudo rtla timerlat top`".to_owned());
     } else {
         let hidden = case.machine.and_then(|machine| machine.hidden_processes).unwrap_or(0);

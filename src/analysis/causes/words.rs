@@ -35,7 +35,12 @@ pub fn stalls(trouble: &Trouble) -> String {
     match (trouble.period, trouble.tally.count) {
         (Some(period), _) => periodic(period),
         (None, 1) => format!("One stall of {longest}{place}"),
-        (None, count) => format!("{} stalls of up to {longest}{place}", grouped(count)),
+        // Rules leave out brief stalls, so the range says which of the report's these are.
+        (None, count) => {
+            let shortest = trouble.tally.shortest.map(|shortest| shortest.with_digits(2));
+            let from = shortest.filter(|shortest| *shortest != longest).map(|it| it + " to ");
+            format!("{} stalls of {}{longest}{place}", grouped(count), from.unwrap_or_default())
+        }
     }
 }
 

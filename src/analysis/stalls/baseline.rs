@@ -72,10 +72,13 @@ impl Usual {
 
 /// A rival can hold up most launches and still let some through. Those are then the baseline.
 fn unhindered_limit(rounds: &[Round], lengths: &mut [Nanos]) -> Option<Nanos> {
-    let (low, middle) = (quantile(lengths, 0.15)?, quantile(lengths, 0.5)?);
-    let limit = low * 5 + INTERRUPT;
-    let queue = || median(rounds.iter().map(|round| round.parts[Phase::Queue as usize]));
-    Some(if middle > limit && queue()? > middle / 2 { limit } else { Nanos(i64::MAX) })
+    let levels = |spans: &mut [Nanos]| quantile(spans, 0.15).zip(quantile(spans, 0.5));
+    let far_above = |low: Nanos| low * 5 + INTERRUPT;
+    let mut waits: Vec<_> = rounds.iter().map(|round| round.parts[Phase::Queue as usize]).collect();
+    let ((low, middle), (low_wait, wait)) = (levels(lengths)?, levels(&mut waits)?);
+    // A mere context switch is short beside a slow host's launch, but not beside its `queue`.
+    let held = wait > middle / 2 && (middle > far_above(low) || wait > far_above(low_wait));
+    Some(if held { far_above(low).min((low + middle) / 2) } else { Nanos(i64::MAX) })
 }
 
 impl Cadence {

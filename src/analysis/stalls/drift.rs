@@ -1,6 +1,7 @@
 //! What the stalls cannot show: a change that lasts, and a long time without launches.
 
 use super::Round;
+use super::level::Level;
 use crate::analysis::order::{median, quantile};
 use crate::model::{Moment, Nanos};
 use crate::report::{Hole, Shift};
@@ -14,6 +15,8 @@ const HELD: Nanos = Nanos::millis(500);
 /// A host's own speed changes a launch by less than this.
 const LEAST_SHIFT: Nanos = Nanos::micros(50);
 const LEAST_RATIO: f64 = 1.5;
+/// Interquartile ranges: so far up, a level shares next to nothing with the one before.
+const SPREADS: i64 = 4;
 const LEAST_HOLE: Nanos = Nanos::secs(1);
 
 #[derive(Clone, Default)]
@@ -69,7 +72,9 @@ impl Drift {
         let ratio = |a: Nanos, b: Nanos| a.max(b).0 as f64 / a.min(b).0.max(1) as f64;
         let apart = |(_, [lower, middle, upper]): &(usize, [Nanos; 3])| {
             let gap = (*lower - high).max(low - *upper);
-            gap > LEAST_SHIFT && ratio(before, *middle) >= LEAST_RATIO
+            // A smaller rise still makes stalls of a steady loop's cycles, which needs explaining.
+            let stalls = *middle - before > Level::least_margin(before).max((high - low) * SPREADS);
+            gap > LEAST_SHIFT && (stalls || ratio(before, *middle) >= LEAST_RATIO)
         };
         let (furthest, [_, extreme, _]) = (levels.iter().copied().enumerate().filter(apart))
             .max_by(|a, b| ratio(before, a.1[1]).total_cmp(&ratio(before, b.1[1])))?;

@@ -27,21 +27,29 @@ impl Level {
         let median = median?;
         // The lower half still tells the spread when stalls reach into the upper quartile.
         let spread = (upper? - lower?).min((median - low?) * 4);
-        let (mut tail, mut share) = (spread * SPREADS, median / 4);
+        let mut margin = (spread * SPREADS).max(median / 4).max(floor(median));
         if alike {
             // Few spans tell their spread poorly.
             let spreads = WIDE_SPREADS + 48.0 / spans.len() as f64;
             // A lopsided spread reaches further than its quartiles tell.
             let reach = (quantile(spans, 0.9)? - median).scaled(WIDE_SPREADS);
-            tail = tail.min(spread.scaled(spreads).max(reach).max(JITTER));
-            share = share.min((median / 20).max(JITTER / 2));
+            let tail = (spread * SPREADS).min(spread.scaled(spreads).max(reach).max(JITTER));
+            margin = tail.max(Self::least_margin(median));
         }
-        let floor = (median * 5).clamp(Nanos::micros(10), INTERRUPT);
         let tick = TICKS.into_iter().find(|tick| spans.iter().all(|span| span.0 % tick.0 == 0));
-        Some(Self { median, margin: tail.max(share).max(floor).max(tick.unwrap_or_default()) })
+        Some(Self { median, margin: margin.max(tick.unwrap_or_default()) })
+    }
+
+    /// For spans of the same work, however steady.
+    pub fn least_margin(median: Nanos) -> Nanos {
+        (median / 4).min((median / 20).max(JITTER / 2)).max(floor(median))
     }
 
     pub fn threshold(&self) -> Nanos {
         self.median + self.margin
     }
+}
+
+fn floor(median: Nanos) -> Nanos {
+    (median * 5).clamp(Nanos::micros(10), INTERRUPT)
 }

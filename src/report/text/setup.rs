@@ -68,9 +68,13 @@ pub fn notes(page: &mut Page, segment: &SegmentReport) {
     if segment.verified == Some(false) {
         notes.push("The GPU's results were not confirmed against the CPU's.".to_owned());
     }
-    if segment.backing_off {
-        notes.push("The probe lowered its rate, to spare another process on the GPU.".to_owned());
-    }
+    notes.extend(segment.backed_off.filter(|&time| time > Nanos::ZERO).map(|time| {
+        format!(
+            "For {} the probe lowered its rate, to spare another process on the GPU. That time \
+             weighs less in the percentiles and in the time lost.",
+            time.with_digits(2)
+        )
+    }));
     let spins = segment.knobs.as_ref().is_some_and(|knobs| knobs.pacing == Pacing::Spin);
     if spins && segment.rate_hz.is_some_and(|rate| rate >= KEEPS_AWAKE_HZ) {
         notes.push(

@@ -24,6 +24,7 @@ pub struct Counters {
     pub gpu_shares: BTreeMap<u32, Mean>,
     /// Since the last reading. The fastest run follows the clocks, and ignores preemption.
     fastest_exec: Option<Nanos>,
+    was_held_down: bool,
 }
 
 /// How far a running total moved.
@@ -79,7 +80,11 @@ impl Counters {
         let reasons = reading.throttling.as_deref().unwrap_or_default();
         let room = MOST_NAMES.saturating_sub(self.throttle_reasons.len());
         self.throttle_reasons.extend(reasons.iter().take(room).cloned());
-        let seconds = match (tripped || !reasons.is_empty(), &reading.throttling) {
+        let held_down = tripped || !reasons.is_empty();
+        // In the second in which it begins, the fastest run is from before it.
+        let begins = !std::mem::replace(&mut self.was_held_down, held_down) && held_down;
+        let exec = exec.filter(|_| !begins);
+        let seconds = match (held_down, &reading.throttling) {
             (true, _) => &mut self.held_down,
             (false, Some(_)) => &mut self.free,
             (false, None) => return,

@@ -35,12 +35,14 @@ pub struct Tally {
     pub count: u64,
     pub lost: Nanos,
     pub worst: Option<Stall>,
+    pub shortest: Option<Nanos>,
 }
 
 impl Tally {
     pub fn add(&mut self, stall: &Stall) {
         self.count += 1;
         self.lost += stall.excess;
+        self.shortest = Some(self.shortest.map_or(stall.excess, |least| least.min(stall.excess)));
         if stall.excess > self.longest() {
             self.worst = Some(*stall);
         }

@@ -5,9 +5,9 @@
 use super::{about, host_stall};
 use crate::analysis::causes::case::Case;
 use crate::analysis::causes::words::how_often;
+use crate::model::Nanos;
 use crate::model::system::{CpuQuota, Signal};
 use crate::model::text::{counted, printable};
-use crate::model::{Nanos, Pacing};
 use crate::report::remedy::Remedy;
 use crate::report::{Cause, Confidence, Finding};
 
@@ -35,8 +35,7 @@ pub fn check(case: &Case) -> Option<Finding> {
         .evidence
         .extend(with_stalls.map(|sign| format!("It was throttled {}", how_often(sign))));
 
-    let spinning = case.knobs().filter(|knobs| knobs.pacing == Pacing::Spin);
-    let cores = spinning.map_or(0, |knobs| usize::from(knobs.threads) * knobs.devices.len().max(1));
+    let cores = case.spinning_threads();
     if cores > 0 && quota.cores() < cores as f64 + 0.25 {
         finding.evidence.push(format!(
             "gpulat itself caused this: it spins on {} between launches",

@@ -1,5 +1,7 @@
 //! The submitting thread did not run.
 
+use std::collections::BTreeSet;
+
 use super::{about, monitors_explain};
 use crate::analysis::causes::case::{Case, Trouble};
 use crate::analysis::causes::evidence::Side;
@@ -35,9 +37,15 @@ pub fn check(case: &Case) -> Option<Finding> {
         (false, true) if case.trouble(Side::Gpu).is_some() => return None,
         (false, true) => Confidence::Possible,
     };
-    let remedy = if stopped { let_it_run() } else { Remedy::pin_and_raise(case.machine) };
+    let crowding = crowding(case).filter(|_| !stopped);
+    let remedy = match (stopped, &crowding) {
+        (true, _) => let_it_run(),
+        (_, Some(_)) => Remedy::new("Measure with fewer --threads, or with `--pacing sleep`"),
+        _ => Remedy::pin_and_raise(case.machine),
+    };
     let mut finding = about(&trouble, Cause::HostStall, confidence, remedy);
     finding.evidence.push("The time is lost on the host, not on the GPU".to_owned());
+    finding.evidence.extend(crowding);
     if stopped && signs[0].is_none() {
         let stalls = counted(case.evidence.stopped.count, "stall", "stalls");
         finding.evidence.push(format!("{} during {stalls}", SIGNS[0].1));
@@ -59,6 +67,19 @@ pub fn stalls<'a>(case: &Case<'a>) -> Option<Trouble<'a>> {
     let lost = host.iter().chain(&call).map(|trouble| trouble.lost).sum();
     let worst = host.into_iter().chain(call).max_by_key(|t| (t.period.is_some(), t.lost))?;
     Some(Trouble { lost, ..worst })
+}
+
+/// Says so if the probe's own threads have to take turns.
+fn crowding(case: &Case) -> Option<String> {
+    let pinned: BTreeSet<_> = case.knobs()?.cpus.iter().collect();
+    let cores = match pinned.len() {
+        0 => case.segment.probe.as_ref()?.cores?.into(),
+        pinned => pinned as u64,
+    };
+    let threads = case.spinning_threads() as u64;
+    let place = counted(cores, "core", "cores");
+    (threads > cores)
+        .then(|| format!("gpulat itself caused this: {threads} threads spin on {place}"))
 }
 
 fn let_it_run() -> Remedy {

@@ -28,7 +28,7 @@ pub fn check(case: &Case) -> Option<Finding> {
             let (slow, usual) = (Nanos::from_f64(slow), Nanos::from_f64(usual));
             (
                 Confidence::Confirmed,
-                format!("Throttled, the kernel runs for {slow} instead of {usual}"),
+                format!("Throttled, the kernel takes {slow} at best, instead of {usual}"),
             )
         }
         // A cap that the clock stays clear of costs nothing.

@@ -208,10 +208,11 @@ fn a_rival_is_not_cleared_by_what_the_watch_could_not_see() {
 fn a_probe_that_is_preempted_all_the_time_is_not_said_never_to_be() {
     let world = Scenario::HostStall.world();
     let said = |tamper: Box<dyn FnMut(&mut SystemEvent)>| {
-        is_ruled_out(&Run::new(world.clone(), 1).tampered(tamper).plain(10), "not preempted")
+        is_ruled_out(&Run::new(world.clone(), 1).tampered(tamper).plain(10), "neither preempted")
     };
     assert!(said(Box::new(always(Signal::Unknown))));
     assert!(!said(Box::new(always(Signal::Preempted))));
+    assert!(!said(Box::new(always(Signal::RunQueueUs))));
 }
 
 #[test]

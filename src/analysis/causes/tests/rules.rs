@@ -1,8 +1,10 @@
 //! Which cause is found.
 
 use super::*;
+use crate::analysis::causes::evidence::NOTABLE;
 use crate::model::system::{Activity, CpuQuota, Program, Signal, Throttled};
 use crate::model::{Load, Memory, Pacing, Rate, Sample, SegmentId, SegmentStart, Size};
+use crate::sim::Platform;
 
 #[test]
 fn each_scenario_gives_its_cause_and_no_other() {
@@ -162,4 +164,31 @@ fn only_a_probe_that_allocates_is_told_to_allocate_once() {
     };
     assert!(fix(&mut Run::of(Scenario::MonitorPolling).tampered(nobody), 7).contains("outside it"));
     assert!(fix(&mut Run::of(Scenario::SlowCall), 4).starts_with("Allocate once"));
+}
+
+#[test]
+fn throttling_gives_the_fastest_runs_of_both_speeds() {
+    let segment = Run::of(Scenario::Throttling).plain(10);
+    let summary = &only(&segment, Cause::Throttling, Confidence::Confirmed).summary;
+    let times: Vec<f64> = summary.split(' ').filter_map(|word| word.parse().ok()).collect();
+    let clocks = Platform::ORIN.gpu_mhz / Scenario::Throttling.world().throttled.unwrap().1;
+    assert!((times[0] / times[1] / clocks - 1.0).abs() < 0.02, "{summary}");
+}
+
+#[test]
+fn more_spinning_threads_than_cores_are_owned_up_to() {
+    let threads = Platform::ORIN.cores as u16 + 4;
+    let segment = Run::of(Scenario::Quiet).measure(Knobs { threads, ..Knobs::default() }, 5);
+    let finding = only(&segment, Cause::HostStall, Confidence::Likely);
+    assert!(says(finding, "gpulat itself") && finding.fix.contains("fewer --threads"));
+    assert!(segment.diagnosis.ruled_out.iter().all(|line| !line.contains("preempted")));
+}
+
+#[test]
+fn a_finding_gives_the_range_of_the_stalls_that_it_counts() {
+    let segment = Run::of(Scenario::HostStall).plain(8);
+    let counted = || segment.stalls.recent.iter().map(|it| it.excess).filter(|&it| it >= NOTABLE);
+    let [least, most] = [counted().min(), counted().max()].map(|it| it.unwrap().with_digits(2));
+    let verdict = &segment.diagnosis.verdict;
+    assert!(verdict.contains(&format!("stalls of {least} to {most}")), "{verdict}");
 }
