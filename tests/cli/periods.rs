@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::support::generated::Effect::{Adds, Blocks};
+use crate::support::generated::Effect::{Adds, Blocks, Switches};
 use crate::support::generated::{Pacing, QUEUE, Source, Trace, periods};
 use crate::support::period_cases::CASES;
 use crate::support::{fixture, gpulat, json, text};
@@ -40,6 +40,16 @@ fn real_recordings_without_a_period_give_none() {
 fn every_family_of_generated_traces_comes_out_right() {
     for case in CASES {
         assert_eq!(case.judge(1), Ok(()), "{}, whose target is {}", case.name, case.target);
+    }
+}
+
+#[test]
+fn a_rival_too_fast_to_follow_is_not_given_a_multiple_of_its_period() {
+    for seed in 0..4 {
+        let trace = Trace::new(seed, 2e6, 600.0, Pacing::Dithered);
+        let segment = trace.with(Source::new(800.0, Switches(190.0))).analyze(&[]);
+        assert!(periods(&segment).iter().all(|&found| found < 810.0), "{}", segment["periods"]);
+        assert!(segment["stalls"]["count"].as_u64() > Some(1_000));
     }
 }
 

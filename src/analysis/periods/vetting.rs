@@ -13,6 +13,9 @@ use crate::model::{Moment, Nanos};
 /// A chain must have so many stalls over so long, or span a fifth of the run. Less is one burst.
 const LASTING: [(usize, Nanos); 3] =
     [(0, Nanos::secs(1)), (24, Nanos::millis(400)), (128, Nanos::ZERO)];
+/// Below this mean distance between stalls, the grid that they lie on may be too fine to see.
+const TOO_FAST: Nanos = Nanos::micros(1_500);
+const CROWD: usize = 32;
 const MOST_PARTS: f64 = 64.0;
 const MOST_CYCLES: i64 = 20_000;
 
@@ -65,7 +68,10 @@ impl Vetting<'_> {
         if let Some(launches) = self.every_launches(&hits, in_steps) {
             return Some(Vetted { rhythm: Rhythm::Launches(launches), score: chain.score });
         }
-        if chain.axis == Axis::Launches || is_a_fraction(&slots) || self.is_a_multiple(chain, &hits)
+        if chain.axis == Axis::Launches
+            || self.is_drowned(&hits)
+            || is_a_fraction(&slots)
+            || self.is_a_multiple(chain, &hits)
         {
             return None;
         }
@@ -106,6 +112,20 @@ impl Vetting<'_> {
         let stalls = chain.view.members.iter().filter(within).count().max(hits.len()) as f64;
         let share = hits.len() as f64 / stalls;
         if share <= exposed { 0.0 } else { stalls * divergence(share, exposed) }
+    }
+
+    /// Whether it is a mere part of stalls that come too fast for their own period to be found.
+    /// Any multiple of that period makes such a chain.
+    fn is_drowned(&self, hits: &[Hit]) -> bool {
+        let last = hits[hits.len() - 1].episode;
+        let size = median(hits.iter().map(|hit| hit.episode.size)).unwrap_or_default();
+        // The pool forgets small stalls first, so only the latest ones tell how dense they are.
+        let lately = last.begins - TOO_FAST * CROWD as i64..=last.begins;
+        let alike = self.pool.free(|other| {
+            other.phase == last.phase && other.size > size / 3 && lately.contains(&other.begins)
+        });
+        let own = hits.iter().filter(|hit| lately.contains(&hit.episode.begins)).count();
+        alike.len() > CROWD && own * 3 < alike.len() * 2
     }
 
     /// Whether the other stalls lie on a finer grid, whose cycles do about as well as the chain's.

@@ -38,7 +38,7 @@ impl Usual {
             return None;
         }
         let mut lengths: Vec<Nanos> = rounds.iter().map(Round::length).collect();
-        let limit = unhindered_limit(rounds, &mut lengths)?;
+        let limit = unhindered_limit(rounds, &mut lengths, alike)?;
         lengths.retain(|&length| length <= limit);
         let whole = Level::of(&mut lengths, alike)?;
         let kept = || rounds.iter().filter(|round| round.length() <= limit);
@@ -70,15 +70,22 @@ impl Usual {
     }
 }
 
-/// A rival can hold up most launches and still let some through. Those are then the baseline.
-fn unhindered_limit(rounds: &[Round], lengths: &mut [Nanos]) -> Option<Nanos> {
-    let levels = |spans: &mut [Nanos]| quantile(spans, 0.15).zip(quantile(spans, 0.5));
+/// A rival can hold up many launches, or most, and still let some through. Those are then the
+/// baseline: the others would stretch its spread until none of them stood out.
+fn unhindered_limit(rounds: &[Round], lengths: &mut [Nanos], alike: bool) -> Option<Nanos> {
     let far_above = |low: Nanos| low * 5 + INTERRUPT;
     let mut waits: Vec<_> = rounds.iter().map(|round| round.parts[Phase::Queue as usize]).collect();
-    let ((low, middle), (low_wait, wait)) = (levels(lengths)?, levels(&mut waits)?);
-    // A mere context switch is short beside a slow host's launch, but not beside its `queue`.
-    let held = wait > middle / 2 && (middle > far_above(low) || wait > far_above(low_wait));
-    Some(if held { far_above(low).min((low + middle) / 2) } else { Nanos(i64::MAX) })
+    let (low, low_wait) = (quantile(lengths, 0.15)?, quantile(&mut waits, 0.15)?);
+    // A traced program's launches differ by nature, so there only a majority counts.
+    let ranks: &[f64] = if alike { &[0.5, 0.75, 0.9] } else { &[0.5] };
+    for &rank in ranks {
+        let (length, wait) = (quantile(lengths, rank)?, quantile(&mut waits, rank)?);
+        // A mere context switch is short beside a slow host's launch, but not beside its `queue`.
+        if wait > length / 2 && (length > far_above(low) || wait > far_above(low_wait)) {
+            return Some(far_above(low).min((low + length) / 2));
+        }
+    }
+    Some(Nanos(i64::MAX))
 }
 
 impl Cadence {

@@ -12,6 +12,8 @@ use serde_json::Value;
 pub const WAKE: usize = 0;
 pub const CALL: usize = 1;
 pub const QUEUE: usize = 2;
+/// As on an H100.
+const CONTEXT_SWITCH: f64 = 135.0;
 
 #[derive(Clone, Copy)]
 pub enum Pacing {
@@ -31,6 +33,8 @@ pub enum Effect {
     Adds(f64),
     /// A launch in this time waits until it is over, as behind a rival.
     Blocks(f64),
+    /// The same, and then the next launch pays for a context switch, whenever it comes.
+    Switches(f64),
 }
 
 pub struct Trace {
@@ -146,6 +150,7 @@ impl Trace {
                 held[phase] = held[phase].max(match effect {
                     Effect::Adds(size) => size * (0.95 + 0.1 * self.rng.f64()),
                     Effect::Blocks(size) => at + size - due,
+                    Effect::Switches(size) => (at + size - due).max(0.0) + CONTEXT_SWITCH,
                 });
             }
             if self.every_launches.is_some_and(|every| number % every == 0) {

@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use serde_json::Value;
 
-use super::generated::Effect::{Adds, Blocks};
+use super::generated::Effect::{Adds, Blocks, Switches};
 use super::generated::{CALL, Pacing, QUEUE, Source, Trace, WAKE, periods};
 
 pub struct Case {
@@ -149,6 +149,15 @@ pub const CASES: &[Case] = &[
         name: "a rival at 2 to 5 ms, 1 s",
         target: 0.95,
         make: |seed| rivals(Trace::probe(seed, 1.0), &[between(2e3, 5e3, seed, 1)]),
+    },
+    Case {
+        name: "a short kernel every 1 to 4 ms, 2 s",
+        target: 0.95,
+        make: |seed| {
+            let mut trace = Trace::probe(seed, 2.0);
+            trace.slowness = between(1.0, 4.0, seed, 2);
+            only(trace.host_noise(), Source::new(between(1e3, 4e3, seed, 1), Switches(190.0)))
+        },
     },
     Case {
         name: "a 1 ms rival at 100 ms, probed at 200 Hz for 30 s",
