@@ -9,8 +9,6 @@ pub struct Lane {
     thread: u16,
     noise: Noise,
     pacer: Pacer,
-    /// Lanes are drawn one after the other, so they cannot share one as real threads do.
-    pub governor: Governor,
     /// The next round is drawn ahead, and handed over once time has passed its end.
     launches: Vec<Launch>,
     round: Vec<Sample>,
@@ -26,7 +24,6 @@ impl Lane {
         let mut lane = Self {
             thread,
             pacer: Pacer::new(&conditions.knobs, fastrand::Rng::with_seed(noise.seed())),
-            governor: Governor::default(),
             noise,
             launches: Vec::new(),
             round: Vec::new(),
@@ -35,7 +32,7 @@ impl Lane {
             idle: Nanos::ZERO,
             rounds: 0,
         };
-        lane.draw(conditions, at);
+        lane.draw(conditions, at, &Governor::default());
         lane
     }
 
@@ -45,9 +42,9 @@ impl Lane {
     }
 
     /// Draws the next round of a thread that has nothing else to do from `free` on.
-    pub fn draw(&mut self, conditions: &Conditions, free: Moment) {
+    pub fn draw(&mut self, conditions: &Conditions, free: Moment, governor: &Governor) {
         let knobs = &conditions.knobs;
-        self.due = self.pacer.next(self.due, free, self.governor.interval());
+        self.due = self.pacer.next(self.due, free, governor.interval());
         self.idle = self.due - free;
         self.launches.clear();
         self.round.clear();
@@ -61,7 +58,6 @@ impl Lane {
             let mut sample = conditions.finish(launch, at, &mut self.noise);
             (sample.thread, sample.slot) = (self.thread, slot);
             at = sample.at(Point::Done).unwrap_or(at);
-            self.governor.observe(&sample, knobs);
             self.round.push(sample);
         }
         self.done = at;

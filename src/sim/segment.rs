@@ -1,8 +1,12 @@
 //! One device's simulated segment: its threads, calibrations and limits.
 
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
 use super::lane::Lane;
 use super::launch::Conditions;
 use super::noise::Noise;
+use crate::model::pacing::Governor;
 use crate::model::{ClockFit, Event, GapReason, Moment, Nanos, Plan, SegmentId};
 
 const CALIBRATION: Nanos = Nanos::micros(600);
@@ -20,7 +24,7 @@ pub struct Segment {
     latest: Moment,
     next_calibration: Moment,
     blocked_told: Moment,
-    backing_off: bool,
+    governor: Governor,
     noise: Noise,
 }
 
@@ -43,7 +47,7 @@ impl Segment {
             latest: at,
             next_calibration: at,
             blocked_told: at,
-            backing_off: false,
+            governor: Governor::default(),
             noise,
         }
     }
@@ -51,25 +55,35 @@ impl Segment {
     /// Returns when the segment ended, once it has.
     pub fn advance(&mut self, until: Moment, events: &mut Vec<Event>) -> Option<Moment> {
         let (segment, mut samples) = (self.id, Vec::new());
-        for index in 0..self.lanes.len() {
-            while self.has_work(&self.lanes[index]) && self.lanes[index].done <= until {
-                let lane = &mut self.lanes[index];
-                lane.hand_over(&mut samples);
-                let (mut free, idle, backing_off) =
-                    (lane.done, lane.idle, lane.governor.backing_off);
-                self.latest = self.latest.max(free);
-                let calibrates = free >= self.next_calibration;
-                if index == 0 && (calibrates || backing_off != self.backing_off) {
-                    events.push(Event::Samples { segment, samples: std::mem::take(&mut samples) });
-                    if std::mem::replace(&mut self.backing_off, backing_off) != backing_off {
-                        events.push(Event::Backoff { segment, at: free, active: backing_off });
-                    }
-                    if calibrates {
-                        free = self.calibrate(free, idle, events);
-                    }
-                }
-                self.lanes[index].draw(&self.conditions, free);
+        // In order of time, since the lanes share the governor.
+        let mut next: BinaryHeap<_> = self
+            .lanes
+            .iter()
+            .enumerate()
+            .map(|(index, lane)| Reverse((lane.done, index)))
+            .collect();
+        while let Some(Reverse((mut free, index))) = next.pop().filter(|next| next.0.0 <= until) {
+            if !self.has_work(&self.lanes[index]) {
+                continue;
             }
+            let (first, was_backing_off) = (samples.len(), self.governor.backing_off);
+            self.lanes[index].hand_over(&mut samples);
+            let knobs = &self.conditions.knobs;
+            samples[first..].iter().for_each(|sample| self.governor.observe(sample, knobs));
+            self.latest = self.latest.max(free);
+            let calibrates = index == 0 && free >= self.next_calibration;
+            let active = self.governor.backing_off;
+            if calibrates || active != was_backing_off {
+                events.push(Event::Samples { segment, samples: std::mem::take(&mut samples) });
+            }
+            if active != was_backing_off {
+                events.push(Event::Backoff { segment, at: free, active });
+            }
+            if calibrates {
+                free = self.calibrate(free, self.lanes[index].idle, events);
+            }
+            self.lanes[index].draw(&self.conditions, free, &self.governor);
+            next.push(Reverse((self.lanes[index].done, index)));
         }
         if !samples.is_empty() {
             events.push(Event::Samples { segment, samples });
@@ -90,7 +104,7 @@ impl Segment {
         });
         for lane in &mut self.lanes {
             lane.due = now;
-            lane.draw(&self.conditions, now);
+            lane.draw(&self.conditions, now, &self.governor);
         }
     }
 

@@ -53,7 +53,7 @@ fn the_desktop_stalls_the_queue_ten_times_a_second() {
 fn the_seed_decides_the_samples_and_the_step_does_not() {
     let drawn = |seed, step| {
         let mut simulator = Simulator::new(Scenario::TwoRivals, seed);
-        simulator.command(timed(Knobs::default(), Nanos::secs(1)));
+        simulator.command(timed(Knobs { threads: 3, ..Knobs::default() }, Nanos::secs(1)));
         samples(&advance(&mut simulator, 0..2_000, step))
     };
     assert_eq!(drawn(1, 5), drawn(1, 500));
@@ -75,9 +75,13 @@ fn auto_backs_off_for_a_saturating_rival_but_not_for_sparse_stalls() {
     let backs_off = |events: &[Event]| {
         events.iter().any(|one| matches!(one, Event::Backoff { active: true, .. }))
     };
-    let saturated = run(Scenario::Saturating, Knobs::default());
-    assert!(backs_off(&saturated));
-    assert!((200..250).contains(&samples(&saturated).len()));
+    for (threads, streams, graph) in [(1, 1, 0), (4, 1, 0), (1, 8, 300), (1, 1, 3_000)] {
+        let knobs = Knobs { threads, streams, graph, ..Knobs::default() };
+        let saturated = run(Scenario::Saturating, knobs.clone());
+        let rounds = samples(&saturated).len() / usize::from(streams);
+        assert!(backs_off(&saturated) && (200..250).contains(&rounds), "{rounds} {knobs:?}");
+        assert!(!backs_off(&run(Scenario::Quiet, knobs)));
+    }
     assert!(!backs_off(&run(Scenario::TwoRivals, Knobs::default())));
 }
 

@@ -86,15 +86,15 @@ impl Governor {
 /// Whether a launch started later than our own work can explain.
 fn waited_for_another(sample: &Sample, knobs: &Knobs) -> bool {
     let own_load = knobs.load != Load::None || knobs.experiment.alloc_threads > 0;
-    let (Some(launch), Some(exec)) = (sample.metric(Metric::Launch), sample.metric(Metric::Exec))
-    else {
-        return false;
-    };
-    // Generous allowances: a nanosecond for each byte that is moved, a microsecond for each node.
+    let spans = [Metric::Launch, Metric::Queue, Metric::Exec].map(|metric| sample.metric(metric));
+    let [Some(launch), Some(queue), Some(exec)] = spans else { return false };
+    // Generous allowances: a nanosecond for each byte that is moved, and in the call a microsecond
+    // for each node. Only other threads' kernels can be ahead of a round's first.
     let moved = if knobs.memory == Memory::Device { 0 } else { i64::from(knobs.size.columns) * 4 };
-    let siblings = i64::from(knobs.threads) * i64::from(knobs.streams) - 1;
-    !own_load
-        && launch > WAITING + Nanos(moved) + Nanos::micros(knobs.graph.into()) + exec * siblings
+    let ahead = (i64::from(knobs.threads) - 1) * i64::from(knobs.streams);
+    let limit = WAITING + Nanos(moved) + exec * ahead;
+    let nodes = Nanos::micros(knobs.graph.into());
+    !own_load && (queue > limit + nodes / 10 || launch > limit + nodes)
 }
 
 #[cfg(test)]

@@ -87,7 +87,7 @@ fn own_wait(case: &Case) -> Option<Nanos> {
         Memory::Device | Memory::Mapped => Nanos::ZERO,
         Memory::Pinned | Memory::Pageable | Memory::Managed => matrix + Nanos::micros(30),
     };
-    let each = data + Nanos::micros(10) + Nanos::micros(1) * knobs.graph.into();
+    let each = data + Nanos::micros(10) + Nanos(100) * knobs.graph.into();
     let waking =
         if idle_gap(knobs) >= Nanos::millis(20) { BEHIND_ANOTHER * 2 } else { Nanos::ZERO };
     Some(kernels + each * lanes + waking)

@@ -27,6 +27,13 @@ fn each_scenario_gives_its_cause_and_no_other() {
 }
 
 #[test]
+fn a_large_graph_does_not_excuse_a_wait_behind_a_busy_rival() {
+    let segment =
+        Run::of(Scenario::Saturating).measure(Knobs { graph: 3_000, ..Knobs::default() }, 4);
+    only(&segment, Cause::GpuContention, Confidence::Confirmed);
+}
+
+#[test]
 fn gpulat_owns_up_to_its_own_spinning() {
     for (scenario, seconds) in [(Scenario::CpuQuota, 3), (Scenario::RtThrottle, 4)] {
         let segment = Run::of(scenario).plain(seconds);
