@@ -183,6 +183,28 @@ fn nor_does_one_that_costs_most_launches_only_a_context_switch() {
 }
 
 #[test]
+fn waits_that_are_no_group_apart_stay_in_the_baseline() {
+    let mut rng = Rng::with_seed(1);
+    let spread = analyzed((0..2_000).map(|n| launch(n * 5_000, Phase::Queue, rng.i64(0..1_000))));
+    assert!(spread.stalls.usual > Some(Nanos::micros(450)) && spread.stalls.count == 0);
+
+    let behind_its_own = |n: i64| {
+        let (cycle, place) = (n / 3 * 10_000, n % 3);
+        let (submit, start) = (cycle + place * 5, cycle + 7 + place * 60);
+        Sample::complete([submit, submit, submit + 4, start, start + 60, start + 62].map(at))
+    };
+    assert_eq!(analyzed((0..3_000).map(behind_its_own)).stalls.count, 0);
+}
+
+#[test]
+fn long_bursts_of_brief_waits_keep_their_period() {
+    let held = |n: i64| if n % 400 >= 340 { 140 } else { 0 };
+    let report = analyzed((0..8_000).map(|n| launch(n * 500, Phase::Queue, held(n))));
+    let periods: Vec<_> = report.periods.iter().map(|period| period.period).collect();
+    assert_eq!(periods, [Nanos::millis(200)]);
+}
+
+#[test]
 fn a_spell_of_backing_off_is_told_after_it_has_ended() {
     let device = Device { name: Some("NVIDIA H100".to_owned()), ..Device::default() };
     let start =

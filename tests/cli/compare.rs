@@ -100,6 +100,7 @@ fn a_steady_loop_that_got_a_little_slower_is_not_the_same() {
     let steady = [9_300, 9_700, 10_600].map(|micros| verdict(micros, 150));
     assert_eq!(steady, ["same", "inconclusive", "worse"]);
     assert_eq!(verdict(10_600, 3_000), "same");
+    assert_eq!(verdict(10_000, 0), "same", "whole milliseconds may be rounded");
 }
 
 #[test]

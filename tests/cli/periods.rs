@@ -154,6 +154,15 @@ fn a_small_rise_is_a_shift_once_it_makes_stalls() {
     assert!(slight["shift"].is_null() && slight["stalls"]["count"] == 0, "{slight}");
 }
 
+#[test]
+fn one_step_of_rounding_is_no_shift_and_a_small_rise_does_not_hide_a_larger_fall() {
+    let rounded = segment(&looped(|n| (n * 10_000, if n < 1_500 { 5_000 } else { 6_000 })));
+    assert!(rounded["shift"].is_null(), "{}", rounded["shift"]);
+    let level = |n| [5_070, 5_660, 3_560][usize::from(n >= 900) + usize::from(n >= 1_200)];
+    let fallen = segment(&looped(|n| (n * 10_000, level(n) + noise(n) / 50)));
+    assert!(fallen["shift"]["after_ns"].as_i64().unwrap() < 3_600_000, "{}", fallen["shift"]);
+}
+
 /// About normal, with a standard deviation of 1,000.
 fn noise(seed: i64) -> i64 {
     let mut rng = fastrand::Rng::with_seed(seed as u64);

@@ -4,6 +4,7 @@ use strum::VariantArray;
 
 use super::{Change, direction};
 use crate::analysis::order::quantile;
+use crate::analysis::stalls::rounding;
 use crate::model::{Metric, Nanos, Phase};
 use crate::report::compare::{Pair, Verdict};
 use crate::report::{Figure, SegmentReport, Span};
@@ -69,7 +70,7 @@ pub fn judge(a: &SegmentReport, b: &SegmentReport) -> (Vec<Pair>, Vec<Change>, V
         let (samples, pair) = (quantity.samples(a, b), |figure| quantity.pair(a, b, figure));
         if let Some(mut median) = pair(Figure::P50) {
             let holds = samples >= FEWEST_FOR_A_MEDIAN && !baselines_mingle(a, b);
-            let apart = pair(Figure::P90).is_some_and(|p90| lie_apart(&median, &p90));
+            let apart = lie_apart(pair) == Some(true);
             medians.push(rate(&mut median, if apart { &STEADY_MEDIAN } else { &MEDIAN }, holds));
             pairs.push(median);
         }
@@ -101,9 +102,13 @@ fn rate(pair: &mut Pair, noise: &Noise, holds: bool) -> Change {
 }
 
 /// Whether the medians differ by far more than either run varies.
-fn lie_apart(median: &Pair, p90: &Pair) -> bool {
-    let spread = (p90.a - median.a).max(p90.b - median.b);
-    median.a.max(median.b) - median.a.min(median.b) > BEYOND_THE_HOST.max(spread * 2)
+fn lie_apart(pair: impl Fn(Figure) -> Option<Pair>) -> Option<bool> {
+    let (median, p90) = (pair(Figure::P50)?, pair(Figure::P90)?);
+    // Only these two figures are exact.
+    let (min, max) = (pair(Figure::Min)?, pair(Figure::Max)?);
+    let unit = rounding(&[min.a, max.a]).max(rounding(&[min.b, max.b]));
+    let spread = (p90.a - median.a).max(p90.b - median.b).max(unit);
+    Some(median.a.max(median.b) - median.a.min(median.b) > BEYOND_THE_HOST.max(spread * 2))
 }
 
 /// Whether the baselines wander so much within the runs that their middle halves overlap.

@@ -30,7 +30,7 @@ impl Episode {
 
     /// Takes in the next one, if no launch got through in between.
     pub fn absorbs(&mut self, next: &Self) -> bool {
-        if next.rounds.0 > self.rounds.1 + 1 || (self.is_a_brief_wait() && next.is_a_brief_wait()) {
+        if next.rounds.0 > self.rounds.1 + 1 {
             return false;
         }
         // A small stall just before a large one would only blur when the large one began.
@@ -49,7 +49,7 @@ impl Episode {
     }
 
     /// Too short for a time slice, so the rival's work was over. Another wait is for new work.
-    fn is_a_brief_wait(&self) -> bool {
+    pub fn is_a_brief_wait(&self) -> bool {
         self.phase == Some(Phase::Queue) && self.size < Nanos::micros(500)
     }
 

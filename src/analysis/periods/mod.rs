@@ -29,6 +29,8 @@ use crate::report::{Period, Stall};
 const INTERVAL: Nanos = Nanos::millis(250);
 /// The bound on the chance, over a whole segment, of a period in random stalls. It is a loose one.
 const FALSE_ALARM: f64 = 1e-2;
+/// More brief waits in a row are one burst of work.
+const MOST_PIECES: usize = 8;
 const MOST_STRANDS: usize = 16;
 /// These bound the work of one search.
 const MOST_NEW_STRANDS: usize = 6;
@@ -43,6 +45,8 @@ pub struct Periods {
     exposure: Exposure,
     /// The next stall may still be part of it.
     open: Option<Episode>,
+    /// Its stalls, as long as they are a few brief waits: a fast rival causes those one by one.
+    pieces: Option<Vec<Episode>>,
     /// The first round after our own pause. Its stall would show our rhythm, not a source's.
     resumed_at: Option<u64>,
     pool: Pool,
@@ -63,10 +67,15 @@ impl Periods {
     pub fn stalled(&mut self, found: &Found) {
         let episode = Episode::of(found);
         let ours = self.resumed_at == Some(found.rounds.0);
-        if !ours && !self.open.as_mut().is_some_and(|open| open.absorbs(&episode)) {
-            self.close_episode();
-            self.open = Some(episode);
+        if ours {
+            return;
         }
+        if !self.open.as_mut().is_some_and(|open| open.absorbs(&episode)) {
+            self.close_episode();
+            (self.open, self.pieces) = (Some(episode), Some(Vec::new()));
+        }
+        self.pieces.take_if(|pieces| pieces.len() == MOST_PIECES || !episode.is_a_brief_wait());
+        self.pieces.iter_mut().for_each(|pieces| pieces.push(episode));
     }
 
     /// Takes every round in order of time, after the stall that it showed to be over.
@@ -100,7 +109,8 @@ impl Periods {
     }
 
     fn close_episode(&mut self) {
-        if let Some(episode) = self.open.take() {
+        let Some(whole) = self.open.take() else { return };
+        for episode in self.pieces.take().unwrap_or_else(|| vec![whole]) {
             self.pool.add(episode);
             self.unsearched += 1;
         }

@@ -69,7 +69,7 @@ impl Vetting<'_> {
             return Some(Vetted { rhythm: Rhythm::Launches(launches), score: chain.score });
         }
         if chain.axis == Axis::Launches
-            || self.is_drowned(&hits)
+            || (chain.view.reach == Nanos::ZERO && self.is_drowned(&hits))
             || is_a_fraction(&slots)
             || self.is_a_multiple(chain, &hits)
         {

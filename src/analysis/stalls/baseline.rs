@@ -38,10 +38,15 @@ impl Usual {
             return None;
         }
         let mut lengths: Vec<Nanos> = rounds.iter().map(Round::length).collect();
-        let limit = unhindered_limit(rounds, &mut lengths, alike)?;
-        lengths.retain(|&length| length <= limit);
-        let whole = Level::of(&mut lengths, alike)?;
-        let kept = || rounds.iter().filter(|round| round.length() <= limit);
+        let longest = unhindered_limit(rounds, &mut lengths);
+        let longest_wait = (alike && longest.is_none()).then(|| unswitched_limit(rounds)).flatten();
+        let kept = || {
+            rounds.iter().filter(move |round| {
+                longest.is_none_or(|limit| round.length() <= limit)
+                    && longest_wait.is_none_or(|limit| wait(round) <= limit)
+            })
+        };
+        let whole = Level::of(&mut kept().map(Round::length).collect::<Vec<_>>(), alike)?;
         let parts: [Nanos; 5] = std::array::from_fn(|phase| {
             median(kept().map(|round| round.parts[phase])).unwrap_or_default()
         });
@@ -70,22 +75,29 @@ impl Usual {
     }
 }
 
-/// A rival can hold up many launches, or most, and still let some through. Those are then the
-/// baseline: the others would stretch its spread until none of them stood out.
-fn unhindered_limit(rounds: &[Round], lengths: &mut [Nanos], alike: bool) -> Option<Nanos> {
-    let far_above = |low: Nanos| low * 5 + INTERRUPT;
-    let mut waits: Vec<_> = rounds.iter().map(|round| round.parts[Phase::Queue as usize]).collect();
-    let (low, low_wait) = (quantile(lengths, 0.15)?, quantile(&mut waits, 0.15)?);
-    // A traced program's launches differ by nature, so there only a majority counts.
-    let ranks: &[f64] = if alike { &[0.5, 0.75, 0.9] } else { &[0.5] };
-    for &rank in ranks {
-        let (length, wait) = (quantile(lengths, rank)?, quantile(&mut waits, rank)?);
-        // A mere context switch is short beside a slow host's launch, but not beside its `queue`.
-        if wait > length / 2 && (length > far_above(low) || wait > far_above(low_wait)) {
-            return Some(far_above(low).min((low + length) / 2));
-        }
-    }
-    Some(Nanos(i64::MAX))
+fn far_above(low: Nanos) -> Nanos {
+    low * 5 + INTERRUPT
+}
+
+fn wait(round: &Round) -> Nanos {
+    round.parts[Phase::Queue as usize]
+}
+
+/// A rival can hold up most launches and still let some through. Those are then the baseline.
+fn unhindered_limit(rounds: &[Round], lengths: &mut [Nanos]) -> Option<Nanos> {
+    let (limit, middle) = (far_above(quantile(lengths, 0.15)?), quantile(lengths, 0.5)?);
+    (middle > limit && median(rounds.iter().map(wait))? > middle / 2).then_some(limit)
+}
+
+/// A fast rival costs many launches a context switch, and the others nothing. Those that paid
+/// would stretch the spread until none of them stood out. This is a wait between the two groups.
+fn unswitched_limit(rounds: &[Round]) -> Option<Nanos> {
+    let limit = far_above(quantile(&mut rounds.iter().map(wait).collect::<Vec<_>>(), 0.15)?);
+    // One that began before the last had ended may have waited for that.
+    let on_an_idle_gpu = rounds.windows(2).filter(|pair| pair[1].begins >= pair[0].ends());
+    let held = on_an_idle_gpu.filter(|pair| wait(&pair[1]) > limit).count();
+    let between = rounds.iter().filter(|round| (limit / 2..=limit).contains(&wait(round))).count();
+    (held * 10 >= rounds.len() && between * 10 < held).then_some(limit)
 }
 
 impl Cadence {

@@ -1,7 +1,7 @@
 //! What the stalls cannot show: a change that lasts, and a long time without launches.
 
 use super::Round;
-use super::level::Level;
+use super::level::{Level, rounding};
 use crate::analysis::order::{median, quantile};
 use crate::model::{Moment, Nanos};
 use crate::report::{Hole, Shift};
@@ -70,11 +70,17 @@ impl Drift {
         let levels: Vec<_> = blocks.windows(width).map(level).collect();
         let (&[low, before, high], &[_, last, _]) = (levels.first()?, levels.last()?);
         let ratio = |a: Nanos, b: Nanos| a.max(b).0 as f64 / a.min(b).0.max(1) as f64;
-        let apart = |(_, [lower, middle, upper]): &(usize, [Nanos; 3])| {
-            let gap = (*lower - high).max(low - *upper);
-            // A smaller rise still makes stalls of a steady loop's cycles, which needs explaining.
-            let stalls = *middle - before > Level::least_margin(before).max((high - low) * SPREADS);
-            gap > LEAST_SHIFT && (stalls || ratio(before, *middle) >= LEAST_RATIO)
+        let gap = |[lower, _, upper]: [Nanos; 3]| (lower - high).max(low - upper);
+        let margin = Level::least_margin(before).max((high - low) * SPREADS);
+        let beyond = |level: [Nanos; 3], by: Nanos| {
+            gap(level) > LEAST_SHIFT && by > margin.max(rounding(&[before, level[1]]))
+        };
+        // A small rise makes stalls of a steady loop's cycles, and then smaller moves need telling.
+        let made_stalls = levels.iter().any(|&level| beyond(level, level[1] - before));
+        let apart = |&(_, level): &(usize, [Nanos; 3])| {
+            let moved = level[1].max(before) - level[1].min(before);
+            (gap(level) > LEAST_SHIFT && ratio(before, level[1]) >= LEAST_RATIO)
+                || (made_stalls && beyond(level, moved))
         };
         let (furthest, [_, extreme, _]) = (levels.iter().copied().enumerate().filter(apart))
             .max_by(|a, b| ratio(before, a.1[1]).total_cmp(&ratio(before, b.1[1])))?;

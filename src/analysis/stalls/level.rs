@@ -36,8 +36,7 @@ impl Level {
             let tail = (spread * SPREADS).min(spread.scaled(spreads).max(reach).max(JITTER));
             margin = tail.max(Self::least_margin(median));
         }
-        let tick = TICKS.into_iter().find(|tick| spans.iter().all(|span| span.0 % tick.0 == 0));
-        Some(Self { median, margin: margin.max(tick.unwrap_or_default()) })
+        Some(Self { median, margin: margin.max(rounding(spans)) })
     }
 
     /// For spans of the same work, however steady.
@@ -48,6 +47,12 @@ impl Level {
     pub fn threshold(&self) -> Nanos {
         self.median + self.margin
     }
+}
+
+/// The unit that the spans seem to be rounded to, or else zero. One of it is no difference.
+pub fn rounding(spans: &[Nanos]) -> Nanos {
+    let divides_all = |tick: &Nanos| spans.iter().all(|span| span.0 % tick.0 == 0);
+    TICKS.into_iter().find(divides_all).unwrap_or_default()
 }
 
 fn floor(median: Nanos) -> Nanos {

@@ -16,6 +16,7 @@ mod round;
 
 pub use baseline::{FEWEST_ROUNDS, Usual};
 pub use detector::Found;
+pub use level::rounding;
 pub use round::Round;
 
 use std::collections::VecDeque;
