@@ -4,6 +4,7 @@ use std::fmt::Write;
 
 use serde_json::Value;
 
+use crate::support::generated::periods;
 use crate::support::{fixture, gpulat, json};
 
 fn causes(report: &Value) -> Vec<&str> {
@@ -152,4 +153,16 @@ fn real_rivals_are_named_and_bystanders_are_not() {
         pids.sort_unstable();
         assert_eq!((&pids[..], finding["confidence"].as_str()), (rivals, Some("confirmed")));
     }
+}
+
+#[test]
+fn a_real_loop_that_spins_at_1_khz_has_its_period_and_is_not_ruled_out() {
+    let file = fixture("recordings/v1-h100-1khz-neighbour.gpulat");
+    let report = json(gpulat(&["analyze"]).arg(file));
+    let segment = &report["segments"][0];
+    let [period] = periods(segment)[..] else { panic!("{segment:#}") };
+    assert!((period - 1_000.0).abs() < 1.0, "{period}");
+    assert_eq!(causes(&report), ["gpu-contention"]);
+    assert!(segment["findings"][0]["evidence"].to_string().contains("name or clear: nb"));
+    assert!(!segment["ruled_out"].to_string().contains("nb ("));
 }
