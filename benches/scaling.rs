@@ -27,8 +27,9 @@ fn main() -> ExitCode {
     for (format, make) in [("sample CSV", write_csv as fn(&Path, u64)), ("recording", record)] {
         let files = SAMPLES.map(|samples| folder.path().join(format!("{format} {samples}")));
         files.iter().zip(SAMPLES).for_each(|(file, samples)| make(file, samples));
-        let runs: Vec<_> =
-            (0..REPEATS).map(|_| files.each_ref().map(|file| analyze(file))).collect();
+        // Both sizes get the same time, or the short one would more often find a quiet moment.
+        let repeat = |_| [0, 1].map(|size| mean_cost(&files[size], SAMPLES[1] / SAMPLES[size]));
+        let runs: Vec<_> = (0..REPEATS).map(repeat).collect();
         let [small, large] = [0, 1].map(|size| Cost {
             cpu_seconds: runs.iter().map(|run| run[size].cpu_seconds).fold(f64::MAX, f64::min),
             peak_mib: runs.iter().map(|run| run[size].peak_mib).fold(0.0, f64::max),
@@ -70,6 +71,14 @@ fn record(path: &Path, samples: u64) {
     let mut run = Command::new(GPULAT);
     run.args(["run", "--demo", "--rate", &rate, "--duration", &duration, "--record"]).arg(path);
     assert!(run.output().unwrap().status.success());
+}
+
+fn mean_cost(file: &Path, times: u64) -> Cost {
+    let costs: Vec<_> = (0..times).map(|_| analyze(file)).collect();
+    Cost {
+        cpu_seconds: costs.iter().map(|cost| cost.cpu_seconds).sum::<f64>() / times as f64,
+        peak_mib: costs.iter().map(|cost| cost.peak_mib).fold(0.0, f64::max),
+    }
 }
 
 /// Watches the process in /proc. Its time is still there once it has ended, but not its memory.

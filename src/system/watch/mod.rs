@@ -217,7 +217,8 @@ mod tests {
 
     #[test]
     fn a_process_that_spins_is_noted_as_awake() {
-        let mut spinner = Command::new("sh").args(["-c", "while :; do :; done"]).spawn().unwrap();
+        let while_we_live = "while kill -0 $PPID; do :; done";
+        let mut spinner = Command::new("sh").args(["-c", while_we_live]).spawn().unwrap();
         let (mut session, clock) = watching(vec![spinner.id()], None);
         while !moved(&mut session, clock).contains(&(spinner.id(), Signal::Awake)) {}
         spinner.kill().and_then(|()| spinner.wait()).unwrap();
