@@ -72,8 +72,6 @@ struct Grid {
 }
 
 const ONE_THREAD: Grid = Grid { blocks: 1, threads: 1 };
-/// The most that `sgemv_warp` can do.
-const ONE_WARP: Size = Size { rows: 32, columns: 4 };
 
 /// A launch of our sgemv, worked out ahead of the timed loop.
 pub struct Sgemv {
@@ -132,7 +130,7 @@ impl Kernels {
         let (lane_bits, host_reads) = (lanes.ilog2(), host_reads.into());
         let arguments =
             SgemvArguments { a, x, y, start, end, columns, host_reads, tally, rows, lane_bits };
-        if rows <= ONE_WARP.rows && columns <= ONE_WARP.columns {
+        if fits_one_warp(size) {
             let grid = Grid { blocks: 1, threads: rows };
             return Sgemv { kernel: self.sgemv_warp, grid, arguments };
         }
@@ -194,6 +192,11 @@ impl Drop for Kernels {
     }
 }
 
+/// Whether `sgemv_warp` can do it.
+fn fits_one_warp(size: Size) -> bool {
+    size.rows <= 32 && size.columns <= 4
+}
+
 /// The grid, and how many threads share a row.
 fn layout(size: Size, multiprocessors: u32) -> (Grid, u32) {
     const BLOCK: u64 = 256;
@@ -214,6 +217,13 @@ fn layout(size: Size, multiprocessors: u32) -> (Grid, u32) {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_default_size_takes_the_path_for_one_block() {
+        let size = Size { rows: 4, columns: 2 };
+        assert!(fits_one_warp(size));
+        assert_eq!(layout(size, 16), (Grid { blocks: 1, threads: 32 }, 1));
+    }
 
     #[test]
     fn the_arguments_are_as_long_as_the_kernels_expect() {

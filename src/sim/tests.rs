@@ -51,13 +51,15 @@ fn the_desktop_stalls_the_queue_ten_times_a_second() {
 
 #[test]
 fn the_seed_decides_the_samples_and_the_step_does_not() {
-    let drawn = |seed, step| {
+    let drawn = |threads, seed, step| {
         let mut simulator = Simulator::new(Scenario::TwoRivals, seed);
-        simulator.command(timed(Knobs { threads: 3, ..Knobs::default() }, Nanos::secs(1)));
+        simulator.command(timed(Knobs { threads, ..Knobs::default() }, Nanos::secs(1)));
         samples(&advance(&mut simulator, 0..2_000, step))
     };
-    assert_eq!(drawn(1, 5), drawn(1, 500));
-    assert_ne!(drawn(1, 5), drawn(2, 5));
+    for threads in [1, 3] {
+        assert_eq!(drawn(threads, 1, 5), drawn(threads, 1, 500));
+        assert_ne!(drawn(threads, 1, 5), drawn(threads, 2, 5));
+    }
 }
 
 #[test]

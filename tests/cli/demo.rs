@@ -89,8 +89,7 @@ fn verdict(flags: &str) -> String {
 #[test]
 fn the_verdict_never_denies_a_limit_that_the_user_gave() {
     let stopped = verdict("--demo --rate 100 --stop-on 500us");
-    let took = stopped.strip_prefix("Stopped by a launch that took ").unwrap();
-    assert!(took.ends_with("s, waiting for the GPU"), "{stopped}");
+    assert_eq!(stopped, "Stopped by a launch that took 569 µs, waiting for the GPU");
 
     let segment = &segments("--demo=quiet --duration 400ms --stall-threshold 10us")[0];
     let counted = format!("The probe saw {} stalls over 10.0 µs", segment["stalls"]["count"]);

@@ -200,7 +200,8 @@ fn a_rival_is_not_cleared_by_what_the_watch_could_not_see() {
         };
         let segment = Run::of(Scenario::Rival).tampered(unseen).plain(5);
         let finding = only(&segment, Cause::GpuContention, Confidence::Likely);
-        assert!(says(finding, "detector (PID 4481)") && !is_ruled_out(&segment, "detector"));
+        let suspects = finding.evidence.iter().find(|line| line.starts_with("Suspects: ")).unwrap();
+        assert!(suspects.contains("detector (PID 4481)") && !is_ruled_out(&segment, "detector"));
     }
 }
 
