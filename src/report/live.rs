@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
+use super::Report;
 use super::charts::Charts;
-use super::{Report, Stall};
 use crate::model::{Failure, Knobs, Moment};
 
 #[derive(Clone, Debug)]
@@ -50,6 +50,6 @@ pub struct Playback {
     pub end: Moment,
     pub speed: f64,
     pub paused: bool,
-    /// The stall that was jumped to, until time moves on.
-    pub focus: Option<Stall>,
+    /// When the stall that was jumped to began, until time moves on.
+    pub focus: Option<Moment>,
 }

@@ -3,6 +3,9 @@
 use crate::model::system::{CpuQuota, Machine, RealTimeLimit};
 use crate::model::text::printable;
 
+/// A probe that the scheduler leaves alone.
+pub const PINNED_RUN: &str = "`sudo gpulat run --cpu CORE --priority 80 --pacing sleep`";
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Remedy {
     pub fix: String,
@@ -64,7 +67,7 @@ impl Remedy {
         Self::new(format!(
             "Give the submitting thread a core of its own and a real-time priority: \
              `sudo taskset -pc CORE {pid}` and `sudo chrt -f -p 80 {pid}`. Try it first with \
-             `sudo gpulat run --cpu CORE --priority 80 --pacing sleep`"
+             {PINNED_RUN}"
         ))
         .costs("A real-time thread that never sleeps starves its core, and is throttled for it")
         .undone_by(format!("`sudo chrt -o -p 0 {pid}`, or restart the program"))

@@ -128,7 +128,7 @@ impl<'a> Scene<'a> {
     /// The user's choice, or else the one that a replay jumped to, or else the log's first.
     pub fn chosen_stall(&self, log: &[Stall]) -> Option<Stall> {
         let focus = self.live.playback.as_ref().and_then(|playback| playback.focus);
-        let jumped_to = log.iter().find(|stall| Some(stall.at) == focus.map(|focus| focus.at));
+        let jumped_to = log.iter().find(|stall| Some(stall.at) == focus);
         self.viewing.stall.or(jumped_to.or(log.first()).copied())
     }
 

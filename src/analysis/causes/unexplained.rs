@@ -8,6 +8,7 @@ use super::{baseline, words};
 use crate::model::system::{Role, Signal};
 use crate::model::text::counted;
 use crate::model::{Memory, Nanos, Phase, Point};
+use crate::report::remedy::PINNED_RUN;
 use crate::report::{Cause, Confidence, Finding};
 
 const MAY_STALL_US: &[Role] = &[Role::Desktop, Role::Other, Role::Monitor];
@@ -141,8 +142,7 @@ fn next_steps(case: &Case, trouble: &Trouble) -> Vec<String> {
         steps.push("Measure for longer: `gpulat run --duration 60s`".to_owned());
     }
     if trouble.side == Side::Host {
-        let undisturbed = "`sudo gpulat run --cpu CORE --priority 80 --pacing sleep`";
-        steps.push(format!("Rule out the scheduler: {undisturbed}"));
+        steps.push(format!("Rule out the scheduler: {PINNED_RUN}"));
         steps.push("Trace interrupts and firmware: `sudo rtla timerlat top`".to_owned());
     } else {
         let hidden = case.machine.and_then(|machine| machine.hidden_processes).unwrap_or(0);

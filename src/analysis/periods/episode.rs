@@ -1,6 +1,6 @@
 //! What the search works on: stalls, with those on consecutive launches taken as one.
 
-use crate::analysis::stalls::Found;
+use crate::analysis::stalls::{Found, SLICE_LIKE};
 use crate::model::{Moment, Nanos, Phase};
 
 #[derive(Clone, Copy, Debug)]
@@ -50,7 +50,7 @@ impl Episode {
 
     /// Too short for a time slice, so the rival's work was over. Another wait is for new work.
     pub fn is_a_brief_wait(&self) -> bool {
-        self.phase == Some(Phase::Queue) && self.size < Nanos::micros(500)
+        self.phase == Some(Phase::Queue) && self.size < SLICE_LIKE
     }
 
     pub fn length(&self) -> Nanos {

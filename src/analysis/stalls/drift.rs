@@ -1,7 +1,7 @@
 //! What the stalls cannot show: a change that lasts, and a long time without launches.
 
 use super::Round;
-use super::level::{Level, rounding};
+use super::level::{Level, WIDE_SPREADS, rounding};
 use crate::analysis::order::{median, quantile};
 use crate::model::{Moment, Nanos};
 use crate::report::{Hole, Shift};
@@ -15,8 +15,6 @@ const HELD: Nanos = Nanos::millis(500);
 /// A host's own speed changes a launch by less than this.
 const LEAST_SHIFT: Nanos = Nanos::micros(50);
 const LEAST_RATIO: f64 = 1.5;
-/// Interquartile ranges: so far up, a level shares next to nothing with the one before.
-const SPREADS: i64 = 4;
 const LEAST_HOLE: Nanos = Nanos::secs(1);
 
 #[derive(Clone, Default)]
@@ -71,7 +69,7 @@ impl Drift {
         let (&[low, before, high], &[_, last, _]) = (levels.first()?, levels.last()?);
         let ratio = |a: Nanos, b: Nanos| a.max(b).0 as f64 / a.min(b).0.max(1) as f64;
         let gap = |[lower, _, upper]: [Nanos; 3]| (lower - high).max(low - upper);
-        let margin = Level::least_margin(before).max((high - low) * SPREADS);
+        let margin = Level::least_margin(before).max((high - low).scaled(WIDE_SPREADS));
         let beyond = |level: [Nanos; 3], by: Nanos| {
             gap(level) > LEAST_SHIFT && by > margin.max(rounding(&[before, level[1]]))
         };

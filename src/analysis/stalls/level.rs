@@ -10,7 +10,7 @@ const SPREADS: i64 = 10;
 /// That tail ends about here. A wider spread is the work's own, whose tail is short.
 const JITTER: Nanos = Nanos::millis(1);
 /// Over five standard deviations of a bell curve.
-const WIDE_SPREADS: f64 = 4.0;
+pub const WIDE_SPREADS: f64 = 4.0;
 /// The units that a file may have rounded its times to.
 const TICKS: [Nanos; 2] = [Nanos::millis(1), Nanos::micros(100)];
 

@@ -34,6 +34,8 @@ use super::periods::Periods;
 use crate::model::{Knobs, Moment, Nanos, Sample, SegmentStart};
 use crate::report::{SegmentReport, Stall, StallPattern, Stalls};
 
+/// Half of the shortest time slice. Allocations hold the call up for less.
+pub const SLICE_LIKE: Nanos = Nanos::micros(500);
 const GAPS_KEPT: usize = 64;
 /// Fewer stalls than this cannot show a period.
 const FEWEST_FOR_A_PATTERN: u64 = 8;

@@ -8,7 +8,8 @@ use std::hash::BuildHasher;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::launch::{Group, Launch, SLICE_LIKE, quantile};
+use super::launch::{Group, Launch, quantile};
+use crate::analysis::stalls::SLICE_LIKE;
 use crate::model::trace::Culprit;
 use crate::model::{Moment, Nanos};
 

@@ -5,8 +5,6 @@ use crate::model::{Moment, Nanos};
 
 /// A wait has to exceed the usual by this much, and by twice the usual, to need explaining.
 const LEAST_LATENESS: Nanos = Nanos::micros(50);
-/// Half of the shortest time slice that another process gets.
-pub const SLICE_LIKE: Nanos = Nanos::micros(500);
 
 #[derive(Clone, Copy, Debug)]
 pub struct Launch {

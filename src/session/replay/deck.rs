@@ -38,7 +38,7 @@ pub struct Deck {
     now: Moment,
     task: Option<Task>,
     /// The stall that was jumped to, until time moves on.
-    focus: Option<Stall>,
+    focus: Option<Moment>,
     speed: usize,
     paused: bool,
     notice: Option<(u64, String)>,
@@ -73,7 +73,7 @@ impl Deck {
 
     pub fn control(&mut self, command: PlayerCommand) {
         let heading = if let Some(Task::Reach(target)) = self.task { target } else { self.now };
-        let pivot = self.focus.map_or(heading, |stall| stall.at);
+        let pivot = self.focus.unwrap_or(heading);
         match command {
             PlayerCommand::TogglePause if self.paused => {
                 self.paused = false;
@@ -185,7 +185,7 @@ impl Deck {
     }
 
     fn show(&mut self, stall: Stall) -> Task {
-        self.focus = Some(stall);
+        self.focus = Some(stall.at);
         Task::Show { stall, steps: 0 }
     }
 

@@ -94,7 +94,7 @@ fn jumps_visit_each_stall_in_both_directions() {
     let shown = deck.live();
     assert_eq!(shown.report.segments[0].stalls.count, 3);
     let playback = shown.playback.unwrap();
-    assert_eq!(playback.focus.map(|stall| stall.at), Some(at(3_500)));
+    assert_eq!(playback.focus, Some(at(3_500)));
     assert!(playback.paused && shown.now < at(3_800), "{:?}", shown.now);
     assert_eq!(notice(&mut deck, NextStall), "No later stall");
     for time in ["0.710", "0.700"] {

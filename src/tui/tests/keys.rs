@@ -1,8 +1,7 @@
 use super::sample::{beside, changed, live, live_with};
 use super::*;
 use crate::model::{Failure, Kernel, Knobs, Load, Memory, Rate};
-use crate::report::Health;
-use crate::report::Playback;
+use crate::report::{Health, Playback};
 
 fn asked(action: Option<Action>) -> Knobs {
     match action {
@@ -145,7 +144,7 @@ fn without_a_gpu_only_its_own_key_starts_the_demo() {
 fn a_replay_selects_the_stall_that_it_jumped_to() {
     let mut data = live();
     let stalls = &data.report.segments[0].stalls.recent;
-    let (earlier, focus) = (stalls[2], stalls[3]);
+    let (earlier, focus) = (stalls[2], stalls[3].at);
     let (name, end) = ("a.gpulat".to_owned(), data.now);
     data.playback = Some(Playback { name, end, speed: 1.0, paused: true, focus: Some(focus) });
     let mut dashboard = open(data);

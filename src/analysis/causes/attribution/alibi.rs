@@ -50,8 +50,8 @@ impl Alibis {
             }
         }
         alibis.still.extend(history.watched.iter().filter(|signal| signal.is_the_probes()));
-        for (counter, column) in &ledger.columns {
-            if Coincidence::of(column.marks.iter()).share() >= LEAST_SHARE {
+        for (counter, coincidence) in ledger.of_the_probe() {
+            if coincidence.share() >= LEAST_SHARE {
                 alibis.still.remove(&counter.signal);
             }
         }

@@ -42,9 +42,8 @@ pub struct Outcome {
 impl Outcome {
     /// Whether the watch has shown that this client is not behind the stalls.
     pub fn clears(&self, pid: u32) -> bool {
-        let named = self.lineup.sources.iter().flatten().map(|suspect| &suspect.client);
         self.alibis.as_ref().is_some_and(|alibis| alibis.asleep.contains(&pid))
-            && named.chain(&self.lineup.near).all(|client| client.pid != pid)
+            && !self.lineup.involves(pid)
     }
 
     pub fn is_restless(&self, pid: u32) -> bool {
@@ -122,12 +121,8 @@ impl Inquiry {
         self.outcome.lineup = lineup;
 
         self.outcome.signals.clear();
-        for (counter, column) in &self.ledger.columns {
-            let coincidence = Coincidence::of(column.marks.iter());
-            if counter.signal.is_the_probes()
-                && counter.tid.is_none()
-                && coincidence.beyond_chance()
-            {
+        for (counter, coincidence) in self.ledger.of_the_probe() {
+            if counter.tid.is_none() && coincidence.beyond_chance() {
                 self.outcome.signals.insert(counter.signal, coincidence);
             }
         }

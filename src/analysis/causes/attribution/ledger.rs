@@ -53,6 +53,12 @@ impl Ledger {
         (0..self.episodes.len()).filter(|&row| self.episodes[row].onset.to >= since).collect()
     }
 
+    /// How often each of the probe's own counters moved with the episodes.
+    pub fn of_the_probe(&self) -> impl Iterator<Item = (&Counter, Coincidence)> {
+        let own = self.columns.iter().filter(|(counter, _)| counter.signal.is_the_probes());
+        own.map(|(counter, column)| (counter, Coincidence::of(column.marks.iter())))
+    }
+
     pub fn add(&mut self, episode: &Episode, history: &History, watched: Window) {
         let row = self.episodes.len();
         self.episodes.push(*episode);

@@ -115,12 +115,20 @@ impl Lineup {
             let left = open.iter().filter(|&&row| ledger.episodes[row].onset.to >= since).count();
             lineup.partial = left * 3 > ledger.rows_since(since).len();
         }
-        let named = |pid| lineup.sources.iter().flatten().any(|suspect| suspect.client.pid == pid);
-        lineup.near.retain(|client| !named(client.pid));
+        lineup.near.retain(|client| !names(&lineup.sources, client.pid));
         lineup.near.sort_by_key(|client| client.pid);
         lineup.near.dedup_by_key(|client| client.pid);
         lineup
     }
+
+    /// Whether it is behind a source, or keeps time with one.
+    pub fn involves(&self, pid: u32) -> bool {
+        names(&self.sources, pid) || self.near.iter().any(|client| client.pid == pid)
+    }
+}
+
+fn names(sources: &[Vec<Suspect>], pid: u32) -> bool {
+    sources.iter().flatten().any(|suspect| suspect.client.pid == pid)
 }
 
 /// The threads that wake with the `open` episodes more often than chance allows.

@@ -5,15 +5,14 @@ use crate::analysis::causes::attribution::Suspect;
 use crate::analysis::causes::case::{Case, Trouble};
 use crate::analysis::causes::evidence::Side;
 use crate::analysis::causes::words;
+use crate::analysis::stalls::SLICE_LIKE;
 use crate::model::system::{Client, Role, Sighting};
 use crate::model::text::counted;
-use crate::model::{Load, Memory, Nanos, Phase};
+use crate::model::{Load, Memory, Phase};
 use crate::report::remedy::Remedy;
 use crate::report::{Cause, Confidence, Finding, Process};
 
 pub const RIVALS: &[Role] = &[Role::Desktop, Role::Other];
-/// Half of the shortest time slice. Allocations hold the call up for less.
-pub const SLICE_LIKE: Nanos = Nanos::micros(500);
 
 pub fn check(case: &Case) -> Option<Finding> {
     let sides = [Side::Gpu, Side::Call].map(|side| case.trouble(side));

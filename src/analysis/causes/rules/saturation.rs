@@ -1,9 +1,10 @@
 //! A rival that hardly rests: launches wait so often that none is an outlier.
 
-use super::gpu_contention::{self, RIVALS, SLICE_LIKE};
+use super::gpu_contention::{self, RIVALS};
 use crate::analysis::causes::case::{Case, figures, idle_gap};
 use crate::analysis::causes::evidence::{BEHIND_ANOTHER, Side};
 use crate::analysis::causes::words;
+use crate::analysis::stalls::SLICE_LIKE;
 use crate::model::system::{Client, Role};
 use crate::model::{Knobs, Load, Memory, Metric, Nanos};
 use crate::report::{Cause, Confidence, Finding};

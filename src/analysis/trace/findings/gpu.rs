@@ -1,7 +1,7 @@
 //! Findings about time that passes after the launch call.
 
 use super::{Case, example, launches, periodic};
-use crate::analysis::trace::launch::SLICE_LIKE;
+use crate::analysis::stalls::SLICE_LIKE;
 use crate::model::text::{counted, grouped};
 use crate::model::trace::Culprit;
 use crate::model::{Nanos, Phase};
