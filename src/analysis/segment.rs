@@ -6,7 +6,9 @@ use super::metrics::Metrics;
 use super::stalls::StallFinder;
 use crate::model::pacing::Governor;
 use crate::model::trace::TraceFacts;
-use crate::model::{Event, GapReason, Metric, Moment, Nanos, Sample, SegmentId, SegmentStart};
+use crate::model::{
+    Event, GapReason, Metric, Moment, Nanos, Sample, SegmentId, SegmentStart, Subject,
+};
 use crate::report::{Blocked, Figure, SegmentReport, Stall};
 
 #[derive(Clone)]
@@ -31,6 +33,8 @@ impl OpenSegment {
         Self {
             stated: SegmentReport {
                 id: start.id,
+                subject: start.subject,
+                program: start.program.clone(),
                 start: start.at,
                 device: start.device.clone(),
                 knobs: start.knobs.clone(),
@@ -64,7 +68,7 @@ impl OpenSegment {
 
     /// A probe measures one segment at a time on each device.
     pub fn is_replaced_by(&self, next: &SegmentStart) -> bool {
-        let probed = self.stated.knobs.is_some() && next.knobs.is_some();
+        let probed = [self.stated.subject, next.subject] == [Subject::Probe; 2];
         probed && self.stated.device == next.device && self.stated.start < next.at
     }
 

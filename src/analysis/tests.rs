@@ -40,7 +40,8 @@ fn beside_rival(micros: i64, period: i64, busy: i64) -> Vec<Sample> {
 
 fn started(options: Options, knobs: Option<Knobs>) -> Analyzer {
     let mut analyzer = Analyzer::new(options);
-    analyzer.ingest(&Event::SegmentStart(Box::new(SegmentStart { knobs, ..Default::default() })));
+    let start = knobs.map(SegmentStart::of_probe).unwrap_or_default();
+    analyzer.ingest(&Event::SegmentStart(Box::new(start)));
     analyzer
 }
 
@@ -207,8 +208,7 @@ fn long_bursts_of_brief_waits_keep_their_period() {
 #[test]
 fn a_spell_of_backing_off_is_told_after_it_has_ended() {
     let device = Device { name: Some("NVIDIA H100".to_owned()), ..Device::default() };
-    let start =
-        SegmentStart { knobs: Some(Knobs::default()), device: Some(device), ..Default::default() };
+    let start = SegmentStart { device: Some(device), ..SegmentStart::of_probe(Knobs::default()) };
     let mut analyzer = Analyzer::new(Options::default());
     analyzer.ingest(&Event::SegmentStart(Box::new(start)));
     for (second, active) in [(1, true), (2, false), (3, true), (4, false)] {

@@ -19,8 +19,8 @@ pub fn run() -> Event {
 }
 
 pub fn start(id: u32, at: i64) -> Event {
-    let knobs = Some(Knobs { graph: id + 1, ..Knobs::default() });
-    let start = SegmentStart { id: SegmentId(id), at: Moment(at), knobs, ..Default::default() };
+    let probe = SegmentStart::of_probe(Knobs { graph: id + 1, ..Knobs::default() });
+    let start = SegmentStart { id: SegmentId(id), at: Moment(at), ..probe };
     Event::SegmentStart(Box::new(start))
 }
 

@@ -2,12 +2,12 @@
 //!
 //! Recordings keep these types as JSON. So names never change, and a new field has a default.
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use strum::Display;
 
 use super::system::SystemEvent;
 use super::trace::TraceFacts;
-use super::{Knobs, Moment, Nanos, Phase, Sample};
+use super::{CycleKind, Knobs, Moment, Nanos, Phase, Sample, Subject};
 
 /// Segments count from 0, in the order in which they start.
 #[derive(
@@ -21,7 +21,8 @@ pub struct SegmentId(pub u32);
 pub enum Event {
     /// Always first.
     Run(RunInfo),
-    /// Several segments are open at once when several devices are probed.
+    /// Several segments can be open at once: one for each device, process or kind of cycle.
+    #[serde(deserialize_with = "SegmentStart::read")]
     SegmentStart(Box<SegmentStart>),
     /// May never come: a probe can be killed and a file cut short.
     SegmentEnd {
@@ -134,14 +135,18 @@ impl RunInfo {
     }
 }
 
-/// A stretch with one set of knobs on one device.
+/// Opens a series of comparable samples: one subject on one device, with one set of knobs.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct SegmentStart {
     pub id: SegmentId,
     pub at: Moment,
+    pub subject: Subject,
+    /// Only a watched program has it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub program: Option<CycleKind>,
     pub device: Option<Device>,
-    /// The ones in effect. An imported file has none.
+    /// The ones in effect. Only the probe has any.
     pub knobs: Option<Knobs>,
     pub probe: Option<ProbeProcess>,
     /// Whether the results were checked against the CPU's, and matched.
@@ -150,6 +155,21 @@ pub struct SegmentStart {
     pub cold_start: Vec<ColdStep>,
     /// How the knobs were adapted to this device, in words.
     pub notes: Vec<String>,
+}
+
+impl SegmentStart {
+    pub fn of_probe(knobs: Knobs) -> Self {
+        Self { subject: Subject::Probe, knobs: Some(knobs), ..Self::default() }
+    }
+
+    /// Recordings up to 0.2.0 state no subject. In those, a segment with knobs is the probe's.
+    fn read<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Box<Self>, D::Error> {
+        let mut start = Box::<Self>::deserialize(deserializer)?;
+        if start.knobs.is_some() {
+            start.subject = Subject::Probe;
+        }
+        Ok(start)
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

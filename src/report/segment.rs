@@ -9,8 +9,8 @@ use super::trace::TraceSummary;
 use super::{Diagnosis, Figure, Hole, Shift};
 use crate::model::system::{Machine, Reading};
 use crate::model::{
-    ClockFit, ColdStep, Device, Knobs, Metric, Moment, Nanos, Phase, Point, ProbeProcess, RunInfo,
-    SegmentId,
+    ClockFit, ColdStep, CycleKind, Device, Knobs, Metric, Moment, Nanos, Phase, Point,
+    ProbeProcess, RunInfo, SegmentId, Subject,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -28,6 +28,9 @@ pub struct Report {
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct SegmentReport {
     pub id: SegmentId,
+    pub subject: Subject,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub program: Option<CycleKind>,
     #[serde(rename = "start_ns")]
     pub start: Moment,
     #[serde(rename = "duration_ns")]

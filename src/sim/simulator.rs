@@ -142,11 +142,11 @@ impl Simulator {
                 id,
                 at,
                 device: Some(self.device(index)),
-                knobs: Some(knobs.clone()),
                 probe: Some(self.probe(knobs, index)),
                 verified: Some(true),
                 cold_start,
                 notes: note.iter().cloned().collect(),
+                ..SegmentStart::of_probe(knobs.clone())
             };
             let felt = self.world.felt(knobs, &mut noise);
             let conditions =

@@ -11,7 +11,7 @@ use super::launch::{Group, Launch};
 use crate::model::trace::{Trace, TraceFacts, TraceFilter};
 use crate::model::{
     Device, Event, Failure, Moment, Nanos, Point, RunInfo, Sample, SegmentId, SegmentStart,
-    SourceKind, TraceMark,
+    SourceKind, Subject, TraceMark,
 };
 
 /// A batch of samples ends at either limit.
@@ -92,7 +92,13 @@ impl Segment {
         let at = group.launches.first().map(|launch| trace.on_timeline(launch.submit()));
         let at = at.unwrap_or_default();
         Self {
-            start: SegmentStart { id, at, device: Some(device), ..SegmentStart::default() },
+            start: SegmentStart {
+                id,
+                at,
+                subject: Subject::Trace,
+                device: Some(device),
+                ..SegmentStart::default()
+            },
             origin: trace.origin.since_start(),
             launches: group.launches.into_iter().peekable(),
             threads: FxHashMap::default(),

@@ -142,7 +142,6 @@ impl Stretch {
                 id: segment,
                 at,
                 device: Some(station.device.clone()),
-                knobs: Some(knobs.clone()),
                 probe: Some(ProbeProcess {
                     pid: std::process::id(),
                     thread_ids: workers.iter().flatten().map(|ready| ready.thread_id).collect(),
@@ -154,6 +153,7 @@ impl Stretch {
                 verified: Some(true),
                 cold_start: std::mem::take(&mut part.first_uses.steps),
                 notes: station.notes(knobs),
+                ..SegmentStart::of_probe(knobs.clone())
             })));
             events.extend(part.collector.settle(station).map(|fit| Event::Clock {
                 segment,

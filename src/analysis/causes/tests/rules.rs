@@ -113,7 +113,7 @@ fn one_freeze_inside_a_call_is_a_host_stall_when_the_probe_was_seen_stopped() {
     let at = |millis| Moment::START + Nanos::millis(millis);
     let diagnosed = |seen_stopped: bool| {
         let mut analyzer = Analyzer::new(Options::default());
-        let start = SegmentStart { knobs: Some(Knobs::default()), ..SegmentStart::default() };
+        let start = SegmentStart::of_probe(Knobs::default());
         analyzer.ingest(&Event::SegmentStart(Box::new(start)));
         let mut launch = |millis: i64, frozen: Nanos| {
             let mut instants = [0, 1, 5, 7, 8, 9].map(|micros| at(millis) + Nanos::micros(micros));

@@ -1,0 +1,58 @@
+//! What a segment measures.
+
+use serde::{Deserialize, Serialize};
+use strum::Display;
+
+use super::text::counted;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Display, Serialize, Deserialize)]
+#[strum(serialize_all = "lowercase")]
+#[serde(rename_all = "lowercase")]
+pub enum Subject {
+    /// gpulat's own kernel, launched with a set of knobs.
+    Probe,
+    /// One kind of cycle of a program under `gpulat watch`.
+    Program,
+    /// A loop's own record of its times. It is the default because it promises the least evidence.
+    #[default]
+    Log,
+    /// The launches of one process on one GPU, from a profiler.
+    Trace,
+}
+
+impl Subject {
+    /// What one sample is called.
+    pub fn noun(self) -> &'static str {
+        match self {
+            Self::Probe | Self::Trace => "launch",
+            Self::Program | Self::Log => "cycle",
+        }
+    }
+
+    pub fn plural(self) -> &'static str {
+        match self {
+            Self::Probe | Self::Trace => "launches",
+            Self::Program | Self::Log => "cycles",
+        }
+    }
+
+    /// "1 launch", "2,000 cycles".
+    pub fn counted(self, count: u64) -> String {
+        counted(count, self.noun(), self.plural())
+    }
+
+    /// Whether every sample does the same work. A trace mixes all the kernels of a program.
+    pub fn repeats_one_workload(self) -> bool {
+        self != Self::Trace
+    }
+}
+
+/// The process and the kind of cycle that a segment of a watched program follows.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct CycleKind {
+    pub pid: u32,
+    pub name: String,
+    /// Tells this kind from the process's others, such as "103 launches, first conv2d".
+    pub label: String,
+}
