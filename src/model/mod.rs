@@ -6,6 +6,7 @@ mod failure;
 mod knobs;
 pub mod pacing;
 mod sample;
+mod sharing;
 mod stepping;
 mod subject;
 pub mod system;
@@ -21,6 +22,7 @@ pub use event::{
 pub use failure::{Failure, FailureKind};
 pub use knobs::{Experiment, Kernel, Knobs, Load, Memory, Pacing, Rate, Size, Wait};
 pub use sample::{Metric, Phase, Point, Sample, TraceMark};
+pub use sharing::{BEHIND_A_RIVAL, SHORTEST_TIME_SLICE};
 pub use stepping::{Direction, Knob};
 pub use subject::{CycleKind, Subject};
 pub use time::{Moment, Nanos};

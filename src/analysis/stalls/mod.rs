@@ -31,11 +31,11 @@ use self::queue::Queue;
 use self::round::Rounds;
 use super::Options;
 use super::periods::Periods;
-use crate::model::{Knobs, Moment, Nanos, Sample, SegmentStart};
+use crate::model::{Knobs, Moment, Nanos, SHORTEST_TIME_SLICE, Sample, SegmentStart};
 use crate::report::{SegmentReport, Stall, StallPattern, Stalls};
 
-/// Half of the shortest time slice. Allocations hold the call up for less.
-pub const SLICE_LIKE: Nanos = Nanos::micros(500);
+/// The mean wait behind a rival that uses its whole turn.
+pub const SLICE_LIKE: Nanos = Nanos(SHORTEST_TIME_SLICE.0 / 2);
 const GAPS_KEPT: usize = 64;
 /// Fewer stalls than this cannot show a period.
 const FEWEST_FOR_A_PATTERN: u64 = 8;

@@ -3,12 +3,12 @@
 //! Each launch that waits behind another context forces a context switch, which that context pays
 //! for. So the rate is held where only so many launches a second have to wait.
 
-use crate::model::{Knobs, Load, Memory, Metric, Moment, Nanos, Point, Rate, Sample};
+use crate::model::{
+    BEHIND_A_RIVAL, Knobs, Load, Memory, Metric, Moment, Nanos, Point, Rate, Sample,
+};
 
 /// Each costs a neighbour that fills the GPU up to half a millisecond. A desktop causes 60.
 const WAITS_PER_SECOND: f64 = 75.0;
-/// Far above any launch on an idle GPU, and below any time slice.
-const WAITING: Nanos = Nanos::micros(300);
 const WINDOW: Nanos = Nanos::millis(80);
 /// How much of its counts a window hands on to the next.
 const MEMORY: f64 = 0.5;
@@ -92,7 +92,7 @@ fn waited_for_another(sample: &Sample, knobs: &Knobs) -> bool {
     // for each node. Only other threads' kernels can be ahead of a round's first.
     let moved = if knobs.memory == Memory::Device { 0 } else { i64::from(knobs.size.columns) * 4 };
     let ahead = (i64::from(knobs.threads) - 1) * i64::from(knobs.streams);
-    let limit = WAITING + Nanos(moved) + exec * ahead;
+    let limit = BEHIND_A_RIVAL + Nanos(moved) + exec * ahead;
     let nodes = Nanos::micros(knobs.graph.into());
     !own_load && (queue > limit + nodes / 10 || launch > limit + nodes)
 }
@@ -107,8 +107,8 @@ mod tests {
         let (mut at, mut waits) = (Nanos::millis(from).0, 0);
         while at < Nanos::millis(to).0 {
             let left = (busy.0 - at % period.0).clamp(0, 2_400_000);
-            governor.count(Moment(at), left > WAITING.0);
-            waits += u32::from(left > WAITING.0);
+            governor.count(Moment(at), left > BEHIND_A_RIVAL.0);
+            waits += u32::from(left > BEHIND_A_RIVAL.0);
             at += governor.interval().scaled(0.5 + random.f64()).0.max(left);
         }
         waits
