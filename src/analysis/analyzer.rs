@@ -89,7 +89,8 @@ impl Analyzer {
                 Some(index) => trace::annotate(Arc::make_mut(&mut self.ended[index]), facts),
                 None => self.forward(*segment, event),
             },
-            Event::Dropped { segment, .. }
+            Event::Cycles { segment, .. }
+            | Event::Dropped { segment, .. }
             | Event::Clock { segment, .. }
             | Event::Gap { segment, .. }
             | Event::Backoff { segment, .. } => self.forward(*segment, event),
@@ -98,7 +99,7 @@ impl Analyzer {
             Event::Warning { text } => self.warn(text.clone()),
             Event::System(SystemEvent::Machine(machine)) => self.machine = Some(*machine.clone()),
             Event::System(SystemEvent::Reading(reading)) => self.reading = Some(*reading.clone()),
-            Event::System(_) => {}
+            Event::System(_) | Event::Process(_) => {}
         }
     }
 

@@ -5,6 +5,7 @@
 use serde::{Deserialize, Deserializer, Serialize};
 use strum::Display;
 
+use super::program::{Cycle, WatchedProcess};
 use super::system::SystemEvent;
 use super::trace::TraceFacts;
 use super::{CycleKind, Knobs, Moment, Nanos, Phase, Sample, Subject};
@@ -35,6 +36,16 @@ pub enum Event {
         segment: SegmentId,
         samples: Vec<Sample>,
     },
+    /// The evidence about a watched program's cycles. It comes just before their samples.
+    Cycles {
+        segment: SegmentId,
+        /// The loop's period, while it has a rhythm.
+        #[serde(rename = "period_ns")]
+        period: Option<Nanos>,
+        cycles: Vec<Cycle>,
+    },
+    /// Sent when a watched process opens the driver, about once a second, and when it ends.
+    Process(WatchedProcess),
     /// Samples that were measured but found the channel full.
     Dropped {
         segment: SegmentId,
@@ -94,6 +105,7 @@ impl Event {
             Self::SegmentStart(start) => Some(&mut start.id),
             Self::SegmentEnd { segment, .. }
             | Self::Samples { segment, .. }
+            | Self::Cycles { segment, .. }
             | Self::Dropped { segment, .. }
             | Self::Clock { segment, .. }
             | Self::Gap { segment, .. }
@@ -101,6 +113,7 @@ impl Event {
             | Self::Blocked { segment, .. }
             | Self::Trace { segment, .. } => Some(segment),
             Self::Run(_)
+            | Self::Process(_)
             | Self::Halted { .. }
             | Self::Refused { .. }
             | Self::Warning { .. }

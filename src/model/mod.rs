@@ -5,6 +5,7 @@ mod event;
 mod failure;
 mod knobs;
 pub mod pacing;
+pub mod program;
 mod sample;
 mod sharing;
 mod stepping;

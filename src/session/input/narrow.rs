@@ -66,6 +66,10 @@ impl Narrowed {
         let keep = match &mut event {
             Event::SegmentStart(start) => self.start(start),
             Event::Samples { segment, samples } => self.samples(*segment, samples),
+            Event::Cycles { segment, cycles, .. } => {
+                cycles.retain(|cycle| self.filter.covers(cycle.submit));
+                self.kept.contains(segment)
+            }
             Event::SegmentEnd { segment, at } => {
                 *at = until.min(*at);
                 self.early.remove(segment);
@@ -85,7 +89,7 @@ impl Narrowed {
             Event::Halted { at } | Event::Refused { at, .. } => self.filter.covers(*at),
             Event::System(SystemEvent::Reading(reading)) => self.filter.covers(reading.at),
             Event::System(SystemEvent::Activity(activity)) => self.filter.covers(activity.at),
-            Event::System(SystemEvent::Machine(_)) => self.latest <= until,
+            Event::System(SystemEvent::Machine(_)) | Event::Process(_) => self.latest <= until,
             Event::Run(_) | Event::Warning { .. } => true,
         };
         self.ready.extend(keep.then_some(event));

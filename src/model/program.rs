@@ -1,0 +1,119 @@
+//! What is known about a watched program beyond the six instants of its cycles.
+//!
+//! A cycle is a burst of launches: `submit` is the first launch call, `return` the last one's
+//! return, and `done` the return of the wait that covers them all. With `--cycle`, `submit` and
+//! `done` are the ends of the NVTX range.
+//!
+//! Recordings keep these types as JSON. So names never change, and a new field has a default.
+
+use std::borrow::Cow;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Moment, Nanos};
+
+/// The evidence about one cycle.
+///
+/// From `submit` to `done` the thread is in the driver, waiting, or else in its own code.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Cycle {
+    /// The same as its sample's.
+    pub submit: Moment,
+    /// From `submit` to the last instant that it has.
+    #[serde(rename = "length_ns")]
+    pub length: Nanos,
+    pub role: CycleRole,
+    /// The kernel's id of the thread that launched.
+    pub tid: u32,
+    pub launches: u32,
+    pub graph_launches: u32,
+    /// Inside driver calls that are no waits.
+    #[serde(rename = "driver_ns")]
+    pub driver: Nanos,
+    /// Inside waits and downloads, or polling.
+    #[serde(rename = "waiting_ns")]
+    pub waiting: Nanos,
+    /// The slowest of the calls that make up `driver`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub slowest: Option<Call>,
+    /// The thread's slowest call since its previous cycle, waits included. It can explain `wake`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub before: Option<Call>,
+    /// Of the process's allocations, frees and loads in other threads, the one that overlaps this
+    /// cycle longest. `took` is the overlap.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub beside: Option<Call>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub usage: Option<ThreadUsage>,
+}
+
+/// Why a cycle's evidence was kept. Up to 500 cycles a second, all are `Routine` or `WarmUp`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CycleRole {
+    /// Chosen whatever its length, so these show what is usual. It may still be a stall.
+    #[default]
+    Routine,
+    /// Chosen only because it was slow.
+    Slow,
+    /// One of the slow first cycles of its kind. It is set apart, and has no sample.
+    WarmUp,
+}
+
+/// One call into the driver.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Call {
+    /// As in the driver API, without a version: "cuMemAlloc".
+    pub name: Cow<'static, str>,
+    pub kind: CallKind,
+    #[serde(rename = "took_ns")]
+    pub took: Nanos,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CallKind {
+    Launch,
+    Copy,
+    /// Synchronising, polling, or a download, which waits for the work before it.
+    Wait,
+    Allocate,
+    Free,
+    /// Loading a module or a kernel, or instantiating a graph.
+    Load,
+    #[serde(other)]
+    Other,
+}
+
+/// What the kernel counted for a thread between the end of its previous cycle and this one's.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ThreadUsage {
+    /// The time that the counts cover. In a very fast loop it includes a few more cycles.
+    #[serde(rename = "over_ns")]
+    pub over: Nanos,
+    /// On a core. A wait that spins counts.
+    #[serde(rename = "cpu_ns")]
+    pub cpu: Nanos,
+    /// Involuntary context switches: another thread took the core, or a quota ran out.
+    pub preemptions: u32,
+    /// Voluntary context switches: it slept, or waited for a lock or for input.
+    pub sleeps: u32,
+}
+
+/// One process that opened the driver. The counts are totals, so the latest replaces the others.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct WatchedProcess {
+    /// Counts from 0. It tells processes apart where a pid comes again, as after `exec`.
+    pub index: u32,
+    pub pid: u32,
+    pub name: String,
+    /// Kernel launch calls, those captured into graphs included.
+    pub launches: u64,
+    pub graph_launches: u64,
+    /// Bursts of kinds that did not recur, as during start-up. They are in no segment.
+    pub one_off_bursts: u64,
+    pub running: bool,
+}
