@@ -82,7 +82,8 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
     Ok(())
 }
 
-/// So that Ctrl-C leaves no half-written file behind. A pipe could wait for ever, and is not.
+/// Turns Ctrl-C into an error, so that the half-written file is removed. Use it for regular files
+/// only: a read from a pipe could block for ever with the signal caught.
 fn interruptible(events: Events) -> Events {
     let interrupt = Interrupt::catch();
     Box::new(events.map(move |event| match interrupt.raised() {

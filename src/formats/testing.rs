@@ -36,7 +36,7 @@ pub fn launches(segment: u32, millis: std::ops::Range<i64>) -> Event {
     Event::Samples { segment: SegmentId(segment), samples: millis.map(launch).collect() }
 }
 
-/// Where a batch ends means nothing, so streams are compared with their batches joined.
+/// Joins neighbouring batches of samples, so that streams compare equal however they are batched.
 pub fn joined(events: impl IntoIterator<Item = Event>) -> Vec<Event> {
     let mut joined = Vec::new();
     for event in events {
@@ -75,7 +75,7 @@ pub fn read_recording(file: &[u8]) -> Result<Vec<Event>, Failure> {
 }
 
 pub fn read_csv(file: impl Into<Vec<u8>>) -> Result<Vec<Event>, Failure> {
-    let text::Unpacked { head, reader, .. } = text::unpack(Box::new(Cursor::new(file.into())))?;
+    let text::Decoded { head, reader, .. } = text::decode(Box::new(Cursor::new(file.into())))?;
     let header = samples::recognise(&head).ok_or_else(|| Failure::input("no header"))?;
     samples::Reader::new(reader, &head, &header)?.collect::<Result<Vec<_>, _>>().map(joined)
 }

@@ -40,10 +40,10 @@ pub fn check(knobs: &Knobs, has_matrix: bool, room: &Room) -> Result<(), Failure
     match limits.into_iter().find(|(needed, spare, _)| needed > spare) {
         None => Ok(()),
         Some((needed, spare, what)) => Err(Failure::input(format!(
-            "these knobs need {:.0} MiB of {what}, and only {:.0} MiB can be spared. Use a \
+            "these knobs need {} of {what}, and only {} can be spared. Use a \
              smaller --size than {}, or fewer streams, threads or graph nodes",
-            needed / f64::from(1 << 20),
-            spare / f64::from(1 << 20),
+            bytesize::ByteSize(needed as u64),
+            bytesize::ByteSize(spare as u64),
             knobs.size
         ))),
     }

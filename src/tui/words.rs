@@ -49,11 +49,7 @@ pub fn rate(hertz: f64) -> String {
 }
 
 pub fn bytes(count: u64) -> String {
-    match count as f64 {
-        count if count < 1e6 => format!("{:.0} kB", count / 1e3),
-        count if count < 1e9 => format!("{:.1} MB", count / 1e6),
-        count => format!("{:.1} GB", count / 1e9),
-    }
+    bytesize::ByteSize(count).display().si().to_string()
 }
 
 pub fn meaning(metric: Metric) -> &'static str {

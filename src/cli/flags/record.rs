@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use bytesize::ByteSize;
+
 use crate::model::Failure;
 use crate::session::Tempo;
 use crate::session::recorder::{RecordTo, Recorder};
@@ -36,13 +38,7 @@ impl RecordFlags {
 
 fn size(text: &str) -> Result<u64, String> {
     let advice = || "give a size such as 500MB or 2GiB (kB, MB, GB, TB, or KiB to TiB)".to_owned();
-    let text = text.trim().to_ascii_lowercase();
-    let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
-    let unit = unit.strip_suffix('b').unwrap_or(unit);
-    let (prefix, base) = unit.strip_suffix('i').map_or((unit, 1e3_f64), |prefix| (prefix, 1024.0));
-    let power = ["", "k", "m", "g", "t"].iter().position(|&known| known == prefix);
-    let (number, power) = number.trim().parse::<f64>().ok().zip(power).ok_or_else(advice)?;
-    match (number * base.powi(power as i32)).round() as u64 {
+    match text.trim().parse::<ByteSize>().map_err(|_| advice())?.as_u64() {
         bytes @ SMALLEST_LIMIT.. => Ok(bytes),
         _ => Err("give 10kB or more".to_owned()),
     }

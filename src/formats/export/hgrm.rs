@@ -8,7 +8,7 @@ use super::{Exporter, SIMULATED, is_simulated};
 use crate::model::{Event, Metric};
 
 const DIGITS: u8 = 3;
-/// Of a histogram with that many digits.
+/// The sub-bucket count of a histogram with `DIGITS` digits, which the footer states.
 const SUB_BUCKETS: u64 = 2048;
 const TICKS_PER_HALF_DISTANCE: u32 = 5;
 
@@ -30,7 +30,7 @@ impl Exporter for Hgrm {
         self.simulated |= is_simulated(event);
         let Event::Samples { samples, .. } = event else { return Ok(()) };
         for time in samples.iter().filter_map(|sample| sample.metric(self.metric)) {
-            // Only `record` makes the histogram grow.
+            // `record` comes first, because `saturating_record` never resizes the histogram.
             if self.counts.record(time.0.unsigned_abs()).is_err() {
                 self.counts.saturating_record(time.0.unsigned_abs());
             }

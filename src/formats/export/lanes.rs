@@ -6,10 +6,10 @@ use rustc_hash::FxHashMap;
 
 use crate::model::Moment;
 
-/// As many as a round can have streams.
+/// A round has at most this many streams, so a probe never needs more rows.
 const MAX_LANES: usize = 64;
 
-/// Slices that belong side by side.
+/// A set of neighbouring rows in the viewer.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Group {
     Thread(u16),

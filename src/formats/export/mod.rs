@@ -12,7 +12,7 @@ pub use self::hgrm::Hgrm;
 pub use self::perfetto::Perfetto;
 use crate::model::{Event, SourceKind};
 
-/// What every export of a simulation says.
+/// The label on every export of a simulation.
 const SIMULATED: &str = "SIMULATED";
 
 pub trait Exporter {

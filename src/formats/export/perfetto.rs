@@ -116,7 +116,7 @@ impl Perfetto {
                 self.name(out, "thread", [pid, tid], &group.to_string())?;
                 tid
             }
-            // The viewer finds room for asynchronous slices by itself.
+            // With every row taken, write an asynchronous slice, which the viewer lays out itself.
             Place::Crowded => {
                 let id = self.records;
                 return [('b', from), ('e', to)].into_iter().try_for_each(|(ph, at)| {
@@ -198,7 +198,7 @@ impl Exporter for Perfetto {
     }
 }
 
-/// The format's unit, with all three decimals.
+/// Prints microseconds, the format's unit, with three decimals so that no nanosecond is lost.
 struct Micros(Nanos);
 
 impl fmt::Display for Micros {

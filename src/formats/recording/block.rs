@@ -1,8 +1,8 @@
-//! The file's header, and the frame around each block.
+//! The file's header, and the header of each block.
 
 use crate::model::SourceKind;
 
-/// The high bit and the line feed show up a transfer as text.
+/// A transfer in text mode changes the high bit or the line feed, so the damage is noticed.
 pub const MAGIC: &[u8; 8] = b"\x89GPULAT\n";
 pub const VERSION: u32 = 1;
 pub const FILE_HEADER_BYTES: usize = 12;
@@ -23,22 +23,22 @@ impl BlockType {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Frame {
+pub struct BlockInfo {
     pub block_type: BlockType,
-    /// In every block, so that no damage can make a simulation pass for a measurement.
+    /// Repeated in every block, so that a damaged simulation is never taken for a measurement.
     pub source: SourceKind,
     /// Counts the blocks from 0, and so shows when one is missing.
     pub number: u32,
 }
 
-/// A frame whose own checksum holds, and what it says about its payload.
+/// A block's header that passed its own checksum.
 pub struct Header {
-    pub frame: Frame,
+    pub info: BlockInfo,
     pub length: usize,
     checksum: u32,
 }
 
-impl Frame {
+impl BlockInfo {
     pub fn write(self, payload: &[u8], file: &mut Vec<u8>) {
         let start = file.len();
         let source = match self.source {
@@ -68,11 +68,11 @@ impl Header {
             1 => SourceKind::Simulated,
             _ => SourceKind::Imported,
         };
-        let frame = Frame { block_type: BlockType(bytes[4]), source, number: word(bytes, 6)? };
-        Some(Self { frame, length, checksum: word(bytes, 14)? })
+        let info = BlockInfo { block_type: BlockType(bytes[4]), source, number: word(bytes, 6)? };
+        Some(Self { info, length, checksum: word(bytes, 14)? })
     }
 
-    pub fn vouches_for(&self, payload: &[u8]) -> bool {
+    pub fn matches_checksum(&self, payload: &[u8]) -> bool {
         crc32fast::hash(payload) == self.checksum
     }
 }

@@ -1,4 +1,4 @@
-//! Samples by column, as differences, with the bytes of equal weight side by side.
+//! Encodes samples by column, as differences, with each byte position stored apart.
 //!
 //! The low bytes are noise and the high ones nearly constant; kept apart, each deflates well.
 
@@ -10,7 +10,7 @@ use crate::model::{Moment, Point, Sample};
 type Row = [u64; 9];
 const INSTANTS: usize = 3;
 
-/// The pieces follow each other in the file. Each compresses best with a code of its own.
+/// Returns one piece for each byte plane, so that deflate can give each its own Huffman table.
 pub fn encode(samples: &[Sample]) -> Vec<Vec<u8>> {
     let previous = std::iter::once(&Sample::EMPTY).chain(samples);
     let rows: Vec<Row> = samples.iter().zip(previous).map(|(this, last)| row(this, last)).collect();
@@ -43,7 +43,7 @@ pub fn decode(bytes: &[u8], count: usize) -> Option<Vec<Sample>> {
     rows.iter().map(|row| sample(row, &previous).inspect(|&sample| previous = sample)).collect()
 }
 
-/// What a sample's first instant is counted from.
+/// The time that a sample's first instant is stored relative to.
 fn base(slot: u16, previous: &Sample) -> i64 {
     let in_round = previous.at(Point::Return).filter(|_| slot > 0);
     in_round.or_else(|| previous.begins()).map_or(0, |moment| moment.0)

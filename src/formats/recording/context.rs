@@ -1,4 +1,4 @@
-//! What the events so far have said that later ones depend on.
+//! The state that later events depend on: the run, the machine and the open segments.
 
 use std::collections::BTreeMap;
 
@@ -9,7 +9,7 @@ use crate::model::{Event, RunInfo, SegmentId, SegmentStart, SourceKind};
 pub struct Context {
     pub run: Option<RunInfo>,
     pub machine: Option<Box<Machine>>,
-    /// The ones that have not ended.
+    /// The segments that have not ended.
     pub segments: BTreeMap<SegmentId, Box<SegmentStart>>,
 }
 
@@ -40,7 +40,7 @@ impl Context {
         }
     }
 
-    /// The events that say it again.
+    /// The events that recreate this state.
     pub fn into_events(self) -> impl Iterator<Item = Event> {
         let machine = self.machine.map(|machine| Event::System(SystemEvent::Machine(machine)));
         let starts = self.segments.into_values().map(Event::SegmentStart);

@@ -1,21 +1,22 @@
-//! Our own file format, which is for ever. `docs/recording.md` gives it byte by byte.
+//! gpulat's recording format. Every later version must read it.
+//! `docs/recording.md` describes it byte by byte.
 //!
 //! ```text
-//! events ─▶ Packer ─▶ Packed ─▶ Framer ─▶ bytes ─▶ Scanner ─▶ payload ─▶ Mender ─▶ events
+//! events ─▶ Packer ─▶ Packed ─▶ BlockWriter ─▶ bytes ─▶ Scanner ─▶ payload ─▶ Recovery ─▶ events
 //! ```
 
 mod block;
+mod block_writer;
 mod columns;
 mod context;
-mod framer;
-mod mender;
 mod packer;
 mod payload;
 mod reader;
+mod recovery;
 mod scanner;
 #[cfg(test)]
 mod tests;
 
-pub use framer::Framer;
+pub use block_writer::BlockWriter;
 pub use packer::{Packed, Packer};
 pub use reader::{Reader, recognise};

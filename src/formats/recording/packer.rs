@@ -3,19 +3,19 @@
 use std::sync::Arc;
 
 use super::context::Context;
-use super::payload::Draft;
+use super::payload::PayloadBuilder;
 use crate::model::{Event, Moment, Sample, SourceKind};
 
-/// A few milliseconds of deflating.
+/// The samples in a full block. Deflating them takes a few milliseconds.
 const FULL_SAMPLES: usize = 8_192;
-/// This much JSON fills a block as one sample does.
+/// Towards a full block, this many bytes of JSON count as one sample.
 const TEXT_BYTES_A_SAMPLE: usize = 16;
 
-/// A sealed payload that has no place in a file yet. Cheap to clone.
+/// A compressed payload that is not yet written to a file. Cheap to clone.
 #[derive(Clone)]
 pub struct Packed {
     pub(super) payload: Arc<[u8]>,
-    /// What held before its first event.
+    /// The context before its first event.
     pub(super) before: Arc<Context>,
     pub(super) source: SourceKind,
     /// The earliest and the latest beginning of a sample in it.
@@ -27,7 +27,7 @@ impl Packed {
         self.payload.len()
     }
 
-    /// What has to come first in a file that starts with this block, at `from`.
+    /// The context events that a file needs if it starts with this block, at `from`.
     pub fn preface(&self, from: Moment) -> Option<Self> {
         let mut context = Context::clone(&self.before);
         for start in context.segments.values_mut() {
@@ -42,7 +42,7 @@ impl Packed {
 #[derive(Clone)]
 pub struct Packer {
     full_samples: usize,
-    draft: Draft,
+    payload: PayloadBuilder,
     span: Option<(Moment, Moment)>,
     before: Arc<Context>,
     now: Arc<Context>,
@@ -55,22 +55,22 @@ impl Default for Packer {
 }
 
 impl Packer {
-    /// A small file gets small blocks, so that it can be filled.
+    /// A small size limit gives small blocks, so that the file gets close to the limit.
     pub fn for_file_of(max_bytes: u64) -> Self {
         Self {
             full_samples: (max_bytes / 100).clamp(1, FULL_SAMPLES as u64) as usize,
-            draft: Draft::default(),
+            payload: PayloadBuilder::default(),
             span: None,
             before: Arc::default(),
             now: Arc::default(),
         }
     }
 
-    /// Hands over the blocks that become full.
+    /// Calls `full` with each payload that the event completes.
     pub fn push(&mut self, event: &Event, mut full: impl FnMut(Packed)) {
         let mut seal_if_full = |packer: &mut Self| {
-            let text = packer.draft.text_bytes() / TEXT_BYTES_A_SAMPLE;
-            if packer.draft.sample_count().max(text) >= packer.full_samples {
+            let text = packer.payload.text_bytes() / TEXT_BYTES_A_SAMPLE;
+            if packer.payload.sample_count().max(text) >= packer.full_samples {
                 packer.seal().into_iter().for_each(&mut full);
             }
         };
@@ -82,8 +82,8 @@ impl Packer {
         while !rest.is_empty() {
             let samples;
             (samples, rest) =
-                rest.split_at(rest.len().min(self.full_samples - self.draft.sample_count()));
-            self.draft.push_samples(*segment, samples);
+                rest.split_at(rest.len().min(self.full_samples - self.payload.sample_count()));
+            self.payload.push_samples(*segment, samples);
             for begins in samples.iter().filter_map(Sample::begins) {
                 let (first, last) = self.span.unwrap_or((begins, begins));
                 self.span = Some((first.min(begins), last.max(begins)));
@@ -92,15 +92,15 @@ impl Packer {
         }
     }
 
-    /// Of the samples that are not sealed yet.
+    /// The earliest and latest beginning among the samples that are not sealed yet.
     pub fn span(&self) -> Option<(Moment, Moment)> {
         self.span
     }
 
-    /// `None` when nothing came since the last time.
+    /// Compresses the pending events, or gives `None` if there are none.
     pub fn seal(&mut self) -> Option<Packed> {
-        (self.draft.sample_count() + self.draft.text_bytes() > 0).then(|| Packed {
-            payload: std::mem::take(&mut self.draft).deflate().into(),
+        (self.payload.sample_count() + self.payload.text_bytes() > 0).then(|| Packed {
+            payload: std::mem::take(&mut self.payload).deflate().into(),
             before: std::mem::replace(&mut self.before, Arc::clone(&self.now)),
             source: self.now.source(),
             span: self.span.take(),
@@ -111,6 +111,6 @@ impl Packer {
         if Context::is_changed_by(event) {
             Arc::make_mut(&mut self.now).follow(event);
         }
-        self.draft.push_other(event);
+        self.payload.push_other(event);
     }
 }

@@ -11,46 +11,46 @@ use crate::model::{Event, Sample, SegmentId};
 
 const MAX_INFLATED_BYTES: usize = 4 << 20;
 const MAX_SAMPLES: usize = 65_536;
-/// A shorter piece does not pay for a code table of its own.
+/// For a shorter piece, a Huffman table of its own costs more bytes than it saves.
 const OWN_CODE_FROM_BYTES: usize = 100;
 
 /// The line that stands for the block's next `count` samples.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Stretch {
+enum SampleRun {
     Samples { segment: SegmentId, count: u32 },
 }
 
 /// A payload that is being filled.
 #[derive(Clone, Default)]
-pub struct Draft {
+pub struct PayloadBuilder {
     text: Vec<u8>,
     samples: Vec<Sample>,
-    /// Not in `text` yet, since more samples may join it.
-    stretch: Option<Stretch>,
+    /// The latest run of samples. It is not in `text` yet, since more may join it.
+    run: Option<SampleRun>,
 }
 
-impl Draft {
+impl PayloadBuilder {
     pub fn of(events: impl IntoIterator<Item = Event>) -> Self {
-        let mut draft = Self::default();
-        events.into_iter().for_each(|event| draft.push_other(&event));
-        draft
+        let mut payload = Self::default();
+        events.into_iter().for_each(|event| payload.push_other(&event));
+        payload
     }
 
     pub fn push_samples(&mut self, id: SegmentId, samples: &[Sample]) {
         let more = samples.len() as u32;
-        match &mut self.stretch {
-            Some(Stretch::Samples { segment, count }) if *segment == id => *count += more,
+        match &mut self.run {
+            Some(SampleRun::Samples { segment, count }) if *segment == id => *count += more,
             _ => {
-                self.close_stretch();
-                self.stretch = Some(Stretch::Samples { segment: id, count: more });
+                self.close_run();
+                self.run = Some(SampleRun::Samples { segment: id, count: more });
             }
         }
         self.samples.extend_from_slice(samples);
     }
 
     pub fn push_other(&mut self, event: &Event) {
-        self.close_stretch();
+        self.close_run();
         self.line(event);
     }
 
@@ -63,20 +63,20 @@ impl Draft {
     }
 
     pub fn deflate(mut self) -> Vec<u8> {
-        self.close_stretch();
+        self.close_run();
         let length = (self.text.len() as u32).to_le_bytes();
         let mut pieces = vec![[&length[..], &self.text].concat()];
         pieces.extend(columns::encode(&self.samples));
         deflate(&pieces)
     }
 
-    fn close_stretch(&mut self) {
-        if let Some(stretch) = self.stretch.take() {
-            self.line(&stretch);
+    fn close_run(&mut self) {
+        if let Some(run) = self.run.take() {
+            self.line(&run);
         }
     }
 
-    /// What has no JSON form belongs to profiler traces, which are never recorded.
+    /// Skips events without a JSON form. Only profiler traces have them, and are never recorded.
     fn line(&mut self, value: &impl Serialize) {
         let start = self.text.len();
         match serde_json::to_writer(&mut self.text, value) {
@@ -87,7 +87,7 @@ impl Draft {
 }
 
 fn deflate(pieces: &[Vec<u8>]) -> Vec<u8> {
-    // Deflate stores what it cannot shrink, so this is room enough for one call a piece.
+    // Deflate stores what it cannot shrink, so each piece fits in a single call.
     let room = pieces.iter().map(|piece| piece.len() + piece.len() / 4 + 64).sum();
     let mut packed = Vec::with_capacity(room);
     let mut deflater = Compress::new(Compression::new(4), false);
@@ -110,7 +110,7 @@ pub struct Contents {
     pub unreadable: u64,
 }
 
-/// `None` for a payload that no gpulat wrote.
+/// `None` for a malformed payload.
 pub fn decode(payload: &[u8]) -> Option<Contents> {
     let mut bytes = Vec::new();
     let limit = MAX_INFLATED_BYTES as u64 + 1;
@@ -119,10 +119,10 @@ pub fn decode(payload: &[u8]) -> Option<Contents> {
     let (text, columns) = bytes[4..].split_at_checked(length as usize)?;
 
     let mut contents = Contents { events: Vec::new(), unreadable: 0 };
-    let mut stretches = Vec::new();
+    let mut runs = Vec::new();
     for line in text.split(|&byte| byte == b'\n').filter(|line| !line.is_empty()) {
-        if let Ok(Stretch::Samples { segment, count }) = serde_json::from_slice(line) {
-            stretches.push((contents.events.len(), count as usize));
+        if let Ok(SampleRun::Samples { segment, count }) = serde_json::from_slice(line) {
+            runs.push((contents.events.len(), count as usize));
             contents.events.push(Event::Samples { segment, samples: Vec::new() });
             continue;
         }
@@ -132,10 +132,10 @@ pub fn decode(payload: &[u8]) -> Option<Contents> {
         }
     }
 
-    let count = stretches.iter().map(|&(_, count)| count).sum();
+    let count = runs.iter().map(|&(_, count)| count).sum();
     let samples = (count <= MAX_SAMPLES).then(|| columns::decode(columns, count))??;
     let mut rest = &samples[..];
-    for (index, count) in stretches {
+    for (index, count) in runs {
         if let Event::Samples { samples, .. } = &mut contents.events[index] {
             *samples = rest.split_off(..count)?.to_vec();
         }
@@ -143,7 +143,7 @@ pub fn decode(payload: &[u8]) -> Option<Contents> {
     Some(contents)
 }
 
-/// Whether it is the line's own name that is unknown, or the name inside a `system` event.
+/// Whether `error` is about an unknown kind of event (or of `system` event), not about a field.
 fn is_new_kind(line: &[u8], error: &serde_json::Error) -> bool {
     let read = &line[..error.column().min(line.len())];
     let read = read.strip_prefix(br#"{"system":"#).unwrap_or(read);

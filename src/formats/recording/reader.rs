@@ -4,31 +4,31 @@ use std::collections::VecDeque;
 use std::io::Read;
 
 use super::block::{self, BlockType, Header, MAGIC, MARKER, VERSION};
+use super::block_writer::REMIND_EVERY;
 use super::context::Context;
-use super::framer::REMIND_EVERY;
-use super::mender::Mender;
 use super::payload;
+use super::recovery::Recovery;
 use super::scanner::{Block, Scanner};
 use crate::model::text::{counted, grouped};
 use crate::model::{Event, Failure};
 
-/// Further losses are only counted.
+/// So many losses get a warning each. The rest are only counted.
 const LOSSES_LISTED: u64 = 5;
 const MAX_AHEAD_BYTES: usize = 8 << 20;
 
-/// An intact block will do, in case the very first bytes are damaged.
+/// One intact block identifies a recording too, since the magic bytes may be damaged.
 pub fn recognise(head: &[u8]) -> bool {
     head.starts_with(MAGIC)
         || memchr::memmem::find_iter(head, MARKER).any(|at| Header::parse(&head[at..]).is_some())
 }
 
-/// A copy reads on from the same place, if a copy of `R` does.
+/// A clone continues from the same position, provided that a clone of `R` does.
 #[derive(Clone)]
 pub struct Reader<R> {
     scanner: Scanner<R>,
-    /// Blocks that were passed on the way to a reminder.
+    /// Blocks that were read ahead in search of a reminder.
     ahead: VecDeque<Block>,
-    mender: Mender,
+    recovery: Recovery,
     next_number: u32,
     awaits_reminder: bool,
     any_events: bool,
@@ -50,7 +50,7 @@ impl<R: Read> Reader<R> {
         Ok(Self {
             scanner: Scanner::new(file),
             ahead: VecDeque::new(),
-            mender: Mender::default(),
+            recovery: Recovery::default(),
             next_number: 0,
             awaits_reminder: false,
             any_events: false,
@@ -68,8 +68,8 @@ impl<R: Read> Reader<R> {
                 None => return self.finish(false),
             },
         };
-        let expected = std::mem::replace(&mut self.next_number, block.frame.number.wrapping_add(1));
-        if block.frame.number != expected {
+        let expected = std::mem::replace(&mut self.next_number, block.info.number.wrapping_add(1));
+        if block.info.number != expected {
             self.lose(
                 &block,
                 &match block.skipped {
@@ -82,12 +82,12 @@ impl<R: Read> Reader<R> {
                 },
             )?;
         }
-        match block.frame.block_type {
+        match block.info.block_type {
             BlockType::EVENTS => self.events(&block)?,
             BlockType::REMINDER if self.awaits_reminder => {
                 if let Some(context) = reminder(&block) {
                     self.awaits_reminder = false;
-                    self.mender.catch_up(context);
+                    self.recovery.catch_up(context);
                 }
             }
             BlockType::END => self.finish(true)?,
@@ -109,10 +109,11 @@ impl<R: Read> Reader<R> {
                 Event::Run(run) => Some(run.clone()),
                 _ => None,
             });
-            self.mender.expect_holes(Context { run, ..Context::default() }, block.frame.source);
+            self.recovery
+                .prepare_for_loss(Context { run, ..Context::default() }, block.info.source);
         }
         self.any_events = true;
-        contents.events.into_iter().for_each(|event| self.mender.pass(event));
+        contents.events.into_iter().for_each(|event| self.recovery.pass(event));
         Ok(())
     }
 
@@ -121,8 +122,8 @@ impl<R: Read> Reader<R> {
             Some(context) => context,
             None => self.find_reminder()?.unwrap_or_default(),
         };
-        self.mender.expect_holes(context, next.frame.source);
-        self.mender.interrupt();
+        self.recovery.prepare_for_loss(context, next.info.source);
+        self.recovery.interrupt();
         self.awaits_reminder = true;
         self.losses += 1;
         if self.losses <= LOSSES_LISTED {
@@ -132,7 +133,7 @@ impl<R: Read> Reader<R> {
     }
 
     fn find_reminder(&mut self) -> Result<Option<Context>, Failure> {
-        let is_reminder = |block: &Block| block.frame.block_type == BlockType::REMINDER;
+        let is_reminder = |block: &Block| block.info.block_type == BlockType::REMINDER;
         while !self.ahead.iter().any(is_reminder)
             && self.ahead.len() <= REMIND_EVERY as usize
             && self.ahead.iter().map(|block| block.payload.len()).sum::<usize>() < MAX_AHEAD_BYTES
@@ -169,12 +170,12 @@ impl<R: Read> Reader<R> {
     }
 
     fn warn(&mut self, text: String) {
-        self.mender.pass(Event::Warning { text });
+        self.recovery.pass(Event::Warning { text });
     }
 }
 
 fn reminder(block: &Block) -> Option<Context> {
-    let payload = (block.frame.block_type == BlockType::REMINDER).then_some(&block.payload)?;
+    let payload = (block.info.block_type == BlockType::REMINDER).then_some(&block.payload)?;
     Some(Context::of(&payload::decode(payload)?.events))
 }
 
@@ -182,13 +183,13 @@ impl<R: Read> Iterator for Reader<R> {
     type Item = Result<Event, Failure>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        while self.mender.ready.is_empty() && !self.ended {
+        while self.recovery.ready.is_empty() && !self.ended {
             if let Err(failure) = self.advance() {
                 self.ended = true;
-                self.mender.ready.clear();
+                self.recovery.ready.clear();
                 return Some(Err(failure));
             }
         }
-        self.mender.ready.pop_front().map(Ok)
+        self.recovery.ready.pop_front().map(Ok)
     }
 }

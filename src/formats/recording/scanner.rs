@@ -2,7 +2,7 @@
 
 use std::io::{ErrorKind, Read};
 
-use super::block::{FILE_HEADER_BYTES, Frame, HEADER_BYTES, Header, MARKER};
+use super::block::{BlockInfo, FILE_HEADER_BYTES, HEADER_BYTES, Header, MARKER};
 use crate::formats::text::read_failure;
 use crate::model::Failure;
 
@@ -10,7 +10,7 @@ const READ_BYTES: usize = 64 * 1024;
 
 #[derive(Clone)]
 pub struct Block {
-    pub frame: Frame,
+    pub info: BlockInfo,
     pub payload: Vec<u8>,
     /// Where it starts in the file.
     pub offset: u64,
@@ -22,7 +22,7 @@ pub struct Block {
 pub struct Scanner<R> {
     file: R,
     buffer: Vec<u8>,
-    /// How much of `buffer` is behind us.
+    /// How many bytes of `buffer` have been consumed.
     used: usize,
     offset: u64,
     /// The end of the last intact block.
@@ -39,7 +39,7 @@ impl<R: Read> Scanner<R> {
 
     pub fn next_block(&mut self) -> Result<Option<Block>, Failure> {
         loop {
-            let bytes = self.look(HEADER_BYTES)?;
+            let bytes = self.fill(HEADER_BYTES)?;
             if bytes.len() < HEADER_BYTES {
                 return Ok(None);
             }
@@ -49,17 +49,18 @@ impl<R: Read> Scanner<R> {
                 continue;
             };
             let (offset, size) = (self.offset, HEADER_BYTES + header.length);
-            let bytes = self.look(size)?;
+            let bytes = self.fill(size)?;
             let available = size.min(bytes.len());
-            let payload = bytes.get(HEADER_BYTES..size).filter(|bytes| header.vouches_for(bytes));
+            let payload =
+                bytes.get(HEADER_BYTES..size).filter(|bytes| header.matches_checksum(bytes));
             if let Some(payload) = payload.map(<[u8]>::to_vec) {
                 self.advance(size);
                 let skipped = offset.saturating_sub(self.intact_until);
                 self.intact_until = self.offset;
-                return Ok(Some(Block { frame: header.frame, payload, offset, skipped }));
+                return Ok(Some(Block { info: header.info, payload, offset, skipped }));
             }
-            // Bytes may be missing, so the next block can start inside this one. Going over a
-            // stretch only once more keeps the work in proportion to the file.
+            // Bytes may be missing, so the next block can start inside this one. Each byte is
+            // rescanned at most once, which keeps the time linear in the file's size.
             self.advance(if offset < self.suspect_until { available } else { HEADER_BYTES });
             self.suspect_until = offset + size as u64;
         }
@@ -67,16 +68,16 @@ impl<R: Read> Scanner<R> {
 
     /// Whether any bytes follow the last block that was returned.
     pub fn has_more(&mut self) -> Result<bool, Failure> {
-        Ok(!self.look(1)?.is_empty())
+        Ok(!self.fill(1)?.is_empty())
     }
 
-    /// At least `wanted` bytes, unless the file ends first.
-    fn look(&mut self, wanted: usize) -> Result<&[u8], Failure> {
+    /// Buffers and returns at least `wanted` bytes, unless the file ends first.
+    fn fill(&mut self, wanted: usize) -> Result<&[u8], Failure> {
         if self.buffer.len() - self.used < wanted {
             self.buffer.drain(..std::mem::take(&mut self.used));
             let more = (wanted - self.buffer.len()).max(READ_BYTES) as u64;
             match self.file.by_ref().take(more).read_to_end(&mut self.buffer) {
-                // Gzip data that is cut short is just a recording that is cut short.
+                // Truncated gzip data is read like any truncated recording.
                 Err(error) if error.kind() != ErrorKind::UnexpectedEof => {
                     return Err(read_failure(&error));
                 }

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Arranger, BATCH, Launch};
+use super::{BATCH, EventBuilder, Launch};
 use crate::model::{Event, Failure, Moment, RunInfo, Sample, SegmentId, SegmentStart};
 
 /// The file does not say where a segment ends, so the longest unused one ends beyond this many.
@@ -92,7 +92,7 @@ impl Segment {
     }
 }
 
-impl Arranger for Exported {
+impl EventBuilder for Exported {
     fn push(&mut self, launch: Launch, events: &mut VecDeque<Event>) -> Result<(), Failure> {
         if self.open.last().is_none_or(|open| open.label != launch.segment) {
             self.switch_to(&launch, events)?;

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use strum::VariantArray;
 
-use super::{Arranger, BATCH, Launch};
+use super::{BATCH, EventBuilder, Launch};
 use crate::model::text::{counted, grouped};
 use crate::model::{
     Event, Failure, Moment, Nanos, Point, RunInfo, Sample, SegmentId, SegmentStart,
@@ -73,7 +73,7 @@ impl Logged {
     }
 }
 
-impl Arranger for Logged {
+impl EventBuilder for Logged {
     fn push(&mut self, launch: Launch, events: &mut VecDeque<Event>) -> Result<(), Failure> {
         let Launch { sample, begins, line, .. } = launch;
         if let Some((earlier, later, by)) = impossible_order(&sample) {

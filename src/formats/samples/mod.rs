@@ -1,10 +1,10 @@
 //! The sample CSV: one launch or loop cycle a row. `docs/sample-csv.md` describes it.
 
-mod clutter;
 mod columns;
 mod exported;
 mod logged;
 mod rows;
+mod skipped_rows;
 #[cfg(test)]
 mod tests;
 
@@ -28,14 +28,14 @@ pub fn recognise(head: &[u8]) -> Option<Header> {
 }
 
 /// Turns rows into events.
-trait Arranger: Send {
+trait EventBuilder: Send {
     fn push(&mut self, launch: Launch, events: &mut VecDeque<Event>) -> Result<(), Failure>;
     fn finish(&mut self, events: &mut VecDeque<Event>);
 }
 
 pub struct Reader<R> {
     rows: Rows<R>,
-    arranger: Box<dyn Arranger>,
+    builder: Box<dyn EventBuilder>,
     events: VecDeque<Event>,
     any_rows: bool,
     ended: bool,
@@ -46,23 +46,23 @@ impl<R: BufRead> Reader<R> {
     pub fn new(text: R, head: &[u8], header: &Header) -> Result<Self, Failure> {
         let columns = Columns::new(header)?;
         let source = columns.source();
-        let arranger: Box<dyn Arranger> = match columns.labels {
+        let builder: Box<dyn EventBuilder> = match columns.labels {
             Some(_) => Box::new(Exported::new(source)),
             None => Box::new(Logged::new(source)),
         };
         let rows = Rows::new(text, head, header, columns)?;
-        Ok(Self { rows, arranger, events: VecDeque::new(), any_rows: false, ended: false })
+        Ok(Self { rows, builder, events: VecDeque::new(), any_rows: false, ended: false })
     }
 
     fn advance(&mut self) -> Result<(), Failure> {
         match self.rows.next_launch()? {
             Some(launch) => {
                 self.any_rows = true;
-                self.arranger.push(launch, &mut self.events)
+                self.builder.push(launch, &mut self.events)
             }
             None if self.any_rows => {
                 self.ended = true;
-                self.arranger.finish(&mut self.events);
+                self.builder.finish(&mut self.events);
                 Ok(())
             }
             None => Err(Failure::input("it has a header but no rows. Log at least one launch")),

@@ -2,8 +2,8 @@
 
 use std::io::BufRead;
 
-use super::clutter::{self, Totals};
 use super::columns::{Columns, Instant, Labels};
+use super::skipped_rows::{self, Totals};
 use crate::formats::text::{Header, Numbers, Row, Table, TimeUnit, quoted};
 use crate::model::{Failure, Moment, Sample, TraceMark};
 
@@ -38,8 +38,8 @@ impl<R: BufRead> Rows<R> {
     pub fn next_launch(&mut self) -> Result<Option<Launch>, Failure> {
         while let Some(row) = self.table.next_row()? {
             match launch(&row, self.keys.len(), &self.columns, &mut self.numbers) {
-                _ if clutter::is_comment(&row, &self.columns) => {}
-                Err(_) if clutter::holds_no_launch(&row, &self.keys, &self.columns) => {}
+                _ if skipped_rows::is_comment(&row, &self.columns) => {}
+                Err(_) if skipped_rows::holds_no_launch(&row, &self.keys, &self.columns) => {}
                 Ok(launch) if self.totals.are_repeated_by(&row, launch.begins) => {}
                 outcome => return outcome.map(Some),
             }

@@ -6,11 +6,11 @@ const DELIMITERS: [u8; 5] = *b",;\t| ";
 #[derive(Clone, Debug, PartialEq)]
 pub struct Header {
     pub delimiter: u8,
-    /// Counted from 1.
+    /// The header's line number, counted from 1.
     pub line: u64,
     /// Each column's [`column_key`].
     pub keys: Vec<String>,
-    /// Where the header row starts.
+    /// The byte offset of the header row.
     pub(super) offset: usize,
 }
 
@@ -34,7 +34,7 @@ impl Header {
     }
 }
 
-/// Splits as [`Table`](super::Table) would, which takes too long to set up for every line.
+/// Splits a line like [`Table`](super::Table), which is too slow to construct for every line.
 fn keys(line: &[u8], delimiter: u8) -> Vec<String> {
     // NumPy writes its header as a comment.
     let line = line.strip_prefix(b"# ").unwrap_or(line);
@@ -56,7 +56,7 @@ pub fn column_key(name: &[u8]) -> String {
         Err(_) => encoding_rs::WINDOWS_1252.decode_without_bom_handling(name).0,
     };
     let letters = name.chars().filter(|letter| letter.is_alphanumeric());
-    // The micro sign and the Greek mu, also once a program has made a capital of them.
+    // The micro sign and the Greek mu both become "u". Lowercasing first covers the capital mu.
     letters
         .flat_map(char::to_lowercase)
         .map(|c| if c == 'µ' || c == 'μ' { 'u' } else { c })

@@ -14,7 +14,7 @@ pub enum TimeUnit {
 }
 
 impl TimeUnit {
-    /// From the end of a [`column_key`](super::column_key).
+    /// Parses the unit at the end of a [`column_key`](super::column_key).
     pub fn from_key(key: &str) -> Option<Self> {
         match key {
             "ns" | "nsec" | "nanos" | "nanoseconds" => Some(Self::Nanos),
@@ -53,7 +53,7 @@ impl Numbers {
         Self { mark: None, delimiter }
     }
 
-    /// Shows it a number from further down, before the first is read.
+    /// Takes the decimal mark from `cell` if it is evident. Call it on a sample before reading.
     pub fn learn(&mut self, cell: &[u8]) {
         self.mark = self.mark.or_else(|| evident_mark(&tidy(cell)?));
     }
@@ -112,7 +112,7 @@ fn evident_mark(text: &[u8]) -> Option<u8> {
     }
 }
 
-/// ASCII, with a space for each kind of blank or apostrophe that groups thousands.
+/// Converts a cell to ASCII. Each blank or apostrophe that groups thousands becomes a space.
 fn tidy(cell: &[u8]) -> Option<std::borrow::Cow<'_, [u8]>> {
     if cell.len() > MAX_LENGTH {
         return None;
@@ -153,7 +153,7 @@ fn decimal(text: &[u8], mark: u8) -> Option<Decimal> {
     power -= fraction.len() as i32;
     let mut digits = 0_u128;
     for digit in whole.iter().chain(fraction).filter(|byte| byte.is_ascii_digit()) {
-        // Thirty digits are more than any time needs; the rest only count as places.
+        // Thirty digits are more than any time needs; further digits only raise the power.
         if digits < 10_u128.pow(30) {
             digits = digits * 10 + u128::from(digit - b'0');
         } else {

@@ -37,7 +37,7 @@ impl<R: BufRead> Table<R> {
         Self { rows, record: ByteRecord::new(), first_line, delimiter }
     }
 
-    /// The rows below `header`. `text` starts where the head did that it was found in.
+    /// The rows below `header`. `text` must start at the same byte as the head that held it.
     pub fn below(mut text: R, header: &Header) -> Result<Self, Failure> {
         io::copy(&mut text.by_ref().take(header.offset as u64), &mut io::sink())
             .map_err(|error| read_failure(&error))?;
@@ -62,7 +62,7 @@ impl<R: BufRead> Table<R> {
             csv::ErrorKind::Io(error) => read_failure(error),
             _ => Failure::input(format!("line {starts}: {error}")),
         })?;
-        // Every line has its line break, so only an open quote reads on to the end.
+        // `Lines` ends the last line too, so a row reaches the end of input only in an open quote.
         if found && lines.ended {
             let inside = memchr::memchr_iter(b'\n', self.record.as_slice()).count() as u64;
             let line = self.line() - inside;
@@ -84,7 +84,7 @@ impl<'a> Row<'a> {
         self.record.len()
     }
 
-    /// Without the spaces around it.
+    /// A cell's text, trimmed.
     pub fn cell(&self, column: usize) -> Option<&'a [u8]> {
         self.record.get(column).map(<[u8]>::trim_ascii)
     }
@@ -105,7 +105,7 @@ pub fn quoted(cell: &[u8]) -> String {
     format!("\"{text}{}\"", if cell.len() > SHOWN { "..." } else { "" })
 }
 
-/// Ends every line in one `\n`, which is all that `csv` counts, and stops feeding an endless row.
+/// Turns every line ending into `\n`, the only one that `csv` counts, and enforces the row limit.
 struct Lines<R> {
     text: R,
     last: u8,

@@ -4,7 +4,7 @@ mod advice;
 mod fields;
 mod nsys;
 mod pytorch;
-mod scratch;
+mod temporary;
 
 use std::io::BufRead;
 use std::path::Path;
@@ -23,8 +23,8 @@ pub enum Kind {
     PyTorch,
 }
 
-/// Also knows the wrong output of the right tool, so that [`read`] can say what to make instead.
-/// Ask it before the sample CSV's reader: some of that output has a column "Start (ns)".
+/// Also recognises `nsys stats` reports that cannot be used, so that [`read`] can name the right one.
+/// Call it before the log reader, which would accept their column "Start (ns)".
 pub fn recognise(head: &[u8]) -> Option<Kind> {
     if head.starts_with(b"SQLite format 3\0") {
         Some(Kind::NsysSqlite)
@@ -47,14 +47,14 @@ pub fn read(
     match kind {
         Kind::PyTorch => pytorch::read(reader),
         Kind::NsysStats => nsys::stats::read(reader),
-        Kind::NsysSqlite => scratch::on_disk(path, reader, "report.sqlite", |file| {
+        Kind::NsysSqlite => temporary::on_disk(path, reader, "report.sqlite", |file| {
             nsys::sqlite::read(file, progress)
         }),
         Kind::NsysReport => {
             let plain = Path::new("report.nsys-rep");
-            // `nsys` goes by the ending of the name.
+            // `nsys` accepts a report only if its name ends in .nsys-rep.
             let usable = path.filter(|path| path.extension() == plain.extension());
-            scratch::on_disk(usable, reader, plain, |file| {
+            temporary::on_disk(usable, reader, plain, |file| {
                 nsys::report::read(file, path.unwrap_or(plain), progress)
             })
         }

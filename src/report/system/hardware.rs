@@ -49,12 +49,8 @@ pub fn cores(machine: &Machine) -> Option<String> {
 }
 
 pub fn memory(reading: &Reading) -> Option<String> {
-    let gib = |bytes: u64| bytes as f64 / f64::from(1 << 30);
-    Some(format!(
-        "{:.1} of {:.1} GiB used",
-        gib(reading.memory_used_bytes?),
-        gib(reading.memory_total_bytes?)
-    ))
+    let (used, total) = (reading.memory_used_bytes?, reading.memory_total_bytes?);
+    Some(format!("{} of {} used", bytesize::ByteSize(used), bytesize::ByteSize(total)))
 }
 
 pub fn governor(machine: &Machine) -> Fact {

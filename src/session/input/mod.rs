@@ -1,15 +1,15 @@
 //! Opens any file that gpulat reads as a stream of events.
 
-mod narrow;
+mod filter;
 
 use std::fs::File;
 use std::io::{self, ErrorKind, Read};
 use std::path::Path;
 use std::sync::Arc;
 
-pub use self::narrow::only_segments;
+pub use self::filter::only_segments;
 use crate::analysis;
-use crate::formats::text::{self, Unpacked};
+use crate::formats::text::{self, Decoded};
 use crate::formats::{recording, samples, traces};
 use crate::model::text::printable;
 use crate::model::trace::TraceFilter;
@@ -17,7 +17,7 @@ use crate::model::{Event, Failure, Sample};
 
 pub type Events = Box<dyn Iterator<Item = Result<Event, Failure>> + Send>;
 
-/// Told how much of the input has been read, from 0 to 1. A pipe has no known length, and is silent.
+/// Told how much of the input has been read, from 0 to 1. Never called for a pipe, whose length is unknown.
 pub type Progress = Arc<dyn Fn(f64) + Send + Sync>;
 
 /// The format is told by content. `-` is standard input.
@@ -28,8 +28,8 @@ pub fn open(path: &Path, filter: &TraceFilter, progress: Progress) -> Result<Eve
         ..failure
     };
     let events = bytes(path, Arc::clone(&progress))
-        .and_then(text::unpack)
-        .and_then(|unpacked| events(path, unpacked, filter, &*progress))
+        .and_then(text::decode)
+        .and_then(|decoded| events(path, decoded, filter, &*progress))
         .map_err(&named)?;
     Ok(Box::new(events.map(move |event| event.map_err(&named))))
 }
@@ -72,19 +72,19 @@ fn bytes(path: &Path, progress: Progress) -> Result<Box<dyn Read + Send>, Failur
     if metadata.is_dir() {
         return Err(Failure::input("it is a folder. Name a file in it"));
     }
-    Ok(Box::new(Metered { file, read: 0, length: metadata.len(), progress }))
+    Ok(Box::new(ProgressReader { file, read: 0, length: metadata.len(), progress }))
 }
 
 fn events(
     path: &Path,
-    unpacked: Unpacked,
+    decoded: Decoded,
     filter: &TraceFilter,
     progress: traces::Progress,
 ) -> Result<Events, Failure> {
-    let Unpacked { head, reader, unchanged } = unpacked;
+    let Decoded { head, reader, unchanged } = decoded;
     if recording::recognise(&head) {
         let events = recording::Reader::new(reader, &head)?;
-        return narrow::filtered(Box::new(events), filter, "a recording");
+        return filter::filtered(Box::new(events), filter, "a recording");
     }
     if let Some(kind) = traces::recognise(&head) {
         let on_disk = (unchanged && !is_stdin(path) && path.is_file()).then_some(path);
@@ -93,7 +93,7 @@ fn events(
     }
     if let Some(header) = samples::recognise(&head) {
         let events = samples::Reader::new(reader, &head, &header)?;
-        return narrow::filtered(Box::new(events), filter, "a sample CSV");
+        return filter::filtered(Box::new(events), filter, "a sample CSV");
     }
     Err(Failure::input(if head.trim_ascii().is_empty() {
         "it is empty"
@@ -104,14 +104,14 @@ fn events(
     }))
 }
 
-struct Metered {
+struct ProgressReader {
     file: File,
     read: u64,
     length: u64,
     progress: Progress,
 }
 
-impl Read for Metered {
+impl Read for ProgressReader {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.file.read(buffer)?;
         self.read += count as u64;

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
-use crate::formats::recording::{Framer, Packed, Packer};
+use crate::formats::recording::{BlockWriter, Packed, Packer};
 use crate::model::{Event, Failure, Nanos};
 use crate::session::destination;
 
@@ -61,12 +61,12 @@ impl LastMinute {
 fn write_new<'a>(folder: &Path, blocks: impl Iterator<Item = &'a Packed>) -> io::Result<PathBuf> {
     std::fs::create_dir_all(folder)?;
     let mut file = destination::draft_in(folder)?;
-    let (mut framer, mut bytes) = (Framer::default(), Vec::new());
+    let (mut encoder, mut bytes) = (BlockWriter::default(), Vec::new());
     for packed in blocks {
-        framer.events(packed, &mut bytes);
+        encoder.events(packed, &mut bytes);
         file.write_all(&std::mem::take(&mut bytes))?;
     }
-    framer.end(None, &mut bytes);
+    encoder.end(None, &mut bytes);
     file.write_all(&bytes)?;
     file.as_file().sync_all()?;
 

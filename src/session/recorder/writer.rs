@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::disk::Disk;
 use super::queue::{End, Item, Queue};
-use crate::formats::recording::Framer;
+use crate::formats::recording::BlockWriter;
 use crate::model::Failure;
 
 /// With the time to write and sync, nothing waits longer than a second.
@@ -14,7 +14,7 @@ const WRITE_EVERY: Duration = Duration::from_millis(500);
 const ENDING_BYTES: u64 = 256;
 
 pub fn spawn(disk: impl Disk, queue: Arc<Queue>, max_bytes: Option<u64>) -> Result<(), Failure> {
-    let writer = Writer { disk, framer: Framer::default(), written: 0, max_bytes };
+    let writer = Writer { disk, encoder: BlockWriter::default(), written: 0, max_bytes };
     let thread = std::thread::Builder::new().name("recorder".to_owned());
     match thread.spawn(move || writer.run(&queue)) {
         Ok(_) => Ok(()),
@@ -24,7 +24,7 @@ pub fn spawn(disk: impl Disk, queue: Arc<Queue>, max_bytes: Option<u64>) -> Resu
 
 struct Writer<D> {
     disk: D,
-    framer: Framer,
+    encoder: BlockWriter,
     written: u64,
     max_bytes: Option<u64>,
 }
@@ -51,10 +51,10 @@ impl<D: Disk> Writer<D> {
         let mut bytes = Vec::new();
         let end = self.frame(items, &mut bytes).or(last.then_some(End::Finished));
         match &end {
-            Some(End::Finished) => self.framer.end(None, &mut bytes),
+            Some(End::Finished) => self.encoder.end(None, &mut bytes),
             Some(_) if self.written == 0 && bytes.is_empty() => return end,
-            Some(End::Limit(_)) => self.framer.end(Some(ENDED_AT_LIMIT), &mut bytes),
-            Some(End::Fault(_)) => self.framer.end(Some(ENDED_FOR_ROOM), &mut bytes),
+            Some(End::Limit(_)) => self.encoder.end(Some(ENDED_AT_LIMIT), &mut bytes),
+            Some(End::Fault(_)) => self.encoder.end(Some(ENDED_FOR_ROOM), &mut bytes),
             None => {}
         }
         if let Err(error) = self.disk.append(&bytes) {
@@ -73,11 +73,11 @@ impl<D: Disk> Writer<D> {
         let room = self.disk.room();
         for item in items {
             let Item::Block(packed) = item else {
-                self.framer.skip();
+                self.encoder.skip();
                 continue;
             };
-            let (framer, length) = (self.framer.clone(), bytes.len());
-            self.framer.events(&packed, bytes);
+            let (encoder, length) = (self.encoder.clone(), bytes.len());
+            self.encoder.events(&packed, bytes);
             let beyond = |limit: Option<u64>| {
                 limit.is_some_and(|limit| bytes.len() as u64 + ENDING_BYTES > limit)
             };
@@ -90,7 +90,7 @@ impl<D: Disk> Writer<D> {
             } else {
                 continue;
             };
-            self.framer = framer;
+            self.encoder = encoder;
             bytes.truncate(length);
             return Some(end);
         }

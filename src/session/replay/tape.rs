@@ -6,7 +6,7 @@ use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::formats::recording::{self, Framer, Packer};
+use crate::formats::recording::{self, BlockWriter, Packer};
 use crate::model::system::SystemEvent;
 use crate::model::trace::TraceFilter;
 use crate::model::{Event, Failure, Moment, Sample};
@@ -57,14 +57,14 @@ impl Tape {
             ))
         };
         let mut file = tempfile::tempfile().map_err(no_room)?;
-        let (mut packer, mut framer, mut bytes) =
-            (Packer::default(), Framer::default(), Vec::new());
+        let (mut packer, mut encoder, mut bytes) =
+            (Packer::default(), BlockWriter::default(), Vec::new());
         for event in events {
-            packer.push(&event?, |packed| framer.events(&packed, &mut bytes));
+            packer.push(&event?, |packed| encoder.events(&packed, &mut bytes));
             file.write_all(&std::mem::take(&mut bytes)).map_err(no_room)?;
         }
-        packer.seal().inspect(|packed| framer.events(packed, &mut bytes));
-        framer.end(None, &mut bytes);
+        packer.seal().inspect(|packed| encoder.events(packed, &mut bytes));
+        encoder.end(None, &mut bytes);
         file.write_all(&bytes).map_err(no_room)?;
         recording::Reader::new(Place::start_of(file).map_err(no_room)?, &[])
             .map(|reader| Self::Recording(Box::new(reader)))

@@ -8,12 +8,9 @@ use serde_json::Value;
 use super::*;
 use crate::support::{failure, fixture, text};
 
-fn public(name: &str) -> Option<PathBuf> {
-    let file = std::env::var_os("GPULAT_PUBLIC_TRACES").map(|folder| Path::new(&folder).join(name));
-    file.or_else(|| {
-        eprintln!("skipped: GPULAT_PUBLIC_TRACES does not name a folder with {name}");
-        None
-    })
+fn public(name: &str) -> PathBuf {
+    let folder = std::env::var_os("GPULAT_PUBLIC_TRACES");
+    Path::new(&folder.expect("GPULAT_PUBLIC_TRACES names the folder of public traces")).join(name)
 }
 
 fn assert_only_backlog(segment: &Value) {
@@ -77,8 +74,9 @@ fn call_and_queue_agree_with_nsys_stats_row_by_row() {
 }
 
 #[test]
+#[ignore = "needs GPULAT_PUBLIC_TRACES"]
 fn a_first_launch_of_seconds_is_a_cold_start() {
-    let Some(file) = public("hta_simple_add.json.gz") else { return };
+    let file = public("hta_simple_add.json.gz");
     let segment = only(segments(&mut analyze(&file)));
     assert_eq!(segment["samples"], 79);
     assert_near(&segment["metrics"]["launch"]["p50_ns"], 25 * US);
@@ -88,22 +86,25 @@ fn a_first_launch_of_seconds_is_a_cold_start() {
 }
 
 #[test]
+#[ignore = "needs GPULAT_PUBLIC_TRACES"]
 fn a_driver_call_is_a_launch_too() {
-    let Some(file) = public("hta_triton.json.gz") else { return };
+    let file = public("hta_triton.json.gz");
     let segment = only(segments(&mut analyze(&file)));
     assert_eq!(segment["metrics"]["launch"]["max_ns"], 45_426);
     assert_eq!(segment["metrics"]["queue"]["max_ns"], 0);
 }
 
 #[test]
+#[ignore = "needs GPULAT_PUBLIC_TRACES"]
 fn a_trace_of_the_cpu_alone_is_refused() {
-    let Some(file) = public("hta_cpu_only.json.gz") else { return };
+    let file = public("hta_cpu_only.json.gz");
     assert!(failure(&mut analyze(&file), 2).contains("no GPU events"));
 }
 
 #[test]
+#[ignore = "needs GPULAT_PUBLIC_TRACES"]
 fn training_under_pytorch_is_backlog() {
-    let Some(file) = public("kineto_resnet50_2021.json.gz") else { return };
+    let file = public("kineto_resnet50_2021.json.gz");
     let segment = only(segments(&mut analyze(&file)));
     assert_eq!(segment["samples"], 8_868);
     assert_near(&segment["metrics"]["launch"]["p50_ns"], 2_660 * US);
@@ -111,9 +112,10 @@ fn training_under_pytorch_is_backlog() {
 }
 
 #[test]
+#[ignore = "needs GPULAT_PUBLIC_TRACES"]
 fn training_on_two_gpus_is_backlog() {
     for (name, without_call) in [("h100_2gpu_1s.sqlite", 905), ("h100_2gpu_1s.stats.txt.gz", 0)] {
-        let Some(file) = public(name) else { return };
+        let file = public(name);
         let segments = segments(&mut analyze(&file));
         assert_eq!(segments.len(), 2);
         for segment in &segments {

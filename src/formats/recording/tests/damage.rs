@@ -6,7 +6,7 @@ use crate::model::{GapReason, SourceKind};
 
 fn event_blocks(file: &[u8]) -> Vec<Range<usize>> {
     let all = blocks(file);
-    all.iter().filter(|block| block.frame.block_type == BlockType::EVENTS).map(extent).collect()
+    all.iter().filter(|block| block.info.block_type == BlockType::EVENTS).map(extent).collect()
 }
 
 fn assert_described(events: &[Event]) {

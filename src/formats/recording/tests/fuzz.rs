@@ -96,12 +96,12 @@ fn mutate_payload(payload: &[u8], random: &mut Rng) -> Vec<u8> {
 
 fn mutant(original: &[u8], random: &mut Rng) -> Vec<u8> {
     let mut file = original[..FILE_HEADER_BYTES].to_vec();
-    for Block { frame, payload, .. } in blocks(original) {
+    for Block { info, payload, .. } in blocks(original) {
         match random.u8(..20) {
             0 => {}
-            1 => (0..2).for_each(|_| frame.write(&payload, &mut file)),
-            2..8 => frame.write(&mutate_payload(&payload, random), &mut file),
-            _ => frame.write(&payload, &mut file),
+            1 => (0..2).for_each(|_| info.write(&payload, &mut file)),
+            2..8 => info.write(&mutate_payload(&payload, random), &mut file),
+            _ => info.write(&payload, &mut file),
         }
     }
     (0..random.u8(..2)).for_each(|_| mutate_bytes(&mut file, random));

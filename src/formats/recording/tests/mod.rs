@@ -6,21 +6,22 @@ use std::ops::Range;
 
 use super::block::HEADER_BYTES;
 use super::scanner::{Block, Scanner};
-use super::{Framer, Packer};
+use super::{BlockWriter, Packer};
 use crate::formats::testing::{launches, run, start};
 use crate::model::system::{Machine, SystemEvent};
 use crate::model::{Event, Moment, SegmentId};
 
 /// A file with one block for each list of events.
 fn write(blocks: &[Vec<Event>]) -> Vec<u8> {
-    let (mut packer, mut framer, mut file) = (Packer::default(), Framer::default(), Vec::new());
+    let (mut packer, mut encoder, mut file) =
+        (Packer::default(), BlockWriter::default(), Vec::new());
     for events in blocks {
         for event in events {
-            packer.push(event, |packed| framer.events(&packed, &mut file));
+            packer.push(event, |packed| encoder.events(&packed, &mut file));
         }
-        packer.seal().inspect(|packed| framer.events(packed, &mut file));
+        packer.seal().inspect(|packed| encoder.events(packed, &mut file));
     }
-    framer.end(None, &mut file);
+    encoder.end(None, &mut file);
     file
 }
 

@@ -80,10 +80,10 @@ fn with_lines(lines: &[&str]) -> Vec<u8> {
     payload
         .write_all(&[&(text.len() as u32).to_le_bytes(), text.as_bytes(), &[0; 9]].concat())
         .unwrap();
-    let (mut framer, mut file) = (Framer::default(), Vec::new());
-    framer.block(BlockType(200), b"from the future", &mut file);
-    framer.block(BlockType::EVENTS, &payload.finish().unwrap(), &mut file);
-    framer.end(None, &mut file);
+    let (mut writer, mut file) = (BlockWriter::default(), Vec::new());
+    writer.block(BlockType(200), b"from the future", &mut file);
+    writer.block(BlockType::EVENTS, &payload.finish().unwrap(), &mut file);
+    writer.end(None, &mut file);
     file
 }
 

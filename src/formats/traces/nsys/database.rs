@@ -11,19 +11,19 @@ use crate::model::Failure;
 
 pub struct Database<'a> {
     connection: Connection,
-    /// Views are left out: reading one would run whatever the file says.
+    /// The file's tables. Views are left out, since reading one would run SQL from the file.
     tables: Vec<String>,
-    meter: &'a Meter<'a>,
+    counter: &'a RowCounter<'a>,
 }
 
 /// Counts the rows that all connections to a file have read.
-pub struct Meter<'a> {
+pub struct RowCounter<'a> {
     progress: Progress<'a>,
-    /// Those read, and those expected.
+    /// The rows read so far, and the rows expected in all.
     rows: Mutex<(u64, u64)>,
 }
 
-impl<'a> Meter<'a> {
+impl<'a> RowCounter<'a> {
     const STEP: u64 = 1 << 14;
 
     pub fn new(progress: Progress<'a>) -> Self {
@@ -53,7 +53,7 @@ impl Row<'_> {
 
     /// An identifier, or 0.
     #[inline]
-    pub fn small(&self, column: usize) -> u32 {
+    pub fn id(&self, column: usize) -> u32 {
         self.integer(column).unwrap_or(0) as u32
     }
 
@@ -64,27 +64,27 @@ impl Row<'_> {
 }
 
 impl<'a> Database<'a> {
-    pub fn open(path: &Path, meter: &'a Meter) -> Result<Self, Failure> {
-        // SQLite would take a relative name that begins with "file:" for an address.
+    pub fn open(path: &Path, counter: &'a RowCounter) -> Result<Self, Failure> {
+        // SQLite would take a relative name that begins with "file:" for a URI.
         let path = std::path::absolute(path).map_err(|e| advice::unreadable(&e, advice::NSYS))?;
         let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         let connection = Connection::open_with_flags(path, flags).map_err(failure)?;
         let tables = texts(&connection, "SELECT name FROM sqlite_master WHERE type = 'table'")?;
-        Ok(Self { connection, tables, meter })
+        Ok(Self { connection, tables, counter })
     }
 
     pub fn has(&self, table: &str) -> bool {
         self.tables.iter().any(|name| name.eq_ignore_ascii_case(table))
     }
 
-    /// Progress counts the rows of these tables.
+    /// Adds the rows of these tables to the total that progress is measured against.
     pub fn expect(&mut self, tables: &[&str]) {
         let last_row = |table: &&str| {
             let query = format!("SELECT max(rowid) FROM {table}");
             self.connection.query_row(&query, [], |row| row.get::<_, u32>(0)).unwrap_or(0)
         };
         let present = tables.iter().filter(|table| self.has(table));
-        self.meter.add(0, present.map(last_row).map(u64::from).sum());
+        self.counter.add(0, present.map(last_row).map(u64::from).sum());
     }
 
     /// Visits each row of `table`, if there is one. A column whose name ends in `?` may be absent.
@@ -103,8 +103,8 @@ impl<'a> Database<'a> {
         while let Some(row) = rows.next().map_err(failure)? {
             visit(&Row(row));
             read += 1;
-            if read.is_multiple_of(Meter::STEP) {
-                self.meter.add(Meter::STEP, 0);
+            if read.is_multiple_of(RowCounter::STEP) {
+                self.counter.add(RowCounter::STEP, 0);
             }
         }
         Ok(())

@@ -5,16 +5,16 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use crate::formats::traces::Progress;
-use crate::formats::traces::scratch;
+use crate::formats::traces::temporary;
 use crate::model::Failure;
 use crate::model::text::printable;
 use crate::model::trace::Trace;
 
 /// `shown` is the name that the user knows the report by.
 pub fn read(report: &Path, shown: &Path, progress: Progress) -> Result<Trace, Failure> {
-    let folder = scratch::folder()?;
+    let folder = temporary::folder()?;
     let export = folder.path().join("export.sqlite");
-    // An absolute name cannot be taken for an option.
+    // The path is made absolute, so that `nsys` cannot take a name such as "-x" for an option.
     let report = std::path::absolute(report).unwrap_or_else(|_| report.to_owned());
     progress(0.0);
     let result = Command::new("nsys")

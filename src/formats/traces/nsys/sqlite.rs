@@ -5,7 +5,7 @@ use std::{panic, thread};
 
 use rustc_hash::FxHashMap;
 
-use super::database::{Database, Meter, Row};
+use super::database::{Database, Row, RowCounter};
 use crate::formats::traces::fields::Functions;
 use crate::formats::traces::{Progress, advice};
 use crate::model::trace::{
@@ -27,8 +27,8 @@ const STRINGS: &str = "StringIds";
 const STREAM_WAIT_EVENT: i64 = 2;
 
 pub fn read(path: &Path, progress: Progress) -> Result<Trace, Failure> {
-    let meter = Meter::new(progress);
-    let mut database = Database::open(path, &meter)?;
+    let counter = RowCounter::new(progress);
+    let mut database = Database::open(path, &counter)?;
     if !database.has(STRINGS) {
         let problem = "this SQLite file is not an export of Nsight Systems";
         return Err(Failure::input(format!("{problem}. {}", advice::NSYS)));
@@ -42,7 +42,7 @@ pub fn read(path: &Path, progress: Progress) -> Result<Trace, Failure> {
     let mut strings = Strings::new(&texts);
     // The two largest tables are read side by side.
     let calls = thread::scope(|scope| {
-        let read = || read_calls(&mut Database::open(path, &meter)?, &Strings::new(&texts));
+        let read = || read_calls(&mut Database::open(path, &counter)?, &Strings::new(&texts));
         let helper = thread::Builder::new().spawn_scoped(scope, read);
         read_kernels(&mut database, &mut strings, &mut trace)?;
         Ok::<_, Failure>(match helper {
@@ -86,12 +86,12 @@ impl<'a> Strings<'a> {
     }
 }
 
-/// From the first two columns. Something that was still running at the end has none.
+/// The span in the first two columns. Work that was running when the capture ended has none.
 fn span(row: &Row) -> Option<Span> {
     Some(Span { start: Moment(row.integer(0)?), end: Moment(row.integer(1)?) })
 }
 
-/// From a `globalPid` or `globalTid` in the third column.
+/// Decodes the `globalPid` or `globalTid` in the third column.
 fn process_and_thread(row: &Row) -> (u32, i64) {
     let global = row.integer(2).unwrap_or(0);
     ((global >> 24) as u32 & 0xFF_FFFF, global & 0xFF_FFFF)
@@ -101,7 +101,7 @@ const OPERATION: [&str; 6] = ["start", "end", "globalPid", "correlationId", "dev
 
 fn operation(row: &Row, kind: OperationKind, name: Name, blocks: u32) -> Option<Operation> {
     let (span, (pid, _)) = (span(row)?, process_and_thread(row));
-    let (correlation, device, stream) = (row.small(3), row.small(4), row.small(5));
+    let (correlation, device, stream) = (row.id(3), row.id(4), row.id(5));
     Some(Operation { span, pid, correlation, name, device, stream, blocks, kind })
 }
 
@@ -113,7 +113,7 @@ fn read_kernels(
     let more = ["demangledName?", "shortName?", "gridX?", "gridY?", "gridZ?"];
     database.scan(KERNELS, &[&OPERATION[..], &more].concat(), |row| {
         let name = strings.name(row.integer(6).or_else(|| row.integer(7)), &mut trace.names);
-        let blocks = row.small(8).saturating_mul(row.small(9)).saturating_mul(row.small(10));
+        let blocks = row.id(8).saturating_mul(row.id(9)).saturating_mul(row.id(10));
         trace.operations.extend(operation(row, OperationKind::Kernel, name, blocks));
     })?;
     database.scan(GRAPHS, &[&OPERATION[..], &["graphExecId?", "graphId?"]].concat(), |row| {
@@ -133,7 +133,7 @@ fn read_transfers(database: &mut Database, trace: &mut Trace) -> Result<(), Fail
     Ok(())
 }
 
-/// The calls have names of their own, until [`add_calls`].
+/// Runs on its own thread, so it interns names in its own table. [`add_calls`] merges the two.
 fn read_calls(database: &mut Database, strings: &Strings) -> Result<(Vec<Call>, Names), Failure> {
     let (mut calls, mut names) = (Vec::new(), Names::default());
     let (mut functions, mut known) = (Functions::default(), FxHashMap::default());
@@ -144,7 +144,7 @@ fn read_calls(database: &mut Database, strings: &Strings) -> Result<(Vec<Call>, 
             && let Some(span) = span(row)
         {
             let (pid, tid) = process_and_thread(row);
-            calls.push(Call { span, pid, tid, correlation: row.small(3), name, role });
+            calls.push(Call { span, pid, tid, correlation: row.id(3), name, role });
         }
     })?;
     Ok((calls, names))
@@ -161,7 +161,7 @@ fn read_waits(database: &mut Database, trace: &mut Trace) -> Result<(), Failure>
     database.scan(SYNCS, &["start", "end", "globalPid?", "streamId?", "syncType?"], |row| {
         if let (Some(span), Some(STREAM_WAIT_EVENT)) = (span(row), row.integer(4)) {
             let (pid, _) = process_and_thread(row);
-            trace.waits.push(StreamWait { at: span.start, pid, stream: row.small(3) });
+            trace.waits.push(StreamWait { at: span.start, pid, stream: row.id(3) });
         }
     })
 }
@@ -189,7 +189,7 @@ fn read_activities(
 
 fn read_descriptions(database: &mut Database, trace: &mut Trace) -> Result<(), Failure> {
     database.scan("PROCESSES", &["pid?", "name?"], |row| {
-        trace.processes.extend(row.text(1).map(|name| (row.small(0), name)));
+        trace.processes.extend(row.text(1).map(|name| (row.id(0), name)));
     })?;
     database.scan("TARGET_INFO_SESSION_START_TIME", &["utcEpochNs?"], |row| {
         trace.zero_unix_ns = row.integer(0);
@@ -201,17 +201,17 @@ fn read_descriptions(database: &mut Database, trace: &mut Trace) -> Result<(), F
         let version = row.integer(4).zip(row.integer(5));
         let gpu = Gpu {
             name: row.text(2),
-            multiprocessors: Some(row.small(3)).filter(|&count| count > 0),
+            multiprocessors: Some(row.id(3)).filter(|&count| count > 0),
             compute_capability: version.map(|(major, minor)| format!("{major}.{minor}")),
             integrated: row.integer(6).map(|discrete| discrete == 0),
         };
-        by_id.insert(row.small(0), gpu.clone());
-        trace.gpus.insert((None, row.integer(1).map_or(row.small(0), |id| id as u32)), gpu);
+        by_id.insert(row.id(0), gpu.clone());
+        trace.gpus.insert((None, row.integer(1).map_or(row.id(0), |id| id as u32)), gpu);
     })?;
     // Under CUDA_VISIBLE_DEVICES, each process numbers the GPUs its own way.
     database.scan("TARGET_INFO_CUDA_DEVICE", &["gpuId?", "cudaId?", "pid?"], |row| {
-        if let Some(gpu) = by_id.get(&row.small(0)) {
-            trace.gpus.insert((Some(row.small(2)), row.small(1)), gpu.clone());
+        if let Some(gpu) = by_id.get(&row.id(0)) {
+            trace.gpus.insert((Some(row.id(2)), row.id(1)), gpu.clone());
         }
     })
 }

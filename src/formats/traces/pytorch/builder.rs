@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 use serde::Deserialize;
 
 use super::event::{RawEvent, identifier, micros};
-use super::scanner::{Stop, unescaped};
+use super::scanner::{ScanError, unescaped};
 use crate::formats::traces::advice;
 use crate::formats::traces::fields::{Functions, blocks_in};
 use crate::model::trace::{
@@ -33,11 +33,11 @@ struct DeviceProperties {
 }
 
 impl Builder {
-    pub fn add(&mut self, event: &RawEvent) -> Result<(), Stop> {
+    pub fn add(&mut self, event: &RawEvent) -> Result<(), ScanError> {
         match event.phase {
             b"X" => {}
             b"M" if event.name == b"process_name" => {
-                self.trace.processes.insert(small(event.pid), unescaped(event.label).into_owned());
+                self.trace.processes.insert(id(event.pid), unescaped(event.label).into_owned());
                 return Ok(());
             }
             _ => return Ok(()),
@@ -52,7 +52,7 @@ impl Builder {
             }
             b"cuda_runtime" | b"cuda_driver" | b"Runtime" => self.add_call(event),
             b"cuda_sync" if event.name == b"Stream Wait Event" => {
-                let (at, stream) = (event.span()?.start, small(event.stream));
+                let (at, stream) = (event.span()?.start, id(event.stream));
                 self.trace.waits.push(StreamWait { at, pid: 0, stream });
                 Ok(())
             }
@@ -73,13 +73,13 @@ impl Builder {
         }
     }
 
-    fn add_operation(&mut self, event: &RawEvent, kind: OperationKind) -> Result<(), Stop> {
+    fn add_operation(&mut self, event: &RawEvent, kind: OperationKind) -> Result<(), ScanError> {
         // The GPU's rows show the device as their process, and the stream as their thread.
-        let either = |argument: &[u8], row| small(if argument.is_empty() { row } else { argument });
+        let either = |argument: &[u8], row| id(if argument.is_empty() { row } else { argument });
         self.trace.operations.push(Operation {
             span: event.span()?,
             pid: 0,
-            correlation: small(event.correlation),
+            correlation: id(event.correlation),
             name: self.trace.names.intern(&unescaped(event.name)),
             device: either(event.device, event.pid),
             stream: either(event.stream, event.tid),
@@ -89,13 +89,13 @@ impl Builder {
         Ok(())
     }
 
-    fn add_call(&mut self, event: &RawEvent) -> Result<(), Stop> {
+    fn add_call(&mut self, event: &RawEvent) -> Result<(), ScanError> {
         if let (name, Some(role)) = self.functions.look_up(event.name, &mut self.trace.names) {
             self.trace.calls.push(Call {
                 span: event.span()?,
-                pid: small(event.pid),
+                pid: id(event.pid),
                 tid: identifier(event.tid).unwrap_or(0),
-                correlation: small(event.correlation),
+                correlation: id(event.correlation),
                 name,
                 role,
             });
@@ -103,7 +103,7 @@ impl Builder {
         Ok(())
     }
 
-    /// A list that cannot be read costs only the GPUs' names.
+    /// An unreadable list is ignored: only the GPUs' names and sizes are lost.
     pub fn describe_gpus(&mut self, json: &[u8]) {
         for device in serde_json::from_slice::<Vec<DeviceProperties>>(json).unwrap_or_default() {
             let version = device.compute_major.zip(device.compute_minor);
@@ -137,7 +137,7 @@ impl Builder {
 }
 
 /// An identifier, or 0. CUDA's are 32 bits wide, and some versions print them with a sign.
-fn small(text: &[u8]) -> u32 {
+fn id(text: &[u8]) -> u32 {
     identifier(text).unwrap_or(0) as u32
 }
 
@@ -151,7 +151,7 @@ fn assign_processes(trace: &mut Trace) {
         trace.activities.iter_mut().for_each(|activity| activity.pid = first);
         return;
     }
-    // Each keeps one process, or none once two have claimed it.
+    // A correlation id or stream keeps its process, or has none once two processes use it.
     let claim = |owner: &mut Option<u32>, pid| *owner = owner.filter(|&owner| owner == pid);
     let mut by_correlation = FxHashMap::default();
     for call in &trace.calls {

@@ -1,6 +1,6 @@
 //! One entry of `traceEvents`, as the text of the fields that matter.
 
-use super::scanner::{Scanner, Stop};
+use super::scanner::{ScanError, Scanner};
 use crate::formats::text::{Numbers, TimeUnit};
 use crate::model::trace::Span;
 use crate::model::{Moment, Nanos};
@@ -24,7 +24,7 @@ pub struct RawEvent<'a> {
 }
 
 impl<'a> RawEvent<'a> {
-    pub fn scan(scanner: &mut Scanner<'a>) -> Result<Self, Stop> {
+    pub fn scan(scanner: &mut Scanner<'a>) -> Result<Self, ScanError> {
         let mut event = Self::default();
         scanner.members(|scanner, key| {
             if key == b"args" && scanner.peek()? == b'{' {
@@ -46,7 +46,7 @@ impl<'a> RawEvent<'a> {
         Ok(event)
     }
 
-    fn scan_arguments(&mut self, scanner: &mut Scanner<'a>) -> Result<(), Stop> {
+    fn scan_arguments(&mut self, scanner: &mut Scanner<'a>) -> Result<(), ScanError> {
         scanner.members(|scanner, key| {
             let value = scanner.value()?;
             match key {
@@ -61,21 +61,23 @@ impl<'a> RawEvent<'a> {
         })
     }
 
-    pub fn span(&self) -> Result<Span, Stop> {
-        let start = micros(self.ts).ok_or(Stop::Expected("microseconds in this event's ts"))?;
-        let length = micros(self.dur).ok_or(Stop::Expected("microseconds in this event's dur"))?;
+    pub fn span(&self) -> Result<Span, ScanError> {
+        let start =
+            micros(self.ts).ok_or(ScanError::Expected("microseconds in this event's ts"))?;
+        let length =
+            micros(self.dur).ok_or(ScanError::Expected("microseconds in this event's dur"))?;
         Ok(Span::lasting(Moment::START + start, length))
     }
 }
 
-/// Exact: a float near 1.7e15 would keep only a quarter of a microsecond.
+/// Parses microseconds exactly: a float near 1.7e15 would keep only a quarter of a microsecond.
 pub fn micros(text: &[u8]) -> Option<Nanos> {
     let digits = |part: &[u8]| {
         let add =
             |sum: i64, byte: &u8| byte.is_ascii_digit().then(|| sum * 10 + i64::from(byte - b'0'));
         (1..=16).contains(&part.len()).then(|| part.iter().try_fold(0, add))?
     };
-    // The two forms that the profiler writes are worth a short cut.
+    // A fast path for the two forms that the profiler writes: no decimals, or three.
     let short_cut = match text {
         [whole @ .., b'.', _, _, _] => digits(whole).zip(digits(&text[whole.len() + 1..])),
         _ => digits(text).zip(Some(0)),

@@ -1,15 +1,15 @@
 //! The JSON that PyTorch's profiler (Kineto) writes, read as a stream.
 
+mod buffer;
 mod builder;
 mod event;
 mod scanner;
-mod window;
 
 use std::io::Read;
 
+use buffer::Buffer;
 use builder::Builder;
 use event::{RawEvent, identifier};
-use window::Window;
 
 use super::advice;
 use crate::model::Failure;
@@ -22,29 +22,29 @@ pub fn recognise(head: &[u8]) -> bool {
 }
 
 pub fn read(reader: impl Read) -> Result<Trace, Failure> {
-    let mut window = Window::new(reader);
+    let mut buffer = Buffer::new(reader);
     let mut builder = Builder::default();
     // Tools that trim or merge traces may leave the bare list of events.
-    if window.next(|scanner| scanner.peek())? == b'[' {
-        read_events(&mut window, &mut builder)?;
+    if buffer.next(|scanner| scanner.peek())? == b'[' {
+        read_events(&mut buffer, &mut builder)?;
         return builder.finish();
     }
-    window.next(|scanner| scanner.expect(b'{', "an object"))?;
+    buffer.next(|scanner| scanner.expect(b'{', "an object"))?;
     let (mut first, mut has_events) = (true, false);
-    while window.next(|scanner| scanner.another(first, b'}'))? {
+    while buffer.next(|scanner| scanner.another(first, b'}'))? {
         first = false;
-        match window.next(|scanner| scanner.key().map(<[u8]>::to_vec))?.as_slice() {
+        match buffer.next(|scanner| scanner.key().map(<[u8]>::to_vec))?.as_slice() {
             b"traceEvents" => {
                 has_events = true;
-                read_events(&mut window, &mut builder)?;
+                read_events(&mut buffer, &mut builder)?;
             }
             b"deviceProperties" => {
-                builder.describe_gpus(&window.next(|scanner| scanner.value().map(<[u8]>::to_vec))?);
+                builder.describe_gpus(&buffer.next(|scanner| scanner.value().map(<[u8]>::to_vec))?);
             }
             b"baseTimeNanoseconds" => {
-                builder.set_base_time(window.next(|scanner| scanner.value().map(identifier))?);
+                builder.set_base_time(buffer.next(|scanner| scanner.value().map(identifier))?);
             }
-            _ => window.next(|scanner| scanner.value().map(drop))?,
+            _ => buffer.next(|scanner| scanner.value().map(drop))?,
         }
     }
     if !has_events {
@@ -56,11 +56,11 @@ pub fn read(reader: impl Read) -> Result<Trace, Failure> {
     builder.finish()
 }
 
-fn read_events(window: &mut Window<impl Read>, builder: &mut Builder) -> Result<(), Failure> {
-    window.next(|scanner| scanner.expect(b'[', "a list of events"))?;
+fn read_events(buffer: &mut Buffer<impl Read>, builder: &mut Builder) -> Result<(), Failure> {
+    buffer.next(|scanner| scanner.expect(b'[', "a list of events"))?;
     let mut first = true;
     loop {
-        let more = window.next(|scanner| {
+        let more = buffer.next(|scanner| {
             let more = scanner.another(first, b']')?;
             if more {
                 builder.add(&RawEvent::scan(scanner)?)?;

@@ -8,7 +8,7 @@ use std::borrow::Cow;
 pub const MAX_DEPTH: usize = 64;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Stop {
+pub enum ScanError {
     /// The slice ended first: try again with more.
     Short,
     Expected(&'static str),
@@ -31,32 +31,32 @@ impl<'a> Scanner<'a> {
 
     /// The next byte that is not white space.
     #[inline]
-    pub fn peek(&mut self) -> Result<u8, Stop> {
+    pub fn peek(&mut self) -> Result<u8, ScanError> {
         while let Some(&byte) = self.bytes.get(self.at) {
             if byte > b' ' {
                 return Ok(byte);
             }
             self.at += 1;
         }
-        Err(Stop::Short)
+        Err(ScanError::Short)
     }
 
     /// Passes `byte` if it comes next.
     #[inline]
-    pub fn accept(&mut self, byte: u8) -> Result<bool, Stop> {
+    pub fn accept(&mut self, byte: u8) -> Result<bool, ScanError> {
         let found = self.peek()? == byte;
         self.at += usize::from(found);
         Ok(found)
     }
 
     #[inline]
-    pub fn expect(&mut self, byte: u8, what: &'static str) -> Result<(), Stop> {
-        if self.accept(byte)? { Ok(()) } else { Err(Stop::Expected(what)) }
+    pub fn expect(&mut self, byte: u8, what: &'static str) -> Result<(), ScanError> {
+        if self.accept(byte)? { Ok(()) } else { Err(ScanError::Expected(what)) }
     }
 
     /// Inside an object or a list: whether another item comes before `close`.
     #[inline]
-    pub fn another(&mut self, first: bool, close: u8) -> Result<bool, Stop> {
+    pub fn another(&mut self, first: bool, close: u8) -> Result<bool, ScanError> {
         if !first && !self.accept(b',')? {
             return self.expect(close, "a comma or a closing bracket").map(|()| false);
         }
@@ -64,7 +64,7 @@ impl<'a> Scanner<'a> {
     }
 
     #[inline]
-    pub fn key(&mut self) -> Result<&'a [u8], Stop> {
+    pub fn key(&mut self) -> Result<&'a [u8], ScanError> {
         self.expect(b'"', "a name in quotes")?;
         let key = self.rest_of_string()?;
         self.expect(b':', "a colon")?;
@@ -75,8 +75,8 @@ impl<'a> Scanner<'a> {
     #[inline]
     pub fn members(
         &mut self,
-        mut member: impl FnMut(&mut Self, &'a [u8]) -> Result<(), Stop>,
-    ) -> Result<(), Stop> {
+        mut member: impl FnMut(&mut Self, &'a [u8]) -> Result<(), ScanError>,
+    ) -> Result<(), ScanError> {
         self.expect(b'{', "an object")?;
         let mut first = true;
         while self.another(first, b'}')? {
@@ -89,7 +89,7 @@ impl<'a> Scanner<'a> {
 
     /// The text of any value. A string comes without its quotes, and still escaped.
     #[inline]
-    pub fn value(&mut self) -> Result<&'a [u8], Stop> {
+    pub fn value(&mut self) -> Result<&'a [u8], ScanError> {
         let first = self.peek()?;
         let start = self.at;
         match first {
@@ -100,9 +100,9 @@ impl<'a> Scanner<'a> {
             b'{' | b'[' => self.pass_nested()?,
             _ => {
                 let ends = |byte: &u8| matches!(byte, b',' | b'}' | b']' | b'"' | ..=b' ');
-                self.at += self.bytes[start..].iter().position(ends).ok_or(Stop::Short)?;
+                self.at += self.bytes[start..].iter().position(ends).ok_or(ScanError::Short)?;
                 if self.at == start {
-                    return Err(Stop::Expected("a value"));
+                    return Err(ScanError::Expected("a value"));
                 }
             }
         }
@@ -110,11 +110,11 @@ impl<'a> Scanner<'a> {
     }
 
     #[inline]
-    fn rest_of_string(&mut self) -> Result<&'a [u8], Stop> {
+    fn rest_of_string(&mut self) -> Result<&'a [u8], ScanError> {
         let start = self.at;
         loop {
-            let rest = self.bytes.get(self.at..).ok_or(Stop::Short)?;
-            let found = quote_or_escape(rest).ok_or(Stop::Short)?;
+            let rest = self.bytes.get(self.at..).ok_or(ScanError::Short)?;
+            let found = quote_or_escape(rest).ok_or(ScanError::Short)?;
             if rest[found] == b'"' {
                 self.at += found + 1;
                 return Ok(&self.bytes[start..self.at - 1]);
@@ -123,14 +123,14 @@ impl<'a> Scanner<'a> {
         }
     }
 
-    fn pass_nested(&mut self) -> Result<(), Stop> {
+    fn pass_nested(&mut self) -> Result<(), ScanError> {
         let mut depth = 0;
         loop {
-            let byte = *self.bytes.get(self.at).ok_or(Stop::Short)?;
+            let byte = *self.bytes.get(self.at).ok_or(ScanError::Short)?;
             self.at += 1;
             match byte {
                 b'"' => drop(self.rest_of_string()?),
-                b'{' | b'[' if depth == MAX_DEPTH => return Err(Stop::TooDeep),
+                b'{' | b'[' if depth == MAX_DEPTH => return Err(ScanError::TooDeep),
                 b'{' | b'[' => depth += 1,
                 b'}' | b']' if depth == 1 => return Ok(()),
                 b'}' | b']' => depth -= 1,
@@ -140,7 +140,7 @@ impl<'a> Scanner<'a> {
     }
 }
 
-/// Most strings are short names, which end before `memchr` has set itself up.
+/// Searches the first bytes in a plain loop, which is faster than `memchr` for short names.
 #[inline]
 fn quote_or_escape(bytes: &[u8]) -> Option<usize> {
     let (near, far) = bytes.split_at(bytes.len().min(16));
@@ -163,7 +163,7 @@ mod tests {
 
     const OBJECT: &[u8] = br#"{"a": "x\"}", "b": [1, {"c": "]"}], "d": inf, "e": -1.5e3 }"#;
 
-    fn values(bytes: &[u8]) -> Result<Vec<String>, Stop> {
+    fn values(bytes: &[u8]) -> Result<Vec<String>, ScanError> {
         let mut values = Vec::new();
         Scanner::new(bytes).members(|scanner, _| {
             values.push(unescaped(scanner.value()?).into_owned());
@@ -180,7 +180,7 @@ mod tests {
     #[test]
     fn every_cut_asks_for_more() {
         for length in 0..OBJECT.len() {
-            assert_eq!(values(&OBJECT[..length]), Err(Stop::Short), "{length}");
+            assert_eq!(values(&OBJECT[..length]), Err(ScanError::Short), "{length}");
         }
     }
 }

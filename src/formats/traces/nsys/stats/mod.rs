@@ -17,7 +17,7 @@ const CHUNK: u64 = 64 << 10;
 pub fn recognise(head: &[u8]) -> bool {
     let has = |text: &str| memmem::find(head, text.as_bytes()).is_some();
     let lower = head.to_ascii_lowercase();
-    // Splitting every line of every other CSV is not worth it.
+    // A quick test first, to spare other CSV files the slow search for a header.
     let may_have_header =
         ["api", "corr", "total"].iter().any(|word| memmem::find(&lower, word.as_bytes()).is_some());
     has("Generating SQLite file ")
@@ -56,7 +56,7 @@ pub fn read(mut text: impl BufRead) -> Result<Trace, Failure> {
     }
 }
 
-/// The next stretch of `text`, up to a line's end if one comes soon.
+/// The next chunk of `text`, extended to the end of its last line.
 fn whole_lines(text: &mut impl BufRead) -> Result<Vec<u8>, Failure> {
     let mut chunk = Vec::new();
     let read = text.by_ref().take(CHUNK).read_to_end(&mut chunk);

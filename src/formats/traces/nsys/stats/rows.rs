@@ -12,7 +12,7 @@ use crate::model::{Failure, Moment, Nanos};
 
 const TIMES: [&str; 4] = ["API Start", "API Dur", "Kernel Start", "Kernel Dur"];
 /// How the lines begin that `nsys` prints between reports.
-const CHATTER: [&[u8]; 4] = [b"Processing [", b"Generating ", b"NOTICE:", b"SKIPPED:"];
+const STATUS_LINES: [&[u8]; 4] = [b"Processing [", b"Generating ", b"NOTICE:", b"SKIPPED:"];
 
 pub struct Rows {
     keys: Vec<String>,
@@ -25,7 +25,7 @@ pub struct Rows {
     kernel: Option<usize>,
     numbers: Numbers,
     functions: Functions,
-    /// A graph's kernels each repeat their call.
+    /// The id given to each graph launch, since the report repeats the call for each of its kernels.
     graph_calls: FxHashMap<(u32, i64, Moment), u32>,
     trace: Trace,
 }
@@ -134,7 +134,7 @@ impl Rows {
         Ok(())
     }
 
-    /// From a start in `TIMES` and the duration that follows it.
+    /// Reads the column `TIMES[start]` and the duration that follows it.
     fn span(&mut self, row: &Row, start: usize) -> Result<Span, Failure> {
         let (begins, length) = (self.time(row, start)?, self.time(row, start + 1)?);
         if length < Nanos::ZERO {
@@ -150,7 +150,7 @@ impl Rows {
         let time = self.numbers.nanos(cell, unit);
         let time =
             time.map_err(|bad| row.failure(format_args!("{name} {} {bad}", quoted(cell))))?;
-        // A spreadsheet saves long numbers as it shows them.
+        // Spreadsheets save long numbers rounded, as in 1.71E+18.
         let has_exponent = || cell.iter().any(|byte| byte.eq_ignore_ascii_case(&b'e'));
         if which.is_multiple_of(2) && has_exponent() && self.numbers.is_coarse(cell, unit) {
             let cell = quoted(cell);
@@ -196,5 +196,5 @@ fn begins_other_report(row: &Row, after_empty_line: bool) -> bool {
     let is_header = || {
         row.width() > 1 && row.cells().all(|cell| cell.first().is_some_and(u8::is_ascii_alphabetic))
     };
-    CHATTER.iter().any(|start| first.starts_with(start)) || after_empty_line && is_header()
+    STATUS_LINES.iter().any(|start| first.starts_with(start)) || after_empty_line && is_header()
 }

@@ -1,4 +1,5 @@
-//! Makes the events around a lost block a sound stream again. Until a loss it changes nothing.
+//! Restores the run, machine and segment events of a lost block, so that the stream stays valid.
+//! An undamaged stream passes unchanged.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
@@ -9,23 +10,23 @@ use crate::model::{
 };
 
 #[derive(Clone, Default)]
-pub struct Mender {
+pub struct Recovery {
     pub ready: VecDeque<Event>,
-    /// What a reminder after the latest loss says.
-    spare: Option<Context>,
-    introduced: bool,
+    /// The context in the first reminder after the latest loss.
+    next_reminder: Option<Context>,
+    run_sent: bool,
     machine: Option<Box<Machine>>,
     started: BTreeSet<SegmentId>,
-    /// How far each open segment is known.
+    /// The latest time read in each open segment.
     open: BTreeMap<SegmentId, Moment>,
     /// The open segments that have had no sample since a loss.
     interrupted: BTreeSet<SegmentId>,
 }
 
-impl Mender {
+impl Recovery {
     /// Some events could not be read. `reminder` is the next one in the file.
-    pub fn expect_holes(&mut self, reminder: Context, source: SourceKind) {
-        if !self.introduced {
+    pub fn prepare_for_loss(&mut self, reminder: Context, source: SourceKind) {
+        if !self.run_sent {
             let unknown =
                 || RunInfo { version: "unknown".into(), ..RunInfo::new(source, None, None) };
             self.pass(Event::Run(reminder.run.clone().unwrap_or_else(unknown)));
@@ -33,15 +34,15 @@ impl Mender {
         if let Some(machine) = reminder.machine.clone().filter(|_| self.machine.is_none()) {
             self.pass(Event::System(SystemEvent::Machine(machine)));
         }
-        self.spare = Some(reminder);
+        self.next_reminder = Some(reminder);
     }
 
-    /// Samples were lost too: the time until the next ones must not look like a quiet stretch.
+    /// Marks a gap in every open segment, so that lost samples do not look like time without stalls.
     pub fn interrupt(&mut self) {
         self.interrupted = self.open.keys().copied().collect();
     }
 
-    /// Makes up for the starts, the ends and the machine that `reminder` shows to be missing.
+    /// Adds the starts, the ends and the machine that `reminder` shows to be missing.
     pub fn catch_up(&mut self, reminder: Context) {
         let ended = self.open.iter().filter(|(id, _)| !reminder.segments.contains_key(id));
         let ends: Vec<_> = ended.map(|(&segment, &at)| Event::SegmentEnd { segment, at }).collect();
@@ -54,8 +55,8 @@ impl Mender {
 
     pub fn pass(&mut self, event: Event) {
         match &event {
-            Event::Run(_) if self.introduced => return,
-            Event::Run(_) => self.introduced = true,
+            Event::Run(_) if self.run_sent => return,
+            Event::Run(_) => self.run_sent = true,
             Event::System(SystemEvent::Machine(machine)) => self.machine = Some(machine.clone()),
             Event::SegmentStart(start) => {
                 self.started.insert(start.id);
@@ -83,11 +84,13 @@ impl Mender {
         *known = samples.last().and_then(Sample::ends).map_or(*known, |ends| ends.max(*known));
     }
 
-    /// With no reminder left, the segment's device and knobs are unknown.
+    /// Starts a segment whose start was lost. Without a reminder, its device and knobs are unknown.
     fn ensure_started(&mut self, id: SegmentId, at: Moment) {
-        if let Some(spare) = self.spare.as_mut().filter(|_| !self.started.contains(&id)) {
+        if let Some(next_reminder) =
+            self.next_reminder.as_mut().filter(|_| !self.started.contains(&id))
+        {
             let unknown = || Box::new(SegmentStart { id, at, ..SegmentStart::default() });
-            let start = spare.segments.remove(&id).unwrap_or_else(unknown);
+            let start = next_reminder.segments.remove(&id).unwrap_or_else(unknown);
             self.restore(start);
         }
     }

@@ -9,7 +9,7 @@ use tempfile::TempDir;
 use super::advice;
 use crate::model::Failure;
 
-/// It is removed when it is dropped.
+/// A temporary folder, removed when it is dropped.
 pub fn folder() -> Result<TempDir, Failure> {
     tempfile::Builder::new().prefix("gpulat-").tempdir().map_err(unwritable)
 }

@@ -1,4 +1,4 @@
-//! Takes off gzip and turns UTF-16 into UTF-8. Anything else passes unchanged.
+//! Decompresses gzip and turns UTF-16 into UTF-8. Anything else passes unchanged.
 
 use std::io::{self, BufRead, BufReader, Cursor, ErrorKind, Read};
 
@@ -12,7 +12,7 @@ use crate::model::Failure;
 const HEAD_BYTES: usize = 64 * 1024;
 const MAX_GZIP_LAYERS: usize = 2;
 
-/// Containers that we do not open, by their first bytes, and the way out.
+/// Containers that gpulat does not open: their magic bytes, and what to tell the user.
 const FOREIGN: [(&[u8], &str); 7] = [
     (b"PK\x03\x04", "a zip archive or a workbook. Unzip it, or save the sheet as CSV"),
     (b"\xd0\xcf\x11\xe0", "an Excel workbook. Save the sheet as CSV"),
@@ -25,7 +25,7 @@ const FOREIGN: [(&[u8], &str); 7] = [
 
 type Bytes = Box<dyn Read + Send>;
 
-pub struct Unpacked {
+pub struct Decoded {
     /// The first 64 KiB of what `reader` gives.
     pub head: Vec<u8>,
     pub reader: Box<dyn BufRead + Send>,
@@ -33,7 +33,7 @@ pub struct Unpacked {
     pub unchanged: bool,
 }
 
-pub fn unpack(bytes: Bytes) -> Result<Unpacked, Failure> {
+pub fn decode(bytes: Bytes) -> Result<Decoded, Failure> {
     let (mut head, mut bytes) = peek(bytes)?;
     let mut layers = 0;
     while head.starts_with(b"\x1f\x8b") {
@@ -53,10 +53,10 @@ pub fn unpack(bytes: Bytes) -> Result<Unpacked, Failure> {
         (head, bytes) = peek(Box::new(decoder))?;
     }
     let reader = Box::new(BufReader::with_capacity(HEAD_BYTES, bytes));
-    Ok(Unpacked { head, reader, unchanged: layers == 0 && encoding.is_none() })
+    Ok(Decoded { head, reader, unchanged: layers == 0 && encoding.is_none() })
 }
 
-/// Words an error from a reader that [`unpack`] made.
+/// The message for an error from a reader that [`decode`] made.
 pub fn read_failure(error: &io::Error) -> Failure {
     Failure::input(match error.kind() {
         ErrorKind::UnexpectedEof => "its gzip data is cut short. Copy the file again".to_owned(),
@@ -72,13 +72,13 @@ fn peek(mut bytes: Bytes) -> Result<(Vec<u8>, Bytes), Failure> {
     let read = bytes.by_ref().take(HEAD_BYTES as u64).read_to_end(&mut head);
     read.map_err(|error| read_failure(&error))?;
     let again = Cursor::new(head.clone());
-    // A terminal would wait for a second end of file.
+    // Input that has ended is not read again: a terminal would wait for a second Ctrl-D.
     let whole: Bytes =
         if head.len() < HEAD_BYTES { Box::new(again) } else { Box::new(again.chain(bytes)) };
     Ok((head, whole))
 }
 
-/// By the byte order mark, or by the zero byte that UTF-16 puts beside each ASCII letter.
+/// Detects the encoding by the byte order mark, or by the zero byte that UTF-16 puts beside each ASCII letter.
 fn encoding(head: &[u8]) -> Option<&'static Encoding> {
     match head {
         [1..=127, 0, 1..=127, 0, 1..=127, 0, ..] => Some(UTF_16LE),

@@ -1,4 +1,4 @@
-//! Keeps a part of an event stream: some segments, some devices or a stretch of time.
+//! Keeps a part of an event stream: some segments, some devices or a range of time.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
@@ -7,12 +7,12 @@ use crate::model::system::SystemEvent;
 use crate::model::trace::TraceFilter;
 use crate::model::{Event, Failure, Moment, Sample, SegmentId, SegmentStart};
 
-/// An empty set keeps them all.
+/// Keeps the given segments, or all if the set is empty.
 pub fn only_segments(events: Events, segments: BTreeSet<SegmentId>) -> Events {
     if segments.is_empty() {
         return events;
     }
-    Box::new(Narrowed::new(events, TraceFilter::default(), segments))
+    Box::new(Filtered::new(events, TraceFilter::default(), segments))
 }
 
 /// For an input that is no profiler trace: it has times and perhaps devices, but no names.
@@ -26,15 +26,15 @@ pub fn filtered(events: Events, filter: &TraceFilter, format: &str) -> Result<Ev
     if *filter == TraceFilter::default() {
         return Ok(events);
     }
-    Ok(Box::new(Narrowed::new(events, filter.clone(), BTreeSet::new())))
+    Ok(Box::new(Filtered::new(events, filter.clone(), BTreeSet::new())))
 }
 
-struct Narrowed {
-    /// Until they end.
+struct Filtered {
+    /// `None` once the input has ended.
     events: Option<Events>,
     filter: TraceFilter,
     segments: BTreeSet<SegmentId>,
-    /// Wanted segments that began before the stretch, until they reach into it.
+    /// Wanted segments that began before `--from`. Each starts with its first sample after it.
     early: BTreeMap<SegmentId, Box<SegmentStart>>,
     kept: BTreeSet<SegmentId>,
     ready: VecDeque<Event>,
@@ -45,7 +45,7 @@ struct Narrowed {
     last_segment: SegmentId,
 }
 
-impl Narrowed {
+impl Filtered {
     fn new(events: Events, filter: TraceFilter, segments: BTreeSet<SegmentId>) -> Self {
         Self {
             events: Some(events),
@@ -61,7 +61,7 @@ impl Narrowed {
         }
     }
 
-    fn sift(&mut self, mut event: Event) {
+    fn apply(&mut self, mut event: Event) {
         let until = self.filter.to.unwrap_or(Moment(i64::MAX));
         let keep = match &mut event {
             Event::SegmentStart(start) => self.start(start),
@@ -121,7 +121,7 @@ impl Narrowed {
         keep
     }
 
-    fn complaint(&self) -> Option<Failure> {
+    fn empty_result_error(&self) -> Option<Failure> {
         let missing = self.filter.devices.iter().find(|index| !self.devices_seen.contains(index));
         Some(Failure::input(if let Some(id) = self.segments.difference(&self.kept).next() {
             format!("there is no segment {}: the last is {}", id.0, self.last_segment.0)
@@ -141,16 +141,16 @@ impl Narrowed {
     }
 }
 
-impl Iterator for Narrowed {
+impl Iterator for Filtered {
     type Item = Result<Event, Failure>;
 
     fn next(&mut self) -> Option<Self::Item> {
         while self.ready.is_empty() {
             match self.events.as_mut()?.next() {
-                Some(Ok(event)) => self.sift(event),
+                Some(Ok(event)) => self.apply(event),
                 last => {
                     self.events = None;
-                    return last.or_else(|| self.complaint().map(Err));
+                    return last.or_else(|| self.empty_result_error().map(Err));
                 }
             }
         }

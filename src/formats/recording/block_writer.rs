@@ -1,21 +1,21 @@
-//! Lays sealed payloads out as a file, with reminders between them.
+//! Writes payloads as numbered blocks. Reminder blocks between them repeat the [`Context`].
 
 use std::sync::Arc;
 
 use super::Packed;
-use super::block::{BlockType, Frame, MAGIC, VERSION};
+use super::block::{BlockInfo, BlockType, MAGIC, VERSION};
 use super::context::Context;
-use super::payload::Draft;
+use super::payload::PayloadBuilder;
 use crate::model::{Event, SourceKind};
 
-/// After a change, reminders come before these blocks, and then ever so often. So a burst of
-/// damage leaves one, and they cost next to nothing in the long run.
+/// After the context changes, a reminder precedes these blocks and then every `REMIND_EVERY`th.
+/// The spacing lets one survive a burst of damage, at little cost in a long file.
 const REMIND_FIRST: [u32; 3] = [1, 4, 16];
 pub(super) const REMIND_EVERY: u32 = 64;
 
 #[derive(Clone)]
-pub struct Framer {
-    /// The next block's.
+pub struct BlockWriter {
+    /// The number of the next block.
     number: u32,
     started: bool,
     source: SourceKind,
@@ -23,7 +23,7 @@ pub struct Framer {
     blocks_since_change: u32,
 }
 
-impl Default for Framer {
+impl Default for BlockWriter {
     fn default() -> Self {
         Self {
             number: 0,
@@ -35,7 +35,7 @@ impl Default for Framer {
     }
 }
 
-impl Framer {
+impl BlockWriter {
     pub fn events(&mut self, packed: &Packed, file: &mut Vec<u8>) {
         self.source = packed.source;
         if !Arc::ptr_eq(&self.context, &packed.before) {
@@ -46,7 +46,7 @@ impl Framer {
         let age = self.blocks_since_change;
         let is_due = REMIND_FIRST.contains(&age) || age.is_multiple_of(REMIND_EVERY);
         if is_due && self.context.run.is_some() {
-            let reminder = Draft::of(Context::clone(&self.context).into_events());
+            let reminder = PayloadBuilder::of(Context::clone(&self.context).into_events());
             self.block(BlockType::REMINDER, &reminder.deflate(), file);
         }
         self.block(BlockType::EVENTS, &packed.payload, file);
@@ -61,7 +61,7 @@ impl Framer {
     /// `early` tells whoever reads the file why it ends before the run did.
     pub fn end(&mut self, early: Option<&str>, file: &mut Vec<u8>) {
         if let Some(text) = early {
-            let warning = Draft::of([Event::Warning { text: text.to_owned() }]);
+            let warning = PayloadBuilder::of([Event::Warning { text: text.to_owned() }]);
             self.block(BlockType::EVENTS, &warning.deflate(), file);
         }
         self.block(BlockType::END, &[], file);
@@ -72,7 +72,7 @@ impl Framer {
             file.extend(MAGIC);
             file.extend(VERSION.to_le_bytes());
         }
-        Frame { block_type, source: self.source, number: self.number }.write(payload, file);
+        BlockInfo { block_type, source: self.source, number: self.number }.write(payload, file);
         self.number = self.number.wrapping_add(1);
     }
 }

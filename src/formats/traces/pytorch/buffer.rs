@@ -2,14 +2,14 @@
 
 use std::io::Read;
 
-use super::scanner::{MAX_DEPTH, Scanner, Stop};
+use super::scanner::{MAX_DEPTH, ScanError, Scanner};
 use crate::formats::traces::advice;
 use crate::model::Failure;
 
 const CHUNK: usize = 256 << 10;
 const MAX_ITEM_MIB: usize = 16;
 
-pub struct Window<R> {
+pub struct Buffer<R> {
     reader: R,
     bytes: Vec<u8>,
     /// How many of `bytes` have been dealt with.
@@ -18,16 +18,16 @@ pub struct Window<R> {
     lines: usize,
 }
 
-impl<R: Read> Window<R> {
+impl<R: Read> Buffer<R> {
     pub fn new(reader: R) -> Self {
         Self { reader, bytes: Vec::new(), used: 0, lines: 0 }
     }
 
-    /// Scans one item. `scan` starts again whenever the item reaches past the window.
+    /// Scans one item. `scan` starts again whenever the item reaches past the buffer.
     #[inline]
     pub fn next<T>(
         &mut self,
-        mut scan: impl FnMut(&mut Scanner) -> Result<T, Stop>,
+        mut scan: impl FnMut(&mut Scanner) -> Result<T, ScanError>,
     ) -> Result<T, Failure> {
         loop {
             let mut scanner = Scanner::new(&self.bytes[self.used..]);
@@ -38,12 +38,12 @@ impl<R: Read> Window<R> {
                     self.used += reached;
                     return Ok(item);
                 }
-                Err(Stop::Short) => {
+                Err(ScanError::Short) => {
                     self.extend()?;
                     continue;
                 }
-                Err(Stop::Expected(what)) => format!("expected {what}"),
-                Err(Stop::TooDeep) => format!("JSON may nest {MAX_DEPTH} levels deep at most"),
+                Err(ScanError::Expected(what)) => format!("expected {what}"),
+                Err(ScanError::TooDeep) => format!("JSON may nest {MAX_DEPTH} levels deep at most"),
             };
             return Err(self.broken(reached, &problem));
         }
@@ -56,7 +56,7 @@ impl<R: Read> Window<R> {
         if self.bytes.len() >= MAX_ITEM_MIB << 20 {
             return Err(self.broken(0, &format!("one event may take {MAX_ITEM_MIB} MiB at most")));
         }
-        // Doubling keeps the work on a long item in proportion to its length.
+        // The buffer doubles, so that rescanning a long item takes linear time.
         let wanted = CHUNK.max(self.bytes.len());
         self.bytes.reserve(wanted);
         match self.reader.by_ref().take(wanted as u64).read_to_end(&mut self.bytes) {
