@@ -11,7 +11,7 @@ __device__ __forceinline__ u64 now() {
 }
 
 // Device memory in which the blocks of one launch agree on its stamps. All zero between launches.
-struct Tally {
+struct GridState {
     u64 inverted_start;
     unsigned finished;
 };
@@ -29,7 +29,7 @@ struct Product {
 };
 
 struct Sgemv : Product {
-    Tally* tally;
+    GridState* grid_state;
     unsigned rows;
     unsigned lane_bits;  // 2^lane_bits threads share a row; at most the whole block
 };
@@ -77,9 +77,9 @@ __device__ __forceinline__ void write_stamps(const Product& job, u64 start) {
 __device__ __forceinline__ void publish(const Sgemv& job, u64 start) {
     if (gridDim.x > 1) {
         __threadfence();
-        if (atomicInc(&job.tally->finished, gridDim.x - 1) != gridDim.x - 1) return;
+        if (atomicInc(&job.grid_state->finished, gridDim.x - 1) != gridDim.x - 1) return;
         if (job.host_reads) __threadfence_system(); else __threadfence();
-        start = ~atomicExch(&job.tally->inverted_start, 0ull);
+        start = ~atomicExch(&job.grid_state->inverted_start, 0ull);
     }
     write_stamps(job, start);
 }
@@ -87,7 +87,7 @@ __device__ __forceinline__ void publish(const Sgemv& job, u64 start) {
 extern "C" __global__ void sgemv(const Sgemv job) {
     const u64 start = now();
     const bool stamped = job.start || job.end;
-    if (stamped && gridDim.x > 1 && threadIdx.x == 0) atomicMax(&job.tally->inverted_start, ~start);
+    if (stamped && gridDim.x > 1 && threadIdx.x == 0) atomicMax(&job.grid_state->inverted_start, ~start);
 
     const unsigned lanes = 1u << job.lane_bits, lane = threadIdx.x & (lanes - 1);
     const unsigned rows_at_once = blockDim.x >> job.lane_bits;

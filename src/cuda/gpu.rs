@@ -16,7 +16,7 @@ pub struct Driver {
 }
 
 impl Driver {
-    /// Call it once: the function table lives as long as the process.
+    /// Loads and initialises the driver. Call it once: the function table is never freed.
     pub fn start() -> Result<Self, Failure> {
         let api: &'static Api = Box::leak(Box::new(Api::load()?));
         let mut count = 0;
@@ -117,7 +117,7 @@ impl Gpu {
         Ok(free as u64)
     }
 
-    /// Unknown before CUDA 12.3.
+    /// Whether this process is a client of MPS. Unknown before CUDA 12.3.
     pub fn is_mps_client(self) -> Option<bool> {
         const MPS_ENABLED: c_int = 133;
         type Query = unsafe extern "C" fn(*mut c_int, c_int, CUdevice) -> u32;
@@ -129,7 +129,7 @@ impl Gpu {
         (status == 0).then_some(value != 0)
     }
 
-    /// Unknown before CUDA 11.7.
+    /// Whether kernels are loaded at their first use. Unknown before CUDA 11.7.
     pub fn loads_lazily(self) -> Option<bool> {
         const LAZY: c_int = 2;
         type Query = unsafe extern "C" fn(*mut c_int) -> u32;

@@ -26,12 +26,12 @@ pub struct Operands {
 pub struct Stamps {
     pub start: DevicePtr,
     pub end: DevicePtr,
-    /// [`Stamps::TALLY_BYTES`] of zeroed device memory, for one launch at a time.
-    pub tally: DevicePtr,
+    /// [`Stamps::GRID_STATE_BYTES`] of zeroed device memory, for one launch at a time.
+    pub grid_state: DevicePtr,
 }
 
 impl Stamps {
-    pub const TALLY_BYTES: usize = 16;
+    pub const GRID_STATE_BYTES: usize = 16;
 }
 
 /// The indices of the 64-bit words through which the host talks with the echo kernel.
@@ -50,7 +50,7 @@ impl Mailbox {
     pub const TIME_BITS: u32 = 48;
 }
 
-/// `sgemv_warp` takes only the fields before `tally`.
+/// `sgemv_warp` takes only the fields before `grid_state`.
 #[repr(C)]
 struct SgemvArguments {
     a: DevicePtr,
@@ -60,7 +60,7 @@ struct SgemvArguments {
     end: DevicePtr,
     columns: u32,
     host_reads: u32,
-    tally: DevicePtr,
+    grid_state: DevicePtr,
     rows: u32,
     lane_bits: u32,
 }
@@ -124,12 +124,12 @@ impl Kernels {
 
     pub fn prepare(&self, operands: &Operands, stamps: Stamps) -> Sgemv {
         let Operands { a, x, y, size, host_reads } = *operands;
-        let Stamps { start, end, tally } = stamps;
+        let Stamps { start, end, grid_state } = stamps;
         let Size { rows, columns } = size;
         let (grid, lanes) = layout(size, self.multiprocessors);
         let (lane_bits, host_reads) = (lanes.ilog2(), host_reads.into());
         let arguments =
-            SgemvArguments { a, x, y, start, end, columns, host_reads, tally, rows, lane_bits };
+            SgemvArguments { a, x, y, start, end, columns, host_reads, grid_state, rows, lane_bits };
         if fits_one_warp(size) {
             let grid = Grid { blocks: 1, threads: rows };
             return Sgemv { kernel: self.sgemv_warp, grid, arguments };
@@ -192,7 +192,7 @@ impl Drop for Kernels {
     }
 }
 
-/// Whether `sgemv_warp` can do it.
+/// Whether the matrix is small enough for the `sgemv_warp` kernel.
 fn fits_one_warp(size: Size) -> bool {
     size.rows <= 32 && size.columns <= 4
 }
@@ -230,7 +230,7 @@ mod tests {
         let takes =
             |kernel: &str, bytes: usize| PTX.contains(&format!("{kernel}_param_0[{bytes}]"));
         assert!(takes("sgemv", size_of::<SgemvArguments>()));
-        assert!(takes("sgemv_warp", std::mem::offset_of!(SgemvArguments, tally)));
+        assert!(takes("sgemv_warp", std::mem::offset_of!(SgemvArguments, grid_state)));
     }
 
     #[test]

@@ -30,7 +30,7 @@ impl Stream {
         unsafe { self.gpu.api.cuStreamSynchronize(self.handle) }
     }
 
-    /// Also the way to hear of a fault in earlier work.
+    /// Whether all work is done. It also returns the error of a kernel that has faulted.
     pub fn is_idle(&self) -> CudaResult<bool> {
         // SAFETY: we own the stream.
         match unsafe { self.gpu.api.cuStreamQuery(self.handle) } {

@@ -35,9 +35,36 @@ pub fn counted(count: u64, one: &str, many: &str) -> String {
     format!("{} {}", grouped(count), if count == 1 { one } else { many })
 }
 
+/// Reads a list of cores or GPUs as Linux writes it, such as "2,4-7": sorted, without repeats.
+pub fn index_list(text: &str) -> Option<Vec<u16>> {
+    let mut ranges = Vec::new();
+    for part in text.split(',') {
+        let (first, last) = part.split_once('-').unwrap_or((part, part));
+        let (first, last): (u16, u16) = (first.trim().parse().ok()?, last.trim().parse().ok()?);
+        ranges.push((first <= last).then_some((first, last))?);
+    }
+    ranges.sort_unstable();
+    let mut list: Vec<u16> = Vec::new();
+    for (first, last) in ranges {
+        let listed = list.last().copied();
+        if listed < Some(last) {
+            list.extend(listed.map_or(first, |listed| first.max(listed + 1))..=last);
+        }
+    }
+    Some(list)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn lists_take_ranges_and_drop_repeats() {
+        assert_eq!(index_list("4-6, 2,5"), Some(vec![2, 4, 5, 6]));
+        for bad in ["", "1,", "3-1", "-1", "x", "0-4294967295"] {
+            assert_eq!(index_list(bad), None, "{bad}");
+        }
+    }
 
     #[test]
     fn escape_sequences_stay_text() {

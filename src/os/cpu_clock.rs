@@ -13,7 +13,7 @@ impl CpuClock {
         (status == 0).then_some(Self(clock))
     }
 
-    /// Of all its threads together. Absent once the process is gone.
+    /// The CPU time of all the process's threads together. Absent once the process is gone.
     pub fn used(self) -> Option<Nanos> {
         let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
         // SAFETY: the pointer is to a live local of the right type; a stale clock only fails.

@@ -22,7 +22,7 @@ pub fn take_stdout() -> io::Result<File> {
 
 /// Sets the name that `top` shows. Call it on the main thread.
 pub fn name_process(name: &CStr) {
-    // The name is a courtesy, and nothing depends on it.
+    // Nothing depends on the name, so a failure is ignored.
     let _ = rustix::thread::set_name(name);
 }
 

@@ -50,6 +50,6 @@ pub fn run_first_in_first_out(priority: u8) -> Result<(), Failure> {
 
 /// By default the kernel may end a sleep 50 µs late on purpose, which would read as latency.
 pub fn wake_on_time() {
-    // Without it sleeps are only less exact.
+    // A failure only makes sleeps less exact.
     let _ = set_current_timer_slack(NonZeroU64::new(1));
 }

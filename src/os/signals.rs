@@ -28,7 +28,7 @@ impl Interrupt {
     }
 
     /// Sleeps until `remaining` says zero or a signal comes. It wakes as seldom as it can, since
-    /// wake-ups are evidence to whoever watches this process.
+    /// another gpulat finds culprits by their wake-ups.
     pub fn sleep(&self, remaining: impl Fn() -> Duration) {
         // Another thread may take the signal, and then this one is not woken.
         const LONGEST: Duration = Duration::from_secs(1);

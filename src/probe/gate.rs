@@ -1,4 +1,4 @@
-//! Lets a crew's threads run, holds them, or sends them home.
+//! Pauses, resumes and ends the threads of a group.
 
 use std::sync::atomic::{AtomicU8, AtomicUsize, Ordering::SeqCst};
 use std::thread;
@@ -7,62 +7,63 @@ use crate::model::{Moment, Pacing};
 use crate::os::Clock;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Order {
-    Hold,
+pub enum GateState {
+    Pause,
     Run,
     Quit,
 }
 
-/// Whoever changes the order must unpark the threads.
+/// Whoever changes the state must unpark the threads.
 #[derive(Debug, Default)]
 pub struct Gate {
-    order: AtomicU8,
-    resting: AtomicUsize,
-    retired: AtomicUsize,
+    state: AtomicU8,
+    paused: AtomicUsize,
+    finished: AtomicUsize,
 }
 
 impl Gate {
-    pub fn order(&self, order: Order) {
-        self.order.store(order as u8, SeqCst);
+    pub fn set(&self, state: GateState) {
+        self.state.store(state as u8, SeqCst);
     }
 
     #[inline]
     pub fn is_open(&self) -> bool {
-        self.is(Order::Run)
+        self.is(GateState::Run)
     }
 
-    /// Waits while the gate holds. False means quit.
+    /// Blocks while the gate is paused. False means quit.
     pub fn pass(&self) -> bool {
-        // The order is read again after waking, since a thread that counts as resting must not
-        // slip through a gate that was opened and shut at once.
-        while self.is(Order::Hold) {
-            self.resting.fetch_add(1, SeqCst);
-            while self.is(Order::Hold) {
+        // The state is read again after waking: if the gate was opened and paused at once, a thread
+        // that was counted as paused must not get through.
+        while self.is(GateState::Pause) {
+            self.paused.fetch_add(1, SeqCst);
+            while self.is(GateState::Pause) {
                 thread::park();
             }
-            self.resting.fetch_sub(1, SeqCst);
+            self.paused.fetch_sub(1, SeqCst);
         }
-        !self.is(Order::Quit)
+        !self.is(GateState::Quit)
     }
 
-    /// A thread whose work is done keeps its memory until all quit: freeing would stall the rest.
-    pub fn retire(&self) {
-        self.retired.fetch_add(1, SeqCst);
-        while !self.is(Order::Quit) {
+    /// Blocks a thread whose work is done until all quit. Freeing its memory sooner would stall the
+    /// others' launches.
+    pub fn finish(&self) {
+        self.finished.fetch_add(1, SeqCst);
+        while !self.is(GateState::Quit) {
             thread::park();
         }
     }
 
-    pub fn retired(&self) -> usize {
-        self.retired.load(SeqCst)
+    pub fn finished(&self) -> usize {
+        self.finished.load(SeqCst)
     }
 
     /// How many threads are certainly off the GPU.
     pub fn idle(&self) -> usize {
-        self.resting.load(SeqCst) + self.retired()
+        self.paused.load(SeqCst) + self.finished()
     }
 
-    /// Returns the first reading at or after `due`, or nothing if the gate shuts before.
+    /// Returns the first clock reading at or after `due`, or nothing if the gate closes before.
     #[inline]
     pub fn wait_until(&self, due: Moment, pacing: Pacing, clock: Clock) -> Option<Moment> {
         while self.is_open() {
@@ -79,7 +80,7 @@ impl Gate {
     }
 
     #[inline]
-    fn is(&self, order: Order) -> bool {
-        self.order.load(SeqCst) == order as u8
+    fn is(&self, state: GateState) -> bool {
+        self.state.load(SeqCst) == state as u8
     }
 }

@@ -4,9 +4,9 @@ use std::io::{self, Read, Write};
 use std::process::Child;
 use std::sync::Arc;
 
-use super::crew::{Crew, Task};
-use super::gate::{Gate, Order};
-use super::launcher::{ALLOCATOR_COMMAND, own_command};
+use super::thread_group::{ThreadGroup, Task};
+use super::gate::{Gate, GateState};
+use super::respawn::{ALLOCATOR_COMMAND, own_command};
 use crate::cuda::{CudaResult, DeviceMemory, DevicePtr, Driver, Gpu, Kernels, Marker, Stream};
 use crate::model::{Failure, Knobs, Load, Nanos, Pacing};
 use crate::os::{self, Clock};
@@ -16,7 +16,7 @@ const LONG_KERNEL: Nanos = Nanos::millis(5);
 const ALLOCATION_BYTES: usize = 16 << 20;
 const ALLOCATION_PAUSE: Nanos = Nanos::millis(40);
 
-/// Streams that each hold a long kernel and one that depends on it. The second blocks the work
+/// Streams that each pause a long kernel and one that depends on it. The second blocks the work
 /// queue behind it, and with it any other stream that shares that connection.
 pub struct BusyStreams {
     streams: Vec<(Stream, Marker)>,
@@ -65,9 +65,9 @@ impl Allocators {
         u64::from(self.threads) * ALLOCATION_BYTES as u64
     }
 
-    pub fn hire(self, crew: &mut Crew, gpu: Gpu, clock: Clock) -> Result<(), Failure> {
+    pub fn spawn(self, group: &mut ThreadGroup, gpu: Gpu, clock: Clock) -> Result<(), Failure> {
         (0..self.threads).try_for_each(|_| {
-            crew.hire("load-alloc", move |_| {
+            group.spawn("load-alloc", move |_| {
                 gpu.bind()?;
                 Ok(Allocator { gpu, clock, pause: self.pause })
             })
@@ -115,15 +115,15 @@ impl Drop for AllocatingProcess {
     }
 }
 
-/// The body of an [`AllocatingProcess`].
+/// The `main` of an [`AllocatingProcess`].
 pub fn allocate_apart(device: u32, threads: u16) -> Result<(), Failure> {
     os::name_process(c"gpulat-alloc");
     let broken = |error| Failure::output(format!("cannot reach the probe: {error}"));
     let mut ready = os::take_stdout().map_err(broken)?;
     let (gpu, clock) = (Driver::start()?.open(device)?, Clock::start());
-    let mut crew = Crew::new(clock, false);
-    Allocators { threads, pause: Nanos::ZERO }.hire(&mut crew, gpu, clock)?;
-    crew.order(Order::Run);
+    let mut group = ThreadGroup::new(clock, false);
+    Allocators { threads, pause: Nanos::ZERO }.spawn(&mut group, gpu, clock)?;
+    group.set(GateState::Run);
     ready.write_all(&[1]).map_err(broken)?;
     io::copy(&mut io::stdin(), &mut io::sink()).map(drop).map_err(broken)
 }

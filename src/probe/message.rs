@@ -61,13 +61,13 @@ impl Outbox {
     }
 }
 
-/// The launch that a thread is in, so that a call that blocks can be shown while it blocks.
-/// It has a cache line to itself.
+/// The launch that a thread is in, so that a call that blocks can be shown while it blocks. It is
+/// aligned to a cache line, so that threads do not slow each other.
 #[derive(Debug, Default)]
 #[repr(align(128))]
-pub struct Flight(AtomicI64);
+pub struct InFlight(AtomicI64);
 
-impl Flight {
+impl InFlight {
     const PHASE_BITS: u32 = 3;
 
     #[inline]
@@ -76,7 +76,7 @@ impl Flight {
     }
 
     #[inline]
-    pub fn land(&self) {
+    pub fn leave(&self) {
         self.0.store(0, Relaxed);
     }
 

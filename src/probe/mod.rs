@@ -4,18 +4,18 @@
 mod child;
 mod clock;
 mod collector;
-mod crew;
+mod thread_group;
 pub mod disturb;
 mod gate;
-mod launcher;
+mod respawn;
 mod load;
 mod message;
-mod room;
-mod station;
+mod memory_check;
+mod gpu_state;
 pub mod wire;
 mod worker;
 mod workload;
 
 pub use child::{GRACE, serve};
-pub use launcher::{ALLOCATOR_COMMAND, CONNECTIONS_VARIABLE, PROBE_COMMAND, own_command};
+pub use respawn::{ALLOCATOR_COMMAND, CONNECTIONS_VARIABLE, PROBE_COMMAND, own_command};
 pub use load::allocate_apart;

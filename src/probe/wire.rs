@@ -8,21 +8,21 @@ use strum::VariantArray;
 use crate::model::{Event, Failure, Moment, Point, Sample, SegmentId};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Frame {
+pub enum Packet {
     Event(Event),
     /// The process is being scheduled, though it has nothing to say.
     Alive,
-    /// The last frame of a probe that cannot go on.
+    /// The last packet of a probe that cannot go on.
     Failed(Failure),
 }
 
 const JSON: u8 = 0;
 const SAMPLES: u8 = 1;
 const SAMPLE_BYTES: usize = 6 * 8 + 2 * 2;
-const LONGEST_FRAME: usize = 64 << 20;
+const LONGEST_PACKET: usize = 64 << 20;
 const ABSENT: i64 = i64::MIN;
 
-impl Frame {
+impl Packet {
     pub fn write(&self, to: &mut impl Write) -> io::Result<()> {
         let (kind, body) = match self {
             Self::Event(Event::Samples { segment, samples }) => (SAMPLES, pack(*segment, samples)),
@@ -38,7 +38,7 @@ impl Frame {
         from.read_exact(&mut head)?;
         let [kind, length @ ..] = head;
         let length = u32::from_le_bytes(length) as usize;
-        if length > LONGEST_FRAME {
+        if length > LONGEST_PACKET {
             return Err(ErrorKind::InvalidData.into());
         }
         let mut body = vec![0; length];
@@ -87,22 +87,22 @@ mod tests {
     use super::*;
 
     #[test]
-    fn frames_come_back_as_they_were_sent() {
+    fn packets_come_back_as_they_were_sent() {
         let mut partial = Sample::EMPTY;
         partial.set(Point::Due, Moment(7));
         (partial.thread, partial.slot) = (300, 63);
         let samples = vec![Sample::complete([1, 2, 3, 4, 5, 6].map(Moment)), partial];
-        let frames = [
-            Frame::Event(Event::Samples { segment: SegmentId(9), samples }),
-            Frame::Event(Event::Halted { at: Moment(8) }),
-            Frame::Failed(Failure::gpu("gone")),
+        let packets = [
+            Packet::Event(Event::Samples { segment: SegmentId(9), samples }),
+            Packet::Event(Event::Halted { at: Moment(8) }),
+            Packet::Failed(Failure::gpu("gone")),
         ];
         let mut bytes = Vec::new();
-        frames.iter().for_each(|frame| frame.write(&mut bytes).unwrap());
+        packets.iter().for_each(|packet| packet.write(&mut bytes).unwrap());
         let mut reader = bytes.as_slice();
-        for frame in frames {
-            assert_eq!(Frame::read(&mut reader).unwrap(), frame);
+        for packet in packets {
+            assert_eq!(Packet::read(&mut reader).unwrap(), packet);
         }
-        assert!(Frame::read(&mut reader).is_err());
+        assert!(Packet::read(&mut reader).is_err());
     }
 }

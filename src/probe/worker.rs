@@ -4,10 +4,10 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::clock::Calibrator;
-use super::crew::Task;
+use super::thread_group::Task;
 use super::gate::Gate;
-use super::message::{Flight, Message, Outbox, RawSample};
-use super::workload::{Bench, FirstUses, Problem, Rig};
+use super::message::{InFlight, Message, Outbox, RawSample};
+use super::workload::{Resources, FirstUses, Problem, Workload};
 use crate::cuda::{CudaResult, DevicePtr, Gpu, Kernels};
 use crate::model::pacing::Pacer;
 use crate::model::{Failure, Moment, Nanos, Phase, Plan};
@@ -16,13 +16,13 @@ use crate::os::{Clock, scheduling};
 /// The pauses between a device's first calibrations, which find the slope of its clock.
 const FIRST_PAUSES: [Nanos; 5] =
     [Nanos::millis(1), Nanos::millis(3), Nanos::millis(10), Nanos::millis(30), Nanos::millis(50)];
-/// The GPU may have been powered down for a rest this long, and its timer with it.
+/// After a rest this long the GPU may have been powered down, and its timer may have jumped.
 const LONG_REST: Nanos = Nanos::millis(200);
 /// An idle gap from this length on gets a reading of the GPU's clock rate.
-const STUDIED_GAP: Nanos = Nanos::millis(10);
+const CLOCKED_GAP: Nanos = Nanos::millis(10);
 
 /// What a thread needs in order to become a worker.
-pub struct Assignment {
+pub struct WorkerConfig {
     pub plan: Plan,
     pub gpu: Gpu,
     pub kernels: Arc<Kernels>,
@@ -31,46 +31,47 @@ pub struct Assignment {
     pub thread: u16,
     pub core: Option<usize>,
     pub calibrated_since: Option<Moment>,
-    pub flight: Arc<Flight>,
+    pub in_flight: Arc<InFlight>,
     pub outbox: Outbox,
 }
 
 pub struct Worker {
-    rig: Rig,
-    /// The first thread of each device has it.
+    workload: Workload,
+    /// Only the first thread of each device calibrates.
     calibrator: Option<Calibrator>,
     pacer: Pacer,
     rounds_left: u64,
-    /// Since when we have had nothing on the GPU.
+    /// Since when this thread has had nothing on the GPU.
     free: Moment,
-    job: Assignment,
+    config: WorkerConfig,
 }
 
 impl Worker {
-    pub fn new(job: Assignment, first_uses: &mut FirstUses) -> Result<Self, Failure> {
-        let (knobs, gpu, clock) = (&job.plan.knobs, job.gpu, job.clock);
+    pub fn new(config: WorkerConfig, first_uses: &mut FirstUses) -> Result<Self, Failure> {
+        let (knobs, gpu, clock) = (&config.plan.knobs, config.gpu, config.clock);
         gpu.bind()?;
-        let (kernels, problem) = (Arc::clone(&job.kernels), Arc::clone(&job.problem));
-        let bench = Bench { gpu, kernels, problem, cublas: None };
-        let rig = Rig::new(bench, knobs, clock, Arc::clone(&job.flight), first_uses)?;
-        // Only now, so that threads which the driver or cuBLAS starts do not inherit these.
-        job.core.map(scheduling::pin_to).transpose()?;
+        let (kernels, problem) = (Arc::clone(&config.kernels), Arc::clone(&config.problem));
+        let resources = Resources { gpu, kernels, problem, cublas: None };
+        let workload = Workload::new(resources, knobs, clock, Arc::clone(&config.in_flight), first_uses)?;
+        // Pin only after set-up, so that the threads which the driver or cuBLAS starts stay
+        // unpinned.
+        config.core.map(scheduling::pin_to).transpose()?;
         knobs.priority.map(scheduling::run_first_in_first_out).transpose()?;
         scheduling::wake_on_time();
 
-        let since = job.calibrated_since.unwrap_or(clock.now());
+        let since = config.calibrated_since.unwrap_or(clock.now());
         let mut worker = Self {
-            rig,
-            calibrator: (job.thread == 0)
+            workload,
+            calibrator: (config.thread == 0)
                 .then(|| Calibrator::new(gpu, clock, since))
                 .transpose()?,
             pacer: Pacer::new(knobs, fastrand::Rng::new()),
-            rounds_left: job.plan.rounds.unwrap_or(u64::MAX),
+            rounds_left: config.plan.rounds.unwrap_or(u64::MAX),
             free: clock.now(),
-            job,
+            config,
         };
         worker.calibrate()?;
-        if worker.calibrator.is_some() && worker.job.calibrated_since.is_none() {
+        if worker.calibrator.is_some() && worker.config.calibrated_since.is_none() {
             for pause in FIRST_PAUSES {
                 std::thread::sleep(pause.to_duration());
                 worker.calibrate()?;
@@ -81,27 +82,27 @@ impl Worker {
 
     /// The timed loop. It returns when the gate shuts or the rounds are used up.
     fn measure(&mut self, gate: &Gate) -> CudaResult<()> {
-        let (clock, pacing) = (self.job.clock, self.job.plan.knobs.pacing);
-        let studied = self.job.plan.knobs.experiment.idle_gap.is_some_and(|gap| gap >= STUDIED_GAP);
+        let (clock, pacing) = (self.config.clock, self.config.plan.knobs.pacing);
+        let reads_clock_rate = self.config.plan.knobs.experiment.idle_gap.is_some_and(|gap| gap >= CLOCKED_GAP);
         let mut due = self.pacer.first(clock.now(), self.auto_interval());
         while self.rounds_left > 0 {
             self.keep_alive(due, gate)?;
             let Some(submit) = gate.wait_until(due, pacing, clock) else { break };
             let rested = submit - self.free > LONG_REST;
-            self.free = self.rig.round(due, submit)?;
+            self.free = self.workload.round(due, submit)?;
             self.rounds_left -= 1;
 
-            // It goes ahead of the round's samples, which may need it to be placed.
+            // Calibrate before sending the round's samples, whose stamps may need the new fit.
             if let Some(calibrator) = &self.calibrator {
-                let asked = self.job.outbox.signals.recalibrate.load(Relaxed);
-                if rested || studied || asked || self.free >= calibrator.due {
+                let asked = self.config.outbox.signals.recalibrate.load(Relaxed);
+                if rested || reads_clock_rate || asked || self.free >= calibrator.due {
                     self.calibrate()?;
                 }
             }
-            for &sample in &self.rig.samples {
-                self.job
+            for &sample in &self.workload.samples {
+                self.config
                     .outbox
-                    .offer(Message::Sample(RawSample { thread: self.job.thread, ..sample }));
+                    .offer(Message::Sample(RawSample { thread: self.config.thread, ..sample }));
             }
             due = self.pacer.next(due, self.free, self.auto_interval());
         }
@@ -109,12 +110,12 @@ impl Worker {
     }
 
     fn calibrate(&mut self) -> CudaResult<()> {
-        let Assignment { kernels, outbox, flight, clock, .. } = &self.job;
+        let WorkerConfig { kernels, outbox, in_flight, clock, .. } = &self.config;
         if let Some(calibrator) = &mut self.calibrator {
             outbox.signals.recalibrate.store(false, Relaxed);
-            flight.enter(clock.now(), Phase::Queue);
-            self.free = calibrator.run(kernels, self.rig.spare_stream(), outbox)?;
-            flight.land();
+            in_flight.enter(clock.now(), Phase::Queue);
+            self.free = calibrator.run(kernels, self.workload.spare_stream(), outbox)?;
+            in_flight.leave();
         }
         Ok(())
     }
@@ -122,14 +123,14 @@ impl Worker {
     /// Keeps the GPU awake until shortly before `due`, if the knobs ask for it.
     #[inline]
     fn keep_alive(&self, due: Moment, gate: &Gate) -> CudaResult<()> {
-        let Assignment { plan, kernels, clock, .. } = &self.job;
+        let WorkerConfig { plan, kernels, clock, .. } = &self.config;
         let Some(interval) = plan.knobs.experiment.keep_alive else { return Ok(()) };
         let mut next = clock.now() + interval;
         while next + interval / 2 < due
             && gate.wait_until(next, plan.knobs.pacing, *clock).is_some()
         {
-            kernels.stamp(self.rig.spare_stream(), DevicePtr::NULL, false)?;
-            self.rig.spare_stream().synchronize()?;
+            kernels.stamp(self.workload.spare_stream(), DevicePtr::NULL, false)?;
+            self.workload.spare_stream().synchronize()?;
             next = clock.now() + interval;
         }
         Ok(())
@@ -137,7 +138,7 @@ impl Worker {
 
     #[inline]
     fn auto_interval(&self) -> Nanos {
-        Nanos(self.job.outbox.signals.auto_interval.load(Relaxed))
+        Nanos(self.config.outbox.signals.auto_interval.load(Relaxed))
     }
 }
 

@@ -21,7 +21,7 @@ impl Bursts {
         Self { period, length, spread: 0.03, jitter: Nanos::micros(60), offset: Nanos(0), seed: 0 }
     }
 
-    /// Anywhere in each cycle, so that no period shows.
+    /// Bursts that fall anywhere in each cycle, so that no period shows.
     pub const fn irregular(mean_interval: Nanos, length: Nanos) -> Self {
         let jitter = Nanos(mean_interval.0 - 2 * length.0);
         Self { spread: 0.8, jitter, ..Self::every(mean_interval, length) }

@@ -4,7 +4,7 @@ use super::World;
 use super::noise::Noise;
 use crate::model::{Kernel, Knobs, Load, Memory, Nanos, Pacing, Rate, Wait};
 
-/// Medians, but for the waits.
+/// Medians, unless a field says otherwise.
 #[derive(Clone, Copy, Debug)]
 pub struct Costs {
     pub call: Nanos,
@@ -92,7 +92,7 @@ fn lock_wait(world: &World, knobs: &Knobs, device: u32, call: Nanos) -> Nanos {
         Rate::Auto => Rate::AUTO_HERTZ,
         Rate::Hertz(hertz) => hertz,
     };
-    // The length of the line in front of one server, which cannot exceed the other threads.
+    // The mean queue length at the driver's lock (M/M/1), which cannot exceed the other threads.
     let busy = (hertz * held.as_secs_f64()).min(0.999);
     let line = (busy / (1.0 - busy)).min(others);
 

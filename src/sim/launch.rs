@@ -11,7 +11,7 @@ pub struct Conditions {
     pub world: World,
     pub knobs: Knobs,
     pub costs: Costs,
-    pub felt: Vec<Disturbance>,
+    pub active: Vec<Disturbance>,
 }
 
 pub struct Launch {
@@ -45,7 +45,7 @@ impl Conditions {
         }
         let (host_waking, gpu_waking) = self.waking(idle, slept, noise);
         entered += host_waking;
-        for Disturbance { kind, bursts, .. } in &self.felt {
+        for Disturbance { kind, bursts, .. } in &self.active {
             match (kind, bursts.busy_until(entered)) {
                 (Kind::DriverLock, Some(free)) => entered = free,
                 (Kind::ContextInCall, Some(free)) => {
@@ -60,7 +60,7 @@ impl Conditions {
         if costs.stream_wait > Nanos::ZERO {
             start += costs.stream_wait.scaled(noise.between(0.3, 1.0));
         }
-        for Disturbance { kind, bursts, .. } in &self.felt {
+        for Disturbance { kind, bursts, .. } in &self.active {
             let free = match kind {
                 Kind::Context => bursts.busy_until(start),
                 Kind::Saturation => Some(start + self.world.platform.time_slice),
@@ -113,7 +113,7 @@ impl Conditions {
 
     /// The first instant from `at` on at which the thread is allowed to run.
     fn on_cpu(&self, at: Moment) -> Moment {
-        self.felt.iter().fold(at, |at, Disturbance { kind, bursts, .. }| match kind {
+        self.active.iter().fold(at, |at, Disturbance { kind, bursts, .. }| match kind {
             Kind::Preemption | Kind::Quota | Kind::RtThrottle => {
                 bursts.busy_until(at).unwrap_or(at)
             }

@@ -1,13 +1,13 @@
 //! A seeded stand-in for the GPU and the machine, behind the same events.
 //!
 //! A [`Scenario`] names a [`World`]: a platform's costs and whatever disturbs it. Each submitting
-//! thread is a lane that draws its launches from those. The same seed gives the same events,
-//! however time is cut into steps.
+//! thread draws its launches from those. The same seed gives the same events, however time is cut
+//! into steps.
 
 mod bursts;
 mod cold;
 mod costs;
-mod lane;
+mod thread;
 mod launch;
 mod machine;
 mod monitor;
@@ -18,7 +18,7 @@ mod segment;
 mod simulator;
 #[cfg(test)]
 mod tests;
-mod watch;
+mod activity;
 mod world;
 
 pub use platform::Platform;

@@ -9,7 +9,7 @@ impl Noise {
         Self(fastrand::Rng::with_seed(seed))
     }
 
-    /// A stream of its own, so that how much one user draws does not change another's numbers.
+    /// An independent generator, so that how much one user draws does not change another's numbers.
     pub fn fork(&mut self) -> Self {
         Self(self.0.fork())
     }

@@ -45,7 +45,7 @@ pub struct Platform {
     pub locked_share: f64,
     /// What each thread that allocates without a pause adds to a launch call.
     pub alloc_cost: Nanos,
-    /// The share of that which reaches calls to another GPU of the same process.
+    /// The share of that which affects calls to another GPU of the same process.
     pub cross_device_share: f64,
     /// What loading cuBLAS's kernels costs: at first use if lazy, with the handle if eager.
     pub library_load: Nanos,

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use super::lane::Lane;
+use super::thread::SubmitThread;
 use super::launch::Conditions;
 use super::noise::Noise;
 use crate::model::pacing::Governor;
@@ -19,11 +19,11 @@ pub struct Segment {
     began: Moment,
     deadline: Option<Moment>,
     rounds: Option<u64>,
-    lanes: Vec<Lane>,
+    threads: Vec<SubmitThread>,
     /// The end of the latest round that was handed over.
     latest: Moment,
     next_calibration: Moment,
-    blocked_told: Moment,
+    blocked_reported_at: Moment,
     governor: Governor,
     noise: Noise,
 }
@@ -39,14 +39,14 @@ impl Segment {
         let threads = 0..conditions.knobs.threads.max(1);
         Self {
             id,
-            lanes: threads.map(|thread| Lane::new(thread, at, &conditions, noise.fork())).collect(),
+            threads: threads.map(|thread| SubmitThread::new(thread, at, &conditions, noise.fork())).collect(),
             conditions,
             began: at,
             deadline: plan.duration.map(|duration| at + duration),
             rounds: plan.rounds,
             latest: at,
             next_calibration: at,
-            blocked_told: at,
+            blocked_reported_at: at,
             governor: Governor::default(),
             noise,
         }
@@ -55,19 +55,19 @@ impl Segment {
     /// Returns when the segment ended, once it has.
     pub fn advance(&mut self, until: Moment, events: &mut Vec<Event>) -> Option<Moment> {
         let (segment, mut samples) = (self.id, Vec::new());
-        // In order of time, since the lanes share the governor.
+        // In order of time, since the threads share the governor.
         let mut next: BinaryHeap<_> = self
-            .lanes
+            .threads
             .iter()
             .enumerate()
-            .map(|(index, lane)| Reverse((lane.done, index)))
+            .map(|(index, thread)| Reverse((thread.done, index)))
             .collect();
         while let Some(Reverse((mut free, index))) = next.pop().filter(|next| next.0.0 <= until) {
-            if !self.has_work(&self.lanes[index]) {
+            if !self.has_work(&self.threads[index]) {
                 continue;
             }
             let (first, was_backing_off) = (samples.len(), self.governor.backing_off);
-            self.lanes[index].hand_over(&mut samples);
+            self.threads[index].take_round(&mut samples);
             let knobs = &self.conditions.knobs;
             samples[first..].iter().for_each(|sample| self.governor.observe(sample, knobs));
             self.latest = self.latest.max(free);
@@ -80,19 +80,19 @@ impl Segment {
                 events.push(Event::Backoff { segment, at: free, active });
             }
             if calibrates {
-                free = self.calibrate(free, self.lanes[index].idle, events);
+                free = self.calibrate(free, self.threads[index].idle, events);
             }
-            self.lanes[index].draw(&self.conditions, free, &self.governor);
-            next.push(Reverse((self.lanes[index].done, index)));
+            self.threads[index].draw(&self.conditions, free, &self.governor);
+            next.push(Reverse((self.threads[index].done, index)));
         }
         if !samples.is_empty() {
             events.push(Event::Samples { segment, samples });
         }
-        self.tell_blocked(until, events);
+        self.report_blocked(until, events);
 
-        let out_of_rounds = self.lanes.iter().all(|lane| Some(lane.rounds) == self.rounds);
+        let out_of_rounds = self.threads.iter().all(|thread| Some(thread.rounds) == self.rounds);
         let end = self.deadline.filter(|_| !out_of_rounds).unwrap_or(self.latest).max(self.latest);
-        (end <= until && !self.lanes.iter().any(|lane| self.has_work(lane))).then_some(end)
+        (end <= until && !self.threads.iter().any(|thread| self.has_work(thread))).then_some(end)
     }
 
     pub fn resume(&mut self, halted: Moment, now: Moment, events: &mut Vec<Event>) {
@@ -102,18 +102,18 @@ impl Segment {
             to: now,
             reason: GapReason::Halt,
         });
-        for lane in &mut self.lanes {
-            lane.due = now;
-            lane.draw(&self.conditions, now, &self.governor);
+        for thread in &mut self.threads {
+            thread.due = now;
+            thread.draw(&self.conditions, now, &self.governor);
         }
     }
 
-    fn has_work(&self, lane: &Lane) -> bool {
-        self.rounds.is_none_or(|rounds| lane.rounds < rounds)
-            && self.deadline.is_none_or(|deadline| lane.due < deadline)
+    fn has_work(&self, thread: &SubmitThread) -> bool {
+        self.rounds.is_none_or(|rounds| thread.rounds < rounds)
+            && self.deadline.is_none_or(|deadline| thread.due < deadline)
     }
 
-    /// Returns when it is over.
+    /// Simulates a calibration, and returns the time at which it ends.
     fn calibrate(&mut self, from: Moment, idle: Nanos, events: &mut Vec<Event>) -> Moment {
         let (segment, world) = (self.id, &self.conditions.world);
         let to = from + self.noise.cost(CALIBRATION);
@@ -134,12 +134,12 @@ impl Segment {
         to
     }
 
-    fn tell_blocked(&mut self, at: Moment, events: &mut Vec<Event>) {
-        let working = self.lanes.iter().filter(|lane| self.has_work(lane));
-        if let Some((since, phase)) = working.filter_map(|lane| lane.in_flight(at)).min()
-            && at - since.max(self.blocked_told) >= BLOCKED_AFTER
+    fn report_blocked(&mut self, at: Moment, events: &mut Vec<Event>) {
+        let working = self.threads.iter().filter(|thread| self.has_work(thread));
+        if let Some((since, phase)) = working.filter_map(|thread| thread.in_flight(at)).min()
+            && at - since.max(self.blocked_reported_at) >= BLOCKED_AFTER
         {
-            self.blocked_told = at;
+            self.blocked_reported_at = at;
             events.push(Event::Blocked { segment: self.id, since, at, phase });
         }
     }

@@ -1,8 +1,9 @@
 //! The simulated probe: it obeys commands, and starts and ends segments.
 
+use super::activity::Measured;
 use super::costs::Costs;
 use super::launch::Conditions;
-use super::monitor::{Monitor, Probing};
+use super::monitor::Monitor;
 use super::noise::Noise;
 use super::segment::Segment;
 use super::{Scenario, World, cold};
@@ -13,7 +14,7 @@ use crate::model::{
 /// The id of the first submitting thread, counted from the process's.
 const FIRST_THREAD: u32 = 4;
 
-/// It has no clock of its own, and sends everything but `Event::Run`.
+/// Turns commands into events. The caller advances its time, and sends `Event::Run`.
 pub struct Simulator {
     world: World,
     monitor: Monitor,
@@ -67,7 +68,7 @@ impl Simulator {
     }
 
     pub fn watch_closely(&mut self, wanted: bool) {
-        self.monitor.watch_closely(wanted, self.now);
+        self.monitor.sample_activity(wanted, self.now);
     }
 
     pub fn advance(&mut self, until: Moment, events: &mut Vec<Event>) {
@@ -91,13 +92,13 @@ impl Simulator {
                 end.is_none()
             });
         }
-        let probing = self.running.first().filter(|_| self.halted.is_none());
-        let probing = probing.map(|segment| Probing {
+        let measured = self.running.first().filter(|_| self.halted.is_none());
+        let measured = measured.map(|segment| Measured {
             conditions: &segment.conditions,
             pid: self.pid,
             thread_id: self.pid + FIRST_THREAD,
         });
-        self.monitor.advance(until, &self.world, probing, events);
+        self.monitor.advance(until, &self.world, measured, events);
     }
 
     fn resume(&mut self) {
@@ -120,7 +121,7 @@ impl Simulator {
         if plan.knobs.devices.is_empty() {
             plan.knobs.devices = (0..self.world.platform.gpus).collect();
         }
-        if let Some(reason) = self.objection(&plan.knobs) {
+        if let Some(reason) = self.refusal(&plan.knobs) {
             self.outbox.push(Event::Refused { at: self.now, reason });
             return;
         }
@@ -148,14 +149,14 @@ impl Simulator {
                 notes: note.iter().cloned().collect(),
                 ..SegmentStart::of_probe(knobs.clone())
             };
-            let felt = self.world.felt(knobs, &mut noise);
+            let active = self.world.active(knobs, &mut noise);
             let conditions =
-                Conditions { world: self.world.clone(), knobs: knobs.clone(), costs, felt };
+                Conditions { world: self.world.clone(), knobs: knobs.clone(), costs, active };
             self.starting.push((Segment::new(id, at, &plan, conditions, noise), start));
         }
     }
 
-    fn objection(&self, knobs: &Knobs) -> Option<String> {
+    fn refusal(&self, knobs: &Knobs) -> Option<String> {
         let platform = &self.world.platform;
         let mut devices = knobs.devices.iter().chain(&knobs.experiment.alloc_device);
         if let Some(index) = devices.find(|&&index| index >= platform.gpus) {

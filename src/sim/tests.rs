@@ -136,7 +136,7 @@ fn a_gated_gpu_blocks_the_call_while_it_powers_up() {
 }
 
 #[test]
-fn only_a_close_watch_shows_the_culprit_and_its_decoys() {
+fn only_activity_sampling_shows_the_culprit_and_its_decoys() {
     let mut simulator = Simulator::new(Scenario::Desktop, 1);
     simulator.command(Plan::endless(Knobs::default()).into());
     let woken = |events: Vec<Event>| -> std::collections::BTreeSet<String> {

@@ -16,7 +16,7 @@ pub struct World {
     pub files_hidden: bool,
     /// From this moment the GPU is too hot, and runs at this clock.
     pub throttled: Option<(Moment, f64)>,
-    /// A GPU that starts every kernel this much later than its fellows.
+    /// The index of a GPU that starts every kernel late, and by how much.
     pub late_gpu: Option<(u32, Nanos)>,
     pub preset: Option<Preset>,
 }
@@ -55,7 +55,7 @@ pub struct Actor {
     pub role: Role,
 }
 
-/// A knob without which a scenario would show nothing. It yields to the user's own choice.
+/// A knob without which a scenario would show nothing. The user's own setting takes precedence.
 #[derive(Clone, Copy, Debug)]
 pub enum Preset {
     RealTime,
@@ -101,18 +101,18 @@ impl World {
     }
 
     /// The disturbances that a probe with these knobs suffers.
-    pub(super) fn felt(&self, knobs: &Knobs, noise: &mut Noise) -> Vec<Disturbance> {
-        let mut felt = self.disturbances.clone();
-        felt.retain(|disturbance| disturbance.kind.reaches(knobs));
+    pub(super) fn active(&self, knobs: &Knobs, noise: &mut Noise) -> Vec<Disturbance> {
+        let mut active = self.disturbances.clone();
+        active.retain(|disturbance| disturbance.kind.affects(knobs));
         if knobs.load == Load::Alloc {
             let bursts = Bursts::every(Nanos::millis(40), Nanos::micros(450)).spread(0.3);
-            felt.push(Disturbance {
+            active.push(Disturbance {
                 kind: Kind::DriverLock,
                 bursts: bursts.seeded(noise),
                 by: None,
             });
         }
-        felt
+        active
     }
 
     /// The GPU's clock at `at`, after it has idled for `idle`.
@@ -126,7 +126,7 @@ impl World {
 }
 
 impl Kind {
-    pub(super) fn reaches(self, knobs: &Knobs) -> bool {
+    pub(super) fn affects(self, knobs: &Knobs) -> bool {
         let never_sleeps = knobs.pacing == Pacing::Spin || knobs.rate == Rate::Max;
         match self {
             Self::Preemption => knobs.priority.is_none(),

@@ -1,35 +1,35 @@
-//! Samples the machine while the probe runs, on threads that nobody waits for.
+//! Samples the machine during a measurement, on background threads.
 
 use std::thread;
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, bounded, unbounded};
 
-use super::survey::Survey;
+use super::reader::MachineReader;
 use super::tree::Tree;
-use super::watch::{self, Order as WatchOrder};
+use super::activity::{self, Order as SamplerOrder};
 use crate::model::system::{Machine, SystemEvent};
 use crate::model::{Event, Knobs, Rate, SegmentStart};
 use crate::os::Clock;
 
-/// About a minute of a close watch. Beyond that, a caller that does not drain loses events.
+/// Events that may wait for the caller: about a minute of activity sampling. Later ones are lost.
 const BACKLOG: usize = 512;
 /// Below this rate the GPU may sleep between launches, and asking it anything would wake it.
-const SLEEPY_HERTZ: f64 = 5.0;
+const IDLE_BELOW_HERTZ: f64 = 5.0;
 
-/// Samples the machine until dropped. No method waits, and nor does dropping it: a read that
-/// hangs holds up only its own thread.
+/// Samples the machine until dropped. Neither its methods nor dropping it block, so a read that
+/// hangs cannot hold up the measurement.
 pub struct Monitor {
-    survey: Sender<Order>,
-    watch: Sender<WatchOrder>,
+    reader: Sender<Order>,
+    sampler: Sender<SamplerOrder>,
     events: Receiver<SystemEvent>,
-    watching: bool,
+    sampling: bool,
     /// The submitting threads of the segments that run.
     probe_threads: Vec<u32>,
 }
 
 enum Order {
-    Probe { pci_bus_id: Option<String>, mps_client: Option<bool>, hands_off: bool },
+    Probe { pci_bus_id: Option<String>, mps_client: Option<bool>, let_gpu_sleep: bool },
     Urgent(bool),
 }
 
@@ -40,21 +40,21 @@ impl Monitor {
     }
 
     fn start_on(tree: Tree, clock: Clock, app: Option<u32>) -> Self {
-        let (survey, orders) = unbounded();
-        let (watch, watch_orders) = unbounded();
+        let (reader, orders) = unbounded();
+        let (sampler, sampler_orders) = unbounded();
         let (sender, events) = bounded(BACKLOG);
-        let surveyor = Surveyor {
+        let poller = Poller {
             clock,
             events: sender.clone(),
-            watch: watch.clone(),
+            sampler: sampler.clone(),
             sent: None,
             mps_client: None,
         };
-        // Without its threads the monitor is silent, and the probe measures all the same.
+        // If a thread cannot start, the measurement goes on without system readings.
         let named = |name: &str| thread::Builder::new().name(name.to_owned());
-        let _ = named("survey").spawn(move || surveyor.run(Survey::new(tree, app), &orders));
-        let _ = named("watch").spawn(move || watch::run(clock, &watch_orders, &sender));
-        Self { survey, watch, events, watching: false, probe_threads: Vec::new() }
+        let _ = named("system").spawn(move || poller.run(MachineReader::new(tree, app), &orders));
+        let _ = named("activity").spawn(move || activity::run(clock, &sampler_orders, &sender));
+        Self { reader, sampler, events, sampling: false, probe_threads: Vec::new() }
     }
 
     /// Sees the probe's events, to learn which process, threads and device are ours.
@@ -70,22 +70,23 @@ impl Monitor {
         let device = start.device.as_ref();
         if first_device.zip(device).is_none_or(|(&first, device)| device.index == first) {
             self.probe_threads.clear();
-            let _ = self.survey.send(Order::Probe {
+            let _ = self.reader.send(Order::Probe {
                 pci_bus_id: device.and_then(|device| device.pci_bus_id.clone()),
                 mps_client: start.probe.as_ref().and_then(|probe| probe.mps_client),
-                hands_off: knobs.is_some_and(lets_gpu_sleep),
+                let_gpu_sleep: knobs.is_some_and(lets_gpu_sleep),
             });
         }
         if let Some(probe) = &start.probe {
             self.probe_threads.extend(&probe.thread_ids);
-            let _ = self.watch.send(WatchOrder::Probe(probe.pid, self.probe_threads.clone()));
+            let _ = self.sampler.send(SamplerOrder::Submitters(probe.pid, self.probe_threads.clone()));
         }
     }
 
-    pub fn watch_closely(&mut self, wanted: bool) {
-        if std::mem::replace(&mut self.watching, wanted) != wanted {
-            let _ = self.survey.send(Order::Urgent(wanted));
-            let _ = self.watch.send(WatchOrder::Watch(wanted));
+    /// Turns the sampling of other processes' threads on or off. It costs about 3% of a core.
+    pub fn sample_activity(&mut self, wanted: bool) {
+        if std::mem::replace(&mut self.sampling, wanted) != wanted {
+            let _ = self.reader.send(Order::Urgent(wanted));
+            let _ = self.sampler.send(SamplerOrder::Sample(wanted));
         }
     }
 
@@ -97,48 +98,48 @@ impl Monitor {
 
 impl Drop for Monitor {
     fn drop(&mut self) {
-        // The survey may hang while it holds the watch's channel open.
-        let _ = self.watch.send(WatchOrder::End);
+        // The poller holds the sampler's channel open and may hang, so closing ours is not enough.
+        let _ = self.sampler.send(SamplerOrder::End);
     }
 }
 
 fn lets_gpu_sleep(knobs: &Knobs) -> bool {
     knobs.experiment.idle_gap.is_some()
-        || matches!(knobs.rate, Rate::Hertz(hertz) if hertz < SLEEPY_HERTZ)
+        || matches!(knobs.rate, Rate::Hertz(hertz) if hertz < IDLE_BELOW_HERTZ)
 }
 
-struct Surveyor {
+struct Poller {
     clock: Clock,
     events: Sender<SystemEvent>,
-    watch: Sender<WatchOrder>,
+    sampler: Sender<SamplerOrder>,
     sent: Option<Machine>,
     mps_client: Option<bool>,
 }
 
-impl Surveyor {
-    fn run(mut self, mut survey: Survey, orders: &Receiver<Order>) {
-        survey.read_settings();
-        survey.read_clients(true);
-        self.publish(&survey);
+impl Poller {
+    fn run(mut self, mut reader: MachineReader, orders: &Receiver<Order>) {
+        reader.read_settings();
+        reader.read_clients(true);
+        self.publish(&reader);
         // Starting NVML stalls launches, so it happens now, while the probe starts too.
-        survey.open_driver();
+        reader.open_driver();
         let mut due = Instant::now();
         loop {
             match orders.recv_deadline(due) {
-                Ok(Order::Probe { pci_bus_id, mps_client, hands_off }) => {
-                    (survey.hands_off, self.mps_client) = (hands_off, mps_client);
-                    survey.choose_device(pci_bus_id);
+                Ok(Order::Probe { pci_bus_id, mps_client, let_gpu_sleep }) => {
+                    (reader.let_gpu_sleep, self.mps_client) = (let_gpu_sleep, mps_client);
+                    reader.choose_device(pci_bus_id);
                 }
                 Ok(Order::Urgent(urgent)) => {
-                    survey.set_urgent(urgent);
-                    survey.read_clients(false);
-                    self.publish(&survey);
+                    reader.set_urgent(urgent);
+                    reader.read_clients(false);
+                    self.publish(&reader);
                 }
                 Err(RecvTimeoutError::Timeout) => {
-                    survey.read_settings();
-                    survey.read_clients(false);
-                    self.publish(&survey);
-                    let reading = Box::new(survey.reading(self.clock.now()));
+                    reader.read_settings();
+                    reader.read_clients(false);
+                    self.publish(&reader);
+                    let reading = Box::new(reader.reading(self.clock.now()));
                     let _ = self.events.try_send(SystemEvent::Reading(reading));
                     // At a fixed pace, whatever these reads disturb would show as a period.
                     due = Instant::now() + Duration::from_secs_f64(0.5 + fastrand::f64());
@@ -148,19 +149,19 @@ impl Surveyor {
         }
     }
 
-    fn publish(&mut self, survey: &Survey) {
-        let mut machine = survey.machine.clone();
+    fn publish(&mut self, reader: &MachineReader) {
+        let mut machine = reader.machine.clone();
         if self.mps_client.is_some() {
             machine.mps.get_or_insert_default().client = self.mps_client;
         }
-        // Processes come and go all the time, and their number alone is no news.
+        // A change in the count of hidden processes alone is not worth an event.
         let hidden = self.sent.as_ref().map(|sent| sent.hidden_processes);
         let hidden = hidden.filter(|&sent| sent > Some(0) && machine.hidden_processes > Some(0));
         let hidden_processes = hidden.unwrap_or(machine.hidden_processes);
         if self.sent != Some(Machine { hidden_processes, ..machine.clone() }) {
             let _ = self
-                .watch
-                .send(WatchOrder::Clients(machine.clients.clone(), survey.own_limit.clone()));
+                .sampler
+                .send(SamplerOrder::Clients(machine.clients.clone(), reader.own_limit.clone()));
             let sent = self.events.try_send(SystemEvent::Machine(Box::new(machine.clone())));
             self.sent = sent.ok().map(|()| machine);
         }

@@ -1,6 +1,6 @@
 //! NVIDIA's management library, for discrete GPUs and Thor. It is loaded at run time.
 //!
-//! On Orin it answers with errors, or with zeros and junk, so it is not even loaded there.
+//! On Orin it nvml_reading with errors, or with zeros and junk, so it is not even loaded there.
 
 use std::collections::BTreeMap;
 use std::mem::ManuallyDrop;
@@ -14,25 +14,25 @@ use crate::model::system::{GpuShare, GpuStack, Machine, Reading, Temperature};
 
 /// The kernel gives the first PID namespace this fixed number.
 const HOST_PID_NAMESPACE: u64 = 0xEFFF_FFFC;
-const BRAKES: [(ThrottleReasons, &str); 5] = [
+const THROTTLE_REASONS: [(ThrottleReasons, &str); 5] = [
     (ThrottleReasons::SW_POWER_CAP, "power cap"),
     (ThrottleReasons::SW_THERMAL_SLOWDOWN, "heat"),
     (ThrottleReasons::HW_THERMAL_SLOWDOWN, "heat, in hardware"),
-    (ThrottleReasons::HW_POWER_BRAKE_SLOWDOWN, "power brake"),
+    (ThrottleReasons::HW_POWER_BRAKE_SLOWDOWN, "power throttle"),
     (ThrottleReasons::HW_SLOWDOWN, "hardware slowdown"),
 ];
 
 pub struct Driver {
     /// Never shut down: on its own thread, that would race with the exit of the process.
     nvml: ManuallyDrop<Nvml>,
-    /// CUDA and NVML may number the devices differently. Without one, the first is read.
+    /// The GPU to read, or else the first. CUDA and NVML may number devices differently.
     pub pci_bus_id: Option<String>,
     shares_until: Option<u64>,
 }
 
-/// As NVML gave them.
+/// NVML's values before they are checked.
 #[derive(Clone, Debug, Default)]
-pub struct Answers {
+pub struct NvmlReading {
     mhz: Option<u32>,
     load_percent: Option<u32>,
     celsius: Option<u32>,
@@ -67,9 +67,9 @@ impl Driver {
         self.device()?.max_clock_info(Clock::SM).ok().filter(|&mhz| mhz > 0)
     }
 
-    pub fn ask(&self) -> Answers {
-        let Some(device) = self.device() else { return Answers::default() };
-        Answers {
+    pub fn ask(&self) -> NvmlReading {
+        let Some(device) = self.device() else { return NvmlReading::default() };
+        NvmlReading {
             mhz: device.clock_info(Clock::SM).ok(),
             load_percent: device.utilization_rates().ok().map(|rates| rates.gpu),
             celsius: device.temperature(TemperatureSensor::Gpu).ok(),
@@ -78,8 +78,8 @@ impl Driver {
         }
     }
 
-    /// The GPU's processes, and whether each computes. Of all requests this one stalls others
-    /// the most. In a container, the driver's PIDs may be the host's, and mean other processes.
+    /// The GPU's processes, and whether each uses CUDA. Of NVML's requests, this one delays
+    /// launches the most. It is skipped in a container, where the driver may give the host's PIDs.
     pub fn processes(&self) -> BTreeMap<u32, bool> {
         let on_host =
             std::fs::metadata("/proc/self/ns/pid").is_ok_and(|ns| ns.ino() == HOST_PID_NAMESPACE);
@@ -94,7 +94,7 @@ impl Driver {
         pids.collect()
     }
 
-    /// Since the last call, and only of `machine`'s clients.
+    /// Each known client's share of the GPU's time since the last call.
     pub fn shares(&mut self, machine: &Machine) -> Vec<GpuShare> {
         let samples = self
             .device()
@@ -108,12 +108,12 @@ impl Driver {
     }
 }
 
-impl Answers {
+impl NvmlReading {
     /// Adds what sysfs did not give.
     pub fn fill(&self, reading: &mut Reading) {
         let mhz = self.mhz.filter(|mhz| (1..100_000).contains(mhz));
         let celsius = self.celsius.filter(|celsius| (1..=150).contains(celsius));
-        // A GPU with neither a clock nor a temperature is a library that answers 0 to everything.
+        // With neither a clock nor a temperature, NVML is answering 0 to everything.
         if mhz.is_none() && celsius.is_none() {
             return;
         }
@@ -129,7 +129,7 @@ impl Answers {
                 .insert(0, Temperature { sensor: "gpu".to_owned(), celsius: celsius as f32 });
         }
         if let Some(reasons) = self.reasons {
-            let applied = BRAKES.iter().filter(|(brake, _)| reasons.contains(*brake));
+            let applied = THROTTLE_REASONS.iter().filter(|(throttle, _)| reasons.contains(*throttle));
             reading
                 .throttling
                 .get_or_insert_default()
@@ -144,7 +144,7 @@ mod tests {
 
     fn filled(mhz: u32, celsius: u32, reasons: ThrottleReasons) -> Reading {
         let (mhz, celsius) = (Some(mhz), Some(celsius));
-        let answers = Answers {
+        let nvml_reading = NvmlReading {
             mhz,
             celsius,
             load_percent: Some(0),
@@ -152,7 +152,7 @@ mod tests {
             reasons: Some(reasons),
         };
         let mut reading = Reading::default();
-        answers.fill(&mut reading);
+        nvml_reading.fill(&mut reading);
         reading
     }
 

@@ -6,13 +6,13 @@ use std::time::Duration;
 
 use crossbeam_channel::unbounded;
 
-use super::survey::Survey;
+use super::reader::MachineReader;
 use super::tree::Tree;
 use crate::model::Moment;
 use crate::model::system::{Machine, Reading};
 
 /// NVML takes a few seconds to wake a GPU that nothing holds open.
-const PATIENCE: Duration = Duration::from_secs(8);
+const STEP_TIMEOUT: Duration = Duration::from_secs(8);
 
 #[derive(Clone, Debug, Default)]
 pub struct Snapshot {
@@ -22,37 +22,37 @@ pub struct Snapshot {
     pub stuck_at: Option<&'static str>,
 }
 
-type Step = (&'static str, fn(&mut Survey, &mut Reading));
+type Step = (&'static str, fn(&mut MachineReader, &mut Reading));
 
-/// What may hang comes last, so that it costs the least.
+/// The steps that may hang come last, so that a hang loses the fewest readings.
 const STEPS: [Step; 4] = [
-    ("the settings", |survey, _| survey.read_settings()),
-    ("the processes", |survey, _| survey.read_clients(true)),
-    ("the sensors", |survey, reading| *reading = survey.reading(Moment::START)),
-    ("NVML", |survey, reading| {
-        survey.open_driver();
-        survey.ask_driver(reading);
+    ("the settings", |reader, _| reader.read_settings()),
+    ("the processes", |reader, _| reader.read_clients(true)),
+    ("the sensors", |reader, reading| *reading = reader.reading(Moment::START)),
+    ("NVML", |reader, reading| {
+        reader.open_driver();
+        reader.ask_driver(reading);
     }),
 ];
 
 /// `root` is `/`, or a copy of a system's files.
 pub fn snapshot(root: &Path, app: Option<u32>) -> Snapshot {
-    take(Survey::new(Tree::at(root), app), &STEPS, PATIENCE)
+    take(MachineReader::new(Tree::at(root), app), &STEPS, STEP_TIMEOUT)
 }
 
-fn take(mut survey: Survey, steps: &'static [Step], patience: Duration) -> Snapshot {
+fn take(mut reader: MachineReader, steps: &'static [Step], timeout: Duration) -> Snapshot {
     let (sender, progress) = unbounded();
     // A read that hangs cannot be interrupted, so the thread is left behind.
-    let _ = thread::Builder::new().name("survey".to_owned()).spawn(move || {
+    let _ = thread::Builder::new().name("reader".to_owned()).spawn(move || {
         let mut reading = Reading::default();
         for (_, step) in steps {
-            step(&mut survey, &mut reading);
-            let _ = sender.send((survey.machine.clone(), reading.clone()));
+            step(&mut reader, &mut reading);
+            let _ = sender.send((reader.machine.clone(), reading.clone()));
         }
     });
     let mut snapshot = Snapshot::default();
     for (name, _) in steps {
-        match progress.recv_timeout(patience) {
+        match progress.recv_timeout(timeout) {
             Ok(read) => (snapshot.machine, snapshot.reading) = read,
             Err(_) => return Snapshot { stuck_at: Some(name), ..snapshot },
         }
@@ -74,7 +74,7 @@ mod tests {
                 }
             }),
         ];
-        let snapshot = take(Survey::new(Tree::LIVE, None), &HANGING, Duration::from_millis(700));
+        let snapshot = take(MachineReader::new(Tree::LIVE, None), &HANGING, Duration::from_millis(700));
         assert_eq!((snapshot.reading.gpu_mhz, snapshot.stuck_at), (Some(306), Some("the second")));
     }
 }

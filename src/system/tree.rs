@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 const LONGEST_FILE: u64 = 256 << 10;
-/// The kernel's own limit.
+/// Linux gives up on a path after this many symbolic links.
 const MOST_LINKS: usize = 40;
 
 #[derive(Clone, Debug)]
@@ -39,7 +39,7 @@ impl Tree {
         File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path).ok()
     }
 
-    /// Without the white space and NULs around it.
+    /// The file's text, without the white space and NULs around it.
     pub fn text(&self, path: &str) -> Option<String> {
         let mut bytes = Vec::with_capacity(4_096);
         self.open(path)?.take(LONGEST_FILE).read_to_end(&mut bytes).ok()?;
@@ -47,7 +47,7 @@ impl Tree {
         Some(String::from_utf8_lossy(&bytes).trim_matches(padding).to_owned())
     }
 
-    /// The first line, unless it is empty or no text.
+    /// The file's first line, if it is short and valid UTF-8.
     pub fn line(&self, path: &str) -> Option<String> {
         let text = self.text(path)?;
         let line = text.lines().next()?.trim();
@@ -90,7 +90,7 @@ impl Tree {
         entries.filter_map(|entry| entry.file_name().into_string().ok())
     }
 
-    /// Links in a copy lead within the copy, so that this machine's files never pass for its own.
+    /// Resolves symbolic links within the copy, so that no file of this machine is read by mistake.
     fn locate(&self, path: &str) -> io::Result<PathBuf> {
         let Some(root) = &self.copy else { return Ok(path.into()) };
         let steps = |path: &Path| path.iter().rev().map(OsString::from).collect::<Vec<_>>();

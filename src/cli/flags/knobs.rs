@@ -5,6 +5,7 @@ use std::ops::RangeInclusive;
 use std::str::FromStr;
 
 use super::one_of;
+use crate::model::text::index_list;
 use crate::model::{Experiment, Kernel, Knobs, Load, Memory, Pacing, Rate, Size, Wait};
 
 #[derive(clap::Args)]
@@ -95,38 +96,13 @@ fn devices(text: &str) -> Result<List<u32>, String> {
     if text == "all" {
         return Ok(List(Vec::new()));
     }
-    let list = indices(text).ok_or("give a GPU's number, a list such as 0,1, or all")?;
+    let list = index_list(text).ok_or("give a GPU's number, a list such as 0,1, or all")?;
     Ok(List(list.into_iter().map(u32::from).collect()))
 }
 
 fn cores(text: &str) -> Result<List<usize>, String> {
-    let list = indices(text).ok_or("give a core's number or a list such as 2,4-7")?;
+    let list = index_list(text).ok_or("give a core's number or a list such as 2,4-7")?;
     Ok(List(list.into_iter().map(usize::from).collect()))
 }
 
-/// Reads "2,4-7" as a sorted list without repeats.
-fn indices(text: &str) -> Option<Vec<u16>> {
-    let mut list = std::collections::BTreeSet::new();
-    for part in text.split(',') {
-        let (first, last) = part.split_once('-').unwrap_or((part, part));
-        let range = first.trim().parse::<u16>().ok()?..=last.trim().parse().ok()?;
-        if range.is_empty() {
-            return None;
-        }
-        list.extend(range);
-    }
-    Some(list.into_iter().collect())
-}
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn lists_take_ranges_and_drop_repeats() {
-        assert_eq!(indices("4-6, 2,5"), Some(vec![2, 4, 5, 6]));
-        for bad in ["", "1,", "3-1", "-1", "x"] {
-            assert_eq!(indices(bad), None, "{bad}");
-        }
-    }
-}

@@ -1,4 +1,4 @@
-//! The close watch: which counters moved, and between which two looks.
+//! Activity sampling: which scheduler counters moved, and between which two looks at them.
 //!
 //! Looks come 1 to 4 ms apart, at random. One window says little about when a thread woke, but
 //! many stalls cut by different windows place it to a fraction of a millisecond.
@@ -14,7 +14,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::{Moment, Nanos};
 
-/// A batch of windows. In an unbroken watch, each batch begins with the last look of the one before.
+/// A batch of windows. While sampling goes on, each batch begins with the last look of the one
+/// before.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Activity {
@@ -22,7 +23,7 @@ pub struct Activity {
     pub at: Moment,
     /// For each look: when it began, counted from `at`, and how long it took.
     looks_us: Vec<(u32, u32)>,
-    /// What could be read. The silence of any other signal means nothing.
+    /// The signals that could be read. For any other, the absence of a track proves nothing.
     pub watched: Vec<Signal>,
     /// The clients of which some threads, or all, could not be read.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -49,21 +50,21 @@ pub enum Signal {
     /// A thread of a client went back to sleep, having woken: its voluntary context switches.
     /// One that submits work and waits for it does so as the work begins, and again as it ends.
     Woke,
-    /// Beside `Woke`: for how many microseconds it had run, when that is long. One that spins
-    /// while it waits for its work sleeps only once, as the work ends.
+    /// With `Woke`: for how many microseconds the thread had run, when that is long. A thread that
+    /// spins while it waits for the GPU sleeps only once, as its work ends.
     RanUs,
     /// A thread of a client did not sleep from one look to the next. It may have submitted work at
     /// any time, and `Woke` would not show it.
     Awake,
     /// A submitting thread of the probe lost its core: its involuntary context switches.
     Preempted,
-    /// It was ready to run and had no core, for so many microseconds.
+    /// A submitting thread was ready to run and had no core, for so many microseconds.
     RunQueueUs,
-    /// It was stopped by a signal or a debugger at the look that ends the window.
+    /// A submitting thread was stopped by a signal or a debugger at the look that ends the window.
     Stopped,
     /// The probe's cgroup ran out of quota: `nr_throttled`. The thread is 0.
     Throttled,
-    /// From a later version.
+    /// A signal that a later version of gpulat recorded.
     #[serde(other)]
     Unknown,
 }

@@ -23,7 +23,7 @@ pub struct Machine {
     pub power_mode: Option<String>,
     /// The number that `nvpmodel -m` takes for the present mode.
     pub power_mode_id: Option<u32>,
-    /// The same for the mode without caps, or else for the one with the most watts.
+    /// The number of the mode without caps, or else of the one with the most watts.
     pub fastest_power_mode_id: Option<u32>,
     /// The lowest clock equals the highest, on the GPU and on every core that is online.
     pub clocks_pinned: Option<bool>,
@@ -35,7 +35,7 @@ pub struct Machine {
     pub cores_online: Option<u32>,
     pub cores_present: Option<u32>,
     pub cpu_governor: Option<String>,
-    /// Those that are enabled on some core.
+    /// The CPU idle states that are enabled on some core.
     pub idle_states: Option<Vec<IdleState>>,
     pub real_time_limit: Option<RealTimeLimit>,
     pub mps: Option<Mps>,
@@ -46,7 +46,7 @@ pub struct Machine {
     pub own: Program,
     /// The user's program, from `--app`.
     pub app: Option<Program>,
-    /// Never gpulat itself or its probe.
+    /// The GPU's other clients: never gpulat itself or its probe.
     pub clients: Vec<Client>,
     /// How many processes' open files could not be read. Unknown when no process could be listed.
     pub hidden_processes: Option<u32>,
@@ -131,7 +131,7 @@ pub struct Program {
     pub name: Option<String>,
     /// Whether a CPU quota applies.
     pub limited: Option<bool>,
-    /// The tightest one, of its cgroup and those above it.
+    /// The tightest quota of its cgroup and those above it.
     pub quota: Option<CpuQuota>,
     /// The cores that it may run on, such as "0-7".
     pub affinity: Option<String>,

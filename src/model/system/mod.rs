@@ -23,6 +23,6 @@ pub enum SystemEvent {
     Machine(Box<Machine>),
     /// About once a second.
     Reading(Box<Reading>),
-    /// A few times a second, and only during a close watch.
+    /// A few times a second, and only while activity is sampled.
     Activity(Box<Activity>),
 }

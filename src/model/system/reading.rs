@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::{Moment, Nanos};
 
-/// The GPU is the first of those that are probed.
+/// One reading of the sensors. With several GPUs, it is of the first that is measured.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Reading {
@@ -22,13 +22,13 @@ pub struct Reading {
     pub temperatures: Vec<Temperature>,
     /// What holds the clocks down, in words. Empty when nothing does.
     pub throttling: Option<Vec<String>>,
-    /// Since boot.
+    /// Over-current events since boot.
     pub over_current_events: Option<u64>,
-    /// Of the cgroup that sets gpulat's quota.
+    /// How often gpulat's own CPU quota has run out.
     pub own_throttled: Option<Throttled>,
-    /// Of the cgroup that sets the quota of the user's program.
+    /// How often the CPU quota of the user's program has run out.
     pub app_throttled: Option<Throttled>,
-    /// The driver's account of who keeps the GPU busy. It is asked only while the GPU is.
+    /// The driver's account of who keeps the GPU busy. It is read only under a load of 50% or more.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub gpu_shares: Vec<GpuShare>,
 }

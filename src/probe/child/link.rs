@@ -12,12 +12,12 @@ use crossbeam_channel::{Receiver, unbounded};
 use super::GRACE;
 use crate::model::{Command, Event, FailureKind};
 use crate::os::{self, signals::Interrupt};
-use crate::probe::wire::Frame;
+use crate::probe::wire::Packet;
 
 /// The parent takes a longer silence to mean that this process is not being scheduled.
 const HEARTBEAT: Duration = Duration::from_millis(100);
 
-pub struct Link {
+pub struct ParentLink {
     commands: Receiver<Command>,
     out: BufWriter<File>,
     last_sent: Instant,
@@ -25,7 +25,7 @@ pub struct Link {
     interrupt: Interrupt,
 }
 
-impl Link {
+impl ParentLink {
     pub fn open() -> io::Result<Self> {
         let out = BufWriter::with_capacity(1 << 16, os::take_stdout()?);
         let (sender, commands) = unbounded();
@@ -37,7 +37,8 @@ impl Link {
                 let _ = sender.send(command);
             }
             flag.store(true, Relaxed);
-            // A parent that was killed cannot end a probe that hangs in the driver.
+            // Exit by force: if the parent was killed, nobody else ends a probe that hangs in the
+            // driver.
             thread::sleep(GRACE + Duration::from_secs(1));
             os::exit_at_once(FailureKind::Gpu as i32);
         })?;
@@ -58,20 +59,20 @@ impl Link {
         self.interrupt.raised()
     }
 
-    pub fn next_command(&self, patience: Duration) -> Option<Command> {
-        self.commands.recv_timeout(patience).ok()
+    pub fn next_command(&self, timeout: Duration) -> Option<Command> {
+        self.commands.recv_timeout(timeout).ok()
     }
 
     pub fn send(&mut self, events: Vec<Event>) {
         if !events.is_empty() {
-            self.send_frames(events.into_iter().map(Frame::Event));
+            self.send_packets(events.into_iter().map(Packet::Event));
         } else if self.last_sent.elapsed() > HEARTBEAT {
-            self.send_frames([Frame::Alive]);
+            self.send_packets([Packet::Alive]);
         }
     }
 
-    pub fn send_frames(&mut self, frames: impl IntoIterator<Item = Frame>) {
-        let written = frames.into_iter().try_for_each(|frame| frame.write(&mut self.out));
+    pub fn send_packets(&mut self, packets: impl IntoIterator<Item = Packet>) {
+        let written = packets.into_iter().try_for_each(|packet| packet.write(&mut self.out));
         if written.and_then(|()| self.out.flush()).is_err() {
             self.hung_up.store(true, Relaxed);
         }

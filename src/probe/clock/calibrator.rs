@@ -10,15 +10,16 @@ use crate::probe::message::{Message, Outbox};
 use crate::probe::workload::poll;
 
 const PINGS: u64 = 100;
-/// The kernel gives up after this, so that it cannot hold the GPU for a host that was preempted.
+/// The kernel gives up after this, so that it cannot pause the GPU for a host that was preempted.
 const TIMEOUT: Nanos = Nanos::millis(3);
-/// A longer exchange means that the kernel was preempted, which spoils its count of cycles.
+/// A longer exchange means that the kernel was preempted, which spoils its count of clock cycles.
 const UNDISTURBED: Nanos = Nanos::micros(100);
 const SHORTEST_INTERVAL: Nanos = Nanos::millis(5);
 const SHORTEST_BESIDE_A_NEIGHBOUR: Nanos = Nanos::millis(300);
 const LONGEST_INTERVAL: Nanos = Nanos::secs(1);
-/// The slope is known to twice the bound over the time observed. Looking ahead by this share of
-/// that time adds a sixth to the bound, and a quarter at the far end of the dither.
+/// The interval between calibrations, as a share of the time observed so far. The slope is known to
+/// twice the error bound over that time, so this adds a sixth to the bound, and a quarter at the
+/// far end of the dither.
 const LOOK_AHEAD: f64 = 0.08;
 
 pub struct Calibrator {
@@ -43,7 +44,8 @@ impl Calibrator {
         let from = self.clock.now();
         kernels.echo(stream, self.mailbox.address, TIMEOUT)?;
         let base = poll(&self.mailbox[Mailbox::BASE], stream, self.clock)?;
-        // The launch is itself an exchange. It is wide, but there even if no ping is answered.
+        // The launch itself counts as an exchange: a wide one, but there even if no ping is
+        // answered.
         let launch = Exchange { sent: from, read: DeviceTime(base), answered: self.clock.now() };
         let mut exchanges = [launch; PINGS as usize + 1];
         let mut count = 1;

@@ -1,6 +1,6 @@
-//! What the exchanges prove about the two clocks.
+//! Fits the GPU's timer to the host's clock, from the calibration exchanges.
 //!
-//! Everything is an interval that must hold the truth, so the error bound is derived, not
+//! Everything is an interval that must pause the truth, so the error bound is derived, not
 //! estimated. Nothing here assumes that a launch is fast or that the two directions are alike.
 
 use std::collections::VecDeque;
@@ -101,7 +101,7 @@ impl ClockMap {
                 }
                 None => {
                     jump = Some(Nanos::from_f64(expected.middle() - anchor.host.middle()));
-                    // Unless a third round has confirmed it, the slope may hold a jump itself.
+                    // An unconfirmed slope may itself have been fitted across a jump.
                     if !self.confirmed {
                         self.slope = ANY_SLOPE;
                     }
@@ -155,7 +155,7 @@ impl ClockMap {
         Nanos::from_f64(device_units as f64 * self.slope.middle())
     }
 
-    /// Everything that one round says, gathered at its narrowest exchange.
+    /// Intersects a round's exchanges into one anchor, at the time of the narrowest.
     fn bracket(&self, exchanges: &[Exchange]) -> Option<Anchor> {
         let anchor_of = |exchange: &Exchange| Anchor {
             device: exchange.read,
@@ -167,7 +167,7 @@ impl ClockMap {
         };
         let mut best = anchor_of(exchanges.iter().min_by_key(|one| one.answered - one.sent)?);
         for exchange in exchanges {
-            // One that disagrees was torn, and is left out.
+            // An exchange that contradicts the others had a torn timer read, and is left out.
             let said = self.carry(anchor_of(exchange), best.device);
             best.host = best.host.overlap(said).unwrap_or(best.host);
         }

@@ -6,25 +6,25 @@ use crate::os::Clock;
 pub struct FirstUses {
     clock: Clock,
     /// Whether to repeat each step up to its tenth time.
-    thorough: bool,
+    repeat_steps: bool,
     pub steps: Vec<ColdStep>,
 }
 
 impl FirstUses {
     pub const COMPARED_WITH: usize = 10;
 
-    pub fn new(clock: Clock, thorough: bool) -> Self {
-        Self { clock, thorough, steps: Vec::new() }
+    pub fn new(clock: Clock, repeat_steps: bool) -> Self {
+        Self { clock, repeat_steps, steps: Vec::new() }
     }
 
-    /// For a step that cannot be repeated.
+    /// Times a step that cannot be repeated.
     pub fn once<T, E>(&mut self, step: &str, work: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
         let (made, took) = self.timed(work)?;
         self.note(ColdStep::once(step, took));
         Ok(made)
     }
 
-    /// Returns what the first time made.
+    /// Times a step that can be repeated, and returns the result of its first run.
     pub fn step<T, E>(
         &mut self,
         step: &str,
@@ -32,7 +32,7 @@ impl FirstUses {
     ) -> Result<T, E> {
         let (made, first) = self.timed(&mut work)?;
         let mut tenth = None;
-        if self.thorough {
+        if self.repeat_steps {
             for _ in 1..Self::COMPARED_WITH {
                 tenth = Some(self.timed(&mut work)?.1);
             }
@@ -41,7 +41,7 @@ impl FirstUses {
         Ok(made)
     }
 
-    /// Only the first of a kind is cold.
+    /// Keeps only the first timing of each step, since later ones are no longer cold.
     pub fn note(&mut self, step: ColdStep) {
         if self.steps.iter().all(|known| known.step != step.step) {
             self.steps.push(step);

@@ -1,13 +1,13 @@
 //! The work that is measured: sgemv on streams, with its memory.
 
 mod first_use;
-mod lane;
+mod measured_stream;
 mod problem;
-mod program;
-mod rig;
+mod sequence;
+mod round;
 mod vectors;
 
 pub use first_use::FirstUses;
-pub use lane::poll;
+pub use measured_stream::poll;
 pub use problem::Problem;
-pub use rig::{Bench, Rig};
+pub use round::{Resources, Workload};

@@ -8,7 +8,7 @@ use super::Problem;
 use crate::cuda::{CudaResult, DeviceMemory, DevicePtr, Gpu, HostMemory, Operands, Stream};
 use crate::model::Memory;
 
-/// Numbers in the smallest page, which is the unit in which managed memory moves.
+/// Floats in a 4 KiB page, the smallest unit in which managed memory moves.
 const PAGE: usize = 1_024;
 
 type Words = Box<dyn Deref<Target = [AtomicU32]>>;

@@ -45,12 +45,12 @@ impl Source for GpuSource {
     }
 
     fn watch_closely(&mut self, wanted: bool) {
-        self.monitor.watch_closely(wanted);
+        self.monitor.sample_activity(wanted);
     }
 
     fn poll(&mut self, events: &mut Vec<Event>) -> Result<Flow, Failure> {
         events.append(&mut self.introduction);
-        // The monitor's go first, so that the last of them come before a segment's end.
+        // System events go first, so that the last of them arrive before a segment's end.
         self.monitor.drain(events);
         let known = events.len();
         let flow = self.supervisor.poll(events);

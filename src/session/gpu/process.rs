@@ -11,13 +11,13 @@ use rustix::process::{Pid, Signal, kill_process_group};
 
 use crate::model::{Command, Failure, Knobs};
 use crate::os::Clock;
-use crate::probe::wire::Frame;
+use crate::probe::wire::Packet;
 use crate::probe::{CONNECTIONS_VARIABLE, GRACE, PROBE_COMMAND, own_command};
 
-/// Would make every launch call wait for its kernel.
+/// Removed from the probe's environment, since it makes every launch call wait for its kernel.
 pub const BLOCKING_VARIABLE: &str = "CUDA_LAUNCH_BLOCKING";
-/// Several seconds of frames. Beyond that the probe's own channel fills, and counts its drops.
-const QUEUED_FRAMES: usize = 256;
+/// Several seconds of packets. Beyond that the probe's own channel fills, and counts its drops.
+const QUEUED_PACKETS: usize = 256;
 const KEPT_LINES: usize = 5;
 
 /// The knobs that CUDA reads once, when a process starts.
@@ -37,9 +37,9 @@ impl Environment {
 pub struct ProbeChild {
     child: Child,
     pub environment: Environment,
-    pub frames: Receiver<Frame>,
-    last_words: Option<JoinHandle<VecDeque<String>>>,
-    /// When patience with a process that was told to end runs out.
+    pub packets: Receiver<Packet>,
+    last_errors: Option<JoinHandle<VecDeque<String>>>,
+    /// When a process that was asked to exit gets killed.
     deadline: Option<Instant>,
     pub killed: bool,
 }
@@ -61,48 +61,48 @@ impl ProbeChild {
         command.envs(loading.map(|mode| ("CUDA_MODULE_LOADING", mode)));
         let mut child = command.spawn().map_err(failed)?;
 
-        let (sender, frames) = bounded(QUEUED_FRAMES);
+        let (sender, packets) = bounded(QUEUED_PACKETS);
         let (stdout, stderr) = (child.stdout.take(), child.stderr.take());
         let mut probe =
-            Self { child, environment, frames, last_words: None, deadline: None, killed: false };
-        let read_frames = move || {
+            Self { child, environment, packets, last_errors: None, deadline: None, killed: false };
+        let read_packets = move || {
             let Some(mut pipe) = stdout.map(|pipe| BufReader::with_capacity(1 << 16, pipe)) else {
                 return;
             };
-            while Frame::read(&mut pipe).is_ok_and(|frame| sender.send(frame).is_ok()) {}
+            while Packet::read(&mut pipe).is_ok_and(|packet| sender.send(packet).is_ok()) {}
         };
         thread::Builder::new()
-            .name("probe-frames".to_owned())
-            .spawn(read_frames)
+            .name("probe-packets".to_owned())
+            .spawn(read_packets)
             .map_err(failed)?;
         let read_errors = move || stderr.map(last_lines).unwrap_or_default();
         let reader = thread::Builder::new().name("probe-errors".to_owned()).spawn(read_errors);
-        probe.last_words = Some(reader.map_err(failed)?);
+        probe.last_errors = Some(reader.map_err(failed)?);
         Ok(probe)
     }
 
     pub fn send(&mut self, command: &Command) {
         if let (Some(pipe), Ok(line)) = (&mut self.child.stdin, serde_json::to_string(command)) {
-            // A probe that has died shows by the end of its frames.
+            // A probe that has died shows by the end of its packets.
             let _ = pipe.write_all((line + "\n").as_bytes());
         }
     }
 
     /// Tells the process to drain its work and exit.
-    pub fn dismiss(&mut self) {
+    pub fn ask_to_exit(&mut self) {
         if self.child.stdin.take().is_some() {
             self.deadline = Some(Instant::now() + GRACE);
-            // It may have been stopped by a signal.
+            // A process that was stopped by a signal must run again in order to exit.
             self.signal(Signal::CONT);
         }
     }
 
-    pub fn is_dismissed(&self) -> bool {
+    pub fn is_exiting(&self) -> bool {
         self.deadline.is_some()
     }
 
-    /// Kills a dismissed process once its grace is over. Returns true when even that has not
-    /// helped, as with a call that hangs inside the kernel.
+    /// Kills an exiting process once its grace is over. Returns true when even that has not helped,
+    /// as with a call that hangs inside the kernel.
     pub fn enforce_deadline(&mut self) -> bool {
         let Some(late) = self.deadline.and_then(|at| Instant::now().checked_duration_since(at))
         else {
@@ -116,12 +116,12 @@ impl ProbeChild {
 
     /// Waits until the process is gone, and with it its contexts.
     pub fn reap(&mut self) -> Option<ExitStatus> {
-        self.dismiss();
+        self.ask_to_exit();
         loop {
             match self.child.try_wait() {
                 Ok(None) if !self.enforce_deadline() => {
-                    // A process that cannot write cannot end.
-                    self.frames.try_iter().for_each(drop);
+                    // Drain the pipe: a process that is blocked in a write cannot exit.
+                    self.packets.try_iter().for_each(drop);
                     thread::sleep(Duration::from_millis(2));
                 }
                 status => return status.ok().flatten(),
@@ -130,11 +130,11 @@ impl ProbeChild {
     }
 
     /// What the driver last printed. Call it after [`Self::reap`].
-    pub fn last_words(&mut self) -> Vec<String> {
-        let Some(reader) = self.last_words.take() else { return Vec::new() };
+    pub fn last_errors(&mut self) -> Vec<String> {
+        let Some(reader) = self.last_errors.take() else { return Vec::new() };
         // A process that the probe started could keep the pipe open for ever.
-        let patience = Instant::now() + Duration::from_millis(500);
-        while !reader.is_finished() && Instant::now() < patience {
+        let deadline = Instant::now() + Duration::from_millis(500);
+        while !reader.is_finished() && Instant::now() < deadline {
             thread::sleep(Duration::from_millis(2));
         }
         reader.is_finished().then(|| reader.join().ok()).flatten().unwrap_or_default().into()

@@ -9,11 +9,12 @@ use super::process::{Environment, ProbeChild};
 use crate::model::{Command, Event, Failure, Knobs, Moment, Nanos, Phase, Plan, SegmentId};
 use crate::os::Clock;
 use crate::probe::CONNECTIONS_VARIABLE;
-use crate::probe::wire::Frame;
+use crate::probe::wire::Packet;
 use crate::session::Flow;
 
-const PATIENCE: Duration = Duration::from_millis(40);
-/// The probe speaks at least ten times a second.
+const POLL_TIMEOUT: Duration = Duration::from_millis(40);
+/// The probe sends a packet ten times a second, so a silence this long means that it is not
+/// running.
 const SILENCE: Nanos = Nanos::millis(500);
 
 pub struct Supervisor {
@@ -21,18 +22,19 @@ pub struct Supervisor {
     child: Option<ProbeChild>,
     /// Commands wait here while a plan is unanswered or a process is being replaced.
     queue: VecDeque<Command>,
-    asked: Option<Plan>,
+    unanswered: Option<Plan>,
     /// What is being measured, to go back to should a new process fail.
     in_effect: Option<Plan>,
-    /// Set when the running plan has gone with its process.
+    /// The plan that was running when its process was ended, restarted if the new plan is refused.
     fallback: Option<Plan>,
-    /// Our own value of the variable. It applies until a plan names another.
+    /// `CUDA_DEVICE_MAX_CONNECTIONS` as gpulat inherited it. It applies until a plan names another
+    /// value.
     inherited_connections: Option<u8>,
     /// The id of the current process's first segment, and of the next segment of any process.
     first_id: u32,
     next_id: u32,
     open: BTreeSet<SegmentId>,
-    heard: Moment,
+    last_heard: Moment,
     halted: bool,
     stopping: bool,
 }
@@ -45,14 +47,14 @@ impl Supervisor {
             clock,
             child: None,
             queue: VecDeque::new(),
-            asked: None,
+            unanswered: None,
             in_effect: None,
             fallback: None,
             inherited_connections: inherited.filter(|count| Knobs::CONNECTIONS.contains(count)),
             first_id: 0,
             next_id: 0,
             open: BTreeSet::new(),
-            heard: Moment::START,
+            last_heard: Moment::START,
             halted: false,
             stopping: false,
         }
@@ -63,7 +65,7 @@ impl Supervisor {
             Command::Stop => {
                 self.stopping = true;
                 self.queue.clear();
-                self.child.iter_mut().for_each(ProbeChild::dismiss);
+                self.child.iter_mut().for_each(ProbeChild::ask_to_exit);
             }
             command if !self.stopping => self.queue.push_back(command),
             _ => {}
@@ -76,31 +78,31 @@ impl Supervisor {
             if self.stopping {
                 return Ok(Flow::Stopped);
             }
-            std::thread::sleep(PATIENCE);
+            std::thread::sleep(POLL_TIMEOUT);
             return Ok(Flow::Open);
         };
-        let hopeless = child.enforce_deadline();
-        match child.frames.recv_timeout(PATIENCE) {
+        let unkillable = child.enforce_deadline();
+        match child.packets.recv_timeout(POLL_TIMEOUT) {
             Ok(first) => {
-                let rest: Vec<Frame> = child.frames.try_iter().take(child.frames.len()).collect();
-                self.heard = self.clock.now();
-                for frame in [first].into_iter().chain(rest) {
-                    match frame {
-                        Frame::Event(event) => self.relay(event, events),
-                        Frame::Alive => {}
-                        Frame::Failed(failure) => self.bury(Some(failure), events)?,
+                let rest: Vec<Packet> = child.packets.try_iter().take(child.packets.len()).collect();
+                self.last_heard = self.clock.now();
+                for packet in [first].into_iter().chain(rest) {
+                    match packet {
+                        Packet::Event(event) => self.relay(event, events),
+                        Packet::Alive => {}
+                        Packet::Failed(failure) => self.handle_exit(Some(failure), events)?,
                     }
                 }
             }
-            Err(RecvTimeoutError::Timeout) if !hopeless => self.note_silence(events),
-            Err(_) => self.bury(None, events)?,
+            Err(RecvTimeoutError::Timeout) if !unkillable => self.note_silence(events),
+            Err(_) => self.handle_exit(None, events)?,
         }
         Ok(Flow::Open)
     }
 
     /// Passes on the commands that can go now.
     fn forward(&mut self, events: &mut Vec<Event>) -> Result<(), Failure> {
-        while self.asked.is_none() && !self.child.as_ref().is_some_and(ProbeChild::is_dismissed) {
+        while self.unanswered.is_none() && !self.child.as_ref().is_some_and(ProbeChild::is_exiting) {
             let Some(mut command) = self.queue.pop_front() else { break };
             if let Command::Measure(plan) = &mut command {
                 if plan
@@ -116,14 +118,14 @@ impl Supervisor {
                     None => self.child = Some(ProbeChild::start(environment, self.clock)?),
                     // The old process goes first: taking its context down would stall the new one.
                     Some(child) if plan.fresh_process || child.environment != environment => {
-                        child.dismiss();
+                        child.ask_to_exit();
                         self.fallback = self.in_effect.take().filter(|_| !self.halted);
                         self.queue.push_front(command);
                         break;
                     }
                     Some(_) => {}
                 }
-                self.asked = Some((**plan).clone());
+                self.unanswered = Some((**plan).clone());
             }
             match &mut self.child {
                 Some(child) => child.send(&command),
@@ -145,7 +147,7 @@ impl Supervisor {
                 self.next_id = start.id.0 + 1;
                 // With several devices, the first one's start answers the plan.
                 if self.open.is_empty() {
-                    self.in_effect = self.asked.take();
+                    self.in_effect = self.unanswered.take();
                     (self.fallback, self.halted) = (None, false);
                 }
                 self.open.insert(start.id);
@@ -163,30 +165,30 @@ impl Supervisor {
     }
 
     fn fall_back(&mut self) {
-        self.asked = None;
+        self.unanswered = None;
         if let Some(plan) = self.fallback.take() {
             self.queue.push_front(Plan { fresh_process: false, ..plan }.into());
         }
     }
 
-    /// A silent process is not dead: it has been stopped, or gets no CPU.
+    /// Reports a silent probe as blocked: it has been stopped, or gets no CPU.
     fn note_silence(&self, events: &mut Vec<Event>) {
-        let (since, at) = (self.heard, self.clock.now());
-        if at - since > SILENCE && self.asked.is_none() && !self.halted {
+        let (since, at) = (self.last_heard, self.clock.now());
+        if at - since > SILENCE && self.unanswered.is_none() && !self.halted {
             let blocked = |&segment| Event::Blocked { segment, since, at, phase: Phase::Wake };
             events.extend(self.open.iter().map(blocked));
         }
     }
 
-    /// The process has ended, on request or not.
-    fn bury(&mut self, failure: Option<Failure>, events: &mut Vec<Event>) -> Result<(), Failure> {
+    /// Closes the segments of a process that has ended, and decides whether that is a failure.
+    fn handle_exit(&mut self, failure: Option<Failure>, events: &mut Vec<Event>) -> Result<(), Failure> {
         let Some(mut child) = self.child.take() else { return Ok(()) };
-        let expected = child.is_dismissed();
+        let expected = child.is_exiting();
         let status = child.reap();
         self.first_id = self.next_id;
         let was_measuring = !self.open.is_empty();
         let ends = std::mem::take(&mut self.open).into_iter();
-        events.extend(ends.map(|segment| Event::SegmentEnd { segment, at: self.heard }));
+        events.extend(ends.map(|segment| Event::SegmentEnd { segment, at: self.last_heard }));
 
         let mut failure = match failure {
             Some(failure) => failure,
@@ -195,7 +197,8 @@ impl Supervisor {
                  may say why; if other GPU programs hang too, reboot",
             ),
             None if status.is_some_and(|status| status.success()) => {
-                // Unasked, it has had SIGTERM, as all our processes do when a service is stopped.
+                // A clean exit that we did not ask for follows SIGTERM, as when a service is
+                // stopped.
                 if !expected {
                     self.command(Command::Stop);
                 }
@@ -207,10 +210,10 @@ impl Supervisor {
                 status.map_or("for an unknown reason".to_owned(), |status| status.to_string())
             )),
         };
-        for line in child.last_words() {
+        for line in child.last_errors() {
             failure.message += &format!("\nThe probe printed: {line}");
         }
-        if self.asked.is_some() && self.fallback.is_some() && !self.stopping {
+        if self.unanswered.is_some() && self.fallback.is_some() && !self.stopping {
             events.push(Event::Refused { at: self.clock.now(), reason: failure.message });
             self.fall_back();
             return Ok(());

@@ -7,7 +7,7 @@ use crate::model::system::{Client, GpuStack, Role, Sighting};
 use crate::system::read::stat_fields;
 use crate::system::tree::Tree;
 
-/// As the kernel gives them: cut to 15 bytes.
+/// Process names as the kernel gives them, cut to 15 bytes.
 const DESKTOPS: &[&str] = &[
     "Xorg",
     "X",
@@ -37,9 +37,9 @@ const MONITORS: &[&str] = &[
     "btop",
     "nvidia_gpu_expo",
 ];
-/// They hold the device open, and submit nothing.
-const KEEPERS: &[&str] = &["nvidia-persiste", "nv-fabricmanage", "nvidia-imex"];
-/// Both the daemon and the server.
+/// Daemons that hold the device open and submit no work.
+const IDLE_DAEMONS: &[&str] = &["nvidia-persiste", "nv-fabricmanage", "nvidia-imex"];
+/// The name of both the MPS daemon and its server, once cut to 15 bytes.
 const MPS: &str = "nvidia-cuda-mps";
 const KERNEL_THREAD: u64 = 0x0020_0000;
 const MOST_FILES: usize = 20_000;
@@ -48,14 +48,14 @@ const MOST_FILES: usize = 20_000;
 pub struct Inspected {
     pub name: String,
     pub client: Option<Client>,
-    /// Its open files are closed to us.
+    /// We may not list the process's open files.
     pub hidden: bool,
     pub mps_server: bool,
 }
 
 /// How far an open file lets a process use the GPU.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Grip {
+enum GpuAccess {
     None,
     /// It can ask about the GPU, or show pictures.
     Control,
@@ -78,23 +78,23 @@ pub fn inspect(tree: &Tree, stack: Option<GpuStack>, pid: u32) -> Inspected {
         name if name.starts_with(MPS) => Role::Mps,
         _ => Role::Other,
     };
-    let grip = grip(tree, stack, pid);
-    let seen_by = match (role, grip) {
-        _ if KEEPERS.contains(&name.as_str())
+    let access = access(tree, stack, pid);
+    let seen_by = match (role, access) {
+        _ if IDLE_DAEMONS.contains(&name.as_str())
             || stat.first() == Some(&"Z") && stat.get(17) == Some(&"1") =>
         {
             None
         }
-        (_, Some(Grip::Submit | Grip::Compute)) | (Role::Desktop, Some(Grip::Control)) => {
+        (_, Some(GpuAccess::Submit | GpuAccess::Compute)) | (Role::Desktop, Some(GpuAccess::Control)) => {
             Some(Sighting::DeviceFile)
         }
         (Role::Desktop, None) | (Role::Monitor | Role::Mps, _) => Some(Sighting::Name),
         _ => None,
     };
-    let compute = grip == Some(Grip::Compute) && matches!(role, Role::Other | Role::Mps);
+    let compute = access == Some(GpuAccess::Compute) && matches!(role, Role::Other | Role::Mps);
     Inspected {
         client: seen_by.map(|seen_by| Client { pid, name: name.clone(), compute, role, seen_by }),
-        hidden: grip.is_none(),
+        hidden: access.is_none(),
         mps_server: role == Role::Mps
             && arguments(tree, pid).first().is_some_and(|a| a.ends_with("-server")),
         name,
@@ -115,28 +115,28 @@ fn arguments(tree: &Tree, pid: u32) -> Vec<String> {
     line.split('\0').map(str::to_owned).collect()
 }
 
-/// Absent when the files are hidden.
-fn grip(tree: &Tree, stack: Option<GpuStack>, pid: u32) -> Option<Grip> {
-    let mut firmest = Grip::None;
+/// The most that any open file allows. Absent when we may not list the files.
+fn access(tree: &Tree, stack: Option<GpuStack>, pid: u32) -> Option<GpuAccess> {
+    let mut most = GpuAccess::None;
     for entry in tree.list(&format!("/proc/{pid}/fd")).ok()?.map_while(Result::ok).take(MOST_FILES)
     {
         match fs::read_link(entry.path()) {
-            Ok(target) => firmest = firmest.max(grip_of(&target.to_string_lossy(), stack)),
+            Ok(target) => most = most.max(access_through(&target.to_string_lossy(), stack)),
             Err(error) if error.kind() == ErrorKind::PermissionDenied => return None,
             Err(_) => {}
         }
     }
-    Some(firmest)
+    Some(most)
 }
 
-fn grip_of(target: &str, stack: Option<GpuStack>) -> Grip {
+fn access_through(target: &str, stack: Option<GpuStack>) -> GpuAccess {
     if let Some(rest) = target.strip_prefix("/dev/nvidia") {
         return match rest {
             // On Orin, these files belong to the display.
-            _ if stack == Some(GpuStack::Nvgpu) => Grip::Control,
-            "-uvm" => Grip::Compute,
-            _ if rest.parse::<u32>().is_ok() => Grip::Submit,
-            _ => Grip::Control,
+            _ if stack == Some(GpuStack::Nvgpu) => GpuAccess::Control,
+            "-uvm" => GpuAccess::Compute,
+            _ if rest.parse::<u32>().is_ok() => GpuAccess::Submit,
+            _ => GpuAccess::Control,
         };
     }
     let node = target.strip_prefix("/dev/nvgpu/").and_then(|rest| rest.rsplit('/').next());
@@ -153,10 +153,10 @@ fn grip_of(target: &str, stack: Option<GpuStack>) -> Grip {
         || ["/dev/nvhost-gpu", "/dev/nvhost-tsg-gpu"].contains(&target)
     {
         // nvgpu has the same files for drawing and for computing.
-        Grip::Compute
+        GpuAccess::Compute
     } else if node.is_some() || (target.starts_with("/dev/nvhost-") && target.ends_with("-gpu")) {
-        Grip::Control
+        GpuAccess::Control
     } else {
-        Grip::None
+        GpuAccess::None
     }
 }

@@ -9,11 +9,12 @@ use self::inspect::{Inspected, inspect};
 use super::tree::Tree;
 use crate::model::system::{Client, Machine, Mps, Role, Sighting};
 
-/// Programs open the GPU soon after they start, so a process is inspected ever more rarely.
+/// The longest interval between inspections of a process, in updates. Programs open the GPU soon
+/// after they start, so the interval grows with a process's age.
 const LONGEST_PAUSE_TICKS: u64 = 32;
 
 #[derive(Default)]
-pub struct Census {
+pub struct ProcessTable {
     processes: BTreeMap<u32, Entry>,
     tick: u64,
 }
@@ -24,7 +25,7 @@ struct Entry {
     pause: u64,
 }
 
-impl Census {
+impl ProcessTable {
     /// Notes which processes came and went, and inspects those that are due until `budget` is spent.
     pub fn update(&mut self, tree: &Tree, machine: &Machine, budget: Duration) {
         self.tick += 1;
@@ -35,7 +36,7 @@ impl Census {
         }
         let mut due: Vec<_> =
             self.processes.iter_mut().filter(|(_, entry)| entry.due <= self.tick).collect();
-        // The young come first: they are the likeliest to have changed.
+        // New processes come first: they are the likeliest to have opened the GPU.
         due.sort_by_key(|(pid, entry)| (entry.pause, entry.due, std::cmp::Reverse(**pid)));
         let began = Instant::now();
         for (&pid, entry) in due.into_iter().take_while(|_| began.elapsed() < budget) {
@@ -45,8 +46,8 @@ impl Census {
         }
     }
 
-    /// Stalls have begun, so any process may have opened the GPU since it was last inspected.
-    pub fn doubt_all(&mut self) {
+    /// Makes every process due. When stalls begin, any of them may have opened the GPU.
+    pub fn rescan_all(&mut self) {
         self.processes.values_mut().for_each(|entry| entry.due = entry.due.min(self.tick));
     }
 

@@ -17,7 +17,7 @@ pub enum Limit {
 }
 
 impl Limit {
-    /// Of a process, or of our own.
+    /// The limit on process `pid`, or on gpulat itself.
     pub fn of(tree: &Tree, pid: Option<u32>) -> Self {
         let membership = tree.text(&format!("{}/cgroup", super::folder(pid)));
         if membership.is_none() && pid.is_some() {

@@ -6,15 +6,16 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::model::Nanos;
 use crate::model::system::{IdleState, Machine, RealTimeLimit};
+use crate::model::text::index_list;
 use crate::system::tree::Tree;
 
 const CPUS: &str = "/sys/devices/system/cpu";
-const MOST_CORES: u32 = 8_192;
+
 
 /// Returns whether every online core is pinned to one clock.
 pub fn read(tree: &Tree, machine: &mut Machine) -> Option<bool> {
     machine.real_time_limit = real_time_limit(tree);
-    let listed = |name| core_list(&tree.text(&format!("{CPUS}/{name}"))?);
+    let listed = |name| index_list(&tree.text(&format!("{CPUS}/{name}"))?);
     let online = listed("online");
     machine.cores_online = online.as_ref().map(|cores| cores.len() as u32);
     machine.cores_present = listed("present").map(|cores| cores.len() as u32);
@@ -71,13 +72,4 @@ fn real_time_limit(tree: &Tree) -> Option<RealTimeLimit> {
     Some(RealTimeLimit { runtime, period: Nanos::micros(period) })
 }
 
-/// "0-3,8".
-fn core_list(text: &str) -> Option<BTreeSet<u32>> {
-    let mut cores = BTreeSet::new();
-    for part in text.split(',').take(MOST_CORES as usize) {
-        let (first, last) = part.split_once('-').unwrap_or((part, part));
-        let (first, last): (u32, u32) = (first.trim().parse().ok()?, last.trim().parse().ok()?);
-        (first <= last && last < MOST_CORES).then(|| cores.extend(first..=last))?;
-    }
-    Some(cores)
-}
+

@@ -15,7 +15,8 @@ const NVGPU_SOCS: [&str; 4] = ["tegra210", "tegra186", "tegra194", "tegra234"];
 const THOR_CLOCK: &str = "/gpu-gpc-0";
 const THOR_POWER: &str = "/sys/bus/pci/devices/0000:01:00.0/power/control";
 
-/// Find them anew for each reading: the clock's folder appears only once the GPU has powered up.
+/// The GPU's sysfs folders. They are looked up for each reading, since the clock's folder appears
+/// only once the GPU has powered up.
 pub struct GpuFiles {
     nvgpu: Option<String>,
     devfreq: Option<String>,
@@ -57,12 +58,12 @@ impl GpuFiles {
         Some(self.hertz(tree, "min")? == self.hertz(tree, "max")?)
     }
 
-    /// Reading the load restarts the timer that powers an idle GPU off, so `hands_off` skips it.
-    pub fn read(&self, tree: &Tree, hands_off: bool, reading: &mut Reading) {
+    /// Reading the load restarts the timer that powers an idle GPU off, so `let_gpu_sleep` skips it.
+    pub fn read(&self, tree: &Tree, let_gpu_sleep: bool, reading: &mut Reading) {
         reading.gpu_mhz = self.megahertz(tree, "cur");
         let Some(folder) = &self.nvgpu else { return };
         reading.rail_gated = tree.flag(&format!("{folder}/is_railgated"));
-        if !hands_off {
+        if !let_gpu_sleep {
             let tenths =
                 tree.number::<u16>(&format!("{folder}/load")).filter(|&load| load <= 1_000);
             reading.gpu_load_percent = tenths.map(|tenths| f32::from(tenths) / 10.0);

@@ -43,7 +43,7 @@ fn closed_nodes(groups: &[(&str, u32)], needs_render: bool) -> Option<Vec<String
     for node in NODES.into_iter().chain(needs_render.then_some(RENDER_NODE)) {
         let Ok(file) = std::fs::metadata(node) else { continue };
         let missing = missing.get_or_insert_default();
-        // Any other group may be named after a user.
+        // Other groups are shown by number: their name may be a user's, and reports get shared.
         let shared = ["video", "render", "vglusers"];
         let name = groups.iter().find(|&&(name, id)| id == file.gid() && shared.contains(&name));
         let name = name.map_or(file.gid().to_string(), |(name, _)| (*name).to_owned());

@@ -11,7 +11,7 @@ use crate::system::tree::{Tree, field};
 const POLICY: usize = 38;
 const MOST_THREADS: usize = 512;
 
-/// Of a process, or of our own.
+/// Reads process `pid`, or gpulat itself.
 pub fn read(tree: &Tree, pid: Option<u32>) -> Program {
     let folder = folder(pid);
     let limit = Limit::of(tree, pid);

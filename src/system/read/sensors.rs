@@ -24,14 +24,14 @@ pub fn temperatures(tree: &Tree) -> Vec<Temperature> {
 
 /// The cooling devices that slow a clock, rather than turn a fan.
 #[derive(Default)]
-pub struct Brakes {
+pub struct Throttles {
     cooling: Vec<(String, String)>,
     over_current: Option<String>,
 }
 
-impl Brakes {
+impl Throttles {
     pub fn find(tree: &Tree) -> Self {
-        let brake = |device: String| {
+        let throttle = |device: String| {
             let kind = tree.line(&format!("{device}/type"))?;
             let slows = ["devfreq", "cpufreq", "throttle", "balanced"]
                 .iter()
@@ -44,13 +44,13 @@ impl Brakes {
             cooling: tree
                 .entries(THERMAL, "cooling_device")
                 .into_iter()
-                .filter_map(brake)
+                .filter_map(throttle)
                 .collect(),
             over_current: tree.entries("/sys/class/hwmon", "hwmon").into_iter().find(is_counter),
         }
     }
 
-    /// Those that are applied. Unknown when none can be read.
+    /// The cooling devices that slow a clock now. Unknown when none can be read.
     pub fn applied(&self, tree: &Tree) -> Option<Vec<String>> {
         let mut applied: Option<Vec<String>> = None;
         for (path, kind) in &self.cooling {

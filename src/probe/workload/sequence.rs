@@ -2,34 +2,34 @@
 
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
-use super::{Bench, FirstUses};
+use super::{Resources, FirstUses};
 use crate::cuda::{
     CudaResult, DeviceMemory, DevicePtr, Graph, GraphPlan, HostMemory, Marker, Operands, Sgemv,
     Stamps, Stream,
 };
 use crate::model::{ColdStep, Knobs};
 
-pub struct Program {
+pub struct LaunchSequence {
     graph: Option<Graph>,
     chains: Vec<Chain>,
     operands: Operands,
     /// A start and an end for each chain. Zero means not written yet.
     pub stamps: HostMemory<AtomicU64>,
-    _tallies: DeviceMemory,
+    _grid_states: DeviceMemory,
 }
 
 struct Chain {
     nodes: u32,
     stamps: Stamps,
-    /// In a chain of one node, it stamps the end too.
+    /// The first kernel stamps the start, and the end too when it is the only one.
     first: Sgemv,
     middle: Sgemv,
     last: Sgemv,
 }
 
-impl Program {
+impl LaunchSequence {
     pub fn new(
-        bench: &Bench,
+        resources: &Resources,
         stream: &Stream,
         operands: Operands,
         knobs: &Knobs,
@@ -40,38 +40,38 @@ impl Program {
         let wanted = knobs.experiment.graph_chains.filter(|_| as_graph).map_or(1, u32::from);
         let count = wanted.clamp(1, nodes);
 
-        let stamps = HostMemory::pinned(bench.gpu, 2 * count as usize)?;
+        let stamps = HostMemory::pinned(resources.gpu, 2 * count as usize)?;
         let zeros: Vec<_> =
-            (0..count as usize * Stamps::TALLY_BYTES / 4).map(|_| AtomicU32::new(0)).collect();
-        let tallies = DeviceMemory::new(bench.gpu, size_of_val(zeros.as_slice()))?;
-        stream.copy_in(tallies.address, &zeros)?;
+            (0..count as usize * Stamps::GRID_STATE_BYTES / 4).map(|_| AtomicU32::new(0)).collect();
+        let grid_states = DeviceMemory::new(resources.gpu, size_of_val(zeros.as_slice()))?;
+        stream.copy_in(grid_states.address, &zeros)?;
         stream.synchronize()?;
 
         let chain = |index: u32| {
             let start = stamps.address.offset(index as usize * 2 * size_of::<u64>());
-            let tally = tallies.address.offset(index as usize * Stamps::TALLY_BYTES);
-            let both = Stamps { start, end: start.offset(size_of::<u64>()), tally };
-            Chain::new(bench, &operands, both, (nodes + index) / count)
+            let grid_state = grid_states.address.offset(index as usize * Stamps::GRID_STATE_BYTES);
+            let both = Stamps { start, end: start.offset(size_of::<u64>()), grid_state };
+            Chain::new(resources, &operands, both, (nodes + index) / count)
         };
         let chains = (0..count).map(chain).collect();
-        let mut program = Self { graph: None, chains, operands, stamps, _tallies: tallies };
+        let mut sequence = Self { graph: None, chains, operands, stamps, _grid_states: grid_states };
 
-        if let Some(cublas) = &bench.cublas {
+        if let Some(cublas) = &resources.cublas {
             first_uses.step(ColdStep::CUBLAS_SGEMV, || {
                 cublas.sgemv(stream, &operands).and_then(|()| stream.synchronize())
             })?;
         }
         if as_graph {
-            let plan = program.capture(bench, stream)?;
+            let plan = sequence.capture(resources, stream)?;
             let graph = first_uses.step(ColdStep::GRAPH_INSTANTIATE, || plan.instantiate())?;
             if knobs.experiment.graph_upload {
                 first_uses.once(ColdStep::GRAPH_UPLOAD, || {
                     graph.upload(stream).and_then(|()| stream.synchronize())
                 })?;
             }
-            program.graph = Some(graph);
+            sequence.graph = Some(graph);
         }
-        Ok(program)
+        Ok(sequence)
     }
 
     pub fn is_graph(&self) -> bool {
@@ -79,26 +79,26 @@ impl Program {
     }
 
     #[inline]
-    pub fn launch(&self, bench: &Bench, stream: &Stream) -> CudaResult<()> {
+    pub fn launch(&self, resources: &Resources, stream: &Stream) -> CudaResult<()> {
         match &self.graph {
             Some(graph) => graph.launch(stream),
-            None => self.chains.iter().try_for_each(|chain| self.submit(chain, bench, stream)),
+            None => self.chains.iter().try_for_each(|chain| self.submit(chain, resources, stream)),
         }
     }
 
-    fn capture(&self, bench: &Bench, stream: &Stream) -> CudaResult<GraphPlan> {
-        let marker = Marker::new(bench.gpu)?;
+    fn capture(&self, resources: &Resources, stream: &Stream) -> CudaResult<GraphPlan> {
+        let marker = Marker::new(resources.gpu)?;
         let branches: Vec<Stream> = self
             .chains
             .iter()
             .skip(1)
-            .map(|_| Stream::new(bench.gpu))
+            .map(|_| Stream::new(resources.gpu))
             .collect::<CudaResult<_>>()?;
         GraphPlan::capture(stream, || {
             stream.mark(&marker)?;
             branches.iter().try_for_each(|branch| branch.follow(&marker))?;
             for (chain, stream) in self.chains.iter().zip([stream].into_iter().chain(&branches)) {
-                self.submit(chain, bench, stream)?;
+                self.submit(chain, resources, stream)?;
             }
             branches
                 .iter()
@@ -107,9 +107,9 @@ impl Program {
     }
 
     #[inline]
-    fn submit(&self, chain: &Chain, bench: &Bench, stream: &Stream) -> CudaResult<()> {
-        let kernels = &bench.kernels;
-        if let Some(cublas) = &bench.cublas {
+    fn submit(&self, chain: &Chain, resources: &Resources, stream: &Stream) -> CudaResult<()> {
+        let kernels = &resources.kernels;
+        if let Some(cublas) = &resources.cublas {
             kernels.stamp(stream, chain.stamps.start, false)?;
             (0..chain.nodes).try_for_each(|_| cublas.sgemv(stream, &self.operands))?;
             return kernels.stamp(stream, chain.stamps.end, self.operands.host_reads);
@@ -122,8 +122,8 @@ impl Program {
 }
 
 impl Chain {
-    fn new(bench: &Bench, operands: &Operands, stamps: Stamps, nodes: u32) -> Self {
-        let node = |start, end| bench.kernels.prepare(operands, Stamps { start, end, ..stamps });
+    fn new(resources: &Resources, operands: &Operands, stamps: Stamps, nodes: u32) -> Self {
+        let node = |start, end| resources.kernels.prepare(operands, Stamps { start, end, ..stamps });
         let none = DevicePtr::NULL;
         Self {
             nodes,

@@ -14,7 +14,7 @@ pub struct ThreadFiles {
     status_path: String,
     /// Not every kernel has `schedstat`.
     schedstat: Option<File>,
-    /// Held open when it has to be read at every look.
+    /// Held open only for a thread whose status is read every time.
     status: Option<File>,
 }
 
@@ -42,7 +42,7 @@ impl ThreadFiles {
             String::from_utf8_lossy(&std::fs::read(path("comm")).ok()?).trim_end().to_owned();
         let schedstat = File::open(path("schedstat")).ok();
         let mut files = Self { tid, name, status_path: path("status"), schedstat, status: None };
-        // Where the counters are switched off, the file holds zeros.
+        // A kernel with scheduler statistics turned off fills the file with zeros.
         if files.schedstat().is_none_or(|counters| counters.ran_nanos == 0) {
             files.schedstat = None;
         }
@@ -52,7 +52,7 @@ impl ThreadFiles {
         Some(files)
     }
 
-    /// Several times cheaper than the status.
+    /// Several times cheaper to read than [`Self::status`].
     pub fn schedstat(&self) -> Option<Schedstat> {
         let mut bytes = [0; 80];
         let length = self.schedstat.as_ref()?.read_at(&mut bytes, 0).ok()?;

@@ -1,11 +1,11 @@
-//! The threads of one stretch of measuring. Each sets itself up, and then obeys the gate.
+//! The threads that carry out one plan. Each sets itself up, and then runs while the gate is open.
 
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 
 use crossbeam_channel::{Receiver, Sender, unbounded};
 
-use super::gate::{Gate, Order};
+use super::gate::{Gate, GateState};
 use super::workload::FirstUses;
 use crate::cuda::CudaResult;
 use crate::model::{ColdStep, Failure};
@@ -16,55 +16,55 @@ pub trait Task {
     fn work(&mut self, gate: &Gate) -> CudaResult<()>;
 }
 
-/// What a thread tells once it is set up.
+/// What a thread reports once it is set up.
 #[derive(Clone, Default)]
 pub struct Ready {
     pub thread_id: u32,
     pub cold_start: Vec<ColdStep>,
 }
 
-type News = (usize, Result<Ready, Failure>);
+type Status = (usize, Result<Ready, Failure>);
 
 /// Dropping it ends the threads and waits for them.
-pub struct Crew {
+pub struct ThreadGroup {
     gate: Arc<Gate>,
     threads: Vec<JoinHandle<()>>,
-    news: (Sender<News>, Receiver<News>),
+    statuses: (Sender<Status>, Receiver<Status>),
     clock: Clock,
-    thorough: bool,
-    /// In the order of hiring.
+    repeat_steps: bool,
+    /// By thread, in the order of spawning.
     pub ready: Vec<Option<Ready>>,
 }
 
-impl Crew {
-    /// `thorough` is as for [`FirstUses`].
-    pub fn new(clock: Clock, thorough: bool) -> Self {
-        let (gate, news) = (Arc::default(), unbounded());
-        Self { gate, threads: Vec::new(), news, clock, thorough, ready: Vec::new() }
+impl ThreadGroup {
+    /// `repeat_steps` is as for [`FirstUses`].
+    pub fn new(clock: Clock, repeat_steps: bool) -> Self {
+        let (gate, statuses) = (Arc::default(), unbounded());
+        Self { gate, threads: Vec::new(), statuses, clock, repeat_steps, ready: Vec::new() }
     }
 
-    pub fn hire<T: Task>(
+    pub fn spawn<T: Task>(
         &mut self,
         name: &str,
         set_up: impl FnOnce(&mut FirstUses) -> Result<T, Failure> + Send + 'static,
     ) -> Result<(), Failure> {
-        let (gate, news, index) = (Arc::clone(&self.gate), self.news.0.clone(), self.threads.len());
-        let mut first_uses = FirstUses::new(self.clock, self.thorough);
+        let (gate, statuses, index) = (Arc::clone(&self.gate), self.statuses.0.clone(), self.threads.len());
+        let mut first_uses = FirstUses::new(self.clock, self.repeat_steps);
         let life = move || {
-            // Nobody listens once the crew is being dropped.
-            let tell = |outcome| drop(news.send((index, outcome)));
+            // Sending fails only while the group is being dropped.
+            let report = |outcome| drop(statuses.send((index, outcome)));
             let mut task =
-                set_up(&mut first_uses).inspect_err(|failure| tell(Err(failure.clone())));
+                set_up(&mut first_uses).inspect_err(|failure| report(Err(failure.clone())));
             if let Ok(task) = &mut task {
-                tell(Ok(Ready {
+                report(Ok(Ready {
                     thread_id: scheduling::thread_id(),
                     cold_start: first_uses.steps,
                 }));
                 if let Err(error) = task.work(&gate) {
-                    tell(Err(error.into()));
+                    report(Err(error.into()));
                 }
             }
-            gate.retire();
+            gate.finish();
         };
         let thread = thread::Builder::new().name(name.to_owned()).spawn(life).map_err(|error| {
             Failure::input(format!("cannot start another thread: {error}. Use fewer --threads"))
@@ -74,17 +74,17 @@ impl Crew {
         Ok(())
     }
 
-    pub fn order(&self, order: Order) {
-        self.gate.order(order);
+    pub fn set(&self, set: GateState) {
+        self.gate.set(set);
         self.threads.iter().for_each(|thread| thread.thread().unpark());
     }
 
-    /// Takes in the threads' news. An error is the first failure among them.
+    /// Collects the threads' reports, and returns the first failure among them.
     pub fn check(&mut self) -> Result<(), Failure> {
-        for (index, outcome) in self.news.1.try_iter() {
+        for (index, outcome) in self.statuses.1.try_iter() {
             self.ready[index] = Some(outcome?);
         }
-        // A thread outlives its task, so one that has ended has panicked.
+        // Threads block until the group is dropped, so one that has ended has panicked.
         if self.threads.iter().any(JoinHandle::is_finished) {
             return Err(Failure::gpu("a thread of the probe crashed. Please report this"));
         }
@@ -97,14 +97,14 @@ impl Crew {
     }
 
     /// How many threads have finished their work.
-    pub fn retired(&self) -> usize {
-        self.gate.retired()
+    pub fn finished(&self) -> usize {
+        self.gate.finished()
     }
 }
 
-impl Drop for Crew {
+impl Drop for ThreadGroup {
     fn drop(&mut self) {
-        self.order(Order::Quit);
+        self.set(GateState::Quit);
         for thread in self.threads.drain(..) {
             // `check` reports a panic.
             let _ = thread.join();

@@ -1,4 +1,4 @@
-//! One plan at work: its threads, and a segment for each device.
+//! The plan that is being measured: its threads, and a segment for each device.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -11,102 +11,103 @@ use crate::model::{
 use crate::os::{Clock, scheduling};
 use crate::probe::CONNECTIONS_VARIABLE;
 use crate::probe::collector::Collector;
-use crate::probe::crew::Crew;
+use crate::probe::thread_group::ThreadGroup;
 use crate::probe::load::{AllocatingProcess, Allocators, BusyStreams};
-use crate::probe::station::Station;
-use crate::probe::worker::{Assignment, Worker};
+use crate::probe::gpu_state::GpuState;
+use crate::probe::worker::{WorkerConfig, Worker};
 use crate::probe::workload::FirstUses;
 
 /// The GPUs that this process has opened.
-pub struct Stations {
+pub struct OpenGpus {
     driver: Driver,
-    open: BTreeMap<u32, Station>,
-    /// The driver's start, until a segment has reported it.
+    open: BTreeMap<u32, GpuState>,
+    /// How long the driver took to start, kept until a segment has reported it.
     unreported: Vec<ColdStep>,
 }
 
-impl Stations {
+impl OpenGpus {
     pub fn start(clock: Clock) -> Result<Self, Failure> {
         let mut first_uses = FirstUses::new(clock, false);
         let driver = first_uses.once(ColdStep::DRIVER, Driver::start)?;
         Ok(Self { driver, open: BTreeMap::new(), unreported: first_uses.steps })
     }
 
-    fn get(&mut self, index: u32, first_uses: &mut FirstUses) -> Result<&mut Station, Failure> {
+    fn get(&mut self, index: u32, first_uses: &mut FirstUses) -> Result<&mut GpuState, Failure> {
         use std::collections::btree_map::Entry::{Occupied, Vacant};
         Ok(match self.open.entry(index) {
             Occupied(entry) => entry.into_mut(),
-            Vacant(entry) => entry.insert(Station::open(self.driver, index, first_uses)?),
+            Vacant(entry) => entry.insert(GpuState::open(self.driver, index, first_uses)?),
         })
     }
 }
 
-struct Part {
+struct DeviceSegment {
     device: u32,
     collector: Collector,
     first_uses: FirstUses,
 }
 
-pub struct Stretch {
-    pub crew: Crew,
+pub struct ActivePlan {
+    pub group: ThreadGroup,
     plan: Plan,
-    parts: Vec<Part>,
+    parts: Vec<DeviceSegment>,
     pub ends_at: Option<Moment>,
     allocating_process: Option<AllocatingProcess>,
 }
 
-impl Stretch {
+impl ActivePlan {
     /// Starts the submitting threads. They set themselves up and wait at the gate.
-    pub fn hire_workers(
+    pub fn spawn_workers(
         mut plan: Plan,
-        stations: &mut Stations,
+        gpus: &mut OpenGpus,
         first_id: SegmentId,
         clock: Clock,
     ) -> Result<Self, Failure> {
         if plan.knobs.devices.is_empty() {
-            plan.knobs.devices.extend(0..stations.driver.device_count);
+            plan.knobs.devices.extend(0..gpus.driver.device_count);
         }
         let inherited = std::env::var(CONNECTIONS_VARIABLE).ok();
         plan.knobs.connections = inherited.and_then(|value| value.parse().ok());
-        let (knobs, thorough) = (&plan.knobs, plan.knobs.experiment.cold_steps);
-        let mut crew = Crew::new(clock, thorough);
+        let (knobs, repeat_steps) = (&plan.knobs, plan.knobs.experiment.cold_steps);
+        let mut group = ThreadGroup::new(clock, repeat_steps);
         let mut cores = knobs.cpus.iter().copied().cycle();
         let mut parts = Vec::new();
         for (&device, id) in knobs.devices.iter().zip(first_id.0..) {
-            let mut first_uses = FirstUses::new(clock, thorough);
-            first_uses.steps.append(&mut stations.unreported);
-            let station = stations.get(device, &mut first_uses)?;
-            let problem = station.prepare(knobs, &mut first_uses)?;
-            let (mut collector, outbox) = Collector::new(SegmentId(id), station);
+            let mut first_uses = FirstUses::new(clock, repeat_steps);
+            first_uses.steps.append(&mut gpus.unreported);
+            let state = gpus.get(device, &mut first_uses)?;
+            let problem = state.prepare(knobs, &mut first_uses)?;
+            let (mut collector, outbox) = Collector::new(SegmentId(id), state);
             for thread in 0..knobs.threads {
-                let job = Assignment {
+                let config = WorkerConfig {
                     plan: plan.clone(),
-                    gpu: station.gpu,
-                    kernels: Arc::clone(&station.kernels),
+                    gpu: state.gpu,
+                    kernels: Arc::clone(&state.kernels),
                     problem: Arc::clone(&problem),
                     clock,
                     thread,
                     core: cores.next(),
-                    calibrated_since: station.calibrated_since,
-                    flight: collector.add_flight(),
+                    calibrated_since: state.calibrated_since,
+                    in_flight: collector.add_thread(),
                     outbox: outbox.clone(),
                 };
-                crew.hire("gpu-worker", |first_uses| Worker::new(job, first_uses))?;
+                group.spawn("gpu-worker", |first_uses| Worker::new(config, first_uses))?;
             }
-            parts.push(Part { device, collector, first_uses });
+            parts.push(DeviceSegment { device, collector, first_uses });
         }
-        Ok(Self { crew, plan, parts, ends_at: None, allocating_process: None })
+        Ok(Self { group, plan, parts, ends_at: None, allocating_process: None })
     }
 
-    /// Comes after the workers are set up, so that streams are always created in the same order.
-    pub fn hire_load(&mut self, stations: &mut Stations, clock: Clock) -> Result<(), Failure> {
+    /// Starts the background load. Call it once the workers are set up, so that streams are always
+    /// created in the same order.
+    pub fn spawn_load(&mut self, gpus: &mut OpenGpus, clock: Clock) -> Result<(), Failure> {
         let Knobs { load, streams, experiment, .. } = &self.plan.knobs;
         for part in &mut self.parts {
-            let station = stations.get(part.device, &mut part.first_uses)?;
+            let state = gpus.get(part.device, &mut part.first_uses)?;
             if *load == Load::Streams && *streams > 1 {
                 let (gpu, kernels, count) =
-                    (station.gpu, Arc::clone(&station.kernels), streams - 1);
-                self.crew.hire("load-streams", move |_| BusyStreams::new(gpu, kernels, count))?;
+                    (state.gpu, Arc::clone(&state.kernels), streams - 1);
+                self.group.spawn("load-streams", move |_| BusyStreams::new(gpu, kernels, count))?;
             }
         }
         let Some(allocators) = Allocators::of(&self.plan.knobs) else { return Ok(()) };
@@ -119,20 +120,20 @@ impl Stretch {
             return Ok(());
         }
         devices.into_iter().try_for_each(|device| {
-            let gpu = stations.get(device, &mut FirstUses::new(clock, false))?.gpu;
-            allocators.hire(&mut self.crew, gpu, clock)
+            let gpu = gpus.get(device, &mut FirstUses::new(clock, false))?.gpu;
+            allocators.spawn(&mut self.group, gpu, clock)
         })
     }
 
     /// The events that open the segments.
-    pub fn begin(&mut self, stations: &mut Stations, at: Moment) -> Vec<Event> {
+    pub fn begin(&mut self, gpus: &mut OpenGpus, at: Moment) -> Vec<Event> {
         let knobs = &self.plan.knobs;
         self.ends_at = self.plan.duration.map(|duration| at + duration);
         let mut events = Vec::new();
         for (part, workers) in
-            self.parts.iter_mut().zip(self.crew.ready.chunks(knobs.threads.into()))
+            self.parts.iter_mut().zip(self.group.ready.chunks(knobs.threads.into()))
         {
-            let Some(station) = stations.open.get_mut(&part.device) else { continue };
+            let Some(state) = gpus.open.get_mut(&part.device) else { continue };
             let first = workers.iter().flatten().take(1);
             first
                 .flat_map(|ready| ready.cold_start.clone())
@@ -141,21 +142,21 @@ impl Stretch {
             events.push(Event::SegmentStart(Box::new(SegmentStart {
                 id: segment,
                 at,
-                device: Some(station.device.clone()),
+                device: Some(state.device.clone()),
                 probe: Some(ProbeProcess {
                     pid: std::process::id(),
                     thread_ids: workers.iter().flatten().map(|ready| ready.thread_id).collect(),
                     cores: scheduling::cores(),
-                    mps_client: station.gpu.is_mps_client(),
-                    lazy_loading: station.gpu.loads_lazily(),
+                    mps_client: state.gpu.is_mps_client(),
+                    lazy_loading: state.gpu.loads_lazily(),
                 }),
                 // A worker whose results are wrong never gets ready.
                 verified: Some(true),
                 cold_start: std::mem::take(&mut part.first_uses.steps),
-                notes: station.notes(knobs),
+                notes: state.notes(knobs),
                 ..SegmentStart::of_probe(knobs.clone())
             })));
-            events.extend(part.collector.settle(station).map(|fit| Event::Clock {
+            events.extend(part.collector.finish_set_up(state).map(|fit| Event::Clock {
                 segment,
                 at,
                 fit,
@@ -164,11 +165,11 @@ impl Stretch {
         events
     }
 
-    pub fn drain(&mut self, stations: &mut Stations, now: Moment) -> Vec<Event> {
+    pub fn drain(&mut self, gpus: &mut OpenGpus, now: Moment) -> Vec<Event> {
         let mut events = Vec::new();
         for part in &mut self.parts {
-            if let Some(station) = stations.open.get_mut(&part.device) {
-                part.collector.drain(station, &self.plan.knobs, now, &mut events);
+            if let Some(state) = gpus.open.get_mut(&part.device) {
+                part.collector.drain(state, &self.plan.knobs, now, &mut events);
             }
         }
         events
@@ -176,7 +177,7 @@ impl Stretch {
 
     pub fn is_over(&self, now: Moment) -> bool {
         let workers = self.parts.len() * usize::from(self.plan.knobs.threads);
-        self.ends_at.is_some_and(|end| now >= end) || self.crew.retired() >= workers
+        self.ends_at.is_some_and(|end| now >= end) || self.group.finished() >= workers
     }
 
     pub fn segments(&self) -> impl Iterator<Item = SegmentId> {

@@ -5,7 +5,7 @@ use super::noise::Noise;
 use crate::model::pacing::{Governor, Pacer};
 use crate::model::{Moment, Nanos, Phase, Point, Sample};
 
-pub struct Lane {
+pub struct SubmitThread {
     thread: u16,
     noise: Noise,
     pacer: Pacer,
@@ -19,9 +19,9 @@ pub struct Lane {
     pub rounds: u64,
 }
 
-impl Lane {
+impl SubmitThread {
     pub fn new(thread: u16, at: Moment, conditions: &Conditions, mut noise: Noise) -> Self {
-        let mut lane = Self {
+        let mut thread = Self {
             thread,
             pacer: Pacer::new(&conditions.knobs, fastrand::Rng::with_seed(noise.seed())),
             noise,
@@ -32,11 +32,11 @@ impl Lane {
             idle: Nanos::ZERO,
             rounds: 0,
         };
-        lane.draw(conditions, at, &Governor::default());
-        lane
+        thread.draw(conditions, at, &Governor::default());
+        thread
     }
 
-    pub fn hand_over(&mut self, samples: &mut Vec<Sample>) {
+    pub fn take_round(&mut self, samples: &mut Vec<Sample>) {
         samples.append(&mut self.round);
         self.rounds += 1;
     }

@@ -2,59 +2,59 @@
 
 use std::sync::Arc;
 
-use super::lane::Lane;
+use super::measured_stream::MeasuredStream;
 use super::{FirstUses, Problem};
 use crate::cuda::{Cublas, CudaResult, Gpu, Kernels, Stream};
 use crate::model::{ColdStep, Failure, Kernel, Knobs, Moment, Nanos, Phase};
 use crate::os::Clock;
-use crate::probe::message::{Flight, RawSample};
+use crate::probe::message::{InFlight, RawSample};
 
 const WARM_UP_ROUNDS: usize = 50;
-/// Slow rounds are warm after a few.
+/// Warm-up ends after this long, since slow rounds need only a few repeats.
 const WARM_UP_LIMIT: Nanos = Nanos::millis(100);
 
-/// What the lanes of a thread share.
-pub struct Bench {
+/// What the streams of a thread share.
+pub struct Resources {
     pub gpu: Gpu,
     pub kernels: Arc<Kernels>,
     pub problem: Arc<Problem>,
     pub cublas: Option<Cublas>,
 }
 
-pub struct Rig {
-    lanes: Vec<Lane>,
-    pub bench: Bench,
+pub struct Workload {
+    streams: Vec<MeasuredStream>,
+    pub resources: Resources,
     clock: Clock,
-    flight: Arc<Flight>,
-    /// The last round, a sample for each lane.
+    in_flight: Arc<InFlight>,
+    /// The last round, a sample for each stream.
     pub samples: Vec<RawSample>,
 }
 
-impl Rig {
+impl Workload {
     /// Sets up, checks the first round's results against the CPU's, and warms up.
     pub fn new(
-        mut bench: Bench,
+        mut resources: Resources,
         knobs: &Knobs,
         clock: Clock,
-        flight: Arc<Flight>,
+        in_flight: Arc<InFlight>,
         first_uses: &mut FirstUses,
     ) -> Result<Self, Failure> {
         if knobs.kernel == Kernel::Cublas {
-            bench.cublas =
-                Some(first_uses.step(ColdStep::CUBLAS_HANDLE, || Cublas::new(bench.gpu))?);
+            resources.cublas =
+                Some(first_uses.step(ColdStep::CUBLAS_HANDLE, || Cublas::new(resources.gpu))?);
         }
         let slots = 0..knobs.measured_streams();
-        let lanes = slots.clone().map(|_| Lane::new(&bench, knobs, first_uses));
-        let lanes = lanes.collect::<CudaResult<_>>()?;
+        let streams = slots.clone().map(|_| MeasuredStream::new(&resources, knobs, first_uses));
+        let streams = streams.collect::<CudaResult<_>>()?;
         let samples = slots.map(|slot| RawSample { slot, ..RawSample::default() }).collect();
-        let mut rig = Self { lanes, bench, clock, flight, samples };
+        let mut workload = Self { streams, resources, clock, in_flight, samples };
 
-        let first = rig.untimed_round()?;
-        rig.verify()?;
+        let first = workload.untimed_round()?;
+        workload.verify()?;
         let mut tenth = None;
         let deadline = clock.now() + WARM_UP_LIMIT;
         for round in 2..=WARM_UP_ROUNDS {
-            let call = rig.untimed_round()?;
+            let call = workload.untimed_round()?;
             if round == FirstUses::COMPARED_WITH {
                 tenth = Some(call);
             }
@@ -62,38 +62,38 @@ impl Rig {
                 break;
             }
         }
-        if rig.lanes[0].program.is_graph() {
+        if workload.streams[0].sequence.is_graph() {
             first_uses.note(ColdStep { step: ColdStep::GRAPH_LAUNCH.to_owned(), first, tenth });
         }
-        Ok(rig)
+        Ok(workload)
     }
 
     /// The stream for work that is not measured. It is idle between rounds.
     pub fn spare_stream(&self) -> &Stream {
-        &self.lanes[0].stream
+        &self.streams[0].stream
     }
 
-    /// Launches on every lane, then waits for all. It never allocates, locks or formats.
+    /// Launches on every stream, then waits for all. It never allocates, locks or formats.
     /// `submit` is a reading of the clock from just now; the result is the last `done`.
     #[inline]
     pub fn round(&mut self, due: Moment, submit: Moment) -> CudaResult<Moment> {
-        self.flight.enter(submit, Phase::Call);
+        self.in_flight.enter(submit, Phase::Call);
         let (mut next_due, mut now) = (due, submit);
-        for (lane, sample) in self.lanes.iter().zip(&mut self.samples) {
+        for (measured, sample) in self.streams.iter().zip(&mut self.samples) {
             (sample.due, sample.submit) = (next_due, now);
-            lane.launch(&self.bench)?;
+            measured.launch(&self.resources)?;
             now = self.clock.now();
             (sample.returned, next_due) = (now, now);
         }
-        self.flight.enter(submit, Phase::Queue);
-        self.lanes.iter().try_for_each(Lane::request_result)?;
-        for (lane, sample) in self.lanes.iter().zip(&mut self.samples) {
-            (sample.start, sample.end) = lane.await_result(self.clock)?;
+        self.in_flight.enter(submit, Phase::Queue);
+        self.streams.iter().try_for_each(MeasuredStream::request_result)?;
+        for (measured, sample) in self.streams.iter().zip(&mut self.samples) {
+            (sample.start, sample.end) = measured.await_result(self.clock)?;
             now = self.clock.now();
             sample.done = now;
-            lane.clear_stamps();
+            measured.clear_stamps();
         }
-        self.flight.land();
+        self.in_flight.leave();
         Ok(now)
     }
 
@@ -105,8 +105,8 @@ impl Rig {
     }
 
     fn verify(&self) -> Result<(), Failure> {
-        for lane in &self.lanes {
-            if let Some(mistake) = lane.vectors.mistake(&lane.stream, &self.bench.problem)? {
+        for measured in &self.streams {
+            if let Some(mistake) = measured.vectors.mistake(&measured.stream, &self.resources.problem)? {
                 return Err(Failure::gpu(format!(
                     "the GPU's result differs from the CPU's: {mistake}. Its timing would mean \
                      nothing. Try other knobs, and please report this with `gpulat doctor`"

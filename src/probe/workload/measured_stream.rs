@@ -2,42 +2,43 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::program::Program;
+use super::sequence::LaunchSequence;
 use super::vectors::Vectors;
-use super::{Bench, FirstUses};
+use super::{Resources, FirstUses};
 use crate::cuda::{CudaError, CudaResult, Marker, Stream};
 use crate::model::{Knobs, Nanos, Wait};
 use crate::os::Clock;
 use crate::probe::clock::DeviceTime;
 
-pub struct Lane {
-    // It comes first so that it is dropped first, which waits for its work.
+pub struct MeasuredStream {
+    // The stream is the first field so that it is dropped first: that waits for the work which uses
+    // the other fields.
     pub stream: Stream,
     pub vectors: Vectors,
-    pub program: Program,
-    /// Only a blocking wait has one.
+    pub sequence: LaunchSequence,
+    /// The event that `--wait block` sleeps on.
     marker: Option<Marker>,
     synchronizes: bool,
 }
 
-impl Lane {
-    pub fn new(bench: &Bench, knobs: &Knobs, first_uses: &mut FirstUses) -> CudaResult<Self> {
-        let stream = Stream::new(bench.gpu)?;
-        let vectors = Vectors::new(bench.gpu, &stream, knobs.memory, &bench.problem)?;
-        let operands = vectors.operands(&bench.problem);
-        let program = Program::new(bench, &stream, operands, knobs, first_uses)?;
-        let marker = (knobs.wait == Wait::Block).then(|| Marker::new(bench.gpu)).transpose()?;
+impl MeasuredStream {
+    pub fn new(resources: &Resources, knobs: &Knobs, first_uses: &mut FirstUses) -> CudaResult<Self> {
+        let stream = Stream::new(resources.gpu)?;
+        let vectors = Vectors::new(resources.gpu, &stream, knobs.memory, &resources.problem)?;
+        let operands = vectors.operands(&resources.problem);
+        let sequence = LaunchSequence::new(resources, &stream, operands, knobs, first_uses)?;
+        let marker = (knobs.wait == Wait::Block).then(|| Marker::new(resources.gpu)).transpose()?;
         let synchronizes = knobs.wait == Wait::Sync || vectors.need_sync;
-        let lane = Self { stream, vectors, program, marker, synchronizes };
-        lane.vectors.reset(&lane.stream, &bench.problem)?;
-        lane.clear_stamps();
-        Ok(lane)
+        let measured = Self { stream, vectors, sequence, marker, synchronizes };
+        measured.vectors.reset(&measured.stream, &resources.problem)?;
+        measured.clear_stamps();
+        Ok(measured)
     }
 
     #[inline]
-    pub fn launch(&self, bench: &Bench) -> CudaResult<()> {
-        self.vectors.send(&self.stream, &bench.problem)?;
-        self.program.launch(bench, &self.stream)
+    pub fn launch(&self, resources: &Resources) -> CudaResult<()> {
+        self.vectors.send(&self.stream, &resources.problem)?;
+        self.sequence.launch(resources, &self.stream)
     }
 
     #[inline]
@@ -57,7 +58,7 @@ impl Lane {
         }
         let (mut start, mut end) = (u64::MAX, 0);
         // The two words are written apart, and may arrive in either order.
-        for [start_word, end_word] in self.program.stamps.as_chunks().0 {
+        for [start_word, end_word] in self.sequence.stamps.as_chunks().0 {
             end = end.max(poll(end_word, &self.stream, clock)?);
             start = start.min(poll(start_word, &self.stream, clock)?);
         }
@@ -67,7 +68,7 @@ impl Lane {
 
     #[inline]
     pub fn clear_stamps(&self) {
-        self.program.stamps.iter().for_each(|word| word.store(0, Ordering::Release));
+        self.sequence.stamps.iter().for_each(|word| word.store(0, Ordering::Release));
     }
 }
 
@@ -75,21 +76,21 @@ impl Lane {
 /// asks the driver.
 #[inline]
 pub fn poll(word: &AtomicU64, stream: &Stream, clock: Clock) -> CudaResult<u64> {
-    const SPINS_BETWEEN_LOOKS: u32 = 100_000;
-    const PATIENCE: Nanos = Nanos::millis(5);
+    const SPINS_PER_CLOCK_READ: u32 = 100_000;
+    const QUERY_AFTER: Nanos = Nanos::millis(5);
     const UNKNOWN_ERROR: u32 = 999;
 
     let mut asked = None;
     let mut finished = false;
     loop {
-        for _ in 0..SPINS_BETWEEN_LOOKS {
+        for _ in 0..SPINS_PER_CLOCK_READ {
             let value = word.load(Ordering::Acquire);
             if value != 0 {
                 return Ok(value);
             }
         }
         let now = clock.now();
-        if now - *asked.get_or_insert(now) > PATIENCE {
+        if now - *asked.get_or_insert(now) > QUERY_AFTER {
             if finished {
                 return Err(CudaError {
                     call: "a kernel that left no time stamp",

@@ -1,15 +1,15 @@
-//! Reads the machine again and again, each part only as often as it is worth.
+//! Reads settings, sensors and GPU clients repeatedly, each at an interval that suits its cost.
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use sysinfo::{MemoryRefreshKind, System};
 
-use super::clients::Census;
-use super::nvml::{Answers, Driver};
+use super::clients::ProcessTable;
+use super::nvml::{NvmlReading, Driver};
 use super::read::cgroup::Limit;
 use super::read::gpu::GpuFiles;
-use super::read::sensors::{self, Brakes};
+use super::read::sensors::{self, Throttles};
 use super::read::settings;
 use super::tree::Tree;
 use crate::model::Moment;
@@ -18,27 +18,27 @@ use crate::model::system::{Machine, Reading, Temperature};
 const SETTINGS_EVERY: Duration = Duration::from_secs(10);
 const TEMPERATURES_EVERY: Duration = Duration::from_secs(4);
 const PROCESS_LIST_EVERY: Duration = Duration::from_secs(20);
-/// NVML holds a lock that launches may need, so it gets one part in so many of the time.
+/// NVML holds a lock that launches may need, so it runs for at most 1/400 of the time.
 const NVML_PARTS: u32 = 400;
-const CENSUS_BUDGET: Duration = Duration::from_millis(3);
-const URGENT_CENSUS_BUDGET: Duration = Duration::from_millis(20);
+const SCAN_BUDGET: Duration = Duration::from_millis(3);
+const URGENT_SCAN_BUDGET: Duration = Duration::from_millis(20);
 
-pub struct Survey {
+pub struct MachineReader {
     tree: Tree,
     app: Option<u32>,
     pub machine: Machine,
-    /// Leave the GPU alone: any request would keep it awake.
-    pub hands_off: bool,
-    /// There are stalls to explain.
+    /// Ask the GPU nothing, since any request would keep it awake.
+    pub let_gpu_sleep: bool,
+    /// There are stalls to explain, so GPU clients are looked for more often.
     urgent: bool,
-    census: Census,
+    processes: ProcessTable,
     host: System,
-    brakes: Brakes,
+    throttles: Throttles,
     pub own_limit: Limit,
     app_limit: Limit,
     temperatures: Vec<Temperature>,
     driver: Option<Driver>,
-    answers: Answers,
+    nvml_reading: NvmlReading,
     max_mhz: Option<u32>,
     listed: BTreeMap<u32, bool>,
     due: Due,
@@ -50,14 +50,14 @@ struct Due {
     temperatures: Timer,
     nvml: Timer,
     process_list: Timer,
-    full_census: Timer,
+    full_scan: Timer,
 }
 
 #[derive(Default)]
 struct Timer(Option<Instant>);
 
 impl Timer {
-    /// Whether it has run out. If so, it starts again.
+    /// Whether the timer has run out. If so it restarts, dithered so that reads have no period.
     fn fires(&mut self, every: Duration) -> bool {
         let now = Instant::now();
         let fires = self.0.is_none_or(|due| now >= due);
@@ -68,29 +68,30 @@ impl Timer {
     }
 }
 
-impl Survey {
+impl MachineReader {
     pub fn new(tree: Tree, app: Option<u32>) -> Self {
         Self {
             tree,
             app,
             machine: Machine::default(),
-            hands_off: false,
+            let_gpu_sleep: false,
             urgent: false,
-            census: Census::default(),
+            processes: ProcessTable::default(),
             host: System::new(),
-            brakes: Brakes::default(),
+            throttles: Throttles::default(),
             own_limit: Limit::Unknown,
             app_limit: Limit::Unknown,
             temperatures: Vec::new(),
             driver: None,
-            answers: Answers::default(),
+            nvml_reading: NvmlReading::default(),
             max_mhz: None,
             listed: BTreeMap::new(),
             due: Due::default(),
         }
     }
 
-    /// Call it once the settings are read. It can take seconds.
+    /// Starts NVML, which can take seconds. The settings must have been read, to know if it
+    /// applies.
     pub fn open_driver(&mut self) {
         self.driver = self.tree.is_live().then(|| Driver::open(&self.machine)).flatten();
         self.max_mhz = self.driver.as_ref().and_then(Driver::max_mhz);
@@ -98,7 +99,7 @@ impl Survey {
             self.machine.driver.take().or_else(|| self.driver.as_ref()?.version());
         self.machine.gpu_max_mhz = self.machine.gpu_max_mhz.or(self.max_mhz);
         self.list_hidden_clients();
-        self.census.describe(&self.listed, &mut self.machine);
+        self.processes.describe(&self.listed, &mut self.machine);
     }
 
     /// The probe has started on this GPU, which may only now have powered up.
@@ -107,14 +108,14 @@ impl Survey {
         if let Some(driver) = self.driver.as_mut().filter(|driver| driver.pci_bus_id != pci_bus_id)
         {
             driver.pci_bus_id = pci_bus_id;
-            (self.answers, self.due.nvml) = Default::default();
-            self.max_mhz = if self.hands_off { None } else { driver.max_mhz() };
+            (self.nvml_reading, self.due.nvml) = Default::default();
+            self.max_mhz = if self.let_gpu_sleep { None } else { driver.max_mhz() };
         }
     }
 
     pub fn set_urgent(&mut self, urgent: bool) {
-        if urgent && !self.urgent && self.due.full_census.fires(SETTINGS_EVERY) {
-            self.census.doubt_all();
+        if urgent && !self.urgent && self.due.full_scan.fires(SETTINGS_EVERY) {
+            self.processes.rescan_all();
         }
         self.urgent = urgent;
     }
@@ -124,7 +125,7 @@ impl Survey {
             let earlier = std::mem::replace(&mut self.machine, settings(&self.tree, self.app));
             self.machine.driver = self.machine.driver.take().or(earlier.driver);
             self.machine.gpu_max_mhz = self.machine.gpu_max_mhz.or(self.max_mhz);
-            self.brakes = Brakes::find(&self.tree);
+            self.throttles = Throttles::find(&self.tree);
             self.own_limit = Limit::of(&self.tree, None);
             self.app_limit =
                 self.app.map_or(Limit::Unknown, |pid| Limit::of(&self.tree, Some(pid)));
@@ -135,19 +136,19 @@ impl Survey {
     pub fn read_clients(&mut self, thorough: bool) {
         let budget = match (thorough, self.urgent) {
             (true, _) => Duration::MAX,
-            (false, true) => URGENT_CENSUS_BUDGET,
-            (false, false) => CENSUS_BUDGET,
+            (false, true) => URGENT_SCAN_BUDGET,
+            (false, false) => SCAN_BUDGET,
         };
-        self.census.update(&self.tree, &self.machine, budget);
+        self.processes.update(&self.tree, &self.machine, budget);
         if self.urgent {
             self.list_hidden_clients();
         }
-        self.census.describe(&self.listed, &mut self.machine);
+        self.processes.describe(&self.listed, &mut self.machine);
     }
 
     fn list_hidden_clients(&mut self) {
         let blind = self.machine.as_root != Some(true) && self.machine.hidden_processes != Some(0);
-        let wanted = blind && !self.hands_off;
+        let wanted = blind && !self.let_gpu_sleep;
         if let Some(driver) = self.driver.as_ref().filter(|_| wanted)
             && (!self.urgent || self.due.process_list.fires(PROCESS_LIST_EVERY))
         {
@@ -163,17 +164,17 @@ impl Survey {
         let mut reading = Reading {
             at,
             temperatures: self.temperatures.clone(),
-            throttling: self.brakes.applied(tree),
-            over_current_events: self.brakes.over_current_events(tree),
+            throttling: self.throttles.applied(tree),
+            over_current_events: self.throttles.over_current_events(tree),
             own_throttled: self.own_limit.throttled(tree),
             app_throttled: self.app_limit.throttled(tree),
             ..Reading::default()
         };
-        GpuFiles::find(tree).read(tree, self.hands_off, &mut reading);
+        GpuFiles::find(tree).read(tree, self.let_gpu_sleep, &mut reading);
         if tree.is_live() {
             self.read_host(&mut reading);
         }
-        if !self.hands_off {
+        if !self.let_gpu_sleep {
             self.ask_driver(&mut reading);
         }
         reading
@@ -195,9 +196,9 @@ impl Survey {
         let began = Instant::now();
         let fresh = self.due.nvml.fires(Duration::ZERO);
         if fresh {
-            self.answers = driver.ask();
+            self.nvml_reading = driver.ask();
         }
-        self.answers.fill(reading);
+        self.nvml_reading.fill(reading);
         if fresh {
             if self.urgent && reading.gpu_load_percent.is_some_and(|load| load >= 50.0) {
                 reading.gpu_shares = driver.shares(&self.machine);

@@ -1,8 +1,8 @@
-//! The simulated close watch. It reports counters, and never says who the culprit is.
+//! Simulated activity sampling. Like the real one, it reports counters and never names a culprit.
 
 use super::World;
 use super::bursts::Bursts;
-use super::monitor::Probing;
+use super::launch::Conditions;
 use super::noise::Noise;
 use super::world::{Disturbance, Kind};
 use crate::model::system::{Activity, Role, Signal, SystemEvent};
@@ -15,6 +15,14 @@ const CUDA_HEARTBEAT: Bursts = Bursts::every(Nanos::micros(100_130), Nanos::micr
 /// Input, timers and bus messages: a desktop wakes often without drawing.
 const DESKTOP_CHATTER: Bursts = Bursts::irregular(Nanos::millis(45), Nanos::micros(40));
 
+/// The process whose launches are measured.
+#[derive(Clone, Copy)]
+pub struct Measured<'a> {
+    pub conditions: &'a Conditions,
+    pub pid: u32,
+    pub thread_id: u32,
+}
+
 struct Thread {
     pid: u32,
     tid: u32,
@@ -24,7 +32,7 @@ struct Thread {
     submits: bool,
 }
 
-pub struct Watch {
+pub struct Sampler {
     threads: Vec<Thread>,
     signals: Vec<Signal>,
     /// The batch being filled, and when its latest look began.
@@ -34,7 +42,7 @@ pub struct Watch {
     noise: Noise,
 }
 
-impl Watch {
+impl Sampler {
     pub fn new(world: &World, mut noise: Noise) -> Self {
         let mut threads = Vec::new();
         for actor in world.actors() {
@@ -75,7 +83,7 @@ impl Watch {
         }
     }
 
-    pub fn advance(&mut self, until: Moment, probing: Option<Probing>, events: &mut Vec<Event>) {
+    pub fn advance(&mut self, until: Moment, measured: Option<Measured>, events: &mut Vec<Event>) {
         let event = |activity: Activity| Event::System(SystemEvent::Activity(activity.into()));
         events.extend(self.finished.take().filter(|last| last.span().is_some()).map(event));
         let Some((activity, from)) = &mut self.open else { return };
@@ -92,26 +100,26 @@ impl Watch {
                     activity.note(thread.pid, thread.tid, thread.name, Signal::Woke, sleeps);
                 }
             }
-            if let Some(probing) = probing {
-                note_probe(activity, probing, *from, to);
+            if let Some(measured) = measured {
+                note_submitter(activity, measured, *from, to);
             }
             *from = to;
             if to - activity.at >= BATCH {
                 events.push(event(activity.take()));
             }
-            // The watch shares the probe's cgroup, so a quota stops it too.
+            // The sampler shares the measured process's cgroup, so a quota stops it too.
             let next = to + self.noise.around(Nanos::micros(2_500), 0.6);
-            let felt = probing.iter().flat_map(|probing| &probing.conditions.felt);
-            let mut quotas = felt.filter(|disturbance| disturbance.kind == Kind::Quota);
+            let active = measured.iter().flat_map(|measured| &measured.conditions.active);
+            let mut quotas = active.filter(|disturbance| disturbance.kind == Kind::Quota);
             let freed = quotas.find_map(|quota| quota.bursts.busy_until(next));
             self.next_look = freed.map_or(next, |freed| freed + LOOK);
         }
     }
 }
 
-fn note_probe(activity: &mut Activity, probing: Probing, from: Moment, to: Moment) {
-    let Probing { conditions, pid, thread_id } = probing;
-    for Disturbance { kind, bursts, .. } in &conditions.felt {
+fn note_submitter(activity: &mut Activity, measured: Measured, from: Moment, to: Moment) {
+    let Measured { conditions, pid, thread_id } = measured;
+    for Disturbance { kind, bursts, .. } in &conditions.active {
         if !matches!(kind, Kind::Preemption | Kind::Quota | Kind::RtThrottle) {
             continue;
         }

@@ -4,14 +4,14 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
 
 use super::clock::{ClockMap, measure_tick};
-use super::room::{self, Room};
+use super::memory_check::{self, AvailableMemory};
 use super::workload::{FirstUses, Problem};
 use crate::cuda::{Cublas, DeviceMemory, DevicePtr, Driver, Gpu, Kernels, Operands, Stream};
 use crate::model::pacing::Governor;
 use crate::model::{ColdStep, Device, Failure, Knobs, Load, Memory, Moment, Wait};
 use crate::os;
 
-pub struct Station {
+pub struct GpuState {
     pub gpu: Gpu,
     pub device: Device,
     pub kernels: Arc<Kernels>,
@@ -22,7 +22,7 @@ pub struct Station {
     problem: Option<Arc<Problem>>,
 }
 
-impl Station {
+impl GpuState {
     pub fn open(driver: Driver, index: u32, first_uses: &mut FirstUses) -> Result<Self, Failure> {
         let gpu = first_uses.once(ColdStep::CONTEXT, || driver.open(index))?;
         let kernels = Arc::new(first_uses.step(ColdStep::MODULE, || Kernels::load(gpu))?);
@@ -58,13 +58,13 @@ impl Station {
             return Err(Failure::input("this GPU has no managed memory. Use another memory mode"));
         }
         let kept = self.problem.take().filter(|problem| problem.size == knobs.size);
-        let room = Room {
+        let available = AvailableMemory {
             gpu_bytes: self.gpu.free_bytes()?,
             host_bytes: os::available_memory(),
             shared: self.device.integrated != Some(false),
         };
         self.problem.clone_from(&kept);
-        room::check(knobs, kept.is_some(), &room)?;
+        memory_check::check(knobs, kept.is_some(), &available)?;
         let problem = match kept {
             Some(problem) => problem,
             None => Arc::new(Problem::new(self.gpu, &Stream::new(self.gpu)?, knobs.size)?),

@@ -1,6 +1,6 @@
-//! Notes when the probe's submitting threads are kept from running.
+//! Notes when the threads that launch the measured kernels are kept from running.
 
-use super::Move;
+use super::Change;
 use super::thread_files::{Schedstat, Status, ThreadFiles};
 use crate::model::system::Signal;
 use crate::system::read::cgroup::Limit;
@@ -10,14 +10,14 @@ const MOST_THREADS: usize = 4;
 /// Every wake-up spends a few microseconds in the run queue.
 const NOTABLE_WAIT_MICROS: u64 = 50;
 
-pub struct WatchedProbe {
+pub struct SubmitterCounters {
     pid: u32,
     threads: Vec<(ThreadFiles, Status, Option<Schedstat>)>,
     limit: Limit,
     throttled: Option<u64>,
 }
 
-impl WatchedProbe {
+impl SubmitterCounters {
     pub fn new(ids: Option<&(u32, Vec<u32>)>, limit: Limit) -> Self {
         let (pid, tids) = ids.map_or((0, &[][..]), |(pid, tids)| (*pid, tids));
         let open = |&tid: &u32| {
@@ -40,15 +40,16 @@ impl WatchedProbe {
         readable.into_iter().filter_map(|(signal, readable)| readable.then_some(signal)).collect()
     }
 
-    pub fn look<'a>(&'a mut self, moves: &mut Vec<Move<'a>>) {
+    pub fn look<'a>(&'a mut self, changes: &mut Vec<Change<'a>>) {
         let pid = self.pid;
         let mut note = |tid, name, signal, amount| {
-            moves.extend((amount > 0).then_some(Move { pid, tid, name, signal, amount }));
+            changes.extend((amount > 0).then_some(Change { pid, tid, name, signal, amount }));
         };
         for (files, last, last_schedstat) in &mut self.threads {
             let schedstat = files.schedstat();
             let change = std::mem::replace(last_schedstat, schedstat).zip(schedstat);
-            // A thread that has kept its core and is still running has nothing to tell.
+            // A thread that kept its core was not preempted, so its costlier status file is not
+            // read.
             if change.is_some_and(|(before, now)| {
                 now.turns == before.turns && now.ran_nanos > before.ran_nanos
             }) {
