@@ -128,8 +128,18 @@ impl Kernels {
         let Size { rows, columns } = size;
         let (grid, lanes) = layout(size, self.multiprocessors);
         let (lane_bits, host_reads) = (lanes.ilog2(), host_reads.into());
-        let arguments =
-            SgemvArguments { a, x, y, start, end, columns, host_reads, grid_state, rows, lane_bits };
+        let arguments = SgemvArguments {
+            a,
+            x,
+            y,
+            start,
+            end,
+            columns,
+            host_reads,
+            grid_state,
+            rows,
+            lane_bits,
+        };
         if fits_one_warp(size) {
             let grid = Grid { blocks: 1, threads: rows };
             return Sgemv { kernel: self.sgemv_warp, grid, arguments };

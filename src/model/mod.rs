@@ -4,6 +4,7 @@ mod command;
 mod event;
 mod failure;
 mod knobs;
+mod own_wait;
 pub mod pacing;
 pub mod program;
 mod sample;
@@ -22,6 +23,7 @@ pub use event::{
 };
 pub use failure::{Failure, FailureKind};
 pub use knobs::{Experiment, Kernel, Knobs, Load, Memory, Pacing, Rate, Size, Wait};
+pub use own_wait::OwnWait;
 pub use sample::{Metric, Phase, Point, Sample, TraceMark};
 pub use sharing::{BEHIND_A_RIVAL, SHORTEST_TIME_SLICE};
 pub use stepping::{Direction, Knob};

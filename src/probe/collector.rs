@@ -6,8 +6,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use crossbeam_channel::{Receiver, bounded};
 
 use super::clock::Exchange;
-use super::message::{InFlight, Message, Outbox, RawSample, Signals};
 use super::gpu_state::GpuState;
+use super::message::{InFlight, Message, Outbox, RawSample, Signals};
 use crate::model::pacing::Governor;
 use crate::model::{ClockFit, Event, GapReason, Knobs, Moment, Nanos, Point, Sample, SegmentId};
 

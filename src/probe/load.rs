@@ -4,9 +4,9 @@ use std::io::{self, Read, Write};
 use std::process::Child;
 use std::sync::Arc;
 
-use super::thread_group::{ThreadGroup, Task};
 use super::gate::{Gate, GateState};
 use super::respawn::{ALLOCATOR_COMMAND, own_command};
+use super::thread_group::{Task, ThreadGroup};
 use crate::cuda::{CudaResult, DeviceMemory, DevicePtr, Driver, Gpu, Kernels, Marker, Stream};
 use crate::model::{Failure, Knobs, Load, Nanos, Pacing};
 use crate::os::{self, Clock};

@@ -56,7 +56,8 @@ mod tests {
     #[test]
     fn shared_memory_is_spared_where_a_card_of_the_same_size_is_not() {
         let knobs = Knobs { size: "36000x36000".parse().unwrap(), ..Knobs::default() };
-        let available = |shared| AvailableMemory { gpu_bytes: 7 << 30, host_bytes: Some(7 << 30), shared };
+        let available =
+            |shared| AvailableMemory { gpu_bytes: 7 << 30, host_bytes: Some(7 << 30), shared };
         assert_eq!(check(&knobs, false, &available(false)), Ok(()));
         assert!(check(&knobs, false, &available(true)).unwrap_err().message.contains("share"));
         assert_eq!(check(&knobs, true, &available(true)), Ok(()));

@@ -4,18 +4,18 @@
 mod child;
 mod clock;
 mod collector;
-mod thread_group;
 pub mod disturb;
 mod gate;
-mod respawn;
-mod load;
-mod message;
-mod memory_check;
 mod gpu_state;
+mod load;
+mod memory_check;
+mod message;
+mod respawn;
+mod thread_group;
 pub mod wire;
 mod worker;
 mod workload;
 
 pub use child::{GRACE, serve};
-pub use respawn::{ALLOCATOR_COMMAND, CONNECTIONS_VARIABLE, PROBE_COMMAND, own_command};
 pub use load::allocate_apart;
+pub use respawn::{ALLOCATOR_COMMAND, CONNECTIONS_VARIABLE, PROBE_COMMAND, own_command};

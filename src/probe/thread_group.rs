@@ -48,7 +48,8 @@ impl ThreadGroup {
         name: &str,
         set_up: impl FnOnce(&mut FirstUses) -> Result<T, Failure> + Send + 'static,
     ) -> Result<(), Failure> {
-        let (gate, statuses, index) = (Arc::clone(&self.gate), self.statuses.0.clone(), self.threads.len());
+        let (gate, statuses, index) =
+            (Arc::clone(&self.gate), self.statuses.0.clone(), self.threads.len());
         let mut first_uses = FirstUses::new(self.clock, self.repeat_steps);
         let life = move || {
             // Sending fails only while the group is being dropped.

@@ -4,10 +4,10 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::clock::Calibrator;
-use super::thread_group::Task;
 use super::gate::Gate;
 use super::message::{InFlight, Message, Outbox, RawSample};
-use super::workload::{Resources, FirstUses, Problem, Workload};
+use super::thread_group::Task;
+use super::workload::{FirstUses, Problem, Resources, Workload};
 use crate::cuda::{CudaResult, DevicePtr, Gpu, Kernels};
 use crate::model::pacing::Pacer;
 use crate::model::{Failure, Moment, Nanos, Phase, Plan};
@@ -52,7 +52,8 @@ impl Worker {
         gpu.bind()?;
         let (kernels, problem) = (Arc::clone(&config.kernels), Arc::clone(&config.problem));
         let resources = Resources { gpu, kernels, problem, cublas: None };
-        let workload = Workload::new(resources, knobs, clock, Arc::clone(&config.in_flight), first_uses)?;
+        let workload =
+            Workload::new(resources, knobs, clock, Arc::clone(&config.in_flight), first_uses)?;
         // Pin only after set-up, so that the threads which the driver or cuBLAS starts stay
         // unpinned.
         config.core.map(scheduling::pin_to).transpose()?;
@@ -83,7 +84,8 @@ impl Worker {
     /// The timed loop. It returns when the gate shuts or the rounds are used up.
     fn measure(&mut self, gate: &Gate) -> CudaResult<()> {
         let (clock, pacing) = (self.config.clock, self.config.plan.knobs.pacing);
-        let reads_clock_rate = self.config.plan.knobs.experiment.idle_gap.is_some_and(|gap| gap >= CLOCKED_GAP);
+        let reads_clock_rate =
+            self.config.plan.knobs.experiment.idle_gap.is_some_and(|gap| gap >= CLOCKED_GAP);
         let mut due = self.pacer.first(clock.now(), self.auto_interval());
         while self.rounds_left > 0 {
             self.keep_alive(due, gate)?;

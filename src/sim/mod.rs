@@ -4,10 +4,10 @@
 //! thread draws its launches from those. The same seed gives the same events, however time is cut
 //! into steps.
 
+mod activity;
 mod bursts;
 mod cold;
 mod costs;
-mod thread;
 mod launch;
 mod machine;
 mod monitor;
@@ -18,7 +18,7 @@ mod segment;
 mod simulator;
 #[cfg(test)]
 mod tests;
-mod activity;
+mod thread;
 mod world;
 
 pub use platform::Platform;

@@ -1,14 +1,11 @@
 //! The simulated system monitor: the machine once, a reading a second, and activity sampling.
 
-
-use super::noise::Noise;
 use super::activity::{Measured, Sampler};
+use super::noise::Noise;
 use super::world::Kind;
 use super::{World, machine};
 use crate::model::system::{Machine, Reading, SystemEvent, Throttled};
 use crate::model::{Event, Moment, Nanos};
-
-
 
 pub struct Monitor {
     unsent: Option<Machine>,

@@ -3,9 +3,9 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use super::thread::SubmitThread;
 use super::launch::Conditions;
 use super::noise::Noise;
+use super::thread::SubmitThread;
 use crate::model::pacing::Governor;
 use crate::model::{ClockFit, Event, GapReason, Moment, Nanos, Plan, SegmentId};
 
@@ -39,7 +39,9 @@ impl Segment {
         let threads = 0..conditions.knobs.threads.max(1);
         Self {
             id,
-            threads: threads.map(|thread| SubmitThread::new(thread, at, &conditions, noise.fork())).collect(),
+            threads: threads
+                .map(|thread| SubmitThread::new(thread, at, &conditions, noise.fork()))
+                .collect(),
             conditions,
             began: at,
             deadline: plan.duration.map(|duration| at + duration),

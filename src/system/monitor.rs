@@ -5,9 +5,9 @@ use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, bounded, unbounded};
 
+use super::activity::{self, Order as SamplerOrder};
 use super::reader::MachineReader;
 use super::tree::Tree;
-use super::activity::{self, Order as SamplerOrder};
 use crate::model::system::{Machine, SystemEvent};
 use crate::model::{Event, Knobs, Rate, SegmentStart};
 use crate::os::Clock;
@@ -78,7 +78,8 @@ impl Monitor {
         }
         if let Some(probe) = &start.probe {
             self.probe_threads.extend(&probe.thread_ids);
-            let _ = self.sampler.send(SamplerOrder::Submitters(probe.pid, self.probe_threads.clone()));
+            let _ =
+                self.sampler.send(SamplerOrder::Submitters(probe.pid, self.probe_threads.clone()));
         }
     }
 

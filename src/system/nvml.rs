@@ -18,7 +18,7 @@ const THROTTLE_REASONS: [(ThrottleReasons, &str); 5] = [
     (ThrottleReasons::SW_POWER_CAP, "power cap"),
     (ThrottleReasons::SW_THERMAL_SLOWDOWN, "heat"),
     (ThrottleReasons::HW_THERMAL_SLOWDOWN, "heat, in hardware"),
-    (ThrottleReasons::HW_POWER_BRAKE_SLOWDOWN, "power throttle"),
+    (ThrottleReasons::HW_POWER_BRAKE_SLOWDOWN, "power brake"),
     (ThrottleReasons::HW_SLOWDOWN, "hardware slowdown"),
 ];
 
@@ -129,7 +129,8 @@ impl NvmlReading {
                 .insert(0, Temperature { sensor: "gpu".to_owned(), celsius: celsius as f32 });
         }
         if let Some(reasons) = self.reasons {
-            let applied = THROTTLE_REASONS.iter().filter(|(throttle, _)| reasons.contains(*throttle));
+            let applied =
+                THROTTLE_REASONS.iter().filter(|(throttle, _)| reasons.contains(*throttle));
             reading
                 .throttling
                 .get_or_insert_default()

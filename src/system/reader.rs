@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use sysinfo::{MemoryRefreshKind, System};
 
 use super::clients::ProcessTable;
-use super::nvml::{NvmlReading, Driver};
+use super::nvml::{Driver, NvmlReading};
 use super::read::cgroup::Limit;
 use super::read::gpu::GpuFiles;
 use super::read::sensors::{self, Throttles};

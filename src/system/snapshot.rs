@@ -74,7 +74,8 @@ mod tests {
                 }
             }),
         ];
-        let snapshot = take(MachineReader::new(Tree::LIVE, None), &HANGING, Duration::from_millis(700));
+        let snapshot =
+            take(MachineReader::new(Tree::LIVE, None), &HANGING, Duration::from_millis(700));
         assert_eq!((snapshot.reading.gpu_mhz, snapshot.stuck_at), (Some(306), Some("the second")));
     }
 }

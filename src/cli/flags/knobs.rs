@@ -104,5 +104,3 @@ fn cores(text: &str) -> Result<List<usize>, String> {
     let list = index_list(text).ok_or("give a core's number or a list such as 2,4-7")?;
     Ok(List(list.into_iter().map(usize::from).collect()))
 }
-
-

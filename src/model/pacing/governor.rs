@@ -3,9 +3,7 @@
 //! Each launch that waits behind another context forces a context switch, which that context pays
 //! for. So the rate is held where only so many launches a second have to wait.
 
-use crate::model::{
-    BEHIND_A_RIVAL, Knobs, Load, Memory, Metric, Moment, Nanos, Point, Rate, Sample,
-};
+use crate::model::{BEHIND_A_RIVAL, Knobs, Metric, Moment, Nanos, OwnWait, Point, Rate, Sample};
 
 /// Each costs a neighbour that fills the GPU up to half a millisecond. A desktop causes 60.
 const WAITS_PER_SECOND: f64 = 75.0;
@@ -23,14 +21,14 @@ const EVIDENCE: f64 = 8.0;
 pub struct Governor {
     hertz: f64,
     window_start: Option<Moment>,
-    window: Tally,
+    window: Counts,
     /// What the earlier windows have handed on.
-    past: Tally,
+    past: Counts,
     pub backing_off: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
-struct Tally {
+struct Counts {
     rounds: f64,
     waits: f64,
 }
@@ -65,7 +63,7 @@ impl Governor {
         self.window.rounds += 1.0;
         self.window.waits += f64::from(waited);
         if self.window.waits >= SURGE {
-            self.past = Tally::default();
+            self.past = Counts::default();
         } else if at - *self.window_start.get_or_insert(at) < WINDOW {
             return;
         }
@@ -78,28 +76,25 @@ impl Governor {
         } else if self.hertz >= Rate::AUTO_HERTZ {
             self.backing_off = false;
         }
-        self.past = Tally { rounds: rounds * MEMORY, waits: waits * MEMORY };
+        self.past = Counts { rounds: rounds * MEMORY, waits: waits * MEMORY };
         self.window_start = Some(at);
     }
 }
 
 /// Whether a launch started later than our own work can explain.
 fn waited_for_another(sample: &Sample, knobs: &Knobs) -> bool {
-    let own_load = knobs.load != Load::None || knobs.experiment.alloc_threads > 0;
     let spans = [Metric::Launch, Metric::Queue, Metric::Exec].map(|metric| sample.metric(metric));
     let [Some(launch), Some(queue), Some(exec)] = spans else { return false };
-    // Generous allowances: a nanosecond for each byte that is moved, and in the call a microsecond
-    // for each node. Only other threads' kernels can be ahead of a round's first.
-    let moved = if knobs.memory == Memory::Device { 0 } else { i64::from(knobs.size.columns) * 4 };
-    let ahead = (i64::from(knobs.threads) - 1) * i64::from(knobs.streams);
-    let limit = BEHIND_A_RIVAL + Nanos(moved) + exec * ahead;
-    let nodes = Nanos::micros(knobs.graph.into());
-    !own_load && (queue > limit + nodes / 10 || launch > limit + nodes)
+    OwnWait::of(knobs, sample.slot, exec).is_some_and(|own| {
+        queue > own.queue + BEHIND_A_RIVAL
+            || own.launch.is_some_and(|own| launch > own + BEHIND_A_RIVAL)
+    })
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::Load;
 
     /// Launches from `from` to `to` beside a rival, and returns how many had to wait.
     fn run(governor: &mut Governor, from: i64, to: i64, period: Nanos, busy: Nanos) -> u32 {

@@ -11,10 +11,10 @@ use crate::model::{
 use crate::os::{Clock, scheduling};
 use crate::probe::CONNECTIONS_VARIABLE;
 use crate::probe::collector::Collector;
-use crate::probe::thread_group::ThreadGroup;
-use crate::probe::load::{AllocatingProcess, Allocators, BusyStreams};
 use crate::probe::gpu_state::GpuState;
-use crate::probe::worker::{WorkerConfig, Worker};
+use crate::probe::load::{AllocatingProcess, Allocators, BusyStreams};
+use crate::probe::thread_group::ThreadGroup;
+use crate::probe::worker::{Worker, WorkerConfig};
 use crate::probe::workload::FirstUses;
 
 /// The GPUs that this process has opened.
@@ -105,8 +105,7 @@ impl ActivePlan {
         for part in &mut self.parts {
             let state = gpus.get(part.device, &mut part.first_uses)?;
             if *load == Load::Streams && *streams > 1 {
-                let (gpu, kernels, count) =
-                    (state.gpu, Arc::clone(&state.kernels), streams - 1);
+                let (gpu, kernels, count) = (state.gpu, Arc::clone(&state.kernels), streams - 1);
                 self.group.spawn("load-streams", move |_| BusyStreams::new(gpu, kernels, count))?;
             }
         }

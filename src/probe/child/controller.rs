@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
+use super::active_plan::{ActivePlan, OpenGpus};
 use super::link::ParentLink;
-use super::active_plan::{OpenGpus, ActivePlan};
 use crate::model::{
     Command, Event, Failure, FailureKind, GapReason, Moment, Nanos, Plan, SegmentId,
 };
@@ -144,8 +144,7 @@ impl Controller {
     }
 
     fn set_up(&mut self, plan: Plan) -> Result<ActivePlan, Failure> {
-        let mut active =
-            ActivePlan::spawn_workers(plan, &mut self.gpus, self.next_id, self.clock)?;
+        let mut active = ActivePlan::spawn_workers(plan, &mut self.gpus, self.next_id, self.clock)?;
         await_ready(&mut active)?;
         active.spawn_load(&mut self.gpus, self.clock)?;
         await_ready(&mut active)?;

@@ -1,8 +1,8 @@
 //! The probe process's main thread: it takes commands, and drains the workers on a timer.
 
+mod active_plan;
 mod controller;
 mod link;
-mod active_plan;
 
 use std::time::Duration;
 

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::sequence::LaunchSequence;
 use super::vectors::Vectors;
-use super::{Resources, FirstUses};
+use super::{FirstUses, Resources};
 use crate::cuda::{CudaError, CudaResult, Marker, Stream};
 use crate::model::{Knobs, Nanos, Wait};
 use crate::os::Clock;
@@ -22,7 +22,11 @@ pub struct MeasuredStream {
 }
 
 impl MeasuredStream {
-    pub fn new(resources: &Resources, knobs: &Knobs, first_uses: &mut FirstUses) -> CudaResult<Self> {
+    pub fn new(
+        resources: &Resources,
+        knobs: &Knobs,
+        first_uses: &mut FirstUses,
+    ) -> CudaResult<Self> {
         let stream = Stream::new(resources.gpu)?;
         let vectors = Vectors::new(resources.gpu, &stream, knobs.memory, &resources.problem)?;
         let operands = vectors.operands(&resources.problem);

@@ -3,8 +3,8 @@
 mod first_use;
 mod measured_stream;
 mod problem;
-mod sequence;
 mod round;
+mod sequence;
 mod vectors;
 
 pub use first_use::FirstUses;

@@ -106,7 +106,9 @@ impl Workload {
 
     fn verify(&self) -> Result<(), Failure> {
         for measured in &self.streams {
-            if let Some(mistake) = measured.vectors.mistake(&measured.stream, &self.resources.problem)? {
+            if let Some(mistake) =
+                measured.vectors.mistake(&measured.stream, &self.resources.problem)?
+            {
                 return Err(Failure::gpu(format!(
                     "the GPU's result differs from the CPU's: {mistake}. Its timing would mean \
                      nothing. Try other knobs, and please report this with `gpulat doctor`"

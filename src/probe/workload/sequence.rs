@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
-use super::{Resources, FirstUses};
+use super::{FirstUses, Resources};
 use crate::cuda::{
     CudaResult, DeviceMemory, DevicePtr, Graph, GraphPlan, HostMemory, Marker, Operands, Sgemv,
     Stamps, Stream,
@@ -54,7 +54,8 @@ impl LaunchSequence {
             Chain::new(resources, &operands, both, (nodes + index) / count)
         };
         let chains = (0..count).map(chain).collect();
-        let mut sequence = Self { graph: None, chains, operands, stamps, _grid_states: grid_states };
+        let mut sequence =
+            Self { graph: None, chains, operands, stamps, _grid_states: grid_states };
 
         if let Some(cublas) = &resources.cublas {
             first_uses.step(ColdStep::CUBLAS_SGEMV, || {
@@ -123,7 +124,8 @@ impl LaunchSequence {
 
 impl Chain {
     fn new(resources: &Resources, operands: &Operands, stamps: Stamps, nodes: u32) -> Self {
-        let node = |start, end| resources.kernels.prepare(operands, Stamps { start, end, ..stamps });
+        let node =
+            |start, end| resources.kernels.prepare(operands, Stamps { start, end, ..stamps });
         let none = DevicePtr::NULL;
         Self {
             nodes,

@@ -84,7 +84,8 @@ impl Supervisor {
         let unkillable = child.enforce_deadline();
         match child.packets.recv_timeout(POLL_TIMEOUT) {
             Ok(first) => {
-                let rest: Vec<Packet> = child.packets.try_iter().take(child.packets.len()).collect();
+                let rest: Vec<Packet> =
+                    child.packets.try_iter().take(child.packets.len()).collect();
                 self.last_heard = self.clock.now();
                 for packet in [first].into_iter().chain(rest) {
                     match packet {
@@ -102,7 +103,8 @@ impl Supervisor {
 
     /// Passes on the commands that can go now.
     fn forward(&mut self, events: &mut Vec<Event>) -> Result<(), Failure> {
-        while self.unanswered.is_none() && !self.child.as_ref().is_some_and(ProbeChild::is_exiting) {
+        while self.unanswered.is_none() && !self.child.as_ref().is_some_and(ProbeChild::is_exiting)
+        {
             let Some(mut command) = self.queue.pop_front() else { break };
             if let Command::Measure(plan) = &mut command {
                 if plan
@@ -181,7 +183,11 @@ impl Supervisor {
     }
 
     /// Closes the segments of a process that has ended, and decides whether that is a failure.
-    fn handle_exit(&mut self, failure: Option<Failure>, events: &mut Vec<Event>) -> Result<(), Failure> {
+    fn handle_exit(
+        &mut self,
+        failure: Option<Failure>,
+        events: &mut Vec<Event>,
+    ) -> Result<(), Failure> {
         let Some(mut child) = self.child.take() else { return Ok(()) };
         let expected = child.is_exiting();
         let status = child.reap();

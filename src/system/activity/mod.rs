@@ -60,8 +60,13 @@ struct Sampling {
 }
 
 pub fn run(clock: Clock, orders: &Receiver<Order>, events: &Sender<SystemEvent>) {
-    let mut sampler =
-        Sampler { clock, pids: Vec::new(), submitter_ids: None, limit: Limit::Unknown, sampling: None };
+    let mut sampler = Sampler {
+        clock,
+        pids: Vec::new(),
+        submitter_ids: None,
+        limit: Limit::Unknown,
+        sampling: None,
+    };
     loop {
         let order = match &sampler.sampling {
             Some(_) => orders.try_recv().ok(),
@@ -146,8 +151,8 @@ impl Sampling {
     }
 
     fn pause(&self) -> Duration {
-        let slowdown =
-            (self.cost.as_f64() * TIME_SHARE_DIVISOR / (SHORTEST_PAUSE.as_f64() * 2.5)).clamp(1.0, 20.0);
+        let slowdown = (self.cost.as_f64() * TIME_SHARE_DIVISOR / (SHORTEST_PAUSE.as_f64() * 2.5))
+            .clamp(1.0, 20.0);
         SHORTEST_PAUSE.scaled((1.0 + 3.0 * fastrand::f64()) * slowdown).to_duration()
     }
 
@@ -193,7 +198,10 @@ mod tests {
 
     fn watching(pids: Vec<u32>, submitters: Option<u32>) -> (Sampling, Clock) {
         let (clock, submitter_ids) = (Clock::start(), submitters.map(|pid| (pid, vec![pid])));
-        (Sampler { clock, pids, submitter_ids, limit: Limit::Unknown, sampling: None }.begin(), clock)
+        (
+            Sampler { clock, pids, submitter_ids, limit: Limit::Unknown, sampling: None }.begin(),
+            clock,
+        )
     }
 
     /// Looks until something changes, and returns whose counters did.

@@ -85,9 +85,8 @@ pub fn inspect(tree: &Tree, stack: Option<GpuStack>, pid: u32) -> Inspected {
         {
             None
         }
-        (_, Some(GpuAccess::Submit | GpuAccess::Compute)) | (Role::Desktop, Some(GpuAccess::Control)) => {
-            Some(Sighting::DeviceFile)
-        }
+        (_, Some(GpuAccess::Submit | GpuAccess::Compute))
+        | (Role::Desktop, Some(GpuAccess::Control)) => Some(Sighting::DeviceFile),
         (Role::Desktop, None) | (Role::Monitor | Role::Mps, _) => Some(Sighting::Name),
         _ => None,
     };

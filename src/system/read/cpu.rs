@@ -11,7 +11,6 @@ use crate::system::tree::Tree;
 
 const CPUS: &str = "/sys/devices/system/cpu";
 
-
 /// Returns whether every online core is pinned to one clock.
 pub fn read(tree: &Tree, machine: &mut Machine) -> Option<bool> {
     machine.real_time_limit = real_time_limit(tree);
@@ -71,5 +70,3 @@ fn real_time_limit(tree: &Tree) -> Option<RealTimeLimit> {
     let runtime = (runtime >= 0).then(|| Nanos::micros(runtime));
     Some(RealTimeLimit { runtime, period: Nanos::micros(period) })
 }
-
-
