@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use super::flags::{FilterFlags, JudgingFlags};
 use super::reading::Reading;
-use crate::analysis::Analyzer;
 use crate::model::Failure;
+use crate::session::pipeline;
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -19,15 +19,8 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: Arguments) -> Result<(), Failure> {
-    let mut analyzer = Analyzer::new(arguments.judging.options());
     let (reading, events) = Reading::open(&arguments.file, &arguments.filter.filter()?)?;
-    for event in events {
-        analyzer.ingest(&event?);
-        if analyzer.closed() {
-            break;
-        }
-    }
+    let report = pipeline::analyze(events, arguments.judging.options())?;
     drop(reading);
-    analyzer.finish();
-    arguments.judging.conclude(analyzer.report())
+    arguments.judging.conclude(report)
 }

@@ -6,12 +6,12 @@ use std::path::{Path, PathBuf};
 use super::flags::{FilterFlags, StallFlags};
 use super::output;
 use super::reading::Reading;
-use crate::analysis::Analyzer;
 use crate::analysis::compare::{Run, compare, devices};
 use crate::model::{Event, Failure, Point, SegmentId};
 use crate::report::compare::Verdict;
 use crate::report::{Report, SegmentReport, compare};
 use crate::session::input::{self, Events};
+use crate::session::pipeline;
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -109,18 +109,15 @@ impl Input {
 
     /// As if it lacked some instants: a stall that only they show is no difference between runs.
     fn analyze(self, without: &BTreeSet<Point>, arguments: &Arguments) -> Result<Report, Failure> {
-        let mut analyzer = Analyzer::new(arguments.stalls.options());
-        for event in self.events {
-            let mut event = event?;
-            if let Event::Samples { samples, .. } = &mut event {
+        let events = self.events.map(|mut event| {
+            if let Ok(Event::Samples { samples, .. }) = &mut event {
                 for &point in without {
                     samples.iter_mut().for_each(|sample| sample.forget(point));
                 }
             }
-            analyzer.ingest(&event);
-        }
-        analyzer.finish();
-        Ok(analyzer.report())
+            event
+        });
+        pipeline::analyze(events, arguments.stalls.options())
     }
 }
 

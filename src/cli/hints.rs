@@ -1,4 +1,4 @@
-//! Advice for the slips that the parser refuses without saying what was meant.
+//! Hints for common mistakes on the command line, which clap's own errors do not explain.
 
 use std::ffi::OsString;
 use std::path::Path;

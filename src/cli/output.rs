@@ -7,19 +7,35 @@ use serde::Serialize;
 use crate::model::Failure;
 use crate::model::text::printable_lines;
 
+/// Control characters are replaced, so that a name in a file cannot command the terminal.
 pub fn print(text: &str) -> Result<(), Failure> {
-    let mut stdout = io::stdout().lock();
-    written(stdout.write_all(printable_lines(text).as_bytes()).and_then(|()| stdout.flush()))
+    print_as_is(&printable_lines(text))
 }
 
 pub fn print_json(document: &impl Serialize) -> Result<(), Failure> {
-    let json = serde_json::to_string_pretty(document)
-        .map_err(|error| Failure::output(format!("cannot write the JSON: {error}")))?;
-    let mut stdout = io::stdout().lock();
-    written(writeln!(stdout, "{json}").and_then(|()| stdout.flush()))
+    print_as_is(&json(document)?)
 }
 
-/// Words the outcome of writing to standard output.
+pub fn print_as_is(text: &str) -> Result<(), Failure> {
+    let mut stdout = io::stdout().lock();
+    written(stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()))
+}
+
+pub fn json(document: &impl Serialize) -> Result<String, Failure> {
+    let json = serde_json::to_string_pretty(document)
+        .map_err(|error| Failure::output(format!("cannot write the JSON: {error}")))?;
+    Ok(json + "\n")
+}
+
+/// Returns the first failure, which decides the exit status, and tells the others.
+pub fn first_failure(failures: impl IntoIterator<Item = Option<Failure>>) -> Result<(), Failure> {
+    let mut failures = failures.into_iter().flatten();
+    let first = failures.next();
+    failures.for_each(|failure| tell(&failure.message));
+    first.map_or(Ok(()), Err)
+}
+
+/// Turns an error in writing to standard output into advice.
 pub fn written(result: io::Result<()>) -> Result<(), Failure> {
     result.map_err(|error| match error.kind() {
         ErrorKind::BrokenPipe => Failure::output("standard output was closed before the end"),
@@ -29,7 +45,7 @@ pub fn written(result: io::Result<()>) -> Result<(), Failure> {
     })
 }
 
-/// A message on standard error. If that is gone too, nobody is left to tell.
+/// A message on standard error. A failure to write it is ignored: it could be reported nowhere.
 pub fn tell(message: &str) {
     let _ = writeln!(io::stderr(), "gpulat: {}", printable_lines(message));
 }

@@ -11,7 +11,7 @@ use crate::model::trace::TraceFilter;
 use crate::session::input::{self, Events, Progress};
 
 /// A file that is read sooner than this gets no bar.
-const PATIENCE: Duration = Duration::from_millis(400);
+const BAR_AFTER: Duration = Duration::from_millis(400);
 const STEPS: u64 = 1000;
 
 /// The bar is on standard error, only when that is a terminal, and goes when this is dropped.
@@ -23,7 +23,7 @@ impl Reading {
         Ok((reading, input::open(path, filter, progress)?))
     }
 
-    /// For whoever opens the file themselves.
+    /// The bar alone, for a caller that opens the file itself.
     pub fn start(path: &Path) -> (Self, Progress) {
         let style = ProgressStyle::with_template("reading [{bar:30}] {percent}% {wide_msg}")
             .unwrap_or_else(|_| ProgressStyle::default_bar())
@@ -33,7 +33,7 @@ impl Reading {
             .with_message(input::name(path));
         let (reading, started, shown) = (Self(bar.clone()), Instant::now(), Once::new());
         let progress = Arc::new(move |part: f64| {
-            if started.elapsed() > PATIENCE {
+            if started.elapsed() > BAR_AFTER {
                 shown.call_once(|| bar.set_draw_target(ProgressDrawTarget::stderr()));
                 bar.set_position((part * STEPS as f64) as u64);
             }

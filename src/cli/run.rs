@@ -4,23 +4,19 @@ use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
 
-use super::flags::{JudgingFlags, KnobFlags, RecordFlags, SourceFlags, positive_time};
+use super::flags::{JudgingFlags, KnobFlags, OutputFlags, SourceFlags, positive_time};
 use super::output;
-use crate::analysis::Analyzer;
 use crate::model::text::{counted, printable};
 use crate::model::{Failure, Nanos, Plan};
 use crate::os::signals::Interrupt;
-use crate::report::Recording;
-use crate::session::Origin;
-use crate::session::recorder::Recorder;
-use crate::session::run::Run;
+use crate::session::{Ending, Measurement, Origin, headless};
 
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Arguments {
-    /// How long to measure, start-up not counted. Ctrl-C ends it early, with the report
-    #[arg(long, value_name = "TIME", default_value = "10s", value_parser = positive_time)]
-    duration: Nanos,
+    /// How long to measure, start-up not counted, or forever. Ctrl-C ends it, with the report
+    #[arg(long, value_name = "TIME", default_value = "10s", value_parser = run_length)]
+    duration: RunLength,
     #[command(flatten)]
     judging: JudgingFlags,
     #[command(flatten)]
@@ -28,67 +24,72 @@ pub struct Arguments {
     #[command(flatten)]
     source: SourceFlags,
     #[command(flatten)]
-    record: RecordFlags,
+    outputs: OutputFlags,
 }
 
 pub fn run(arguments: Arguments) -> Result<(), Failure> {
-    let interrupt = Interrupt::catch();
     let origin = arguments.source.origin()?;
     let simulated = matches!(origin, Origin::Demo { .. });
     let tempo = origin.headless_tempo();
-    let mut recorder = arguments.record.recorder(tempo)?;
-    let mut analyzer = Analyzer::new(arguments.judging.options());
-    let plan =
-        Plan { duration: Some(arguments.duration), ..Plan::endless(arguments.knobs.knobs()) };
+    // Opening a FIFO waits for its reader, and Ctrl-C must still end that wait.
+    let outputs = arguments.outputs.open(tempo)?;
+    let interrupt = Interrupt::catch();
+    let measurement = Measurement::new(arguments.judging.options(), outputs);
+    let RunLength(duration) = arguments.duration;
+    let plan = Plan { duration, ..Plan::endless(arguments.knobs.knobs()) };
 
-    let mut progress = Progress::new(arguments.duration, simulated);
-    let run =
-        Run { source: origin.open(tempo)?, analyzer: &mut analyzer, recorder: recorder.as_mut() };
-    let measured = run.measure(plan, &interrupt, |elapsed, analyzer, recorder| {
-        progress.show(elapsed, analyzer, recorder);
-    });
+    let mut source = origin.open(tempo)?;
+    let mut progress = Progress::new(duration, simulated);
+    let show = |elapsed, measurement: &Measurement| progress.show(elapsed, measurement);
+    let ending = headless::run(source.as_mut(), Some(plan), measurement, &interrupt, show);
+    drop(source);
     progress.bar.finish_and_clear();
 
-    // The recording is closed first, so that it is whole even if nobody reads our output.
-    let recorded = recorder.map(Recorder::finish).transpose();
-    let mut report = analyzer.report();
-    // After a night, the report is all that gets read.
-    report.warnings.extend(match &recorded {
-        Ok(recording) => recording.as_ref().and_then(Recording::warning),
-        Err(failure) => Some(failure.message.clone()),
-    });
-    if report.segments.is_empty() && measured.is_err() {
-        return measured;
+    let Ending { report, failure, cut_short, recording } = ending;
+    if report.segments.is_empty()
+        && let Some(failure) = failure
+    {
+        return Err(failure);
     }
-    let judged = arguments.judging.conclude(report);
-    // The first failure decides the exit status, and none goes untold.
-    let mut failures = [measured, recorded.map(drop), judged].into_iter().filter_map(Result::err);
-    let first = failures.next();
-    failures.for_each(|failure| output::tell(&failure.message));
-    first.map_or(Ok(()), Err)
+    let judged = arguments.judging.judge(&report, cut_short)?;
+    let printed = output::print_as_is(&judged.text).and(judged.budgets);
+    output::first_failure([failure, recording.and_then(Result::err), printed.err()])
 }
 
-/// A bar on a terminal; in a log, a line at the start and then one each minute.
+/// `None` is for ever. To clap, a bare `Option` would be a flag that may be left out.
+#[derive(Clone, Copy)]
+struct RunLength(Option<Nanos>);
+
+fn run_length(text: &str) -> Result<RunLength, String> {
+    match text {
+        "forever" => Ok(RunLength(None)),
+        _ => positive_time(text).map(|time| RunLength(Some(time))),
+    }
+}
+
+/// A bar on a terminal; in a log, a line at the start and then one each minute, or each hour
+/// in a run without an end.
 struct Progress {
     bar: ProgressBar,
-    duration: Nanos,
+    duration: Option<Nanos>,
     simulated: bool,
     next: Instant,
     told_trouble: Option<String>,
 }
 
 impl Progress {
-    fn new(duration: Nanos, simulated: bool) -> Self {
-        let style = ProgressStyle::with_template("[{bar:20}] {wide_msg}")
-            .unwrap_or_else(|_| ProgressStyle::default_bar());
-        let bar =
-            ProgressBar::new(duration.0.unsigned_abs()).with_style(style.progress_chars("=> "));
+    fn new(duration: Option<Nanos>, simulated: bool) -> Self {
+        let template = if duration.is_some() { "[{bar:20}] {wide_msg}" } else { "{wide_msg}" };
+        let length = duration.unwrap_or_default().0.unsigned_abs();
+        let style =
+            ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
+        let bar = ProgressBar::new(length).with_style(style.progress_chars("=> "));
         bar.set_message("Starting");
         Self { bar, duration, simulated, next: Instant::now(), told_trouble: None }
     }
 
-    fn show(&mut self, elapsed: Nanos, analyzer: &Analyzer, recorder: Option<&Recorder>) {
-        let trouble = recorder.and_then(|recorder| recorder.status().trouble);
+    fn show(&mut self, elapsed: Nanos, measurement: &Measurement) {
+        let trouble = measurement.outputs.recording().and_then(|recording| recording.trouble);
         if let Some(text) = trouble.as_ref().filter(|_| trouble != self.told_trouble) {
             self.bar.suspend(|| output::tell(text));
         }
@@ -97,19 +98,20 @@ impl Progress {
             return;
         }
         let mut line = format!(
-            "{}{:.0} of {:.0} s",
+            "{}{:.0}{} s",
             if self.simulated { "SIMULATED: " } else { "measuring: " },
-            elapsed.min(self.duration).as_secs_f64(),
-            self.duration.as_secs_f64(),
+            elapsed.min(self.duration.unwrap_or(elapsed)).as_secs_f64(),
+            self.duration.map(|time| format!(" of {:.0}", time.as_secs_f64())).unwrap_or_default(),
         );
-        let report = analyzer.report();
+        let report = measurement.analyzer.report();
         if let Some(segment) = report.segments.last().filter(|_| elapsed > Nanos::secs(1)) {
             let launches = counted(segment.samples, "launch", "launches");
             line += &format!(", {launches}. {}", printable(&segment.diagnosis.verdict));
         }
         if self.bar.is_hidden() {
             output::tell(&line);
-            self.next = Instant::now() + Duration::from_secs(60);
+            let minutes = if self.duration.is_some() { 1 } else { 60 };
+            self.next = Instant::now() + Duration::from_secs(60 * minutes);
         } else {
             self.bar.set_position(elapsed.0.unsigned_abs());
             self.bar.set_message(line);

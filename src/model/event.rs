@@ -99,6 +99,21 @@ pub enum Event {
 }
 
 impl Event {
+    /// When the event became known, if it says.
+    pub fn time(&self) -> Option<Moment> {
+        match self {
+            Self::Samples { samples, .. } => samples.iter().filter_map(Sample::ends).max(),
+            Self::SegmentStart(start) => Some(start.at),
+            Self::System(SystemEvent::Reading(reading)) => Some(reading.at),
+            Self::SegmentEnd { at, .. }
+            | Self::Clock { at, .. }
+            | Self::Blocked { at, .. }
+            | Self::Halted { at }
+            | Self::Gap { to: at, .. } => Some(*at),
+            _ => None,
+        }
+    }
+
     /// The segment that the event belongs to.
     pub fn segment_mut(&mut self) -> Option<&mut SegmentId> {
         match self {

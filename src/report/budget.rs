@@ -43,6 +43,8 @@ pub enum Status {
     NotMeasured,
     /// The figure is that of a launch which has no end.
     Unfinished,
+    /// Within the limit so far, but the run ended before its time.
+    CutShort,
 }
 
 impl BudgetResult {
@@ -66,6 +68,9 @@ impl BudgetResult {
                 "NOT MET: too few samples for {name}, {} of the {} that it needs; measure for longer",
                 grouped(self.samples),
                 grouped(self.samples_needed)
+            ),
+            Status::CutShort => format!(
+                "NOT MET: {name} is {value}, within {limit}, but the run was cut short; run it again"
             ),
             Status::Unfinished => {
                 format!("NOT MET: {name} is unknown, because some launches never finished")

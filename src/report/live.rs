@@ -26,6 +26,8 @@ pub enum Health {
     Starting,
     Measuring,
     Halted,
+    /// The source has ended by itself, as a watched program does.
+    Ended,
     /// Nothing more will come; what was measured stays.
     Failed(Failure),
 }

@@ -9,7 +9,8 @@ use tempfile::NamedTempFile;
 
 use crate::model::Failure;
 
-/// What is at `path` now, if we may write over it. A pipe or a terminal has nothing to lose.
+/// Fails unless `path` may be written, and returns what is there now. A pipe or a terminal needs no
+/// `force`, because writing to it destroys nothing.
 pub fn check(path: &Path, force: bool) -> Result<Option<Metadata>, Failure> {
     let Ok(metadata) = path.metadata() else { return Ok(None) };
     let (kind, name) = (metadata.file_type(), path.display());
@@ -50,7 +51,7 @@ impl Replacement {
         let opened = if check(path, force)?.is_some_and(|existing| !existing.is_file()) {
             File::options().write(true).open(path).map(Self::Direct)
         } else {
-            // It is a link's target that gets replaced.
+            // A symbolic link stays, and its target is replaced.
             let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
             draft_in(folder(&path)).map(|draft| Self::Draft { draft, path, force })
         };
@@ -75,7 +76,7 @@ pub fn folder(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
-/// A file that goes away unless it is given its name. It has the permissions of any new file.
+/// A hidden file that is deleted unless it is persisted. Its mode follows the umask.
 pub fn draft_in(folder: &Path) -> io::Result<NamedTempFile> {
     tempfile::Builder::new()
         .prefix(".gpulat-")

@@ -1,14 +1,20 @@
-//! Connects a source to analysis, the recording and whoever shows the result.
+//! Connects a source of events to analysis, to the outputs and to whoever shows the result.
 
 pub mod destination;
 mod gpu;
+pub mod headless;
 pub mod input;
 pub mod live;
+mod measurement;
+mod origin;
+pub mod outputs;
+pub mod pipeline;
 pub mod recorder;
 pub mod replay;
-pub mod run;
 mod simulated;
 mod source;
 pub mod sweep;
 
-pub use source::{Flow, Origin, Source, Tempo};
+pub use measurement::{Ending, Measurement};
+pub use origin::Origin;
+pub use source::{Flow, Source, Tempo};

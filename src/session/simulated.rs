@@ -11,7 +11,7 @@ pub struct Simulated {
     simulator: Simulator,
     /// Absent in virtual time.
     clock: Option<Clock>,
-    introduction: Option<RunInfo>,
+    run_info: Option<RunInfo>,
     now: Moment,
     stopping: bool,
 }
@@ -23,7 +23,7 @@ impl Simulated {
         Self {
             simulator: Simulator::new(scenario, seed),
             clock,
-            introduction: Some(RunInfo::new(
+            run_info: Some(RunInfo::new(
                 SourceKind::Simulated,
                 Some(scenario.to_string()),
                 started,
@@ -45,7 +45,7 @@ impl Source for Simulated {
     }
 
     fn poll(&mut self, events: &mut Vec<Event>) -> Result<Flow, Failure> {
-        events.extend(self.introduction.take().map(Event::Run));
+        events.extend(self.run_info.take().map(Event::Run));
         self.now += STEP;
         if let Some(clock) = self.clock {
             std::thread::sleep((self.now - clock.now()).to_duration());

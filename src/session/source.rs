@@ -1,58 +1,35 @@
-//! Where measurements come from: the GPU or the simulator.
+//! What the pipeline needs from anything that produces events.
 
-use super::gpu::GpuSource;
-use super::simulated::Simulated;
 use crate::model::{Command, Event, Failure, Moment};
-use crate::sim::Scenario;
 
-/// It sends `Event::Run`, and then waits for its first `Command::Measure`.
+/// Its first event is `Event::Run`. A source with knobs then waits for a `Command::Measure`; one
+/// without, such as a file or a watched program, starts at once and heeds only `Command::Stop`.
 pub trait Source: Send {
     /// Never waits.
     fn command(&mut self, command: Command);
 
-    /// Whether to sample other processes closely.
-    fn watch_closely(&mut self, wanted: bool);
+    /// Turns the fast sampling of other processes on or off, where the source has a monitor.
+    fn watch_closely(&mut self, _wanted: bool) {}
 
-    /// Appends the next events, waiting a few hundredths of a second at most. They count even
-    /// when an error comes with them; after an error nothing more does.
+    /// Appends the next events. A live source waits for them a few hundredths of a second at most.
+    /// Events that come with an error still count, and the source is not polled again.
     fn poll(&mut self, events: &mut Vec<Event>) -> Result<Flow, Failure>;
 
+    /// The present, on the clock of the events.
     fn now(&self) -> Moment;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Flow {
     Open,
-    /// `Command::Stop` is done, and no process is left.
+    /// The source has ended, by itself or after `Command::Stop`, and has left no process behind.
     Stopped,
 }
 
-/// How fast simulated time passes.
+/// How fast a source's time passes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Tempo {
     RealTime,
+    /// As fast as the simulator and the sinks can go.
     Virtual,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Origin {
-    Gpu { app: Option<u32> },
-    Demo { scenario: Scenario, seed: u64 },
-}
-
-impl Origin {
-    /// How time passes without a screen: only the simulator can hurry.
-    pub fn headless_tempo(self) -> Tempo {
-        match self {
-            Self::Gpu { .. } => Tempo::RealTime,
-            Self::Demo { .. } => Tempo::Virtual,
-        }
-    }
-
-    pub fn open(self, tempo: Tempo) -> Result<Box<dyn Source>, Failure> {
-        match self {
-            Self::Gpu { app } => Ok(Box::new(GpuSource::new(app))),
-            Self::Demo { scenario, seed } => Ok(Box::new(Simulated::new(scenario, seed, tempo))),
-        }
-    }
 }

@@ -4,13 +4,21 @@ use serde_json::Value;
 
 use crate::support::{failure, fake, json, stderr, text};
 
-/// The segments of a short run that sleeps between launches, to spare the other tests' cores.
+/// Enough for a minimum and a clock fit to mean something.
+const ENOUGH_SAMPLES: u64 = 20;
+
+/// The segments of a run that sleeps between launches, to spare the other tests' cores. It is
+/// repeated for longer until every segment has enough samples, however busy the machine is.
 fn run(flags: &str, settings: &[&str]) -> Vec<Value> {
-    let duration = if flags.contains("--duration") { "" } else { "--duration 300ms" };
-    let line = format!("run --pacing sleep --rate 500 {duration} {flags}");
-    let report = json(&mut fake::gpulat(&line, settings));
-    assert_eq!(report["source"]["kind"], "gpu");
-    report["segments"].as_array().unwrap().clone()
+    let measure = |millis: u64| {
+        let line = format!("run --pacing sleep --rate 500 --duration {millis}ms {flags}");
+        let report = json(&mut fake::gpulat(&line, settings));
+        assert_eq!(report["source"]["kind"], "gpu");
+        report["segments"].as_array().unwrap().clone()
+    };
+    let has_enough = |segment: &Value| segment["samples"].as_u64() >= Some(ENOUGH_SAMPLES);
+    let mut runs = [200, 1_000, 5_000, 30_000].into_iter().map(measure);
+    runs.find(|segments| segments.iter().all(has_enough)).expect("too few launches in 30 s")
 }
 
 fn assert_measured(segment: &Value) {

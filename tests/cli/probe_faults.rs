@@ -84,6 +84,26 @@ fn a_signal_ends_the_run_with_the_report_so_far() {
 }
 
 #[test]
+fn a_run_that_is_cut_short_says_so_and_meets_no_budget() {
+    let running = Running::start("--duration 1h --budget launch.min=1h", &[]).await_samples();
+    fake::send(running.process.id(), Signal::INT);
+    let ended = running.end();
+    assert_eq!(ended.status, Some(1), "{}", ended.said);
+    let report: Value = serde_json::from_str(&ended.printed).unwrap();
+    assert_eq!(report["budgets"][0]["status"], "cut-short");
+    assert!(ended.recorded["warnings"].to_string().contains("cut short"));
+}
+
+#[test]
+fn a_run_without_an_end_is_not_cut_short_by_sigterm() {
+    let running = Running::start("--duration forever --budget launch.min=1h", &[]).await_samples();
+    fake::send(running.process.id(), Signal::TERM);
+    let ended = running.end();
+    assert_eq!(ended.status, Some(0), "{}", ended.said);
+    assert!(!ended.printed.contains("cut short"), "{}", ended.printed);
+}
+
+#[test]
 fn a_driver_error_in_mid_run_keeps_what_was_measured() {
     let ended = Running::start("--duration 1h", &["FAIL=cuLaunchKernel:719:100"]).end();
     ended.assert(3, "cuLaunchKernel returned 719");

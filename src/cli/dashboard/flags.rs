@@ -3,11 +3,12 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use crate::analysis::Options;
 use crate::analysis::charts::Charter;
-use crate::analysis::{Analyzer, Options};
 use crate::cli::reading::Reading;
 use crate::model::Failure;
 use crate::model::trace::TraceFilter;
+use crate::session::pipeline;
 use crate::tui::Baseline;
 
 const DEFAULT_FPS: f64 = 5.0;
@@ -40,15 +41,10 @@ fn read_baseline(path: &Path, options: &Options) -> Result<Baseline, Failure> {
     if path == Path::new("-") {
         return Err(Failure::input("the keys come from standard input. Give --baseline a file"));
     }
-    let (mut analyzer, mut charter) = (Analyzer::new(options.clone()), Charter::default());
     let (_progress, events) = Reading::open(path, &TraceFilter::default())?;
-    for event in events {
-        let event = event?;
-        analyzer.ingest(&event);
-        charter.ingest(&event);
-    }
-    analyzer.finish();
-    let (report, charts) = (analyzer.report(), charter.charts());
+    let mut charter = Charter::default();
+    let report = pipeline::analyze_with(events, options.clone(), &mut charter)?;
+    let charts = charter.charts();
     let name = path.file_name().unwrap_or(path.as_os_str()).to_string_lossy();
     Baseline::of_file(&name, &report, &charts).ok_or_else(|| {
         Failure::input(format!("{} has no launches. Give --baseline another file", path.display()))

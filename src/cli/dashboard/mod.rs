@@ -13,8 +13,9 @@ pub use self::screen::{Exit, Feed, Screen};
 use super::flags::{KnobFlags, RecordFlags, SourceFlags, StallFlags};
 use crate::model::Failure;
 use crate::report::{Live, text};
-use crate::session::live::{Ending, Frame, Request, Session, Setup};
-use crate::session::{Origin, Tempo};
+use crate::session::live::{Request, Session, Setup, Update};
+use crate::session::outputs::Outputs;
+use crate::session::{Ending, Measurement, Origin, Tempo};
 use crate::sim::Scenario;
 use crate::tui::Action;
 
@@ -42,10 +43,9 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
     let mut screen = Screen::open(&arguments.screen, baseline)?;
     loop {
         let setup = Setup {
-            knobs: arguments.knobs.knobs(),
-            options: options.clone(),
+            knobs: Some(arguments.knobs.knobs()),
             // The demo that stands in for a missing GPU is not recorded in its place.
-            recorder: recorder.take(),
+            measurement: Measurement::new(options.clone(), Outputs::new(recorder.take())),
             frame_interval: arguments.screen.frame_interval(),
         };
         let mut session = Session::start(origin.open(Tempo::RealTime), setup);
@@ -68,7 +68,6 @@ fn conclude(ending: Ending) -> (String, Result<(), Failure>) {
         summary = text::summary(&ending.report);
         if let Some(Ok(recording)) = &ending.recording {
             summary += &format!("Recorded to {}\n", recording.path.display());
-            summary.extend(recording.warning().map(|warning| warning + "\n"));
         }
     }
     let outcome = match (ending.failure, ending.recording.and_then(Result::err)) {
@@ -81,13 +80,13 @@ fn conclude(ending: Ending) -> (String, Result<(), Failure>) {
 }
 
 impl Feed for Session {
-    type Frame = Frame;
+    type Frame = Update;
 
-    fn frames(&self) -> &Receiver<Frame> {
-        Session::frames(self)
+    fn frames(&self) -> &Receiver<Update> {
+        Session::updates(self)
     }
 
-    fn open(&self, frame: Frame) -> Live {
+    fn open(&self, frame: Update) -> Live {
         Session::open(self, frame)
     }
 

@@ -5,6 +5,7 @@ use serde::Serialize;
 use super::positive_time;
 use crate::analysis::{Budget, Options};
 use crate::cli::output;
+use crate::model::text::printable_lines;
 use crate::model::{Failure, Nanos};
 use crate::report::budget::{BudgetResult, Status};
 use crate::report::{Report, text};
@@ -63,19 +64,37 @@ impl JudgingFlags {
         Options { deadline, stop_on, figures: figures.collect(), ..self.stalls.options() }
     }
 
-    /// Prints the report, and fails when a budget was exceeded.
+    /// Prints the report, and fails when a budget was not met.
     pub fn conclude(&self, report: Report) -> Result<(), Failure> {
-        let budgets: Vec<_> = self.budget.iter().flat_map(|budget| budget.judge(&report)).collect();
-        if self.json {
-            output::print_json(&Document { report: &report, budgets: &budgets })?;
-        } else {
-            output::print(&text::with_budgets(&report, &budgets))?;
+        let judged = self.judge(&report, false)?;
+        output::print_as_is(&judged.text)?;
+        judged.budgets
+    }
+
+    /// A run that was cut short meets no budget.
+    pub fn judge(&self, report: &Report, cut_short: bool) -> Result<Judged, Failure> {
+        let mut budgets: Vec<_> = self.budget.iter().flat_map(|one| one.judge(report)).collect();
+        for result in budgets.iter_mut().filter(|one| cut_short && one.status == Status::Met) {
+            result.status = Status::CutShort;
         }
+        let text = if self.json {
+            output::json(&Document { report, budgets: &budgets })?
+        } else {
+            printable_lines(&text::with_budgets(report, &budgets))
+        };
         let failed = budgets.iter().filter(|result| result.status != Status::Met);
         let failed: Vec<_> = failed.map(|one| one.in_words(report.segments.len() > 1)).collect();
-        if failed.is_empty() {
-            return Ok(());
-        }
-        Err(Failure::budget(format!("budget {}", failed.join("\nbudget "))))
+        let budgets = match failed.is_empty() {
+            true => Ok(()),
+            false => Err(Failure::budget(format!("budget {}", failed.join("\nbudget ")))),
+        };
+        Ok(Judged { text, budgets })
     }
+}
+
+pub struct Judged {
+    /// The report with its budgets, as text or JSON, safe to print as it is.
+    pub text: String,
+    /// An error when a budget was not met.
+    pub budgets: Result<(), Failure>,
 }

@@ -77,7 +77,7 @@ impl KnobFlags {
     }
 }
 
-/// One value to clap, which would take a bare `Vec` for a repeated flag.
+/// A list in one argument. To clap, a bare `Vec` would be a flag that can be repeated.
 #[derive(Clone)]
 struct List<T>(Vec<T>);
 

@@ -3,12 +3,14 @@
 mod filter;
 mod judging;
 mod knobs;
+mod outputs;
 mod record;
 mod source;
 
 pub use filter::FilterFlags;
 pub use judging::{JudgingFlags, StallFlags};
 pub use knobs::{KnobFlags, within};
+pub use outputs::OutputFlags;
 pub use record::RecordFlags;
 pub use source::SourceFlags;
 

@@ -8,7 +8,7 @@ use crate::model::Failure;
 use crate::session::Tempo;
 use crate::session::recorder::{RecordTo, Recorder};
 
-/// Room for the description of the run, and some launches.
+/// The least `--max-size`: enough for the description of the run, and some launches.
 const SMALLEST_LIMIT: u64 = 10_000;
 
 #[derive(clap::Args)]

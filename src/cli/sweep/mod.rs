@@ -21,7 +21,7 @@ use crate::session::sweep::{self, Request};
 #[command(after_help = "A knob that the sweep turns is held at the value that you give it. \
     Ctrl-C ends a sweep and reports what was finished.")]
 pub struct Arguments {
-    // First, because clap takes each flag out of the matches as it reads it.
+    // This field comes first, because clap takes each flag out of the matches as it reads it.
     #[command(flatten)]
     given: Given,
     /// The question to settle
@@ -72,10 +72,7 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
         return recorded;
     };
     let printed = arguments.print(&outcome.report);
-    let mut failures = [outcome.failure, recorded.err(), printed.err()].into_iter().flatten();
-    let decisive = failures.next();
-    failures.for_each(|failure| output::tell(&failure.message));
-    decisive.map_or(Ok(()), Err)
+    output::first_failure([outcome.failure, recorded.err(), printed.err()])
 }
 
 impl Arguments {

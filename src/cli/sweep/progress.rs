@@ -7,6 +7,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use crate::cli::output;
 use crate::model::{Event, Failure};
 use crate::os::signals::Interrupt;
+use crate::session::pipeline::Sink;
 use crate::session::recorder::Recorder;
 use crate::session::sweep::Observer;
 
@@ -60,16 +61,18 @@ impl Observer for Progress {
         }
     }
 
-    fn event(&mut self, event: &Event) {
+    fn interrupted(&self) -> bool {
+        self.interrupt.raised()
+    }
+}
+
+impl Sink for Progress {
+    fn ingest(&mut self, event: &Event) {
         if let Some(recorder) = &mut self.recorder {
             recorder.record(event);
         }
         if let (Some(bar), Event::Blocked { since, at, phase, .. }) = (&self.bar, event) {
             bar.set_message(format!("{}: {} {}", self.setting, *at - *since, phase.in_words()));
         }
-    }
-
-    fn interrupted(&self) -> bool {
-        self.interrupt.raised()
     }
 }

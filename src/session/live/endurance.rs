@@ -24,15 +24,15 @@ fn resident_mib() -> f64 {
 fn memory_stays_flat_over_a_day_of_knob_changes() {
     let source = Origin::Demo { scenario: Scenario::Desktop, seed: 1 }.open(Tempo::Virtual);
     let (mut knobs, frame_interval) = (Knobs::default(), Duration::from_millis(50));
-    let setup =
-        Setup { knobs: knobs.clone(), options: Options::default(), recorder: None, frame_interval };
+    let measurement = Measurement::new(Default::default(), Default::default());
+    let setup = Setup { knobs: Some(knobs.clone()), measurement, frame_interval };
     let mut session = Session::start(source, setup);
 
     let mut sizes = Vec::new();
     for change in 1..=KNOB_CHANGES {
         let due = Moment::START + Nanos::secs(HOURS * 3_600) / KNOB_CHANGES * change;
         let is_due = |live: Live| live.now >= due && live.pending.is_none();
-        while !is_due(session.open(session.frames().recv().unwrap())) {}
+        while !is_due(session.open(session.updates().recv().unwrap())) {}
         knobs = Knob::Memory.step(&knobs, Direction::Forward);
         session.request(Request::Measure(Box::new(knobs.clone())));
         if change % (KNOB_CHANGES / 8) == 0 {

@@ -1,4 +1,4 @@
-//! The loop that feeds a source's events to everything that needs them.
+//! The thread that runs the pipeline for the dashboard, and turns its state into updates.
 
 use std::mem;
 use std::path::PathBuf;
@@ -7,37 +7,35 @@ use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, RecvTimeoutError, TryRecvError};
 
-use super::steering::Steering;
-use super::{Ending, Frame, Request, Setup};
-use crate::analysis::Analyzer;
+use super::control::Control;
+use super::{Request, Setup, Update};
 use crate::analysis::charts::Charter;
 use crate::model::{Command, Event, Failure, Moment};
 use crate::report::Live;
-use crate::session::recorder::{LastMinute, Recorder};
-use crate::session::{Flow, Source};
+use crate::session::pipeline::{self, Next, Sink};
+use crate::session::recorder::LastMinute;
+use crate::session::{Ending, Measurement, Source};
 
 pub struct Ingestion {
-    steering: Steering,
-    analyzer: Analyzer,
+    control: Control,
+    measurement: Measurement,
     charter: Charter,
-    recorder: Option<Recorder>,
     last_minute: LastMinute,
     saving: Option<JoinHandle<Result<PathBuf, Failure>>>,
     now: Moment,
     notice: Option<(u64, String)>,
     requests: u64,
     frame_interval: Duration,
-    /// Something happened that should not wait for the next frame.
+    /// The next update should not wait for its turn.
     urgent: bool,
 }
 
 impl Ingestion {
     pub fn new(setup: Setup) -> Self {
         Self {
-            steering: Steering::new(setup.knobs),
-            analyzer: Analyzer::new(setup.options),
+            control: Control::new(setup.knobs),
+            measurement: setup.measurement,
             charter: Charter::default(),
-            recorder: setup.recorder,
             last_minute: LastMinute::default(),
             saving: None,
             now: Moment::START,
@@ -53,16 +51,17 @@ impl Ingestion {
         mut self,
         source: Result<Box<dyn Source>, Failure>,
         inbox: &Receiver<Request>,
-        publish: impl Fn(Frame),
+        publish: impl Fn(Update),
     ) -> Ending {
-        if let Err(failure) = source.and_then(|source| self.follow(source, inbox, &publish)) {
-            self.steering.fail(failure);
+        match source.and_then(|mut source| self.follow(source.as_mut(), inbox, &publish)) {
+            Ok(()) => self.control.end(),
+            Err(failure) => self.control.fail(failure),
         }
-        self.analyzer.finish();
-        // After a failure, what was measured can still be looked at and saved.
+        self.measurement.analyzer.finish();
+        // The source is gone, but what it measured can still be looked at and saved.
         loop {
             self.check_saving();
-            publish(self.frame());
+            publish(self.update());
             match inbox.recv_timeout(self.frame_interval) {
                 Ok(request) => self.take(request),
                 Err(RecvTimeoutError::Timeout) => {}
@@ -72,87 +71,65 @@ impl Ingestion {
         if let Some(saving) = self.saving {
             let _ = saving.join();
         }
-        Ending {
-            report: self.analyzer.report(),
-            failure: self.steering.failure().cloned(),
-            recording: self.recorder.map(Recorder::finish),
-        }
+        self.measurement.finish(self.control.failure().cloned())
     }
 
     fn follow(
         &mut self,
-        mut source: Box<dyn Source>,
+        source: &mut dyn Source,
         inbox: &Receiver<Request>,
-        publish: &impl Fn(Frame),
+        publish: &impl Fn(Update),
     ) -> Result<(), Failure> {
-        let mut events = Vec::new();
         let mut due = Instant::now();
-        let mut stopping = false;
-        loop {
-            if !stopping {
-                stopping = !self.take_all(inbox) || self.steering.failure().is_some();
-                if stopping {
-                    source.command(Command::Stop);
-                }
+        let mut stopping = self.forward_requests(source, inbox);
+        let flow = pipeline::run(source, self, |source, this| {
+            this.now = source.now();
+            this.measurement.tick(source);
+            this.check_saving();
+            if mem::take(&mut this.urgent) || Instant::now() >= due {
+                // The interval is dithered, so that drawing cannot show up as a period of its own.
+                due = Instant::now() + this.frame_interval.mul_f64(0.75 + fastrand::f64() / 2.0);
+                publish(this.update());
             }
-            while !stopping && let Some(command) = self.steering.next_command() {
-                source.command(command);
-            }
-            let flow = source.poll(&mut events);
-            self.now = source.now();
-            events.drain(..).for_each(|event| self.ingest(&event));
-            match flow? {
-                Flow::Open => {}
-                Flow::Stopped if stopping => return Ok(()),
-                Flow::Stopped => return Err(Failure::gpu("the probe ended. Start gpulat again")),
-            }
-            source.watch_closely(self.analyzer.wants_close_watch());
-            self.check_saving();
-            if mem::take(&mut self.urgent) || Instant::now() >= due {
-                // Dithered, so that drawing can never show up as a period of its own.
-                due = Instant::now() + self.frame_interval.mul_f64(0.75 + fastrand::f64() / 2.0);
-                publish(self.frame());
-            }
+            stopping = stopping || this.forward_requests(source, inbox);
+            Next::Poll
+        });
+        self.now = source.now();
+        flow?;
+        if !stopping && self.control.has_knobs() {
+            return Err(Failure::gpu("the probe ended. Start gpulat again"));
         }
+        Ok(())
     }
 
-    /// Says whether more may come.
-    fn take_all(&mut self, inbox: &Receiver<Request>) -> bool {
-        loop {
+    /// Returns true when it has told the source to stop.
+    fn forward_requests(&mut self, source: &mut dyn Source, inbox: &Receiver<Request>) -> bool {
+        let screen_closed = loop {
             match inbox.try_recv() {
                 Ok(request) => self.take(request),
-                Err(error) => return error == TryRecvError::Empty,
+                Err(error) => break error == TryRecvError::Disconnected,
             }
+        };
+        if screen_closed || self.control.failure().is_some() {
+            source.command(Command::Stop);
+            return true;
         }
+        while let Some(command) = self.control.next_command() {
+            source.command(command);
+        }
+        false
     }
 
     fn take(&mut self, request: Request) {
         self.requests += 1;
         match request {
-            Request::Measure(knobs) => self.steering.want(*knobs),
-            Request::Halt(halt) => self.steering.want_halt(halt),
+            Request::Measure(knobs) => self.control.want(*knobs),
+            Request::Halt(halt) => self.control.want_halt(halt),
             Request::SaveLastMinute(folder) if self.saving.is_none() => {
                 let last_minute = self.last_minute.clone();
                 self.saving = Some(thread::spawn(move || last_minute.save(&folder)));
             }
             Request::SaveLastMinute(_) => {}
-        }
-    }
-
-    fn ingest(&mut self, event: &Event) {
-        if let Some(recorder) = &mut self.recorder {
-            recorder.record(event);
-        }
-        self.last_minute.record(event);
-        self.analyzer.ingest(event);
-        self.charter.ingest(event);
-        self.urgent |= self.steering.observe(event);
-        match event {
-            Event::Refused { reason, .. } if self.steering.failure().is_none() => {
-                self.tell(format!("Not changed: {reason}"));
-            }
-            Event::Warning { text } => self.tell(text.clone()),
-            _ => {}
         }
     }
 
@@ -171,17 +148,33 @@ impl Ingestion {
         self.urgent = true;
     }
 
-    fn frame(&self) -> Frame {
+    fn update(&self) -> Update {
         let live = Live {
-            report: self.analyzer.report(),
+            report: self.measurement.analyzer.report(),
             charts: self.charter.charts(),
             now: self.now,
-            health: self.steering.health(),
-            pending: self.steering.pending(),
+            health: self.control.health(),
+            pending: self.control.pending(),
             notice: self.notice.clone(),
-            recording: self.recorder.as_ref().map(Recorder::status),
+            recording: self.measurement.outputs.recording(),
             playback: None,
         };
-        Frame { live, requests: self.requests }
+        Update { live, requests: self.requests }
+    }
+}
+
+impl Sink for Ingestion {
+    fn ingest(&mut self, event: &Event) {
+        self.measurement.ingest(event);
+        self.last_minute.record(event);
+        self.charter.ingest(event);
+        self.urgent |= self.control.observe(event);
+        match event {
+            Event::Refused { reason, .. } if self.control.failure().is_none() => {
+                self.tell(format!("Not changed: {reason}"));
+            }
+            Event::Warning { text } => self.tell(text.clone()),
+            _ => {}
+        }
     }
 }

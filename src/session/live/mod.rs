@@ -1,7 +1,7 @@
-//! The ingestion thread behind the dashboard. It never waits for the terminal or the disk.
+//! A live measurement behind the dashboard. Its thread never waits for the terminal or the disk.
 
+mod control;
 mod ingestion;
-mod steering;
 
 use std::path::PathBuf;
 use std::thread::{self, JoinHandle};
@@ -10,38 +10,30 @@ use std::time::{Duration, Instant};
 use crossbeam_channel::{Receiver, Sender, bounded, unbounded};
 
 use self::ingestion::Ingestion;
-use super::Source;
-use super::recorder::Recorder;
-use crate::analysis::Options;
+use super::{Ending, Measurement, Source};
 use crate::model::{Failure, Knobs};
-use crate::report::{Live, Recording, Report};
+use crate::report::Live;
 
 pub struct Setup {
-    pub knobs: Knobs,
-    pub options: Options,
-    pub recorder: Option<Recorder>,
-    /// How often to publish while nothing special happens.
+    /// `None` for a source without knobs, which cannot be halted and may end by itself.
+    pub knobs: Option<Knobs>,
+    pub measurement: Measurement,
+    /// The time between updates, unless something urgent happens.
     pub frame_interval: Duration,
 }
 
 pub enum Request {
     Measure(Box<Knobs>),
     Halt(bool),
-    /// Into this folder.
+    /// Saves a recording into this folder.
     SaveLastMinute(PathBuf),
 }
 
-pub struct Frame {
+/// The state of the measurement at one moment, for the dashboard.
+pub struct Update {
     pub live: Live,
     /// How many requests had arrived when it was made.
     requests: u64,
-}
-
-/// What is left when the source has stopped.
-pub struct Ending {
-    pub report: Report,
-    pub failure: Option<Failure>,
-    pub recording: Option<Result<Recording, Failure>>,
 }
 
 pub struct Session {
@@ -49,7 +41,7 @@ pub struct Session {
     sent: u64,
     /// The latest knobs that were asked for, and that request's number.
     asked: Option<(u64, Knobs)>,
-    frames: Receiver<Frame>,
+    updates: Receiver<Update>,
     thread: JoinHandle<Ending>,
 }
 
@@ -57,15 +49,15 @@ impl Session {
     /// A source that could not be opened makes a session that has failed from the start.
     pub fn start(source: Result<Box<dyn Source>, Failure>, setup: Setup) -> Self {
         let (requests, inbox) = unbounded();
-        let (outbox, frames) = bounded(1);
-        let unread = frames.clone();
-        let publish = move |frame| {
-            // A frame that nobody took is replaced, so a stalled terminal holds nothing up.
+        let (outbox, updates) = bounded(1);
+        let unread = updates.clone();
+        let publish = move |update| {
+            // An update that nobody took is replaced, so a stalled terminal holds nothing up.
             let _ = unread.try_recv();
-            let _ = outbox.try_send(frame);
+            let _ = outbox.try_send(update);
         };
         let thread = thread::spawn(move || Ingestion::new(setup).run(source, &inbox, publish));
-        Self { requests, sent: 0, asked: None, frames, thread }
+        Self { requests, sent: 0, asked: None, updates, thread }
     }
 
     pub fn request(&mut self, request: Request) {
@@ -73,17 +65,17 @@ impl Session {
         if let Request::Measure(knobs) = &request {
             self.asked = Some((self.sent, Knobs::clone(knobs)));
         }
-        // If the thread is gone, `frames` says so.
+        // If the thread is gone, `updates` says so.
         let _ = self.requests.send(request);
     }
 
-    /// Holds the latest frame at most.
-    pub fn frames(&self) -> &Receiver<Frame> {
-        &self.frames
+    /// Holds the latest update at most.
+    pub fn updates(&self) -> &Receiver<Update> {
+        &self.updates
     }
 
-    /// Knobs that were still on their way when the frame was made count as pending.
-    pub fn open(&self, Frame { mut live, requests }: Frame) -> Live {
+    /// Knobs that were still on their way when the update was made count as pending.
+    pub fn open(&self, Update { mut live, requests }: Update) -> Live {
         if let Some((_, knobs)) = self.asked.as_ref().filter(|(number, _)| *number > requests) {
             live.pending = Some(knobs.clone());
         }
@@ -94,7 +86,7 @@ impl Session {
     pub fn finish(self, slow: impl FnOnce()) -> Ending {
         drop(self.requests);
         let deadline = Instant::now() + Duration::from_secs(1);
-        while self.frames.recv_deadline(deadline).is_ok() {}
+        while self.updates.recv_deadline(deadline).is_ok() {}
         if Instant::now() >= deadline {
             slow();
         }

@@ -1,4 +1,4 @@
-use super::steering::Steering;
+use super::control::Control;
 use super::*;
 use crate::model::{Command, Event, GapReason, Moment, Plan, Sample, SegmentId};
 use crate::report::Health;
@@ -22,53 +22,53 @@ fn refused() -> Event {
     Event::Refused { at: Moment::START, reason: "too big".into() }
 }
 
-fn measuring() -> Steering {
-    let mut steering = Steering::new(streams(1));
-    assert_eq!(steering.next_command(), measure(1));
-    steering.observe(&started());
-    steering
+fn measuring() -> Control {
+    let mut control = Control::new(Some(streams(1)));
+    assert_eq!(control.next_command(), measure(1));
+    control.observe(&started());
+    control
 }
 
 #[test]
-fn only_the_latest_wish_waits_for_an_answer() {
-    let mut steering = measuring();
-    steering.want(streams(2));
-    assert_eq!(steering.next_command(), measure(2));
-    (3..=9).for_each(|count| steering.want(streams(count)));
-    assert_eq!((steering.next_command(), steering.pending()), (None, Some(streams(9))));
-    steering.observe(&refused());
-    assert_eq!(steering.next_command(), measure(9));
-    steering.observe(&started());
-    assert_eq!((steering.pending(), steering.health()), (None, Health::Measuring));
+fn only_the_latest_request_waits_for_an_answer() {
+    let mut control = measuring();
+    control.want(streams(2));
+    assert_eq!(control.next_command(), measure(2));
+    (3..=9).for_each(|count| control.want(streams(count)));
+    assert_eq!((control.next_command(), control.pending()), (None, Some(streams(9))));
+    control.observe(&refused());
+    assert_eq!(control.next_command(), measure(9));
+    control.observe(&started());
+    assert_eq!((control.pending(), control.health()), (None, Health::Measuring));
 }
 
 #[test]
 fn a_halt_overtakes_knobs_and_holds_them_back() {
-    let mut steering = measuring();
-    steering.want(streams(2));
-    steering.want_halt(true);
-    assert_eq!([steering.next_command(), steering.next_command()], [Some(Command::Halt), None]);
-    steering.observe(&Event::Halted { at: Moment::START });
-    assert_eq!(steering.health(), Health::Halted);
-    steering.want_halt(false);
+    let mut control = measuring();
+    control.want(streams(2));
+    control.want_halt(true);
+    assert_eq!([control.next_command(), control.next_command()], [Some(Command::Halt), None]);
+    control.observe(&Event::Halted { at: Moment::START });
+    assert_eq!(control.health(), Health::Halted);
+    control.want_halt(false);
     assert_eq!(
-        [steering.next_command(), steering.next_command()],
+        [control.next_command(), control.next_command()],
         [Some(Command::Resume), measure(2)]
     );
     let (segment, from, to) = Default::default();
-    steering.observe(&Event::Gap { segment, from, to, reason: GapReason::Halt });
-    assert_eq!(steering.health(), Health::Measuring);
+    control.observe(&Event::Gap { segment, from, to, reason: GapReason::Halt });
+    assert_eq!(control.health(), Health::Measuring);
 }
 
 #[test]
 fn a_refusal_of_the_first_knobs_is_a_failure() {
-    let mut steering = Steering::new(streams(1));
-    steering.next_command();
-    steering.observe(&refused());
-    assert_eq!(steering.failure(), Some(&Failure::input("too big")));
+    let mut control = Control::new(Some(streams(1)));
+    control.next_command();
+    control.observe(&refused());
+    assert_eq!(control.failure(), Some(&Failure::input("too big")));
 }
 
-/// Sends what the test hands it, one batch for each poll.
+/// Sends what the test hands it, one batch for each poll, and ends when the test stops sending.
 struct Scripted {
     script: Receiver<Result<Event, Failure>>,
     stopping: bool,
@@ -79,10 +79,10 @@ impl Source for Scripted {
         self.stopping |= command == Command::Stop;
     }
 
-    fn watch_closely(&mut self, _wanted: bool) {}
-
     fn poll(&mut self, events: &mut Vec<Event>) -> Result<Flow, Failure> {
-        events.extend(self.script.recv_timeout(Duration::from_millis(1)).ok().transpose()?);
+        let next = self.script.recv_timeout(Duration::from_millis(1));
+        self.stopping |= next.as_ref().is_err_and(|error| error.is_disconnected());
+        events.extend(next.ok().transpose()?);
         Ok(if self.stopping { Flow::Stopped } else { Flow::Open })
     }
 
@@ -91,23 +91,23 @@ impl Source for Scripted {
     }
 }
 
-fn scripted() -> (Sender<Result<Event, Failure>>, Session) {
+fn scripted(knobs: Option<Knobs>) -> (Sender<Result<Event, Failure>>, Session) {
     let (sender, script) = bounded(0);
     let frame_interval = Duration::from_millis(1);
-    let setup =
-        Setup { knobs: streams(1), options: Options::default(), recorder: None, frame_interval };
+    let measurement = Measurement::new(Default::default(), Default::default());
+    let setup = Setup { knobs, measurement, frame_interval };
     (sender, Session::start(Ok(Box::new(Scripted { script, stopping: false })), setup))
 }
 
 fn wait_for(session: &Session, done: impl Fn(&Live) -> bool) -> Live {
     let deadline = Instant::now() + PATIENCE;
-    let next = || session.open(session.frames().recv_deadline(deadline).unwrap());
+    let next = || session.open(session.updates().recv_deadline(deadline).unwrap());
     std::iter::repeat_with(next).find(done).unwrap()
 }
 
 #[test]
 fn frames_that_nobody_takes_cost_no_samples_and_a_failure_keeps_them() {
-    let (script, session) = scripted();
+    let (script, session) = scripted(Some(streams(1)));
     let launch = |n: i64| Event::Samples {
         segment: SegmentId(0),
         samples: vec![Sample::complete([0, 1, 2, 3, 4, 5].map(|at| Moment(n * 1_000 + at)))],
@@ -123,16 +123,29 @@ fn frames_that_nobody_takes_cost_no_samples_and_a_failure_keeps_them() {
 
 #[test]
 fn a_request_is_pending_in_every_frame_until_it_is_answered() {
-    let (script, mut session) = scripted();
+    let (script, mut session) = scripted(Some(streams(1)));
     script.send(Ok(started())).unwrap();
     wait_for(&session, |live| live.pending.is_none());
-    let stale = session.frames().recv().unwrap();
+    let stale = session.updates().recv().unwrap();
     session.request(Request::Measure(Box::new(streams(2))));
     assert_eq!(session.open(stale).pending, Some(streams(2)));
 
-    while session.frames().recv().unwrap().requests == 0 {}
+    while session.updates().recv().unwrap().requests == 0 {}
     script.send(Ok(refused())).unwrap();
     let answered = wait_for(&session, |live| live.pending.is_none());
     assert!(answered.notice.unwrap().1.contains("too big"));
     assert_eq!(session.finish(|| {}).failure, None);
+}
+
+#[test]
+fn only_a_source_without_knobs_may_end_by_itself() {
+    for knobs in [None, Some(streams(1))] {
+        let (script, session) = scripted(knobs.clone());
+        script.send(Ok(started())).unwrap();
+        drop(script);
+        let last =
+            wait_for(&session, |live| matches!(live.health, Health::Ended | Health::Failed(_)));
+        assert_eq!((last.report.segments.len(), last.pending), (1, None));
+        assert_eq!(session.finish(|| {}).failure.is_some(), knobs.is_some());
+    }
 }

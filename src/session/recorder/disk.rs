@@ -14,13 +14,13 @@ pub trait Disk: Send + 'static {
     /// Returns when the bytes would survive a power loss.
     fn append(&mut self, bytes: &[u8]) -> io::Result<()>;
 
-    /// How much more may be written, if that is known.
-    fn room(&self) -> Option<u64>;
+    /// How many more bytes may be written, if that is known.
+    fn free_bytes(&self) -> Option<u64>;
 }
 
 pub struct RecordingFile {
     path: PathBuf,
-    /// Before the first bytes, only a file that was there already.
+    /// A new file is created only with the first bytes; one that exists is opened at once.
     file: Option<File>,
     begun: bool,
     /// Not a pipe or a device.
@@ -46,7 +46,7 @@ impl RecordingFile {
             )));
         }
         let reserved = Self { path: path.to_owned(), file, begun: false, regular };
-        if reserved.room() == Some(0) {
+        if reserved.free_bytes() == Some(0) {
             return Err(Failure::output(format!(
                 "cannot record to {}: the disk is nearly full. Free some space, or use another",
                 path.display()
@@ -61,7 +61,7 @@ impl RecordingFile {
             Some(_) => {}
             None => {
                 let file = self.file.insert(File::create_new(&self.path)?);
-                // Both are extras that some file systems lack.
+                // Errors are ignored, because some file systems cannot lock or sync a folder.
                 let _ = file.try_lock();
                 let _ = File::open(destination::folder(&self.path)).and_then(|it| it.sync_all());
             }
@@ -94,7 +94,7 @@ impl Disk for RecordingFile {
         }
     }
 
-    fn room(&self) -> Option<u64> {
+    fn free_bytes(&self) -> Option<u64> {
         let disk = match &self.file {
             _ if !self.regular => return None,
             Some(file) => rustix::fs::fstatvfs(file),

@@ -1,4 +1,4 @@
-//! The last minute of a run that nobody thought to record.
+//! The last minute of a run, kept in memory so that it can be saved without `--record`.
 
 use std::collections::VecDeque;
 use std::io::{self, ErrorKind, Write};
@@ -9,11 +9,11 @@ use crate::model::{Event, Failure, Nanos};
 use crate::session::destination;
 
 const KEEP: Nanos = Nanos::secs(60);
-/// A full minute up to about 25,000 launches a second.
+/// The memory limit, which holds a full minute up to about 25,000 launches a second.
 const KEEP_BYTES: usize = 12 << 20;
 const BLOCK_SPAN: Nanos = Nanos::secs(1);
 
-/// The last minute of launches, compressed in memory. A halt does not push them out.
+/// Compressed blocks. Only newer samples push old ones out, so a halt loses nothing.
 #[derive(Clone, Default)]
 pub struct LastMinute {
     packer: Packer,
@@ -57,7 +57,7 @@ impl LastMinute {
     }
 }
 
-/// Leaves a whole file or none.
+/// Writes the blocks under a name that is not taken. The file appears whole or not at all.
 fn write_new<'a>(folder: &Path, blocks: impl Iterator<Item = &'a Packed>) -> io::Result<PathBuf> {
     std::fs::create_dir_all(folder)?;
     let mut file = destination::draft_in(folder)?;

@@ -25,7 +25,7 @@ pub struct RecordTo {
     pub path: PathBuf,
     pub force: bool,
     pub max_bytes: Option<u64>,
-    /// Virtual time outruns any disk, and can wait for it.
+    /// In virtual time the sender waits for the disk, because the simulator outruns any.
     pub tempo: Tempo,
 }
 
@@ -55,7 +55,7 @@ impl Recorder {
     pub fn record(&mut self, event: &Event) {
         match self.tempo {
             Tempo::RealTime => self.queue.offer(event),
-            Tempo::Virtual => self.queue.push_patiently(event),
+            Tempo::Virtual => self.queue.push_or_wait(event),
         }
     }
 

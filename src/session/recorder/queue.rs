@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use crate::formats::recording::{Packed, Packer};
 use crate::model::Event;
 
-/// Seven minutes at 2 kHz, and seven seconds flat out.
+/// The queue holds seven minutes of launches at 2 kHz, or seven seconds flat out.
 pub const CAPACITY_BYTES: usize = 7 << 20;
 /// A write that takes longer breaks the promise that a crash costs only the last second.
 const SLOW: Duration = Duration::from_secs(1);
@@ -14,7 +14,7 @@ const GIVE_UP: Duration = Duration::from_secs(15);
 
 pub enum Item {
     Block(Packed),
-    /// Blocks found no room here.
+    /// Blocks were left out here, because the queue was full.
     Lost,
 }
 
@@ -22,7 +22,7 @@ pub enum Item {
 #[derive(Clone)]
 pub enum End {
     Finished,
-    /// The user's own limit.
+    /// `--max-size` was reached.
     Limit(String),
     Fault(String),
 }
@@ -59,7 +59,7 @@ impl Queue {
         self.push(self.lock(), event, self.capacity);
     }
 
-    pub fn push_patiently(&self, event: &Event) {
+    pub fn push_or_wait(&self, event: &Event) {
         self.push(self.wait_for_disk(|state| self.is_filling(state)), event, usize::MAX);
     }
 
@@ -103,10 +103,11 @@ impl Queue {
         }
     }
 
-    /// Everything so far, once `patience` is over or there is need, and whether it is the last.
-    pub fn take(&self, patience: Duration) -> (Vec<Item>, bool) {
+    /// Waits until `timeout`, the close or a filling queue. Returns the items, and whether they are
+    /// the last.
+    pub fn take(&self, timeout: Duration) -> (Vec<Item>, bool) {
         let idle = |state: &mut State| !state.closing && !self.is_filling(state);
-        let waited = self.changed.wait_timeout_while(self.lock(), patience, idle);
+        let waited = self.changed.wait_timeout_while(self.lock(), timeout, idle);
         let mut state = waited.unwrap_or_else(PoisonError::into_inner).0;
         if !state.measured {
             return (Vec::new(), state.closing);

@@ -14,14 +14,14 @@ use crate::model::{FailureKind, GapReason, Moment, Sample};
 struct FakeDisk {
     file: Arc<Mutex<Vec<u8>>>,
     fails_at: Option<usize>,
-    room: Option<u64>,
+    free: Option<u64>,
 }
 
 impl Disk for FakeDisk {
     fn append(&mut self, bytes: &[u8]) -> io::Result<()> {
         let mut file = self.file.lock().unwrap();
         file.extend(bytes);
-        self.room = self.room.map(|room| room - bytes.len() as u64);
+        self.free = self.free.map(|free| free - bytes.len() as u64);
         match self.fails_at.filter(|&size| file.len() > size) {
             Some(size) => {
                 file.truncate(size);
@@ -31,8 +31,8 @@ impl Disk for FakeDisk {
         }
     }
 
-    fn room(&self) -> Option<u64> {
-        self.room
+    fn free_bytes(&self) -> Option<u64> {
+        self.free
     }
 }
 
@@ -122,7 +122,7 @@ fn a_full_disk_is_told_at_once_and_the_rest_opens() {
 
 #[test]
 fn recording_stops_before_the_disk_is_full() {
-    let disk = FakeDisk { room: Some(130_000), ..FakeDisk::default() };
+    let disk = FakeDisk { free: Some(130_000), ..FakeDisk::default() };
     let mut recorder = disk.recorder(None);
     fill(&mut recorder);
     assert!(recorder.finish().unwrap_err().message.contains("nearly full"));

@@ -8,7 +8,7 @@ use super::queue::{End, Item, Queue};
 use crate::formats::recording::BlockWriter;
 use crate::model::Failure;
 
-/// With the time to write and sync, nothing waits longer than a second.
+/// Half a second leaves time to write and sync, so that a crash costs one second at most.
 const WRITE_EVERY: Duration = Duration::from_millis(500);
 /// Kept free for the blocks that end the file.
 const ENDING_BYTES: u64 = 256;
@@ -54,7 +54,7 @@ impl<D: Disk> Writer<D> {
             Some(End::Finished) => self.encoder.end(None, &mut bytes),
             Some(_) if self.written == 0 && bytes.is_empty() => return end,
             Some(End::Limit(_)) => self.encoder.end(Some(ENDED_AT_LIMIT), &mut bytes),
-            Some(End::Fault(_)) => self.encoder.end(Some(ENDED_FOR_ROOM), &mut bytes),
+            Some(End::Fault(_)) => self.encoder.end(Some(ENDED_FOR_SPACE), &mut bytes),
             None => {}
         }
         if let Err(error) = self.disk.append(&bytes) {
@@ -67,10 +67,10 @@ impl<D: Disk> Writer<D> {
         end
     }
 
-    /// As many of the blocks as there is room for, and why that was not all.
+    /// Appends the blocks that fit to `bytes`. Returns the limit that stopped it, if one did.
     fn frame(&mut self, items: Vec<Item>, bytes: &mut Vec<u8>) -> Option<End> {
         let allowed = self.max_bytes.map(|max| max.saturating_sub(self.written));
-        let room = self.disk.room();
+        let free = self.disk.free_bytes();
         for item in items {
             let Item::Block(packed) = item else {
                 self.encoder.skip();
@@ -83,7 +83,7 @@ impl<D: Disk> Writer<D> {
             };
             let end = if beyond(allowed) {
                 End::Limit("the recording reached --max-size and has stopped".to_owned())
-            } else if beyond(room) {
+            } else if beyond(free) {
                 let why = "the recording stopped, because the disk is nearly full. \
                            Free some space, or record to another disk";
                 End::Fault(why.to_owned())
@@ -99,4 +99,4 @@ impl<D: Disk> Writer<D> {
 }
 
 const ENDED_AT_LIMIT: &str = "The recording reached --max-size here, before the run ended.";
-const ENDED_FOR_ROOM: &str = "The disk was nearly full, so the recording ends before the run did.";
+const ENDED_FOR_SPACE: &str = "The disk was nearly full, so the recording ends before the run did.";

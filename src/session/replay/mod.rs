@@ -1,10 +1,10 @@
 //! Plays any input as if it were live, on a thread of its own.
 
 mod checkpoints;
-mod deck;
-mod reel;
-mod scout;
-mod tape;
+mod cursor;
+mod stall_search;
+mod state;
+mod stream;
 #[cfg(test)]
 mod tests;
 
@@ -13,8 +13,8 @@ use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, bounded, unbounded};
 
-use self::deck::Deck;
-use self::tape::Tape;
+use self::state::PlayerState;
+use self::stream::EventStream;
 use super::input::{self, Progress};
 use crate::analysis::Options;
 use crate::model::trace::TraceFilter;
@@ -41,7 +41,7 @@ pub struct Setup {
     pub frame_interval: Duration,
 }
 
-/// It starts playing at once. Dropping it ends its thread.
+/// The handle of the playing thread, which starts at once and ends when this is dropped.
 pub struct Player {
     commands: Sender<PlayerCommand>,
     frames: Receiver<Live>,
@@ -50,8 +50,8 @@ pub struct Player {
 impl Player {
     /// Reads the input through once, so a broken one fails here, before there is a screen.
     pub fn open(path: &Path, setup: Setup, progress: Progress) -> Result<Self, Failure> {
-        let (tape, extent) = Tape::load(path, &setup.filter, progress)?;
-        let deck = Deck::new(input::name(path), tape, extent, setup.options);
+        let (stream, range) = EventStream::load(path, &setup.filter, progress)?;
+        let state = PlayerState::new(input::name(path), stream, range, setup.options);
         let (commands, inbox) = unbounded();
         let (outbox, frames) = bounded(1);
         let unread = frames.clone();
@@ -59,7 +59,7 @@ impl Player {
             let _ = unread.try_recv();
             let _ = outbox.try_send(frame);
         };
-        std::thread::spawn(move || play(deck, &inbox, setup.frame_interval, publish));
+        std::thread::spawn(move || play(state, &inbox, setup.frame_interval, publish));
         Ok(Self { commands, frames })
     }
 
@@ -76,28 +76,28 @@ impl Player {
 }
 
 fn play(
-    mut deck: Deck,
+    mut state: PlayerState,
     inbox: &Receiver<PlayerCommand>,
     interval: Duration,
     publish: impl Fn(Live),
 ) {
     loop {
-        let (began, was_playing) = (Instant::now(), deck.is_playing());
-        while deck.is_busy() && began.elapsed() < interval {
-            deck.work();
+        let (began, was_playing) = (Instant::now(), state.is_playing());
+        while state.is_busy() && began.elapsed() < interval {
+            state.work();
         }
-        publish(deck.live());
-        let command = match (deck.is_busy(), deck.is_playing()) {
+        publish(state.live());
+        let command = match (state.is_busy(), state.is_playing()) {
             (true, _) => inbox.recv_timeout(Duration::ZERO),
             (false, true) => inbox.recv_deadline(began + interval),
             (false, false) => inbox.recv().map_err(RecvTimeoutError::from),
         };
         if was_playing {
-            deck.pass(began.elapsed().into());
+            state.pass(began.elapsed().into());
         }
         match command {
             Ok(first) => {
-                [first].into_iter().chain(inbox.try_iter()).for_each(|it| deck.control(it))
+                [first].into_iter().chain(inbox.try_iter()).for_each(|it| state.control(it))
             }
             Err(RecvTimeoutError::Timeout) => {}
             Err(RecvTimeoutError::Disconnected) => return,

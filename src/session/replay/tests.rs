@@ -18,25 +18,26 @@ fn log(cycles: i64, stalls: impl Fn(i64) -> bool) -> tempfile::NamedTempFile {
     file
 }
 
-fn deck(path: &Path) -> Deck {
-    let (tape, extent) = Tape::load(path, &TraceFilter::default(), Arc::new(|_| {})).unwrap();
-    Deck::new("log".to_owned(), tape, extent, Options::default())
+fn state(path: &Path) -> PlayerState {
+    let (stream, range) =
+        EventStream::load(path, &TraceFilter::default(), Arc::new(|_| {})).unwrap();
+    PlayerState::new("log".to_owned(), stream, range, Options::default())
 }
 
-fn settled(deck: &mut Deck) -> Live {
-    while deck.is_busy() {
-        deck.work();
+fn settled(state: &mut PlayerState) -> Live {
+    while state.is_busy() {
+        state.work();
     }
-    deck.live()
+    state.live()
 }
 
-fn after(deck: &mut Deck, command: PlayerCommand) -> Live {
-    deck.control(command);
-    settled(deck)
+fn after(state: &mut PlayerState, command: PlayerCommand) -> Live {
+    state.control(command);
+    settled(state)
 }
 
-fn notice(deck: &mut Deck, command: PlayerCommand) -> String {
-    after(deck, command).notice.unwrap().1
+fn notice(state: &mut PlayerState, command: PlayerCommand) -> String {
+    after(state, command).notice.unwrap().1
 }
 
 fn analyzed(path: &Path) -> Report {
@@ -54,12 +55,12 @@ fn at(millis: i64) -> Moment {
 #[test]
 fn time_passes_at_the_chosen_speed_and_not_in_a_pause() {
     let file = log(3_000, |_| false);
-    let mut deck = deck(file.path());
+    let mut state = state(file.path());
     let mut samples_after = |command: Option<PlayerCommand>| {
-        command.inspect(|&command| deck.control(command));
-        settled(&mut deck);
-        deck.pass(Nanos::millis(500));
-        settled(&mut deck).report.segments[0].samples
+        command.inspect(|&command| state.control(command));
+        settled(&mut state);
+        state.pass(Nanos::millis(500));
+        settled(&mut state).report.segments[0].samples
     };
     assert_eq!(samples_after(None), 500);
     assert_eq!(samples_after(Some(Faster)), 1_500);
@@ -73,46 +74,46 @@ fn time_passes_at_the_chosen_speed_and_not_in_a_pause() {
 fn a_moment_looks_the_same_from_either_side_and_the_end_is_the_analysis() {
     // Long enough for a checkpoint.
     let file = log(120_000, |cycle| cycle % 10_000 == 5_000);
-    let mut deck = deck(file.path());
-    let forwards = after(&mut deck, SeekTo(at(115_000)));
+    let mut state = state(file.path());
+    let forwards = after(&mut state, SeekTo(at(115_000)));
     assert_eq!(forwards.report.segments[0].samples, 115_000);
-    let end = after(&mut deck, SeekBy(Nanos::secs(3_600)));
+    let end = after(&mut state, SeekBy(Nanos::secs(3_600)));
     assert!(end.playback.unwrap().paused);
     assert_eq!(end.report, analyzed(file.path()));
-    assert_eq!(after(&mut deck, SeekTo(at(115_000))).report, forwards.report);
-    assert_eq!(after(&mut deck, SeekBy(Nanos::secs(-3_600))).now, Moment::START);
+    assert_eq!(after(&mut state, SeekTo(at(115_000))).report, forwards.report);
+    assert_eq!(after(&mut state, SeekBy(Nanos::secs(-3_600))).now, Moment::START);
 }
 
 #[test]
 fn jumps_visit_each_stall_in_both_directions() {
     let file = log(4_000, |cycle| [700, 710, 3_500].contains(&cycle));
-    let mut deck = deck(file.path());
+    let mut state = state(file.path());
     let stall = |time: &str| format!("Stall of 800 µs at {time} s");
     for time in ["0.700", "0.710", "3.500"] {
-        assert_eq!(notice(&mut deck, NextStall), stall(time));
+        assert_eq!(notice(&mut state, NextStall), stall(time));
     }
-    let shown = deck.live();
+    let shown = state.live();
     assert_eq!(shown.report.segments[0].stalls.count, 3);
     let playback = shown.playback.unwrap();
     assert_eq!(playback.focus, Some(at(3_500)));
     assert!(playback.paused && shown.now < at(3_800), "{:?}", shown.now);
-    assert_eq!(notice(&mut deck, NextStall), "No later stall");
+    assert_eq!(notice(&mut state, NextStall), "No later stall");
     for time in ["0.710", "0.700"] {
-        assert_eq!(notice(&mut deck, PreviousStall), stall(time));
+        assert_eq!(notice(&mut state, PreviousStall), stall(time));
     }
-    assert_eq!(notice(&mut deck, PreviousStall), "No earlier stall");
+    assert_eq!(notice(&mut state, PreviousStall), "No earlier stall");
 
     // A jump starts from where an unfinished seek is heading.
-    deck.control(SeekTo(at(3_900)));
-    assert_eq!(notice(&mut deck, PreviousStall), stall("3.500"));
-    deck.control(SeekTo(at(705)));
-    assert_eq!(notice(&mut deck, NextStall), stall("0.710"));
+    state.control(SeekTo(at(3_900)));
+    assert_eq!(notice(&mut state, PreviousStall), stall("3.500"));
+    state.control(SeekTo(at(705)));
+    assert_eq!(notice(&mut state, NextStall), stall("0.710"));
 }
 
 #[test]
 fn the_next_stall_is_the_first_of_more_than_the_log_holds() {
     let file = log(14_000, |cycle| cycle >= 2_000 && cycle % 25 == 0);
-    assert_eq!(notice(&mut deck(file.path()), NextStall), "Stall of 800 µs at 2.000 s");
+    assert_eq!(notice(&mut state(file.path()), NextStall), "Stall of 800 µs at 2.000 s");
 }
 
 #[test]

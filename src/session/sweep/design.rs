@@ -3,7 +3,7 @@
 
 use strum::IntoStaticStr;
 
-use super::{Request, Survey};
+use super::{Preflight, Request};
 use crate::analysis::sweep::{
     ColdSetting, ConnectionsSetting, GraphSetting, IdleSetting, Loading, MemorySetting, Shape,
     ThreadsSetting,
@@ -35,7 +35,7 @@ pub struct Design<S> {
     pub notes: Vec<String>,
 }
 
-/// What the user and the machine fix.
+/// What every setting of a sweep shares: the flags, and what the machine has.
 pub struct Base {
     knobs: Knobs,
     duration: Option<Nanos>,
@@ -43,10 +43,10 @@ pub struct Base {
 }
 
 impl Base {
-    pub(super) fn new(request: &Request, survey: &Survey) -> Self {
-        let devices = survey.devices.iter().map(|device| device.index).collect();
+    pub(super) fn new(request: &Request, preflight: &Preflight) -> Self {
+        let devices = preflight.devices.iter().map(|device| device.index).collect();
         let knobs = Knobs { devices, ..request.knobs.clone() };
-        Self { knobs, duration: request.duration, cores: survey.cores }
+        Self { knobs, duration: request.duration, cores: preflight.cores }
     }
 
     pub fn memory(self, modes: &[Memory], waits: &[Wait]) -> Design<MemorySetting> {
@@ -96,7 +96,7 @@ impl Base {
                 plan.knobs.pacing = setting.pacing;
                 plan.knobs.experiment.idle_gap = Some(setting.gap);
                 plan.knobs.experiment.keep_alive = setting.keep_alive;
-                // Counting rounds leaves no gap unfinished.
+                // A count of rounds replaces the duration, which could end in the middle of a gap.
                 let length = plan.duration.take().unwrap_or_default();
                 plan.rounds =
                     Some((length.0 / setting.gap.max(Nanos::micros(500)).0).max(1) as u64);

@@ -82,6 +82,7 @@ fn state(scene: &Scene) -> Vec<Line<'static>> {
     let latest = scene.latest;
     let activity = match (&latest.health, &latest.playback) {
         (Health::Failed(_), _) => span(" STOPPED ", badge(STALL)),
+        (Health::Ended, _) => span(" ENDED ", badge(WARN)),
         (_, Some(playback)) => span(position(scene, playback), KEY),
         (Health::Halted, _) if scene.halt_wanted => span(" HALTED ", badge(WARN)),
         _ if scene.halt_wanted => span("halting…", WARN),

@@ -5,24 +5,24 @@ mod endings;
 mod recorded;
 
 use super::*;
-use crate::model::{Command, Memory, Moment, SourceKind};
+use crate::model::{Command, Event, Memory, Moment, SourceKind};
 use crate::session::Flow;
 use crate::sim::{Platform, Simulator, World};
 
-/// The simulator, with faults to order.
-struct Bench {
+/// The simulator, with the faults that a test asks for.
+struct FaultySimulator {
     simulator: Simulator,
     now: Moment,
     pending: Vec<Event>,
     stopped: bool,
     plans: usize,
     refuses: Option<Memory>,
-    /// The number of the plan, counted from 1 with the survey.
+    /// The number of the plan, counted from 1 with the preflight.
     fails_at: Option<usize>,
     hangs_at: Option<usize>,
 }
 
-impl Bench {
+impl FaultySimulator {
     fn new(world: World, seed: u64) -> Self {
         Self {
             simulator: Simulator::of(world, seed),
@@ -37,7 +37,7 @@ impl Bench {
     }
 }
 
-impl Source for Bench {
+impl Source for FaultySimulator {
     fn command(&mut self, command: Command) {
         self.stopped = command == Command::Stop;
         if let Command::Measure(plan) = &command {
@@ -51,8 +51,6 @@ impl Source for Bench {
             self.simulator.command(command);
         }
     }
-
-    fn watch_closely(&mut self, _: bool) {}
 
     fn poll(&mut self, events: &mut Vec<Event>) -> Result<Flow, Failure> {
         events.append(&mut self.pending);
@@ -70,17 +68,19 @@ impl Source for Bench {
 }
 
 #[derive(Default)]
-struct Onlooker {
+struct TestObserver {
     begun: usize,
     interrupts_at: Option<usize>,
 }
 
-impl Observer for Onlooker {
+impl Sink for TestObserver {
+    fn ingest(&mut self, _: &Event) {}
+}
+
+impl Observer for TestObserver {
     fn begins(&mut self, done: usize, _: usize, _: &str) {
         self.begun = done + 1;
     }
-
-    fn event(&mut self, _: &Event) {}
 
     fn interrupted(&self) -> bool {
         Some(self.begun) == self.interrupts_at
@@ -93,9 +93,9 @@ fn request(axes: Axes, millis: i64) -> Request {
 }
 
 fn sweep(world: World, request: &Request) -> SweepReport {
-    let mut bench = Bench::new(world, request.seed);
-    let outcome = run(&mut bench, request, &mut Onlooker::default()).unwrap().unwrap();
-    assert!(outcome.failure.is_none() && outcome.report.complete && bench.stopped);
+    let mut source = FaultySimulator::new(world, request.seed);
+    let outcome = run(&mut source, request, &mut TestObserver::default()).unwrap().unwrap();
+    assert!(outcome.failure.is_none() && outcome.report.complete && source.stopped);
     outcome.report
 }
 

@@ -2,9 +2,9 @@
 
 use super::PlayerCommand;
 use super::checkpoints::Checkpoints;
-use super::reel::Reel;
-use super::scout::{self, Earlier, Scout, Search};
-use super::tape::{Extent, Tape};
+use super::cursor::Cursor;
+use super::stall_search::{self, Earlier, ForwardSearch, Search};
+use super::stream::{EventStream, TimeRange};
 use crate::analysis::Options;
 use crate::model::{Failure, Moment, Nanos};
 use crate::report::{Health, Live, Playback, Stall};
@@ -12,15 +12,15 @@ use crate::report::{Health, Live, Playback, Stall};
 const SPEEDS: [f64; 13] =
     [0.01, 0.05, 0.1, 0.25, 0.5, 1.0, 2.0, 5.0, 10.0, 30.0, 100.0, 300.0, 1000.0];
 const REAL_TIME: usize = 5;
-/// Steps of one call to `work`: a few milliseconds.
+/// The steps of one call to `work`, which take a few milliseconds.
 const SLICE: u64 = 8_192;
-/// Analysis judges a launch only once it has seen some more. It is fed this many at a time.
+/// A stall enters the log only after some further launches, which are fed this many at a time.
 const REVEAL_STEPS: u64 = 4;
 
 /// Work that may take longer than a frame. Any seek replaces it.
 enum Task {
     Reach(Moment),
-    Scout(Box<Scout>),
+    Search(Box<ForwardSearch>),
     /// Goes to the first moment, and looks there for the last stall before the second.
     LookBack(Moment, Moment),
     /// Goes to the stall's end, and on until the log shows it.
@@ -30,10 +30,10 @@ enum Task {
     },
 }
 
-pub struct Deck {
+pub struct PlayerState {
     name: String,
-    extent: Extent,
-    reel: Reel,
+    range: TimeRange,
+    cursor: Cursor,
     checkpoints: Checkpoints,
     now: Moment,
     task: Option<Task>,
@@ -45,16 +45,16 @@ pub struct Deck {
     failure: Option<Failure>,
 }
 
-impl Deck {
-    pub fn new(name: String, tape: Tape, extent: Extent, options: Options) -> Self {
-        let reel = Reel::new(tape, options);
+impl PlayerState {
+    pub fn new(name: String, stream: EventStream, range: TimeRange, options: Options) -> Self {
+        let cursor = Cursor::new(stream, options);
         Self {
             name,
-            extent,
-            checkpoints: Checkpoints::new(reel.clone(), extent),
-            reel,
-            now: extent.start,
-            task: Some(Task::Reach(extent.start)),
+            range,
+            checkpoints: Checkpoints::new(cursor.clone(), range),
+            cursor,
+            now: range.start,
+            task: Some(Task::Reach(range.start)),
             focus: None,
             speed: REAL_TIME,
             paused: false,
@@ -77,7 +77,7 @@ impl Deck {
         match command {
             PlayerCommand::TogglePause if self.paused => {
                 self.paused = false;
-                self.seek(if heading >= self.extent.end { self.extent.start } else { heading });
+                self.seek(if heading >= self.range.end { self.range.start } else { heading });
             }
             PlayerCommand::TogglePause => self.paused = true,
             PlayerCommand::Faster => self.speed = (self.speed + 1).min(SPEEDS.len() - 1),
@@ -86,9 +86,10 @@ impl Deck {
             PlayerCommand::SeekTo(moment) => self.seek(moment),
             PlayerCommand::NextStall => {
                 self.paused = true;
-                let rewinding = self.reel.reached > heading;
-                let reel = if rewinding { self.checkpoints.before(heading) } else { &self.reel };
-                self.task = Some(Task::Scout(Box::new(Scout::new(reel.clone(), pivot))));
+                let rewinding = self.cursor.reached() > heading;
+                let cursor =
+                    if rewinding { self.checkpoints.before(heading) } else { &self.cursor };
+                self.task = Some(Task::Search(Box::new(ForwardSearch::new(cursor.clone(), pivot))));
             }
             PlayerCommand::PreviousStall => {
                 self.paused = true;
@@ -97,27 +98,27 @@ impl Deck {
         }
     }
 
-    /// When analysis cannot keep up with the speed, playing is slower instead.
+    /// Lets wall time pass. None passes during a task, so slow analysis slows playing down.
     pub fn pass(&mut self, wall_time: Nanos) {
         if !self.paused && self.task.is_none() {
             self.seek(self.now + wall_time.scaled(SPEEDS[self.speed]));
         }
     }
 
-    /// Does a little of what there is to do.
+    /// Works on the current task for a few milliseconds.
     pub fn work(&mut self) {
         let Some(task) = self.task.take() else { return };
-        match self.further(task) {
+        match self.continue_task(task) {
             Ok(rest) => self.task = rest,
             Err(failure) => (self.failure, self.paused) = (Some(failure), true),
         }
     }
 
     pub fn live(&self) -> Live {
-        let health = if self.reel.halted { Health::Halted } else { Health::Measuring };
+        let health = if self.cursor.is_halted() { Health::Halted } else { Health::Measuring };
         Live {
-            report: self.reel.analyzer.report(),
-            charts: self.reel.charter.charts(),
+            report: self.cursor.analyzer.report(),
+            charts: self.cursor.charter.charts(),
             now: self.now,
             health: self.failure.clone().map_or(health, Health::Failed),
             pending: None,
@@ -125,7 +126,7 @@ impl Deck {
             recording: None,
             playback: Some(Playback {
                 name: self.name.clone(),
-                end: self.extent.end,
+                end: self.range.end,
                 speed: SPEEDS[self.speed],
                 paused: self.paused,
                 focus: self.focus,
@@ -135,21 +136,21 @@ impl Deck {
 
     fn seek(&mut self, target: Moment) {
         self.focus = None;
-        self.task = Some(Task::Reach(target.clamp(self.extent.start, self.extent.end)));
+        self.task = Some(Task::Reach(target.clamp(self.range.start, self.range.end)));
     }
 
     /// Returns what is left to do.
-    fn further(&mut self, task: Task) -> Result<Option<Task>, Failure> {
+    fn continue_task(&mut self, task: Task) -> Result<Option<Task>, Failure> {
         Ok(match task {
             Task::Reach(target) => (!self.approach(target)?).then_some(task),
-            Task::Scout(mut scout) => match scout.step()? {
+            Task::Search(mut search) => match search.step()? {
                 Search::Found(stall) => Some(self.show(stall)),
                 Search::Exhausted => self.tell("No later stall".to_owned()),
-                Search::Unfinished => Some(Task::Scout(scout)),
+                Search::Unfinished => Some(Task::Search(search)),
             },
             Task::LookBack(from, _) if !self.approach(from)? => Some(task),
             Task::LookBack(from, before) => {
-                match scout::earlier(&self.reel.analyzer.report(), before) {
+                match stall_search::earlier(&self.cursor.analyzer.report(), before) {
                     Some(Earlier::Stall(stall)) => Some(self.show(stall)),
                     Some(Earlier::LoggedAt(at)) if at < from => Some(Task::LookBack(at, before)),
                     _ => self.tell("No earlier stall".to_owned()),
@@ -159,28 +160,30 @@ impl Deck {
                 Some(task)
             }
             Task::Show { stall, steps } => {
-                let report = self.reel.analyzer.report();
-                if self.reel.ended || scout::logged(&report).any(|logged| logged.at >= stall.at) {
+                let report = self.cursor.analyzer.report();
+                if self.cursor.ended
+                    || stall_search::logged(&report).any(|logged| logged.at >= stall.at)
+                {
                     return Ok(self.tell(describe(&stall)));
                 }
                 let more = REVEAL_STEPS.max(steps / 4);
-                self.reel.advance(self.extent.end, more)?;
-                self.now = self.now.max(self.reel.reached);
+                self.cursor.advance(self.range.end, more)?;
+                self.now = self.now.max(self.cursor.reached());
                 Some(Task::Show { stall, steps: steps + more })
             }
         })
     }
 
-    /// Says whether it has arrived.
+    /// Moves towards `target`, and returns whether the cursor is there.
     fn approach(&mut self, target: Moment) -> Result<bool, Failure> {
         let checkpoint = self.checkpoints.before(target);
-        if self.reel.reached > target || checkpoint.position > self.reel.position {
-            self.reel = checkpoint.clone();
+        if self.cursor.reached() > target || checkpoint.position() > self.cursor.position() {
+            self.cursor = checkpoint.clone();
         }
-        let arrived = self.reel.advance(target, SLICE)?;
-        self.checkpoints.consider(&self.reel);
-        self.now = if arrived { target } else { self.reel.reached.max(self.extent.start) };
-        self.paused |= arrived && target >= self.extent.end;
+        let arrived = self.cursor.advance(target, SLICE)?;
+        self.checkpoints.consider(&self.cursor);
+        self.now = if arrived { target } else { self.cursor.reached().max(self.range.start) };
+        self.paused |= arrived && target >= self.range.end;
         Ok(arrived)
     }
 
@@ -189,7 +192,7 @@ impl Deck {
         Task::Show { stall, steps: 0 }
     }
 
-    /// Ends the task.
+    /// Shows a notice, and returns no further task.
     fn tell(&mut self, text: String) -> Option<Task> {
         self.notice = Some((self.notice.as_ref().map_or(1, |(serial, _)| serial + 1), text));
         None

@@ -7,41 +7,40 @@ use std::path::Path;
 use std::sync::Arc;
 
 use crate::formats::recording::{self, BlockWriter, Packer};
-use crate::model::system::SystemEvent;
 use crate::model::trace::TraceFilter;
-use crate::model::{Event, Failure, Moment, Sample};
+use crate::model::{Event, Failure, Moment};
 use crate::session::input::{self, Progress};
 
 #[derive(Clone)]
-pub enum Tape {
-    /// The user's recording, or a nameless temporary one that other input was turned into.
-    Recording(Box<recording::Reader<Place>>),
-    /// A recording has no place for what only a profiler trace knows.
+pub enum EventStream {
+    /// The user's recording, or an unnamed temporary one into which other input was converted.
+    Recording(Box<recording::Reader<SharedFile>>),
+    /// A recording cannot hold what only a profiler trace knows.
     Trace { events: Arc<[Event]>, next: usize },
 }
 
-/// The first and the last moment of a tape.
+/// The first and the last moment of a stream.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Extent {
+pub struct TimeRange {
     pub start: Moment,
     pub end: Moment,
 }
 
-impl Tape {
+impl EventStream {
     pub fn load(
         path: &Path,
         filter: &TraceFilter,
         progress: Progress,
-    ) -> Result<(Self, Extent), Failure> {
-        let mut extent = None;
+    ) -> Result<(Self, TimeRange), Failure> {
+        let mut range = None;
         let mut events = input::open(path, filter, progress)?
-            .inspect(|event| event.iter().for_each(|event| widen(&mut extent, event)));
-        let tape = match plain_recording(path).filter(|_| *filter == TraceFilter::default()) {
-            Some(tape) => events.try_for_each(|event| event.map(drop)).map(|()| tape)?,
+            .inspect(|event| event.iter().for_each(|event| widen(&mut range, event)));
+        let stream = match plain_recording(path).filter(|_| *filter == TraceFilter::default()) {
+            Some(stream) => events.try_for_each(|event| event.map(drop)).map(|()| stream)?,
             None => Self::copy(&mut events)?,
         };
         let empty = || Failure::input(format!("{} holds no launches", input::name(path)));
-        Ok((tape, extent.ok_or_else(empty)?))
+        Ok((stream, range.ok_or_else(empty)?))
     }
 
     fn copy(mut events: impl Iterator<Item = Result<Event, Failure>>) -> Result<Self, Failure> {
@@ -66,12 +65,12 @@ impl Tape {
         packer.seal().inspect(|packed| encoder.events(packed, &mut bytes));
         encoder.end(None, &mut bytes);
         file.write_all(&bytes).map_err(no_room)?;
-        recording::Reader::new(Place::start_of(file).map_err(no_room)?, &[])
+        recording::Reader::new(SharedFile::start_of(file).map_err(no_room)?, &[])
             .map(|reader| Self::Recording(Box::new(reader)))
     }
 }
 
-impl Iterator for Tape {
+impl Iterator for EventStream {
     type Item = Result<Event, Failure>;
 
     fn next(&mut self) -> Option<Self::Item> {
@@ -85,59 +84,44 @@ impl Iterator for Tape {
     }
 }
 
-fn plain_recording(path: &Path) -> Option<Tape> {
+fn plain_recording(path: &Path) -> Option<EventStream> {
     if input::is_stdin(path) || !path.is_file() {
         return None;
     }
-    let place = Place::start_of(File::open(path).ok()?).ok()?;
+    let shared = SharedFile::start_of(File::open(path).ok()?).ok()?;
     let mut head = Vec::new();
-    place.clone().take(64).read_to_end(&mut head).ok()?;
-    let reader = recording::Reader::new(place, &head).ok().filter(|_| recording::recognise(&head));
-    reader.map(|reader| Tape::Recording(Box::new(reader)))
-}
-
-/// When an event that is not a batch of samples became known.
-pub fn time_of(event: &Event) -> Option<Moment> {
-    match event {
-        Event::SegmentStart(start) => Some(start.at),
-        Event::System(SystemEvent::Reading(reading)) => Some(reading.at),
-        Event::SegmentEnd { at, .. }
-        | Event::Clock { at, .. }
-        | Event::Blocked { at, .. }
-        | Event::Halted { at }
-        | Event::Gap { to: at, .. } => Some(*at),
-        _ => None,
-    }
+    shared.clone().take(64).read_to_end(&mut head).ok()?;
+    let reader = recording::Reader::new(shared, &head).ok().filter(|_| recording::recognise(&head));
+    reader.map(|reader| EventStream::Recording(Box::new(reader)))
 }
 
 /// Playing starts with the first segment: readings from before it have nothing to show.
-fn widen(extent: &mut Option<Extent>, event: &Event) {
+fn widen(range: &mut Option<TimeRange>, event: &Event) {
     let time = match event {
-        Event::Samples { samples, .. } => samples.iter().filter_map(Sample::ends).max(),
-        Event::System(_) if extent.is_none() => None,
-        _ => time_of(event),
+        Event::System(_) if range.is_none() => None,
+        _ => event.time(),
     };
     if let Some(time) = time {
-        let Extent { start, end } = extent.unwrap_or(Extent { start: time, end: time });
-        *extent = Some(Extent { start, end: end.max(time) });
+        let TimeRange { start, end } = range.unwrap_or(TimeRange { start: time, end: time });
+        *range = Some(TimeRange { start, end: end.max(time) });
     }
 }
 
-/// A place in a file that many readers share. What is appended later is not seen.
+/// A read position in a file that its copies share. It ignores what is appended later.
 #[derive(Clone)]
-pub struct Place {
+pub struct SharedFile {
     file: Arc<File>,
     offset: u64,
     length: u64,
 }
 
-impl Place {
+impl SharedFile {
     fn start_of(file: File) -> io::Result<Self> {
         Ok(Self { length: file.metadata()?.len(), file: Arc::new(file), offset: 0 })
     }
 }
 
-impl Read for Place {
+impl Read for SharedFile {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let wanted = (self.length - self.offset).min(buffer.len() as u64) as usize;
         let count = self.file.read_at(&mut buffer[..wanted], self.offset)?;

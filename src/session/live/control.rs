@@ -1,40 +1,44 @@
-//! Turns the user's wishes into commands, one change of knobs at a time.
+//! Turns the user's requests into commands for the source, one change of knobs at a time.
 
 use crate::model::{Command, Event, Failure, GapReason, Knobs, Plan};
 use crate::report::Health;
 
-pub struct Steering {
+pub struct Control {
     health: Health,
-    /// They stay as the flags gave them, whatever a segment says.
-    devices: Vec<u32>,
+    /// As the flags gave them: a segment names only its own. `None` for a source without knobs.
+    devices: Option<Vec<u32>>,
     /// Sent to the source and not answered yet.
     sent: Option<Knobs>,
-    /// Only the latest wish waits, so a key that is held down builds no backlog.
+    /// Only the latest request waits, so a key that is held down builds no backlog.
     waiting: Option<Knobs>,
     halt_wanted: bool,
     halt_sent: bool,
     has_measured: bool,
 }
 
-impl Steering {
-    pub fn new(knobs: Knobs) -> Self {
+impl Control {
+    pub fn new(knobs: Option<Knobs>) -> Self {
         Self {
             health: Health::Starting,
-            devices: knobs.devices.clone(),
+            devices: knobs.as_ref().map(|knobs| knobs.devices.clone()),
             sent: None,
-            waiting: Some(knobs),
+            waiting: knobs,
             halt_wanted: false,
             halt_sent: false,
             has_measured: false,
         }
     }
 
+    pub fn has_knobs(&self) -> bool {
+        self.devices.is_some()
+    }
+
     pub fn want(&mut self, knobs: Knobs) {
-        self.waiting = Some(Knobs { devices: self.devices.clone(), ..knobs });
+        self.waiting = self.devices.clone().map(|devices| Knobs { devices, ..knobs });
     }
 
     pub fn want_halt(&mut self, halt: bool) {
-        self.halt_wanted = halt;
+        self.halt_wanted = halt && self.has_knobs();
     }
 
     /// New knobs would set the GPU to work again, so during a halt they wait.
@@ -73,7 +77,14 @@ impl Steering {
         true
     }
 
-    /// The first failure is the one that explains.
+    /// The source has ended without an error.
+    pub fn end(&mut self) {
+        if self.failure().is_none() {
+            self.health = Health::Ended;
+        }
+    }
+
+    /// Keeps the first failure, since later ones follow from it.
     pub fn fail(&mut self, failure: Failure) {
         if self.failure().is_none() {
             self.health = Health::Failed(failure);

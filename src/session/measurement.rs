@@ -1,0 +1,55 @@
+//! The sinks that every live measurement has, with a screen or without: analysis and the outputs.
+
+use super::Source;
+use super::outputs::Outputs;
+use super::pipeline::Sink;
+use crate::analysis::{Analyzer, Options};
+use crate::model::{Event, Failure};
+use crate::report::{Recording, Report};
+
+pub struct Measurement {
+    pub analyzer: Analyzer,
+    pub outputs: Outputs,
+}
+
+/// What is left when the source has stopped.
+pub struct Ending {
+    pub report: Report,
+    /// Why the source stopped, if it failed.
+    pub failure: Option<Failure>,
+    /// It ended sooner than planned, so it meets no budget.
+    pub cut_short: bool,
+    pub recording: Option<Result<Recording, Failure>>,
+}
+
+impl Measurement {
+    pub fn new(options: Options, outputs: Outputs) -> Self {
+        Self { analyzer: Analyzer::new(options), outputs }
+    }
+
+    /// Call it after each batch of events.
+    pub fn tick(&mut self, source: &mut dyn Source) {
+        source.watch_closely(self.analyzer.wants_close_watch());
+    }
+
+    /// Closes the outputs before anything is printed, so that they are whole even if printing
+    /// blocks.
+    pub fn finish(mut self, failure: Option<Failure>) -> Ending {
+        self.analyzer.finish();
+        let mut report = self.analyzer.report();
+        let recording = self.outputs.finish();
+        // The report repeats the trouble, because after a long run nothing else gets read.
+        report.warnings.extend(recording.as_ref().and_then(|recording| match recording {
+            Ok(recording) => recording.warning(),
+            Err(failure) => Some(failure.message.clone()),
+        }));
+        Ending { report, cut_short: failure.is_some(), failure, recording }
+    }
+}
+
+impl Sink for Measurement {
+    fn ingest(&mut self, event: &Event) {
+        self.analyzer.ingest(event);
+        self.outputs.ingest(event);
+    }
+}
