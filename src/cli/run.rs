@@ -6,7 +6,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use super::flags::{JudgingFlags, KnobFlags, OutputFlags, SourceFlags, positive_time};
 use super::output;
-use crate::model::text::{counted, printable};
+use crate::model::text::printable;
 use crate::model::{Failure, Nanos, Plan};
 use crate::os::signals::Interrupt;
 use crate::session::{Ending, Measurement, Origin, headless};
@@ -105,7 +105,7 @@ impl Progress {
         );
         let report = measurement.analyzer.report();
         if let Some(segment) = report.segments.last().filter(|_| elapsed > Nanos::secs(1)) {
-            let launches = counted(segment.samples, "launch", "launches");
+            let launches = segment.subject.counted(segment.samples);
             line += &format!(", {launches}. {}", printable(&segment.diagnosis.verdict));
         }
         if self.bar.is_hidden() {
