@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use crate::formats::recording::{self, BlockWriter, Packer};
 use crate::model::trace::TraceFilter;
-use crate::model::{Event, Failure, Moment};
+use crate::model::{Event, Failure, Moment, Subject};
 use crate::session::input::{self, Progress};
 
 #[derive(Clone)]
@@ -44,9 +44,12 @@ impl EventStream {
     }
 
     fn copy(mut events: impl Iterator<Item = Result<Event, Failure>>) -> Result<Self, Failure> {
-        let (opening, first) = input::until_first_sample(&mut events)?;
+        let (opening, _) = input::until_first_sample(&mut events)?;
+        let is_trace = opening.iter().any(
+            |event| matches!(event, Event::SegmentStart(start) if start.subject == Subject::Trace),
+        );
         let events = opening.into_iter().map(Ok).chain(events);
-        if first.is_some_and(|sample| sample.trace.is_some()) {
+        if is_trace {
             return Ok(Self::Trace { events: events.collect::<Result<_, _>>()?, next: 0 });
         }
         let no_room = |error: io::Error| {
