@@ -26,6 +26,22 @@ impl Metrics {
         }
     }
 
+    /// Adds the samples of `other`.
+    pub fn merge(&mut self, other: Self) {
+        for (slot, other) in self.0.iter_mut().zip(other.0) {
+            match (slot.as_mut(), other) {
+                (Some(own), Some(other)) => {
+                    // Adding fails only for a histogram that cannot grow, and these can.
+                    let _ = own.counts.add(other.counts);
+                    (own.min, own.max) = (own.min.min(other.min), own.max.max(other.max));
+                    own.sum += other.sum;
+                }
+                (None, other) => *slot = other,
+                (Some(_), None) => {}
+            }
+        }
+    }
+
     pub fn figures(&self) -> BTreeMap<Metric, Figures> {
         self.present().map(|(metric, distribution)| (metric, distribution.figures())).collect()
     }

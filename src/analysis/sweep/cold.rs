@@ -41,7 +41,7 @@ pub enum Loading {
 
 const LAZY: ColdSetting = ColdSetting { loading: Loading::Lazy };
 const EAGER: ColdSetting = ColdSetting { loading: Loading::Eager };
-/// A smaller change in one step is lost in a start-up of tenths of a second.
+/// A change in one step is mentioned from this size: the whole start takes tenths of a second.
 const NOTABLE: Nanos = Nanos::millis(1);
 
 impl fmt::Display for ColdSetting {
@@ -52,25 +52,26 @@ impl fmt::Display for ColdSetting {
 
 impl Setting for ColdSetting {
     fn judge(results: &Results<Self>) -> Findings {
-        let measured = results.axis(|own| results.repeats(own).next().map(|_| own));
+        let measured = results.settings(|own| results.repeats(own).next().is_some());
         let Some(&first) = measured.first() else { return Findings::default() };
-        let header = ["step", "lazy: first", "tenth", "eager: first", "tenth"];
-        let mut table = Table::new("A fresh process, step by step", &header);
-        let legend = ["lazy: first", "tenth", "eager: first", "tenth"];
-        let mut chart = Chart::new("The first time against the tenth", &legend);
-        for step in results.step_names(first) {
-            let times =
+        let steps = results.step_names(first).into_iter().map(|step| {
+            let [[a, b], [c, d]] =
                 [LAZY, EAGER].map(|own| [results.first(own, step), results.tenth(own, step)]);
-            table.push(printable(step), times.iter().flatten().map(Series::to_string));
-            chart.push(printable(step), times.iter().flatten().map(Series::mark));
-        }
+            (printable(step), [a, b, c, d])
+        });
+        let header @ [_, legend @ ..] = ["step", "lazy: first", "tenth", "eager: first", "tenth"];
         let sums = [LAZY, EAGER].map(|own| [whole(results, own).to_string(), String::new()]);
-        table.push("all", sums.concat());
-
-        let mut conclusion = vec![largest(results, first)];
-        conclusion.extend(first_uses(results, first));
-        conclusion.extend((measured.len() > 1).then(|| loading(results)));
-        Findings { tables: vec![table], charts: vec![chart], conclusion, ..Findings::default() }
+        let table = Table::new("A fresh process, step by step", &header).with_rows(steps.clone());
+        let marks = steps.map(|(step, times)| (step, times.map(|time| time.mark())));
+        Findings::new(
+            vec![table.with_rows([("all", sums.concat())])],
+            Chart::new("The first time against the tenth", legend, marks),
+            [
+                Some(largest(results, first)),
+                first_uses(results, first),
+                (measured.len() > 1).then(|| loading(results)),
+            ],
+        )
     }
 }
 
@@ -81,7 +82,7 @@ fn whole(results: &Results<ColdSetting>, setting: ColdSetting) -> Series {
     sums.with_floor(1.25)
 }
 
-/// Longest first.
+/// The steps of a start, longest first.
 fn ranked(results: &Results<ColdSetting>, setting: ColdSetting) -> Vec<&str> {
     let mut steps = results.step_names(setting);
     steps.sort_by_key(|step| Reverse(results.first(setting, step).time()));

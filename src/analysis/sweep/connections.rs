@@ -7,18 +7,15 @@ use serde::Serialize;
 use super::series::{Figure, Series};
 use super::{Results, Setting, listed};
 use crate::model::text::counted;
-use crate::model::{Metric, Nanos};
+use crate::model::{BEHIND_A_RIVAL, Metric, Nanos};
 use crate::report::sweep::{Chart, Findings, Table};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct ConnectionsSetting {
-    /// Absent: as the environment has it.
+    /// Absent when the environment's value is inherited.
     pub connections: Option<u8>,
     pub busy_streams: u16,
 }
-
-/// The load's kernels run for milliseconds. A smaller delay is not a wait for one of them.
-const WAIT: Nanos = Nanos::micros(250);
 
 impl fmt::Display for ConnectionsSetting {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -30,35 +27,34 @@ impl fmt::Display for ConnectionsSetting {
 impl Setting for ConnectionsSetting {
     fn judge(results: &Results<Self>) -> Findings {
         let values = results.axis(|own| Some(own.connections));
-        let study = Study { results, busy: results.axis(|own| Some(own.busy_streams)) };
         let title = "Launch p90 on one more stream, by CUDA_DEVICE_MAX_CONNECTIONS (! = it waits)";
-        let mut table = Table::new(title, &["busy"]);
+        let rows = results.busy_counts().into_iter().map(|busy| {
+            let flag = move |value| if results.waits(value, busy) { '!' } else { ' ' };
+            (
+                busy,
+                values
+                    .iter()
+                    .map(move |&own| format!("{}{}", results.launch(own, busy), flag(own))),
+            )
+        });
+        let mut table = Table::new(title, &["busy"]).with_rows(rows);
         let column = |value: &Option<u8>| value.map_or("inherited".into(), |own| own.to_string());
         table.header.extend(values.iter().map(|value| column(value) + " "));
-        for &busy in &study.busy {
-            let flag = |value| if study.waits(value, busy) { '!' } else { ' ' };
-            let cell = |&value| format!("{}{}", study.launch(value, busy), flag(value));
-            table.push(busy, values.iter().map(cell));
-        }
 
-        let mut chart = Chart::new("Launch p90 on either side of each limit", &["free", "waits"]);
-        let limits: Vec<_> = values.iter().filter_map(|&value| study.limit(value)).collect();
-        for &Limit { connections, free, waiting } in &limits {
-            let mark = |busy| study.launch(connections, busy).mark();
-            chart.push(Self { connections, busy_streams: free }, [mark(free), None]);
-            if let Some(busy_streams) = waiting {
-                chart.push(Self { connections, busy_streams }, [None, mark(busy_streams)]);
-            }
-        }
-        let conclusion = study.conclusion(&limits);
-        Findings { tables: vec![table], charts: vec![chart], conclusion, ..Findings::default() }
+        let limits: Vec<_> = values.iter().filter_map(|&value| results.limit(value)).collect();
+        let lines = limits.iter().flat_map(|&Limit { connections, free, waiting }| {
+            let mark = |busy| results.launch(connections, busy).mark();
+            let sides =
+                [(Some(free), [mark(free), None]), (waiting, [None, waiting.and_then(mark)])];
+            sides.map(|(busy, marks)| Some((Self { connections, busy_streams: busy? }, marks)))
+        });
+        let chart = Chart::new(
+            "Launch p90 on either side of each limit",
+            ["free", "waits"],
+            lines.flatten(),
+        );
+        Findings::new(vec![table], chart, results.conclusion(&limits).into_iter().map(Some))
     }
-}
-
-struct Study<'a> {
-    results: &'a Results<ConnectionsSetting>,
-    /// In order, from 0.
-    busy: Vec<u16>,
 }
 
 /// The most busy streams without any sign of a wait, and the fewest with a clear one.
@@ -68,10 +64,15 @@ struct Limit {
     waiting: Option<u16>,
 }
 
-impl Study<'_> {
+impl Results<ConnectionsSetting> {
+    /// In order, from 0.
+    fn busy_counts(&self) -> Vec<u16> {
+        self.axis(|own| Some(own.busy_streams))
+    }
+
     fn launch(&self, connections: Option<u8>, busy_streams: u16) -> Series {
         let setting = ConnectionsSetting { connections, busy_streams };
-        self.results.series(setting, Metric::Launch, Figure::P90)
+        self.series(setting, Metric::Launch, Figure::P90)
     }
 
     fn delay(&self, connections: Option<u8>, busy: u16) -> Nanos {
@@ -79,25 +80,28 @@ impl Study<'_> {
     }
 
     fn waits(&self, connections: Option<u8>, busy: u16) -> bool {
-        self.delay(connections, busy) > WAIT
+        self.delay(connections, busy) > BEHIND_A_RIVAL
             && self.launch(connections, busy).exceeds(&self.launch(connections, 0))
     }
 
-    /// With and without load.
+    /// The counts of busy streams that were measured, along with their control.
     fn measured(&self, connections: Option<u8>) -> Vec<u16> {
         let known = |busy| !self.launch(connections, busy).is_empty();
-        self.busy.iter().copied().filter(|&busy| known(busy) && known(0)).collect()
+        self.busy_counts().into_iter().filter(|&busy| known(busy) && known(0)).collect()
     }
 
     fn limit(&self, connections: Option<u8>) -> Option<Limit> {
         let measured = Some(self.measured(connections)).filter(|counts| counts.len() > 1)?;
-        let free = *measured.iter().take_while(|&&n| self.delay(connections, n) <= WAIT).last()?;
+        let free = *measured
+            .iter()
+            .take_while(|&&n| self.delay(connections, n) <= BEHIND_A_RIVAL)
+            .last()?;
         let waiting = measured.into_iter().find(|&busy| self.waits(connections, busy));
         Some(Limit { connections, free, waiting })
     }
 
     fn conclusion(&self, limits: &[Limit]) -> Vec<String> {
-        let never = |limit: &Limit| self.busy.last() == Some(&limit.free);
+        let never = |limit: &Limit| self.busy_counts().last() == Some(&limit.free);
         if let Some(Limit { free, .. }) = limits.first().filter(|_| limits.iter().all(never)) {
             let streams = streams(*free);
             return vec![format!(
@@ -128,7 +132,8 @@ impl Study<'_> {
             let rest = if measured.last() == Some(&free) { "" } else { "; beyond, it is unclear" };
             return format!("With {name}, no launch waits with up to {}{rest}.", streams(free));
         };
-        let spared = |&busy: &u16| busy > waiting && self.delay(connections, busy) <= WAIT;
+        let spared =
+            |&busy: &u16| busy > waiting && self.delay(connections, busy) <= BEHIND_A_RIVAL;
         let spared = measured.into_iter().filter(spared);
         let spared = listed((free > 0).then_some(free).into_iter().chain(spared));
         let spared = if spared.is_empty() { spared } else { format!(", and not behind {spared}") };

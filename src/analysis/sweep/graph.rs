@@ -6,7 +6,7 @@ use serde::Serialize;
 use strum::Display;
 
 use super::series::{Contrast, Series};
-use super::{Results, Setting, fit};
+use super::{Results, Setting, fit, holds_from};
 use crate::model::text::counted;
 use crate::model::{ColdStep, Metric, Nanos, Size};
 use crate::report::sweep::{Chart, Findings, Fit, Table};
@@ -15,7 +15,7 @@ use crate::report::sweep::{Chart, Findings, Fit, Table};
 pub struct GraphSetting {
     pub nodes: u32,
     pub shape: Shape,
-    /// 1 unless the shape is `Parallel`.
+    /// The number of chains: 1 unless the shape is `Parallel`.
     pub chains: u8,
     pub upload: bool,
     pub size: Size,
@@ -51,42 +51,44 @@ impl fmt::Display for GraphSetting {
 
 impl Setting for GraphSetting {
     fn judge(results: &Results<Self>) -> Findings {
-        let Some(first) = results.rows.first() else { return Findings::default() };
-        let counts = results.axis(|own| Some(own.nodes));
-        let chains = results.axis(|own| Some(own.chains)).into_iter().max().unwrap_or(1);
-        let study = Study { results, counts, chains, size: first.setting.size };
+        let Some(count) = Self::featured(&results.counts()) else { return Findings::default() };
         let fits: Vec<_> = (SHAPES.into_iter())
-            .flat_map(|shape| [Metric::Call, Metric::Total].map(|metric| study.fit(shape, metric)))
+            .flat_map(|shape| {
+                [Metric::Call, Metric::Total].map(|metric| results.fit(shape, metric))
+            })
             .flatten()
             .collect();
-        let mut conclusion = Vec::new();
-        if let Some(count) = Self::featured(&study.counts) {
-            conclusion.extend(study.against_singly(count));
-            conclusion.extend(study.growth(&fits));
-            conclusion.extend(study.parallel(count));
-            conclusion.extend(study.first_launch(count));
-            conclusion.extend(study.kernel_size(count));
-        }
-        Findings { tables: study.tables(), charts: vec![study.chart()], fits, conclusion }
+        let calls = |count| SHAPES.map(|shape| results.time(count, shape, Metric::Call).mark());
+        let lines = results.counts().into_iter().map(|count| (nodes(count), calls(count)));
+        let chart = Chart::new("Launch calls, p50", ["chain", "parallel", "singly"], lines);
+        let conclusion = [
+            results.against_singly(count),
+            results.growth(&fits),
+            results.parallel(count),
+            results.first_launch(count),
+            results.kernel_size(count),
+        ];
+        Findings { fits, ..Findings::new(results.tables(), chart, conclusion) }
     }
 }
 
-struct Study<'a> {
-    results: &'a Results<GraphSetting>,
-    counts: Vec<u32>,
-    chains: u8,
-    /// The usual one. One setting has another.
-    size: Size,
-}
+impl Results<GraphSetting> {
+    fn counts(&self) -> Vec<u32> {
+        self.axis(|own| Some(own.nodes))
+    }
 
-impl Study<'_> {
+    fn chains(&self) -> u8 {
+        self.rows.iter().map(|row| row.setting.chains).max().unwrap_or(1)
+    }
+
+    /// With the matrix of the first row, which all but one row share.
     fn setting(&self, nodes: u32, shape: Shape) -> GraphSetting {
-        let chains = if shape == Shape::Parallel { self.chains } else { 1 };
-        GraphSetting { nodes, shape, chains, upload: false, size: self.size }
+        let chains = if shape == Shape::Parallel { self.chains() } else { 1 };
+        GraphSetting { nodes, shape, chains, upload: false, ..self.rows[0].setting }
     }
 
-    fn median(&self, nodes: u32, shape: Shape, metric: Metric) -> Series {
-        self.results.median(self.setting(nodes, shape), metric)
+    fn time(&self, nodes: u32, shape: Shape, metric: Metric) -> Series {
+        self.median(self.setting(nodes, shape), metric)
     }
 
     /// Instantiating, the first launch, uploading, and the first launch after that.
@@ -99,7 +101,7 @@ impl Study<'_> {
             (uploaded, ColdStep::GRAPH_UPLOAD),
             (uploaded, ColdStep::GRAPH_LAUNCH),
         ]
-        .map(|(setting, step)| self.results.first(setting, step))
+        .map(|(setting, step)| self.first(setting, step))
     }
 
     fn tables(&self) -> Vec<Table> {
@@ -107,40 +109,31 @@ impl Study<'_> {
             "Repeated launches, p50: the launch calls, and the time to the result. Singly \
                          is the same kernels without a graph"
                 .to_owned();
-        if self.chains > 1 {
-            title += &format!(", and parallel is {} chains", self.chains);
+        if self.chains() > 1 {
+            title += &format!(", and parallel is {} chains", self.chains());
         }
         let header =
             ["nodes", "call: chain", "parallel", "singly", "total: chain", "parallel", "singly"];
-        let mut repeats = Table::new(title, &header);
+        let repeats =
+            Table::new(title, &header).with_rows(self.counts().into_iter().map(|count| {
+                let times = |metric| SHAPES.map(|shape| self.time(count, shape, metric));
+                (count, [Metric::Call, Metric::Total].map(times).concat())
+            }));
         let header =
             ["nodes", "instantiate", "first launch", "upload", "first after upload", "repeat"];
-        let mut first = Table::new("First use of one chain: time inside each call", &header);
-        for &count in &self.counts {
-            let cells = [Metric::Call, Metric::Total]
-                .map(|metric| SHAPES.map(|shape| self.median(count, shape, metric).to_string()));
-            repeats.push(count, cells.concat());
-            let repeat = self.median(count, Shape::Chain, Metric::Call);
-            first
-                .push(count, self.first_uses(count).iter().chain([&repeat]).map(Series::to_string));
-        }
-        vec![repeats, first]
-    }
-
-    fn chart(&self) -> Chart {
-        let mut chart = Chart::new("Launch calls, p50", &["chain", "parallel", "singly"]);
-        for &count in &self.counts {
-            let marks = SHAPES.map(|shape| self.median(count, shape, Metric::Call).mark());
-            chart.push(nodes(count), marks);
-        }
-        chart
+        let rows = self.counts().into_iter().map(|count| {
+            let repeat = self.time(count, Shape::Chain, Metric::Call);
+            (count, self.first_uses(count).into_iter().chain([repeat]))
+        });
+        let first = Table::new("First use of one chain: time inside each call", &header);
+        vec![repeats, first.with_rows(rows)]
     }
 
     fn fit(&self, shape: Shape, metric: Metric) -> Option<Fit> {
-        let point = |&count| Some((f64::from(count), self.median(count, shape, metric).median()?));
-        let line = fit::line(&self.counts.iter().filter_map(point).collect::<Vec<_>>())?;
+        let point = |&count| Some((f64::from(count), self.time(count, shape, metric).median()?));
+        let line = fit::line(&self.counts().iter().filter_map(point).collect::<Vec<_>>())?;
         Some(Fit {
-            device: self.results.device,
+            device: self.device,
             shape: shape.to_string(),
             metric,
             fixed: Nanos::from_f64(line.intercept),
@@ -151,7 +144,7 @@ impl Study<'_> {
 
     fn versus(&self, own: GraphSetting, other: GraphSetting) -> Option<String> {
         let words = |metric| {
-            let [own, other] = [own, other].map(|setting| self.results.median(setting, metric));
+            let [own, other] = [own, other].map(|setting| self.median(setting, metric));
             (!own.is_empty() && !other.is_empty()).then(|| own.compared_with(&other))
         };
         let (call, total) = (words(Metric::Call)?, words(Metric::Total)?);
@@ -161,13 +154,12 @@ impl Study<'_> {
     fn against_singly(&self, count: u32) -> Option<String> {
         let [chain, singly] = [Shape::Chain, Shape::Singly].map(|shape| self.setting(count, shape));
         let versus = self.versus(chain, singly)?;
-        let pays = |&&count: &&u32| {
-            let total = |shape| self.median(count, shape, Metric::Total);
+        let pays = |count| {
+            let total = |shape| self.time(count, shape, Metric::Total);
             total(Shape::Singly).exceeds(&total(Shape::Chain))
         };
-        let from = self.counts.iter().rev().take_while(pays).last();
-        let from = from.filter(|_| self.counts.len() > 1);
-        let from = from.map(|&count| format!(" The graph is faster from {} on.", nodes(count)));
+        let from = holds_from(&self.counts(), pays).filter(|_| self.counts().len() > 1);
+        let from = from.map(|count| format!(" The graph is faster from {} on.", nodes(count)));
         Some(format!(
             "With {} in one graph instead of single launches, {versus}{}",
             nodes(count),
@@ -176,12 +168,11 @@ impl Study<'_> {
     }
 
     fn growth(&self, fits: &[Fit]) -> Option<String> {
-        let (&least, &most) = (self.counts.first()?, self.counts.last()?);
+        let (least, most) = (*self.counts().first()?, *self.counts().last()?);
         let words = |metric| {
             let chain = Shape::Chain.to_string();
             let fit = fits.iter().find(|fit| fit.metric == metric && fit.shape == chain)?;
-            let [small, large] =
-                [least, most].map(|count| self.median(count, Shape::Chain, metric));
+            let [small, large] = [least, most].map(|count| self.time(count, Shape::Chain, metric));
             let ends = format!("{small} at {}, {large} at {most}", nodes(least));
             Some(match large.against(&small) {
                 Contrast::Higher if fit.worst_error <= STRAIGHT && fit.fixed > Nanos::ZERO => {
@@ -201,12 +192,12 @@ impl Study<'_> {
     fn parallel(&self, count: u32) -> Option<String> {
         let versus =
             self.versus(self.setting(count, Shape::Parallel), self.setting(count, Shape::Chain))?;
-        Some(format!("With {} in {} chains instead of one, {versus}", nodes(count), self.chains))
+        Some(format!("With {} in {} chains instead of one, {versus}", nodes(count), self.chains()))
     }
 
     fn first_launch(&self, count: u32) -> Option<String> {
         let [instantiate, first, upload, after_upload] = self.first_uses(count);
-        let repeat = self.median(count, Shape::Chain, Metric::Call);
+        let repeat = self.time(count, Shape::Chain, Metric::Call);
         first.time()?;
         let advice = match after_upload.against(&first) {
             _ if !first.exceeds(&repeat) || after_upload.is_empty() => String::new(),
@@ -225,9 +216,10 @@ impl Study<'_> {
     }
 
     fn kernel_size(&self, count: u32) -> Option<String> {
-        let other = self.results.axis(|own| (own.size != self.size).then_some(own)).pop()?;
-        let versus = self.versus(other, self.setting(count, Shape::Chain))?;
-        Some(format!("With {} kernels instead of {}, {versus}", other.size, self.size))
+        let usual = self.setting(count, Shape::Chain);
+        let other = self.settings(|own| own.size != usual.size).pop()?;
+        let versus = self.versus(other, usual)?;
+        Some(format!("With {} kernels instead of {}, {versus}", other.size, usual.size))
     }
 }
 

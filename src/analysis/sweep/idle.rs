@@ -5,7 +5,8 @@ use std::fmt;
 use serde::Serialize;
 
 use super::series::{Contrast, Figure, Series};
-use super::{Results, Setting};
+use super::trial::Repeat;
+use super::{Results, Setting, holds_from};
 use crate::model::{Metric, Nanos, Pacing};
 use crate::report::sweep::{Chart, Findings, Table};
 
@@ -21,9 +22,9 @@ pub struct IdleSetting {
 const PACINGS: [Pacing; 2] = [Pacing::Spin, Pacing::Sleep];
 /// A repeat at a long gap is a single launch, so a difference must be larger than usual.
 const FLOOR: f64 = 1.3;
-/// A step between neighbouring gaps that is worth pointing out.
+/// The ratio between neighbouring gaps' latencies from which the jump is pointed out.
 const CLIFF: i64 = 5;
-/// More than a launch call can lose to cache misses.
+/// A launch call loses less than this to cache misses, so a longer one is powering the GPU up.
 const COLD_CACHES: Nanos = Nanos::millis(1);
 
 impl fmt::Display for IdleSetting {
@@ -37,48 +38,51 @@ impl Setting for IdleSetting {
         let header = ["gap", "spin: launch", "GPU MHz", "sleep: launch", "GPU MHz", "wake"];
         let title =
             "The launch after a gap, p50 (wake is how late the sleep ends, on top of launch)";
-        let mut table = Table::new(title, &header);
-        let mut chart = Chart::new("Launch after a gap, p50", &["spin", "sleep"]);
-        let study = Study { results, gaps: results.axis(|own| Some(own.gap)) };
-        for (gap, keep_alive) in results.axis(|own| Some((own.gap, own.keep_alive))) {
-            let [spin, sleep] = PACINGS.map(|pacing| Self { gap, pacing, keep_alive });
-            let launch = |setting| results.median(setting, Metric::Launch);
-            let clock = |setting| study.mhz(setting).map_or("-".into(), |mhz| format!("{mhz:.0}"));
-            let cells = [spin, sleep].map(|own| [launch(own).to_string(), clock(own)]).concat();
-            let wake = results.median(sleep, Metric::Wake).to_string();
-            table.push(gap_label(gap, keep_alive), cells.into_iter().chain([wake]));
-            chart.push(gap_label(gap, keep_alive), [spin, sleep].map(|own| launch(own).mark()));
+        let cases = results.axis(|own| Some((own.gap, own.keep_alive))).into_iter();
+        let cases = cases.map(|(gap, keep_alive)| {
+            (gap_label(gap, keep_alive), PACINGS.map(|pacing| Self { gap, pacing, keep_alive }))
+        });
+        let launch = |setting| results.median(setting, Metric::Launch);
+        let cells = |both @ [_, sleep]: [Self; 2]| {
+            let clock = |own| results.each(own, Repeat::gpu_mhz).median();
+            let clock = |own| clock(own).map_or("-".into(), |mhz| format!("{mhz:.0}"));
+            let cells = both.map(|own| [launch(own).to_string(), clock(own)]).concat();
+            cells.into_iter().chain([results.median(sleep, Metric::Wake).to_string()])
+        };
+        let rows = cases.clone().map(|(label, both)| (label, cells(both)));
+        let lines = cases.map(|(label, both)| (label, both.map(|own| launch(own).mark())));
+
+        let mut conclusion = PACINGS.map(|pacing| results.onset(pacing)).to_vec();
+        let penalised = PACINGS.iter().filter_map(|&pacing| results.penalised(pacing));
+        if let Some(gap) = penalised.map(|(_, last)| last).max() {
+            conclusion.extend([results.sleeping(), results.remainder(gap), results.clocks(gap)]);
+            conclusion.extend(PACINGS.map(|pacing| results.keep_alive(pacing)));
         }
-        let conclusion = study.conclusion();
-        Findings { tables: vec![table], charts: vec![chart], conclusion, ..Findings::default() }
+        let chart = Chart::new("Launch after a gap, p50", ["spin", "sleep"], lines);
+        Findings::new(vec![Table::new(title, &header).with_rows(rows)], chart, conclusion)
     }
 }
 
-struct Study<'a> {
-    results: &'a Results<IdleSetting>,
+impl Results<IdleSetting> {
     /// In order, from no gap.
-    gaps: Vec<Nanos>,
-}
+    fn gaps(&self) -> Vec<Nanos> {
+        self.axis(|own| Some(own.gap))
+    }
 
-impl Study<'_> {
     fn launch(&self, gap: Nanos, pacing: Pacing) -> Series {
         let setting = IdleSetting { gap, pacing, keep_alive: None };
-        self.results.median(setting, Metric::Launch).with_floor(FLOOR)
-    }
-
-    fn mhz(&self, setting: IdleSetting) -> Option<f64> {
-        self.results.each(setting, |repeat| repeat.gpu_mhz).median()
+        self.median(setting, Metric::Launch).with_floor(FLOOR)
     }
 
     /// Each measured gap against no gap.
     fn contrasts(&self, pacing: Pacing) -> Vec<(Nanos, Contrast)> {
         let busy = self.launch(Nanos::ZERO, pacing);
-        let launches = self.gaps.iter().skip(1).map(|&gap| (gap, self.launch(gap, pacing)));
+        let launches = self.gaps().into_iter().skip(1).map(|gap| (gap, self.launch(gap, pacing)));
         let measured = launches.filter(|(_, launch)| !launch.is_empty() && !busy.is_empty());
         measured.map(|(gap, launch)| (gap, launch.against(&busy))).collect()
     }
 
-    /// The first and the last gap with a penalty. One that longer gaps do not share is chance.
+    /// The first and the last gap with a penalty. A penalty that most longer gaps lack is noise.
     fn penalised(&self, pacing: Pacing) -> Option<(Nanos, Nanos)> {
         let contrasts = self.contrasts(pacing);
         let slow = |(_, contrast): &&(Nanos, Contrast)| *contrast == Contrast::Higher;
@@ -86,18 +90,6 @@ impl Study<'_> {
         let tail = tails
             .find(|tail| slow(&&tail[0]) && 2 * tail.iter().filter(slow).count() > tail.len())?;
         Some((tail[0].0, tail.iter().rfind(slow)?.0))
-    }
-
-    fn conclusion(&self) -> Vec<String> {
-        let mut points: Vec<_> = PACINGS.iter().filter_map(|&pacing| self.onset(pacing)).collect();
-        let longest = PACINGS.iter().filter_map(|&pacing| Some(self.penalised(pacing)?.1)).max();
-        if let Some(gap) = longest {
-            points.extend(self.sleeping());
-            points.extend(self.remainder(gap));
-            points.extend(self.clocks(gap));
-            points.extend(PACINGS.iter().filter_map(|&pacing| self.keep_alive(pacing)));
-        }
-        points
     }
 
     fn onset(&self, pacing: Pacing) -> Option<String> {
@@ -117,7 +109,8 @@ impl Study<'_> {
         if last != first {
             words += &format!(", and is {}", after(last));
         }
-        let cliff = self.gaps.windows(2).rfind(|pair| {
+        let gaps = self.gaps();
+        let cliff = gaps.windows(2).rfind(|pair| {
             let [before, after] = [pair[0], pair[1]].map(|gap| self.launch(gap, pacing));
             let steep = after.time() > before.time().map(|time| time * CLIFF);
             pair[0] > Nanos::ZERO && after.exceeds(&before) && steep
@@ -128,14 +121,14 @@ impl Study<'_> {
         Some(words + ".")
     }
 
-    /// What spinning avoids. That can differ from gap to gap.
+    /// How much of the penalty spinning avoids, and at which gaps.
     fn sleeping(&self) -> Option<String> {
         let both = |&gap: &Nanos| {
             let [spin, sleep] = PACINGS.map(|pacing| self.launch(gap, pacing));
             spin.time().and(sleep.time())?;
             Some((gap, sleep.against(&spin), sleep.beyond(&spin)))
         };
-        let gaps: Vec<_> = self.gaps.iter().skip(1).filter_map(both).collect();
+        let gaps: Vec<_> = self.gaps().iter().skip(1).filter_map(both).collect();
         let &(_, at_longest, _) = gaps.last()?;
         let costly = gaps.iter().filter(|(_, contrast, _)| *contrast == Contrast::Higher);
         let Some(&(gap, _, cost)) = costly.max_by_key(|(_, _, cost)| *cost) else {
@@ -144,9 +137,8 @@ impl Study<'_> {
                 _ => "Spinning does not avoid the penalty.".to_owned(),
             });
         };
-        let level = gaps.iter().rev().take_while(|(_, contrast, _)| *contrast == Contrast::Same);
-        let until =
-            level.last().map(|&(gap, ..)| format!(" From {} on it no longer helps.", round(gap)));
+        let level = holds_from(&gaps, |(_, contrast, _)| contrast == Contrast::Same);
+        let until = level.map(|(gap, ..)| format!(" From {} on it no longer helps.", round(gap)));
         Some(format!(
             "Spinning saves up to {cost} (after {}): that is the CPU waking up.{}",
             round(gap),
@@ -154,7 +146,7 @@ impl Study<'_> {
         ))
     }
 
-    /// What spinning does not avoid is not always the GPU's: the phase tells.
+    /// Where the penalty that remains when spinning lies: in the call, or on the GPU.
     fn remainder(&self, gap: Nanos) -> Option<String> {
         let [idle, busy] = [gap, Nanos::ZERO].map(|gap| self.launch(gap, Pacing::Spin));
         if !idle.exceeds(&busy) {
@@ -162,7 +154,7 @@ impl Study<'_> {
         }
         let call = |gap| {
             let setting = IdleSetting { gap, pacing: Pacing::Spin, keep_alive: None };
-            self.results.median(setting, Metric::Call)
+            self.median(setting, Metric::Call)
         };
         let (left, in_call) = (idle.beyond(&busy), call(gap).beyond(&call(Nanos::ZERO)));
         let place = if in_call * 3 < left {
@@ -182,11 +174,11 @@ impl Study<'_> {
     fn clocks(&self, gap: Nanos) -> Option<String> {
         let clock = |(gap, keep_alive)| {
             let setting = |pacing| IdleSetting { gap, pacing, keep_alive };
-            let repeats = PACINGS.iter().flat_map(|&pacing| self.results.repeats(setting(pacing)));
-            Series::new(repeats.filter_map(|repeat| repeat.gpu_mhz))
+            let repeats = PACINGS.iter().flat_map(|&pacing| self.repeats(setting(pacing)));
+            Series::new(repeats.filter_map(Repeat::gpu_mhz))
         };
         // The shortest gaps may have no reading, so the fastest of the other rows stands for awake.
-        let others = self.results.axis(|own| Some((own.gap, own.keep_alive))).into_iter();
+        let others = self.axis(|own| Some((own.gap, own.keep_alive))).into_iter();
         let others = others.filter(|&case| case != (gap, None)).map(clock);
         let awake = others.max_by_key(|clock| clock.median().map(|mhz| mhz as u64))?;
         let idle = clock((gap, None));
@@ -202,10 +194,9 @@ impl Study<'_> {
     }
 
     fn keep_alive(&self, pacing: Pacing) -> Option<String> {
-        let kept =
-            |own: IdleSetting| (own.pacing == pacing && own.keep_alive.is_some()).then_some(own);
-        let setting = self.results.axis(kept).pop()?;
-        let with = self.results.median(setting, Metric::Launch);
+        let setting =
+            self.settings(|own| own.pacing == pacing && own.keep_alive.is_some()).pop()?;
+        let with = self.median(setting, Metric::Launch);
         let (without, busy) = (self.launch(setting.gap, pacing), self.launch(Nanos::ZERO, pacing));
         if with.is_empty() || !without.exceeds(&busy) {
             return None;

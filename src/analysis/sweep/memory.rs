@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::series::{Contrast, Figure, Series};
+use super::series::{Contrast, Figure};
 use super::{Results, Setting, listed};
 use crate::model::{Memory, Metric, Wait};
 use crate::report::sweep::{Chart, Findings, Table};
@@ -24,41 +24,42 @@ impl fmt::Display for MemorySetting {
 impl Setting for MemorySetting {
     fn judge(results: &Results<Self>) -> Findings {
         let header = ["memory/wait", "launch p50", "total p50", "total p99", "p99.9", "max"];
-        let mut table = Table::new("Time to the kernel's start, and to its result", &header);
-        let mut chart = Chart::new("Time to the result (total)", &["p50", "p99"]);
-        for row in &results.rows {
-            let total = |figure| results.series(row.setting, Metric::Total, figure);
-            let (median, tail) = (total(Figure::Median), total(Figure::P99));
-            let samples: u64 = row.repeats.iter().map(|repeat| repeat.samples).sum();
-            let pooled = row.pooled.figures().remove(&Metric::Total);
-            let rare = pooled.filter(|_| samples >= 1_000).map(|figures| figures.p99_9.as_f64());
-            chart.push(row.setting, [median.mark(), tail.mark()]);
-            let cells = [
-                results.median(row.setting, Metric::Launch),
-                median,
-                tail,
-                Series::new(rare),
-                Series::new(pooled.map(|figures| figures.max.as_f64())),
-            ];
-            table.push(row.setting, cells.map(|cell| cell.to_string()));
-        }
-        table.title += " (p99.9 and max are over all repeats)";
-
         let all = results.axis(Some);
-        let mut conclusion = Vec::new();
-        conclusion.extend(ranking(results, &all, Figure::Median, "In the median"));
-        conclusion.extend(ranking(results, &all, Figure::P99, "In the tail (p99)"));
-        let mut exchanging = results.axis(|own| (own.memory != Memory::Device).then_some(own));
+        let total = |setting, figure| results.series(setting, Metric::Total, figure);
+        let cells = |setting| {
+            [
+                results.median(setting, Metric::Launch),
+                total(setting, Figure::Median),
+                total(setting, Figure::P99),
+                results.pooled(setting, Metric::Total, 1_000, |figures| figures.p99_9),
+                results.pooled(setting, Metric::Total, 1, |figures| figures.max),
+            ]
+        };
+        let title = "Time to the kernel's start, and to its result (p99.9 and max are over all \
+                     repeats)";
+        let table = Table::new(title, &header).with_rows(all.iter().map(|&own| (own, cells(own))));
+        let marks = |own| (own, [Figure::Median, Figure::P99].map(|at| total(own, at).mark()));
+        let chart = Chart::new(
+            "Time to the result (total)",
+            ["p50", "p99"],
+            results.axis(Some).into_iter().map(marks),
+        );
+
+        let mut conclusion = vec![
+            ranking(results, &all, Figure::Median, "In the median"),
+            ranking(results, &all, Figure::P99, "In the tail (p99)"),
+        ];
+        let mut exchanging = results.settings(|own| own.memory != Memory::Device);
         if exchanging.len() < all.len() {
-            let tail = |setting| results.series(setting, Metric::Total, Figure::P99);
+            let tail = |setting| total(setting, Figure::P99);
             let tails = exchanging.iter().map(|&own| tail(own)).filter(|tail| !tail.is_empty());
-            let best = tails.min_by_key(Series::time);
+            let best = tails.min_by_key(|tail| tail.time());
             exchanging.retain(|&own| best.as_ref().is_none_or(|best| !tail(own).exceeds(best)));
             let among = "Device memory exchanges no data with the CPU. Of the modes that do, and \
                          leaving out any with a worse tail, in the median";
-            conclusion.extend(ranking(results, &exchanging, Figure::Median, among));
+            conclusion.push(ranking(results, &exchanging, Figure::Median, among));
         }
-        Findings { tables: vec![table], charts: vec![chart], conclusion, ..Findings::default() }
+        Findings::new(vec![table], chart, conclusion)
     }
 }
 

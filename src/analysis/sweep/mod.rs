@@ -8,12 +8,12 @@ mod connections;
 mod fit;
 mod graph;
 mod idle;
-mod ledger;
+mod measurements;
 mod memory;
-mod repeat;
 mod results;
 mod series;
 mod threads;
+mod trial;
 
 use std::fmt::Display;
 
@@ -25,16 +25,32 @@ pub use cold::{ColdSetting, Loading};
 pub use connections::ConnectionsSetting;
 pub use graph::{GraphSetting, Shape};
 pub use idle::IdleSetting;
-pub use ledger::Ledger;
+pub use measurements::Measurements;
 pub use memory::MemorySetting;
-pub use repeat::Trial;
 pub use results::Results;
 pub use threads::ThreadsSetting;
+pub use trial::Trial;
 
 /// What one kind of sweep varies, and how its results are read.
 pub trait Setting: Copy + PartialEq + Serialize + Display {
-    /// Any row may be missing: a sweep can be cut short, and a setting refused.
+    /// Any row may be empty, since a sweep can be cut short and a setting refused.
     fn judge(results: &Results<Self>) -> Findings;
+}
+
+/// The items without repeats, in the order in which they first come.
+fn distinct<T: PartialEq>(items: impl IntoIterator<Item = T>) -> Vec<T> {
+    let mut kept = Vec::new();
+    for item in items {
+        if !kept.contains(&item) {
+            kept.push(item);
+        }
+    }
+    kept
+}
+
+/// The first of `values` from which `holds` is true up to the last.
+fn holds_from<T: Copy>(values: &[T], holds: impl Fn(T) -> bool) -> Option<T> {
+    values.iter().copied().rev().take_while(|&value| holds(value)).last()
 }
 
 /// "a, b and c".

@@ -1,10 +1,11 @@
 //! All the repeats of one device, by setting.
 
-use super::Setting;
-use super::repeat::Repeat;
 use super::series::{Figure, Series};
+use super::trial::Repeat;
+use super::{Setting, distinct};
 use crate::analysis::metrics::Metrics;
 use crate::model::{ColdStep, Metric, Nanos};
+use crate::report::Figures;
 use crate::report::sweep::{RepeatRow, SweepRow};
 
 pub struct Results<S> {
@@ -25,13 +26,12 @@ pub(super) struct Row<S> {
 impl<S: Setting> Results<S> {
     /// The distinct values of one part of the settings, in the order of the design.
     pub(super) fn axis<T: PartialEq>(&self, part: impl Fn(S) -> Option<T>) -> Vec<T> {
-        let mut values = Vec::new();
-        for value in self.rows.iter().filter_map(|row| part(row.setting)) {
-            if !values.contains(&value) {
-                values.push(value);
-            }
-        }
-        values
+        distinct(self.rows.iter().filter_map(|row| part(row.setting)))
+    }
+
+    /// The settings that `wanted` accepts, in the order of the design.
+    pub(super) fn settings(&self, wanted: impl Fn(S) -> bool) -> Vec<S> {
+        self.axis(|setting| wanted(setting).then_some(setting))
     }
 
     pub(super) fn row(&self, setting: S) -> Option<&Row<S>> {
@@ -55,7 +55,21 @@ impl<S: Setting> Results<S> {
         self.series(setting, metric, Figure::Median)
     }
 
-    /// A step's first time.
+    /// One figure of the samples of all repeats together, if there are `fewest` of them.
+    pub(super) fn pooled(
+        &self,
+        setting: S,
+        metric: Metric,
+        fewest: u64,
+        figure: impl Fn(Figures) -> Nanos,
+    ) -> Series {
+        let samples: u64 = self.repeats(setting).map(|repeat| repeat.samples).sum();
+        let row = self.row(setting).filter(|_| samples >= fewest);
+        let figures = row.and_then(|row| row.pooled.figures().remove(&metric));
+        Series::new(figures.map(|figures| figure(figures).as_f64()))
+    }
+
+    /// How long a step of the set-up took the first time.
     pub(super) fn first(&self, setting: S, step: &str) -> Series {
         self.step(setting, step, |step| Some(step.first))
     }
@@ -66,13 +80,8 @@ impl<S: Setting> Results<S> {
 
     /// The steps that any repeat timed.
     pub(super) fn step_names(&self, setting: S) -> Vec<&str> {
-        let mut names = Vec::new();
-        for step in self.repeats(setting).flat_map(|repeat| &repeat.start.cold_start) {
-            if !names.contains(&step.step.as_str()) {
-                names.push(&step.step);
-            }
-        }
-        names
+        let steps = self.repeats(setting).flat_map(|repeat| &repeat.start.cold_start);
+        distinct(steps.map(|step| step.step.as_str()))
     }
 
     fn step(&self, setting: S, name: &str, time: impl Fn(&ColdStep) -> Option<Nanos>) -> Series {
@@ -105,8 +114,8 @@ impl<S: Setting> Results<S> {
             unavailable: row.unavailable.clone(),
             samples: row.repeats.iter().map(|repeat| repeat.samples).sum(),
             dropped: row.repeats.iter().map(|repeat| repeat.dropped).sum(),
-            rate_hz: self.each(setting, |repeat| repeat.rate_hz).median(),
-            gpu_mhz: self.each(setting, |repeat| repeat.gpu_mhz).median(),
+            rate_hz: self.each(setting, Repeat::rate_hz).median(),
+            gpu_mhz: self.each(setting, Repeat::gpu_mhz).median(),
             metrics: row.pooled.figures(),
             steps: steps.collect(),
             repeats: repeats.collect(),

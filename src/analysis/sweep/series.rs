@@ -6,7 +6,7 @@ use crate::model::Nanos;
 use crate::report::Figures;
 use crate::report::sweep::Mark;
 
-/// With fewer, nothing is known about the noise.
+/// With fewer repeats, nothing is known about the noise.
 pub const FEWEST_REPEATS: usize = 3;
 /// The share of all pairs of repeats in which a difference must point the same way. This is a
 /// Mann-Whitney test: chance passes it 1 time in 20 with three repeats, and 1 in 60 with five.
@@ -31,8 +31,8 @@ impl Figure {
         }
     }
 
-    /// The smallest ratio that counts: identical runs differ by 7% in the median, and up to
-    /// twofold in the tail.
+    /// The smallest ratio that counts as a difference: identical runs differ by 7% in the median,
+    /// and up to twofold in the tail.
     pub fn floor(self) -> f64 {
         match self {
             Self::Median => 1.15,
@@ -50,6 +50,17 @@ pub enum Contrast {
     Same,
     /// There are too few repeats, or they disagree.
     Unclear,
+}
+
+impl Contrast {
+    pub fn in_words(self, higher: &'static str, lower: &'static str) -> &'static str {
+        match self {
+            Self::Higher => higher,
+            Self::Lower => lower,
+            Self::Same => "no different",
+            Self::Unclear => "too noisy to rank",
+        }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -117,13 +128,7 @@ impl Series {
 
     /// "longer (9.00 µs against 6.00 µs)", to follow "is".
     pub fn compared_with(&self, other: &Self) -> String {
-        let verdict = match self.against(other) {
-            Contrast::Higher => "longer",
-            Contrast::Lower => "shorter",
-            Contrast::Same => "no different",
-            Contrast::Unclear => "too noisy to rank",
-        };
-        format!("{verdict} ({self} against {other})")
+        format!("{} ({self} against {other})", self.against(other).in_words("longer", "shorter"))
     }
 }
 

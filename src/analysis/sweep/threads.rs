@@ -5,7 +5,8 @@ use std::fmt;
 use serde::Serialize;
 
 use super::series::{Contrast, Figure, Series};
-use super::{Results, Setting};
+use super::trial::Repeat;
+use super::{Results, Setting, holds_from};
 use crate::model::text::{counted, grouped};
 use crate::model::{Knobs, Metric, Nanos};
 use crate::report::sweep::{Chart, Findings, Table};
@@ -13,12 +14,12 @@ use crate::report::sweep::{Chart, Findings, Table};
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct ThreadsSetting {
     pub threads: u16,
-    /// For each thread.
+    /// The streams of each submitting thread.
     pub streams: u16,
     pub alloc_threads: u16,
-    /// Set when they allocate on another GPU.
+    /// The GPU that the allocating threads use, when it is not the measured one.
     pub alloc_device: Option<u32>,
-    /// They run in another process.
+    /// The allocating threads run in another process.
     pub alloc_apart: bool,
 }
 
@@ -54,105 +55,82 @@ impl ThreadsSetting {
 
 impl Setting for ThreadsSetting {
     fn judge(results: &Results<Self>) -> Findings {
-        let Some(first) = results.rows.first() else { return Findings::default() };
-        let alloc_threads = results.axis(|own| Some(own.alloc_threads)).into_iter().max();
-        let study = Study {
-            results,
-            alone: first.setting,
-            counts: results.axis(|own| Some(own.threads)),
-            alloc_threads: alloc_threads.filter(|&count| count > 0),
-        };
-        let mut conclusion = Vec::new();
-        conclusion.extend(study.contention());
-        conclusion.extend(study.long_calls());
-        conclusion.extend(study.crowding());
-        conclusion.extend(study.one_thread());
-        conclusion.extend(
-            results
-                .axis(|own| own.alloc_threads.gt(&0).then_some(own))
-                .into_iter()
-                .filter_map(|setting| study.allocation(setting)),
-        );
-        let (tables, charts) = (vec![study.table()], vec![study.chart()]);
-        Findings { tables, charts, conclusion, ..Findings::default() }
+        if results.rows.is_empty() {
+            return Findings::default();
+        }
+        let threads =
+            [results.contention(), results.long_calls(), results.crowding(), results.one_thread()];
+        let loaded = results.settings(|own| own.alloc_threads > 0).into_iter();
+        let conclusion = threads.into_iter().chain(loaded.map(|own| results.allocation(own)));
+        Findings::new(vec![results.table()], results.chart(), conclusion)
     }
 }
 
-struct Study<'a> {
-    results: &'a Results<ThreadsSetting>,
-    /// One thread and no load.
-    alone: ThreadsSetting,
-    /// In order, from 1.
-    counts: Vec<u16>,
-    alloc_threads: Option<u16>,
-}
+impl Results<ThreadsSetting> {
+    /// The control: one thread and no load.
+    fn alone(&self) -> ThreadsSetting {
+        self.rows[0].setting
+    }
 
-impl Study<'_> {
-    fn with(&self, threads: u16) -> ThreadsSetting {
-        ThreadsSetting { threads, ..self.alone }
+    /// The settings that differ from the control only in their threads, in order.
+    fn unloaded(&self) -> Vec<ThreadsSetting> {
+        self.axis(|own| Some(ThreadsSetting { threads: own.threads, ..self.alone() }))
     }
 
     fn call(&self, setting: ThreadsSetting, figure: Figure) -> Series {
-        self.results
-            .series(setting, Metric::Call, figure)
-            .with_floor(figure.floor().max(LOCK_FLOOR))
+        self.series(setting, Metric::Call, figure).with_floor(figure.floor().max(LOCK_FLOOR))
     }
 
     fn rate(&self, setting: ThreadsSetting) -> Series {
-        self.results.each(setting, |repeat| repeat.rate_hz)
+        self.each(setting, Repeat::rate_hz)
     }
 
     /// Whether every thread is sure of a core, with one left for gpulat to collect the samples.
     fn fits(&self, setting: ThreadsSetting) -> bool {
         let threads = u32::from(setting.threads) + u32::from(setting.alloc_threads);
-        threads == 1 || self.results.cores.is_some_and(|cores| threads < cores)
+        threads == 1 || self.cores.is_some_and(|cores| threads < cores)
     }
 
     /// The measured settings with several threads and no load, in order.
     fn several(&self) -> impl DoubleEndedIterator<Item = ThreadsSetting> {
-        let settings = self.counts.iter().skip(1).map(|&threads| self.with(threads));
+        let settings = self.unloaded().into_iter().skip(1);
         settings.filter(|&setting| !self.call(setting, Figure::Median).is_empty())
     }
 
     fn table(&self) -> Table {
         let title = "The launch call (alloc: threads that allocate and free; apart: in another \
                      process; + marks rows that leave no core free)";
-        let mut table = Table::new(title, &["", "call p50", "p99", "max", "launches/s", ""]);
-        for row in &self.results.rows {
-            let longest = row.pooled.figures().get(&Metric::Call).map(|call| call.max.as_f64());
-            let cells = [
-                self.call(row.setting, Figure::Median).to_string(),
-                self.call(row.setting, Figure::P99).to_string(),
-                Series::new(longest).to_string(),
-                per_second(&self.rate(row.setting)),
-                if self.fits(row.setting) { "" } else { "+" }.to_owned(),
-            ];
-            table.push(row.setting, cells);
-        }
-        table
+        let cells = |setting| {
+            [
+                self.call(setting, Figure::Median).to_string(),
+                self.call(setting, Figure::P99).to_string(),
+                self.pooled(setting, Metric::Call, 1, |call| call.max).to_string(),
+                per_second(&self.rate(setting)),
+                if self.fits(setting) { "" } else { "+" }.to_owned(),
+            ]
+        };
+        Table::new(title, &["", "call p50", "p99", "max", "launches/s", ""])
+            .with_rows(self.rows.iter().map(|row| (row.setting, cells(row.setting))))
     }
 
     fn chart(&self) -> Chart {
-        let legend = ["threads", "with alloc", "through one thread"];
-        let mut chart = Chart::new("The launch call, p50", &legend);
-        for &count in &self.counts {
-            let plain = self.with(count);
+        let alloc_threads = self.axis(|own| Some(own.alloc_threads).filter(|&n| n > 0)).pop();
+        let lines = self.unloaded().into_iter().map(|plain| {
             let loaded =
-                self.alloc_threads.map(|alloc_threads| ThreadsSetting { alloc_threads, ..plain });
-            let marks = [Some(plain), loaded, plain.funnelled()]
-                .map(|setting| self.call(setting?, Figure::Median).mark());
-            chart.push(plain, marks);
-        }
-        chart
+                alloc_threads.map(|alloc_threads| ThreadsSetting { alloc_threads, ..plain });
+            let settings = [Some(plain), loaded, plain.funnelled()];
+            (plain, settings.map(|setting| self.call(setting?, Figure::Median).mark()))
+        });
+        Chart::new("The launch call, p50", ["threads", "with alloc", "through one thread"], lines)
     }
 
     fn contention(&self) -> Option<String> {
         let call = |setting| self.call(setting, Figure::Median);
-        let alone = Some(call(self.alone)).filter(|call| !call.is_empty())?;
+        let alone = Some(call(self.alone())).filter(|call| !call.is_empty())?;
         let most = self.several().rfind(|&setting| self.fits(setting))?;
         let figures = format!("{} with {} threads, {alone} with one", call(most), most.threads);
-        let slower = self.several().rev().filter(|&setting| self.fits(setting));
-        let from = slower.take_while(|&setting| call(setting).exceeds(&alone)).last();
+        let fitting: Vec<_> = self.several().filter(|&setting| self.fits(setting)).collect();
+        let from = holds_from(&fitting, |setting| call(setting).exceeds(&alone));
         Some(match (from, call(most).against(&alone)) {
             (Some(from), _) => format!(
                 "From {} threads on, they hold each other up in the driver although each has a \
@@ -166,15 +144,14 @@ impl Study<'_> {
         })
     }
 
-    /// One blocked call in a million hides from every percentile, and still misses a deadline.
+    /// Reports rare blocked calls, which no percentile shows and which still miss a deadline.
     fn long_calls(&self) -> Option<String> {
         let longest = |setting| {
-            let calls =
-                self.results.repeats(setting).filter_map(|one| one.figures.get(&Metric::Call));
+            let calls = self.repeats(setting).filter_map(|one| one.figures.get(&Metric::Call));
             calls.map(|call| call.max).collect::<Vec<_>>()
         };
         let most = self.several().rfind(|&setting| self.fits(setting))?;
-        let (alone, together) = (longest(self.alone).into_iter().max()?, longest(most));
+        let (alone, together) = (longest(self.alone()).into_iter().max()?, longest(most));
         let blocked = together.iter().filter(|&&call| call > BLOCKED.max(alone * 10)).count();
         let worst = together.iter().max().filter(|_| blocked > 0)?;
         Some(format!(
@@ -187,7 +164,7 @@ impl Study<'_> {
 
     fn crowding(&self) -> Option<String> {
         let most = self.several().next_back().filter(|&setting| !self.fits(setting))?;
-        let cores = self.results.cores.map_or("an unknown number of cores".to_owned(), |cores| {
+        let cores = self.cores.map_or("an unknown number of cores".to_owned(), |cores| {
             counted(cores.into(), "core", "cores")
         });
         Some(format!(
@@ -203,12 +180,7 @@ impl Study<'_> {
         let (many, one) = (pairs.filter(|&(_, one)| !self.rate(one).is_empty()))
             .max_by_key(|&(many, _)| (self.fits(many), many.threads))?;
         let (own, theirs) = (self.rate(one), self.rate(many));
-        let verdict = match own.against(&theirs) {
-            Contrast::Higher => "higher",
-            Contrast::Lower => "lower",
-            Contrast::Same => "no different",
-            Contrast::Unclear => "too noisy to rank",
-        };
+        let verdict = own.against(&theirs).in_words("higher", "lower");
         Some(format!(
             "When one thread submits the work of {}, the call is {}, and throughput is {verdict} \
              ({} launches a second against {}).",
@@ -219,7 +191,8 @@ impl Study<'_> {
         ))
     }
 
-    /// A lock may hold up every call a little, or a few calls for long.
+    /// Compares by whichever figure shows a slowdown: a lock may delay every call a little, or a
+    /// few calls for long.
     fn slowing(&self, own: ThreadsSetting, other: ThreadsSetting) -> Option<(Contrast, String)> {
         let figures = [(Figure::Median, "median"), (Figure::P99, "p99"), (Figure::Mean, "mean")];
         let contrasts = figures.into_iter().filter_map(|(figure, name)| {
@@ -236,7 +209,7 @@ impl Study<'_> {
 
     fn allocation(&self, setting: ThreadsSetting) -> Option<String> {
         let (contrast, figures) =
-            self.slowing(setting, self.alone).filter(|_| setting.threads == 1)?;
+            self.slowing(setting, self.alone()).filter(|_| setting.threads == 1)?;
         let place = match (setting.alloc_apart, setting.alloc_device) {
             (false, None) => "in the same process".to_owned(),
             (true, None) => "in another process".to_owned(),
@@ -251,7 +224,7 @@ impl Study<'_> {
         let together = ThreadsSetting { alloc_apart: false, ..setting };
         let slowed = |own, other| matches!(self.slowing(own, other), Some((Contrast::Higher, _)));
         let helps =
-            setting.alloc_apart && slowed(together, self.alone) && slowed(together, setting);
+            setting.alloc_apart && slowed(together, self.alone()) && slowed(together, setting);
         let remark = match contrast {
             Contrast::Higher if !self.fits(setting) => " It may only be taking the thread's core.",
             Contrast::Same | Contrast::Lower if helps => " So separate processes cure it.",

@@ -26,20 +26,21 @@ pub struct Mark {
 }
 
 impl Chart {
-    pub fn new(title: &str, legend: &[&str]) -> Self {
-        let legend = legend.iter().map(|&name| name.to_owned()).collect();
-        Self { title: title.to_owned(), legend, lines: Vec::new() }
-    }
-
     /// A line without a mark is left out.
-    pub fn push(&mut self, label: impl ToString, marks: impl IntoIterator<Item = Option<Mark>>) {
-        let marks: Vec<_> = marks.into_iter().collect();
-        if marks.iter().any(Option::is_some) {
-            self.lines.push((label.to_string(), marks));
+    pub fn new<const N: usize>(
+        title: &str,
+        legend: [&str; N],
+        lines: impl IntoIterator<Item = (impl ToString, [Option<Mark>; N])>,
+    ) -> Self {
+        let lines = lines.into_iter().filter(|(_, marks)| marks.iter().any(Option::is_some));
+        Self {
+            title: title.to_owned(),
+            legend: legend.map(str::to_owned).to_vec(),
+            lines: lines.map(|(label, marks)| (label.to_string(), marks.to_vec())).collect(),
         }
     }
 
-    /// Without the title.
+    /// The chart as text, without its title.
     pub(super) fn draw(&self) -> String {
         let marks = || self.lines.iter().flat_map(|(_, marks)| marks.iter().flatten());
         let label_width = self.lines.iter().map(|(label, _)| label.width()).max().unwrap_or(0);
@@ -75,7 +76,7 @@ struct Axis {
 }
 
 impl Axis {
-    /// It runs between round times: 1, 2 or 5 times a power of ten.
+    /// An axis between round times: 1, 2 or 5 times a power of ten.
     fn new(low: Nanos, high: Nanos, columns: usize) -> Self {
         let round = || (0..18).flat_map(|power| [1, 2, 5].map(|step| step * 10_i64.pow(power)));
         let from = round().take_while(|&tick| tick <= low.0).last().unwrap_or(1);
@@ -131,11 +132,12 @@ mod tests {
             let time = Nanos::micros(micros);
             Some(Mark { low: time, typical: time, high: time })
         };
-        let mut chart = Chart::new("", &["spin", "sleep", "unused"]);
-        chart.push("a", [mark(10), mark(50), None]);
-        chart.push("b", [mark(100), mark(100), None]);
-        chart.push("c", [None, None, None]);
-        let drawn = chart.draw();
+        let lines = [
+            ("a", [mark(10), mark(50), None]),
+            ("b", [mark(100), mark(100), None]),
+            ("c", [None, None, None]),
+        ];
+        let drawn = Chart::new("", ["spin", "sleep", "unused"], lines).draw();
         let lines: Vec<_> = drawn.lines().collect();
         let column = |line: &str, text: &str| line[..line.find(text).unwrap()].width();
         assert_eq!(column(lines[0], "●"), column(lines[3], "10 µs"));

@@ -68,7 +68,7 @@ pub struct Findings {
     pub charts: Vec<Chart>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub fits: Vec<Fit>,
-    /// One point each. In JSON they are one string.
+    /// The sentences of the conclusion, a point each. In JSON they are one string.
     #[serde(serialize_with = "joined")]
     pub conclusion: Vec<String>,
 }
@@ -94,14 +94,33 @@ pub struct Table {
     pub rows: Vec<Vec<String>>,
 }
 
+impl Findings {
+    /// Points that are absent are left out.
+    pub fn new(
+        tables: Vec<Table>,
+        chart: Chart,
+        points: impl IntoIterator<Item = Option<String>>,
+    ) -> Self {
+        let conclusion = points.into_iter().flatten().collect();
+        Self { tables, charts: vec![chart], fits: Vec::new(), conclusion }
+    }
+}
+
 impl Table {
     pub fn new(title: impl Into<String>, header: &[&str]) -> Self {
         let header = header.iter().map(|&name| name.to_owned()).collect();
         Self { title: title.into(), header, rows: Vec::new() }
     }
 
-    pub fn push(&mut self, label: impl ToString, cells: impl IntoIterator<Item = String>) {
-        self.rows.push(std::iter::once(label.to_string()).chain(cells).collect());
+    pub fn with_rows<Cells: IntoIterator<Item: ToString>>(
+        mut self,
+        rows: impl IntoIterator<Item = (impl ToString, Cells)>,
+    ) -> Self {
+        for (label, cells) in rows {
+            let cells = cells.into_iter().map(|cell| cell.to_string());
+            self.rows.push(std::iter::once(label.to_string()).chain(cells).collect());
+        }
+        self
     }
 }
 

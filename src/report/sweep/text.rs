@@ -44,7 +44,7 @@ pub(super) fn method(report: &SweepReport) -> String {
     ))
 }
 
-/// A pasted table means little without them.
+/// The knobs that differ from the defaults, so that a pasted table can be reproduced.
 fn changed_knobs(knobs: &Knobs) -> String {
     let plain = Knobs { devices: knobs.devices.clone(), ..Knobs::default() };
     let [own, plain] = [knobs, &plain].map(|knobs| serde_json::to_value(knobs).unwrap_or_default());

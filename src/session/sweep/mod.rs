@@ -8,7 +8,7 @@ mod tests;
 
 use super::Source;
 use super::pipeline::Sink;
-use crate::analysis::sweep::{Ledger, Setting, Trial};
+use crate::analysis::sweep::{Measurements, Setting, Trial};
 use crate::model::{Device, Failure, Knobs, Nanos, Plan, Rate, RunInfo};
 use crate::report::SCHEMA;
 use crate::report::sweep::SweepReport;
@@ -110,18 +110,18 @@ impl Execution<'_, '_> {
         let (settings, plans): (Vec<_>, Vec<_>) = design.trials.into_iter().unzip();
         let repeats = request.repeats.unwrap_or(design.repeats);
         let order = schedule::order(&plans, repeats, request.seed);
-        let mut ledger = Ledger::new(&settings, &design.knobs.devices, preflight.cores);
+        let mut measurements = Measurements::new(&settings, &design.knobs.devices, preflight.cores);
         let abort = order.iter().enumerate().find_map(|(done, &index)| {
             let setting = settings[index];
-            if ledger.is_unavailable(setting) {
+            if measurements.is_unavailable(setting) {
                 return None;
             }
             runner.observer.begins(done, order.len(), &setting.to_string());
-            let trial = runner.trial(plans[index].clone(), ledger.open(setting));
-            trial.map(|trial| ledger.enter(setting, trial)).err().map(|abort| (done, abort))
+            let trial = runner.trial(plans[index].clone(), Trial::default());
+            trial.map(|trial| measurements.enter(setting, trial)).err().map(|abort| (done, abort))
         });
 
-        let mut findings = ledger.findings();
+        let mut findings = measurements.findings();
         if let Some((done, abort)) = &abort {
             let what = if *abort == Abort::Interrupted { "was interrupted" } else { "failed" };
             let words = format!("The sweep {what} after {done} of {} trials.", order.len());
@@ -136,9 +136,9 @@ impl Execution<'_, '_> {
             knobs: design.knobs,
             repeats,
             complete: abort.is_none(),
-            rows: ledger.rows(),
+            rows: measurements.rows(),
             findings,
-            notes: [design.notes, ledger.notes(), runner.facts.warnings.clone()].concat(),
+            notes: [design.notes, measurements.notes(), runner.facts.warnings.clone()].concat(),
         };
         let failure = abort.and_then(|(_, abort)| match abort {
             Abort::Interrupted => None,

@@ -28,14 +28,14 @@ fn a_real_idle_penalty_inside_the_call_is_not_blamed_on_the_gpu() {
     let mut settings: Vec<_> = trials.iter().filter_map(setting).collect();
     settings.sort_by_key(|own| (own.gap, own.keep_alive, own.pacing as u8));
     settings.dedup();
-    let mut ledger = Ledger::new(&settings, &[0], None);
+    let mut measurements = Measurements::new(&settings, &[0], None);
     for trial in trials {
         if let Some(setting) = setting(&trial) {
-            ledger.enter(setting, trial);
+            measurements.enter(setting, trial);
         }
     }
 
-    let conclusion = ledger.findings().conclusion.join("\n");
+    let conclusion = measurements.findings().conclusion.join("\n");
     for phrase in ["(after 10 ms)", "From 300 ms on", "driver's time on the CPU", "stays near 19"] {
         assert!(conclusion.contains(phrase), "no \"{phrase}\" in:\n{conclusion}");
     }

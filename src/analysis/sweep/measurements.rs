@@ -1,24 +1,18 @@
 //! Keeps the finished trials of a sweep, and judges them device by device.
 
-use super::repeat::device_of;
 use super::results::Row;
 use super::series::FEWEST_REPEATS;
-use super::{Results, Setting, Trial, listed};
+use super::{Results, Setting, Trial, distinct, listed};
 use crate::analysis::metrics::Metrics;
 use crate::model::text::counted;
-use crate::model::{Metric, Nanos};
+use crate::model::{BEHIND_A_RIVAL, Metric};
 use crate::report::sweep::{Findings, SweepRow};
 
-/// Even a slow board starts a kernel in a tenth of this.
-const MASKING: Nanos = Nanos::micros(500);
-
-pub struct Ledger<S> {
+pub struct Measurements<S> {
     devices: Vec<Results<S>>,
-    /// How the probe adapted the knobs.
-    remarks: Vec<String>,
 }
 
-impl<S: Setting> Ledger<S> {
+impl<S: Setting> Measurements<S> {
     pub fn new(settings: &[S], devices: &[u32], cores: Option<u32>) -> Self {
         let row = |&setting| Row {
             setting,
@@ -27,7 +21,7 @@ impl<S: Setting> Ledger<S> {
             unavailable: None,
         };
         let results = |&device| Results { device, cores, rows: settings.iter().map(row).collect() };
-        Self { devices: devices.iter().map(results).collect(), remarks: Vec::new() }
+        Self { devices: devices.iter().map(results).collect() }
     }
 
     pub fn is_unavailable(&self, setting: S) -> bool {
@@ -35,29 +29,15 @@ impl<S: Setting> Ledger<S> {
         rows.any(|row| row.unavailable.is_some())
     }
 
-    /// A trial to be filled, and then entered.
-    pub fn open(&mut self, setting: S) -> Trial {
-        Trial::after(
-            self.rows_mut(setting).map(|(device, row)| (device, row.pooled.clone())).collect(),
-        )
-    }
-
     pub fn enter(&mut self, setting: S, trial: Trial) {
         if let Some(reason) = trial.objection() {
-            for (_, row) in self.rows_mut(setting) {
-                row.unavailable = Some(reason.clone());
-            }
+            self.rows_mut(setting).for_each(|(_, row)| row.unavailable = Some(reason.clone()));
             return;
         }
-        for (repeat, pooled) in trial.into_repeats() {
-            for note in &repeat.start.notes {
-                if !self.remarks.contains(note) {
-                    self.remarks.push(note.clone());
-                }
-            }
-            let device = device_of(&repeat.start);
-            if let Some((_, row)) = self.rows_mut(setting).find(|(index, _)| *index == device) {
-                row.pooled = pooled;
+        for (repeat, metrics) in trial.into_repeats() {
+            let own = self.rows_mut(setting).find(|(device, _)| *device == repeat.device());
+            if let Some((_, row)) = own {
+                row.pooled.merge(metrics);
                 row.repeats.push(repeat);
             }
         }
@@ -87,7 +67,7 @@ impl<S: Setting> Ledger<S> {
             if own.conclusion.is_empty() {
                 own.conclusion.push("Too few settings were measured to compare.".to_owned());
             }
-            own.conclusion.extend(masking(results));
+            own.conclusion.extend(rival_warning(results));
             if self.devices.len() > 1 {
                 let titles = own.tables.iter_mut().map(|table| &mut table.title);
                 let titles = titles.chain(own.charts.iter_mut().map(|chart| &mut chart.title));
@@ -104,7 +84,8 @@ impl<S: Setting> Ledger<S> {
     }
 
     pub fn notes(&self) -> Vec<String> {
-        let mut notes = self.remarks.clone();
+        let repeats = || self.all_rows().flat_map(|row| &row.repeats);
+        let mut notes = distinct(repeats().flat_map(|repeat| repeat.start.notes.clone()));
         if let Some(results) = self.devices.first() {
             let reason = |setting| results.row(setting)?.unavailable.as_ref();
             for shared in results.axis(reason) {
@@ -113,7 +94,7 @@ impl<S: Setting> Ledger<S> {
                 notes.push(format!("Unavailable: {}: {shared}", listed(settings)));
             }
         }
-        let dropped = self.all_rows().flat_map(|row| &row.repeats).map(|one| one.dropped).sum();
+        let dropped = repeats().map(|repeat| repeat.dropped).sum();
         if dropped > 0 {
             let dropped = counted(dropped, "sample was", "samples were");
             notes.push(format!("{dropped} dropped, so the tails may be understated."));
@@ -132,10 +113,10 @@ impl<S: Setting> Ledger<S> {
     }
 }
 
-/// Beside a rival that never rests, "no difference" would be true and misleading.
-fn masking<S: Setting>(results: &Results<S>) -> Option<String> {
+/// A rival that never rests delays every setting alike, so that "no difference" would mislead.
+fn rival_warning<S: Setting>(results: &Results<S>) -> Option<String> {
     let launches = results.axis(|setting| results.median(setting, Metric::Launch).time());
-    let fastest = launches.into_iter().min().filter(|&launch| launch > MASKING)?;
+    let fastest = launches.into_iter().min().filter(|&launch| launch > BEHIND_A_RIVAL)?;
     Some(format!(
         "Even the fastest setting takes {fastest} to start a kernel, which hides smaller \
          differences. Another process may hold the GPU: gpulat run looks for it."
