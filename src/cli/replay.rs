@@ -10,7 +10,7 @@ use super::reading::Reading;
 use crate::model::{Failure, Moment, Nanos};
 use crate::report::Live;
 use crate::session::replay::{Player, PlayerCommand, Setup};
-use crate::tui::{Action, Transport};
+use crate::tui::{Action, PlaybackControl};
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -55,16 +55,16 @@ impl Feed for Player {
     }
 
     fn act(&mut self, action: Action, _folder: &Path) {
-        let Action::Play(transport) = action else { return };
-        self.control(match transport {
-            Transport::Pause => PlayerCommand::TogglePause,
-            Transport::Slower => PlayerCommand::Slower,
-            Transport::Faster => PlayerCommand::Faster,
-            Transport::Skip(seconds) => PlayerCommand::SeekBy(Nanos::secs(seconds)),
-            Transport::Start => PlayerCommand::SeekTo(Moment(i64::MIN)),
-            Transport::End => PlayerCommand::SeekTo(Moment(i64::MAX)),
-            Transport::NextStall => PlayerCommand::NextStall,
-            Transport::PreviousStall => PlayerCommand::PreviousStall,
+        let Action::Play(control) = action else { return };
+        self.control(match control {
+            PlaybackControl::Pause => PlayerCommand::TogglePause,
+            PlaybackControl::Slower => PlayerCommand::Slower,
+            PlaybackControl::Faster => PlayerCommand::Faster,
+            PlaybackControl::Skip(seconds) => PlayerCommand::SeekBy(Nanos::secs(seconds)),
+            PlaybackControl::Start => PlayerCommand::SeekTo(Moment(i64::MIN)),
+            PlaybackControl::End => PlayerCommand::SeekTo(Moment(i64::MAX)),
+            PlaybackControl::NextStall => PlayerCommand::NextStall,
+            PlaybackControl::PreviousStall => PlayerCommand::PreviousStall,
         });
     }
 }

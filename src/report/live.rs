@@ -46,7 +46,7 @@ impl Recording {
     }
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Playback {
     pub name: String,
     pub end: Moment,

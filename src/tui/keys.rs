@@ -3,7 +3,8 @@
 use crossterm::event::KeyCode::{self, Char};
 use crossterm::event::{KeyEvent, KeyModifiers};
 
-use super::state::{Transport, View};
+use super::action::PlaybackControl;
+use super::selection::View;
 use crate::model::Direction::{self, Backward, Forward};
 use crate::model::Knob;
 
@@ -18,15 +19,15 @@ pub enum Intent {
     Show(View),
     StepMetric(Direction),
     ToggleWindow,
-    /// Forward is closer.
+    /// Forward zooms in.
     Zoom(Direction),
     AutoZoom,
     /// By this many rows.
     Move(i32),
     ToggleOrder,
     Pin,
-    NextDevice,
-    Play(Transport),
+    NextSeries,
+    Play(PlaybackControl),
     Back,
     Help,
     Redraw,
@@ -64,7 +65,7 @@ macro_rules! knob {
     };
 }
 
-/// These two are asked for on the spot, and mean nothing elsewhere.
+/// Answers to a prompt on screen. They are in no binding, and so not in the help.
 pub const YES: char = 'y';
 pub const DEMO: char = 'd';
 
@@ -80,22 +81,22 @@ pub const BINDINGS: &[Binding] = &[
     bind!(Measuring, "h", "halt or resume all GPU work", Char('h') => Intent::Halt),
     bind!(Measuring, "space", "freeze the view", Char(' ') => Intent::Freeze),
     bind!(Measuring, "f", "save the last minute", Char('f') => Intent::SaveLastMinute),
-    bind!(Replay, "space", "pause or play", Char(' ') => Intent::Play(Transport::Pause)),
+    bind!(Replay, "space", "pause or play", Char(' ') => Intent::Play(PlaybackControl::Pause)),
     bind!(Replay, "← →", "back or on 5 s",
-        KeyCode::Left => Intent::Play(Transport::Skip(-5)),
-        KeyCode::Right => Intent::Play(Transport::Skip(5))),
+        KeyCode::Left => Intent::Play(PlaybackControl::Skip(-5)),
+        KeyCode::Right => Intent::Play(PlaybackControl::Skip(5))),
     bind!(Replay, "[ ]", "back or on a minute",
-        Char('[') => Intent::Play(Transport::Skip(-60)),
-        Char(']') => Intent::Play(Transport::Skip(60))),
+        Char('[') => Intent::Play(PlaybackControl::Skip(-60)),
+        Char(']') => Intent::Play(PlaybackControl::Skip(60))),
     bind!(Replay, "Home End", "to the start or the end",
-        KeyCode::Home => Intent::Play(Transport::Start),
-        KeyCode::End => Intent::Play(Transport::End)),
+        KeyCode::Home => Intent::Play(PlaybackControl::Start),
+        KeyCode::End => Intent::Play(PlaybackControl::End)),
     bind!(Replay, "< >", "slower or faster",
-        Char('<') => Intent::Play(Transport::Slower), Char(',') => Intent::Play(Transport::Slower),
-        Char('>') => Intent::Play(Transport::Faster), Char('.') => Intent::Play(Transport::Faster)),
+        Char('<') => Intent::Play(PlaybackControl::Slower), Char(',') => Intent::Play(PlaybackControl::Slower),
+        Char('>') => Intent::Play(PlaybackControl::Faster), Char('.') => Intent::Play(PlaybackControl::Faster)),
     bind!(Replay, "n N", "next or previous stall",
-        Char('n') => Intent::Play(Transport::NextStall),
-        Char('N') => Intent::Play(Transport::PreviousStall)),
+        Char('n') => Intent::Play(PlaybackControl::NextStall),
+        Char('N') => Intent::Play(PlaybackControl::PreviousStall)),
     bind!(Looking, "Tab 1-7", "change view",
         KeyCode::Tab => Intent::StepView(Forward), KeyCode::BackTab => Intent::StepView(Backward),
         Char('1') => Intent::Show(View::Overview), Char('2') => Intent::Show(View::Timeline),
@@ -104,7 +105,7 @@ pub const BINDINGS: &[Binding] = &[
         Char('7') => Intent::Show(View::System)),
     bind!(Looking, "t", "which time to chart",
         Char('t') => Intent::StepMetric(Forward), Char('T') => Intent::StepMetric(Backward)),
-    bind!(Looking, "a", "all launches or recent", Char('a') => Intent::ToggleWindow),
+    bind!(Looking, "a", "all, or the last 10 s", Char('a') => Intent::ToggleWindow),
     bind!(Looking, "+ - 0", "zoom in, out, to fit",
         Char('+') => Intent::Zoom(Forward), Char('=') => Intent::Zoom(Forward),
         Char('-') => Intent::Zoom(Backward), Char('0') => Intent::AutoZoom),
@@ -114,7 +115,7 @@ pub const BINDINGS: &[Binding] = &[
     bind!(Looking, "Esc", "back to the latest", KeyCode::Esc => Intent::Back),
     bind!(Looking, "o", "order stalls by length", Char('o') => Intent::ToggleOrder),
     bind!(Looking, "b", "pin segment as baseline", Char('b') => Intent::Pin),
-    bind!(Looking, "d", "next device", Char('d') => Intent::NextDevice),
+    bind!(Looking, "d", "next GPU or kind of cycle", Char('d') => Intent::NextSeries),
     bind!(Looking, "p", "save a picture: txt, svg", Char('p') => Intent::Snapshot),
     bind!(Looking, "?", "this help", Char('?') => Intent::Help, KeyCode::F(1) => Intent::Help),
     bind!(Looking, "q", "quit", Char('q') => Intent::Quit, Char('Q') => Intent::Quit),

@@ -9,7 +9,7 @@ use super::theme::Hue;
 pub struct Look {
     pub colours: Colours,
     pub unicode: bool,
-    /// Only a snapshot needs to know: it has to bring its own background.
+    /// Whether the background is light. A saved picture copies that.
     pub light: bool,
 }
 

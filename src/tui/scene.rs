@@ -1,64 +1,97 @@
-//! One frame's data joined with the user's choices: all that a panel may look at.
+//! The latest data joined with the user's selection: all that a panel may look at.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::state::{Baseline, Dashboard, Question, Viewing};
-use crate::model::{Failure, Metric, Nanos, SegmentId};
-use crate::report::charts::{Histogram, RECENT};
+use super::draw::Scale;
+use super::selection::{Baseline, Selection};
+use crate::model::{Failure, Knob, Knobs, Metric, Nanos, SegmentId, Subject};
+use crate::report::charts::Histogram;
 use crate::report::{Figures, Health, Live, SegmentReport, Stall};
 
 pub struct Scene<'a> {
     /// What the charts show. It stands still while the view is frozen.
     pub live: &'a Live,
-    /// What the probe does now, frozen or not.
+    /// What the source does now, frozen or not.
     pub latest: &'a Live,
-    pub viewing: &'a Viewing,
-    pub question: Option<&'a Question>,
-    pub notice: Option<&'a str>,
     pub frozen: bool,
-    pub halt_wanted: bool,
+    pub selection: &'a Selection,
+    pub prompts: &'a Prompts,
+    /// The one on show.
     pub segment: Option<&'a Arc<SegmentReport>>,
     pub metric: Metric,
     pub baseline: Option<Baseline>,
 }
 
-pub fn device_of(segment: &SegmentReport) -> u32 {
-    segment.device.as_ref().map_or(0, |device| device.index)
+/// What the dashboard is asking or telling the user, and what the user is waiting for.
+#[derive(Default)]
+pub struct Prompts {
+    pub question: Option<Question>,
+    pub notice: Option<String>,
+    pub halt_wanted: bool,
 }
 
-/// Above this a launch is a stall. A trace's threshold leaves out backlog, which its charts hold.
+/// Whether to add heavy load beside somebody else's work.
+pub struct Question {
+    pub knob: Knob,
+    pub knobs: Knobs,
+    /// Who else computes on the GPU.
+    pub neighbour: String,
+}
+
+/// The time above which charts are red: every sample above it was a stall, however the threshold
+/// moved. A trace with backlog has none, since its charts include backlog, which is no stall.
 pub fn threshold(segment: &SegmentReport) -> Option<Nanos> {
     let has_backlog = segment.trace.as_ref().is_some_and(|trace| trace.0.backlog.is_some());
-    segment.stalls.threshold.filter(|_| !has_backlog)
+    let highest = segment.stalls.thresholds.map(|thresholds| thresholds.highest);
+    highest.or(segment.stalls.threshold).filter(|_| !has_backlog)
+}
+
+/// The metric that covers the most phases.
+pub fn widest_metric(segment: &SegmentReport) -> Option<Metric> {
+    segment.metrics.keys().copied().max_by_key(|metric| {
+        let (from, to) = metric.bounds();
+        to as usize - from as usize
+    })
 }
 
 impl<'a> Scene<'a> {
-    pub fn new(dashboard: &'a Dashboard) -> Self {
-        let live = dashboard.frozen.as_ref().unwrap_or(&dashboard.latest);
-        let viewing = &dashboard.viewing;
+    pub fn new(
+        latest: &'a Live,
+        frozen: Option<&'a Live>,
+        selection: &'a Selection,
+        prompts: &'a Prompts,
+    ) -> Self {
         let mut scene = Self {
-            live,
-            latest: &dashboard.latest,
-            viewing,
-            question: dashboard.question.as_ref(),
-            notice: dashboard.notice.as_ref().map(|(_, text)| text.as_str()),
-            frozen: dashboard.frozen.is_some(),
-            halt_wanted: dashboard.halt_wanted,
+            live: frozen.unwrap_or(latest),
+            latest,
+            frozen: frozen.is_some(),
+            selection,
+            prompts,
             segment: None,
             metric: Metric::Total,
             baseline: None,
         };
-        let devices = scene.devices();
-        let on_device = devices.iter().find(|segment| Some(device_of(segment)) == viewing.device);
-        let chosen = viewing.segment.and_then(|id| scene.find(id));
-        // Of several GPUs, the one in trouble gives the verdict until the user picks another.
-        let troubled = devices.iter().find(|segment| !segment.diagnosis.findings.is_empty());
-        scene.segment = chosen.or(on_device.or(troubled).or(devices.first()).copied());
+        let current = scene.current();
+        let in_series = current.iter().find(|segment| Some(segment.series()) == selection.series);
+        let chosen = selection.segment.and_then(|id| scene.find(id));
+        // Of several, the one in trouble gives the verdict until the user picks another.
+        let troubled = current.iter().find(|segment| !segment.diagnosis.findings.is_empty());
+        scene.segment = chosen.or(in_series.or(troubled).or(current.first()).copied());
         scene.metric = scene.choose_metric();
-        scene.baseline = viewing.baseline.clone().map(|baseline| scene.up_to_date(baseline));
+        scene.baseline = selection.baseline.clone().map(|baseline| scene.up_to_date(baseline));
         scene
+    }
+
+    /// Before the first segment, the words are the probe's.
+    pub fn subject(&self) -> Subject {
+        self.segment.map_or(Subject::Probe, |segment| segment.subject)
+    }
+
+    /// Whether no more samples will follow those on show, as at the end of a file.
+    pub fn is_at_end(&self) -> bool {
+        self.live.playback.as_ref().is_some_and(|playback| self.live.now >= playback.end)
     }
 
     pub fn segments(&self) -> &'a [Arc<SegmentReport>] {
@@ -69,46 +102,51 @@ impl<'a> Scene<'a> {
         self.segments().iter().rfind(|segment| segment.id == id)
     }
 
-    /// The latest segment of each device.
-    pub fn devices(&self) -> Vec<&'a Arc<SegmentReport>> {
-        let mut latest = BTreeMap::new();
-        for segment in self.segments() {
-            latest.insert(device_of(segment), segment);
-        }
+    /// The latest segment of each series.
+    pub fn current(&self) -> Vec<&'a Arc<SegmentReport>> {
+        let latest: BTreeMap<_, _> = self.segments().iter().map(|it| (it.series(), it)).collect();
         latest.into_values().collect()
     }
 
-    /// The ones that the source has.
+    /// Those that the segment on show has.
     pub fn metrics(&self) -> Vec<Metric> {
         self.segment.iter().flat_map(|segment| segment.metrics.keys().copied()).collect()
     }
 
-    pub fn window_name(&self) -> String {
-        if self.viewing.recent {
-            format!("last {}", super::words::round_time(RECENT))
-        } else {
-            "whole segment".to_owned()
+    /// The `--deadline`, if the metric on show is the one that it limits.
+    pub fn deadline(&self, segment: &SegmentReport) -> Option<Nanos> {
+        segment.deadline.map(|it| it.limit).filter(|_| widest_metric(segment) == Some(self.metric))
+    }
+
+    /// An axis for these times, with the deadline unless that is far above them. Stalls are what
+    /// the probe and a trace are read for, so only a loop's rare `outliers` may lie beyond it.
+    pub fn scale(&self, mut rest: Vec<Nanos>, outliers: Vec<Nanos>) -> Option<Scale> {
+        let longest = *rest.iter().max()?;
+        let deadline = self.segment.and_then(|segment| self.deadline(segment));
+        rest.extend(deadline.filter(|&deadline| deadline <= longest * 10));
+        match self.subject() {
+            Subject::Program | Subject::Log => Scale::favouring(&rest, &outliers),
+            Subject::Probe | Subject::Trace => Scale::covering(rest.into_iter().chain(outliers)),
         }
     }
 
-    /// In the chosen window.
+    /// Of the whole segment or of its last seconds, as selected.
     pub fn histogram(&self, segment: &SegmentReport) -> Option<&'a Histogram> {
         let distribution = self.live.charts.segments.get(&segment.id)?.get(&self.metric)?;
-        Some(if self.viewing.recent { &distribution.recent } else { &distribution.whole })
+        Some(if self.selection.recent { &distribution.recent } else { &distribution.whole })
     }
 
-    /// In the chosen window, with the number of launches behind them.
+    /// Of the same samples as the histogram, with their number.
     pub fn figures(&self, segment: &SegmentReport, metric: Metric) -> Option<(Figures, u64)> {
-        if !self.viewing.recent {
-            let count = segment.metric_samples.get(&metric).copied().unwrap_or(segment.samples);
-            return Some((*segment.metrics.get(&metric)?, count));
+        if !self.selection.recent {
+            return Some((*segment.metrics.get(&metric)?, segment.samples_of(metric)));
         }
         let distribution = self.live.charts.segments.get(&segment.id)?.get(&metric)?;
         Some((distribution.recent_figures, distribution.recent.count()))
     }
 
     /// The baseline, unless it is the very segment on show.
-    pub fn against(&self) -> Option<&Baseline> {
+    pub fn other_baseline(&self) -> Option<&Baseline> {
         self.baseline.as_ref().filter(|baseline| !self.segment.is_some_and(|s| baseline.is(s)))
     }
 
@@ -119,7 +157,7 @@ impl<'a> Scene<'a> {
             stalls.flat_map(|s| s.recent.iter().chain(&s.worst)).copied().collect();
         log.sort_by_key(|stall| Reverse(stall.at));
         log.dedup_by_key(|stall| stall.at);
-        if self.viewing.longest_first {
+        if self.selection.longest_first {
             log.sort_by_key(|stall| Reverse(stall.length));
         }
         log
@@ -129,7 +167,7 @@ impl<'a> Scene<'a> {
     pub fn chosen_stall(&self, log: &[Stall]) -> Option<Stall> {
         let focus = self.live.playback.as_ref().and_then(|playback| playback.focus);
         let jumped_to = log.iter().find(|stall| Some(stall.at) == focus);
-        self.viewing.stall.or(jumped_to.or(log.first()).copied())
+        self.selection.stall.or(jumped_to.or(log.first()).copied())
     }
 
     /// Why there is nothing to show at all.
@@ -145,14 +183,14 @@ impl<'a> Scene<'a> {
     /// Unless the user has chosen, `total` or else the next best that a baseline has too.
     fn choose_metric(&self) -> Metric {
         let metrics = self.metrics();
-        let chosen = self.viewing.metric.filter(|metric| metrics.contains(metric));
-        let baseline = self.viewing.baseline.as_ref();
+        let chosen = self.selection.metric.filter(|metric| metrics.contains(metric));
+        let baseline = self.selection.baseline.as_ref();
         let lacks = |metric| baseline.is_some_and(|it| !it.segment.metrics.contains_key(&metric));
         let best = || metrics.iter().copied().min_by_key(|&it| (lacks(it), it != Metric::Total));
         chosen.or_else(best).unwrap_or(Metric::Total)
     }
 
-    /// A segment may be pinned while it still runs.
+    /// A segment that was pinned while it ran has gained samples since.
     fn up_to_date(&self, mut baseline: Baseline) -> Baseline {
         if let Some(segment) = self.find(baseline.segment.id).filter(|s| baseline.is(s)) {
             baseline.segment = segment.clone();

@@ -27,12 +27,14 @@ pub const STRONG: Style = Style::new().add_modifier(Modifier::BOLD);
 pub const MUTED: Style = GREY.style();
 pub const FRAME: Style = SLATE.style();
 pub const KEY: Style = TEAL.style().add_modifier(Modifier::BOLD);
-/// Launches that took about as long as usual.
+/// Samples that took about as long as usual.
 pub const USUAL: Style = BLUE.style();
 pub const STALL: Style = RED.style();
 pub const GOOD: Style = GREEN.style();
 pub const WARN: Style = AMBER.style();
 pub const PINNED: Style = VIOLET.style();
+/// Clocks, temperatures and other readings of the machine.
+pub const GAUGE: Style = TEAL.style();
 
 impl Hue {
     const fn style(&self) -> Style {

@@ -5,92 +5,89 @@ use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
 
 use super::draw::Canvas;
-use super::panels::timeline::{Fit, Strip};
+use super::panels::splash::SMALLEST;
+use super::panels::timeline::{Chart, Fit, Gauges};
 use super::panels::{
-    devices, findings, footer, header, help, histogram, percentiles, periods, phases, segments,
+    cards, findings, footer, header, help, histogram, percentiles, periods, phases, segments,
     splash, stalls, system, timeline,
 };
 use super::scene::Scene;
-use super::state::{Extent, View};
+use super::selection::View;
+use crate::model::Nanos;
 use crate::report::SegmentReport;
 
-pub const SMALLEST: (u16, u16) = (60, 20);
+/// What only drawing finds out, and the keys that zoom and scroll go on from.
+#[derive(Clone, Copy, Default)]
+pub struct Drawn {
+    pub zoom: Option<usize>,
+    pub most_scroll: u16,
+}
 
-pub fn render(scene: &Scene, buffer: &mut Buffer) -> Extent {
+pub fn render(scene: &Scene, buffer: &mut Buffer) -> Drawn {
     let mut screen = Canvas::new(buffer);
-    let mut extent = Extent::default();
+    let mut drawn = Drawn::default();
     if let Some(failure) = scene.failed_to_start() {
         splash::failure(scene, failure, &mut screen);
-        return extent;
+        return drawn;
     }
     if screen.width() < SMALLEST.0 || screen.height() < SMALLEST.1 {
         splash::too_small(scene, &mut screen);
-        return extent;
+        return drawn;
     }
     let top = header::render(scene, &mut screen);
     let bottom = footer::render(scene, &mut screen);
     let height = screen.height().saturating_sub(top + bottom);
     let body = &mut screen.part(Rect::new(0, top, screen.width(), height));
-    match (scene.viewing.view, scene.segment) {
-        _ if scene.viewing.help => extent.most_scroll = help::render(scene, body),
-        (View::System, _) => extent.most_scroll = system::render(scene, body),
+    match (scene.selection.view, scene.segment) {
+        _ if scene.selection.help => drawn.most_scroll = help::render(scene, body),
+        (View::System, _) => drawn = system(scene, body),
         (_, None) => splash::starting(scene, body),
-        (View::Overview, Some(segment)) => extent.zoom = Some(overview(scene, segment, body)),
-        (View::Timeline, Some(segment)) => {
-            let [upper, lower] = Layout::vertical([Fill(1); 2]).areas(body.whole());
-            let strip = Strip::new(scene, segment, Fit::Run, body.width());
-            timeline::worst(&strip, &mut body.part(upper));
-            timeline::heat_map(&strip, &mut body.part(lower));
-            extent.zoom = Some(strip.level);
-        }
-        (View::Periods, Some(segment)) => {
-            let height = if body.height() >= 28 { body.height() / 3 } else { 0 };
-            let [upper, lower] = Layout::vertical([Fill(1), Length(height)]).areas(body.whole());
-            periods::render(scene, segment, &mut body.part(upper));
-            let strip = Strip::new(scene, segment, Fit::Period, lower.width);
-            timeline::worst(&strip, &mut body.part(lower));
-            extent.zoom = Some(strip.level);
-        }
+        (View::Overview, Some(segment)) => drawn.zoom = Some(overview(scene, segment, body)),
+        (View::Timeline, Some(segment)) => drawn.zoom = Some(timeline(scene, segment, body)),
+        (View::Periods, Some(segment)) => drawn.zoom = Some(periods(scene, segment, body)),
         (View::Stalls, Some(segment)) => stalls::render(scene, segment, body),
         (View::Findings, Some(segment)) => {
-            extent.most_scroll = findings::render(scene, segment, body);
+            drawn.most_scroll = findings::render(scene, segment, body);
         }
         (View::Segments, Some(segment)) => {
-            let rows = scene.segments().len().min(usize::from(body.height() / 2) - 3) as u16;
-            let [table, charts] = Layout::vertical([Length(rows + 3), Fill(1)]).areas(body.whole());
+            let rows = scene.segments().len().min((body.height() / 2).saturating_sub(3).into());
+            let rows = [Length(rows as u16 + 3), Fill(1)];
+            let [table, charts] = Layout::vertical(rows).areas(body.whole());
             segments::render(scene, &mut body.part(table));
             distribution(scene, segment, &mut body.part(charts));
         }
     }
-    extent
+    drawn
 }
 
 /// Each panel that a taller terminal has room for is added below the others. Gives the zoom.
 fn overview(scene: &Scene, segment: &SegmentReport, body: &mut Canvas) -> usize {
-    let height = body.height();
+    let (height, gauges) = (body.height(), Gauges::telling(scene));
     let heat = if height >= 44 { height / 5 } else { 0 };
     let causes = if height >= 26 { (height * 3 / 10).clamp(8, 11) } else { 0 };
-    let first = ((height - heat - causes) * 6 / 11).max(9);
+    let charts = height - heat - causes;
+    let first = if gauges.any() { charts * 2 / 5 } else { charts * 6 / 11 }.max(9);
     let rows = [Length(first), Fill(1), Length(heat), Length(causes)];
     let [first, second, heat, causes] = Layout::vertical(rows).areas(body.whole());
 
-    if scene.devices().len() > 1 && scene.viewing.segment.is_none() {
-        devices::render(scene, &mut body.part(first));
+    if scene.current().len() > 1 && scene.selection.segment.is_none() {
+        cards::render(scene, &mut body.part(first));
     } else {
         distribution(scene, segment, &mut body.part(first));
     }
-    // Five phases need five rows: some of them would mislead.
-    let [left, right] = if second.height >= 7 { beside(second) } else { [second, Rect::ZERO] };
-    let strip = Strip::new(scene, segment, Fit::Period, left.width);
-    timeline::worst(&strip, &mut body.part(left));
+    // Five phases need five rows: showing only some of them would mislead.
+    let with_phases = second.height >= 7 && phases::are_known(segment);
+    let [left, right] = if with_phases { beside(second) } else { [second, Rect::ZERO] };
+    let chart = Chart::new(scene, segment, Fit::Run(Nanos::secs(1)), (left.width, gauges.any()));
+    timeline::bars(&chart, &gauges, &mut body.part(left));
     phases::render(scene, segment, &mut body.part(right));
     if !heat.is_empty() {
-        let run = Strip::new(scene, segment, Fit::Run, heat.width);
+        let run = Chart::new(scene, segment, Fit::Everything, (heat.width, false));
         timeline::heat_map(&run, &mut body.part(heat));
     }
     if !causes.is_empty() {
         let [left, right] = beside(causes);
-        let table = match scene.segments().len() > scene.devices().len() {
+        let table = match scene.segments().len() > scene.current().len() {
             true if left.width >= 130 => left.width / 2,
             true => left.width,
             false => 0,
@@ -100,17 +97,45 @@ fn overview(scene: &Scene, segment: &SegmentReport, body: &mut Canvas) -> usize 
         segments::render(scene, &mut body.part(table));
         periods::brief(segment, &mut body.part(right));
     }
-    strip.level
+    chart.axis.zoom()
+}
+
+fn timeline(scene: &Scene, segment: &SegmentReport, body: &mut Canvas) -> usize {
+    let gauges = Gauges::all(scene);
+    let chart = Chart::new(scene, segment, Fit::Run(Nanos(i64::MAX)), (body.width(), gauges.any()));
+    let heat = (body.height() - gauges.rows_within(body.height() / 3)) / 2;
+    let [upper, lower] = Layout::vertical([Fill(1), Length(heat)]).areas(body.whole());
+    timeline::bars(&chart, &gauges, &mut body.part(upper));
+    timeline::heat_map(&chart, &mut body.part(lower));
+    chart.axis.zoom()
+}
+
+fn periods(scene: &Scene, segment: &SegmentReport, body: &mut Canvas) -> usize {
+    let height = if body.height() >= 28 { body.height() / 3 } else { 0 };
+    let [upper, lower] = Layout::vertical([Fill(1), Length(height)]).areas(body.whole());
+    periods::render(scene, segment, &mut body.part(upper));
+    let gauges = Gauges::telling(scene);
+    let chart = Chart::new(scene, segment, Fit::Period, (lower.width, gauges.any()));
+    timeline::bars(&chart, &gauges, &mut body.part(lower));
+    chart.axis.zoom()
+}
+
+fn system(scene: &Scene, body: &mut Canvas) -> Drawn {
+    let gauges = Gauges::all(scene);
+    let segment = scene.segment.filter(|_| gauges.any());
+    let chart = segment.map(|it| Chart::new(scene, it, Fit::Everything, (body.width(), true)));
+    let rows = chart.as_ref().map_or(0, |_| gauges.rows_within(body.height() / 3) + 3);
+    let [upper, lower] = Layout::vertical([Length(rows), Fill(1)]).areas(body.whole());
+    chart.iter().for_each(|chart| timeline::gauges(chart, &gauges, &mut body.part(upper)));
+    let most_scroll = system::render(scene, &mut body.part(lower));
+    Drawn { zoom: chart.map(|chart| chart.axis.zoom()), most_scroll }
 }
 
 fn distribution(scene: &Scene, segment: &SegmentReport, canvas: &mut Canvas) {
     let [left, right] = beside(canvas.whole());
     histogram::render(scene, segment, &mut canvas.part(left));
-    let spare = if scene.viewing.view == View::Segments && right.height >= 20 {
-        right.height - 11
-    } else {
-        0
-    };
+    let with_phases = scene.selection.view == View::Segments && phases::are_known(segment);
+    let spare = if with_phases && right.height >= 20 { right.height - 11 } else { 0 };
     let [upper, lower] = Layout::vertical([Fill(1), Length(spare)]).areas(right);
     percentiles::render(scene, segment, &mut canvas.part(upper));
     if spare > 0 {

@@ -5,7 +5,7 @@ use jiff::tz::TimeZone;
 use strum::VariantArray;
 
 use crate::model::text::grouped;
-use crate::model::{Knob, Knobs, Metric, Moment, Nanos, RunInfo};
+use crate::model::{Knob, Knobs, Metric, Moment, Nanos, RunInfo, Subject};
 use crate::report::SegmentReport;
 
 /// Stands for a figure that the source lacks.
@@ -22,7 +22,7 @@ pub fn round_time(time: Nanos) -> String {
         time.as_f64().abs() >= size && (size <= 1e9 || time.as_f64() % size == 0.0)
     };
     let (size, unit) = units.into_iter().find(fits).unwrap_or((1.0, "ns"));
-    format!("{} {unit}", (time.as_f64() / size * 10.0).round() / 10.0)
+    format!("{} {unit}", (time.as_f64() / size * 100.0).round() / 100.0)
 }
 
 /// "0:07", "1:02:03".
@@ -52,8 +52,14 @@ pub fn bytes(count: u64) -> String {
     bytesize::ByteSize(count).display().si().to_string()
 }
 
-pub fn meaning(metric: Metric) -> &'static str {
+pub fn meaning(metric: Metric, subject: Subject) -> &'static str {
     match metric {
+        Metric::Total if subject == Subject::Log => "the whole cycle",
+        Metric::Total if subject == Subject::Program => "a cycle, until its result is ready",
+        Metric::Launch if subject == Subject::Program => "from the first call to the GPU's start",
+        Metric::Wake if subject == Subject::Program => "the cycle began late",
+        Metric::Call if subject == Subject::Program => "from the first launch to the last",
+        Metric::Exec if subject == Subject::Program => "the GPU works",
         Metric::Launch => "from the call to the kernel's start",
         Metric::Total => "from due until the result is ready",
         Metric::Wake => "waiting for the CPU",
@@ -85,6 +91,20 @@ pub fn changes(before: &Knobs, after: &Knobs) -> Vec<String> {
 pub fn device(segment: &SegmentReport) -> Option<String> {
     let device = segment.device.as_ref()?;
     Some(device.name.clone().unwrap_or_else(|| format!("GPU {}", device.index)))
+}
+
+/// A short name that tells a segment from those that run beside it.
+pub fn series(segment: &SegmentReport) -> String {
+    match (&segment.program, &segment.device) {
+        (Some(kind), _) => kind.label.clone(),
+        (_, Some(device)) if segment.subject == Subject::Probe => format!("GPU {}", device.index),
+        (_, Some(device)) => format!("Segment {}, GPU {}", segment.id.0, device.index),
+        (_, None) => format!("Segment {}", segment.id.0),
+    }
+}
+
+pub fn none_yet(subject: Subject) -> String {
+    format!("No {} yet.", subject.plural())
 }
 
 #[cfg(test)]

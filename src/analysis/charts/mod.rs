@@ -1,6 +1,7 @@
-//! Keeps the histograms and the timeline that the dashboard draws.
+//! Keeps the histograms and the timelines that the dashboard draws.
 
-mod tally;
+mod distribution;
+mod gauges;
 mod timeline;
 
 use std::collections::BTreeMap;
@@ -8,47 +9,43 @@ use std::sync::Arc;
 
 use strum::VariantArray;
 
-use self::tally::Tally;
-use self::timeline::Chronicle;
+use self::distribution::DistributionBuilder;
+use self::timeline::{KEPT_COLUMNS, TimelineBuilder};
+use crate::model::system::SystemEvent;
 use crate::model::{Event, Metric, Sample, SegmentId};
-use crate::report::charts::{Charts, SegmentCharts};
+use crate::report::charts::{Charts, Latencies, Readings, SegmentCharts, Series};
 
 /// Older segments lose their histograms, so that memory stays flat.
 const KEPT_SEGMENTS: usize = 256;
+/// A full timeline takes about 5 MiB, so more than this many share the room of this many.
+const FULL_TIMELINES: usize = 4;
+const MOST_TIMELINES: usize = 24;
 
 #[derive(Clone, Default)]
 pub struct Charter {
-    running: BTreeMap<SegmentId, Running>,
+    running: BTreeMap<SegmentId, RunningSegment>,
     ended: BTreeMap<SegmentId, Arc<SegmentCharts>>,
-    chronicles: BTreeMap<u32, Chronicle>,
+    timelines: BTreeMap<Series, TimelineBuilder<Latencies>>,
+    system: TimelineBuilder<Readings>,
 }
 
-#[derive(Clone, Default)]
-struct Running {
-    device: u32,
+#[derive(Clone)]
+struct RunningSegment {
+    series: Series,
     /// Indexed by `Metric`.
-    tallies: [Tally; Metric::VARIANTS.len()],
+    metrics: [DistributionBuilder; Metric::VARIANTS.len()],
 }
 
 impl Charter {
     pub fn ingest(&mut self, event: &Event) {
         match event {
             Event::SegmentStart(start) => {
-                let device = start.device.as_ref().map_or(0, |device| device.index);
-                self.running.insert(start.id, Running { device, ..Running::default() });
-                if self.running.len() > KEPT_SEGMENTS {
-                    self.running.pop_first();
-                }
+                self.start(start.id, Series::new(start.id, start.subject, start.device.as_ref()));
             }
             Event::Samples { segment, samples } => self.add(*segment, samples),
-            Event::SegmentEnd { segment, .. } => {
-                if let Some(running) = self.running.remove(segment) {
-                    self.ended.insert(*segment, running.charts());
-                }
-                if self.ended.len() > KEPT_SEGMENTS {
-                    self.ended.pop_first();
-                }
-            }
+            Event::SegmentEnd { segment, .. } => self.end(*segment),
+            Event::System(SystemEvent::Reading(it)) => gauges::add_reading(&mut self.system, it),
+            Event::System(SystemEvent::Activity(it)) => gauges::add_activity(&mut self.system, it),
             _ => {}
         }
     }
@@ -57,30 +54,54 @@ impl Charter {
     pub fn charts(&self) -> Charts {
         let mut segments = self.ended.clone();
         segments.extend(self.running.iter().map(|(&id, running)| (id, running.charts())));
-        let timelines = self.chronicles.iter().map(|(&device, kept)| (device, kept.timeline()));
-        Charts { segments, timelines: timelines.collect() }
+        let timelines = self.timelines.iter().map(|(&series, kept)| (series, kept.timeline()));
+        Charts { segments, timelines: timelines.collect(), system: self.system.timeline() }
+    }
+
+    fn start(&mut self, id: SegmentId, series: Series) {
+        self.running.insert(id, RunningSegment { series, metrics: Default::default() });
+        if self.running.len() > KEPT_SEGMENTS {
+            self.running.pop_first();
+        }
+        self.timelines.entry(series).or_default();
+        if self.timelines.len() > MOST_TIMELINES {
+            let has_ended = |kept: &Series| self.running.values().all(|it| it.series != *kept);
+            let dropped = self.timelines.keys().copied().find(has_ended).unwrap_or(series);
+            self.timelines.remove(&dropped);
+        }
+        let columns = KEPT_COLUMNS * FULL_TIMELINES / self.timelines.len().max(FULL_TIMELINES);
+        self.timelines.values_mut().for_each(|timeline| timeline.most_columns = columns);
     }
 
     fn add(&mut self, segment: SegmentId, samples: &[Sample]) {
         let Some(running) = self.running.get_mut(&segment) else { return };
-        let chronicle = self.chronicles.entry(running.device).or_default();
+        let mut timeline = self.timelines.get_mut(&running.series);
         for sample in samples {
             let Some(at) = sample.begins() else { continue };
-            let column = chronicle.column_at(at, segment);
-            for &metric in Metric::VARIANTS {
-                if let Some(time) = sample.metric(metric) {
-                    running.tallies[metric as usize].add(at, time);
-                    timeline::record(column, metric, time);
+            let mut column = timeline.as_mut().map(|timeline| timeline.column_at(at));
+            for (index, &metric) in Metric::VARIANTS.iter().enumerate() {
+                let Some(time) = sample.metric(metric) else { continue };
+                running.metrics[index].add(at, time);
+                if let Some(column) = &mut column {
+                    column.segment = segment;
+                    column.metrics[index].add(time);
                 }
             }
         }
     }
+
+    fn end(&mut self, id: SegmentId) {
+        self.ended.extend(self.running.remove(&id).map(|running| (id, running.charts())));
+        if self.ended.len() > KEPT_SEGMENTS {
+            self.ended.pop_first();
+        }
+    }
 }
 
-impl Running {
+impl RunningSegment {
     fn charts(&self) -> Arc<SegmentCharts> {
-        let tallies = Metric::VARIANTS.iter().zip(&self.tallies);
-        Arc::new(tallies.filter_map(|(&metric, tally)| Some((metric, tally.summary()?))).collect())
+        let metrics = Metric::VARIANTS.iter().zip(&self.metrics);
+        Arc::new(metrics.filter_map(|(&metric, it)| Some((metric, it.distribution()?))).collect())
     }
 }
 

@@ -1,11 +1,12 @@
 use super::*;
-use crate::model::{Moment, Nanos, Point, SegmentStart};
+use crate::model::{Moment, Nanos, Point, SegmentStart, Subject};
 use crate::report::charts::COLUMN_WIDTHS;
 
+const PROBE: Series = Series::Probe { device: 0 };
 const TOTAL: usize = Metric::Total as usize;
 
 fn start(charter: &mut Charter, id: u32) {
-    let start = SegmentStart { id: SegmentId(id), ..SegmentStart::default() };
+    let start = SegmentStart { id: SegmentId(id), ..SegmentStart::of_probe(Default::default()) };
     charter.ingest(&Event::SegmentStart(Box::new(start)));
 }
 
@@ -32,7 +33,7 @@ fn an_old_stall_leaves_the_recent_window_but_not_the_whole() {
     assert_eq!(segment.keys().collect::<Vec<_>>(), [&Metric::Total]);
     let total = &segment[&Metric::Total];
     assert_eq!((total.whole.count(), total.recent.count()), (3_000, 1_100));
-    assert!((total.whole.range().unwrap().1.as_f64() / 3e6 - 1.0).abs() < 0.05);
+    assert_eq!(total.whole.range().unwrap().1, Nanos::millis(3));
     assert_eq!(total.recent_figures.max, Nanos::micros(109));
     assert!((total.recent_figures.p90.as_f64() / 99e3 - 1.0).abs() < 0.01);
 }
@@ -47,12 +48,31 @@ fn every_zoom_level_keeps_the_worst_launch_and_counts_each_once() {
     let total = |n| if n == 123 { Nanos::millis(2) } else { Nanos::micros(11) };
     feed(&mut charter, 0, (0..300).map(|n| (Nanos::millis(n), total(n))));
 
-    for (columns, width) in charter.charts().timelines[&0].levels.iter().zip(COLUMN_WIDTHS) {
-        let worst = columns.iter().max_by_key(|column| column.worst[TOTAL]).unwrap();
-        assert_eq!(worst.worst[TOTAL], Some(Nanos::millis(2)));
-        assert_eq!(worst.index, Nanos::millis(123).0 / width.0);
-        assert_eq!(columns.iter().map(|column| column.heat[TOTAL].count()).sum::<u64>(), 600);
+    for (level, width) in charter.charts().timelines[&PROBE].levels.iter().zip(COLUMN_WIDTHS) {
+        let totals =
+            || level.columns.iter().map(|(index, column)| (*index, &column.metrics[TOTAL]));
+        let worst = totals().map(|(index, times)| (times.range().unwrap().1, index)).max();
+        assert_eq!(worst, Some((Nanos::millis(2), Nanos::millis(123).0 / width.0)));
+        assert_eq!(totals().map(|(_, times)| times.count()).sum::<u64>(), 600);
     }
+}
+
+#[test]
+fn processes_that_share_a_gpu_have_a_timeline_each_and_their_number_is_bounded() {
+    let mut charter = Charter::default();
+    for id in 0..1_000 {
+        let start =
+            SegmentStart { id: SegmentId(id), subject: Subject::Program, ..Default::default() };
+        charter.ingest(&Event::SegmentStart(Box::new(start)));
+        feed(&mut charter, id, [(Nanos::ZERO, Nanos::micros(i64::from(id) + 1))]);
+        if id == 1 {
+            let timelines = charter.charts().timelines.into_values();
+            let longest =
+                timelines.map(|it| it.levels[0].columns[0].1.metrics[TOTAL].range().unwrap().1);
+            assert_eq!(longest.collect::<Vec<_>>(), [1, 2].map(Nanos::micros));
+        }
+    }
+    assert_eq!(charter.charts().timelines.len(), MOST_TIMELINES);
 }
 
 #[test]
@@ -66,9 +86,9 @@ fn a_day_with_a_thousand_segments_keeps_a_bounded_amount() {
     let charts = charter.charts();
     assert_eq!(charts.segments.len(), KEPT_SEGMENTS);
     assert!(charts.segments.contains_key(&SegmentId(999)));
-    let levels = &charts.timelines[&0].levels;
-    assert!(levels.iter().all(|columns| columns.len() <= 400));
-    assert_eq!(levels.last().unwrap()[0].index, 0, "the widest level still reaches the start");
+    let levels = &charts.timelines[&PROBE].levels;
+    assert!(levels.iter().all(|level| level.columns.len() <= 400));
+    assert_eq!(levels.last().unwrap().columns[0].0, 0, "the widest level still reaches the start");
 }
 
 #[test]

@@ -1,13 +1,12 @@
-//! One device's launches over time, at every zoom level at once.
+//! Builds a timeline at every zoom level at once.
 
-use std::mem;
 use std::sync::Arc;
 
-use crate::model::{Metric, Moment, Nanos, SegmentId};
-use crate::report::charts::{Bin, COLUMN_WIDTHS, Column, Timeline};
+use crate::model::Moment;
+use crate::report::charts::{COLUMN_WIDTHS, Merge, Timeline};
 
 /// More than a terminal is wide.
-const KEPT_COLUMNS: usize = 400;
+pub const KEPT_COLUMNS: usize = 400;
 const LEVELS: usize = COLUMN_WIDTHS.len();
 
 /// For each level but the first, the widest level whose columns fit into its own exactly.
@@ -23,68 +22,56 @@ const FED_BY: [usize; LEVELS] = {
     fed_by
 };
 
-/// A launch goes into the finest level only. Each column is handed up to wider levels when it
-/// closes, so the cost of a launch does not grow with the number of levels.
-#[derive(Clone, Default)]
-pub struct Chronicle {
-    closed: Timeline,
-    open: [Column; LEVELS],
+/// An entry goes into the finest level only. Each column is merged into wider levels when it
+/// closes, so the cost of an entry does not grow with the number of levels.
+#[derive(Clone)]
+pub struct TimelineBuilder<T> {
+    closed: Timeline<T>,
+    open: [Option<(i64, T)>; LEVELS],
+    /// A level that grows beyond this keeps only its latest columns from then on.
+    pub most_columns: usize,
 }
 
-impl Chronicle {
-    /// The column to [`record`] a launch in.
-    pub fn column_at(&mut self, at: Moment, segment: SegmentId) -> &mut Column {
+impl<T: Merge> Default for TimelineBuilder<T> {
+    fn default() -> Self {
+        Self { closed: Timeline::default(), open: Default::default(), most_columns: KEPT_COLUMNS }
+    }
+}
+
+impl<T: Merge> TimelineBuilder<T> {
+    /// Entries may come in any order, but are cheapest in the order of time.
+    pub fn column_at(&mut self, at: Moment) -> &mut T {
         self.closed.latest = self.closed.latest.max(at);
-        let column = self.open_at(0, at.0.div_euclid(COLUMN_WIDTHS[0].0));
-        column.segment = segment;
-        column
+        self.open_at(0, at.0.div_euclid(COLUMN_WIDTHS[0].0))
     }
 
-    pub fn timeline(&self) -> Timeline {
+    pub fn timeline(&self) -> Timeline<T> {
         let mut copy = self.clone();
         (0..LEVELS).for_each(|level| copy.close(level));
         copy.closed
     }
 
-    fn open_at(&mut self, level: usize, index: i64) -> &mut Column {
-        if self.open[level].index != index {
+    fn open_at(&mut self, level: usize, index: i64) -> &mut T {
+        if self.open[level].as_ref().is_some_and(|(open, _)| *open != index) {
             self.close(level);
-            self.open[level].index = index;
         }
-        &mut self.open[level]
+        &mut self.open[level].get_or_insert_with(|| (index, T::default())).1
     }
 
     fn close(&mut self, level: usize) {
-        let column = mem::take(&mut self.open[level]);
-        if column.worst.iter().all(Option::is_none) {
-            return;
-        }
+        let Some((index, column)) = self.open[level].take() else { return };
         for wider in (level + 1..LEVELS).filter(|&wider| FED_BY[wider] == level) {
-            let index = column.index.div_euclid(COLUMN_WIDTHS[wider].0 / COLUMN_WIDTHS[level].0);
-            merge(self.open_at(wider, index), &column);
+            let ratio = COLUMN_WIDTHS[wider].0 / COLUMN_WIDTHS[level].0;
+            self.open_at(wider, index.div_euclid(ratio)).merge(&column);
         }
-        // Threads interleave loosely, so a column may be opened more than once.
-        let columns = &mut self.closed.levels[level];
-        match columns.binary_search_by_key(&column.index, |kept| kept.index) {
-            Ok(place) => merge(Arc::make_mut(&mut columns[place]), &column),
-            Err(place) => columns.insert(place, Arc::new(column)),
+        let level = &mut self.closed.levels[level];
+        match level.columns.binary_search_by_key(&index, |(kept, _)| *kept) {
+            Ok(place) => Arc::make_mut(&mut level.columns[place].1).merge(&column),
+            Err(place) => level.columns.insert(place, (index, Arc::new(column))),
         }
-        if columns.len() > KEPT_COLUMNS {
-            columns.pop_front();
+        level.truncated |= level.columns.len() > self.most_columns;
+        while level.truncated && level.columns.len() > self.most_columns.min(KEPT_COLUMNS) {
+            level.columns.pop_front();
         }
-    }
-}
-
-pub fn record(column: &mut Column, metric: Metric, time: Nanos) {
-    let metric = metric as usize;
-    column.worst[metric] = column.worst[metric].max(Some(time));
-    column.heat[metric].add(Bin::of(time).coarse(), 1);
-}
-
-fn merge(into: &mut Column, from: &Column) {
-    into.segment = into.segment.max(from.segment);
-    for metric in 0..from.worst.len() {
-        into.worst[metric] = into.worst[metric].max(from.worst[metric]);
-        into.heat[metric].merge(&from.heat[metric]);
     }
 }

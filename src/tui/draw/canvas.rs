@@ -4,12 +4,13 @@ use ratatui::buffer::{Buffer, Cell};
 use ratatui::layout::{Margin, Rect};
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
-use ratatui::widgets::{Block, BorderType, Widget};
+use ratatui::widgets::{
+    Block, BorderType, Scrollbar, ScrollbarOrientation, ScrollbarState, Sparkline, SparklineBar,
+    StatefulWidget, Widget,
+};
 
-use super::{Prose, span};
+use super::text::{Prose, span};
 use crate::tui::theme::{FRAME, MUTED, STRONG};
-
-const EIGHTHS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 
 pub struct Canvas<'a> {
     buffer: &'a mut Buffer,
@@ -29,7 +30,7 @@ impl<'a> Canvas<'a> {
         self.area.height
     }
 
-    /// All of it, in its own coordinates.
+    /// The whole canvas, in its own coordinates.
     pub fn whole(&self) -> Rect {
         Rect::new(0, 0, self.width(), self.height())
     }
@@ -40,11 +41,18 @@ impl<'a> Canvas<'a> {
         Canvas { buffer: self.buffer, area }
     }
 
-    /// Draws a frame, and gives the room inside it. The detail yields to the title, and the note
-    /// on the right to both.
+    pub fn widget(&mut self, widget: impl Widget) {
+        widget.render(self.area, self.buffer);
+    }
+
+    pub fn stateful<W: StatefulWidget>(&mut self, widget: W, state: &mut W::State) {
+        widget.render(self.area, self.buffer, state);
+    }
+
+    /// Draws a border, and gives the area inside it. When the top edge is too short for all three
+    /// texts, the detail is left out first and then the note.
     pub fn panel(&mut self, title: &str, detail: &str, note: Line<'static>) -> Canvas<'_> {
-        let frame = Block::bordered().border_type(BorderType::Rounded).border_style(FRAME);
-        frame.render(self.area, self.buffer);
+        self.widget(Block::bordered().border_type(BorderType::Rounded).border_style(FRAME));
         let mut heading = Line::from(span(format!(" {title} "), STRONG));
         let note = padded(note);
         let room = usize::from(self.width().saturating_sub(4));
@@ -65,6 +73,18 @@ impl<'a> Canvas<'a> {
         let note = padded(note);
         if note.width() + 2 <= usize::from(self.width()) {
             self.right(self.width().saturating_sub(1), self.height().saturating_sub(1), note);
+        }
+    }
+
+    /// Draws on the border of the panel that this canvas is the inside of, beside `rows`.
+    pub fn scrollbar(&mut self, rows: Rect, position: usize, last_position: usize) {
+        let border = Rect::new(self.area.right() + 1, self.area.y + rows.y, 1, rows.height);
+        let border = border.intersection(self.buffer.area);
+        if last_position > 0 && !border.is_empty() {
+            let bar = Scrollbar::new(ScrollbarOrientation::VerticalRight).thumb_style(MUTED);
+            let bar = bar.begin_symbol(None).end_symbol(None).track_symbol(None);
+            let mut state = ScrollbarState::new(last_position + 1).position(position);
+            bar.render(border, self.buffer, &mut state);
         }
     }
 
@@ -89,6 +109,12 @@ impl<'a> Canvas<'a> {
         if self.is_blank(x, y) {
             self.put(x, y, symbol, style);
         }
+    }
+
+    /// Draws part of a line that must show across bars too: a solid bar becomes its background.
+    pub fn put_across(&mut self, x: u16, y: u16, symbol: char, style: Style) {
+        let bar = self.cell(x, y).filter(|cell| cell.symbol() == "█").map(|cell| cell.fg);
+        self.put(x, y, symbol, bar.map_or(style, |bar| STRONG.bg(bar)));
     }
 
     /// Text that does not fit ends in an ellipsis.
@@ -124,11 +150,22 @@ impl<'a> Canvas<'a> {
         free
     }
 
+    /// An arrow at `x` with a name after it, or else before it, unless both would touch a label.
+    pub fn pointer(&mut self, x: u16, y: u16, arrow: char, name: Span<'static>) {
+        let length = name.width() as u16 + 1;
+        let after = span(format!("{arrow}{}", name.content), name.style);
+        let before = span(format!("{}{arrow}", name.content), name.style);
+        if !(x + length <= self.width() && self.label(x + length / 2, y, after)) && x + 1 >= length
+        {
+            self.label(x + 1 - length + length / 2, y, before);
+        }
+    }
+
     pub fn lines(&mut self, lines: impl IntoIterator<Item = Line<'static>>) {
         (0..self.height()).zip(lines).for_each(|(y, line)| self.text(0, y, line));
     }
 
-    /// What stands in the middle of a panel that has nothing to show.
+    /// Says, in the middle of a panel, why it has nothing to show.
     pub fn placeholder(&mut self, text: &str) {
         let mut prose = Prose::new(self.width().min(64));
         prose.add(text, MUTED);
@@ -138,15 +175,14 @@ impl<'a> Canvas<'a> {
         }
     }
 
-    /// A bar up from the bottom, never too short to see.
-    pub fn bar(&mut self, x: u16, share: f64, style: Style) {
-        let rows = self.height();
-        let eighths = ((share * f64::from(rows) * 8.0).round() as usize).max(1);
-        for row in (0..rows).take(eighths.div_ceil(8)) {
-            let symbol = EIGHTHS[(eighths - usize::from(row) * 8).min(8) - 1];
-
-            self.put(x, rows - 1 - row, symbol, style);
-        }
+    /// A bar up from the bottom in each column that has a share. None is too short to see.
+    pub fn bars(&mut self, shares: impl IntoIterator<Item = Option<(f64, Style)>>) {
+        let eighths = u64::from(self.height()) * 8;
+        let bars = shares.into_iter().map(|bar| {
+            let height = bar.map(|(share, _)| ((share * eighths as f64).round() as u64).max(1));
+            SparklineBar::from(height).style(bar.map(|(_, style)| style))
+        });
+        self.widget(Sparkline::default().data(bars).max(eighths));
     }
 
     /// The column at a share of the width.

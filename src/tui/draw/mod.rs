@@ -6,6 +6,6 @@ mod table;
 mod text;
 
 pub use canvas::Canvas;
-pub use scale::LogScale;
-pub use table::{Column, Table};
+pub use scale::{Scale, round_steps};
+pub use table::{Column, table};
 pub use text::{Prose, joined, span};

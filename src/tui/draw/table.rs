@@ -1,12 +1,14 @@
-//! A table that sheds its least important columns rather than cut a number.
+//! Fits ratatui's table to a narrow panel by leaving out columns, where it would cut numbers.
 
 use ratatui::layout::Rect;
-use ratatui::text::Span;
+use ratatui::text::{Line, Span};
+use ratatui::widgets::{HighlightSpacing, Row, Table, TableState};
 
-use super::{Canvas, span};
+use super::canvas::Canvas;
+use super::text::span;
 use crate::tui::theme::{KEY, MUTED, STRONG};
 
-const MARGIN: u16 = 2;
+const POINTER: &str = "▸ ";
 const GAP: u16 = 2;
 
 #[derive(Clone, Copy)]
@@ -15,7 +17,7 @@ pub struct Column {
     width: u16,
     /// Text is set to the left and may grow; numbers are set to the right.
     text: bool,
-    /// The highest goes first when room is short.
+    /// The columns of the highest rank are the first to be left out.
     rank: u8,
 }
 
@@ -29,54 +31,37 @@ impl Column {
     }
 }
 
-pub struct Table<'a> {
-    pub columns: &'a [Column],
-    pub rows: usize,
-    pub chosen: Option<usize>,
-}
+/// Keeps the chosen row in the middle, and asks `row` only for the rows that show.
+pub fn table(
+    canvas: &mut Canvas,
+    columns: &[Column],
+    (rows, chosen): (usize, Option<usize>),
+    row: impl Fn(usize) -> Vec<Span<'static>>,
+) {
+    let kept = |rank: u8| columns.iter().filter(move |column| column.rank <= rank);
+    let needs = |rank| kept(rank).map(|column| column.width + GAP).sum::<u16>();
+    let rank = (0..10).rfind(|&rank| needs(rank) <= canvas.width()).unwrap_or(0);
+    let texts = kept(rank).filter(|column| column.text).count().max(1) as u16;
+    let spare = (canvas.width().saturating_sub(needs(rank)) / texts).min(32);
+    let widths = kept(rank).map(|column| column.width + if column.text { spare } else { 0 });
+    let fitted = |cells: Vec<Span<'static>>| {
+        let cells = columns.iter().zip(cells).filter(|(column, _)| column.rank <= rank);
+        Row::new(cells.map(|(column, cell)| match column.text {
+            true => Line::from(cell),
+            false => Line::from(cell).right_aligned(),
+        }))
+    };
 
-impl Table<'_> {
-    /// Scrolls to keep the chosen row in sight, and asks only for the rows that show.
-    pub fn render(&self, canvas: &mut Canvas, row: impl Fn(usize) -> Vec<Span<'static>>) {
-        let room = usize::from(canvas.height().saturating_sub(1));
-        let first = self.chosen.unwrap_or(0).saturating_sub(room / 2);
-        let first = first.min(self.rows.saturating_sub(room));
-        let places = self.places(canvas.width());
-        let titles = self.columns.iter().map(|column| span(column.title, MUTED)).collect();
-        self.render_row(canvas, 0, titles, &places);
-        for (y, index) in (1..canvas.height()).zip(first..self.rows) {
-            let mut cells = row(index);
-            if self.chosen == Some(index) {
-                canvas.put(0, y, '▸', KEY);
-                cells = cells.into_iter().map(|cell| cell.patch_style(STRONG)).collect();
-            }
-            self.render_row(canvas, y, cells, &places);
-        }
-    }
-
-    fn render_row(&self, canvas: &mut Canvas, y: u16, cells: Vec<Span<'static>>, at: &[Rect]) {
-        for ((column, cell), place) in self.columns.iter().zip(cells).zip(at) {
-            let mut room = canvas.part(Rect { y, ..*place });
-            if column.text { room.text(0, 0, cell) } else { room.right(room.width(), 0, cell) }
-        }
-    }
-
-    /// A column that is left out gets no width.
-    fn places(&self, width: u16) -> Vec<Rect> {
-        let kept = |rank: u8| self.columns.iter().filter(move |column| column.rank <= rank);
-        let needs = |rank| kept(rank).map(|column| column.width + GAP).sum::<u16>() + MARGIN - GAP;
-        let rank = (0..10).rfind(|&rank| needs(rank) <= width).unwrap_or(0);
-        let texts = kept(rank).filter(|column| column.text).count().max(1) as u16;
-        let spare = (width.saturating_sub(needs(rank)) / texts).min(24);
-        let mut x = MARGIN;
-        let place = |column: &Column| {
-            if column.rank > rank {
-                return Rect::ZERO;
-            }
-            let place = Rect::new(x, 0, column.width + if column.text { spare } else { 0 }, 1);
-            x += place.width + GAP;
-            place
-        };
-        self.columns.iter().map(place).collect()
-    }
+    let room = usize::from(canvas.height().saturating_sub(1));
+    let first = chosen.unwrap_or(0).saturating_sub(room / 2).min(rows.saturating_sub(room));
+    let table = Table::new((first..rows).take(room).map(row).map(fitted), widths)
+        .header(fitted(columns.iter().map(|column| span(column.title, MUTED)).collect()))
+        .column_spacing(GAP)
+        .highlight_symbol(span(POINTER, KEY))
+        .highlight_spacing(HighlightSpacing::Always)
+        .row_highlight_style(STRONG);
+    let mut state = TableState::new().with_selected(chosen.map(|chosen| chosen - first));
+    canvas.stateful(table, &mut state);
+    let below_titles = Rect::new(0, 1, canvas.width(), room as u16);
+    canvas.scrollbar(below_titles, first, rows.saturating_sub(room));
 }

@@ -7,8 +7,7 @@ use unicode_width::UnicodeWidthStr;
 use crate::model::text::printable;
 use crate::tui::theme::{KEY, MUTED, PLAIN};
 
-/// A space at which no line breaks.
-const BOUND: &str = "\u{a0}";
+const NO_BREAK_SPACE: &str = "\u{a0}";
 
 pub fn span(text: impl AsRef<str>, style: Style) -> Span<'static> {
     Span::styled(printable(text.as_ref()), style)
@@ -57,9 +56,9 @@ impl Prose {
         let mut label = Some(label);
         for paragraph in text.lines().map(printable) {
             let mut in_command = false;
-            for row in textwrap::wrap(&bind_commands(&paragraph, width), &options) {
+            for row in textwrap::wrap(&protect_commands(&paragraph, width), &options) {
                 let mut line = Line::from(label.take().unwrap_or_else(|| indent.clone()));
-                for (index, piece) in row.replace(BOUND, " ").split('`').enumerate() {
+                for (index, piece) in row.replace(NO_BREAK_SPACE, " ").split('`').enumerate() {
                     if index > 0 {
                         in_command = !in_command;
                         line.push_span(span("`", MUTED));
@@ -80,10 +79,10 @@ impl Prose {
 }
 
 /// Keeps each command on one line, if it fits on one.
-fn bind_commands(text: &str, width: usize) -> String {
+fn protect_commands(text: &str, width: usize) -> String {
     let pieces = text.split('`').enumerate().map(|(index, piece)| {
-        let binds = index % 2 == 1 && piece.width() + 3 <= width;
-        if binds { piece.replace(' ', BOUND) } else { piece.to_owned() }
+        let fits = index % 2 == 1 && piece.width() + 3 <= width;
+        if fits { piece.replace(' ', NO_BREAK_SPACE) } else { piece.to_owned() }
     });
     pieces.collect::<Vec<_>>().join("`")
 }

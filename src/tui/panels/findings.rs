@@ -2,7 +2,8 @@
 
 use ratatui::text::Line;
 
-use super::{hint, page, verdict};
+use super::parts::{page, with_key};
+use super::verdict;
 use crate::report::{Confidence, Finding, SegmentReport, trace};
 use crate::tui::draw::{Canvas, Prose, span};
 use crate::tui::scene::Scene;
@@ -43,7 +44,7 @@ pub fn brief(segment: &SegmentReport, canvas: &mut Canvas) {
     let more =
         if findings.len() > 1 { format!("see all {}", findings.len()) } else { "details".into() };
     let title = if findings.is_empty() { "Is this normal?" } else { "Cause" };
-    let mut inside = canvas.panel(title, "", hint("5", &more));
+    let mut inside = canvas.panel(title, "", with_key(&more, "5"));
     let mut prose = Prose::new(inside.width());
     if let Some(finding) = findings.first() {
         prose.lines.push(heading(finding));

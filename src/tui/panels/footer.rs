@@ -3,11 +3,11 @@
 use ratatui::layout::Rect;
 use ratatui::text::Line;
 
-use super::hint;
+use super::parts::hint;
 use crate::tui::draw::{Canvas, Prose, joined, span};
 use crate::tui::keys::YES;
 use crate::tui::scene::Scene;
-use crate::tui::state::View;
+use crate::tui::selection::View;
 use crate::tui::theme::{KEY, PLAIN, STALL, STRONG, WARN, badge};
 
 const MOST_ROWS: usize = 5;
@@ -18,7 +18,7 @@ pub fn render(scene: &Scene, screen: &mut Canvas) -> u16 {
     let mut prose = Prose::new(width);
     messages(scene, &mut prose);
     prose.lines.truncate(MOST_ROWS);
-    if scene.question.is_none() && scene.notice.is_none() {
+    if scene.prompts.question.is_none() && scene.prompts.notice.is_none() {
         let always = joined([hint("?", "help"), hint("q", "quit")], &span("  ", PLAIN), width);
         let mut keys = joined(hints(scene), &span("  ", PLAIN), width - always.width() as u16 - 2);
         keys.push_span(
@@ -33,7 +33,7 @@ pub fn render(scene: &Scene, screen: &mut Canvas) -> u16 {
 }
 
 pub fn messages(scene: &Scene, prose: &mut Prose) {
-    if let Some(question) = scene.question {
+    if let Some(question) = &scene.prompts.question {
         let (knob, who) = (question.knob, &question.neighbour);
         let value = knob.value(&question.knobs);
         let text = format!("Set {knob} to {value}? That would slow down {who} on this GPU.");
@@ -42,7 +42,7 @@ pub fn messages(scene: &Scene, prose: &mut Prose) {
         let rest = span(" go ahead, or any other key to leave it as it is", PLAIN);
         prose.lines.push(yes.into_iter().chain([rest]).collect());
     }
-    if let Some(notice) = scene.notice {
+    if let Some(notice) = &scene.prompts.notice {
         prose.labelled(span("▸ ", KEY), notice, STRONG);
     }
     if let Some(trouble) = scene.latest.recording.as_ref().and_then(|file| file.trouble.as_ref()) {
@@ -50,18 +50,19 @@ pub fn messages(scene: &Scene, prose: &mut Prose) {
     }
 }
 
-/// Most useful first.
+/// The keys for this view, the most useful first: the last ones may not fit.
 fn hints(scene: &Scene) -> Vec<Line<'static>> {
-    let viewing = scene.viewing;
+    let selection = scene.selection;
     let replay = scene.latest.playback.as_ref();
     let mut hints = Vec::new();
-    if viewing.help {
+    if selection.help {
         return vec![hint("Esc", "close")];
     }
-    if viewing.segment.is_some() || (viewing.stall.is_some() && viewing.view == View::Stalls) {
+    if selection.segment.is_some() || (selection.stall.is_some() && selection.view == View::Stalls)
+    {
         hints.push(hint("Esc", "latest"));
     }
-    match viewing.view {
+    match selection.view {
         View::Stalls => hints.extend([hint("↑↓", "choose"), hint("o", "order")]),
         View::Segments => hints.extend([hint("↑↓", "choose"), hint("b", "pin as baseline")]),
         _ => hints.push(hint("Tab", "view")),
@@ -74,14 +75,14 @@ fn hints(scene: &Scene) -> Vec<Line<'static>> {
             hint("<>", "speed"),
         ]),
         None => hints.extend([
-            hint("h", if scene.halt_wanted { "resume" } else { "halt" }),
+            hint("h", if scene.prompts.halt_wanted { "resume" } else { "halt" }),
             hint("space", if scene.frozen { "unfreeze" } else { "freeze" }),
         ]),
     }
-    hints.extend((scene.devices().len() > 1).then(|| hint("d", "device")));
+    hints.extend((scene.current().len() > 1).then(|| hint("d", "next")));
     hints.push(hint("p", "picture"));
     hints.extend(replay.is_none().then(|| hint("f", "save last minute")));
-    if matches!(viewing.view, View::Overview | View::Timeline) {
+    if matches!(selection.view, View::Overview | View::Timeline) {
         hints.extend([hint("t", "which time"), hint("+-", "zoom"), hint("b", "pin")]);
     }
     hints

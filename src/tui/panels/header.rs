@@ -1,16 +1,17 @@
-//! The top of every view: the machine, the probe's state, the verdict, the knobs and the tabs.
+//! The top of every view: the machine, the source's state, the verdict, the knobs and the tabs.
 
 use ratatui::layout::Rect;
 use ratatui::text::Line;
+use ratatui::widgets::Tabs;
 use strum::VariantArray;
 
 use super::{knobs, verdict};
-use crate::model::SourceKind;
 use crate::model::text::grouped;
+use crate::model::{SourceKind, Subject};
 use crate::report::{Health, Playback};
 use crate::tui::draw::{Canvas, joined, span};
-use crate::tui::scene::{Scene, device_of};
-use crate::tui::state::View;
+use crate::tui::scene::Scene;
+use crate::tui::selection::View;
 use crate::tui::theme::{FRAME, GOOD, KEY, MUTED, PLAIN, STALL, STRONG, USUAL, WARN, badge};
 use crate::tui::words;
 
@@ -28,7 +29,7 @@ pub fn render(scene: &Scene, screen: &mut Canvas) -> u16 {
     let gap = gap.filter(|_| !knobs.is_empty());
     lines.extend(knobs.into_iter().chain(gap));
     let rows = lines.len() as u16 + 1;
-    screen.text(0, rows - 1, tabs(scene, screen.width()));
+    tabs(scene, &mut screen.part(Rect::new(0, rows - 1, width + 2, 1)));
     let mut canvas = screen.part(Rect::new(1, 0, width, rows));
     canvas.lines(lines);
     let name = name(scene);
@@ -53,11 +54,11 @@ pub fn name(scene: &Scene) -> Line<'static> {
 fn machine(scene: &Scene) -> Vec<Line<'static>> {
     let machine = scene.live.report.machine.as_ref();
     let device = scene.segment.and_then(|segment| segment.device.as_ref());
-    let several = scene.devices().len() > 1;
+    let several = scene.current().len() > 1;
     let board = machine.and_then(|machine| machine.board.as_deref()).filter(|_| !several);
     let board = board.map(|name| name.trim_start_matches("NVIDIA ").replace(" Developer Kit", ""));
     let gpu = scene.segment.and_then(|segment| match words::device(segment) {
-        Some(name) if several => Some(format!("{}: {name}", device_of(segment))),
+        Some(name) if several => Some(format!("{}: {name}", segment.device.as_ref()?.index)),
         name => name,
     });
     let file = scene
@@ -77,15 +78,15 @@ fn machine(scene: &Scene) -> Vec<Line<'static>> {
     titles.chain(details).map(Line::from).collect()
 }
 
-/// Most important first.
+/// The right side of the top row, the most important first: the last parts may not fit.
 fn state(scene: &Scene) -> Vec<Line<'static>> {
     let latest = scene.latest;
     let activity = match (&latest.health, &latest.playback) {
         (Health::Failed(_), _) => span(" STOPPED ", badge(STALL)),
         (Health::Ended, _) => span(" ENDED ", badge(WARN)),
         (_, Some(playback)) => span(position(scene, playback), KEY),
-        (Health::Halted, _) if scene.halt_wanted => span(" HALTED ", badge(WARN)),
-        _ if scene.halt_wanted => span("halting…", WARN),
+        (Health::Halted, _) if scene.prompts.halt_wanted => span(" HALTED ", badge(WARN)),
+        _ if scene.prompts.halt_wanted => span("halting…", WARN),
         (Health::Halted, _) => span("resuming…", WARN),
         (Health::Starting, _) => span("starting…", MUTED),
         (Health::Measuring, _) => {
@@ -106,7 +107,7 @@ fn state(scene: &Scene) -> Vec<Line<'static>> {
         let rate = segment.rate_hz.filter(|_| latest.health != Health::Halted);
         parts.extend((segment.dropped > 0).then(|| span(&dropped, WARN.patch(STRONG))));
         parts.extend(rate.map(|hertz| span(words::rate(hertz), PLAIN)));
-        let ours = segment.knobs.is_some();
+        let ours = matches!(segment.subject, Subject::Probe | Subject::Program);
         parts.extend((segment.dropped == 0 && ours).then(|| span(dropped, MUTED)));
     }
     [first].into_iter().chain(parts.into_iter().map(Line::from)).collect()
@@ -122,16 +123,15 @@ fn position(scene: &Scene, playback: &Playback) -> String {
     format!("{state} {now} of {end} ×{}", playback.speed)
 }
 
-fn tabs(scene: &Scene, width: u16) -> Line<'static> {
-    let tab = |(index, &view): (usize, &View)| {
-        let (number, name) = (index + 1, view.to_string());
-        if view == scene.viewing.view && !scene.viewing.help {
-            vec![span(format!(" {number} {name} "), badge(KEY))]
-        } else if width < 79 {
-            vec![span(format!(" {number}"), KEY), span(format!(" {} ", &name[..3]), MUTED)]
-        } else {
-            vec![span(format!(" {number}"), KEY), span(format!(" {name} "), PLAIN)]
-        }
-    };
-    View::VARIANTS.iter().enumerate().flat_map(tab).collect()
+fn tabs(scene: &Scene, canvas: &mut Canvas) {
+    let open = View::VARIANTS.iter().position(|&view| view == scene.selection.view);
+    let open = open.filter(|_| !scene.selection.help);
+    let narrow = canvas.width() < 79;
+    let titles = View::VARIANTS.iter().enumerate().map(|(index, view)| {
+        let name = view.to_string();
+        let name = if narrow && open != Some(index) { &name[..3] } else { &name };
+        Line::from(vec![span(format!(" {}", index + 1), KEY), span(format!(" {name} "), PLAIN)])
+    });
+    let tabs = Tabs::new(titles).select(open).highlight_style(badge(KEY));
+    canvas.widget(tabs.padding("", "").divider(""));
 }

@@ -3,8 +3,8 @@
 use ratatui::text::Line;
 use strum::VariantArray;
 
-use super::page;
-use crate::model::Phase;
+use super::parts::page;
+use crate::model::{Phase, Subject};
 use crate::tui::draw::{Canvas, Prose, span};
 use crate::tui::keys::{BINDINGS, Group};
 use crate::tui::scene::Scene;
@@ -12,14 +12,6 @@ use crate::tui::theme::{self, KEY, MUTED, PLAIN, STRONG};
 use crate::tui::words;
 
 const COLUMN: usize = 38;
-
-const TERMS: [(&str, &str); 5] = [
-    ("launch", "call and queue together: how late the kernel starts"),
-    ("total", "all five phases: what a control loop would feel"),
-    ("p99", "99 of 100 launches took this long or less; p50 is the usual launch"),
-    ("stall", "a launch whose total is far above the usual"),
-    ("segment", "a stretch with one set of knobs; each turn of a knob starts a new one"),
-];
 
 pub fn render(scene: &Scene, canvas: &mut Canvas) -> u16 {
     let two_columns = canvas.width() >= 76;
@@ -39,7 +31,7 @@ pub fn render(scene: &Scene, canvas: &mut Canvas) -> u16 {
         }
         prose.lines = left;
         prose.gap();
-        glossary(prose);
+        glossary(scene.subject(), prose);
     })
 }
 
@@ -56,14 +48,31 @@ fn keys(group: Group) -> Vec<Line<'static>> {
     [span(heading, STRONG).into()].into_iter().chain(rows).collect()
 }
 
-fn glossary(prose: &mut Prose) {
-    prose.add("One launch, from due to done", STRONG);
+fn glossary(subject: Subject, prose: &mut Prose) {
+    let (one, many) = (subject.noun(), subject.plural());
+    prose.add(&format!("One {one}, from due to done"), STRONG);
     for (step, &phase) in Phase::VARIANTS.iter().enumerate() {
         let bar = format!("{:<9}{:<17}", phase.to_string(), " ".repeat(3 * step) + "■■■");
-        prose.labelled(span(bar, theme::phase(phase)), words::meaning(phase.metric()), PLAIN);
+        let meaning = words::meaning(phase.metric(), subject);
+        prose.labelled(span(bar, theme::phase(phase)), meaning, PLAIN);
     }
     prose.gap();
-    for (term, meaning) in TERMS {
+    let segment = match subject {
+        Subject::Probe => {
+            "the launches with one set of knobs; each turn of a knob starts a new one"
+        }
+        Subject::Program => "one kind of cycle of one process, with a baseline of its own",
+        Subject::Log => "the cycles of one run",
+        Subject::Trace => "the launches of one process on one GPU",
+    };
+    let terms = [
+        ("launch", "call and queue together: how late the kernel starts"),
+        ("total", "all five phases: what a control loop would feel"),
+        ("p99", &format!("99 of 100 {many} took this long or less; p50 is the usual {one}")),
+        ("stall", &format!("a {one} whose total is far above the usual")),
+        ("segment", segment),
+    ];
+    for (term, meaning) in terms {
         prose.labelled(span(format!("{term:<9}"), MUTED), meaning, PLAIN);
     }
 }

@@ -11,13 +11,14 @@ use crate::tui::draw::{joined, span};
 use crate::tui::scene::Scene;
 use crate::tui::theme::{GOOD, KEY, MUTED, PLAIN, STALL, STRONG, WARN, badge};
 
-/// The knobs flow over as many rows as they need, and facts fill the last one or the next.
+/// The knobs take as many rows as they need. The facts follow on their second row, or below them.
 pub fn lines(scene: &Scene, width: u16) -> Vec<Line<'static>> {
     let gap = span(if width >= 110 { "   " } else { "  " }, PLAIN);
     let pending = scene.latest.pending.as_ref();
     let shown = scene.segment.and_then(|segment| segment.knobs.as_ref()).or(pending);
     let mut rows: Vec<Line> = Vec::new();
-    for knob in shown.iter().flat_map(|now| Knob::VARIANTS.iter().map(|&k| chip(scene, k, now))) {
+    for knob in shown.iter().flat_map(|now| Knob::VARIANTS.iter().map(|&k| setting(scene, k, now)))
+    {
         match rows.last_mut() {
             Some(row) if row.width() + gap.width() + knob.width() <= usize::from(width) => {
                 row.extend([gap.clone()].into_iter().chain(knob.spans));
@@ -36,7 +37,7 @@ pub fn lines(scene: &Scene, width: u16) -> Vec<Line<'static>> {
     rows
 }
 
-fn chip(scene: &Scene, knob: Knob, now: &Knobs) -> Line<'static> {
+fn setting(scene: &Scene, knob: Knob, now: &Knobs) -> Line<'static> {
     let (name, value) = (knob.to_string(), knob.value(now));
     let turnable = scene.latest.playback.is_none();
     let key = if turnable { KEY.add_modifier(Modifier::UNDERLINED) } else { MUTED };

@@ -1,20 +1,20 @@
 //! The two headline times from p50 to max, beside the chosen metric and the baseline.
 
 use ratatui::style::Style;
-use ratatui::text::Line;
+use ratatui::text::{Line, Span};
 
 use crate::model::text::{counted, grouped};
 use crate::model::{Metric, Nanos};
 use crate::report::{Figures, SegmentReport};
 use crate::tui::draw::{Canvas, span};
 use crate::tui::scene::{Scene, threshold};
-use crate::tui::theme::{MUTED, PINNED, PLAIN, STALL, STRONG};
+use crate::tui::theme::{MUTED, PINNED, PLAIN, STALL, STRONG, WARN};
 use crate::tui::words::{self, UNKNOWN};
 
 const NAME_WIDTH: u16 = 6;
 const NARROWEST: u16 = 9;
 
-/// Its name, how many launches it takes to know it, and the figure.
+/// A figure's name, how many samples it takes to know it, and how to get it.
 type Row = (&'static str, u64, fn(&Figures) -> Nanos);
 
 const ROWS: [Row; 6] = [
@@ -26,7 +26,7 @@ const ROWS: [Row; 6] = [
     ("max", 1, |figures| figures.max),
 ];
 
-struct Series {
+struct Column {
     title: String,
     figures: Option<(Figures, u64)>,
     style: Style,
@@ -38,38 +38,54 @@ pub fn render(scene: &Scene, segment: &SegmentReport, canvas: &mut Canvas) {
     let mut inside =
         canvas.panel("Percentiles", "", span(format!("of {}", grouped(count)), MUTED).into());
     let room = inside.width().saturating_sub(NAME_WIDTH);
-    let series = series(scene, segment, (room / NARROWEST).into());
-    let width = (room / series.len().max(1) as u16).min(16);
+    let columns = columns(scene, segment, (room / NARROWEST).into());
+    let width = (room / columns.len().max(1) as u16).min(16);
     for (y, (name, ..)) in (1..).zip(ROWS) {
         inside.text(0, y, span(name, MUTED));
     }
-    for (column, series) in (1..).zip(series) {
-        let end = NAME_WIDTH + column * width;
-        inside.right(end, 0, span(&series.title, series.style.patch(STRONG)));
+    for (place, column) in (1..).zip(columns) {
+        let end = NAME_WIDTH + place * width;
+        inside.right(end, 0, span(&column.title, column.style.patch(STRONG)));
         for (y, (_, needs, figure)) in (1..).zip(ROWS) {
-            let cell = match series.figures.map(|(figures, count)| (figure(&figures), count)) {
+            let cell = match column.figures.map(|(figures, count)| (figure(&figures), count)) {
                 None => span(UNKNOWN, MUTED),
                 Some((_, count)) if count < needs => span("too few", MUTED),
-                Some((time, _)) if series.stalls_above.is_some_and(|limit| time > limit) => {
+                Some((time, _)) if column.stalls_above.is_some_and(|limit| time > limit) => {
                     span(time.to_string(), STALL)
                 }
-                Some((time, _)) => span(time.to_string(), series.style),
+                Some((time, _)) => span(time.to_string(), column.style),
             };
             inside.right(end, y, cell);
         }
     }
-    let stalls = &segment.stalls;
-    let Some(threshold) = stalls.counted_over() else { return };
-    let count = span(counted(stalls.count, "stall", "stalls"), STRONG);
-    let line = Line::from(vec![count.clone(), span(format!(" above {threshold}"), MUTED)]);
-    if inside.height() >= 9 {
-        let y = inside.height() - 2 + u16::from(inside.height() == 9);
-        inside.text(0, y, line);
-        inside.text(0, y + 1, span(lost(segment), MUTED));
-    } else {
-        let fits = line.width() <= inside.width().into();
-        canvas.caption(if fits { line } else { count.into() });
+    let spare = inside.height().saturating_sub(ROWS.len() as u16 + 1);
+    let totals = totals(segment, inside.width());
+    let first = inside.height() - spare.min(totals.len() as u16);
+    (first..).zip(totals.clone()).for_each(|(y, line)| inside.text(0, y, line));
+    if let Some(line) = totals.into_iter().next().filter(|_| spare == 0) {
+        canvas.caption(line);
     }
+}
+
+/// The deadline's misses, the stalls and the time lost, in that order of importance.
+fn totals(segment: &SegmentReport, width: u16) -> Vec<Line<'static>> {
+    let line = |count: Span<'static>, rest: String| {
+        let whole = Line::from(vec![count.clone(), span(rest, MUTED)]);
+        if whole.width() <= width.into() { whole } else { count.into() }
+    };
+    let mut lines = Vec::from_iter(segment.deadline.map(|deadline| {
+        let style = if deadline.misses > 0 { WARN.patch(STRONG) } else { STRONG };
+        let misses = span(counted(deadline.misses, "miss", "misses"), style);
+        line(misses, format!(" of {}", deadline.limit))
+    }));
+    if let Some(threshold) = segment.stalls.counted_over() {
+        let count = span(counted(segment.stalls.count, "stall", "stalls"), STRONG);
+        lines.extend([
+            line(count, format!(" above {threshold}")),
+            span(lost(segment), MUTED).into(),
+        ]);
+    }
+    lines
 }
 
 pub fn lost(segment: &SegmentReport) -> String {
@@ -81,27 +97,33 @@ pub fn lost(segment: &SegmentReport) -> String {
 }
 
 /// As many as there is room for: the chosen metric and its baseline before the headlines.
-fn series(scene: &Scene, segment: &SegmentReport, room: usize) -> Vec<Series> {
-    let against = scene.against();
+fn columns(scene: &Scene, segment: &SegmentReport, room: usize) -> Vec<Column> {
+    let against = scene.other_baseline();
     let mut metrics = vec![scene.metric];
     let headlines = [Metric::Total, Metric::Launch].into_iter();
     metrics.extend(headlines.filter(|m| *m != scene.metric && segment.metrics.contains_key(m)));
     metrics.truncate(room.saturating_sub(against.iter().count()).max(1));
     metrics.sort();
-    let mut series = Vec::new();
+    let mut columns = Vec::new();
     for metric in metrics {
-        series.push(Series {
+        columns.push(Column {
             title: metric.to_string(),
             figures: scene.figures(segment, metric),
             style: PLAIN,
             stalls_above: threshold(segment),
         });
-        series.extend(against.filter(|_| metric == scene.metric).map(|baseline| Series {
-            title: "baseline".to_owned(),
-            figures: baseline.segment.metrics.get(&metric).map(|f| (*f, baseline.segment.samples)),
-            style: PINNED,
-            stalls_above: None,
+        columns.extend(against.filter(|_| metric == scene.metric).map(|baseline| {
+            Column {
+                title: "baseline".to_owned(),
+                figures: baseline
+                    .segment
+                    .metrics
+                    .get(&metric)
+                    .map(|it| (*it, baseline.segment.samples_of(metric))),
+                style: PINNED,
+                stalls_above: None,
+            }
         }));
     }
-    series
+    columns
 }

@@ -1,34 +1,40 @@
-//! Where a launch spends its time.
+//! Where a launch or a cycle spends its time.
 
 use ratatui::layout::Rect;
 use ratatui::text::Line;
 use strum::VariantArray;
 
-use super::waterfall::{self, TIME_WIDTH, widest};
+use super::waterfall::{self, TIME_WIDTH};
 use crate::model::{Nanos, Phase};
 use crate::report::SegmentReport;
 use crate::tui::draw::{Canvas, span};
-use crate::tui::scene::{Scene, threshold};
+use crate::tui::scene::{Scene, threshold, widest_metric};
 use crate::tui::theme::{self, MUTED, PLAIN, STALL, STRONG};
 use crate::tui::words;
 
+/// False once it is clear that the source has no phase at all.
+pub fn are_known(segment: &SegmentReport) -> bool {
+    let has = |phase: &Phase| segment.metrics.contains_key(&phase.metric());
+    segment.samples == 0 || Phase::VARIANTS.iter().any(has)
+}
+
 pub fn render(scene: &Scene, segment: &SegmentReport, canvas: &mut Canvas) {
-    // Without room for the worst times too, the frame says which these are.
+    // A narrow panel has only the medians, and says so on its border.
     let wide = canvas.width() >= 38 && canvas.height() >= 9;
     let note = Line::from(span(if wide { "" } else { "p50" }, MUTED));
     let mut inside = canvas.panel("Where time goes", "", note);
     let figures = |phase: Phase| Some(scene.figures(segment, phase.metric())?.0);
     if Phase::VARIANTS.iter().all(|&phase| figures(phase).is_none()) {
-        let empty =
-            if segment.samples == 0 { "No launches yet." } else { "The file has no phases." };
-        return inside.placeholder(empty);
+        return inside.placeholder(&words::none_yet(segment.subject));
     }
     let (width, top) = (inside.width(), u16::from(wide));
     let usual = if wide { width - TIME_WIDTH - 1 } else { width };
     let medians = std::array::from_fn(|index| figures(Phase::VARIANTS[index]).map(|f| f.p50));
     let whole = match segment.span {
         Some(span) => Some(span.figures.p50),
-        None => widest(segment).and_then(|metric| Some(scene.figures(segment, metric)?.0.p50)),
+        None => {
+            widest_metric(segment).and_then(|metric| Some(scene.figures(segment, metric)?.0.p50))
+        }
     };
     waterfall::render(segment, medians, whole, &mut inside.part(Rect::new(0, top, usual, 5)));
     if wide {

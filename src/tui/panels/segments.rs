@@ -4,41 +4,43 @@ use std::sync::Arc;
 
 use ratatui::text::Span;
 
-use super::{hint, periods};
-use crate::model::Knobs;
+use super::parts::with_key;
+use super::periods;
 use crate::model::text::grouped;
+use crate::model::{Knobs, Subject};
 use crate::report::SegmentReport;
-use crate::tui::draw::{Canvas, Column, Table, span};
-use crate::tui::scene::{Scene, device_of, threshold};
-use crate::tui::state::View;
+use crate::tui::draw::{Canvas, Column, span, table};
+use crate::tui::scene::{Scene, threshold};
+use crate::tui::selection::View;
 use crate::tui::theme::{MUTED, PINNED, PLAIN, STALL};
 use crate::tui::words::{self, UNKNOWN};
 
-const COLUMNS: [Column; 10] = [
-    Column::number("#", 3, 0),
-    Column::text("knobs", 18, 0),
-    Column::number("time", 7, 4),
-    Column::number("launches", 11, 5),
-    Column::number("p50", 7, 0),
-    Column::number("p99", 7, 0),
-    Column::number("p99.9", 7, 3),
-    Column::number("max", 7, 0),
-    Column::number("stalls", 7, 1),
-    Column::number("every", 8, 2),
-];
+fn columns(subject: Subject) -> [Column; 10] {
+    [
+        Column::number("#", 3, 0),
+        Column::text(if subject == Subject::Probe { "knobs" } else { "what" }, 18, 0),
+        Column::number("time", 7, 4),
+        Column::number(subject.plural(), 11, 5),
+        Column::number("p50", 7, 0),
+        Column::number("p99", 7, 0),
+        Column::number("p99.9", 7, 3),
+        Column::number("max", 7, 0),
+        Column::number("stalls", 7, 1),
+        Column::number("every", 8, 2),
+    ]
+}
 
 pub fn render(scene: &Scene, canvas: &mut Canvas) {
     let segments = scene.segments();
-    let key = match scene.viewing.view {
-        View::Segments => hint("t", "which time"),
-        _ => hint("6", "compare"),
+    let key = match scene.selection.view {
+        View::Segments => with_key("which time", "t"),
+        _ => with_key("compare", "6"),
     };
     let mut inside = canvas.panel("Segments", &format!("by {}", scene.metric), key);
     let chosen = segments.iter().position(|other| scene.segment.is_some_and(|s| s.id == other.id));
-    let several = scene.devices().len() > 1;
-    let table = Table { columns: &COLUMNS, rows: segments.len(), chosen };
-    table.render(&mut inside, |index| {
-        let device = several.then(|| format!("GPU {}", device_of(&segments[index])));
+    let several = scene.current().len() > 1;
+    table(&mut inside, &columns(scene.subject()), (segments.len(), chosen), |index| {
+        let device = several.then(|| words::series(&segments[index]));
         let name =
             device.into_iter().chain(setting(segments, index)).collect::<Vec<_>>().join(", ");
         row(scene, &segments[index], &name)
@@ -50,7 +52,7 @@ pub fn render(scene: &Scene, canvas: &mut Canvas) {
 fn setting(segments: &[Arc<SegmentReport>], index: usize) -> Vec<String> {
     let segment = &segments[index];
     let Some(knobs) = &segment.knobs else { return words::device(segment).into_iter().collect() };
-    let comparable = |other: &&Arc<SegmentReport>| device_of(other) == device_of(segment);
+    let comparable = |other: &&Arc<SegmentReport>| other.series() == segment.series();
     let (earlier, later) = (segments[..index].iter(), segments[index + 1..].iter());
     let neighbour =
         earlier.rev().chain(later).find(comparable).and_then(|other| other.knobs.as_ref());
@@ -66,14 +68,15 @@ fn row(scene: &Scene, segment: &SegmentReport, name: &str) -> Vec<Span<'static>>
     let setting = format!("{}{name}", if pinned { "• " } else { "" });
     let figures = segment.metrics.get(&scene.metric);
     let figure = |needs: u64, time: Option<_>| match time {
-        Some(_) if segment.samples < needs => span("too few", MUTED),
+        Some(_) if segment.samples_of(scene.metric) < needs => span("too few", MUTED),
         Some(time) if threshold(segment).is_some_and(|limit| time > limit) => {
             span(words::time(Some(time)), STALL)
         }
         time => span(words::time(time), PLAIN),
     };
     let stalls = segment.stalls.threshold.map(|_| grouped(segment.stalls.count));
-    let period = segment.periods.iter().find(|period| !period.harmless).map(periods::every);
+    let period = segment.periods.iter().find(|period| !period.harmless);
+    let period = period.map(|period| periods::every(period, segment.subject));
     vec![
         span(segment.id.0.to_string(), MUTED),
         span(setting, if pinned { PINNED } else { PLAIN }),

@@ -2,13 +2,16 @@
 
 use ratatui::layout::Constraint::Length;
 
-use super::{footer, header, hint};
+use super::parts::hint;
+use super::{footer, header};
 use crate::model::{Failure, SourceKind};
 use crate::tui::draw::{Canvas, Prose, span};
 use crate::tui::keys::DEMO;
 use crate::tui::scene::Scene;
 use crate::tui::theme::{MUTED, PLAIN, STALL, STRONG, WARN};
-use crate::tui::views::SMALLEST;
+
+/// Columns and rows.
+pub const SMALLEST: (u16, u16) = (60, 20);
 
 pub fn starting(scene: &Scene, body: &mut Canvas) {
     body.panel("Starting", "", Default::default()).placeholder(match scene.live.playback {
@@ -35,7 +38,7 @@ pub fn failure(scene: &Scene, failure: &Failure, screen: &mut Canvas) {
     screen.part(room).panel("Cannot measure", "", header::name(scene)).lines(prose.lines);
 }
 
-/// Keys still work here, so a question must still be asked.
+/// Keys still work in a small window, so their questions and notices show here too.
 pub fn too_small(scene: &Scene, screen: &mut Canvas) {
     let mut prose = Prose::new(screen.width());
     if scene.latest.report.source.kind == SourceKind::Simulated {

@@ -5,12 +5,13 @@ use ratatui::layout::{Layout, Rect};
 use ratatui::text::{Line, Span};
 use strum::VariantArray;
 
+use super::parts::with_key;
 use super::percentiles::lost;
-use super::{hint, waterfall};
+use super::waterfall;
 use crate::model::text::{counted, grouped};
 use crate::model::{Nanos, Phase, RunInfo};
 use crate::report::{SegmentReport, Stall};
-use crate::tui::draw::{Canvas, Column, Table, span};
+use crate::tui::draw::{Canvas, Column, span, table};
 use crate::tui::scene::Scene;
 use crate::tui::theme::{self, MUTED, PLAIN, STALL, STRONG};
 use crate::tui::words::{self, UNKNOWN};
@@ -32,22 +33,26 @@ pub fn render(scene: &Scene, segment: &SegmentReport, canvas: &mut Canvas) {
     let log = scene.stall_log();
     let Some(stall) = scene.chosen_stall(&log) else {
         let text = match segment.stalls.counted_over() {
-            Some(threshold) => format!("No launch of this segment has stalled above {threshold}."),
-            None => "Too few launches yet to tell a stall from the usual.".to_owned(),
+            Some(threshold) => format!(
+                "No {} of this segment has stalled above {threshold}.",
+                segment.subject.noun()
+            ),
+            None => {
+                format!("Too few {} yet to tell a stall from the usual.", segment.subject.plural())
+            }
         };
         return canvas.panel("Stall log", "", Line::default()).placeholder(&text);
     };
     let [list, detail] = Layout::vertical([Fill(1), Length(9)]).areas(canvas.whole());
     let source = &scene.live.report.source;
     let order =
-        hint("o", if scene.viewing.longest_first { "longest first" } else { "latest first" });
+        with_key(if scene.selection.longest_first { "longest first" } else { "latest first" }, "o");
     let count = segment.stalls.count;
     let summary = format!("{}, {}", counted(count, "stall", "stalls"), lost(segment));
     let mut list = canvas.part(list);
     let chosen = log.iter().position(|listed| listed.at == stall.at);
     let longest = log.iter().map(|stall| stall.length).max().unwrap_or_default();
-    let table = Table { columns: &COLUMNS, rows: log.len(), chosen };
-    table.render(&mut list.panel("Stall log", &summary, order), |n| {
+    table(&mut list.panel("Stall log", &summary, order), &COLUMNS, (log.len(), chosen), |n| {
         row(source, segment, &log[n], longest)
     });
     if (log.len() as u64) < count {
@@ -64,7 +69,7 @@ fn row(
     longest: Nanos,
 ) -> Vec<Span<'static>> {
     let clock = words::wall_clock(source, stall.at, "%H:%M:%S%.3f");
-    // Only the recent stalls are all there, so only they know the one before.
+    // The list of the longest stalls has gaps, so only a recent stall has a known predecessor.
     let recent = &segment.stalls.recent;
     let before = recent.windows(2).find(|pair| pair[1].at == stall.at).map(|pair| pair[0].at);
     let style = stall.phase.map_or(MUTED, theme::phase);
@@ -98,6 +103,6 @@ fn budget(source: &RunInfo, segment: &SegmentReport, stall: &Stall, canvas: &mut
     for (y, phase) in (2..).zip(Phase::VARIANTS) {
         let usual = segment.metrics.get(&phase.metric()).map(|figures| figures.p50);
         inside.right(end, y, span(words::time(usual), MUTED));
-        inside.text(end + 2, y, span(words::meaning(phase.metric()), MUTED));
+        inside.text(end + 2, y, span(words::meaning(phase.metric(), segment.subject), MUTED));
     }
 }

@@ -1,6 +1,6 @@
-//! The machine, and the probe as it really runs.
+//! The machine, and how it is measured.
 
-use super::page;
+use super::parts::page;
 use crate::model::text::grouped;
 use crate::report::SegmentReport;
 use crate::report::system::{Fact, facts};
@@ -12,7 +12,7 @@ use crate::tui::words;
 pub fn render(scene: &Scene, canvas: &mut Canvas) -> u16 {
     let report = &scene.live.report;
     let machine = report.machine.as_ref().map(|machine| facts(machine, report.system.as_ref()));
-    let mut probe = scene.segment.map(|segment| probe(segment)).unwrap_or_default();
+    let mut probe = scene.segment.map(|segment| measurement(segment)).unwrap_or_default();
     probe.extend(scene.latest.recording.as_ref().map(|file| Fact {
         label: "Recording",
         value: Some(format!("{}, {}", file.path.display(), words::bytes(file.bytes))),
@@ -44,7 +44,7 @@ fn list(facts: &[Fact], width: usize, prose: &mut Prose) {
     }
 }
 
-fn probe(segment: &SegmentReport) -> Vec<Fact> {
+fn measurement(segment: &SegmentReport) -> Vec<Fact> {
     let device = segment.device.as_ref();
     let knobs = segment.knobs.as_ref();
     let clock = segment.clock.map(|fit| {
@@ -67,8 +67,11 @@ fn probe(segment: &SegmentReport) -> Vec<Fact> {
     let results = segment.verified.map(|right| if right { "match" } else { "DIFFER from" });
     let backing_off = "backing off, because launches keep waiting behind another process";
     let cold = segment.cold_start.iter().map(|step| format!("{} {}", step.step, step.first));
-    let launches =
-        format!("{}, and {} dropped", grouped(segment.samples), grouped(segment.dropped));
+    let launches = format!(
+        "{}, and {} dropped",
+        segment.subject.counted(segment.samples),
+        grouped(segment.dropped)
+    );
     let known = [
         ("GPU", words::device(segment), false),
         ("CUDA driver", device.and_then(|device| device.cuda_driver.clone()), false),
@@ -76,7 +79,7 @@ fn probe(segment: &SegmentReport) -> Vec<Fact> {
         ("Work", work, false),
         ("Connections", connections, false),
         ("Rate", segment.backing_off.then(|| backing_off.to_owned()), true),
-        ("Launches", Some(launches), segment.dropped > 0),
+        ("Samples", Some(launches), segment.dropped > 0),
         (
             "Results",
             results.map(|verb| format!("{verb} the CPU's")),

@@ -15,16 +15,20 @@ pub fn lines(scene: &Scene, width: u16) -> Vec<Line<'static>> {
         (Health::Failed(failure), ..) => (4, ("✗", STALL), failure.message.clone()),
         (_, Some(call), _) => {
             let (time, place) = (call.so_far.with_digits(2), call.phase.in_words());
-            (2, ("▲", STALL), format!("A launch has been blocked for {time}, {place}"))
+            (
+                2,
+                ("▲", STALL),
+                format!("A {} has been blocked for {time}, {place}", scene.subject().noun()),
+            )
         }
-        (.., Some(segment)) if scene.viewing.segment.is_some() => {
+        (.., Some(segment)) if scene.selection.segment.is_some() => {
             let verdict = &segment.diagnosis.verdict;
             (2, mark(segment), format!("Segment {} (earlier): {verdict}", segment.id.0))
         }
         (.., Some(segment)) if !segment.diagnosis.verdict.is_empty() => {
             (2, mark(segment), segment.diagnosis.verdict.clone())
         }
-        _ => (1, ("○", MUTED), "Waiting for the first launches".to_owned()),
+        _ => (1, ("○", MUTED), format!("Waiting for the first {}", scene.subject().plural())),
     };
     let mut prose = Prose::new(width - 1);
     prose.labelled(span(format!("{mark} "), style), &text, STRONG);

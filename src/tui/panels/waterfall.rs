@@ -8,6 +8,7 @@ use strum::VariantArray;
 use crate::model::{Metric, Nanos, Phase};
 use crate::report::SegmentReport;
 use crate::tui::draw::{Canvas, span};
+use crate::tui::scene::widest_metric;
 use crate::tui::theme::{self, FRAME, MUTED, PLAIN};
 use crate::tui::words;
 
@@ -16,21 +17,13 @@ pub const TIME_WIDTH: u16 = 8;
 
 type Times = [Option<Nanos>; 5];
 
-/// The metric that covers the most phases.
-pub fn widest(segment: &SegmentReport) -> Option<Metric> {
-    segment.metrics.keys().copied().max_by_key(|metric| {
-        let (from, to) = metric.bounds();
-        to as usize - from as usize
-    })
-}
-
-/// A row for each phase: its name, its stretch of the launch, and its time. Phases that the source
-/// cannot tell apart share a shaded stretch: what the others leave of `whole`.
+/// A row for each phase: its name, its bar, and its time. Phases that the source
+/// cannot tell apart share a shaded bar for the time that the others leave of `whole`.
 pub fn render(segment: &SegmentReport, times: Times, whole: Option<Nanos>, canvas: &mut Canvas) {
     let known: Nanos = times.iter().flatten().copied().sum();
     let unknown = unknown_runs(segment, times);
     let rest = whole.filter(|&whole| whole > known && !unknown.is_empty()).map(|all| all - known);
-    // Of two such stretches, neither one's length is known.
+    // With two separate runs of unknown phases, the time cannot be divided between them.
     let shared = unknown.first().filter(|_| unknown.len() == 1).zip(rest);
     let scale = (known + rest.unwrap_or_default()).as_f64().max(1.0);
     let track = canvas.width().saturating_sub(NAME_WIDTH + TIME_WIDTH);
@@ -61,10 +54,12 @@ pub fn render(segment: &SegmentReport, times: Times, whole: Option<Nanos>, canva
     }
 }
 
-/// The stretches of phases that lie between the source's first and last instants, but have no time.
+/// The runs of phases that lie between the source's first and last instants, but have no time.
 fn unknown_runs(segment: &SegmentReport, times: Times) -> Vec<Range<usize>> {
     let span = segment.span.map(|span| (span.from, span.to));
-    let Some((from, to)) = span.or(widest(segment).map(Metric::bounds)) else { return Vec::new() };
+    let Some((from, to)) = span.or(widest_metric(segment).map(Metric::bounds)) else {
+        return Vec::new();
+    };
     let mut runs: Vec<Range<usize>> = Vec::new();
     for phase in (from as usize..to as usize).filter(|&phase| times[phase].is_none()) {
         match runs.last_mut() {

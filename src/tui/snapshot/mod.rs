@@ -1,5 +1,6 @@
 //! The screen as files: plain text, and a coloured picture.
 
+mod cells;
 mod shapes;
 mod svg;
 
@@ -7,10 +8,10 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
-use ratatui::buffer::{Buffer, Cell};
-use unicode_width::UnicodeWidthStr;
+use ratatui::buffer::Buffer;
 
-use super::Look;
+use self::cells::rows;
+use super::look::Look;
 
 pub struct Snapshot {
     pub text: String,
@@ -18,7 +19,7 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
-    /// The picture has its colours whatever the terminal has.
+    /// The picture is in full colour even when the terminal is not.
     pub fn of(mut frame: Buffer, look: Look) -> Self {
         look.fit_characters(&mut frame);
         let text = rows(&frame).map(|row| {
@@ -51,19 +52,4 @@ impl Snapshot {
 fn write_new(path: &Path, contents: &str) -> io::Result<()> {
     let written = File::create_new(path)?.write_all(contents.as_bytes());
     written.inspect_err(|_| drop(fs::remove_file(path)))
-}
-
-/// Each row's cells with their columns, less those that a wide character covers.
-fn rows(frame: &Buffer) -> impl Iterator<Item = Vec<(usize, &Cell)>> {
-    frame.content.chunks(usize::from(frame.area.width).max(1)).map(|row| {
-        let mut free_from = 0;
-        let visible = row.iter().enumerate().filter(|&(x, cell)| {
-            let visible = x >= free_from;
-            if visible {
-                free_from = x + cell.symbol().width();
-            }
-            visible
-        });
-        visible.collect()
-    })
 }

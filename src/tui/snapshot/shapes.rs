@@ -44,6 +44,7 @@ pub fn of(symbol: &str) -> Option<Shape> {
         '✗' => line("m1 5l7 9m0-9l-7 9"),
         '─' => line("m0 9.5h9"),
         '│' => line("m4.5 0v18"),
+        '╌' => line("m1 9.5h3m2 0h3"),
         '╎' => line("m4.5 2v5m0 4v5"),
         '┤' => line("m4.5 0v18m0-8.5h-4.5"),
         '┬' => line("m0 9.5h9m-4.5 0v5"),

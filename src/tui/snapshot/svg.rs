@@ -8,7 +8,7 @@ use ratatui::buffer::{Buffer, Cell};
 use ratatui::style::Modifier;
 use unicode_width::UnicodeWidthStr;
 
-use super::rows;
+use super::cells::rows;
 use super::shapes::{self, HEIGHT, Paint, WIDTH};
 use crate::tui::theme::Hue;
 
@@ -73,7 +73,7 @@ impl Scheme {
     }
 }
 
-/// Anything else may come from a fallback font of another width, and stands alone.
+/// Whether a symbol can be part of a word. Any other may come from a font of another width.
 fn joins(symbol: &str) -> bool {
     symbol.chars().all(|character| character.is_ascii_graphic() || character == 'µ')
 }

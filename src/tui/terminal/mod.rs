@@ -1,7 +1,8 @@
 //! The real terminal. Nothing here waits for it without a limit: an SSH link can stall or drop.
 
-mod listener;
-mod painter;
+mod input;
+pub(super) mod painter;
+mod reader;
 mod writer;
 
 use std::io::{self, Write};
@@ -10,7 +11,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use crossbeam_channel::Receiver;
-use crossterm::event::{DisableBracketedPaste, EnableBracketedPaste, KeyEvent};
+use crossterm::event::{DisableBracketedPaste, EnableBracketedPaste};
 use crossterm::style::ResetColor;
 use crossterm::terminal::{
     self, DisableLineWrap, EnableLineWrap, EnterAlternateScreen, LeaveAlternateScreen,
@@ -19,26 +20,18 @@ use crossterm::{cursor, queue};
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 
-use self::listener::Listener;
+pub use self::input::Input;
+use self::reader::KeyReader;
 use self::writer::Writer;
-use super::Look;
+use super::look::Look;
 
-/// How long a terminal gets to take what restores it, when we are on our way out regardless.
-const GRACE: Duration = Duration::from_secs(1);
-/// Beyond this, a window's size is more likely a mistake than a wish for that much memory.
+/// How long we wait, when leaving, for a stalled terminal to accept the codes that restore it.
+const WRITE_TIMEOUT: Duration = Duration::from_secs(1);
+/// Some terminals report an absurd size, and each cell costs memory.
 const LARGEST: (u16, u16) = (400, 200);
 
-/// For the panic hook, which cannot reach the `Terminal`.
+/// Whether the terminal is in raw mode. Static, since the panic hook cannot reach the `Terminal`.
 static TAKEN_OVER: AtomicBool = AtomicBool::new(false);
-
-pub enum Input {
-    Key(KeyEvent),
-    Resized,
-    /// The terminal has taken all that was written.
-    Drained,
-    /// The terminal is gone.
-    Closed,
-}
 
 pub struct Terminal {
     look: Look,
@@ -46,7 +39,7 @@ pub struct Terminal {
     sender: crossbeam_channel::Sender<Input>,
     inputs: Receiver<Input>,
     /// Present while the terminal is ours.
-    listener: Option<Listener>,
+    reader: Option<KeyReader>,
     shown: Buffer,
 }
 
@@ -57,7 +50,7 @@ impl Terminal {
         let (sender, inputs) = crossbeam_channel::unbounded();
         let writer = Writer::start(sender.clone())?;
         let shown = Buffer::default();
-        let mut terminal = Self { look, writer, sender, inputs, listener: None, shown };
+        let mut terminal = Self { look, writer, sender, inputs, reader: None, shown };
         terminal.enter()?;
         Ok(terminal)
     }
@@ -65,7 +58,7 @@ impl Terminal {
     pub fn enter(&mut self) -> io::Result<()> {
         terminal::enable_raw_mode()?;
         TAKEN_OVER.store(true, Ordering::SeqCst);
-        self.listener = Some(Listener::start(self.sender.clone()));
+        self.reader = Some(KeyReader::start(self.sender.clone()));
         let mut bytes = Vec::new();
         // Pasted text arrives as one event, which is ignored: its letters must not turn knobs.
         queue!(bytes, EnterAlternateScreen, cursor::Hide, DisableLineWrap, EnableBracketedPaste)?;
@@ -76,19 +69,19 @@ impl Terminal {
 
     /// Gives the terminal back as it was.
     pub fn leave(&mut self) {
-        if self.listener.take().is_some() && TAKEN_OVER.swap(false, Ordering::SeqCst) {
-            self.writer.send(farewell());
-            self.writer.wait(GRACE);
+        if self.reader.take().is_some() && TAKEN_OVER.swap(false, Ordering::SeqCst) {
+            self.writer.send(restoring_codes());
+            self.writer.wait(WRITE_TIMEOUT);
             // If this fails, there is no terminal left to restore.
             let _ = terminal::disable_raw_mode();
         }
     }
 
-    /// Writes plain text, after `leave`. Says whether the terminal has taken everything, which
-    /// it may take its time over until `give_up`.
+    /// Writes plain text, after `leave`, and waits until it is written or `give_up` says so.
+    /// Says whether it was written.
     pub fn print(&mut self, text: &str, give_up: impl Fn() -> bool) -> bool {
         self.writer.send(self.look.fit_text(text).into_bytes());
-        while !self.writer.wait(GRACE / 4) {
+        while !self.writer.wait(WRITE_TIMEOUT / 4) {
             if give_up() {
                 return false;
             }
@@ -141,7 +134,7 @@ impl Drop for Terminal {
     }
 }
 
-fn farewell() -> Vec<u8> {
+fn restoring_codes() -> Vec<u8> {
     let mut bytes = Vec::new();
     // Writing to memory cannot fail.
     let _ = queue!(bytes, ResetColor, DisableBracketedPaste, EnableLineWrap);
@@ -149,13 +142,13 @@ fn farewell() -> Vec<u8> {
     bytes
 }
 
-/// Otherwise the panic's message would vanish with the alternate screen.
+/// Leaves the alternate screen before a panic prints its message, which would vanish with it.
 fn restore_on_panic() {
     let report = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
         if TAKEN_OVER.swap(false, Ordering::SeqCst) {
             let _ = terminal::disable_raw_mode();
-            let _ = io::stdout().write_all(&farewell()).and_then(|()| io::stdout().flush());
+            let _ = io::stdout().write_all(&restoring_codes()).and_then(|()| io::stdout().flush());
         }
         report(panic);
     }));

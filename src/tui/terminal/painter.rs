@@ -1,7 +1,7 @@
 //! The escape sequences that turn one frame into the next.
 //!
-//! ratatui's own backend writes even the 16 basic colours as 256-colour codes, and takes about
-//! twice the bytes, which matter on a robot's radio link.
+//! ratatui's own backend writes even the 16 basic colours as 256-colour codes, and sends a third
+//! more bytes, which matter on a robot's radio link. A test in `tui/tests/frames.rs` measures that.
 
 use std::fmt::Write;
 

@@ -11,7 +11,7 @@ const INSIDE: &str = "GPULAT_TEST_INSIDE_A_TERMINAL";
 fn a_panic_in_any_thread_restores_the_terminal_before_it_speaks() {
     if std::env::var_os(INSIDE).is_some() {
         let terminal = Terminal::open(Look::from_environment()).unwrap();
-        while !terminal.writer.wait(GRACE) {}
+        while !terminal.writer.wait(WRITE_TIMEOUT) {}
         let _ = std::thread::spawn(|| panic!("on purpose")).join();
         // Without unwinding, so that only the hook can have restored anything.
         std::process::exit(if terminal.is_ours() { 1 } else { 42 });

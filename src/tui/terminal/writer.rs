@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use crossbeam_channel::Sender;
 use rustix::event::{PollFd, PollFlags, poll};
 
-use super::Input;
+use super::input::Input;
 
 pub struct Writer {
     chunks: Sender<Vec<u8>>,

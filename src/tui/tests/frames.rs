@@ -1,11 +1,11 @@
 use std::sync::Arc;
 
+use ratatui::backend::{Backend, CrosstermBackend};
 use ratatui::style::Color;
 
 use super::sample::{changed, live, live_with};
 use super::*;
-use crate::model::{Failure, Knobs, Memory, Metric, Moment, Nanos, Phase, SegmentId};
-use crate::report::charts::Bin;
+use crate::model::{Failure, Knobs, Memory, Metric, Moment, Nanos, Phase, SegmentId, Subject};
 use crate::report::{Blocked, Health, Recording, SegmentReport};
 
 const EVERY_VIEW: [&str; 8] = ["1", "2", "3", "4", "5", "6", "7", "?"];
@@ -64,8 +64,9 @@ fn one_stall_among_ten_million_launches_stays_visible() {
     let charts = Arc::make_mut(data.charts.segments.get_mut(&SegmentId(0)).unwrap());
     let whole = &mut charts.get_mut(&Metric::Total).unwrap().whole;
     *whole = Default::default();
-    whole.add(Bin::of(Nanos::micros(16)), 10_000_000);
-    whole.add(Bin::of(Nanos::millis(1)), 1);
+    whole.add(Nanos::micros(16));
+    (0..24).for_each(|_| whole.merge(&whole.clone()));
+    whole.add(Nanos::millis(1));
     let screen = text(&mut open(data), 80, 24);
     let rows = screen.lines().skip_while(|row| !row.contains("Histogram"));
     let lowest = rows.take_while(|row| !row.contains("100 µs")).last().unwrap();
@@ -117,10 +118,11 @@ fn trouble_shows_in_words() {
 fn what_a_file_lacks_is_not_shown_as_zero() {
     let data = changed(live(), |segment| {
         (segment.knobs, segment.device, segment.clock, segment.verified) = (None, None, None, None);
+        segment.subject = Subject::Log;
         segment.metrics.retain(|&metric, _| metric == Metric::Launch);
     });
-    let screen = shows(&mut open(data), &["Histogram of launch", "The file has no phases"]);
-    for absent in ["memory", "dropped", "clock", "verified", " 0 ns"] {
+    let screen = shows(&mut open(data), &["Histogram of launch"]);
+    for absent in ["Where time goes", "memory", "dropped", "clock", "verified", " 0 ns"] {
         assert!(!screen.contains(absent), "{absent} in\n{screen}");
     }
 }
@@ -145,7 +147,7 @@ fn time_that_a_file_cannot_place_is_not_drawn_as_the_one_phase_that_it_has() {
 #[test]
 fn the_timeline_moves_on_without_launches_but_stands_still_during_a_halt() {
     let later = Live { now: Moment::START + Nanos::secs(60), ..live() };
-    let empty = "No launches in this stretch";
+    let empty = "No launches in this span";
     shows(&mut open(later.clone()), &[empty]);
     assert!(
         !shows(&mut open(Live { health: Health::Halted, ..later }), &["halt │"]).contains(empty)
@@ -171,4 +173,33 @@ fn a_bad_verdict_gets_no_tick_even_without_stalls() {
         });
         shows(&mut open(live), &[marked]);
     }
+}
+
+#[test]
+fn a_percentile_counts_the_samples_of_its_metric_in_the_baseline_and_the_table_too() {
+    let mut data = two_segments();
+    Arc::make_mut(&mut data.report.segments[0]).metric_samples.insert(Metric::Total, 50);
+    let mut dashboard = open(data);
+    press(&mut dashboard, "6↑b↓");
+    let screen = shows(&mut dashboard, &[]);
+    let row = |name| screen.lines().find(|row| row.contains(name)).unwrap();
+    assert!(row("│ p99 ").contains("too few"), "{screen}");
+    assert_eq!(row("• memory device").matches("too few").count(), 2, "{screen}");
+}
+
+/// The reason for having a painter of our own. `--nocapture` prints the figures.
+#[test]
+fn the_painter_sends_fewer_bytes_than_ratatuis_backend() {
+    let mut dashboard = open(two_segments());
+    let mut shown = Buffer::empty(Rect::new(0, 0, 120, 40));
+    let (mut ours, mut theirs) = (0, Vec::new());
+    for keys in ["1", "t", "t", "+", "2", "+", "-", "3", "4", "↓", "5", "6", "7"] {
+        press(&mut dashboard, keys);
+        let next = frame(&mut dashboard, 120, 40);
+        ours += paint(&shown, &next).len();
+        CrosstermBackend::new(&mut theirs).draw(shown.diff_iter(&next)).unwrap();
+        shown = next;
+    }
+    println!("{ours} bytes against {}", theirs.len());
+    assert!(ours * 10 < theirs.len() * 8, "{ours} against {}", theirs.len());
 }

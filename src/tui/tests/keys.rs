@@ -149,5 +149,5 @@ fn a_replay_selects_the_stall_that_it_jumped_to() {
     data.playback = Some(Playback { name, end, speed: 1.0, paused: true, focus: Some(focus) });
     let mut dashboard = open(data);
     press(&mut dashboard, "4↓");
-    assert_eq!(dashboard.viewing.stall, Some(earlier));
+    assert_eq!(dashboard.selection.stall, Some(earlier));
 }

@@ -1,15 +1,19 @@
 //! The dashboard as a whole: keys in, frames out.
 
+mod charts;
 mod frames;
 mod keys;
 mod sample;
 mod saving;
 
+use std::num::NonZero;
+
 use crossterm::event::KeyCode;
-use ratatui::backend::TestBackend;
 use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
 
 use super::look::Colours;
+use super::terminal::painter::paint;
 use super::{Action, Dashboard, Look, Snapshot};
 use crate::report::Live;
 
@@ -32,13 +36,17 @@ fn press(dashboard: &mut Dashboard, keys: &str) -> Option<Action> {
 }
 
 fn frame(dashboard: &mut Dashboard, width: u16, height: u16) -> Buffer {
-    let mut terminal = ratatui::Terminal::new(TestBackend::new(width, height)).unwrap();
-    terminal.draw(|frame| dashboard.render(frame.buffer_mut())).unwrap();
-    terminal.backend().buffer().clone()
+    let mut frame = Buffer::empty(Rect::new(0, 0, width, height));
+    dashboard.render(&mut frame);
+    frame
 }
 
+/// What a terminal shows once it has taken the frame's escape sequences.
 fn text(dashboard: &mut Dashboard, width: u16, height: u16) -> String {
-    Snapshot::of(frame(dashboard, width, height), RICH).text
+    let [rows, columns] = [height, width].map(|cells| NonZero::new(cells).unwrap());
+    let mut terminal = vt100::Parser::new(rows, columns, 0);
+    terminal.process(paint(&Buffer::default(), &frame(dashboard, width, height)).as_bytes());
+    terminal.screen().rows(0, width).map(|row| format!("{}\n", row.trim_end())).collect()
 }
 
 /// The frame at 120x40, which must have all of these.

@@ -75,7 +75,7 @@ fn launch(at: Moment, stalled: bool) -> Sample {
 
 fn chart(segment: &SegmentReport, charter: &mut Charter) {
     let (id, device) = (segment.id, segment.device.clone());
-    let start = SegmentStart { id, device, ..SegmentStart::default() };
+    let start = SegmentStart { id, device, subject: segment.subject, ..SegmentStart::default() };
     charter.ingest(&Event::SegmentStart(Box::new(start)));
     let samples = (0..LAUNCHES).map(|n| launch(segment.start + LENGTH / LAUNCHES * n, n % 20 == 0));
     charter.ingest(&Event::Samples { segment: id, samples: samples.collect() });
@@ -151,6 +151,7 @@ fn segment(id: u32, device: u32, knobs: Knobs) -> SegmentReport {
         start,
         duration: LENGTH,
         device: Some(Device { index: device, name: Some("Test GPU".into()), ..Device::default() }),
+        subject: Subject::Probe,
         knobs: Some(knobs),
         verified: Some(true),
         clock: Some(clock),

@@ -1,43 +1,42 @@
 //! The keys that only change what is looked at.
 
-use std::collections::BTreeSet;
-
 use strum::VariantArray;
 
-use super::{Baseline, Extent, View, Viewing};
 use crate::model::Direction;
 use crate::report::charts::COLUMN_WIDTHS;
 use crate::tui::keys::Intent;
-use crate::tui::scene::{Scene, device_of};
+use crate::tui::scene::Scene;
+use crate::tui::selection::{Baseline, Selection, View};
+use crate::tui::views::Drawn;
 
-pub fn after(intent: Intent, scene: &Scene, extent: Extent) -> Viewing {
-    let mut next = scene.viewing.clone();
+pub fn apply(intent: Intent, scene: &Scene, drawn: Drawn) -> Selection {
+    let mut next = scene.selection.clone();
     match intent {
         Intent::Help => (next.help, next.scroll) = (!next.help, 0),
         Intent::Back if next.help => (next.help, next.scroll) = (false, 0),
         Intent::Back => next.follow_latest(),
         Intent::Show(view) => show(&mut next, view),
         Intent::StepView(direction) => {
-            let view = around(View::VARIANTS, next.view, direction).unwrap_or_default();
+            let view = cycled(View::VARIANTS, next.view, direction).unwrap_or_default();
             show(&mut next, view);
         }
         Intent::StepMetric(direction) => {
-            next.metric = around(&scene.metrics(), scene.metric, direction);
+            next.metric = cycled(&scene.metrics(), scene.metric, direction);
         }
         Intent::ToggleWindow => next.recent = !next.recent,
         Intent::ToggleOrder => (next.longest_first, next.stall) = (!next.longest_first, None),
         Intent::Zoom(direction) => {
             let step = if direction == Direction::Forward { -1 } else { 1 };
-            let level = next.zoom.or(extent.zoom);
+            let level = next.zoom.or(drawn.zoom);
             next.zoom = level.map(|level| moved(level, step, COLUMN_WIDTHS.len()));
         }
         Intent::AutoZoom => next.zoom = None,
-        Intent::Move(rows) => move_by(rows, &mut next, scene, extent),
+        Intent::Move(rows) => move_by(rows, &mut next, scene, drawn),
         Intent::Pin => next.baseline = pinned(scene),
-        Intent::NextDevice => {
-            let devices: BTreeSet<_> = scene.segments().iter().map(|s| device_of(s)).collect();
-            let now = scene.segment.map_or(0, |segment| device_of(segment));
-            next.device = around(&Vec::from_iter(devices), now, Direction::Forward);
+        Intent::NextSeries => {
+            let all: Vec<_> = scene.current().iter().map(|segment| segment.series()).collect();
+            let shown = scene.segment.map(|segment| segment.series());
+            next.series = shown.and_then(|shown| cycled(&all, shown, Direction::Forward));
             next.follow_latest();
         }
         _ => {}
@@ -45,11 +44,11 @@ pub fn after(intent: Intent, scene: &Scene, extent: Extent) -> Viewing {
     next
 }
 
-fn show(viewing: &mut Viewing, view: View) {
-    (viewing.view, viewing.help, viewing.scroll) = (view, false, 0);
+fn show(selection: &mut Selection, view: View) {
+    (selection.view, selection.help, selection.scroll) = (view, false, 0);
 }
 
-fn move_by(rows: i32, next: &mut Viewing, scene: &Scene, extent: Extent) {
+fn move_by(rows: i32, next: &mut Selection, scene: &Scene, drawn: Drawn) {
     match (next.help, next.view, scene.segment) {
         (false, View::Stalls, _) => {
             let log = scene.stall_log();
@@ -64,19 +63,19 @@ fn move_by(rows: i32, next: &mut Viewing, scene: &Scene, extent: Extent) {
             let all = scene.segments();
             let now = all.iter().position(|other| other.id == segment.id).unwrap_or(0);
             let chosen = &all[moved(now, rows, all.len())];
-            let latest = all.iter().rfind(|other| device_of(other) == device_of(chosen));
+            let latest = all.iter().rfind(|other| other.series() == chosen.series());
             next.follow_latest();
-            next.device = Some(device_of(chosen));
+            next.series = Some(chosen.series());
             next.segment = latest.filter(|latest| latest.id != chosen.id).map(|_| chosen.id);
         }
         _ => {
-            let now = next.scroll.min(extent.most_scroll).into();
-            next.scroll = moved(now, rows, usize::from(extent.most_scroll) + 1) as u16;
+            let now = next.scroll.min(drawn.most_scroll).into();
+            next.scroll = moved(now, rows, usize::from(drawn.most_scroll) + 1) as u16;
         }
     }
 }
 
-/// Pinning the pinned segment lets go of it.
+/// The segment on show, or none if that is the baseline already.
 fn pinned(scene: &Scene) -> Option<Baseline> {
     let segment = scene.segment?;
     let already = scene.baseline.as_ref().is_some_and(|baseline| baseline.is(segment));
@@ -88,7 +87,7 @@ fn moved(place: usize, by: i32, length: usize) -> usize {
     place.saturating_add_signed(by as isize).min(length.saturating_sub(1))
 }
 
-fn around<T: Copy + PartialEq>(all: &[T], now: T, direction: Direction) -> Option<T> {
+fn cycled<T: Copy + PartialEq>(all: &[T], now: T, direction: Direction) -> Option<T> {
     let place = all.iter().position(|&item| item == now)?;
     let step = if direction == Direction::Forward { 1 } else { all.len() - 1 };
     Some(all[(place + step) % all.len()])

@@ -1,87 +1,59 @@
 //! What the dashboard remembers between frames, and what each key does to it.
 
-mod choosing;
-mod turning;
-mod viewing;
+mod knobs;
+mod navigation;
 
 use std::time::{Duration, Instant};
 
 use crossterm::event::{KeyCode, KeyEvent};
 use ratatui::buffer::Buffer;
 
-pub use self::turning::Question;
-use self::turning::{Turn, Turning};
-pub use self::viewing::{Baseline, Extent, View, Viewing};
+use self::knobs::{KnobStepper, Turn};
+use super::action::{Action, PlaybackControl};
 use super::keys::{self, Intent};
-use super::scene::Scene;
-use super::views;
+use super::scene::{Prompts, Scene};
+use super::selection::{Baseline, Selection};
+use super::views::{self, Drawn};
 use crate::model::{Direction, Knob, Knobs};
 use crate::report::{Health, Live};
 
 /// Long enough to read a path.
 const NOTICE_STAYS: Duration = Duration::from_secs(12);
 
-/// What a key asks of the world outside the dashboard.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Action {
-    Measure(Box<Knobs>),
-    Halt(bool),
-    SaveLastMinute,
-    Play(Transport),
-    Snapshot,
-    Redraw,
-    Suspend,
-    StartDemo,
-    Quit,
-}
-
-/// The controls of a replay.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Transport {
-    Pause,
-    Slower,
-    Faster,
-    /// By this many seconds.
-    Skip(i64),
-    Start,
-    End,
-    NextStall,
-    PreviousStall,
-}
-
 pub struct Dashboard {
-    pub(super) latest: Live,
-    pub(super) frozen: Option<Live>,
-    pub(super) viewing: Viewing,
-    pub(super) question: Option<Question>,
-    pub(super) notice: Option<(Instant, String)>,
-    pub(super) halt_wanted: bool,
-    turning: Turning,
-    extent: Extent,
+    latest: Live,
+    frozen: Option<Live>,
+    pub(super) selection: Selection,
+    prompts: Prompts,
+    notice_since: Instant,
+    stepper: KnobStepper,
+    drawn: Drawn,
 }
 
 impl Dashboard {
     pub fn new(live: Live, baseline: Option<Baseline>) -> Self {
         Self {
-            notice: live.notice.clone().map(|(_, text)| (Instant::now(), text)),
+            prompts: Prompts {
+                notice: live.notice.clone().map(|(_, text)| text),
+                ..Prompts::default()
+            },
+            notice_since: Instant::now(),
             latest: live,
             frozen: None,
-            viewing: Viewing { baseline, ..Viewing::default() },
-            question: None,
-            halt_wanted: false,
-            turning: Turning::default(),
-            extent: Extent::default(),
+            selection: Selection { baseline, ..Selection::default() },
+            stepper: KnobStepper::default(),
+            drawn: Drawn::default(),
         }
     }
 
     /// Says whether there is news that should not wait for the next frame.
     pub fn update(&mut self, live: Live) -> bool {
         let before = std::mem::replace(&mut self.latest, live);
-        self.notice.take_if(|(since, _)| since.elapsed() > NOTICE_STAYS);
+        self.prompts.notice.take_if(|_| self.notice_since.elapsed() > NOTICE_STAYS);
         let notice = self.latest.notice.clone().filter(|_| self.latest.notice != before.notice);
         let news = |live: &Live| {
             let trouble = live.recording.as_ref().map(|recording| recording.trouble.is_some());
-            // A replay that stands still changes only when a key has asked it to.
+            // A paused replay moves only on a key, so the user is waiting to see it.
             let replay = live.playback.as_ref().map(|at| (at.speed, at.paused.then_some(live.now)));
             (live.health.clone(), live.pending.is_some(), trouble, replay)
         };
@@ -97,22 +69,22 @@ impl Dashboard {
     }
 
     pub fn tell(&mut self, text: String) {
-        self.notice = Some((Instant::now(), text));
+        (self.prompts.notice, self.notice_since) = (Some(text), Instant::now());
     }
 
     /// Whether the user has halted the GPU work.
     pub fn halted(&self) -> bool {
-        self.halt_wanted
+        self.prompts.halt_wanted
     }
 
     pub fn render(&mut self, buffer: &mut Buffer) {
-        self.extent = views::render(&Scene::new(self), buffer);
+        self.drawn = views::render(&self.scene(), buffer);
     }
 
     pub fn press(&mut self, key: KeyEvent) -> Option<Action> {
         let intent = keys::intent(key, self.latest.playback.is_some());
-        self.notice = None;
-        if Scene::new(self).failed_to_start().is_some() {
+        self.prompts.notice = None;
+        if self.scene().failed_to_start().is_some() {
             return match intent {
                 _ if key == KeyCode::Char(keys::DEMO).into() => Some(Action::StartDemo),
                 Some(intent @ (Intent::Quit | Intent::Suspend | Intent::Snapshot)) => {
@@ -121,7 +93,7 @@ impl Dashboard {
                 _ => None,
             };
         }
-        match (self.question.take(), intent) {
+        match (self.prompts.question.take(), intent) {
             (Some(question), _) if key == KeyCode::Char(keys::YES).into() => {
                 Some(self.measure(question.knobs))
             }
@@ -130,11 +102,15 @@ impl Dashboard {
                 self.follow(intent?)
             }
             (Some(_), _) => {
-                self.turning.forget();
+                self.stepper.forget();
                 self.follow(intent.filter(|&intent| intent != Intent::Back)?)
             }
             (None, _) => self.follow(intent?),
         }
+    }
+
+    fn scene(&self) -> Scene<'_> {
+        Scene::new(&self.latest, self.frozen.as_ref(), &self.selection, &self.prompts)
     }
 
     fn follow(&mut self, intent: Intent) -> Option<Action> {
@@ -143,40 +119,41 @@ impl Dashboard {
             Intent::Turn(..) | Intent::Halt if failed => {}
             Intent::Turn(knob, direction) => return self.turn(knob, direction),
             Intent::Halt => {
-                self.halt_wanted = !self.halt_wanted;
-                return Some(Action::Halt(self.halt_wanted));
+                self.prompts.halt_wanted = !self.prompts.halt_wanted;
+                return Some(Action::Halt(self.prompts.halt_wanted));
             }
             Intent::Freeze => self.frozen = self.frozen.is_none().then(|| self.latest.clone()),
             Intent::SaveLastMinute => {
                 self.tell("Saving the last minute…".to_owned());
                 return Some(Action::SaveLastMinute);
             }
-            Intent::Play(transport) => {
-                if !matches!(transport, Transport::Pause | Transport::Slower | Transport::Faster) {
-                    self.viewing.follow_latest();
+            Intent::Play(control) => {
+                use PlaybackControl::{Faster, Pause, Slower};
+                if !matches!(control, Pause | Slower | Faster) {
+                    self.selection.follow_latest();
                 }
-                return Some(Action::Play(transport));
+                return Some(Action::Play(control));
             }
             Intent::Snapshot => return Some(Action::Snapshot),
             Intent::Redraw => return Some(Action::Redraw),
             Intent::Suspend => return Some(Action::Suspend),
             Intent::Quit => return Some(Action::Quit),
-            _ => self.viewing = choosing::after(intent, &Scene::new(self), self.extent),
+            _ => self.selection = navigation::apply(intent, &self.scene(), self.drawn),
         }
         None
     }
 
     fn turn(&mut self, knob: Knob, direction: Direction) -> Option<Action> {
-        match self.turning.turn(knob, direction, &self.latest)? {
+        match self.stepper.turn(knob, direction, &self.latest)? {
             Turn::Go(knobs) => return Some(self.measure(knobs)),
-            Turn::Ask(question) => self.question = Some(question),
+            Turn::Ask(question) => self.prompts.question = Some(question),
         }
         None
     }
 
     fn measure(&mut self, knobs: Knobs) -> Action {
         self.latest.pending = Some(knobs.clone());
-        self.viewing.follow_latest();
+        self.selection.follow_latest();
         Action::Measure(Box::new(knobs))
     }
 }

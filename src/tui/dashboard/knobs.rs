@@ -2,14 +2,15 @@
 
 use crate::model::{Direction, Knob, Knobs, Load, Rate};
 use crate::report::Live;
+use crate::tui::scene::Question;
 
-/// From here on, a round keeps the GPU busy enough for a neighbour to notice.
+/// With this many streams or graph nodes, a round keeps the GPU busy enough for a neighbour to notice.
 const MANY_STREAMS: u16 = 8;
 const BIG_GRAPH: u32 = 100;
 
 #[derive(Default)]
-pub struct Turning {
-    /// The latest step, whatever became of it.
+pub struct KnobStepper {
+    /// The latest step that was asked for, even if it was refused or declined.
     last: Option<(Knob, Knobs)>,
 }
 
@@ -18,26 +19,18 @@ pub enum Turn {
     Ask(Question),
 }
 
-/// Whether to add heavy load beside somebody else's work.
-pub struct Question {
-    pub knob: Knob,
-    pub knobs: Knobs,
-    /// Who else computes on the GPU.
-    pub neighbour: String,
-}
-
-impl Turning {
+impl KnobStepper {
     pub fn turn(&mut self, knob: Knob, direction: Direction, live: &Live) -> Option<Turn> {
         let in_effect = live.report.segments.last().and_then(|segment| segment.knobs.as_ref());
         let now = live.pending.as_ref().or(in_effect)?;
-        // Stepping on from the last step, not from what came of it, gets past a refused value.
+        // Stepping on from the value last asked for, not the one in effect, gets past a refusal.
         let last = self.last.take().filter(|(last, _)| *last == knob).map(|(_, knobs)| knobs);
         let mut next = knob.step(last.as_ref().unwrap_or(now), direction);
         if knob.value(&next) == knob.value(now) {
             next = knob.step(&next, direction);
         }
         self.last = Some((knob, next.clone()));
-        // An earlier change that was still pending then may have been refused since.
+        // Only this knob is taken over: a change to another one may have been refused since.
         let knobs = with_knob(knob, &next, now.clone());
         Some(match neighbour(live).filter(|_| adds_heavy_load(now, &knobs)) {
             Some(neighbour) => Turn::Ask(Question { knob, knobs, neighbour }),
@@ -67,7 +60,7 @@ fn with_knob(knob: Knob, from: &Knobs, mut knobs: Knobs) -> Knobs {
 fn adds_heavy_load(now: &Knobs, next: &Knobs) -> bool {
     let heavy_streams = next.streams >= MANY_STREAMS || next.load == Load::Streams;
     // A fixed rate does not back off, and at auto's own rate it costs a busy neighbour a quarter.
-    let insistence = |rate| match rate {
+    let fixed_rate = |rate| match rate {
         Rate::Hertz(hertz) if hertz >= Rate::AUTO_HERTZ => hertz,
         Rate::Max => f64::INFINITY,
         _ => 0.0,
@@ -75,15 +68,16 @@ fn adds_heavy_load(now: &Knobs, next: &Knobs) -> bool {
     (next.load != now.load && next.load != Load::None)
         || (next.streams > now.streams && heavy_streams)
         || (next.graph > now.graph && next.graph >= BIG_GRAPH)
-        || insistence(next.rate) > insistence(now.rate)
+        || fixed_rate(next.rate) > fixed_rate(now.rate)
 }
 
 fn neighbour(live: &Live) -> Option<String> {
     let clients = live.report.machine.iter().flat_map(|machine| &machine.clients);
     let computing: Vec<_> = clients.filter(|client| client.compute).collect();
-    let felt = live.report.segments.iter().any(|segment| segment.running && segment.backing_off);
+    let backing_off =
+        live.report.segments.iter().any(|segment| segment.running && segment.backing_off);
     match computing[..] {
-        [] => felt.then(|| "another process".to_owned()),
+        [] => backing_off.then(|| "another process".to_owned()),
         [one] => Some(format!("{} (PID {})", one.name, one.pid)),
         [first, second] => Some(format!("{} and {}", first.name, second.name)),
         [first, ..] => Some(format!("{} and {} others", first.name, computing.len() - 1)),

@@ -12,35 +12,35 @@ use crossterm::event::{self, Event, KeyEventKind};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::termios::{OptionalActions, tcgetattr, tcsetattr};
 
-use super::Input;
+use super::input::Input;
 
 /// A key ends the wait at once; a new window size is noticed this late. Its length varies, so
 /// that these wake-ups keep to no period.
 const WAIT_NS: Range<i64> = 20_000_000..60_000_000;
 
-/// Listens until it is dropped. What is typed after that is left for the shell.
-pub struct Listener(Arc<AtomicBool>);
+/// Reads keys until it is dropped. What is typed after that is left for the shell.
+pub struct KeyReader(Arc<AtomicBool>);
 
-impl Listener {
+impl KeyReader {
     pub fn start(inputs: Sender<Input>) -> Self {
         let dropped = Arc::new(AtomicBool::new(false));
-        let listener = Self(Arc::clone(&dropped));
+        let reader = Self(Arc::clone(&dropped));
         thread::spawn(move || {
-            if listen(&inputs, &dropped).is_err() {
+            if read_keys(&inputs, &dropped).is_err() {
                 let _ = inputs.send(Input::Closed);
             }
         });
-        listener
+        reader
     }
 }
 
-impl Drop for Listener {
+impl Drop for KeyReader {
     fn drop(&mut self) {
         self.0.store(true, Ordering::SeqCst);
     }
 }
 
-fn listen(inputs: &Sender<Input>, dropped: &AtomicBool) -> io::Result<()> {
+fn read_keys(inputs: &Sender<Input>, dropped: &AtomicBool) -> io::Result<()> {
     let stdin = io::stdin();
     loop {
         // crossterm spins for ever on a terminal that has hung up, so that is looked for first.
@@ -53,9 +53,9 @@ fn listen(inputs: &Sender<Input>, dropped: &AtomicBool) -> io::Result<()> {
         if state.intersects(PollFlags::HUP | PollFlags::ERR | PollFlags::NVAL) {
             return Err(io::ErrorKind::UnexpectedEof.into());
         }
-        let mut heard = false;
+        let mut got_event = false;
         while event::poll(Duration::ZERO)? {
-            heard = true;
+            got_event = true;
             let _ = match event::read()? {
                 Event::Key(key) if key.kind != KeyEventKind::Release => {
                     inputs.send(Input::Key(key))
@@ -64,7 +64,7 @@ fn listen(inputs: &Sender<Input>, dropped: &AtomicBool) -> io::Result<()> {
                 _ => Ok(()),
             };
         }
-        if state.contains(PollFlags::IN) && !heard {
+        if state.contains(PollFlags::IN) && !got_event {
             // crossterm reads a kilobyte for each wake-up and leaves the rest of a burst waiting.
             // Setting the mode that the terminal already has wakes its readers again.
             tcsetattr(&stdin, OptionalActions::Now, &tcgetattr(&stdin)?)?;

@@ -1,48 +1,50 @@
-//! Several GPUs side by side, on one scale.
+//! The latest segments of several GPUs or processes side by side, on one scale.
 
 use ratatui::layout::Constraint::Fill;
 use ratatui::layout::{Layout, Rect};
 use ratatui::text::Line;
 
-use super::{hint, histogram, verdict};
+use super::parts::with_key;
+use super::{histogram, verdict};
 use crate::report::SegmentReport;
-use crate::tui::draw::{Canvas, LogScale, joined, span};
-use crate::tui::scene::{Scene, device_of};
+use crate::tui::draw::{Canvas, Scale, joined, span};
+use crate::tui::scene::Scene;
 use crate::tui::theme::{MUTED, PLAIN, STRONG};
+use crate::tui::words;
 
 const NARROWEST: u16 = 26;
 
 pub fn render(scene: &Scene, canvas: &mut Canvas) {
-    let devices = scene.devices();
-    let scale = histogram::scale(scene, devices.iter().map(|segment| segment.as_ref()));
-    let chosen = devices.iter().position(|other| scene.segment.is_some_and(|s| s.id == other.id));
+    let segments = scene.current();
+    let scale = histogram::scale(scene, segments.iter().map(|segment| segment.as_ref()));
+    let chosen = segments.iter().position(|other| scene.segment.is_some_and(|s| s.id == other.id));
     let chosen = chosen.unwrap_or(0);
-    let shown = devices.len().min(usize::from(canvas.width() / NARROWEST).max(1));
+    let shown = segments.len().min(usize::from(canvas.width() / NARROWEST).max(1));
     let first = (chosen + 1).saturating_sub(shown);
     let cards = Layout::horizontal(vec![Fill(1); shown]).split(canvas.whole());
     for (index, &area) in (first..).zip(cards.iter()) {
-        card(scene, devices[index], index == chosen, scale, &mut canvas.part(area));
+        card(scene, segments[index], index == chosen, scale, &mut canvas.part(area));
     }
-    let hidden = devices.len() - shown;
+    let hidden = segments.len() - shown;
     let more = if hidden > 0 { format!(", {hidden} more") } else { String::new() };
-    canvas.caption(hint("d", &format!("next device{more}")));
+    canvas.caption(with_key(&format!("next{more}"), "d"));
 }
 
 fn card(
     scene: &Scene,
     segment: &SegmentReport,
     chosen: bool,
-    scale: Option<LogScale>,
+    scale: Option<Scale>,
     canvas: &mut Canvas,
 ) {
-    let title = format!("{}GPU {}", if chosen { "▸ " } else { "" }, device_of(segment));
+    let title = format!("{}{}", if chosen { "▸ " } else { "" }, words::series(segment));
     let name = segment.device.as_ref().and_then(|device| device.name.as_deref());
     let (mark, style) = verdict::mark(segment);
     let note = Line::from(vec![span(format!("{} ", scene.metric), MUTED), span(mark, style)]);
     let mut inside = canvas.panel(&title, name.unwrap_or_default(), note);
     let (Some(scale), Some((figures, count))) = (scale, scene.figures(segment, scene.metric))
     else {
-        return inside.placeholder("No launches yet.");
+        return inside.placeholder(&words::none_yet(segment.subject));
     };
     let p99 = (count >= 100).then_some(("p99", figures.p99));
     let figures = [("p50", figures.p50), ("max", figures.max)].into_iter().chain(p99);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use strum::{Display, VariantArray};
 
 use crate::model::{Metric, SegmentId, SourceKind};
-use crate::report::charts::{Charts, SegmentCharts};
+use crate::report::charts::{Charts, SegmentCharts, Series};
 use crate::report::{Report, SegmentReport, Stall};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Display, VariantArray)]
@@ -22,7 +22,7 @@ pub enum View {
 
 /// A choice that is `None` follows the data.
 #[derive(Clone, Default)]
-pub struct Viewing {
+pub struct Selection {
     pub view: View,
     pub help: bool,
     pub metric: Option<Metric>,
@@ -30,9 +30,9 @@ pub struct Viewing {
     pub recent: bool,
     /// An index into `COLUMN_WIDTHS`.
     pub zoom: Option<usize>,
-    pub device: Option<u32>,
+    pub series: Option<Series>,
     pub segment: Option<SegmentId>,
-    /// A copy, so that it stays on screen after it has left the log.
+    /// A copy of the stall, so that it stays on screen after it has left the log.
     pub stall: Option<Stall>,
     pub longest_first: bool,
     pub period: usize,
@@ -43,27 +43,20 @@ pub struct Viewing {
 /// A segment to compare with.
 #[derive(Clone)]
 pub struct Baseline {
-    /// The file that it is from, unless it is from this run.
+    /// The name of its file. A segment of this run has none.
     pub file: Option<String>,
     pub segment: Arc<SegmentReport>,
     pub charts: Option<Arc<SegmentCharts>>,
 }
 
-/// What only drawing finds out, and the next key starts from.
-#[derive(Clone, Copy, Default)]
-pub struct Extent {
-    pub zoom: Option<usize>,
-    pub most_scroll: u16,
-}
-
-impl Viewing {
+impl Selection {
     pub fn follow_latest(&mut self) {
         (self.segment, self.stall, self.period) = (None, None, 0);
     }
 }
 
 impl Baseline {
-    /// The file's longest segment, if it has any launches.
+    /// The file's longest segment, if it has any samples.
     pub fn of_file(name: &str, report: &Report, charts: &Charts) -> Option<Self> {
         let charted = report.segments.iter().filter(|segment| segment.samples > 0);
         let charted = charted.filter(|segment| charts.segments.contains_key(&segment.id));

@@ -1,0 +1,183 @@
+//! Clocks, temperature, power and other GPU clients, on the timeline's axis of time.
+
+use std::collections::BTreeMap;
+
+use ratatui::layout::Rect;
+use ratatui::style::Style;
+use ratatui::text::Line;
+
+use super::axis::TimeAxis;
+use super::chart::Chart;
+use crate::model::Nanos;
+use crate::report::charts::{Gauge, Readings, Timeline};
+use crate::tui::draw::{Canvas, span};
+use crate::tui::scene::Scene;
+use crate::tui::theme::{FRAME, GAUGE, MUTED, PLAIN, WARN};
+
+/// Readings come about once a second. Each stands until the next, but for no longer than this.
+const STANDS_FOR: Nanos = Nanos::millis(1_800);
+/// The finer levels reach back too little to have a reading for their left edge.
+const FINEST: Nanos = Nanos::millis(100);
+/// A clock has moved when its lowest is under this share of its highest.
+const MOVED: f64 = 0.9;
+
+/// The gauges to draw, the most telling first, each with its highest value of the run.
+#[derive(Default)]
+pub struct Gauges(Vec<(Gauge, f64)>);
+
+impl Gauges {
+    /// All that were read.
+    pub fn all(scene: &Scene) -> Self {
+        let mut all: Vec<_> = ranges(scene).into_iter().collect();
+        all.sort_by_key(|&(gauge, range)| !explains(scene, gauge, range));
+        Self(all.into_iter().map(|(gauge, (_, highest))| (gauge, highest)).collect())
+    }
+
+    /// Those that may explain the latency: a clock that moved, throttling, a named culprit.
+    pub fn telling(scene: &Scene) -> Self {
+        let telling = ranges(scene).into_iter().filter(|&(it, range)| explains(scene, it, range));
+        Self(telling.map(|(gauge, (_, highest))| (gauge, highest)).collect())
+    }
+
+    pub fn any(&self) -> bool {
+        !self.0.is_empty()
+    }
+
+    /// How many of these rows they would use.
+    pub fn rows_within(&self, rows: u16) -> u16 {
+        self.heights(rows).iter().sum()
+    }
+
+    pub fn draw(&self, chart: &Chart, canvas: &mut Canvas) {
+        let mut y = 0;
+        for (&(gauge, highest), rows) in self.0.iter().zip(self.heights(canvas.height())) {
+            draw(chart, gauge, highest, &mut canvas.part(Rect::new(0, y, canvas.width(), rows)));
+            y += rows;
+        }
+    }
+
+    /// One row for each that fits. Spare rows go to those whose height means something.
+    fn heights(&self, rows: u16) -> Vec<u16> {
+        let mut heights = vec![1; self.0.len().min(rows.into())];
+        let mut spare = rows - heights.len() as u16;
+        for _ in 0..2 {
+            for (height, (gauge, _)) in heights.iter_mut().zip(&self.0) {
+                if spare > 0 && !matches!(gauge, Gauge::Throttled | Gauge::WakeUp { .. }) {
+                    (*height, spare) = (*height + 1, spare - 1);
+                }
+            }
+        }
+        heights
+    }
+}
+
+/// A panel of gauges alone.
+pub fn render(chart: &Chart, gauges: &Gauges, canvas: &mut Canvas) {
+    let mut inside = canvas.panel("Readings", "over time", Line::default());
+    let (width, rows) = (inside.width(), inside.height().saturating_sub(1));
+    gauges.draw(chart, &mut inside.part(Rect::new(0, 0, width, rows)));
+    chart.axis.draw(&mut inside.part(Rect::new(chart.gutter, rows, chart.axis.width, 1)));
+}
+
+/// The lowest and the highest value of each gauge, at the finest level that has the whole run.
+fn ranges(scene: &Scene) -> BTreeMap<Gauge, (f64, f64)> {
+    let levels = &scene.live.charts.system.levels;
+    let level = levels.iter().find(|level| !level.truncated).or(levels.last());
+    let mut ranges = BTreeMap::new();
+    for (_, column) in level.iter().flat_map(|level| &level.columns) {
+        for (gauge, value) in column.gauges().filter_map(|it| Some((it, column.mean(it)?))) {
+            let (lowest, highest) = ranges.entry(gauge).or_insert((value, value));
+            (*lowest, *highest) = (value.min(*lowest), value.max(*highest));
+        }
+    }
+    ranges.retain(|gauge, _| match *gauge {
+        Gauge::GpuShare { pid } | Gauge::WakeUp { pid } => client_name(scene, pid).is_some(),
+        gauge => gauge != Gauge::Look,
+    });
+    ranges
+}
+
+fn explains(scene: &Scene, gauge: Gauge, (lowest, highest): (f64, f64)) -> bool {
+    let findings = scene.segment.iter().flat_map(|segment| &segment.diagnosis.findings);
+    let mut culprits = findings.flat_map(|finding| &finding.processes);
+    match gauge {
+        Gauge::GpuMhz | Gauge::CpuMhz | Gauge::MemoryMhz => lowest < MOVED * highest,
+        Gauge::Throttled => highest > 0.0,
+        Gauge::GpuShare { pid } | Gauge::WakeUp { pid } => culprits.any(|it| it.pid == pid),
+        _ => false,
+    }
+}
+
+fn client_name<'a>(scene: &Scene<'a>, pid: u32) -> Option<&'a str> {
+    Some(&scene.live.report.machine.as_ref()?.client(pid)?.name)
+}
+
+fn draw(chart: &Chart, gauge: Gauge, highest: f64, canvas: &mut Canvas) {
+    let client = |pid| client_name(chart.scene, pid).unwrap_or_default();
+    let (name, unit, (bottom, top), style): (_, _, _, Style) = match gauge {
+        Gauge::GpuMhz => ("GPU", " MHz", (0.0, highest), GAUGE),
+        Gauge::CpuMhz => ("CPU", " MHz", (0.0, highest), GAUGE),
+        Gauge::MemoryMhz => ("RAM", " MHz", (0.0, highest), GAUGE),
+        Gauge::Throttled => ("throttled", "", (0.0, 1.0), WARN),
+        Gauge::Celsius => ("temp", " °C", (20.0, highest.max(100.0)), MUTED),
+        Gauge::Watts => ("power", " W", (0.0, highest), MUTED),
+        Gauge::GpuShare { pid } => (client(pid), "%", (0.0, 100.0), WARN),
+        Gauge::WakeUp { pid } => (client(pid), "", (0.0, 1.0), WARN),
+        Gauge::GpuPercent => ("GPU load", "%", (0.0, 100.0), MUTED),
+        Gauge::CpuPercent => ("CPU load", "%", (0.0, 100.0), MUTED),
+        Gauge::Look => return,
+    };
+    let values = match gauge {
+        Gauge::WakeUp { .. } => wake_ups(&chart.axis, &chart.scene.live.charts.system, gauge),
+        _ => means(&chart.axis, &chart.scene.live.charts.system, gauge),
+    };
+    let figure = match (gauge, values.iter().flatten().last()) {
+        (Gauge::WakeUp { .. }, _) => "wakes".to_owned(),
+        (Gauge::Throttled, Some(&latest)) => if latest > 0.0 { "yes" } else { "no" }.to_owned(),
+        (_, Some(latest)) => format!("{latest:.0}{unit}"),
+        (_, None) => String::new(),
+    };
+    let (end, rows) = (chart.gutter - 1, canvas.height());
+    let figure = span(figure, PLAIN);
+    let name_width = end.saturating_sub(figure.width() as u16 + 1);
+    canvas.part(Rect::new(0, 0, name_width, 1)).text(0, 0, span(name, MUTED));
+    canvas.right(end, 0, figure);
+    if !unit.is_empty() {
+        canvas.right(end, 1, span(format!("peak {highest:.0}"), MUTED));
+    }
+    (0..rows).for_each(|y| canvas.put(end, y, '│', FRAME));
+    // The top stays free, so that one gauge's bars do not run into those above.
+    let fullest = 1.0 - 0.25 / f64::from(rows);
+    canvas.part(Rect::new(chart.gutter, 0, chart.axis.width, rows)).bars(values.iter().map(|it| {
+        let share = (((*it)? - bottom) / (top - bottom)).min(1.0);
+        Some(if share > 0.0 { (share * fullest, style) } else { (0.0, FRAME) })
+    }));
+}
+
+fn means(axis: &TimeAxis, system: &Timeline<Readings>, gauge: Gauge) -> Vec<Option<f64>> {
+    let mut standing = vec![None; axis.width.into()];
+    let mut sums = vec![(0.0, 0.0); axis.width.into()];
+    for (from, _, column) in axis.columns(system, FINEST) {
+        let Some(value) = column.mean(gauge) else { continue };
+        standing[axis.covered(from, from + STANDS_FOR)].fill(Some(value));
+        if let Some((sum, count)) = axis.visible(from).map(|x| &mut sums[usize::from(x)]) {
+            (*sum, *count) = (*sum + value, *count + 1.0);
+        }
+    }
+    let means = sums.into_iter().map(|(sum, count)| (count > 0.0).then(|| sum / count));
+    means.zip(standing).map(|(mean, standing)| mean.or(standing)).collect()
+}
+
+/// As a share of the most in any column. Unknown where the clients were not looked at.
+fn wake_ups(axis: &TimeAxis, system: &Timeline<Readings>, gauge: Gauge) -> Vec<Option<f64>> {
+    let mut counts = vec![None; axis.width.into()];
+    for (from, to, column) in axis.columns(system, Nanos::ZERO) {
+        if column.count(Gauge::Look) > 0 {
+            for count in &mut counts[axis.covered(from, to)] {
+                *count.get_or_insert(0.0) += column.count(gauge) as f64;
+            }
+        }
+    }
+    let most = counts.iter().flatten().copied().fold(1.0, f64::max);
+    counts.into_iter().map(|count| Some(count? / most)).collect()
+}
