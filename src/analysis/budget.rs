@@ -33,7 +33,7 @@ impl Budget {
             Self::Time(metric, figure, limit) => {
                 (samples, samples_needed) = (segment.samples_of(metric), figure.needs());
                 let mut value = segment.figure(metric, figure);
-                match value.and(segment.with_unfinished.get(&(metric, figure))) {
+                match value.and(segment.detail.with_unfinished.get(&(metric, figure))) {
                     Some(Some(higher)) => value = Some(*higher),
                     Some(None) => (endless, value) = (true, value.filter(|&known| known > limit)),
                     None => {}

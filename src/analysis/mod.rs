@@ -5,16 +5,17 @@ mod budget;
 pub mod causes;
 pub mod charts;
 pub mod compare;
-mod extent;
 mod metrics;
 mod order;
 mod periods;
+mod ring;
 mod segment;
 mod stalls;
 pub mod sweep;
 #[cfg(test)]
 mod tests;
 pub mod trace;
+mod widest_span;
 
 pub use analyzer::{Analyzer, Options};
 pub use budget::Budget;

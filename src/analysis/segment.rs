@@ -1,9 +1,9 @@
 //! What is kept about a segment while it runs.
 
 use super::Options;
-use super::extent::Extent;
 use super::metrics::Metrics;
 use super::stalls::StallFinder;
+use super::widest_span::WidestSpan;
 use crate::model::pacing::Governor;
 use crate::model::trace::TraceFacts;
 use crate::model::{
@@ -20,7 +20,7 @@ pub struct OpenSegment {
     paused: Nanos,
     backing_off_since: Option<Moment>,
     metrics: Metrics,
-    extent: Extent,
+    widest_span: WidestSpan,
     /// `--stop-on` has ended the run: what begins after this is left out.
     cut: Option<Moment>,
     figures: Vec<(Metric, Figure)>,
@@ -54,7 +54,7 @@ impl OpenSegment {
             paused: Nanos::ZERO,
             backing_off_since: None,
             metrics: Metrics::default(),
-            extent: Extent::default(),
+            widest_span: WidestSpan::default(),
             cut: None,
             figures: options.figures.clone(),
             stalls: StallFinder::new(start, options),
@@ -141,16 +141,16 @@ impl OpenSegment {
         report.rate_hz = (launches > 1 && report.measured > Nanos::ZERO)
             .then(|| launches as f64 / report.measured.as_secs_f64());
         report.metrics = self.metrics.figures();
-        report.metric_samples = self.metrics.counts();
+        report.detail.metric_samples = self.metrics.counts();
         for &(metric, figure) in &self.figures {
             let value = self.metrics.percentile(metric, figure);
-            report.further_figures.extend(value.map(|value| ((metric, figure), value)));
-            if let endless @ 1.. = self.extent.unfinished_in(metric) {
+            report.detail.further_figures.extend(value.map(|value| ((metric, figure), value)));
+            if let endless @ 1.. = self.widest_span.unfinished_in(metric) {
                 let value = self.metrics.among_endless(metric, figure, endless);
-                report.with_unfinished.insert((metric, figure), value);
+                report.detail.with_unfinished.insert((metric, figure), value);
             }
         }
-        (report.span, report.unfinished) = (self.extent.span(), self.extent.unfinished());
+        (report.span, report.unfinished) = (self.widest_span.span(), self.widest_span.unfinished());
         self.stalls.fill(&mut report);
         report
     }
@@ -171,7 +171,7 @@ impl OpenSegment {
             as_old && ends > blocked.since || ends > last_seen + Nanos::secs(1)
         });
         self.metrics.record(sample);
-        self.extent.record(sample);
+        self.widest_span.record(sample);
         self.stalls.push(sample);
         self.cut_at(self.stalls.tripped_at());
     }

@@ -28,6 +28,22 @@ pub struct Hole {
     pub length: Nanos,
 }
 
+impl Shift {
+    pub fn note(self, fixed_threshold: Option<Nanos>) -> String {
+        let advice = match fixed_threshold {
+            None => " The stall threshold follows the usual launch: --stall-threshold fixes it.",
+            Some(_) => "",
+        };
+        format!("{self} The percentiles mix these levels.{advice}")
+    }
+}
+
+impl Hole {
+    pub fn note(self) -> String {
+        format!("{self} That is no stall, but the rate and the share of time lost include it.")
+    }
+}
+
 impl fmt::Display for Shift {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let Self { before, after, .. } = self;

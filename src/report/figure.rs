@@ -62,12 +62,13 @@ impl SegmentReport {
     /// `None` when the source lacks the metric, or has too few samples for the figure.
     pub fn figure(&self, metric: Metric, figure: Figure) -> Option<Nanos> {
         let usual = self.metrics.get(&metric)?.get(figure);
-        let value = usual.or_else(|| self.further_figures.get(&(metric, figure)).copied())?;
+        let value =
+            usual.or_else(|| self.detail.further_figures.get(&(metric, figure)).copied())?;
         (self.samples_of(metric) >= figure.needs()).then_some(value)
     }
 
     pub fn samples_of(&self, metric: Metric) -> u64 {
-        self.metric_samples.get(&metric).copied().unwrap_or(self.samples)
+        self.detail.metric_samples.get(&metric).copied().unwrap_or(self.samples)
     }
 
     /// The share of the measured time that stalls took.

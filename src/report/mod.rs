@@ -3,6 +3,7 @@
 pub mod budget;
 pub mod charts;
 pub mod compare;
+mod detail;
 pub mod doctor;
 mod drift;
 mod figure;
@@ -15,6 +16,7 @@ pub mod system;
 pub mod text;
 pub mod trace;
 
+pub use detail::{Detail, Occasions, TimeBin};
 pub use drift::{Hole, Shift};
 pub use figure::Figure;
 pub use finding::{Cause, Confidence, Diagnosis, Finding, Process};
@@ -22,8 +24,8 @@ pub use live::{Health, Live, Playback, Recording};
 #[cfg(test)]
 pub use segment::Share;
 pub use segment::{
-    Blocked, Deadline, Figures, Occasions, Period, Report, SegmentReport, Span, Stall,
-    StallPattern, Stalls, Stretch, Thresholds,
+    Blocked, Deadline, Figures, Period, Report, SegmentReport, Span, Stall, StallPattern, Stalls,
+    Thresholds,
 };
 
 /// The version of every JSON document.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use super::trace::TraceSummary;
-use super::{Diagnosis, Figure, Hole, Shift};
+use super::{Detail, Diagnosis, Hole, Shift};
 use crate::model::system::{Machine, Reading};
 use crate::model::{
     ClockFit, ColdStep, CycleKind, Device, Knobs, Metric, Moment, Nanos, Phase, Point,
@@ -63,16 +63,8 @@ pub struct SegmentReport {
     pub span: Option<Span>,
     /// Samples that lack the last instant of the others.
     pub unfinished: u64,
-    /// The figures that budgets asked for, with unfinished samples as the longest of all. `None`
-    /// where such a sample is the figure. Absent for a metric that every sample finished.
     #[serde(skip)]
-    pub with_unfinished: BTreeMap<(Metric, Figure), Option<Nanos>>,
-    /// How many samples had each metric.
-    #[serde(skip)]
-    pub metric_samples: BTreeMap<Metric, u64>,
-    /// Percentiles beyond the usual ones, which budgets asked for.
-    #[serde(skip)]
-    pub further_figures: BTreeMap<(Metric, Figure), Nanos>,
+    pub detail: Detail,
     pub stalls: Stalls,
     /// The usual launch changed a lot during the segment. A note says so too.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -141,9 +133,6 @@ pub struct Stalls {
     pub threshold: Option<Nanos>,
     /// Those that the count stands on. Known when `threshold` is.
     pub thresholds: Option<Thresholds>,
-    /// How late the launch alone must be to make a stall, where that is judged apart.
-    #[serde(skip)]
-    pub launch_margin: Option<Nanos>,
     /// The median that the threshold stands on: of the latest launches, as the baseline moves.
     #[serde(rename = "usual_ns")]
     pub usual: Option<Nanos>,
@@ -157,11 +146,6 @@ pub struct Stalls {
     /// The last few hundred, oldest first, for the dashboard's log.
     #[serde(skip)]
     pub recent: Vec<Stall>,
-    /// The segment in up to 32 equal parts, which show how steady it was.
-    #[serde(skip)]
-    pub stretches: Vec<Stretch>,
-    #[serde(skip)]
-    pub occasions: Occasions,
 }
 
 /// The threshold moves with the baseline, so the latest one need not fit every stall.
@@ -189,37 +173,11 @@ impl Stalls {
     }
 }
 
-/// How often there were stalls over each of some sizes. A burst is one occasion.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Occasions {
-    pub all: [u64; Self::SIZES.len()],
-    pub in_queue: [u64; Self::SIZES.len()],
-}
-
-impl Occasions {
-    pub const SIZES: [Nanos; 5] = [
-        Nanos::micros(150),
-        Nanos::micros(500),
-        Nanos::millis(2),
-        Nanos::millis(10),
-        Nanos::millis(50),
-    ];
-    /// A stall this long after an occasion began is a new one.
-    pub const APART: Nanos = Nanos::millis(90);
-}
-
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 pub struct Share {
     pub count: u64,
     #[serde(rename = "time_lost_ns")]
     pub time_lost: Nanos,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Stretch {
-    pub time_lost: Nanos,
-    /// Unknown where nothing was measured.
-    pub usual: Option<Nanos>,
 }
 
 /// How the cycles fared against `--deadline`.

@@ -4,7 +4,6 @@ use strum::VariantArray;
 
 use super::{Change, direction};
 use crate::analysis::order::quantile;
-use crate::analysis::stalls::rounding;
 use crate::model::{Metric, Nanos, Phase};
 use crate::report::compare::{Pair, Verdict};
 use crate::report::{Figure, SegmentReport, Span};
@@ -18,7 +17,7 @@ struct Noise {
 const MEDIAN: Noise = Noise { same: 1.2, decisive: 1.4 };
 /// Long, steady work takes the same time in every run, unlike a launch.
 const STEADY_MEDIAN: Noise = Noise { same: 1.05, decisive: 1.1 };
-/// More than a host's moods add to a launch.
+/// A host's own speed moves a launch by less than this from one run to the next.
 const BEYOND_THE_HOST: Nanos = Nanos::micros(100);
 const TAIL: Noise = Noise { same: 2.5, decisive: 4.0 };
 /// Less than this is within the error of the GPU's clock.
@@ -69,8 +68,8 @@ pub fn judge(a: &SegmentReport, b: &SegmentReport) -> (Vec<Pair>, Vec<Change>, V
     for &quantity in &headlines {
         let (samples, pair) = (quantity.samples(a, b), |figure| quantity.pair(a, b, figure));
         if let Some(mut median) = pair(Figure::P50) {
-            let holds = samples >= FEWEST_FOR_A_MEDIAN && !baselines_mingle(a, b);
-            let apart = lie_apart(pair) == Some(true);
+            let holds = samples >= FEWEST_FOR_A_MEDIAN && !baselines_overlap(a, b);
+            let apart = lie_apart(pair, a.detail.resolution.max(b.detail.resolution)) == Some(true);
             medians.push(rate(&mut median, if apart { &STEADY_MEDIAN } else { &MEDIAN }, holds));
             pairs.push(median);
         }
@@ -102,34 +101,30 @@ fn rate(pair: &mut Pair, noise: &Noise, holds: bool) -> Change {
 }
 
 /// Whether the medians differ by far more than either run varies.
-fn lie_apart(pair: impl Fn(Figure) -> Option<Pair>) -> Option<bool> {
+fn lie_apart(pair: impl Fn(Figure) -> Option<Pair>, resolution: Nanos) -> Option<bool> {
     let (median, p90) = (pair(Figure::P50)?, pair(Figure::P90)?);
-    // Only these two figures are exact.
-    let (min, max) = (pair(Figure::Min)?, pair(Figure::Max)?);
-    let unit = rounding(&[min.a, max.a]).max(rounding(&[min.b, max.b]));
-    let spread = (p90.a - median.a).max(p90.b - median.b).max(unit);
+    let spread = (p90.a - median.a).max(p90.b - median.b).max(resolution);
     Some(median.a.max(median.b) - median.a.min(median.b) > BEYOND_THE_HOST.max(spread * 2))
 }
 
 /// Whether the baselines wander so much within the runs that their middle halves overlap.
-fn baselines_mingle(a: &SegmentReport, b: &SegmentReport) -> bool {
+fn baselines_overlap(a: &SegmentReport, b: &SegmentReport) -> bool {
     let middle_half = |run: &SegmentReport| {
-        let mut usual: Vec<Nanos> =
-            run.stalls.stretches.iter().filter_map(|one| one.usual).collect();
+        let mut usual: Vec<Nanos> = run.detail.bins.iter().filter_map(|one| one.usual).collect();
         let (low, high) = (quantile(&mut usual, 0.25)?, quantile(&mut usual, 0.75)?);
         Some((low, high, high > low.scaled(MEDIAN.same)))
     };
     // A trace's baseline leaves out backlog, and so says nothing about its median.
-    let traced = a.trace.is_some() || b.trace.is_some();
+    let loops = a.subject.repeats_one_workload() && b.subject.repeats_one_workload();
     match (middle_half(a), middle_half(b)) {
-        (Some(a), Some(b)) if !traced => (a.2 || b.2) && a.0 <= b.1 && b.0 <= a.1,
+        (Some(a), Some(b)) if loops => (a.2 || b.2) && a.0 <= b.1 && b.0 <= a.1,
         _ => false,
     }
 }
 
 /// Whether the tail is made of stalls that all came within a small part of the run.
 fn is_one_bad_spell(run: &SegmentReport, p99: Nanos) -> bool {
-    let mut lost: Vec<Nanos> = run.stalls.stretches.iter().map(|one| one.time_lost).collect();
+    let mut lost: Vec<Nanos> = run.detail.bins.iter().map(|one| one.time_lost).collect();
     let total = run.stalls.time_lost;
     lost.sort_unstable_by_key(|&lost| std::cmp::Reverse(lost));
     let worst: Nanos = lost.iter().take(lost.len() / 5).copied().sum();

@@ -7,11 +7,11 @@
 pub mod devices;
 mod differences;
 mod figures;
-mod sight;
+mod sensitivity;
 mod stalls;
 
 use crate::model::text::grouped;
-use crate::model::{Nanos, SourceKind};
+use crate::model::{Nanos, SourceKind, Subject};
 use crate::report::compare::{Comparison, Judgement, Side, Verdict};
 use crate::report::{Report, SCHEMA, SegmentReport};
 
@@ -20,6 +20,7 @@ const ENOUGH_SAMPLES: u64 = 200;
 const ENOUGH_TIME: Nanos = Nanos::millis(900);
 
 /// The verdict on one aspect.
+#[derive(Clone)]
 struct Change {
     verdict: Verdict,
     reason: String,
@@ -49,7 +50,7 @@ pub fn compare(a: &Run, b: &Run) -> Comparison {
     if simulated(a) != simulated(b) {
         warnings.push("one run is simulated and the other is not".to_owned());
     }
-    if a.segment.trace.is_some() != b.segment.trace.is_some() {
+    if (a.segment.subject == Subject::Trace) != (b.segment.subject == Subject::Trace) {
         warnings.push("only one run is a profiler's trace, and profilers slow launches".to_owned());
     }
     Comparison {
@@ -75,13 +76,13 @@ pub fn judge(a: &SegmentReport, b: &SegmentReport) -> Judgement {
             periods: Default::default(),
         };
     }
-    let stalls::Outcome { change: stalls, unseen, periods } = stalls::judge(a, b);
+    let (stalls, stalls::StallChanges { unproven, periods, .. }) = stalls::judge(a, b);
     let enough = |run: &SegmentReport| run.samples >= ENOUGH_SAMPLES && run.measured >= ENOUGH_TIME;
     let (mut verdict, mut reason) = weigh(&medians, &tails, &stalls, enough(a) && enough(b));
     let decisive = medians.iter().chain([&stalls]).filter(|change| change.verdict == verdict);
     let largest = decisive.map(|change| change.size).max().unwrap_or_default();
     // A stall that the seemingly worse run could not show may outweigh what it does show.
-    let hidden = unseen.filter(|unseen| {
+    let hidden = unproven.into_iter().next().filter(|unseen| {
         verdict == Verdict::Inconclusive || unseen.verdict != verdict && largest < unseen.size / 2
     });
     if let Some(doubt) = hidden.map(|unseen| unseen.reason).or_else(|| unfinished(a, b, verdict)) {

@@ -1,7 +1,10 @@
 //! What the search works on: stalls, with those on consecutive launches taken as one.
 
-use crate::analysis::stalls::{Found, SLICE_LIKE};
-use crate::model::{Moment, Nanos, Phase};
+use crate::model::{Moment, Nanos, Phase, SHORTEST_TIME_SLICE};
+use crate::report::Stall;
+
+/// More brief waits in a row than this are one burst of a rival's work.
+const MOST_BRIEF_WAITS: usize = 8;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Episode {
@@ -16,24 +19,22 @@ pub struct Episode {
 }
 
 impl Episode {
-    pub fn of(found: &Found) -> Self {
-        let stall = &found.stall;
+    pub fn of(stall: &Stall, rounds: (u64, u64)) -> Self {
         Self {
             begins: stall.at,
             ends: stall.at + stall.length,
-            rounds: found.rounds,
+            rounds,
             time_lost: stall.excess,
             size: stall.excess,
             phase: stall.phase,
         }
     }
 
-    /// Takes in the next one, if no launch got through in between.
-    pub fn absorbs(&mut self, next: &Self) -> bool {
+    fn absorbs(&mut self, next: &Self) -> bool {
         if next.rounds.0 > self.rounds.1 + 1 {
             return false;
         }
-        // A small stall just before a large one would only blur when the large one began.
+        // A small stall just before a large one would only least_scatter when the large one began.
         if next.size > self.time_lost * 4 {
             (self.begins, self.rounds.0) = (next.begins, next.rounds.0);
         }
@@ -48,9 +49,13 @@ impl Episode {
         true
     }
 
-    /// Too short for a time slice, so the rival's work was over. Another wait is for new work.
-    pub fn is_a_brief_wait(&self) -> bool {
-        self.phase == Some(Phase::Queue) && self.size < SLICE_LIKE
+    /// Well short of a time slice, so the rival had finished: the next wait is for new work.
+    fn is_a_brief_wait(&self) -> bool {
+        self.phase == Some(Phase::Queue) && self.size < SHORTEST_TIME_SLICE / 2
+    }
+
+    pub fn kind(&self) -> Option<Phase> {
+        kind(self.phase)
     }
 
     pub fn length(&self) -> Nanos {
@@ -58,7 +63,42 @@ impl Episode {
     }
 }
 
-/// What a source may keep regular.
+/// Stalls of one kind may share a source. A rival holds a kernel up before it starts or while it
+/// runs, so `queue` and `exec` are one kind.
+pub fn kind(phase: Option<Phase>) -> Option<Phase> {
+    phase.map(|phase| if phase == Phase::Exec { Phase::Queue } else { phase })
+}
+
+/// Stalls on consecutive launches, of which more may follow.
+#[derive(Clone)]
+pub struct OpenEpisode {
+    pub whole: Episode,
+    /// Its stalls, as long as they are a few brief waits: a fast rival causes those one by one.
+    brief_waits: Option<Vec<Episode>>,
+}
+
+impl OpenEpisode {
+    pub fn new(first: Episode) -> Self {
+        Self { whole: first, brief_waits: first.is_a_brief_wait().then(|| vec![first]) }
+    }
+
+    /// Takes in the next stall, if no launch got through in between.
+    pub fn extend(&mut self, next: Episode) -> bool {
+        let absorbed = self.whole.absorbs(&next);
+        if absorbed {
+            self.brief_waits
+                .take_if(|waits| waits.len() == MOST_BRIEF_WAITS || !next.is_a_brief_wait());
+            self.brief_waits.iter_mut().for_each(|waits| waits.push(next));
+        }
+        absorbed
+    }
+
+    pub fn close(self) -> Vec<Episode> {
+        self.brief_waits.unwrap_or_else(|| vec![self.whole])
+    }
+}
+
+/// The measure on which a source may be regular.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Axis {
     Begins,

@@ -1,96 +1,89 @@
 //! Finds the sources of repeating stalls. `docs/stalls.md` explains the method.
 //!
-//! Stalls gather in a pool. A few times a second of event time, the strands that are settled take
+//! Stalls gather in a pool. A few times a second of event time, the series that are settled take
 //! their next stalls out of it, and what is left is searched for new ones.
 
+mod checks;
 mod episode;
-mod exposure;
-mod memo;
+mod launches;
 mod pool;
 mod search;
+mod series;
 mod sources;
-mod strand;
 mod tracker;
-mod vetting;
 
 use std::collections::VecDeque;
 
-use self::episode::{Episode, Hit};
-use self::exposure::{Exposure, Pace};
-use self::memo::Memo;
+use self::checks::Checks;
+use self::episode::{Episode, Hit, OpenEpisode};
+use self::launches::{LaunchTimes, Spacing};
 use self::pool::{Pool, Seed, VIEW};
-use self::search::{Find, PARTNERS, Search};
-use self::strand::Strand;
-use self::vetting::Vetting;
-use super::stalls::Found;
-use crate::model::{Moment, Nanos};
+use self::search::{PARTNERS, Search};
+use self::series::Series;
+use crate::model::{Moment, Nanos, Subject};
 use crate::report::{Period, Stall};
 
-const INTERVAL: Nanos = Nanos::millis(250);
-/// The bound on the chance, over a whole segment, of a period in random stalls. It is a loose one.
+const SEARCH_EVERY: Nanos = Nanos::millis(250);
+/// The bound on the chance, over a whole segment, of a period in random stalls. Real ones are rarer.
 const FALSE_ALARM: f64 = 1e-2;
-/// More brief waits in a row are one burst of work.
-const MOST_PIECES: usize = 8;
-const MOST_STRANDS: usize = 16;
+const MOST_SERIES: usize = 16;
 /// These bound the work of one search.
-const MOST_NEW_STRANDS: usize = 6;
-const MOST_VETTED: usize = 12;
+const MOST_NEW_SERIES: usize = 6;
+const MOST_CHECKED: usize = 12;
+/// A search starts from this many new episodes of each view, and the last search from more.
 const SEEDS: usize = 8;
-const LEADS: usize = 3;
 const LAST_SEEDS: usize = 32;
+/// It also starts from the latest few episodes of each series that is not settled yet.
+const CARRIED_SEEDS: usize = 3;
 
 #[derive(Clone, Default)]
-pub struct Periods {
-    imported: bool,
-    exposure: Exposure,
-    /// The next stall may still be part of it.
-    open: Option<Episode>,
-    /// Its stalls, as long as they are a few brief waits: a fast rival causes those one by one.
-    pieces: Option<Vec<Episode>>,
+pub struct PeriodFinder {
+    /// The launches are a program's, which may come in steps. The probe's never do.
+    may_have_steps: bool,
+    launches: LaunchTimes,
+    open: Option<OpenEpisode>,
     /// The first round after our own pause. Its stall would show our rhythm, not a source's.
     resumed_at: Option<u64>,
     pool: Pool,
-    memo: Memo<Vec<Find>>,
     /// How many the search has seen.
     episodes: usize,
     unsearched: usize,
     next_search: Option<Moment>,
-    settled: Vec<Strand>,
+    settled: Vec<Series>,
     found: Vec<Period>,
 }
 
-impl Periods {
-    pub fn new(imported: bool) -> Self {
-        Self { imported, ..Self::default() }
+impl PeriodFinder {
+    pub fn new(subject: Subject) -> Self {
+        Self { may_have_steps: subject != Subject::Probe, ..Self::default() }
     }
 
-    pub fn stalled(&mut self, found: &Found) {
-        let episode = Episode::of(found);
-        let ours = self.resumed_at == Some(found.rounds.0);
-        if ours {
-            return;
-        }
-        if !self.open.as_mut().is_some_and(|open| open.absorbs(&episode)) {
+    /// `rounds` are the numbers of the first and the last round that the stall held up.
+    pub fn stalled(&mut self, stall: &Stall, rounds: (u64, u64)) {
+        let episode = Episode::of(stall, rounds);
+        let after_our_pause = self.resumed_at == Some(rounds.0);
+        if !after_our_pause && !self.open.as_mut().is_some_and(|open| open.extend(episode)) {
             self.close_episode();
-            (self.open, self.pieces) = (Some(episode), Some(Vec::new()));
+            self.open = Some(OpenEpisode::new(episode));
         }
-        self.pieces.take_if(|pieces| pieces.len() == MOST_PIECES || !episode.is_a_brief_wait());
-        self.pieces.iter_mut().for_each(|pieces| pieces.push(episode));
     }
 
     /// Takes every round in order of time, after the stall that it showed to be over.
     pub fn launched(&mut self, at: Moment, number: u64, resumed: bool, recent: &VecDeque<Stall>) {
-        self.exposure.launched(at, number);
+        self.launches.launched(at, number);
         if resumed {
             self.resumed_at = Some(number);
         }
-        if self.open.is_some_and(|open| number > open.rounds.1 + 1) {
+        if self.open.as_ref().is_some_and(|open| number > open.whole.rounds.1 + 1) {
             self.close_episode();
         }
         let due = self.next_search.is_none_or(|next| at >= next);
         if self.unsearched >= if due { 1 } else { VIEW / 2 } {
-            self.next_search = Some(at + INTERVAL);
-            let now = self.open.map_or((at, number), |open| (open.begins, open.rounds.0));
+            self.next_search = Some(at + SEARCH_EVERY);
+            let now = self
+                .open
+                .as_ref()
+                .map_or((at, number), |open| (open.whole.begins, open.whole.rounds.0));
             self.update(Some(now), recent);
         }
     }
@@ -109,8 +102,7 @@ impl Periods {
     }
 
     fn close_episode(&mut self) {
-        let Some(whole) = self.open.take() else { return };
-        for episode in self.pieces.take().unwrap_or_else(|| vec![whole]) {
+        for episode in self.open.take().into_iter().flat_map(OpenEpisode::close) {
             self.pool.add(episode);
             self.unsearched += 1;
         }
@@ -118,61 +110,62 @@ impl Periods {
 
     fn update(&mut self, now: Option<(Moment, u64)>, recent: &VecDeque<Stall>) {
         let new = std::mem::take(&mut self.unsearched);
-        let Some(pace) = self.exposure.pace() else { return };
-        for strand in self.settled.iter_mut().filter(|strand| !strand.lost) {
-            strand.follow(&mut self.pool, now);
+        let Some(spacing) = self.launches.spacing() else { return };
+        for series in self.settled.iter_mut().filter(|series| !series.lost) {
+            series.follow(&mut self.pool, now);
         }
         let before = self.pool.entries.len();
         self.pool.entries.retain(|entry| !entry.claimed);
         self.episodes += new.saturating_sub(before - self.pool.entries.len());
-        let young = self.search(pace, now);
+        let young = self.search(spacing, now);
         self.found = sources::periods(self.settled.iter().chain(&young), recent, self.trials());
     }
 
-    /// Returns the strands that are not settled yet. Their episodes stay in the pool.
-    fn search(&mut self, pace: Pace, now: Option<(Moment, u64)>) -> Vec<Strand> {
+    /// Returns the series that are not settled yet. Their episodes stay in the pool.
+    fn search(&mut self, spacing: Spacing, now: Option<(Moment, u64)>) -> Vec<Series> {
         let mut young = Vec::new();
-        let mut leads = Vec::new();
+        let mut carried = Vec::new();
         let mut settled = Vec::new();
         let seeds = if now.is_some() { SEEDS } else { LAST_SEEDS };
-        for _ in 0..MOST_NEW_STRANDS {
+        for _ in 0..MOST_NEW_SERIES {
             let before = self.pool.free(|_| true);
-            let Some(mut strand) = self.best_strand(pace, seeds) else { break };
-            strand.follow(&mut self.pool, now);
+            let Some(mut series) = self.best_series(spacing, seeds) else { break };
+            series.follow(&mut self.pool, now);
             let own = before.into_iter().filter(|&index| self.pool.entries[index].claimed);
-            if now.is_some_and(|(now, _)| strand.is_settled(&self.pool, now)) {
+            if now.is_some_and(|(now, _)| series.is_settled(&self.pool, now)) {
                 settled.extend(own);
-                self.settle(strand);
+                self.settle(series);
             } else {
                 let latest = |hit: &Hit| hit.episode.begins;
-                let latest: Vec<_> = strand.recent.iter().rev().take(LEADS).map(latest).collect();
-                leads.extend(own.filter(|&at| latest.contains(&self.pool.episode(at).begins)));
-                young.push(strand);
+                let latest: Vec<_> =
+                    series.recent.iter().rev().take(CARRIED_SEEDS).map(latest).collect();
+                carried.extend(own.filter(|&at| latest.contains(&self.pool.episode(at).begins)));
+                young.push(series);
             }
         }
-        self.pool.carry_over(&leads, &settled);
-        self.memo.forget_unused();
+        self.pool.carry_over(&carried, &settled);
         young
     }
 
-    fn best_strand(&mut self, pace: Pace, seeds: usize) -> Option<Strand> {
+    fn best_series(&mut self, spacing: Spacing, seeds: usize) -> Option<Series> {
         let bar = self.trials() - FALSE_ALARM.ln();
-        let (pool, exposure) = (&self.pool, &self.exposure);
-        let vetting = Vetting { pool, exposure, pace, bar, imported: self.imported };
-        let chains = Search { pool, pace, bar, seeds }.chains(&mut self.memo);
-        let mut candidates = chains.iter().take(MOST_VETTED);
-        let (chain, vetted) = candidates.find_map(|chain| Some((chain, vetting.vet(chain)?)))?;
-        Some(Strand::new(chain, &vetted, &mut self.pool, pace))
+        let (pool, launches) = (&self.pool, &self.launches);
+        let checks = Checks { pool, launches, spacing, bar, may_have_steps: self.may_have_steps };
+        let chains = Search { pool, spacing, bar, seeds }.chains();
+        let mut candidates = chains.iter().take(MOST_CHECKED);
+        let (chain, accepted) =
+            candidates.find_map(|chain| Some((chain, checks.accept(chain)?)))?;
+        Some(Series::new(chain, &accepted, &mut self.pool, spacing))
     }
 
-    fn settle(&mut self, mut strand: Strand) {
-        let earlier = self.settled.iter().position(|old| sources::continues(&strand, old));
+    fn settle(&mut self, mut series: Series) {
+        let earlier = self.settled.iter().position(|old| sources::continues(&series, old));
         if let Some(earlier) = earlier {
-            strand.resume(&self.settled.remove(earlier));
+            series.resume(&self.settled.remove(earlier));
         }
-        self.settled.push(strand);
-        self.settled.sort_by_key(|strand| std::cmp::Reverse(strand.time_lost()));
-        self.settled.truncate(MOST_STRANDS);
+        self.settled.push(series);
+        self.settled.sort_by_key(|series| std::cmp::Reverse(series.time_lost()));
+        self.settled.truncate(MOST_SERIES);
     }
 
     /// The logarithm of the number of pairs that chains have started from.

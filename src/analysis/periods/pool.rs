@@ -1,4 +1,4 @@
-//! The episodes that no settled source explains, and the ways of looking at them.
+//! The episodes that no settled source explains, and the subsets of them that are searched.
 
 use std::collections::BTreeMap;
 
@@ -35,16 +35,14 @@ pub struct Pool {
     pub entries: Vec<Entry>,
 }
 
-/// Episodes that may share a cause: those of one phase, from some size up.
+/// Episodes that may share a cause: those of one kind, from some size up.
 #[derive(Clone)]
 pub struct View {
     /// Indices into the pool.
     pub members: Vec<usize>,
     /// Where stalls come in bursts, a view has only the first of each. The others follow within
     /// this time of each other.
-    pub reach: Nanos,
-    /// The members, and the rest of their bursts.
-    pub all: Vec<usize>,
+    pub burst_gap: Nanos,
 }
 
 /// Each class is twice as large as the one before.
@@ -62,13 +60,13 @@ impl Pool {
         &self.entries[index].episode
     }
 
-    /// Readies the pool for the next search, which starts from the `leads` and from what is new by
+    /// Readies the pool for the next search, which starts from the `seeds` and from what is new by
     /// then. The `settled` episodes leave.
-    pub fn carry_over(&mut self, leads: &[usize], settled: &[usize]) {
+    pub fn carry_over(&mut self, seeds: &[usize], settled: &[usize]) {
         for entry in &mut self.entries {
             (entry.claimed, entry.seed) = (false, Seed::No);
         }
-        leads.iter().for_each(|&index| self.entries[index].seed = Seed::Yes);
+        seeds.iter().for_each(|&index| self.entries[index].seed = Seed::Yes);
         settled.iter().for_each(|&index| self.entries[index].claimed = true);
         self.entries.retain(|entry| !entry.claimed);
         self.trim();
@@ -80,7 +78,7 @@ impl Pool {
         let mut newer: BTreeMap<Option<Phase>, [usize; SIZE_CLASSES]> = BTreeMap::new();
         self.entries.reverse();
         self.entries.retain(|entry| {
-            let counts = newer.entry(entry.episode.phase).or_insert([0; SIZE_CLASSES]);
+            let counts = newer.entry(entry.episode.kind()).or_insert([0; SIZE_CLASSES]);
             let class = size_class(&entry.episode);
             counts[class] += 1;
             counts[class..].iter().sum::<usize>() <= VIEW
@@ -97,19 +95,19 @@ impl Pool {
     /// The views that have something new.
     pub fn views(&self) -> Vec<View> {
         let seeded = |&index: &usize| self.entries[index].seed != Seed::No;
-        let mut by_phase: BTreeMap<_, Vec<usize>> = BTreeMap::new();
+        let mut by_kind: BTreeMap<_, Vec<usize>> = BTreeMap::new();
         for index in self.free(|_| true) {
-            by_phase.entry(self.episode(index).phase).or_default().push(index);
+            by_kind.entry(self.episode(index).kind()).or_default().push(index);
         }
         let mut views = Vec::new();
-        for mut members in by_phase.into_values() {
+        for mut members in by_kind.into_values() {
             let mut last_shown = usize::MAX;
             while members.len() >= FEWEST && members.iter().any(seeded) {
                 if members.len() <= last_shown / 4 * 3 || members.len() > VIEW {
                     last_shown = members.len();
                     let latest = members[members.len().saturating_sub(VIEW)..].to_vec();
-                    views.extend(self.burst_heads(&latest));
-                    views.push(View { all: latest.clone(), members: latest, reach: Nanos::ZERO });
+                    views.extend(self.view_of_bursts(&latest));
+                    views.push(View { members: latest, burst_gap: Nanos::ZERO });
                 }
                 let class = |&index: &usize| size_class(self.episode(index));
                 let smallest = members.iter().map(class).min();
@@ -119,7 +117,7 @@ impl Pool {
         views
     }
 
-    fn burst_heads(&self, members: &[usize]) -> Option<View> {
+    fn view_of_bursts(&self, members: &[usize]) -> Option<View> {
         let begins = |index: usize| self.episode(index).begins;
         let mut gaps: Vec<Nanos> =
             members.windows(2).map(|w| begins(w[1]) - begins(w[0])).collect();
@@ -128,19 +126,19 @@ impl Pool {
         if quantile(&mut gaps, 0.4)? > mean / 4 {
             return None;
         }
-        let heads = self.heads(members, mean);
-        (heads.len() >= FEWEST).then(|| View { members: heads, reach: mean, all: members.to_vec() })
+        let firsts = self.first_of_bursts(members, mean);
+        (firsts.len() >= FEWEST).then(|| View { members: firsts, burst_gap: mean })
     }
 
-    /// Those that do not follow another within `reach`.
-    pub fn heads(&self, members: &[usize], reach: Nanos) -> Vec<usize> {
+    /// Those that do not follow another within `burst_gap`.
+    pub fn first_of_bursts(&self, members: &[usize], burst_gap: Nanos) -> Vec<usize> {
         let mut previous: Option<Moment> = None;
-        let mut heads = members.to_vec();
-        heads.retain(|&index| {
+        let mut firsts = members.to_vec();
+        firsts.retain(|&index| {
             let begins = self.episode(index).begins;
-            previous.replace(begins).is_none_or(|previous| begins - previous >= reach)
+            previous.replace(begins).is_none_or(|previous| begins - previous >= burst_gap)
         });
-        heads
+        firsts
     }
 
     /// The places of episodes on an axis, in order, with the episodes put in that order.

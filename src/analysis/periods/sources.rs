@@ -1,12 +1,12 @@
-//! Groups strands into sources, since one source can stall launches several times a cycle.
+//! Groups series into sources, since one source can stall launches several times a cycle.
 
 use std::cmp::Reverse;
 use std::collections::VecDeque;
 use std::f64::consts::LN_10;
 
+use super::checks::Rhythm;
 use super::episode::Axis;
-use super::strand::Strand;
-use super::vetting::Rhythm;
+use super::series::Series;
 use crate::model::{Moment, Nanos, Phase};
 use crate::report::{Period, Stall};
 
@@ -15,50 +15,50 @@ const TICKS: [Nanos; 4] = [Nanos::millis(1), Nanos(3_333_333), Nanos::millis(4),
 
 /// Worst first. `trials` is the logarithm of the number of chains that were tried.
 pub fn periods<'a>(
-    strands: impl Iterator<Item = &'a Strand>,
+    all: impl Iterator<Item = &'a Series>,
     recent: &VecDeque<Stall>,
     trials: f64,
 ) -> Vec<Period> {
-    let mut strands: Vec<_> = strands.filter(|strand| strand.rhythm != Rhythm::Program).collect();
-    strands.sort_by_key(|strand| (is_harmless(strand), Reverse(strand.time_lost())));
-    let mut sources: Vec<(&Strand, Period)> = Vec::new();
-    for &strand in &strands {
-        let Some((main, period)) = sources.iter_mut().find(|(main, _)| belongs(strand, main))
+    let mut all: Vec<_> = all.filter(|series| series.rhythm != Rhythm::Program).collect();
+    all.sort_by_key(|series| (is_harmless(series), Reverse(series.time_lost())));
+    let mut sources: Vec<(&Series, Period)> = Vec::new();
+    for &series in &all {
+        let Some((main, period)) = sources.iter_mut().find(|(main, _)| belongs(series, main))
         else {
-            let mut period = describe(strand, recent, trials);
-            if strands.iter().any(|other| is_doubled(strand, other)) {
+            let mut period = describe(series, recent, trials);
+            if all.iter().any(|other| is_doubled(series, other)) {
                 period.period = period.period / 2;
             }
-            sources.push((strand, period));
+            sources.push((series, period));
             continue;
         };
-        if !overlap(strand, main) {
-            period.count += strand.count;
+        if !overlap(series, main) {
+            period.count += series.count;
         }
-        if strand.last() > period.last && !overlap(strand, main) {
-            period.folded = folded(strand, recent);
+        if series.last() > period.last && !overlap(series, main) {
+            period.folded = folded(series, recent);
         }
-        period.time_lost += strand.time_lost();
-        period.first = period.first.min(strand.first);
-        period.last = period.last.max(strand.last());
+        period.time_lost += series.time_lost();
+        period.first = period.first.min(series.first);
+        period.last = period.last.max(series.last());
     }
     let mut periods: Vec<_> = sources.into_iter().map(|(_, period)| period).collect();
     periods.sort_by_key(|period| (period.harmless, Reverse(period.time_lost)));
     periods
 }
 
-/// Whether two strands are the same stall of one source, before and after a pause.
-pub fn continues(later: &Strand, earlier: &Strand) -> bool {
+/// Whether two series are the same stall of one source, before and after a pause.
+pub fn continues(later: &Series, earlier: &Series) -> bool {
     let alike = later.size <= earlier.size * 4 && earlier.size <= later.size * 4;
     let in_step = match later.rhythm {
         Rhythm::Launches(_) => true,
         _ => near(later.period(), earlier.period(), 0.02),
     };
-    let same_kind = later.rhythm == earlier.rhythm && later.phase() == earlier.phase();
+    let same_kind = later.rhythm == earlier.rhythm && later.kind() == earlier.kind();
     same_kind && in_step && alike && !overlap(later, earlier)
 }
 
-fn belongs(lesser: &Strand, main: &Strand) -> bool {
+fn belongs(lesser: &Series, main: &Series) -> bool {
     let multiple = (lesser.period().as_f64() / main.period().as_f64()).round() as i64;
     let in_step = near(lesser.period(), main.period() * multiple, 0.005);
     if continues(lesser, main) {
@@ -68,36 +68,36 @@ fn belongs(lesser: &Strand, main: &Strand) -> bool {
         return false;
     }
     let echo = lesser.size < main.size / 5;
-    let same_phase = lesser.phase() == main.phase();
+    let same_kind = lesser.kind() == main.kind();
     let moments = || lesser.recent.iter().map(|hit| main.axis.moment(&hit.episode));
     match multiple {
-        1 => echo || same_phase || mostly_beside(moments(), main, 0.1),
+        1 => echo || same_kind || mostly_beside(moments(), main, 0.1),
         _ => echo && multiple <= 3 || mostly_beside(moments(), main, 0.03),
     }
 }
 
 /// A stall that two sources share goes to the faster one. So the slower shows twice its period
 /// when every second of its stalls coincides, as with 100 ms beside 40 ms.
-fn is_doubled(strand: &Strand, by: &Strand) -> bool {
-    let half = strand.period() / 2;
+fn is_doubled(series: &Series, by: &Series) -> bool {
+    let half = series.period() / 2;
     let ratio = half.as_f64() / by.period().as_f64();
-    let halfway = strand.recent.iter().map(|hit| by.axis.moment(&hit.episode) + half);
+    let halfway = series.recent.iter().map(|hit| by.axis.moment(&hit.episode) + half);
     let could_share =
-        ratio > 1.0 && (ratio.fract() - 0.5).abs() < 0.01 && strand.size < by.size * 4;
+        ratio > 1.0 && (ratio.fract() - 0.5).abs() < 0.01 && series.size < by.size * 4;
     could_share && mostly_beside(halfway, by, 0.015)
 }
 
-/// Whether most of the moments lie within a share of a cycle from a stall of the strand.
-fn mostly_beside(moments: impl Iterator<Item = Moment>, strand: &Strand, within: f64) -> bool {
+/// Whether most of the moments lie within a share of a cycle from a stall of the series.
+fn mostly_beside(moments: impl Iterator<Item = Moment>, series: &Series, within: f64) -> bool {
     let known =
-        strand.recent.front().map_or(strand.first, |hit| hit.episode.begins)..=strand.last();
-    let offsets = moments.filter(|at| known.contains(at)).filter_map(|at| strand.offset(at));
+        series.recent.front().map_or(series.first, |hit| hit.episode.begins)..=series.last();
+    let offsets = moments.filter(|at| known.contains(at)).filter_map(|at| series.offset(at));
     let beside: Vec<bool> =
         offsets.map(|offset| (offset - offset.round()).abs() < within).collect();
     beside.len() >= 3 && beside.iter().filter(|&&is| is).count() * 4 >= beside.len() * 3
 }
 
-fn overlap(one: &Strand, other: &Strand) -> bool {
+fn overlap(one: &Series, other: &Series) -> bool {
     let shared = one.last().min(other.last()) - one.first.max(other.first);
     shared > (one.last() - one.first).min(other.last() - other.first) / 4
 }
@@ -106,39 +106,39 @@ fn near(one: Nanos, other: Nanos, share: f64) -> bool {
     (one - other).as_f64().abs() <= share * other.as_f64()
 }
 
-fn is_harmless(strand: &Strand) -> bool {
-    let limit = match TICKS.iter().position(|&tick| near(strand.period(), tick, 0.005)) {
+fn is_harmless(series: &Series) -> bool {
+    let limit = match TICKS.iter().position(|&tick| near(series.period(), tick, 0.005)) {
         Some(0) => Nanos::micros(250),
         Some(_) => Nanos::micros(120),
         None => Nanos::micros(60),
     };
-    strand.phase() != Some(Phase::Queue) && strand.size < limit
+    series.phase() != Some(Phase::Queue) && series.size < limit
 }
 
-fn describe(strand: &Strand, recent: &VecDeque<Stall>, trials: f64) -> Period {
+fn describe(series: &Series, recent: &VecDeque<Stall>, trials: f64) -> Period {
     Period {
         may_beat_with: None,
-        period: strand.period(),
-        every_launches: match strand.rhythm {
+        period: series.period(),
+        every_launches: match series.rhythm {
             Rhythm::Launches(count) => Some(count),
             _ => None,
         },
-        phase: strand.phase(),
-        stall: strand.size,
-        count: strand.count,
-        time_lost: strand.time_lost(),
-        significance: ((strand.score - trials).max(0.0) / LN_10 * 10.0).round() / 10.0,
-        first: strand.first,
-        last: strand.last(),
-        harmless: is_harmless(strand),
-        folded: folded(strand, recent),
+        phase: series.phase(),
+        stall: series.size,
+        count: series.count,
+        time_lost: series.time_lost(),
+        significance: ((series.score - trials).max(0.0) / LN_10 * 10.0).round() / 10.0,
+        first: series.first,
+        last: series.last(),
+        harmless: is_harmless(series),
+        folded: folded(series, recent),
     }
 }
 
-fn folded(strand: &Strand, recent: &VecDeque<Stall>) -> Vec<(f32, Nanos)> {
+fn folded(series: &Series, recent: &VecDeque<Stall>) -> Vec<(f32, Nanos)> {
     let place = |stall: &Stall| {
-        let at = if strand.axis == Axis::Ends { stall.at + stall.length } else { stall.at };
-        Some(((strand.offset(at)? + 0.5).rem_euclid(1.0) as f32, stall.length))
+        let at = if series.axis == Axis::Ends { stall.at + stall.length } else { stall.at };
+        Some(((series.offset(at)? + 0.5).rem_euclid(1.0) as f32, stall.length))
     };
     recent.iter().filter_map(place).collect()
 }

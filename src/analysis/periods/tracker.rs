@@ -3,7 +3,7 @@
 //! A Kalman filter holds the time of the latest stall and the period; the scatter and the share
 //! of cycles that show a stall are learnt on the way. The score is the logarithm of the
 //! likelihood ratio against random stalls at the local rate. Every prediction is made before its
-//! stall is seen, so random stalls ever reach a score `s` with a chance below `exp(-s)` (Ville's
+//! stall is seen, so random stalls ever burst_gap a score `s` with a chance below `exp(-s)` (Ville's
 //! inequality).
 
 /// How far from its prediction a stall may lie, in standard deviations.
@@ -37,9 +37,9 @@ impl Model {
     /// A loop with a sleep in it: errors add up.
     pub const LOOP: Self = Self { jitter: 0.2, wander: 1.0, stretch: 0.01, ..Self::TIMER };
     /// A timer on a busy machine: often late, and often not seen.
-    pub const SHAKY: Self = Self { seen: 0.65, scatter: 0.035, ..Self::TIMER };
+    pub const LOADED_TIMER: Self = Self { seen: 0.65, scatter: 0.035, ..Self::TIMER };
     /// A timer whose work is so short that most cycles fall between launches.
-    pub const GLIMPSED: Self = Self { seen: 0.25, scatter: 0.001, ..Self::TIMER };
+    pub const RARELY_SEEN: Self = Self { seen: 0.25, scatter: 0.001, ..Self::TIMER };
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -55,7 +55,7 @@ pub struct Tracker {
     errors: (f64, f64),
     /// Fading counts of the cycles with a stall and of all.
     seen: (f64, f64),
-    blur: f64,
+    least_scatter: f64,
 }
 
 /// Where following ended.
@@ -66,8 +66,8 @@ pub struct Followed {
 }
 
 impl Tracker {
-    /// Starts from two stalls that are taken to lie `cycles` apart. `blur` is the least scatter.
-    pub fn new(model: Model, first: f64, second: f64, cycles: i64, blur: f64) -> Self {
+    /// Starts from two stalls that are taken to lie `cycles` apart. `least_scatter` is the least scatter.
+    pub fn new(model: Model, first: f64, second: f64, cycles: i64, least_scatter: f64) -> Self {
         let apart = cycles as f64;
         let period = (second - first) / apart;
         let of_period = (2.0 * model.jitter + apart * model.wander) / (apart * apart);
@@ -78,14 +78,14 @@ impl Tracker {
             period,
             score: 0.0,
             covariance: [model.jitter, model.jitter / apart, of_period],
-            errors: (2.0 * (model.scatter * period).max(blur).powi(2), 2.0),
+            errors: (2.0 * (model.scatter * period).max(least_scatter).powi(2), 2.0),
             seen: (4.0 * model.seen, 4.0),
-            blur,
+            least_scatter,
         }
     }
 
     pub fn scatter(&self) -> f64 {
-        (self.errors.0 / self.errors.1).sqrt().max(self.blur)
+        (self.errors.0 / self.errors.1).sqrt().max(self.least_scatter)
     }
 
     /// Follows the source through `places[from..]`, which are in order, as far as `horizon`. Puts

@@ -2,36 +2,18 @@
 
 use std::collections::BTreeMap;
 
-use super::baseline::Cadence;
-use super::{Round, grid};
-use crate::model::{Knobs, Moment, Nanos, Point, Rate};
+use super::cadence::{Cadence, steps};
+use super::round::Round;
+use crate::model::{Moment, Nanos, Point, Rate, SegmentStart, Subject};
 use crate::report::Deadline;
 
-/// What the time between two rounds says about cycles that did not run.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Schedule {
-    /// One round follows another, so none is ever skipped.
-    FlatOut,
-    /// Our pacer leaves out the launches that fall due during a stall.
-    Probe,
-    /// Somebody's own loop.
-    Logged,
-}
-
-impl Schedule {
-    pub fn of(knobs: Option<&Knobs>) -> Self {
-        match knobs {
-            Some(knobs) if knobs.rate == Rate::Max => Self::FlatOut,
-            Some(_) => Self::Probe,
-            None => Self::Logged,
-        }
-    }
-}
-
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Misses {
-    schedule: Schedule,
-    tally: Deadline,
+    /// One round follows another, so none is ever skipped.
+    flat_out: bool,
+    /// A due time is then a promise, whereas the probe's pacer leaves some out by design.
+    users_own_loop: bool,
+    counts: Deadline,
     threads: BTreeMap<u16, Thread>,
     /// Cycles that ran but whose samples were dropped.
     excused: u64,
@@ -46,14 +28,18 @@ struct Thread {
     previous_length: Nanos,
     /// The misses in a row so far, and when the first was due.
     streak: Option<(u64, Moment)>,
-    /// Likewise for all of its cycles.
+    /// All of its cycles so far, and when the first was due.
     cycles: Option<(u64, Moment)>,
 }
 
 impl Misses {
-    pub fn new(limit: Nanos, schedule: Schedule) -> Self {
-        let tally = Deadline { limit, ..Deadline::default() };
-        Self { schedule, tally, threads: BTreeMap::new(), excused: 0, finish: None, step: None }
+    pub fn new(limit: Nanos, start: &SegmentStart) -> Self {
+        Self {
+            flat_out: start.knobs.as_ref().is_some_and(|knobs| knobs.rate == Rate::Max),
+            users_own_loop: start.subject != Subject::Probe,
+            counts: Deadline { limit, ..Deadline::default() },
+            ..Self::default()
+        }
     }
 
     pub fn excuse(&mut self, cycles: u64) {
@@ -68,19 +54,21 @@ impl Misses {
         }
         let mut thread = self.threads.remove(&round.thread).unwrap_or_default();
         let mut skipped = 0;
-        if let (Some(cadence), Some(interval)) = (cadence, round.interval) {
+        if let (Some(cadence), Some(interval)) = (cadence, round.interval)
+            && !self.flat_out
+        {
             let cadence = self.under_overload(cadence, thread.previous_length);
             let open = interval - gap.unwrap_or_default();
             skipped = self.skipped(round, open, thread.previous_length, cadence);
-            self.tally.skipped = self.tally.skipped.saturating_add(skipped);
+            self.counts.skipped = self.counts.skipped.saturating_add(skipped);
             self.miss(&mut thread, skipped, round.begins - interval + cadence.interval);
         }
         let (cycles, _) = thread.cycles.get_or_insert((0, round.begins));
         *cycles = cycles.saturating_add(skipped).saturating_add(1);
-        if round.length() > self.tally.limit || Some(round.reaches) < self.finish {
+        if round.length() > self.counts.limit || Some(round.reaches) < self.finish {
             self.miss(&mut thread, 1, round.begins);
         } else {
-            self.tally.cycles = self.tally.cycles.saturating_add(1);
+            self.counts.cycles = self.counts.cycles.saturating_add(1);
             thread.streak = None;
         }
         thread.previous_length = round.length();
@@ -88,22 +76,21 @@ impl Misses {
     }
 
     pub fn report(&self) -> Deadline {
-        self.tally
+        self.counts
     }
 
     /// The first cycle to finish shows that none before it did.
     fn fail_all_so_far(&mut self) {
-        self.tally.misses = self.tally.cycles;
+        self.counts.misses = self.counts.cycles;
         self.threads.values_mut().for_each(|thread| thread.streak = thread.cycles);
         if let Some((streak, since)) = self.threads.values().filter_map(|one| one.streak).max() {
-            (self.tally.longest_streak, self.tally.longest_streak_at) = (streak, Some(since));
+            (self.counts.longest_streak, self.counts.longest_streak_at) = (streak, Some(since));
         }
     }
 
     /// A loop that overruns every cycle for a while looks like a slower one, but keeps its step.
     fn under_overload(&mut self, cadence: Cadence, previous: Nanos) -> Cadence {
-        let overrun =
-            |&step: &Nanos| previous > step && grid::steps(cadence.interval, step) > Some(1);
+        let overrun = |&step: &Nanos| previous > step && steps(cadence.interval, step) > Some(1);
         match self.step.filter(overrun) {
             Some(interval) => Cadence { interval, ..cadence },
             None => {
@@ -116,29 +103,26 @@ impl Misses {
     fn skipped(&mut self, round: &Round, open: Nanos, previous: Nanos, cadence: Cadence) -> u64 {
         let cycles_in = |time: Nanos| time.as_f64() / cadence.interval.as_f64();
         let absent = (cycles_in(open).round() as u64).saturating_sub(1);
-        match self.schedule {
-            Schedule::FlatOut => 0,
-            Schedule::Logged if cadence.fixed && round.scheduled => {
-                let excused = absent.min(self.excused);
-                self.excused -= excused;
-                absent - excused
-            }
-            // Only those count that could not have been done in time.
-            _ => absent.min(cycles_in(previous - self.tally.limit) as u64),
+        if self.users_own_loop && cadence.fixed && round.scheduled {
+            let excused = absent.min(self.excused);
+            self.excused -= excused;
+            return absent - excused;
         }
+        // Without a schedule, only those count that fell due too early in a stall to be on time.
+        absent.min(cycles_in(previous - self.counts.limit) as u64)
     }
 
     fn miss(&mut self, thread: &mut Thread, count: u64, first_due: Moment) {
         if count == 0 {
             return;
         }
-        let tally = &mut self.tally;
-        tally.cycles = tally.cycles.saturating_add(count);
-        tally.misses = tally.misses.saturating_add(count);
+        let counts = &mut self.counts;
+        counts.cycles = counts.cycles.saturating_add(count);
+        counts.misses = counts.misses.saturating_add(count);
         let (streak, since) = thread.streak.get_or_insert((0, first_due));
         *streak = streak.saturating_add(count);
-        if *streak > tally.longest_streak {
-            (tally.longest_streak, tally.longest_streak_at) = (*streak, Some(*since));
+        if *streak > counts.longest_streak {
+            (counts.longest_streak, counts.longest_streak_at) = (*streak, Some(*since));
         }
     }
 }

@@ -2,13 +2,14 @@
 
 use strum::VariantArray;
 
-use super::{Round, Usual};
+use super::baseline::Usual;
+use super::round::Round;
 use crate::model::{Moment, Nanos, Phase};
 use crate::report::Stall;
 
 /// A stall, and its place among the rounds.
 #[derive(Clone, Copy, Debug)]
-pub struct Found {
+pub struct Detected {
     pub stall: Stall,
     /// The numbers of the first and the last round that it held up.
     pub rounds: (u64, u64),
@@ -25,16 +26,16 @@ struct Delay {
     round: Round,
     usual: Usual,
     rounds: (u64, u64),
-    /// Until here, lateness is this delay's doing.
-    shadow: Moment,
+    /// When it let the last of them go. Other rounds are judged on what they took beyond that.
+    until: Moment,
 }
 
 impl Detector {
     /// Takes rounds in order of time. Returns the stall that this round shows to be over.
-    pub fn judge(&mut self, round: Round, number: u64, usual: &Usual) -> Option<Found> {
+    pub fn judge(&mut self, round: Round, number: u64, usual: &Usual) -> Option<Detected> {
         let slow = |round: &Round| usual.is_slow(round);
         let overlaps =
-            |delay: &&mut Delay| round.begins < delay.shadow && round.ends() > delay.round.begins;
+            |delay: &&mut Delay| round.begins < delay.until && round.ends() > delay.round.begins;
         let Some(delay) = self.open.as_mut().filter(overlaps) else {
             let next = slow(&round).then(|| Delay::new(round, number, usual));
             return std::mem::replace(&mut self.open, next).map(Delay::close);
@@ -42,30 +43,30 @@ impl Detector {
         if !slow(&round) {
             return None;
         }
-        let own = round.without(delay.round.begins, delay.shadow);
+        let own = round.without(delay.round.begins, delay.until);
         if slow(&own) && own.length() > round.length() / 2 {
             return self.open.replace(Delay::new(own, number, usual)).map(Delay::close);
         }
         if slow(&own) {
             delay.round.parts.iter_mut().zip(own.parts).for_each(|(part, more)| *part += more);
         }
-        delay.shadow = delay.shadow.max(round.ends());
+        delay.until = delay.until.max(round.ends());
         delay.rounds.1 = number;
         None
     }
 
-    pub fn finish(&mut self) -> Option<Found> {
+    pub fn finish(&mut self) -> Option<Detected> {
         self.open.take().map(Delay::close)
     }
 }
 
 impl Delay {
     fn new(round: Round, number: u64, usual: &Usual) -> Self {
-        Self { round, usual: *usual, rounds: (number, number), shadow: round.ends() }
+        Self { round, usual: *usual, rounds: (number, number), until: round.ends() }
     }
 
-    fn close(self) -> Found {
-        Found { stall: describe(&self.round, Some(&self.usual)), rounds: self.rounds }
+    fn close(self) -> Detected {
+        Detected { stall: describe(&self.round, Some(&self.usual)), rounds: self.rounds }
     }
 }
 

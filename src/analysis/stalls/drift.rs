@@ -1,10 +1,11 @@
 //! What the stalls cannot show: a change that lasts, and a long time without launches.
 
-use super::Round;
-use super::level::{Level, WIDE_SPREADS, rounding};
+use super::round::Round;
+use super::threshold::{SHORT_TAIL, least_margin};
+use crate::analysis::Options;
 use crate::analysis::order::{median, quantile};
-use crate::model::{Moment, Nanos};
-use crate::report::{Hole, Shift};
+use crate::model::{Moment, Nanos, Subject};
+use crate::report::{Hole, SegmentReport, Shift};
 
 const BLOCKS: usize = 128;
 /// The rounds that stand for a block, evenly spread over it.
@@ -52,15 +53,22 @@ impl Drift {
         }
     }
 
+    pub fn fill(&self, report: &mut SegmentReport, options: &Options) {
+        report.shift = self.shift(report.detail.resolution);
+        report.hole = self.hole().filter(|_| report.subject != Subject::Probe);
+        report.notes.extend(report.shift.map(|shift| shift.note(options.stall_threshold)));
+        report.notes.extend(report.hole.map(Hole::note));
+    }
+
     /// The longest, if it is a tenth of the segment and no part of the launches' own rhythm.
-    pub fn hole(&self) -> Option<Hole> {
+    fn hole(&self) -> Option<Hole> {
         let (hole, (begins, ends)) = (self.hole?, self.span?);
         let interval = (ends - begins - hole.length).scaled(1.0 / self.rounds as f64);
         (hole.length > LEAST_HOLE.max((ends - begins) / 10).max(interval * 20)).then_some(hole)
     }
 
     /// From the level at the start to the one that lies furthest from it.
-    pub fn shift(&self) -> Option<Shift> {
+    fn shift(&self, resolution: Nanos) -> Option<Shift> {
         let (begins, ends) = self.span?;
         let blocks = &self.blocks[..];
         let held = HELD.0 as f64 / (ends - begins).0.max(1) as f64 * blocks.len() as f64;
@@ -69,10 +77,9 @@ impl Drift {
         let (&[low, before, high], &[_, last, _]) = (levels.first()?, levels.last()?);
         let ratio = |a: Nanos, b: Nanos| a.max(b).0 as f64 / a.min(b).0.max(1) as f64;
         let gap = |[lower, _, upper]: [Nanos; 3]| (lower - high).max(low - upper);
-        let margin = Level::least_margin(before).max((high - low).scaled(WIDE_SPREADS));
-        let beyond = |level: [Nanos; 3], by: Nanos| {
-            gap(level) > LEAST_SHIFT && by > margin.max(rounding(&[before, level[1]]))
-        };
+        let margin = least_margin(before).max((high - low).scaled(SHORT_TAIL));
+        let beyond =
+            |level: [Nanos; 3], by: Nanos| gap(level) > LEAST_SHIFT && by > margin.max(resolution);
         // A small rise makes stalls of a steady loop's cycles, and then smaller moves need telling.
         let made_stalls = levels.iter().any(|&level| beyond(level, level[1] - before));
         let apart = |&(_, level): &(usize, [Nanos; 3])| {

@@ -25,6 +25,8 @@ pub struct Round {
     pub reaches: Point,
     /// Since the thread's previous round began.
     pub interval: Option<Nanos>,
+    /// Since that round ended: negative if the two overlap.
+    pub idle: Option<Nanos>,
 }
 
 impl Round {
@@ -36,6 +38,11 @@ impl Round {
     pub fn launch(&self) -> Option<Nanos> {
         let [_, call, queue, ..] = self.parts;
         self.has_launch.then_some(call + queue)
+    }
+
+    /// For the GPU, after the call.
+    pub fn wait(&self) -> Nanos {
+        self.parts[Phase::Queue as usize]
     }
 
     pub fn ends(&self) -> Moment {
@@ -72,6 +79,7 @@ impl Round {
             scheduled: from == Point::Due,
             reaches: from,
             interval: None,
+            idle: None,
         };
         let mut cursor = begins;
         for (point, at) in instants {
@@ -116,7 +124,8 @@ pub struct Rounds {
 struct Thread {
     /// With the slot of its latest launch.
     open: Option<(Round, u16)>,
-    last_began: Option<Moment>,
+    /// When its latest round began and ended.
+    latest: Option<(Moment, Moment)>,
 }
 
 impl Rounds {
@@ -135,10 +144,12 @@ impl Rounds {
             Some((round, slot)) if sample.slot > *slot => {
                 round.join(&launch);
                 *slot = sample.slot;
+                thread.latest = Some((round.begins, round.ends()));
             }
             open => {
-                launch.interval = thread.last_began.map(|began| launch.begins - began);
-                thread.last_began = Some(launch.begins);
+                let previous = thread.latest.replace((launch.begins, launch.ends()));
+                launch.interval = previous.map(|(began, _)| launch.begins - began);
+                launch.idle = previous.map(|(_, ended)| launch.begins - ended);
                 if let Some((round, _)) = open.replace((launch, sample.slot)) {
                     complete(round);
                 }

@@ -178,7 +178,7 @@ fn a_bad_verdict_gets_no_tick_even_without_stalls() {
 #[test]
 fn a_percentile_counts_the_samples_of_its_metric_in_the_baseline_and_the_table_too() {
     let mut data = two_segments();
-    Arc::make_mut(&mut data.report.segments[0]).metric_samples.insert(Metric::Total, 50);
+    Arc::make_mut(&mut data.report.segments[0]).detail.metric_samples.insert(Metric::Total, 50);
     let mut dashboard = open(data);
     press(&mut dashboard, "6↑b↓");
     let screen = shows(&mut dashboard, &[]);

@@ -4,8 +4,8 @@ use std::cell::LazyCell;
 use std::collections::BTreeSet;
 
 use super::episode::{Axis, Hit};
-use super::exposure::{Exposure, Pace};
-use super::pool::Pool;
+use super::launches::{LaunchTimes, Spacing};
+use super::pool::{Pool, VIEW};
 use super::search::{Chain, SHORTEST};
 use crate::analysis::order::median;
 use crate::model::{Moment, Nanos};
@@ -13,9 +13,10 @@ use crate::model::{Moment, Nanos};
 /// A chain must have so many stalls over so long, or span a fifth of the run. Less is one burst.
 const LASTING: [(usize, Nanos); 3] =
     [(0, Nanos::secs(1)), (24, Nanos::millis(400)), (128, Nanos::ZERO)];
-/// Below this mean distance between stalls, the grid that they lie on may be too fine to see.
-const TOO_FAST: Nanos = Nanos::micros(1_500);
-const CROWD: usize = 32;
+/// A grid with this share of the stalls a cycle that another has does about as well.
+const AS_WELL: f64 = 2.0 / 3.0;
+/// The density of stalls is measured over this many.
+const DENSITY_OVER: usize = 32;
 const MOST_PARTS: f64 = 64.0;
 const MOST_CYCLES: i64 = 20_000;
 
@@ -28,18 +29,17 @@ pub enum Rhythm {
     Program,
 }
 
-pub struct Vetted {
+pub struct Accepted {
     pub rhythm: Rhythm,
     pub score: f64,
 }
 
-pub struct Vetting<'a> {
+pub struct Checks<'a> {
     pub pool: &'a Pool,
-    pub exposure: &'a Exposure,
-    pub pace: Pace,
+    pub launches: &'a LaunchTimes,
+    pub spacing: Spacing,
     pub bar: f64,
-    /// The launches are somebody's program's, not our probe's.
-    pub imported: bool,
+    pub may_have_steps: bool,
 }
 
 /// One cycle of a chain.
@@ -50,12 +50,12 @@ struct Slot {
     launches: f64,
 }
 
-impl Vetting<'_> {
-    pub fn vet(&self, chain: &Chain) -> Option<Vetted> {
+impl Checks<'_> {
+    pub fn accept(&self, chain: &Chain) -> Option<Accepted> {
         let hits = chain.hits(self.pool);
         let (first, last) = (hits.first()?, hits.last()?);
         let span = last.episode.begins - first.episode.begins;
-        let lasts = span >= self.exposure.elapsed() / 5
+        let lasts = span >= self.launches.elapsed() / 5
             || LASTING.iter().any(|&(count, time)| hits.len() >= count && span >= time);
         let length = median(hits.iter().map(|hit| hit.episode.length()))?;
         if !lasts || last.cycle > MOST_CYCLES || length > span / last.cycle.max(1) {
@@ -64,29 +64,28 @@ impl Vetting<'_> {
         // These two cost the most, and most chains fail without them.
         let slots = LazyCell::new(|| self.slots(chain, &hits, length));
         let in_steps =
-            || self.imported && self.launches_in_steps(&slots, length + chain.view.reach);
+            || self.may_have_steps && self.launches_in_steps(&slots, length + chain.view.burst_gap);
         if let Some(launches) = self.every_launches(&hits, in_steps) {
-            return Some(Vetted { rhythm: Rhythm::Launches(launches), score: chain.score });
+            return Some(Accepted { rhythm: Rhythm::Launches(launches), score: chain.end.score });
         }
-        if chain.axis == Axis::Launches
-            || (chain.view.reach == Nanos::ZERO && self.is_drowned(&hits))
-            || is_a_fraction(&slots)
-            || self.is_a_multiple(chain, &hits)
+        if chain.axis == Axis::Launches || is_a_fraction(&slots) || self.is_a_multiple(chain, &hits)
         {
             return None;
         }
-        let score = chain.score.min(self.enrichment(chain, &hits, &slots));
+        let score = chain.end.score.min(self.enrichment(chain, &hits, &slots));
         let rhythm = || if in_steps() { Rhythm::Program } else { Rhythm::Clock };
-        (score >= self.bar).then(|| Vetted { rhythm: rhythm(), score })
+        (score >= self.bar).then(|| Accepted { rhythm: rhythm(), score })
     }
 
     fn slots(&self, chain: &Chain, hits: &[Hit], length: Nanos) -> Vec<Slot> {
         let half = match chain.axis {
             Axis::Launches => Nanos::ZERO,
-            axis => Nanos::from_f64((1.5 * chain.scatter).max(1.67 * self.pace.blur(axis))),
+            axis => Nanos::from_f64(
+                (1.5 * chain.end.scatter()).max(1.67 * self.spacing.least_scatter(axis)),
+            ),
         };
         let slot = |at: Moment, hit: bool| {
-            let launches = self.exposure.between(at - half, at + half);
+            let launches = self.launches.between(at - half, at + half);
             Slot { at, hit, launches: if hit { launches.max(1.0) } else { launches } }
         };
         let lead = if chain.axis == Axis::Ends { length } else { Nanos::ZERO };
@@ -114,22 +113,18 @@ impl Vetting<'_> {
         if share <= exposed { 0.0 } else { stalls * divergence(share, exposed) }
     }
 
-    /// Whether it is a mere part of stalls that come too fast for their own period to be found.
-    /// Any multiple of that period makes such a chain.
-    fn is_drowned(&self, hits: &[Hit]) -> bool {
+    /// Whether the chain is a mere part of a finer grid of like stalls, whose other cycles do about
+    /// as well as its own. Stalls that are too dense to show their grid are taken to fill the finest.
+    fn is_a_multiple(&self, chain: &Chain, hits: &[Hit]) -> bool {
         let last = hits[hits.len() - 1].episode;
         let size = median(hits.iter().map(|hit| hit.episode.size)).unwrap_or_default();
-        // The pool forgets small stalls first, so only the latest ones tell how dense they are.
-        let lately = last.begins - TOO_FAST * CROWD as i64..=last.begins;
         let alike = self.pool.free(|other| {
-            other.phase == last.phase && other.size > size / 3 && lately.contains(&other.begins)
+            other.kind() == last.kind() && other.size > size / 3 && other.begins <= last.begins
         });
-        let own = hits.iter().filter(|hit| lately.contains(&hit.episode.begins)).count();
-        alike.len() > CROWD && own * 3 < alike.len() * 2
-    }
-
-    /// Whether the other stalls lie on a finer grid, whose cycles do about as well as the chain's.
-    fn is_a_multiple(&self, chain: &Chain, hits: &[Hit]) -> bool {
+        // The pool forgets small stalls first, so only the latest are known to be all there were.
+        let alike = &alike[alike.len().saturating_sub(VIEW)..];
+        let since = alike.first().map_or(last.begins, |&first| self.pool.episode(first).begins);
+        let hits = &hits[hits.partition_point(|hit| hit.episode.begins <= since).max(1) - 1..];
         let place = |hit: &Hit| chain.axis.place(&hit.episode);
         let in_cycle = |&index: &usize| {
             let at = chain.axis.place(self.pool.episode(index));
@@ -138,15 +133,22 @@ impl Vetting<'_> {
             let share = (at - place(before)) / (place(after) - place(before));
             (share < 1.0).then_some(share * (after.cycle - before.cycle) as f64)
         };
-        let others: Vec<f64> = chain.view.all.iter().filter_map(in_cycle).collect();
-        let cycles = hits[hits.len() - 1].cycle as f64 + 1.0;
-        let finest = SHORTEST.as_f64().max(5.0 * self.pace.blur(chain.axis));
-        (2..=(chain.period / finest).min(MOST_PARTS) as u32).map(f64::from).any(|parts| {
-            let width = (2.0 * chain.scatter * parts / chain.period).min(0.2);
-            let Some(on_grid) = on_grid(&others, parts, width) else { return false };
-            let (own, theirs) = (hits.len() as f64 / cycles, on_grid / (cycles * (parts - 1.0)));
-            theirs > own * 2.0 / 3.0 || cycles * divergence(own, theirs) < self.bar
-        })
+        let others: Vec<f64> = alike.iter().filter_map(in_cycle).collect();
+        let cycles = (hits[hits.len() - 1].cycle - hits[0].cycle + 1) as f64;
+        let (own, period) = (hits.len() as f64 / cycles, chain.end.period);
+        let lately = alike.iter().rev().nth(DENSITY_OVER).map(|&at| self.pool.episode(at).begins);
+        let finest_cycles = |from: Moment| (last.begins - from).as_f64() / SHORTEST.as_f64();
+        let dense = lately.is_some_and(|from| DENSITY_OVER as f64 > AS_WELL * finest_cycles(from));
+        let too_dense =
+            dense && chain.view.burst_gap == Nanos::ZERO && others.len() * 2 > hits.len();
+        let finest = SHORTEST.as_f64().max(5.0 * self.spacing.least_scatter(chain.axis));
+        too_dense
+            || (2..=(period / finest).min(MOST_PARTS) as u32).map(f64::from).any(|parts| {
+                let width = (2.0 * chain.end.scatter() * parts / period).min(0.2);
+                let Some(on_grid) = on_grid(&others, parts, width) else { return false };
+                let theirs = on_grid / (cycles * (parts - 1.0));
+                theirs > own * AS_WELL || cycles * divergence(own, theirs) < self.bar
+            })
     }
 
     /// The count of launches between stalls, if it is exact where a clock could not have made it so.
@@ -162,7 +164,7 @@ impl Vetting<'_> {
         let times: Vec<Nanos> = exact.map(|(.., time)| time).collect();
         let usual = median(times.iter().copied())?;
         let stray = times.iter().map(|&time| (time - usual).as_f64().abs()).sum::<f64>();
-        let unlike_a_clock = stray / times.len() as f64 > 0.45 * self.pace.spacing;
+        let unlike_a_clock = stray / times.len() as f64 > 0.45 * self.spacing.median;
         let mostly = times.len() * 10 >= (hits.len() - 1) * 9;
         (mostly && count > 1 && (unlike_a_clock || in_steps())).then_some(count)
     }
@@ -175,12 +177,12 @@ impl Vetting<'_> {
             let from = pair[0].at + stall;
             let part = (pair[1].at - from).max(Nanos::ZERO) / PARTS as i64;
             for (index, count) in (0..).zip(&mut launches) {
-                *count += self.exposure.between(from + part * index, from + part * (index + 1));
+                *count += self.launches.between(from + part * index, from + part * (index + 1));
             }
         }
         let mean = launches.iter().sum::<f64>() / PARTS as f64;
         let cycle = (slots[slots.len() - 1].at - slots[0].at).as_f64() / (slots.len() - 1) as f64;
-        let fine_enough = cycle - stall.as_f64() > 2.0 * PARTS as f64 * self.pace.spacing;
+        let fine_enough = cycle - stall.as_f64() > 2.0 * PARTS as f64 * self.spacing.median;
         fine_enough && launches.iter().filter(|&&count| count <= mean / 8.0).count() >= 2
     }
 }

@@ -4,18 +4,19 @@ use std::collections::VecDeque;
 
 use super::episode::Axis;
 use crate::analysis::order::quantile;
+use crate::analysis::ring::push_bounded;
 use crate::model::{Moment, Nanos};
 
 const FINEST: Nanos = Nanos::micros(50);
 /// Each level is eight times coarser than the one before. The last reaches back over three hours.
 const LEVELS: usize = 6;
-const KNOTS: usize = 8_192;
+const MARKS: usize = 8_192;
 const INTERVALS: usize = 256;
 
 /// The count of launches over time: in detail lately, and ever more coarsely further back.
 #[derive(Clone, Default)]
-pub struct Exposure {
-    /// A launch and its number. Those until the next knot came within the level's resolution.
+pub struct LaunchTimes {
+    /// A launch and its number. Those until the next mark came within the level's resolution.
     levels: [VecDeque<(Moment, u64)>; LEVELS],
     intervals: VecDeque<Nanos>,
     first: Moment,
@@ -24,21 +25,21 @@ pub struct Exposure {
 
 /// How the launches have been spaced lately.
 #[derive(Clone, Copy, Debug)]
-pub struct Pace {
-    pub spacing: f64,
+pub struct Spacing {
+    pub median: f64,
     /// Stalls can then only begin on a grid, and lining up on it proves nothing.
     pub fixed: bool,
 }
 
-impl Pace {
-    /// The least scatter that it is safe to expect of a source.
-    pub fn blur(self, axis: Axis) -> f64 {
+impl Spacing {
+    /// A stall shows only at the next launch, so even an exact source seems to scatter this much.
+    pub fn least_scatter(self, axis: Axis) -> f64 {
         // An even spread over one spacing has about this standard deviation.
         const EVEN: f64 = 0.3;
         match axis {
             Axis::Launches => EVEN,
-            Axis::Ends if !self.fixed => (EVEN * self.spacing).min(Nanos::micros(100).as_f64()),
-            _ => EVEN * self.spacing,
+            Axis::Ends if !self.fixed => (EVEN * self.median).min(Nanos::micros(100).as_f64()),
+            _ => EVEN * self.median,
         }
     }
 }
@@ -47,7 +48,7 @@ fn resolution(level: usize) -> Nanos {
     FINEST * (1 << (3 * level))
 }
 
-impl Exposure {
+impl LaunchTimes {
     pub fn launched(&mut self, at: Moment, number: u64) {
         let previous = self.latest.map(|(at, _)| at);
         let at = at.max(previous.unwrap_or(at));
@@ -56,11 +57,11 @@ impl Exposure {
             None => self.first = at,
         }
         self.latest = Some((at, number));
-        for (level, knots) in self.levels.iter_mut().enumerate() {
-            if knots.back().is_some_and(|&(knot, _)| at - knot < resolution(level)) {
+        for (level, marks) in self.levels.iter_mut().enumerate() {
+            if marks.back().is_some_and(|&(mark, _)| at - mark < resolution(level)) {
                 break;
             }
-            push_bounded(knots, (at, number), KNOTS);
+            push_bounded(marks, (at, number), MARKS);
         }
     }
 
@@ -68,39 +69,32 @@ impl Exposure {
         self.latest.map_or(Nanos::ZERO, |(at, _)| at - self.first)
     }
 
-    pub fn pace(&self) -> Option<Pace> {
+    pub fn spacing(&self) -> Option<Spacing> {
         let mut intervals = Vec::from(self.intervals.clone());
         let spacing = quantile(&mut intervals, 0.5)?.max(Nanos::micros(1));
         let spread = quantile(&mut intervals, 0.75)? - quantile(&mut intervals, 0.25)?;
-        Some(Pace { spacing: spacing.as_f64(), fixed: spread < spacing / 4 })
+        Some(Spacing { median: spacing.as_f64(), fixed: spread < spacing / 4 })
     }
 
     /// The launches that began in this time: a fraction, where only a coarse count is left.
     pub fn between(&self, from: Moment, to: Moment) -> f64 {
-        let reaches = |knots: &VecDeque<(Moment, u64)>| knots.len() < KNOTS || knots[0].0 <= from;
+        let reaches = |marks: &VecDeque<(Moment, u64)>| marks.len() < MARKS || marks[0].0 <= from;
         let level = self.levels.iter().position(reaches).unwrap_or(LEVELS - 1);
         (self.before(to, level) - self.before(from, level)).max(0.0)
     }
 
     fn before(&self, at: Moment, level: usize) -> f64 {
-        let knots = &self.levels[level];
-        let next = knots.partition_point(|&(knot, _)| knot < at);
-        let Some(&(knot, number)) = knots.get(next.saturating_sub(1)) else { return 0.0 };
+        let marks = &self.levels[level];
+        let next = marks.partition_point(|&(mark, _)| mark < at);
+        let Some(&(mark, number)) = marks.get(next.saturating_sub(1)) else { return 0.0 };
         if next == 0 {
             return number as f64;
         }
         let after_all = self.latest.map_or(number, |(_, latest)| latest + 1);
-        let others = knots.get(next).map_or(after_all, |knot| knot.1).saturating_sub(number + 1);
-        let share = ((at - knot).as_f64() / resolution(level).as_f64()).min(1.0);
+        let others = marks.get(next).map_or(after_all, |mark| mark.1).saturating_sub(number + 1);
+        let share = ((at - mark).as_f64() / resolution(level).as_f64()).min(1.0);
         (number + 1) as f64 + others as f64 * share
     }
-}
-
-pub fn push_bounded<T>(ring: &mut VecDeque<T>, value: T, capacity: usize) {
-    if ring.len() >= capacity {
-        ring.pop_front();
-    }
-    ring.push_back(value);
 }
 
 #[cfg(test)]
@@ -109,15 +103,15 @@ mod tests {
 
     #[test]
     fn bursts_stay_apart_long_after_their_detail_is_gone() {
-        let mut exposure = Exposure::default();
+        let mut launches = LaunchTimes::default();
         let at = |step: i64, micros: i64| {
             Moment::START + Nanos::millis(100) * step + Nanos::micros(micros)
         };
         for number in 0..100_000 {
-            exposure.launched(at(number / 100, number % 100 * 100), number as u64);
+            launches.launched(at(number / 100, number % 100 * 100), number as u64);
         }
-        assert_eq!(exposure.between(at(999, -50), at(999, 950)), 10.0);
-        assert_eq!(exposure.between(at(3, -1_000), at(3, 20_000)), 100.0);
-        assert_eq!(exposure.between(at(3, 20_000), at(3, 99_000)), 0.0);
+        assert_eq!(launches.between(at(999, -50), at(999, 950)), 10.0);
+        assert_eq!(launches.between(at(3, -1_000), at(3, 20_000)), 100.0);
+        assert_eq!(launches.between(at(3, 20_000), at(3, 99_000)), 0.0);
     }
 }

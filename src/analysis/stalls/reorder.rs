@@ -1,27 +1,30 @@
 //! Holds rounds back for a moment, so that those of all threads are judged in order of time.
 
-use super::Round;
-use super::baseline::WARM_UP;
+use super::round::Round;
 use crate::model::{Moment, Nanos};
 
 /// Longer than the threads of a probe lag each other.
 const HOLD: Nanos = Nanos::millis(60);
+/// The first baseline is made of the first release, so that has at least this many rounds.
+const FIRST_RELEASE: usize = 16;
 const CAPACITY: usize = 16_384;
 
 #[derive(Clone, Default)]
-pub struct Queue {
+pub struct Reorder {
     rounds: Vec<Round>,
     next_release: Option<Moment>,
 }
 
-impl Queue {
+impl Reorder {
     /// Returns the rounds that have waited long enough.
     pub fn push(&mut self, round: Round) -> Vec<Round> {
         self.rounds.push(round);
         let full = self.rounds.len() >= CAPACITY;
         let due = match self.next_release {
             Some(release) => round.begins >= release,
-            None => self.rounds.len() >= WARM_UP && round.begins - self.rounds[0].begins >= HOLD,
+            None => {
+                self.rounds.len() >= FIRST_RELEASE && round.begins - self.rounds[0].begins >= HOLD
+            }
         };
         if !due && !full {
             return Vec::new();
@@ -30,7 +33,7 @@ impl Queue {
         let old = self.rounds.partition_point(|held| held.begins < round.begins - HOLD);
         let least = match self.next_release.replace(round.begins + HOLD / 2) {
             _ if full => CAPACITY / 2,
-            None => WARM_UP,
+            None => FIRST_RELEASE,
             Some(_) => 0,
         };
         self.rounds.drain(..old.max(least)).collect()

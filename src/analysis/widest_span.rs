@@ -1,4 +1,4 @@
-//! From which instant to which the samples of a source reach, and how many fall short.
+//! The widest span that the samples of a source cover, and how many end before it does.
 
 use strum::VariantArray;
 
@@ -7,7 +7,7 @@ use crate::model::{Metric, Nanos, Point, Sample};
 use crate::report::Span;
 
 #[derive(Clone, Default)]
-pub struct Extent {
+pub struct WidestSpan {
     widest: Option<(Point, Point)>,
     /// Of the widest span, unless a metric has it.
     lengths: Option<Distribution>,
@@ -15,7 +15,7 @@ pub struct Extent {
     ending_at: [u64; Point::VARIANTS.len()],
 }
 
-impl Extent {
+impl WidestSpan {
     pub fn record(&mut self, sample: &Sample) {
         // A trace is judged by `launch`: what follows is the program's own work.
         let mut points = sample.points().filter(|_| sample.trace.is_none());

@@ -1,23 +1,24 @@
-//! One stall a cycle, followed for as long as it keeps coming.
+//! An accepted chain: one stall a cycle, followed for as long as it keeps coming.
 
 use std::collections::{BTreeMap, VecDeque};
 
-use super::episode::{Axis, Episode, Hit};
-use super::exposure::{Pace, push_bounded};
+use super::checks::{Accepted, Rhythm, missed};
+use super::episode::{Axis, Episode, Hit, kind};
+use super::launches::Spacing;
 use super::pool::{Pool, VIEW};
 use super::search::Chain;
 use super::tracker::Tracker;
-use super::vetting::{Rhythm, Vetted, missed};
 use crate::analysis::order::median;
+use crate::analysis::ring::push_bounded;
 use crate::model::{Moment, Nanos, Phase};
 
 const RECENT: usize = 256;
-/// Until it has this many stalls, a strand is searched for anew each time, so that an early
+/// Until it has this many stalls, a series is searched for anew each time, so that an early
 /// guess cannot last.
 const SETTLED: u64 = 40;
 
 #[derive(Clone)]
-pub struct Strand {
+pub struct Series {
     pub rhythm: Rhythm,
     pub axis: Axis,
     pub count: u64,
@@ -31,39 +32,40 @@ pub struct Strand {
     time_lost: BTreeMap<Option<Phase>, Nanos>,
     /// The cycles that it was followed through, and the time that they took.
     followed: (i64, Nanos),
-    reach: Nanos,
+    burst_gap: Nanos,
     tracker: Tracker,
 }
 
-impl Strand {
-    /// Claims the chain's episodes, and those of other phases that fill its empty cycles.
-    pub fn new(chain: &Chain, vetted: &Vetted, pool: &mut Pool, pace: Pace) -> Self {
+impl Series {
+    /// Claims the chain's episodes, and those of other kinds that fill its empty cycles.
+    pub fn new(chain: &Chain, accepted: &Accepted, pool: &mut Pool, spacing: Spacing) -> Self {
         let hits = chain.hits(pool);
         let place = |index: usize| chain.axis.place(&hits[index].episode);
-        let blur = pace.blur(chain.axis);
-        let mut tracker = Tracker::new(chain.model, place(0), place(1), hits[1].cycle, blur);
+        let least_scatter = spacing.least_scatter(chain.axis);
+        let mut tracker =
+            Tracker::new(chain.start.model, place(0), place(1), hits[1].cycle, least_scatter);
         for (index, hit) in hits.iter().enumerate().skip(2) {
             tracker.update(place(index), hit.cycle - tracker.cycle);
         }
-        let mut strand = Self {
-            rhythm: vetted.rhythm,
+        let mut series = Self {
+            rhythm: accepted.rhythm,
             axis: chain.axis,
             count: 0,
             first: hits[0].episode.begins,
             recent: VecDeque::new(),
             size: median(hits.iter().map(|hit| hit.episode.size)).unwrap_or_default(),
-            score: vetted.score,
+            score: accepted.score,
             lost: false,
             time_lost: BTreeMap::from([(hits[0].episode.phase, Nanos::ZERO)]),
             followed: (0, Nanos::ZERO),
-            reach: chain.view.reach,
+            burst_gap: chain.view.burst_gap,
             tracker,
         };
         let mut members = chain.members.clone();
-        members.extend(strand.fillers(&hits, pool, Nanos::from_f64(3.0 * chain.scatter)));
+        members.extend(series.fillers(&hits, pool, Nanos::from_f64(3.0 * chain.end.scatter())));
         members.sort_unstable();
-        strand.claim(&members, pool);
-        strand
+        series.claim(&members, pool);
+        series
     }
 
     /// Takes its next stalls out of those before `now`, the moment and the number of a round.
@@ -73,10 +75,11 @@ impl Strand {
             _ => at.0 as f64,
         });
         // A burst is taken whole, so it must be over.
-        let bursts = self.reach > Nanos::ZERO;
+        let bursts = self.burst_gap > Nanos::ZERO;
         let horizon = if bursts { horizon - self.tracker.period / 2.0 } else { horizon };
-        let phase = self.phase();
-        let mut free = pool.heads(&pool.free(|episode| self.accepts(episode, phase)), self.reach);
+        let kind = self.kind();
+        let mut free =
+            pool.first_of_bursts(&pool.free(|episode| self.accepts(episode, kind)), self.burst_gap);
         let places = pool.places(&mut free, self.axis);
         let from = places.partition_point(|&place| place <= self.tracker.at);
         let mut hits = Vec::new();
@@ -90,9 +93,9 @@ impl Strand {
 
     /// Whether a new search could no longer do better.
     pub fn is_settled(&self, pool: &Pool, now: Moment) -> bool {
-        let phase = self.phase();
+        let kind = self.kind();
         let since = pool.entries.iter().map(|entry| &entry.episode).filter(|episode| {
-            episode.begins >= self.first && episode.phase == phase && episode.size > self.size / 2
+            episode.begins >= self.first && episode.kind() == kind && episode.size > self.size / 2
         });
         let over = now - self.last() > (self.period() * 50).max(Nanos::secs(6));
         let proven = self.count >= SETTLED && self.last() - self.first >= Nanos::millis(400);
@@ -119,6 +122,10 @@ impl Strand {
         self.time_lost.iter().max_by_key(|(_, lost)| **lost).and_then(|(phase, _)| *phase)
     }
 
+    pub fn kind(&self) -> Option<Phase> {
+        kind(self.phase())
+    }
+
     pub fn time_lost(&self) -> Nanos {
         self.time_lost.values().copied().sum()
     }
@@ -137,15 +144,15 @@ impl Strand {
     }
 
     /// One cause can strike in any phase, but not with any size.
-    fn accepts(&self, episode: &Episode, phase: Option<Phase>) -> bool {
-        let latitude = if episode.phase == phase { 8 } else { 2 };
+    fn accepts(&self, episode: &Episode, kind: Option<Phase>) -> bool {
+        let latitude = if episode.kind() == kind { 8 } else { 2 };
         (self.size / latitude..=self.size * latitude).contains(&episode.size)
     }
 
     fn fillers(&self, hits: &[Hit], pool: &Pool, within: Nanos) -> Vec<(i64, usize)> {
-        let phase = self.phase();
+        let kind = self.kind();
         let moment = |&index: &usize| self.axis.moment(pool.episode(index));
-        let others = pool.free(|episode| episode.phase != phase && self.accepts(episode, phase));
+        let others = pool.free(|episode| episode.kind() != kind && self.accepts(episode, kind));
         let empty = hits
             .windows(2)
             .flat_map(|pair| (pair[0].cycle + 1..).zip(missed(self.axis, &pair[0], &pair[1])));
@@ -157,10 +164,10 @@ impl Strand {
     }
 
     fn claim(&mut self, members: &[(i64, usize)], pool: &mut Pool) {
-        let phase = self.phase();
+        let kind = self.kind();
         for &(cycle, index) in members {
             let episode = *pool.episode(index);
-            // A far larger stall that merely fell on the beat is not this source's.
+            // A far larger stall that merely coincided is not this source's.
             if episode.size > self.size * 8 && self.count > 0 {
                 continue;
             }
@@ -173,10 +180,10 @@ impl Strand {
             let mut latest = episode.begins;
             for (after, entry) in pool.entries[index..].iter_mut().enumerate() {
                 let next = entry.episode;
-                if after > 0 && next.begins - latest >= self.reach {
+                if after > 0 && next.begins - latest >= self.burst_gap {
                     break;
                 }
-                if after == 0 || !entry.claimed && self.accepts(&next, phase) {
+                if after == 0 || !entry.claimed && self.accepts(&next, kind) {
                     (entry.claimed, latest) = (true, next.begins);
                     *self.time_lost.entry(next.phase).or_default() += next.time_lost;
                 }

@@ -1,0 +1,72 @@
+//! How far above its median a span must lie to be a stall: beyond the noise of its kind, and by
+//! enough to matter.
+
+use crate::analysis::order::quantile;
+use crate::model::Nanos;
+
+/// Interrupts cost a host up to this much, however steady the launches are otherwise.
+pub const INTERRUPT: Nanos = Nanos::micros(50);
+/// A host's jitter has a long tail, of this many interquartile ranges.
+const LONG_TAIL: i64 = 10;
+/// A host's jitter ends about here. A wider spread is the work's own.
+const LONGEST_JITTER: Nanos = Nanos::millis(1);
+/// The tail of the work's own spread: over five standard deviations of a bell curve.
+pub const SHORT_TAIL: f64 = 4.0;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Threshold {
+    pub median: Nanos,
+    pub margin: Nanos,
+}
+
+/// What the spans of a segment are like.
+#[derive(Clone, Copy)]
+pub struct Spans {
+    /// They time the same work again and again, as a loop's cycles do and a trace's launches do not.
+    pub alike: bool,
+    /// The coarsest power of ten that divides them all. One such step is only rounding.
+    pub resolution: Nanos,
+}
+
+impl Spans {
+    pub fn new(alike: bool) -> Self {
+        Self { alike, resolution: Nanos::millis(1) }
+    }
+
+    pub fn observe(&mut self, span: Nanos) {
+        while self.resolution > Nanos(1) && span.0 % self.resolution.0 != 0 {
+            self.resolution = self.resolution / 10;
+        }
+    }
+
+    pub fn threshold(self, spans: impl Iterator<Item = Nanos>) -> Option<Threshold> {
+        let mut spans: Vec<Nanos> = spans.collect();
+        let [p10, p25, median, p75, p90] =
+            [0.1, 0.25, 0.5, 0.75, 0.9].map(|share| quantile(&mut spans, share));
+        let median = median?;
+        // The lower half still tells the spread when stalls reach into the upper quartile.
+        let spread = (p75? - p25?).min((median - p10?) * 4);
+        let margin = if self.alike {
+            // Few spans tell their spread poorly, and a lopsided one reaches beyond its quartiles.
+            let tail = spread.scaled(SHORT_TAIL + 48.0 / spans.len() as f64);
+            let tail = tail.max((p90? - median).scaled(SHORT_TAIL));
+            (spread * LONG_TAIL).min(tail.max(LONGEST_JITTER)).max(least_margin(median))
+        } else {
+            (spread * LONG_TAIL).max(median / 4).max(least_margin(median))
+        };
+        Some(Threshold { median, margin: margin.max(self.resolution) })
+    }
+}
+
+impl Threshold {
+    pub fn limit(self) -> Nanos {
+        self.median + self.margin
+    }
+}
+
+/// The least delay that matters. Its share falls as the work grows: five times a bare launch, a
+/// quarter of a short cycle, and a twentieth of a long one.
+pub fn least_margin(median: Nanos) -> Nanos {
+    let of_a_launch = (median * 5).clamp(Nanos::micros(10), INTERRUPT);
+    of_a_launch.max((median / 4).min(LONGEST_JITTER / 2)).max(median / 20)
+}

@@ -1,0 +1,50 @@
+//! What budgets and comparisons need to know of a segment beyond its JSON.
+
+use std::collections::BTreeMap;
+
+use super::Figure;
+use crate::model::{Metric, Nanos};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Detail {
+    /// How many samples had each metric.
+    pub metric_samples: BTreeMap<Metric, u64>,
+    /// Percentiles beyond the usual ones, which budgets asked for.
+    pub further_figures: BTreeMap<(Metric, Figure), Nanos>,
+    /// The figures that budgets asked for, with unfinished samples as the longest of all. `None`
+    /// where such a sample is the figure. Absent for a metric that every sample finished.
+    pub with_unfinished: BTreeMap<(Metric, Figure), Option<Nanos>>,
+    /// The unit that all lengths are rounded to.
+    pub resolution: Nanos,
+    /// How late the launch alone must be to make a stall, where that is judged apart.
+    pub launch_margin: Option<Nanos>,
+    /// The segment in up to 32 equal parts, which show how steady it was.
+    pub bins: Vec<TimeBin>,
+    pub occasions: Occasions,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct TimeBin {
+    pub time_lost: Nanos,
+    /// Unknown where nothing was measured.
+    pub usual: Option<Nanos>,
+}
+
+/// How often there were stalls over each of some sizes. A burst is one occasion.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Occasions {
+    pub all: [u64; Self::SIZES.len()],
+    pub in_queue: [u64; Self::SIZES.len()],
+}
+
+impl Occasions {
+    pub const SIZES: [Nanos; 5] = [
+        Nanos::micros(150),
+        Nanos::micros(500),
+        Nanos::millis(2),
+        Nanos::millis(10),
+        Nanos::millis(50),
+    ];
+    /// A stall this long after an occasion began is a new one.
+    pub const APART: Nanos = Nanos::millis(90);
+}
