@@ -2,9 +2,8 @@
 
 use std::sync::Arc;
 
-use super::causes::Investigator;
+use super::causes::Diagnoser;
 use super::segment::OpenSegment;
-use super::trace;
 use crate::model::system::{Machine, Reading, SystemEvent};
 use crate::model::text::counted;
 use crate::model::{
@@ -17,8 +16,8 @@ const MOST_OPEN: usize = 64;
 /// Ended segments older than these give up their stall log.
 const SEGMENTS_WITH_A_LOG: usize = 32;
 const MOST_WARNINGS: usize = 100;
-/// What the system's watchers saw during a stall arrives within this time after it.
-const AFTERMATH: Nanos = Nanos::millis(250);
+/// The system's evidence about a stall arrives within this time after it.
+const EVIDENCE_DELAY: Nanos = Nanos::millis(250);
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
@@ -45,7 +44,7 @@ pub struct Analyzer {
     /// When the launch that tripped it began. Later ones are left out.
     cut: Option<Moment>,
     closed: bool,
-    investigator: Investigator,
+    diagnoser: Diagnoser,
 }
 
 impl Analyzer {
@@ -60,7 +59,7 @@ impl Analyzer {
             warnings: Vec::new(),
             cut: None,
             closed: false,
-            investigator: Investigator::default(),
+            diagnoser: Diagnoser::default(),
         }
     }
 
@@ -70,7 +69,7 @@ impl Analyzer {
             return;
         }
         if !matches!(event, Event::Samples { .. }) {
-            self.investigator.observe(event);
+            self.diagnoser.observe(event);
         }
         match event {
             Event::Run(source) => self.source = source.clone(),
@@ -85,11 +84,8 @@ impl Analyzer {
                 self.cut_at(too_long.then_some(*since));
                 self.forward(*segment, event);
             }
-            Event::Trace { segment, facts } => match self.ended_index(*segment) {
-                Some(index) => trace::annotate(Arc::make_mut(&mut self.ended[index]), facts),
-                None => self.forward(*segment, event),
-            },
-            Event::Cycles { segment, .. }
+            Event::Trace { segment, .. }
+            | Event::Cycles { segment, .. }
             | Event::Dropped { segment, .. }
             | Event::Clock { segment, .. }
             | Event::Gap { segment, .. }
@@ -120,18 +116,18 @@ impl Analyzer {
         self.closed
     }
 
-    /// Whether there are stalls to explain, so that processes should be sampled closely.
-    pub fn wants_close_watch(&self) -> bool {
-        self.investigator.wants_close_watch()
+    /// Whether there are stalls to explain, so that other processes' threads should be sampled.
+    pub fn wants_activity_sampling(&self) -> bool {
+        self.diagnoser.wants_activity_sampling()
     }
 
     /// Cheap enough for every frame.
     pub fn report(&self) -> Report {
         let drafts = self.drafts();
         let mut segments = self.ended.clone();
-        for (segment, draft) in self.open.iter().zip(&drafts) {
-            segments.push(Arc::new(self.diagnosed(segment, SegmentReport::clone(draft), &drafts)));
-        }
+        segments.extend(
+            drafts.iter().map(|draft| self.diagnosed(SegmentReport::clone(draft), &drafts)),
+        );
         segments.sort_by_key(|segment| segment.id);
         Report {
             schema: SCHEMA,
@@ -160,14 +156,14 @@ impl Analyzer {
         let Some(index) = self.open_index(segment) else { return };
         self.open[index].ingest(event);
         match self.open[index].cut() {
-            None => self.investigator.observe(event),
+            None => self.diagnoser.observe(event),
             cut => {
                 let samples = samples.iter().filter(|one| one.begins() <= cut).copied().collect();
-                self.investigator.observe(&Event::Samples { segment, samples });
+                self.diagnoser.observe(&Event::Samples { segment, samples });
             }
         }
         self.collect_stalls(index);
-        self.closed = self.tripped() && self.is_aftermath_over(samples);
+        self.closed = self.tripped() && self.has_all_evidence(samples);
     }
 
     /// Samples whose segment's start was lost still count.
@@ -200,7 +196,7 @@ impl Analyzer {
         let segment = &mut self.open[index];
         let id = segment.id();
         let cut = segment.cut();
-        segment.take_stalls().for_each(|stall| self.investigator.observe_stall(id, &stall));
+        segment.take_stalls().for_each(|stall| self.diagnoser.observe_stall(id, &stall));
         self.cut_at(cut);
     }
 
@@ -211,9 +207,11 @@ impl Analyzer {
         }
     }
 
-    fn is_aftermath_over(&self, samples: &[Sample]) -> bool {
+    fn has_all_evidence(&self, samples: &[Sample]) -> bool {
         let latest = samples.iter().filter_map(Sample::begins).max();
-        latest.is_some_and(|at| self.open.iter().all(|segment| segment.is_over_by(at - AFTERMATH)))
+        latest.is_some_and(|at| {
+            self.open.iter().all(|segment| segment.is_over_by(at - EVIDENCE_DELAY))
+        })
     }
 
     fn end(&mut self, id: SegmentId) {
@@ -229,8 +227,8 @@ impl Analyzer {
                 id.0
             ));
         }
-        self.ended.push(Arc::new(self.diagnosed(&segment, draft, &self.drafts())));
-        self.investigator.forget(id);
+        self.ended.push(self.diagnosed(draft, &self.drafts()));
+        self.diagnoser.forget(id);
         if let Some(old) = self.ended.iter_mut().rev().nth(SEGMENTS_WITH_A_LOG) {
             let old = Arc::make_mut(old);
             old.stalls.recent = Vec::new();
@@ -242,19 +240,12 @@ impl Analyzer {
         self.open.iter().map(|segment| Arc::new(segment.draft())).collect()
     }
 
-    fn diagnosed(
-        &self,
-        segment: &OpenSegment,
-        mut draft: SegmentReport,
-        drafts: &[Arc<SegmentReport>],
-    ) -> SegmentReport {
-        let beside = drafts.iter().filter(|other| other.id != draft.id);
+    /// `open` are the drafts of the segments that are running.
+    fn diagnosed(&self, draft: SegmentReport, open: &[Arc<SegmentReport>]) -> Arc<SegmentReport> {
+        let beside = open.iter().filter(|other| other.id != draft.id);
         let others: Vec<_> = self.ended.iter().chain(beside).cloned().collect();
-        draft.diagnosis = self.investigator.diagnose(&draft, &others);
-        if let Some(facts) = &segment.trace {
-            trace::annotate(&mut draft, facts);
-        }
-        draft
+        let diagnosis = self.diagnoser.assess(&draft, &others).worded(&draft);
+        Arc::new(SegmentReport { diagnosis, ..draft })
     }
 
     fn open_index(&self, id: SegmentId) -> Option<usize> {

@@ -25,7 +25,7 @@ pub struct OpenSegment {
     cut: Option<Moment>,
     figures: Vec<(Metric, Figure)>,
     stalls: StallFinder,
-    pub trace: Option<Box<TraceFacts>>,
+    trace: Option<Box<TraceFacts>>,
 }
 
 impl OpenSegment {
@@ -151,7 +151,8 @@ impl OpenSegment {
             }
         }
         (report.span, report.unfinished) = (self.widest_span.span(), self.widest_span.unfinished());
-        self.stalls.fill(&mut report);
+        self.stalls.fill(&mut report, self.trace.as_deref());
+        report.trace = self.trace.as_ref().map(|facts| facts.overview.clone());
         report
     }
 

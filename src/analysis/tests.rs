@@ -151,7 +151,11 @@ fn backlog_and_first_use_are_no_stalls() {
         let backlog = number % 10 * 300;
         let late = if number == 0 || number == 150 { 5_000 } else { 0 };
         let mut sample = launch(number * 10_000, Phase::Queue, backlog + late);
-        sample.trace = Some(TraceMark { backlog: Nanos::micros(backlog), first_use: number == 0 });
+        sample.trace = Some(TraceMark {
+            backlog: Nanos::micros(backlog),
+            first_use: number == 0,
+            ..TraceMark::default()
+        });
         sample
     }));
     assert_eq!((report.stalls.count, report.stalls.time_lost), (1, Nanos::millis(5)));

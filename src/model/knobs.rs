@@ -77,6 +77,15 @@ impl Knobs {
     pub fn measured_streams(&self) -> u16 {
         if self.load == Load::Streams { 1 } else { self.streams }
     }
+
+    /// The mean time that they leave the GPU alone between rounds.
+    pub fn idle_gap(&self) -> Nanos {
+        self.experiment.idle_gap.unwrap_or(match self.rate {
+            Rate::Max => Nanos::ZERO,
+            Rate::Auto => Nanos::from_f64(1e9 / Rate::AUTO_HERTZ),
+            Rate::Hertz(hertz) => Nanos::from_f64(1e9 / hertz),
+        })
+    }
 }
 
 impl Default for Knobs {

@@ -1,6 +1,6 @@
 //! How long the probe's own work can delay one of its launches. Only a longer wait shows a rival.
 
-use super::{Knobs, Load, Memory, Nanos, Rate};
+use super::{Knobs, Load, Memory, Nanos};
 
 // Each allowance is several times what an H100 takes, so that it holds on a small board too.
 const PER_LAUNCH: Nanos = Nanos::micros(10);
@@ -36,19 +36,10 @@ impl OwnWait {
         let nodes = i64::from(knobs.graph);
         let overhead = PER_LAUNCH + copies + PER_NODE_IN_QUEUE * nodes;
         let ahead = (i64::from(knobs.threads) - 1) * i64::from(knobs.streams) + i64::from(slot);
-        let waking = if gap(knobs) >= LONG_GAP { WAKING } else { Nanos::ZERO };
+        let waking = if knobs.idle_gap() >= LONG_GAP { WAKING } else { Nanos::ZERO };
         let queue = (exec + overhead) * ahead + overhead + waking;
         let launch = (knobs.load != Load::Alloc).then(|| queue + PER_NODE_IN_CALL * nodes);
         Some(Self { queue, launch })
-    }
-}
-
-/// The time that the knobs leave between rounds.
-fn gap(knobs: &Knobs) -> Nanos {
-    match (knobs.experiment.idle_gap, knobs.rate) {
-        (Some(gap), _) => gap,
-        (None, Rate::Hertz(hertz)) => Nanos::from_f64(1e9 / hertz),
-        (None, Rate::Auto | Rate::Max) => Nanos::ZERO,
     }
 }
 

@@ -113,13 +113,15 @@ impl Metric {
 }
 
 /// What only a profiler trace knows about a launch.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct TraceMark {
     /// The part of `launch` that is no stall: time behind the program's own earlier work, or a
     /// wait that is routine at this place in the program.
     pub backlog: Nanos,
     /// The launch paid a first-use cost: it counts in the metrics, but is no stall.
     pub first_use: bool,
+    /// How much longer the kernel ran than it does elsewhere, if that is far out of the ordinary.
+    pub overrun: Nanos,
 }
 
 /// One launch. A source may lack some of the instants.

@@ -11,3 +11,6 @@ pub const BEHIND_A_RIVAL: Nanos = Nanos::micros(300);
 /// The shortest turn that a busy process gets: 1,024 µs on a Jetson by its driver's source, and
 /// 2.4 ms as measured on an H100. A shorter wait ended because the rival's work did.
 pub const SHORTEST_TIME_SLICE: Nanos = Nanos::millis(1);
+
+/// No rival keeps the GPU for longer than this in one turn: twice the longest slice that we know.
+pub const LONGEST_TURN: Nanos = Nanos::millis(5);

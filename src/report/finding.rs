@@ -1,25 +1,36 @@
-//! What causes the lost time, how sure that is, and what to do about it.
+//! A diagnosis in words, as the dashboard, the text and the JSON show it.
 
 use serde::Serialize;
 use strum::Display;
 
-use super::remedy::Remedy;
 use crate::model::Nanos;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Diagnosis {
     /// One plain sentence.
     pub verdict: String,
-    /// The verdict says that something is wrong, with or without a finding.
-    #[serde(skip)]
-    pub alarming: bool,
-    /// Worst first, by time lost.
+    pub status: Status,
+    /// Worst first: recurring trouble before one-off costs, and then by time lost.
     pub findings: Vec<Finding>,
     /// The baseline beside reference figures, or that there are none for this hardware.
     pub baseline: Option<String>,
     /// For stalls of unknown cause.
     pub ruled_out: Vec<String>,
     pub next_steps: Vec<String>,
+}
+
+/// What kind of sentence the verdict is.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    /// There are too few samples to judge, or they are too far apart.
+    #[default]
+    Undecided,
+    Fine,
+    /// There are stalls, but too few and too short for a finding.
+    Stalls,
+    /// Something is wrong, with or without a finding.
+    Trouble,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -37,42 +48,14 @@ pub struct Finding {
     pub undo: Option<String>,
 }
 
-impl Finding {
-    /// With no evidence, processes or lost time yet.
-    pub fn new(cause: Cause, confidence: Confidence, summary: String, remedy: Remedy) -> Self {
-        let Remedy { fix, side_effects, undo } = remedy;
-        let (processes, evidence) = (Vec::new(), Vec::new());
-        Self {
-            cause,
-            confidence,
-            summary,
-            time_lost: None,
-            processes,
-            evidence,
-            fix,
-            side_effects,
-            undo,
-        }
-    }
-}
+/// The name of a cause, such as `gpu-contention`. The list of rules gives the names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+pub struct Cause(pub &'static str);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, Serialize)]
-#[strum(serialize_all = "kebab-case")]
-#[serde(rename_all = "kebab-case")]
-pub enum Cause {
-    GpuContention,
-    SlowCall,
-    HostStall,
-    CpuQuota,
-    RtThrottle,
-    MonitorPolling,
-    IdleWakeup,
-    ColdStart,
-    TooFewConnections,
-    Backlog,
-    Profiler,
-    Throttling,
-    LateGpu,
+impl std::fmt::Display for Cause {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.pad(self.0)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display, Serialize)]

@@ -4,6 +4,7 @@ pub mod budget;
 pub mod charts;
 pub mod compare;
 mod detail;
+pub mod diagnosis;
 pub mod doctor;
 mod drift;
 mod figure;
@@ -19,7 +20,7 @@ pub mod trace;
 pub use detail::{Detail, Occasions, TimeBin};
 pub use drift::{Hole, Shift};
 pub use figure::Figure;
-pub use finding::{Cause, Confidence, Diagnosis, Finding, Process};
+pub use finding::{Cause, Confidence, Diagnosis, Finding, Process, Status};
 pub use live::{Health, Live, Playback, Recording};
 #[cfg(test)]
 pub use segment::Share;

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::trace::TraceSummary;
 use super::{Detail, Diagnosis, Hole, Shift};
 use crate::model::system::{Machine, Reading};
+use crate::model::trace::Overview;
 use crate::model::{
     ClockFit, ColdStep, CycleKind, Device, Knobs, Metric, Moment, Nanos, Phase, Point,
     ProbeProcess, RunInfo, SegmentId, Subject,
@@ -82,7 +82,7 @@ pub struct SegmentReport {
     #[serde(flatten)]
     pub diagnosis: Diagnosis,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub trace: Option<TraceSummary>,
+    pub trace: Option<Overview>,
     #[serde(skip)]
     pub running: bool,
 }
@@ -226,6 +226,11 @@ pub struct Stall {
     /// The time spent in each phase, indexed by `Phase`.
     #[serde(rename = "phases_ns")]
     pub phases: [Option<Nanos>; 5],
+}
+
+impl Stall {
+    /// A smaller excess is the everyday jitter of an ordinary kernel, and makes no finding.
+    pub const NOTABLE: Nanos = Nanos::micros(100);
 }
 
 /// A source of repeating stalls.

@@ -1,21 +1,15 @@
 //! The part of a segment's report that only a profiler trace fills.
 
-use serde::Serialize;
-
 use crate::model::text::{counted, grouped, printable};
-use crate::model::trace::{Culprit, KernelFigures, NamedLaunch, Overview};
+use crate::model::trace::{Clue, Format, KernelFigures, NamedLaunch, Overview, Reason, TraceFacts};
 use crate::model::{Moment, Nanos};
 
 /// The text lists fewer than the JSON.
 const LISTED: usize = 5;
 const NAME_WIDTH: usize = 72;
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
-#[serde(transparent)]
-pub struct TraceSummary(pub Overview);
-
 /// The lines that the text report shows for it.
-pub fn lines(TraceSummary(trace): &TraceSummary) -> Vec<String> {
+pub fn lines(trace: &Overview) -> Vec<String> {
     let mut lines = vec![heading(trace)];
     lines.extend(unpaired(trace));
     lines.push(match trace.backlog {
@@ -40,6 +34,30 @@ pub fn lines(TraceSummary(trace): &TraceSummary) -> Vec<String> {
         lines.extend(trace.worst_kernels.iter().take(LISTED).flat_map(kernel_lines));
     }
     lines
+}
+
+/// What the file cannot show, or shows wrongly.
+pub fn caveats(facts: &TraceFacts) -> impl Iterator<Item = String> {
+    let blind = (facts.format == Format::NsysCsv).then(|| {
+        "This CSV has no streams, copies or other calls, so a wait behind a copy looks like one on \
+         an idle GPU. The SQLite export has them."
+            .to_owned()
+    });
+    let skewed = (facts.before_their_call > 0).then(|| {
+        format!(
+            "The profiler's clocks disagree: it has {} starting before the call does. Those count \
+             as zero, and the others may be too short.",
+            counted(facts.before_their_call, "kernel", "kernels")
+        )
+    });
+    blind.into_iter().chain(skewed)
+}
+
+/// Where to find the worst launch of a clue in the profiler.
+pub fn example(Clue { worst, beside, .. }: &Clue) -> String {
+    let beside = beside.as_deref().map(|what| format!(", during {}", printable(what)));
+    let (place, beside) = (whereabouts(worst), beside.unwrap_or_default());
+    format!("The worst waited {} {place}{beside}: {}", worst.idle_wait, launched(worst))
 }
 
 fn heading(trace: &Overview) -> String {
@@ -94,13 +112,13 @@ fn kernel_lines(kernel: &KernelFigures) -> [String; 2] {
 }
 
 /// "at 1.234567 s (thread 7, correlation 5597)".
-pub fn whereabouts(launch: &NamedLaunch) -> String {
+fn whereabouts(launch: &NamedLaunch) -> String {
     let id = launch.correlation.map(|id| format!(", correlation {id}")).unwrap_or_default();
     format!("at {} (thread {}{id})", on_timeline(launch.at), launch.tid)
 }
 
 /// The kernel or graph that a call launched.
-pub fn launched(launch: &NamedLaunch) -> String {
+fn launched(launch: &NamedLaunch) -> String {
     let name = short_name(&launch.kernel);
     match launch.kernels {
         1 => name,
@@ -121,18 +139,17 @@ fn short_name(kernel: &str) -> String {
     }
 }
 
-fn in_words(culprit: Culprit) -> &'static str {
-    match culprit {
-        Culprit::FirstUse => "first use",
-        Culprit::Allocation => "beside an allocation",
-        Culprit::Ioctl => "in an ioctl",
-        Culprit::Profiler => "profiler overhead",
-        Culprit::NodeTracing => "graph traced by node",
-        Culprit::Interruption => "kernel before it overran",
-        Culprit::AfterPause => "after a pause",
-        Culprit::RoutineCall => "in the call, as usual there",
-        Culprit::RoutineQueue => "after the call, as usual there",
-        Culprit::Call => "in the call",
-        Culprit::Queue => "after the call",
+fn in_words(reason: Reason) -> &'static str {
+    match reason {
+        Reason::FirstUse => "first use",
+        Reason::Allocation => "beside an allocation",
+        Reason::Ioctl => "in an ioctl",
+        Reason::Profiler => "profiler overhead",
+        Reason::NodeTracing => "graph traced by node",
+        Reason::AfterPause => "after a pause",
+        Reason::RoutineCall => "in the call, as usual there",
+        Reason::RoutineQueue => "after the call, as usual there",
+        Reason::Call => "in the call",
+        Reason::Queue => "after the call",
     }
 }

@@ -29,7 +29,7 @@ impl Measurement {
 
     /// Call it after each batch of events.
     pub fn tick(&mut self, source: &mut dyn Source) {
-        source.watch_closely(self.analyzer.wants_close_watch());
+        source.watch_closely(self.analyzer.wants_activity_sampling());
     }
 
     /// Closes the outputs before anything is printed, so that they are whole even if printing

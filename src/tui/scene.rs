@@ -43,7 +43,7 @@ pub struct Question {
 /// The time above which charts are red: every sample above it was a stall, however the threshold
 /// moved. A trace with backlog has none, since its charts include backlog, which is no stall.
 pub fn threshold(segment: &SegmentReport) -> Option<Nanos> {
-    let has_backlog = segment.trace.as_ref().is_some_and(|trace| trace.0.backlog.is_some());
+    let has_backlog = segment.trace.as_ref().is_some_and(|trace| trace.backlog.is_some());
     let highest = segment.stalls.thresholds.map(|thresholds| thresholds.highest);
     highest.or(segment.stalls.threshold).filter(|_| !has_backlog)
 }

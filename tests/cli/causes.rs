@@ -91,8 +91,8 @@ fn a_steady_wait_well_short_of_a_time_slice_is_only_possibly_a_rival() {
     let finding = |queue: i64| {
         analyzed(1_000, |launch| [5, queue + launch % 61, 5])["segments"][0]["findings"][0].take()
     };
-    assert_eq!(finding(210)["confidence"], "possible");
-    assert_eq!(finding(210)["summary"], "Most launches wait 239 µs for the GPU");
+    assert_eq!(finding(310)["confidence"], "possible");
+    assert_eq!(finding(310)["summary"], "Most cycles wait 339 µs for the GPU");
     assert_eq!(finding(2_100)["confidence"], "likely");
 }
 

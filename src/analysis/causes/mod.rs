@@ -1,34 +1,40 @@
-//! Finds what causes the lost time.
+//! Turns stalls into findings, in the same steps for every source.
 //!
-//! `evidence` gathers as events pass, `attribution` tests who wakes with the stalls, and each of
-//! the `rules` reads one cause from the resulting `Case`.
+//! 1. `evidence` gathers as events pass, and `attribution` tests who wakes with the stalls.
+//! 2. `classify` sorts the stalls into one `StallGroup` for each side.
+//! 3. Each of the `rules` looks for its cause in the resulting `Case`.
+//! 4. `headline` picks the worst trouble, and `advice` covers what no rule is sure of.
+//!
+//! The result is data. `report::diagnosis` has the words.
 
+mod advice;
 mod attribution;
-mod baseline;
+mod blame;
 mod case;
+mod classify;
+mod clues;
 mod evidence;
+mod headline;
+mod reference;
 mod rules;
+mod stall_group;
 #[cfg(test)]
 mod tests;
-mod unexplained;
-mod verdict;
-mod words;
 
-use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use self::attribution::History;
 use self::case::Case;
 use self::evidence::Evidence;
-pub use self::verdict::missed_deadline;
 use crate::model::system::{Machine, Reading, SystemEvent};
 use crate::model::{Event, SegmentId};
-use crate::report::{Diagnosis, SegmentReport, Stall};
+use crate::report::diagnosis::Assessment;
+use crate::report::{SegmentReport, Stall};
 
 /// Gathers evidence as it passes, and judges segments by it.
 #[derive(Clone, Default)]
-pub struct Investigator {
+pub struct Diagnoser {
     machine: Option<Machine>,
     reading: Option<Reading>,
     history: History,
@@ -36,7 +42,7 @@ pub struct Investigator {
     halted: bool,
 }
 
-impl Investigator {
+impl Diagnoser {
     /// Sees every event, before the stalls that are found in it.
     pub fn observe(&mut self, event: &Event) {
         match event {
@@ -44,24 +50,17 @@ impl Investigator {
                 let evidence = Evidence::new(start, self.machine.as_ref(), self.reading.as_ref());
                 self.segments.insert(start.id, evidence);
             }
-            Event::SegmentEnd { segment, .. } => {
-                if let Some(evidence) = self.segments.get_mut(segment) {
-                    evidence.running = false;
-                }
-            }
-            Event::Samples { segment, samples } => {
-                self.halted = false;
-                if let Some(evidence) = self.segments.get_mut(segment) {
-                    evidence.add_samples(samples, &self.history);
-                }
-            }
-            Event::Blocked { segment, at, phase, .. } => {
-                if let Some(evidence) = self.segments.get_mut(segment) {
-                    evidence.add_blocked(*phase, *at);
-                }
-            }
             Event::Halted { .. } => self.halted = true,
             Event::System(event) => self.observe_system(event),
+            Event::Samples { segment, .. }
+            | Event::SegmentEnd { segment, .. }
+            | Event::Blocked { segment, .. }
+            | Event::Trace { segment, .. } => {
+                self.halted &= !matches!(event, Event::Samples { .. });
+                if let Some(evidence) = self.segments.get_mut(segment) {
+                    evidence.add_event(event, &self.history);
+                }
+            }
             _ => {}
         }
     }
@@ -79,7 +78,7 @@ impl Investigator {
             }
             SystemEvent::Activity(activity) => {
                 self.history.add(activity);
-                running.for_each(|evidence| evidence.weigh(&self.history));
+                running.for_each(|evidence| evidence.test_suspects(&self.history));
             }
         }
     }
@@ -91,34 +90,31 @@ impl Investigator {
         }
     }
 
-    pub fn wants_close_watch(&self) -> bool {
-        !self.halted && self.segments.values().any(Evidence::wants_close_watch)
+    pub fn wants_activity_sampling(&self) -> bool {
+        !self.halted && self.segments.values().any(Evidence::wants_sampling)
     }
 
     /// `others` are the earlier segments and those that run beside this one.
-    pub fn diagnose(&self, segment: &SegmentReport, others: &[Arc<SegmentReport>]) -> Diagnosis {
+    pub fn assess(&self, segment: &SegmentReport, others: &[Arc<SegmentReport>]) -> Assessment {
         let nothing = Evidence::default();
-        let case = Case {
-            segment,
-            others,
-            machine: self.machine.as_ref(),
-            evidence: self.segments.get(&segment.id).unwrap_or(&nothing),
-        };
-        let mut findings = rules::apply(&case);
-        findings.sort_by_key(|finding| Reverse((finding.time_lost, finding.confidence)));
-        let (ruled_out, next_steps) = unexplained::advice(&case, &findings);
-        let alarm = verdict::alarm(&case, &findings);
-        Diagnosis {
-            alarming: alarm.is_some(),
-            verdict: alarm.unwrap_or_else(|| verdict::quiet(&case)),
-            baseline: baseline::sentence(&case),
-            findings,
-            ruled_out,
-            next_steps,
+        let evidence = self.segments.get(&segment.id).unwrap_or(&nothing);
+        let mut case = Case::new(segment, others, self.machine.as_ref(), evidence);
+        case.groups = classify::stall_groups(&case);
+        let mut explanations = rules::apply(&mut case);
+        headline::rank(&case, &mut explanations);
+        let normality = reference::normality(&case, &explanations);
+        let (cleared, steps) = advice::advise(&case, &explanations, normality.as_ref());
+        Assessment {
+            headline: headline::choose(&case, &explanations),
+            explanations,
+            normality,
+            cleared,
+            steps,
+            sparse_rate: case.sparse_rate(),
         }
     }
 
-    /// The segment has had its last diagnosis.
+    /// Call it after the segment's last assessment.
     pub fn forget(&mut self, segment: SegmentId) {
         self.segments.remove(&segment);
     }

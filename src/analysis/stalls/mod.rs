@@ -28,11 +28,10 @@ use self::threshold::Spans;
 use self::totals::Totals;
 use super::Options;
 use super::periods::PeriodFinder;
-use crate::model::{Knobs, Moment, Nanos, SHORTEST_TIME_SLICE, Sample, SegmentStart};
+use crate::model::trace::TraceFacts;
+use crate::model::{Knobs, Moment, Nanos, Sample, SegmentStart};
+use crate::report::diagnosis::own_rhythm_note;
 use crate::report::{SegmentReport, Stall};
-
-/// The mean wait behind a rival that uses its whole turn.
-pub const SLICE_LIKE: Nanos = Nanos(SHORTEST_TIME_SLICE.0 / 2);
 
 #[derive(Clone)]
 pub struct StallFinder {
@@ -123,9 +122,13 @@ impl StallFinder {
         self.tripped_by.as_ref().map(|round| round.begins)
     }
 
-    pub fn fill(&self, report: &mut SegmentReport) {
+    pub fn fill(&self, report: &mut SegmentReport, trace: Option<&TraceFacts>) {
         let learnt = self.baseline.usual;
         report.periods = self.periods.found().to_vec();
+        let own = report.periods.extract_if(.., |period| {
+            trace.is_some_and(|facts| facts.is_own_rhythm(period.period, period.phase))
+        });
+        report.notes.extend(own.filter(|own| !own.harmless).map(|own| own_rhythm_note(&own)));
         report.deadline = self.misses.as_ref().map(Misses::report);
         report.stopped_by =
             self.tripped_by.map(|round| detector::describe(&round, learnt.as_ref()));

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use strum::VariantArray;
 
-use crate::model::{Moment, Nanos, Phase, Point, Sample};
+use crate::model::{Moment, Nanos, Phase, Point, Sample, TraceMark};
 
 const PHASES: usize = Phase::VARIANTS.len();
 
@@ -93,9 +93,12 @@ impl Round {
     }
 
     /// A traced launch counts until its kernel starts, from when the program's own work let it.
-    fn of_traced(sample: &Sample, backlog: Nanos) -> Option<Self> {
-        let round = Self::of(sample, Point::Start)?;
-        Some(round.without(round.begins, round.begins + backlog))
+    /// Of the kernel, only an overrun counts.
+    fn of_traced(sample: &Sample, mark: TraceMark) -> Option<Self> {
+        const EXEC: usize = Phase::Exec as usize;
+        let mut round = Self::of(sample, Point::Start)?;
+        (round.parts[EXEC], round.known[EXEC]) = (mark.overrun, mark.overrun > Nanos::ZERO);
+        Some(round.without(round.begins, round.begins + mark.backlog))
     }
 
     /// The calls follow one another. After the last, only the launch that ends last matters.
@@ -135,7 +138,7 @@ impl Rounds {
 
     pub fn push(&mut self, sample: &Sample, mut complete: impl FnMut(Round)) {
         if let Some(mark) = sample.trace {
-            Round::of_traced(sample, mark.backlog).filter(|_| !mark.first_use).map(complete);
+            Round::of_traced(sample, mark).filter(|_| !mark.first_use).map(complete);
             return;
         }
         let Some(mut launch) = Round::of(sample, Point::Done) else { return };
@@ -175,7 +178,6 @@ impl Rounds {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::TraceMark;
 
     fn only_round(samples: &[Sample]) -> Round {
         let mut rounds = Rounds::new(None);
@@ -207,7 +209,7 @@ mod tests {
         for (point, at) in instants.into_iter().chain([(Point::End, 5_000)]) {
             sample.set(point, Moment(at));
         }
-        sample.trace = Some(TraceMark { backlog: Nanos(800), first_use: false });
+        sample.trace = Some(TraceMark { backlog: Nanos(800), ..TraceMark::default() });
         let round = only_round(&[sample]);
         assert_eq!((round.begins, round.length()), (Moment(800), Nanos(100)));
     }

@@ -4,11 +4,11 @@ use std::cell::Cell;
 
 use rustc_hash::FxHashMap;
 
-use super::launch::{Group, Launch, median, quantile};
+use super::launch::{Group, Launch};
 use super::pairing::Process;
-use crate::analysis::order::partition_near;
-use crate::model::trace::{Culprit, Format, Operation, OperationKind, Role, Trace};
-use crate::model::{Moment, Nanos};
+use crate::analysis::order::{median, partition_near, quantile};
+use crate::model::trace::{Format, Operation, OperationKind, Reason, Role, Trace};
+use crate::model::{LONGEST_TURN, Moment, Nanos};
 
 /// A kernel that starts this soon after other work ends was probably waiting for it.
 const HANDOVER: Nanos = Nanos::micros(20);
@@ -18,8 +18,6 @@ const LARGE_GRID: u32 = 128;
 const MOST_CANDIDATES: usize = 64;
 /// A copy or memset that sat this long on an idle GPU was itself held up.
 const LATE_TRANSFER: Nanos = Nanos::micros(100);
-/// Longer than another process keeps the GPU in one turn.
-const LONGEST_SLICE: Nanos = Nanos::millis(5);
 
 #[derive(Clone, Copy)]
 struct Stream {
@@ -37,7 +35,7 @@ struct Gpu {
     last_launch: Option<usize>,
 }
 
-struct Sweep<'a> {
+struct Dependencies<'a> {
     trace: &'a Trace,
     process: &'a Process<'a>,
     has_streams: bool,
@@ -54,7 +52,7 @@ struct Sweep<'a> {
 /// Fills in `ready`, `inferred` and `shared_gpu` of each launch.
 pub fn find_ready_times(trace: &Trace, process: &mut Process) {
     let mut launches = std::mem::take(&mut process.launches);
-    let sweep = Sweep::new(trace, process);
+    let dependencies = Dependencies::new(trace, process);
     let mut streams = FxHashMap::<(u32, u32), Stream>::default();
     let mut gpus = FxHashMap::<u32, Gpu>::default();
     let mut firsts = process.first_kernels.iter().enumerate().peekable();
@@ -63,20 +61,21 @@ pub fn find_ready_times(trace: &Trace, process: &mut Process) {
         let stream = streams.get(&(operation.device, operation.stream)).copied();
         if let Some((place, _)) = firsts.next_if(|&(_, &first)| first == index) {
             let next_submit = launches.get(place + 1).map(Launch::submit);
-            let found = sweep.ready(&launches[place], operation, stream, gpu, next_submit);
+            let found = dependencies.ready(&launches[place], operation, stream, gpu, next_submit);
             launches[place].ready = found.map(|(ready, _)| ready.min(operation.span.start));
             launches[place].inferred = found.is_some_and(|(_, inferred)| inferred);
             note_sharing(&mut launches, place, gpu);
         }
         let call = process.caller(index);
-        let held_up =
-            call.map_or(Nanos::ZERO, |call| sweep.held_up(operation, call.span.end, stream, gpu));
+        let held_up = call.map_or(Nanos::ZERO, |call| {
+            dependencies.held_up(operation, call.span.end, stream, gpu)
+        });
         let free = operation.span.end - held_up;
         let free = stream.map_or(free, |stream| stream.free.max(free));
         let submitted = call.map(|call| call.span.start);
         streams.insert((operation.device, operation.stream), Stream { free, submitted });
         gpu.busy_until = gpu.busy_until.max(Some(operation.span.end));
-        if operation.blocks >= sweep.multiprocessors(operation).unwrap_or(LARGE_GRID) {
+        if operation.blocks >= dependencies.multiprocessors(operation).unwrap_or(LARGE_GRID) {
             gpu.full_until = gpu.full_until.max(Some((operation.span.end, operation.stream)));
         }
     }
@@ -96,7 +95,7 @@ fn note_sharing(launches: &mut [Launch], place: usize, gpu: &mut Gpu) {
     }
 }
 
-impl<'a> Sweep<'a> {
+impl<'a> Dependencies<'a> {
     fn new(trace: &'a Trace, process: &'a Process) -> Self {
         let mut by_end: Vec<_> = (0..process.operations.len() as u32).collect();
         by_end.sort_by_key(|&index| process.operations[index as usize].span.end);
@@ -185,7 +184,8 @@ impl<'a> Sweep<'a> {
             })
     }
 
-    /// How long a transfer sat on an idle GPU. It is no sample, so the next launch takes the blame.
+    /// How long a transfer sat on an idle GPU. Only kernels are samples, so this delay counts
+    /// for the next launch of the stream.
     fn held_up(
         &self,
         operation: &Operation,
@@ -227,20 +227,20 @@ pub fn measure(group: &mut Group) {
 /// In a file without copies, a gap that recurs at one place in the program is taken for a copy.
 /// So is any gap as long as those, and one at a first use, which has nothing to be compared with.
 pub fn assume_copies(group: &mut Group) {
-    let recurring = group.launches.iter().filter(|one| one.culprit == Some(Culprit::RoutineQueue));
+    let recurring = group.launches.iter().filter(|one| one.reason == Some(Reason::RoutineQueue));
     let copy_like = median(recurring.map(Launch::idle_wait));
     for launch in &mut group.launches {
-        let behind_copy = match launch.culprit {
-            Some(Culprit::RoutineQueue) => true,
-            Some(Culprit::FirstUse) => !launch.waited_in_call(),
-            Some(Culprit::Queue) => {
-                copy_like.is_some_and(|gap| launch.idle_wait() >= gap.max(LONGEST_SLICE))
+        let behind_copy = match launch.reason {
+            Some(Reason::RoutineQueue) => true,
+            Some(Reason::FirstUse) => !launch.waited_in_call(),
+            Some(Reason::Queue) => {
+                copy_like.is_some_and(|gap| launch.idle_wait() >= gap.max(LONGEST_TURN))
             }
             _ => false,
         };
         if behind_copy {
             launch.backlog = (launch.latency() - group.usual).max(launch.backlog);
-            (launch.routine, launch.inferred, launch.culprit) = (Nanos::ZERO, true, None);
+            (launch.routine, launch.inferred, launch.reason) = (Nanos::ZERO, true, None);
         }
     }
 }

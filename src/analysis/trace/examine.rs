@@ -2,13 +2,13 @@
 
 use rustc_hash::FxHashMap;
 
-use super::culprits::{self, Surroundings};
 use super::filter::{self, Selection};
 use super::launch::Group;
-use super::{backlog, facts, first_use, habits, interruptions, pairing};
+use super::reasons::{self, HostEvents};
+use super::{backlog, facts, first_use, overruns, pairing, routine};
 use crate::model::Failure;
 use crate::model::text::counted;
-use crate::model::trace::{Fellow, Format, Trace, TraceFacts, TraceFilter};
+use crate::model::trace::{Format, OtherGpu, Trace, TraceFacts, TraceFilter};
 
 /// The groups that the filter leaves, each with its facts. Warnings are added to the trace's.
 pub fn examine(
@@ -17,63 +17,68 @@ pub fn examine(
 ) -> Result<Vec<(Group, TraceFacts)>, Failure> {
     pairing::sort(trace);
     let selection = Selection::new(trace, filter);
-    let (mut kept, mut described, mut fellows) = (Vec::new(), Vec::new(), Vec::new());
-    let mut strays = 0;
+    let (mut kept, mut described, mut other_gpus) = (Vec::new(), Vec::new(), Vec::new());
+    let mut unpaired_kernels = 0;
     for mut process in pairing::processes(trace) {
         backlog::find_ready_times(trace, &mut process);
-        let surroundings = Surroundings::new(trace, process.pid, process.calls);
+        let host = HostEvents::new(trace, process.pid, process.calls);
         let groups = process.take_groups();
         let devices: Vec<_> = groups.iter().map(|group| group.device).collect();
-        strays += process.kernels().filter(|(kernel, _)| !devices.contains(&kernel.device)).count();
-        let homes = homes(&groups);
+        unpaired_kernels +=
+            process.kernels().filter(|(kernel, _)| !devices.contains(&kernel.device)).count();
+        let thread_devices = thread_devices(&groups);
         for mut group in groups {
-            explain(&mut group, trace, &surroundings);
+            explain(&mut group, trace, &host);
             let device = group.device;
             described.extend(filter::describe(trace, &group));
-            fellows
-                .extend(facts::idle_queue(&group).map(|idle_queue| Fellow { device, idle_queue }));
-            let at_home = |tid| *homes.get(&tid).unwrap_or(&devices[0]) == device;
-            let unpaired = selection.apply(&mut group, &process, &at_home);
+            other_gpus.extend(facts::idle_queue(&group).map(|waits| OtherGpu {
+                index: device,
+                name: trace.gpu(group.pid, device).and_then(|gpu| gpu.name.clone()),
+                idle_queue: waits.p50,
+            }));
+            let counts_here = |tid| *thread_devices.get(&tid).unwrap_or(&devices[0]) == device;
+            let unpaired = selection.apply(&mut group, &process, &counts_here);
             if !group.launches.is_empty() {
-                let facts = facts::gather(trace, &group, &surroundings, unpaired);
+                let facts = facts::gather(trace, &group, &host, unpaired);
                 kept.push((group, facts));
             }
         }
     }
-    let strays = (strays > 0).then(|| counted(strays as u64, "kernel", "kernels"));
+    let unpaired_kernels =
+        (unpaired_kernels > 0).then(|| counted(unpaired_kernels as u64, "kernel", "kernels"));
     if kept.is_empty() {
-        return Err(strays
+        return Err(unpaired_kernels
             .filter(|_| described.is_empty())
             .map_or_else(|| filter::nothing_left(&described), no_calls));
     }
-    trace.warnings.extend(strays.map(|kernels| {
+    trace.warnings.extend(unpaired_kernels.map(|kernels| {
         format!(
             "Left out: {kernels} of processes or devices that have no launch call in the trace."
         )
     }));
     for (group, facts) in &mut kept {
-        facts.fellows =
-            fellows.iter().filter(|fellow| fellow.device != group.device).copied().collect();
+        facts.other_gpus =
+            other_gpus.iter().filter(|gpu| gpu.index != group.device).cloned().collect();
     }
     Ok(kept)
 }
 
-fn explain(group: &mut Group, trace: &Trace, surroundings: &Surroundings) {
+fn explain(group: &mut Group, trace: &Trace, host: &HostEvents) {
     backlog::measure(group);
     first_use::mark(group);
-    group.settle_usual();
-    culprits::name_the_evident(group, surroundings);
-    let places = habits::places(&group.launches);
-    habits::learn(group, &places);
-    culprits::name_the_rest(group);
+    group.find_usual();
+    reasons::mark_shown(group, host);
+    let places = routine::places(&group.launches);
+    routine::learn(group, &places);
+    reasons::mark_the_rest(group);
     if trace.format == Format::NsysCsv {
         backlog::assume_copies(group);
     }
-    interruptions::find(group, &places, &trace.names);
+    overruns::mark(&mut group.launches, &places, &trace.names);
 }
 
 /// A call without a kernel has no device. It is counted with one that its thread uses.
-fn homes(groups: &[Group]) -> FxHashMap<i64, u32> {
+fn thread_devices(groups: &[Group]) -> FxHashMap<i64, u32> {
     let of_group = |group: &Group| {
         let threads = group.launches.chunk_by(|one, next| one.call.tid == next.call.tid);
         threads.map(|run| (run[0].call.tid, group.device)).collect::<FxHashMap<_, _>>()

@@ -5,11 +5,12 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
-use super::culprits::Surroundings;
-use super::launch::{Group, Launch, median, quantile};
+use super::launch::{Group, Launch};
+use super::reasons::HostEvents;
+use crate::analysis::order::{median, quantile};
 use crate::model::trace::{
-    Clue, Culprit, Format, Interruptions, KernelFigures, NamedLaunch, Overview, Role, Share, Trace,
-    TraceFacts, Unpaired,
+    Clue, Format, KernelFigures, NamedLaunch, Overview, Reason, Role, Share, Trace, TraceFacts,
+    Unpaired, Waits,
 };
 use crate::model::{Moment, Nanos};
 
@@ -17,19 +18,16 @@ const LISTED: usize = 10;
 /// Fewer launches on an idle GPU say little about that GPU.
 const FEWEST_IDLE_LAUNCHES: usize = 10;
 
-pub fn gather(
-    trace: &Trace,
-    group: &Group,
-    surroundings: &Surroundings,
-    unpaired: Unpaired,
-) -> TraceFacts {
+pub fn gather(trace: &Trace, group: &Group, host: &HostEvents, unpaired: Unpaired) -> TraceFacts {
     let launches = &group.launches;
-    // One pass, since a million launches fit no cache.
+    // Everything is gathered in one pass, since a million launches do not fit the CPU's cache.
     let [mut graph_launches, mut backlog_inferred, mut queue_full, mut before_their_call] = [0; 4];
     let (mut backlogs, mut idle_waits) = (Vec::new(), Vec::with_capacity(launches.len()));
+    let mut overruns = Vec::new();
     for launch in launches {
+        overruns.extend(Some(launch.overrun).filter(|&overrun| overrun > Nanos::ZERO));
         graph_launches += u64::from(launch.call.role == Role::GraphLaunch);
-        queue_full += u64::from(surroundings.found_queue_full(launch));
+        queue_full += u64::from(host.found_queue_full(launch));
         before_their_call += u64::from(launch.run.start < launch.submit());
         if launch.backlog > Nanos::ZERO {
             backlog_inferred += u64::from(launch.inferred);
@@ -50,29 +48,26 @@ pub fn gather(
         worst_launches: worst.collect(),
         worst_kernels: worst_kernels(trace, group),
     };
-    let interruptions = group.interruptions.map(|found| Interruptions {
-        first: trace.on_timeline(found.first),
-        last: trace.on_timeline(found.last),
-        ..found
-    });
     TraceFacts {
         format: trace.format,
         overview,
-        clues: clues(trace, group, surroundings),
+        clues: clues(trace, group, host),
         idle_queue: idle_queue(group),
-        fellows: Vec::new(),
+        other_gpus: Vec::new(),
         rhythms: group.rhythms.clone(),
-        interruptions,
+        overruns: share(overruns),
         queue_full,
         before_their_call,
     }
 }
 
-pub fn idle_queue(group: &Group) -> Option<Nanos> {
+pub fn idle_queue(group: &Group) -> Option<Waits> {
     let idle = group.launches.iter().filter(|one| one.backlog == Nanos::ZERO && !one.first_use);
-    let mut queues: Vec<_> =
-        idle.filter(|one| one.culprit != Some(Culprit::Interruption)).map(Launch::queue).collect();
-    quantile(&mut queues, 0.5).filter(|_| queues.len() >= FEWEST_IDLE_LAUNCHES)
+    let mut queues: Vec<_> = idle.map(Launch::queue).collect();
+    let count = Some(queues.len()).filter(|&count| count >= FEWEST_IDLE_LAUNCHES)?;
+    let (p50, p90) = (quantile(&mut queues, 0.5)?, quantile(&mut queues, 0.9)?);
+    let mean = queues.into_iter().sum::<Nanos>() / count as i64;
+    Some(Waits { count: count as u64, p50, p90, mean })
 }
 
 fn share(mut waits: Vec<Nanos>) -> Option<Share> {
@@ -111,7 +106,7 @@ fn named(trace: &Trace, launch: &Launch) -> NamedLaunch {
         call: launch.call.span.length(),
         backlog: launch.backlog,
         idle_wait: launch.idle_wait(),
-        reason: launch.culprit,
+        reason: launch.reason,
     }
 }
 
@@ -127,10 +122,10 @@ fn worst_kernels(trace: &Trace, group: &Group) -> Vec<KernelFigures> {
     let mut ranked: Vec<_> = by_kernel.into_values().collect();
     ranked.sort_by_key(|&(lost, worst)| (Reverse((lost, worst.idle_wait())), worst.kernel));
     let figures = |(time_lost, worst): (Nanos, &Launch)| {
-        let namesakes = group.launches.iter().filter(|launch| launch.kernel == worst.kernel);
+        let matching = group.launches.iter().filter(|launch| launch.kernel == worst.kernel);
         Some(KernelFigures {
             kernel: trace.names[worst.kernel].to_owned(),
-            idle_wait: share(namesakes.map(Launch::idle_wait).collect())?,
+            idle_wait: share(matching.map(Launch::idle_wait).collect())?,
             time_lost,
             worst_at: trace.on_timeline(worst.submit()),
         })
@@ -139,22 +134,22 @@ fn worst_kernels(trace: &Trace, group: &Group) -> Vec<KernelFigures> {
 }
 
 fn excess(group: &Group, launch: &Launch) -> Nanos {
-    match launch.culprit {
+    match launch.reason {
         None => Nanos::ZERO,
         // The usual wait may be that of such graphs too.
-        Some(Culprit::NodeTracing) => launch.idle_wait() - group.usual.min(Nanos::micros(20)),
+        Some(Reason::NodeTracing) => launch.idle_wait() - group.usual.min(Nanos::micros(20)),
         Some(_) => (launch.idle_wait() - group.usual).max(Nanos::ZERO),
     }
 }
 
-fn clues(trace: &Trace, group: &Group, surroundings: &Surroundings) -> Vec<Clue> {
-    let mut by_culprit = BTreeMap::<Culprit, Vec<&Launch>>::new();
+fn clues(trace: &Trace, group: &Group, host: &HostEvents) -> Vec<Clue> {
+    let mut by_reason = BTreeMap::<Reason, Vec<&Launch>>::new();
     for launch in &group.launches {
-        if let Some(culprit) = launch.culprit {
-            by_culprit.entry(culprit).or_default().push(launch);
+        if let Some(reason) = launch.reason {
+            by_reason.entry(reason).or_default().push(launch);
         }
     }
-    let clue = |(culprit, mut launches): (Culprit, Vec<&Launch>)| {
+    let clue = |(reason, mut launches): (Reason, Vec<&Launch>)| {
         launches.sort_by_key(|launch| launch.run.start);
         let mut counted_until = Moment(i64::MIN);
         let lost = launches.iter().map(|launch| {
@@ -163,18 +158,18 @@ fn clues(trace: &Trace, group: &Group, surroundings: &Surroundings) -> Vec<Clue>
         });
         let time_lost = lost.sum();
         let worst = launches.iter().max_by_key(|launch| launch.idle_wait())?;
-        let beside = surroundings.explain(worst).filter(|&(found, _)| found == culprit);
+        let beside = host.explain(worst).filter(|&(found, _)| found == reason);
         Some(Clue {
-            culprit,
+            reason,
             launches: launches.len() as u64,
             time_lost,
             typical: median(launches.iter().map(|launch| launch.idle_wait()))?,
             worst: named(trace, worst),
-            beside: beside.map(|(_, suspect)| {
-                let thread = suspect.tid.map(|tid| format!(" in thread {tid}")).unwrap_or_default();
-                format!("{} of {}{thread}", &trace.names[suspect.name], suspect.length)
+            beside: beside.map(|(_, event)| {
+                let thread = event.tid.map(|tid| format!(" in thread {tid}")).unwrap_or_default();
+                format!("{} of {}{thread}", &trace.names[event.name], event.length)
             }),
         })
     };
-    by_culprit.into_iter().filter_map(clue).collect()
+    by_reason.into_iter().filter_map(clue).collect()
 }

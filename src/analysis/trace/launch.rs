@@ -1,6 +1,7 @@
 //! A launch call with its kernels, and the launches of one process on one device.
 
-use crate::model::trace::{Call, Culprit, Interruptions, Name, Span};
+use crate::analysis::order::median;
+use crate::model::trace::{Call, Name, Reason, Span};
 use crate::model::{Moment, Nanos};
 
 /// A wait has to exceed the usual by this much, and by twice the usual, to need explaining.
@@ -25,9 +26,11 @@ pub struct Launch {
     pub backlog: Nanos,
     /// The part of its idle wait that is normal at its place in the program.
     pub routine: Nanos,
+    /// How much longer it ran than it does elsewhere, if that is far out of the ordinary.
+    pub overrun: Nanos,
     pub first_use: bool,
     /// Why it was late, if it was.
-    pub culprit: Option<Culprit>,
+    pub reason: Option<Reason>,
 }
 
 impl Launch {
@@ -47,7 +50,7 @@ impl Launch {
         self.latency() - self.backlog
     }
 
-    /// The last stretch before its start, as long as its idle wait.
+    /// The idle wait, which ends when its kernel starts.
     pub fn idle_span(&self) -> Span {
         Span { start: self.submit() + self.backlog, end: self.run.start }
     }
@@ -63,6 +66,7 @@ impl Launch {
     }
 }
 
+/// The launches of one process on one device.
 #[derive(Default)]
 pub struct Group {
     pub pid: u32,
@@ -73,11 +77,10 @@ pub struct Group {
     pub usual: Nanos,
     /// How often the steps of the program's loops come round.
     pub rhythms: Vec<Nanos>,
-    pub interruptions: Option<Interruptions>,
 }
 
 impl Group {
-    pub fn settle_usual(&mut self) {
+    pub fn find_usual(&mut self) {
         let repeats = self.launches.iter().filter(|launch| !launch.first_use);
         let fastest = || self.launches.iter().map(Launch::idle_wait).min();
         self.usual = median(repeats.map(Launch::idle_wait)).or_else(fastest).unwrap_or_default();
@@ -86,14 +89,4 @@ impl Group {
     pub fn late_above(&self) -> Nanos {
         self.usual + LEAST_LATENESS.max(self.usual * 2)
     }
-}
-
-/// By nearest rank. It reorders `values`.
-pub fn quantile(values: &mut [Nanos], share: f64) -> Option<Nanos> {
-    let rank = ((values.len() as f64 * share).ceil() as usize).max(1);
-    (rank <= values.len()).then(|| *values.select_nth_unstable(rank - 1).1)
-}
-
-pub fn median(values: impl Iterator<Item = Nanos>) -> Option<Nanos> {
-    quantile(&mut values.collect::<Vec<_>>(), 0.5)
 }

@@ -1,22 +1,19 @@
-//! Explains a profiler trace of the user's own program. `docs/traces.md` gives the rules.
+//! Turns a profiler trace into events. `docs/traces.md` gives the method.
 //!
-//! [`events`] pairs calls with kernels, finds out why each launch waited, and yields the usual
-//! events. When the rest of analysis has judged those, [`annotate`] adds what only a trace shows.
+//! It pairs calls with kernels, and finds out why each launch waited. The launches become samples
+//! and the reasons become `TraceFacts`, which `causes` judges like any other evidence.
 
-mod annotate;
 mod backlog;
-mod culprits;
+mod events;
 mod examine;
 mod facts;
 mod filter;
-mod findings;
 mod first_use;
-mod habits;
-mod interruptions;
 mod launch;
+mod overruns;
 mod pairing;
-mod stream;
-mod timeline;
+mod reasons;
+mod routine;
+mod span_index;
 
-pub use annotate::annotate;
-pub use stream::events;
+pub use events::events;

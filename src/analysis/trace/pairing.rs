@@ -110,11 +110,11 @@ impl<'a> Process<'a> {
 
 /// Of calls with one id, the outermost; where ids came round again, the latest before the start.
 fn caller(calls: &[Call], operation: &Operation, near: u32) -> Option<u32> {
-    const MOST_NAMESAKES: usize = 64;
+    const MOST_WITH_ONE_ID: usize = 64;
     let id = Some(operation.correlation).filter(|&id| id != 0)?;
     let first = partition_near(calls, near as usize, |call| call.correlation < id);
-    let namesakes = (first..calls.len()).take_while(|&index| calls[index].correlation == id);
-    let chosen = namesakes.take(MOST_NAMESAKES).reduce(|chosen, next| {
+    let matching = (first..calls.len()).take_while(|&index| calls[index].correlation == id);
+    let chosen = matching.take(MOST_WITH_ONE_ID).reduce(|chosen, next| {
         let begins = calls[next].span.start;
         if calls[chosen].span.end < begins && begins <= operation.span.start {
             next
@@ -138,7 +138,8 @@ fn begin_launch(call: Call, kernel: &Operation) -> Launch {
         shared_gpu: false,
         backlog: Nanos::ZERO,
         routine: Nanos::ZERO,
+        overrun: Nanos::ZERO,
         first_use: false,
-        culprit: None,
+        reason: None,
     }
 }

@@ -22,7 +22,7 @@ impl Csv {
         }
         write!(self.rows, "segment,thread,slot")?;
         if marks {
-            write!(self.rows, ",backlog_ns,first_use")?;
+            write!(self.rows, ",backlog_ns,first_use,overrun_ns")?;
         }
         if self.simulated {
             write!(self.rows, ",{SIMULATED}")?;
@@ -40,8 +40,14 @@ impl Csv {
         }
         write!(self.rows, "{},{},{}", segment.0, sample.thread, sample.slot)?;
         if self.marks == Some(true) {
-            let mark = sample.trace.map_or((0, false), |mark| (mark.backlog.0, mark.first_use));
-            write!(self.rows, ",{},{}", mark.0, u8::from(mark.1))?;
+            let mark = sample.trace.unwrap_or_default();
+            write!(
+                self.rows,
+                ",{},{},{}",
+                mark.backlog.0,
+                u8::from(mark.first_use),
+                mark.overrun.0
+            )?;
         }
         self.rows.write_all(if self.simulated { b",1\n" } else { b"\n" })
     }

@@ -22,6 +22,8 @@ pub struct Labels {
     pub slot: usize,
     /// `backlog_ns` and `first_use`, from a profiler trace.
     pub trace: Option<(usize, usize)>,
+    /// `overrun_ns`, which the exports of 0.2.0 lack.
+    pub overrun: Option<usize>,
 }
 
 pub struct Columns {
@@ -66,7 +68,7 @@ impl Columns {
         let labels = find("segment").zip(find("thread")).zip(find("slot"));
         let labels = labels.map(|((segment, thread), slot)| {
             let trace = find("backlogns").zip(find("firstuse"));
-            Labels { segment, thread, slot, trace }
+            Labels { segment, thread, slot, trace, overrun: find("overrunns") }
         });
         Ok(Self { instants, labels, simulated: find("simulated").is_some() })
     }

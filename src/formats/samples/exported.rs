@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{BATCH, EventBuilder, Launch};
-use crate::model::{Event, Failure, Moment, RunInfo, Sample, SegmentId, SegmentStart};
+use crate::model::{Event, Failure, Moment, RunInfo, Sample, SegmentId, SegmentStart, Subject};
 
 /// The file does not say where a segment ends, so the longest unused one ends beyond this many.
 const MAX_OPEN_SEGMENTS: usize = 16;
@@ -65,7 +65,8 @@ impl Exported {
         if self.open.len() == MAX_OPEN_SEGMENTS {
             events.push_back(self.open.remove(0).end());
         }
-        let start = SegmentStart { id, at: launch.begins, ..SegmentStart::default() };
+        let subject = if launch.sample.trace.is_some() { Subject::Trace } else { Subject::Log };
+        let start = SegmentStart { id, at: launch.begins, subject, ..SegmentStart::default() };
         events.push_back(Event::SegmentStart(Box::new(start)));
         let threads = FxHashMap::default();
         self.open.push(Segment { label: launch.segment, id, end: launch.begins, threads });

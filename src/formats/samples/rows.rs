@@ -5,7 +5,7 @@ use std::io::BufRead;
 use super::columns::{Columns, Instant, Labels};
 use super::skipped_rows::{self, Totals};
 use crate::formats::text::{Header, Numbers, Row, Table, TimeUnit, quoted};
-use crate::model::{Failure, Moment, Sample, TraceMark};
+use crate::model::{Failure, Moment, Nanos, Sample, TraceMark};
 
 pub struct Launch {
     pub sample: Sample,
@@ -127,7 +127,9 @@ fn label(
             .nanos(cell, TimeUnit::Nanos)
             .map_err(|bad| row.failure(format_args!("`backlog` {} {bad}", quoted(cell))))?;
         let first_use = count::<u8>(row, first_use, "first_use")? != 0;
-        sample.trace = Some(TraceMark { backlog, first_use });
+        let overrun = labels.overrun.map(|column| count(row, column, "overrun_ns"));
+        let overrun = Nanos(overrun.transpose()?.unwrap_or(0));
+        sample.trace = Some(TraceMark { backlog, first_use, overrun });
     }
     count(row, labels.segment, "segment")
 }

@@ -117,7 +117,11 @@ fn an_export_comes_back_with_its_segments_threads_slots_and_marks() {
         let Event::Samples { samples, .. } = &mut batch else { unreachable!() };
         for (index, sample) in (0..).zip(samples) {
             (sample.thread, sample.slot) = (index / 2, index % 2);
-            sample.trace = Some(TraceMark { backlog: Nanos(index.into()), first_use: turn == 0 });
+            sample.trace = Some(TraceMark {
+                backlog: Nanos(index.into()),
+                first_use: turn == 0,
+                overrun: Nanos(turn.into()),
+            });
         }
         events.push(batch);
     }

@@ -3,26 +3,40 @@
 use serde::Serialize;
 
 use super::Format;
-use crate::model::{Moment, Nanos};
+use crate::model::{Moment, Nanos, Phase};
 
-/// Follows the samples of its segment.
+/// Follows the start of its segment.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct TraceFacts {
     pub format: Format,
     pub overview: Overview,
     /// Launches that were late on an idle GPU, by what the trace shows about them.
     pub clues: Vec<Clue>,
-    /// The median `queue` of the launches that found the GPU idle, if there are enough of them.
-    pub idle_queue: Option<Nanos>,
+    /// The `queue` of the launches that found the GPU idle, if there are enough of them.
+    pub idle_queue: Option<Waits>,
     /// The other GPUs of the trace, whatever the filter.
-    pub fellows: Vec<Fellow>,
+    pub other_gpus: Vec<OtherGpu>,
     /// How often the steps of the program's own loops come round.
     pub rhythms: Vec<Nanos>,
-    pub interruptions: Option<Interruptions>,
+    /// By how much kernels ran longer than they do elsewhere, over those that did.
+    pub overruns: Option<Share>,
     /// Launch calls that waited for room in the driver's queue.
     pub queue_full: u64,
     /// Kernels that seem to start before their call does: the profiler's clocks disagree.
     pub before_their_call: u64,
+}
+
+impl TraceFacts {
+    /// Whether stalls with this period just follow the program's own steps, and so say nothing
+    /// about the world outside it.
+    pub fn is_own_rhythm(&self, period: Nanos, phase: Option<Phase>) -> bool {
+        let from_outside = |clue: &Clue| {
+            matches!(clue.reason, Reason::Allocation | Reason::Profiler) && clue.launches >= 4
+        };
+        let is_alike = |&rhythm: &Nanos| (rhythm - period).max(period - rhythm) <= period / 100;
+        let explained = phase == Some(Phase::Call) && self.clues.iter().any(from_outside);
+        !explained && self.rhythms.iter().any(is_alike)
+    }
 }
 
 /// The part that reports show as it is. Field names are a contract with scripts.
@@ -88,7 +102,7 @@ pub struct NamedLaunch {
     #[serde(rename = "idle_wait_ns")]
     pub idle_wait: Nanos,
     /// Unknown when it was not late.
-    pub reason: Option<Culprit>,
+    pub reason: Option<Reason>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -106,7 +120,7 @@ pub struct KernelFigures {
 /// What the trace shows about a late launch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Culprit {
+pub enum Reason {
     FirstUse,
     /// Its call overlaps another thread's allocation or free.
     Allocation,
@@ -115,8 +129,6 @@ pub enum Culprit {
     Profiler,
     /// The call launched a graph whose nodes the profiler follows one by one.
     NodeTracing,
-    /// The kernel before it ran far longer than it does elsewhere.
-    Interruption,
     /// Launches at this place in the program always follow a pause, and are always slow.
     AfterPause,
     /// Calls at this place in the program are always slow.
@@ -129,9 +141,16 @@ pub enum Culprit {
     Queue,
 }
 
+impl Reason {
+    /// Those that hold up a call from outside it, at times of their own.
+    pub const HOLDING_THE_CALL: [Self; 4] =
+        [Self::Allocation, Self::Ioctl, Self::Profiler, Self::NodeTracing];
+}
+
+/// The late launches that have one reason.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Clue {
-    pub culprit: Culprit,
+    pub reason: Reason,
     pub launches: u64,
     /// Idle wait beyond the usual. Launches that waited together count once.
     pub time_lost: Nanos,
@@ -143,21 +162,17 @@ pub struct Clue {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Fellow {
-    pub device: u32,
-    pub idle_queue: Nanos,
+pub struct Waits {
+    pub count: u64,
+    pub p50: Nanos,
+    pub p90: Nanos,
+    pub mean: Nanos,
 }
 
-/// Kernels that ran far longer than they do elsewhere, at regular times.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Interruptions {
-    pub count: u64,
-    pub period: Nanos,
-    /// The median overrun.
-    pub typical: Nanos,
-    pub time_lost: Nanos,
-    pub first: Moment,
-    pub last: Moment,
-    /// Minus the decimal logarithm of the chance that random times are this regular.
-    pub significance: f64,
+#[derive(Clone, Debug, PartialEq)]
+pub struct OtherGpu {
+    pub index: u32,
+    pub name: Option<String>,
+    /// The median `queue` of the launches that found it idle.
+    pub idle_queue: Nanos,
 }

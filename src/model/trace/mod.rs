@@ -5,8 +5,8 @@ mod names;
 mod records;
 
 pub use facts::{
-    Clue, Culprit, Fellow, Interruptions, KernelFigures, NamedLaunch, Overview, Share, TraceFacts,
-    Unpaired,
+    Clue, KernelFigures, NamedLaunch, OtherGpu, Overview, Reason, Share, TraceFacts, Unpaired,
+    Waits,
 };
 pub use names::{Name, Names};
 pub use records::{

@@ -3,7 +3,7 @@
 use ratatui::style::Style;
 use ratatui::text::Line;
 
-use crate::report::{Health, SegmentReport, StallPattern};
+use crate::report::{Health, SegmentReport, Status};
 use crate::tui::draw::{Prose, span};
 use crate::tui::scene::Scene;
 use crate::tui::theme::{GOOD, MUTED, STALL, STRONG, WARN};
@@ -41,15 +41,10 @@ pub fn lines(scene: &Scene, width: u16) -> Vec<Line<'static>> {
 
 /// A sign as well as a colour for how a segment is doing.
 pub fn mark(segment: &SegmentReport) -> (&'static str, Style) {
-    let repeating = segment.periods.iter().any(|period| !period.harmless);
-    match &segment.stalls {
-        _ if repeating || segment.diagnosis.alarming || !segment.diagnosis.findings.is_empty() => {
-            ("▲", STALL)
-        }
-        stalls if stalls.threshold.is_none() || stalls.pattern == StallPattern::RateTooLow => {
-            ("○", MUTED)
-        }
-        stalls if stalls.count > 0 => ("●", WARN),
-        _ => ("✓", GOOD),
+    match segment.diagnosis.status {
+        Status::Trouble => ("▲", STALL),
+        Status::Stalls => ("●", WARN),
+        Status::Fine => ("✓", GOOD),
+        Status::Undecided => ("○", MUTED),
     }
 }

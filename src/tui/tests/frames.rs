@@ -163,11 +163,12 @@ fn a_percentile_needs_enough_launches() {
 
 #[test]
 fn a_bad_verdict_gets_no_tick_even_without_stalls() {
-    for (alarming, marked) in [(false, "✓ The verdict"), (true, "▲ The verdict")] {
+    use crate::report::Status;
+    for (status, marked) in [(Status::Fine, "✓ The verdict"), (Status::Trouble, "▲ The verdict")]
+    {
         let live = sample::changed(sample::live(), |segment| {
             let verdict = "The verdict".to_owned();
-            segment.diagnosis =
-                crate::report::Diagnosis { verdict, alarming, ..Default::default() };
+            segment.diagnosis = crate::report::Diagnosis { verdict, status, ..Default::default() };
             segment.stalls.count = 0;
             segment.periods.clear();
         });

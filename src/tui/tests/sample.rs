@@ -130,7 +130,7 @@ fn segment(id: u32, device: u32, knobs: Knobs) -> SegmentReport {
         ..Period::default()
     };
     let finding = Finding {
-        cause: Cause::GpuContention,
+        cause: Cause("gpu-contention"),
         confidence: Confidence::Confirmed,
         summary: "A renderer takes the GPU.".into(),
         time_lost: Some(STALL * 20),
@@ -163,6 +163,7 @@ fn segment(id: u32, device: u32, knobs: Knobs) -> SegmentReport {
         diagnosis: Diagnosis {
             verdict: "Stalls of 1.0 ms every 100.0 ms".into(),
             findings: vec![finding],
+            status: crate::report::Status::Trouble,
             ..Diagnosis::default()
         },
         running: true,

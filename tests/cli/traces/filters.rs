@@ -60,3 +60,14 @@ fn a_filter_that_leaves_nothing_says_what_there_is() {
         failure(analyze(export.path()).args(["--from", "2s", "--to", "1s"]), 2).contains("Swap")
     );
 }
+
+#[test]
+fn a_stop_keeps_the_traces_section_and_is_in_the_verdict() {
+    let file = crate::support::fixture("traces/nsys-rival-100ms.sqlite.gz");
+    for range in [&[][..], &["--from", "1s", "--to", "3s"]] {
+        let segment = only(segments(analyze(&file).args(["--stop-on", "500us"]).args(range)));
+        let verdict = segment["verdict"].as_str().unwrap();
+        assert!(verdict.starts_with("Stopped by a launch that took"), "{verdict}");
+        assert!(segment["trace"]["launches"].as_u64().unwrap() > 0);
+    }
+}

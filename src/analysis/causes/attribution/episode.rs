@@ -5,20 +5,17 @@
 
 use std::collections::VecDeque;
 
-use crate::analysis::causes::evidence::Side;
 use crate::model::system::Window;
-use crate::model::{Moment, Nanos, Phase};
+use crate::model::{Moment, Nanos, Phase, SHORTEST_TIME_SLICE, Side};
 use crate::report::Stall;
 
 /// Between a thread's wake-up and its effect lie a launch call and a GPU context switch.
 const SLACK: Nanos = Nanos::micros(250);
 /// A launch or two can slip in between two time slices of a rival.
 const SLIP: Nanos = Nanos::millis(1);
-/// A wait shorter than every GPU's time slice ended because the rival's work did.
-const SHORTEST_SLICE: Nanos = Nanos::micros(900);
-/// A probe that launches more rarely than this says nothing about the time between.
+/// Launches that are further apart than this say nothing about the time between them.
 const BLIND: Nanos = Nanos::millis(20);
-/// Stalls of this age have all been found, and so have their neighbours.
+/// The stall finder has reported every stall of this age, so no episode that old can grow.
 const SETTLED: Nanos = Nanos::millis(150);
 const STARTS_APART: Nanos = Nanos::micros(50);
 const MOST_STARTS: usize = 1 << 17;
@@ -113,8 +110,11 @@ impl Episodes {
     fn bracket(&self, side: Side, held: Window, last_wait: Nanos) -> Option<Episode> {
         let earlier = self.starts.partition_point(|&start| start < held.from).checked_sub(1)?;
         let last_free = self.starts[earlier].max(held.from - BLIND);
+        // A wait shorter than a time slice ended because the rival's work did.
         let next_free = match self.start_after(held.to + STARTS_APART) {
-            Some(start) if last_wait >= SHORTEST_SLICE => start.min(held.to + BLIND),
+            Some(start) if last_wait + SLACK / 2 >= SHORTEST_TIME_SLICE => {
+                start.min(held.to + BLIND)
+            }
             _ => held.to,
         };
         Some(Episode {

@@ -1,4 +1,4 @@
-//! The last few seconds of the close watch, ready to be asked what moved when.
+//! The last few seconds of the activity sampling, ready to be asked what moved when.
 
 use std::collections::{BTreeMap, VecDeque};
 
@@ -25,11 +25,11 @@ pub struct History {
     pub watched: Vec<Signal>,
     /// The clients that the latest batch could not see in full.
     pub unwatched: Vec<u32>,
-    pub trails: BTreeMap<Counter, Trail>,
+    pub counters: BTreeMap<Counter, Series>,
 }
 
 #[derive(Clone, Default)]
-pub struct Trail {
+pub struct Series {
     pub name: String,
     moves: VecDeque<(Window, u32)>,
 }
@@ -43,7 +43,7 @@ impl History {
         let Some(batch) = activity.span() else { return };
         let unbroken = self.span.filter(|span| (span.from..=span.to).contains(&batch.from));
         if unbroken.is_none() {
-            self.trails.clear();
+            self.counters.clear();
         }
         let from = unbroken.map_or(batch.from, |span| span.from).max(batch.to - KEPT);
         self.span = Some(Window { from, to: batch.to });
@@ -63,19 +63,20 @@ impl History {
         for (process, moves) in processes {
             self.extend(process, "", activity, moves.into_iter());
         }
-        self.trails.retain(|_, trail| {
-            let stale = trail.moves.partition_point(|(window, _)| window.to < from);
-            trail.moves.drain(..stale);
-            !trail.moves.is_empty()
+        self.counters.retain(|_, series| {
+            let stale = series.moves.partition_point(|(window, _)| window.to < from);
+            series.moves.drain(..stale);
+            !series.moves.is_empty()
         });
     }
 
-    /// Whether the probe was seen stopped at some time within `stretch`.
-    pub fn saw_stopped(&self, stretch: Window) -> bool {
+    /// Whether the probe was seen stopped at some time within `span`.
+    pub fn saw_stopped(&self, span: Window) -> bool {
         let first = Counter { signal: Signal::Stopped, pid: 0, tid: None };
-        let stopped = self.trails.range(first..).take_while(|(key, _)| key.signal == first.signal);
-        let mut looks = stopped.flat_map(|(_, trail)| &trail.moves).map(|(window, _)| window.to);
-        looks.any(|look| (stretch.from..=stretch.to).contains(&look))
+        let stopped =
+            self.counters.range(first..).take_while(|(key, _)| key.signal == first.signal);
+        let mut looks = stopped.flat_map(|(_, series)| &series.moves).map(|(window, _)| window.to);
+        looks.any(|look| (span.from..=span.to).contains(&look))
     }
 
     fn extend(
@@ -85,16 +86,16 @@ impl History {
         activity: &Activity,
         moves: impl Iterator<Item = (u32, u32)>,
     ) {
-        if self.trails.len() >= MOST_COUNTERS && !self.trails.contains_key(&counter) {
+        if self.counters.len() >= MOST_COUNTERS && !self.counters.contains_key(&counter) {
             return;
         }
-        let trail = self.trails.entry(counter).or_default();
-        name.clone_into(&mut trail.name);
-        trail.moves.extend(moves.filter_map(|(index, by)| Some((activity.window(index)?, by))));
+        let series = self.counters.entry(counter).or_default();
+        name.clone_into(&mut series.name);
+        series.moves.extend(moves.filter_map(|(index, by)| Some((activity.window(index)?, by))));
     }
 }
 
-impl Trail {
+impl Series {
     /// How far the counter moved in the windows that touch `zone`.
     pub fn moved(&self, zone: Window) -> u32 {
         let first = self.moves.partition_point(|(window, _)| window.to < zone.from);

@@ -1,43 +1,43 @@
 //! What is gathered about one segment, in memory that does not grow with its length.
 
 mod counters;
-mod tally;
-mod urge;
+mod sampling_trigger;
+mod stall_totals;
+mod warm_up;
 
 use strum::VariantArray;
 
-pub use self::counters::Counters;
-pub use self::tally::{NOTABLE, Side, Tally};
-use self::urge::Urge;
+use self::counters::Counters;
+use self::sampling_trigger::SamplingTrigger;
+pub use self::stall_totals::StallTotals;
+use self::warm_up::WarmUp;
 use super::attribution::{Attribution, History};
 use crate::model::system::{Machine, Reading, Window};
-use crate::model::{Load, Metric, Moment, Nanos, Phase, Point, Sample, SegmentStart};
+use crate::model::trace::TraceFacts;
+use crate::model::{
+    BEHIND_A_RIVAL, Event, Load, Metric, Moment, Nanos, Point, Sample, SegmentStart, Side, Subject,
+};
 use crate::report::Stall;
-
-/// A first launch that is this much slower than the rest paid for something.
-const COLD: Nanos = Nanos::millis(1);
-/// About two GPU context switches: the least that waiting for another process costs.
-pub const BEHIND_ANOTHER: Nanos = Nanos::micros(250);
 
 #[derive(Clone, Default)]
 pub struct Evidence {
     pub running: bool,
     /// Indexed by `Side`.
-    pub tallies: [Tally; Side::COUNT],
+    pub stalls: [StallTotals; Side::COUNT],
+    /// The stalls during which the process was seen stopped by a signal.
+    pub stopped: StallTotals,
+    pub warm_up: WarmUp,
+    /// The samples whose call returned while an earlier one still ran on the GPU.
+    pub overlapping: u64,
     pub counters: Counters,
     pub attribution: Attribution,
-    /// Stalls during which the probe was seen stopped by a signal.
-    pub stopped: Tally,
-    pub is_trace: bool,
-    /// The very first launch of an imported file, if it stalled. The probe warms up first.
-    pub cold_launch: Option<Stall>,
-    imported: bool,
-    /// Indexed by `Point`: whether an imported file has that instant.
+    pub trace: Option<Box<TraceFacts>>,
+    /// Indexed by `Point`: whether any sample has that instant.
     points: [bool; Point::VARIANTS.len()],
-    /// Nothing of the probe's own can be ahead of a launch.
-    alone: bool,
-    urges: [Urge; Side::COUNT],
-    first: Option<Moment>,
+    /// The probe keeps other streams busy, so a long wait is no sign of a rival.
+    own_load: bool,
+    triggers: [SamplingTrigger; Side::COUNT],
+    gpu_busy_until: Option<Moment>,
     now: Moment,
 }
 
@@ -45,9 +45,11 @@ impl Evidence {
     pub fn new(start: &SegmentStart, machine: Option<&Machine>, reading: Option<&Reading>) -> Self {
         let mut evidence = Self {
             running: true,
+            // The probe warms up before its segment starts.
+            warm_up: WarmUp::new(start.subject != Subject::Probe),
             counters: Counters::after(reading.filter(|r| start.at - r.at < Nanos::secs(2))),
-            imported: start.knobs.is_none(),
-            alone: start.knobs.as_ref().is_some_and(|k| k.load != Load::Streams),
+            attribution: Attribution::new(start.program.as_ref().map(|program| program.pid)),
+            own_load: start.knobs.as_ref().is_some_and(|knobs| knobs.load == Load::Streams),
             now: start.at,
             ..Self::default()
         };
@@ -58,37 +60,47 @@ impl Evidence {
     }
 
     pub fn add_machine(&mut self, machine: &Machine) {
-        self.attribution.meet(&machine.clients, self.now);
+        self.attribution.add_clients(&machine.clients, self.now);
     }
 
-    pub fn add_samples(&mut self, samples: &[Sample], history: &History) {
-        self.first = self.first.or_else(|| samples.first()?.begins());
-        if self.imported {
-            self.is_trace |= samples.iter().any(|sample| sample.trace.is_some());
-            for (seen, &point) in self.points.iter_mut().zip(Point::VARIANTS) {
-                *seen = *seen || samples.iter().any(|sample| sample.at(point).is_some());
+    /// Takes the events of this segment.
+    pub fn add_event(&mut self, event: &Event, history: &History) {
+        match event {
+            Event::SegmentEnd { .. } => self.running = false,
+            Event::Samples { samples, .. } => self.add_samples(samples, history),
+            Event::Blocked { at, phase, .. } => {
+                self.triggers[Side::of(Some(*phase)) as usize].fire(*at);
             }
-            return;
+            Event::Trace { facts, .. } => self.trace = Some(facts.clone()),
+            _ => {}
         }
-        // The watch reports in batches, so samples run ahead of it.
-        let watched_until = history.span().map(|span| span.to + Nanos::secs(2));
+    }
+
+    fn add_samples(&mut self, samples: &[Sample], history: &History) {
+        self.warm_up.add_samples(samples);
+        for (seen, &point) in self.points.iter_mut().zip(Point::VARIANTS) {
+            *seen = *seen || samples.iter().any(|sample| sample.at(point).is_some());
+        }
+        // Thread activity is reported in batches, so the samples run ahead of it.
+        let sampled_until = history.span().map(|span| span.to + Nanos::secs(2));
         for sample in samples {
             let Some(start) = sample.at(Point::Start) else { continue };
             self.now = self.now.max(start);
+            let returned = sample.at(Point::Return).or(sample.at(Point::Submit));
+            self.overlapping += u64::from(returned.is_some() && returned < self.gpu_busy_until);
+            self.gpu_busy_until = self.gpu_busy_until.max(sample.at(Point::End));
             if let Some(exec) = sample.metric(Metric::Exec) {
                 self.counters.add_exec(exec);
             }
-            if watched_until.is_some_and(|until| start < until) {
+            if sampled_until.is_some_and(|until| start < until) {
                 self.attribution.add_start(start);
             }
         }
-        // A rival that never rests causes no outliers.
-        let wait = samples
-            .iter()
-            .rfind(|sample| sample.slot == 0)
-            .and_then(|sample| sample.metric(Metric::Queue));
-        if self.alone && wait >= Some(BEHIND_ANOTHER) {
-            self.urges[Side::Gpu as usize].raise(self.now);
+        // A rival that never rests causes no stalls, so a long wait triggers the sampling too.
+        let first_of_a_round = samples.iter().rfind(|sample| sample.slot == 0);
+        let wait = first_of_a_round.and_then(|sample| sample.metric(Metric::Queue));
+        if !self.own_load && wait >= Some(BEHIND_A_RIVAL) {
+            self.triggers[Side::Gpu as usize].fire(self.now);
         }
     }
 
@@ -96,37 +108,31 @@ impl Evidence {
         self.points[point as usize]
     }
 
-    pub fn add_blocked(&mut self, phase: Phase, at: Moment) {
-        self.urges[Side::of(Some(phase)) as usize].raise(at);
-    }
-
     pub fn add_stall(&mut self, stall: &Stall, history: &History) {
-        if self.imported && Some(stall.at) == self.first && stall.excess >= COLD {
-            self.cold_launch = Some(*stall);
-        } else if stall.excess >= NOTABLE {
-            // A stopped process stalls for certain, in whichever phase it happened to be.
-            let stopped =
-                history.saw_stopped(Window { from: stall.at, to: stall.at + stall.length });
-            let side = if stopped { Side::Host } else { Side::of(stall.phase) };
-            if stopped {
-                self.stopped.add(stall);
-            }
-            self.tallies[side as usize].add(stall);
-            if !self.imported {
-                self.urges[side as usize].add(side, stall);
-                self.attribution.add_stall(side, stall);
-            }
+        if self.warm_up.takes(stall) || stall.excess < Stall::NOTABLE {
+            return;
         }
+        // A stopped process stalls in whichever phase it happened to be.
+        let stopped = history.saw_stopped(Window { from: stall.at, to: stall.at + stall.length });
+        let side = if stopped { Side::Host } else { Side::of(stall.phase) };
+        if stopped {
+            self.stopped.add(stall);
+        }
+        self.stalls[side as usize].add(stall);
+        self.triggers[side as usize].add_stall(side, stall);
+        self.attribution.add_stall(side, stall);
     }
 
-    pub fn weigh(&mut self, history: &History) {
-        self.attribution.weigh(history, self.now);
+    pub fn test_suspects(&mut self, history: &History) {
+        self.attribution.update(history, self.now);
     }
 
-    pub fn wants_close_watch(&self) -> bool {
-        let open = |side: Side| {
-            self.urges[side as usize].felt(self.now) && !self.attribution.rests(side, self.now)
+    /// Whether the threads of other processes should be sampled now.
+    pub fn wants_sampling(&self) -> bool {
+        let wants = |side: Side| {
+            self.triggers[side as usize].is_active(self.now)
+                && !self.attribution.rests(side, self.now)
         };
-        self.running && Side::ALL.into_iter().any(open)
+        self.running && Side::ALL.into_iter().any(wants)
     }
 }

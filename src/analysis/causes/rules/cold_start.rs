@@ -1,53 +1,59 @@
 //! The first use of something costs far more than the later ones.
-//!
-//! The probe warms up before it measures, so this is a finding only where first uses were the
-//! subject, or in a file of someone else's launches.
 
 use crate::analysis::causes::case::Case;
 use crate::model::Nanos;
-use crate::model::text::printable;
+use crate::model::trace::Reason;
+use crate::report::Confidence;
+use crate::report::diagnosis::{Explanation, Fact, Impact, Symptom};
 use crate::report::remedy::Remedy;
-use crate::report::{Cause, Confidence, Finding};
 
-pub fn check(case: &Case) -> Option<Finding> {
-    first_launch(case).or_else(|| first_uses(case))
+pub fn check(case: &Case) -> Option<Explanation> {
+    let found = first_uses(case).or_else(|| warm_up(case)).or_else(|| set_up_steps(case))?;
+    Some(Explanation { impact: Impact::Once, ..found })
 }
 
-fn first_launch(case: &Case) -> Option<Finding> {
-    let stall = case.evidence.cold_launch.filter(|_| !case.is_trace())?;
-    let tallies = case.evidence.tallies.iter();
-    let next =
-        tallies.map(|tally| tally.longest()).max().filter(|&next| next * 3 < stall.excess)?;
-    let summary = format!("The first launch took {}", stall.length.with_digits(2));
-    let mut finding = Finding::new(Cause::ColdStart, Confidence::Likely, summary, remedy());
-    finding.time_lost = Some(stall.excess);
-    finding.evidence.push(match next {
-        Nanos::ZERO => "No later launch stalled".to_owned(),
-        _ => format!("No later launch lost more than {next}"),
-    });
-    Some(finding)
+/// The source shows which launches were the first of their kernel, stream or thread.
+fn first_uses(case: &Case) -> Option<Explanation> {
+    let clue = case.clue(Reason::FirstUse)?;
+    // A record of the loading is evidence beyond the timing.
+    let confidence = match clue.beside {
+        Some(_) => Confidence::Confirmed,
+        None => case.as_far_as_seen(Confidence::Likely),
+    };
+    let symptom = Symptom::FirstUses { lost: clue.time_lost, count: Some(clue.launches) };
+    let explanation = Explanation::new(confidence, symptom, Remedy::warm_up());
+    Some(explanation.losing(clue.time_lost).because([Fact::Example(clue.clone().into())]))
 }
 
-fn first_uses(case: &Case) -> Option<Finding> {
+/// The segment begins with stalls, and nothing later comes near them.
+fn warm_up(case: &Case) -> Option<Explanation> {
+    let warm_up = &case.evidence.warm_up;
+    let later = case.evidence.stalls.iter().map(|totals| totals.longest).max()?;
+    let first = warm_up.first.filter(|_| later * 3 < warm_up.stalls.longest)?;
+    let explanation =
+        Explanation::new(Confidence::Likely, Symptom::SlowFirst(first), Remedy::warm_up());
+    Some(
+        explanation
+            .losing(warm_up.stalls.lost)
+            .because([Fact::LongestLater(later, case.subject())]),
+    )
+}
+
+/// The probe was asked to time each step of setting up, the first time and the tenth.
+fn set_up_steps(case: &Case) -> Option<Explanation> {
     case.knobs().filter(|knobs| knobs.experiment.cold_steps)?;
     let steps = case.segment.cold_start.iter().filter_map(|step| Some((step, step.tenth?)));
-    let slow: Vec<_> =
-        steps.filter(|(step, tenth)| step.first > *tenth * 5 + Nanos::micros(100)).collect();
-    let lost = slow.iter().map(|(step, tenth)| step.first - *tenth).reduce(|a, b| a + b)?;
-    let summary = format!("First uses cost {} more than later ones", lost.with_digits(2));
-    let mut finding = Finding::new(Cause::ColdStart, Confidence::Confirmed, summary, remedy());
-    finding.time_lost = Some(lost);
-    finding.evidence.extend(slow.iter().map(|(step, tenth)| {
-        format!("{}: {} the first time, {tenth} the tenth", printable(&step.step), step.first)
-    }));
-    Some(finding)
-}
-
-fn remedy() -> Remedy {
-    Remedy::new(
-        "Run every kernel, library call and graph once before the loop starts, or set \
-         `CUDA_MODULE_LOADING=EAGER`",
+    let slow = steps.filter(|(step, tenth)| step.first > *tenth * 5 + Nanos::micros(100));
+    let lost = slow.clone().map(|(step, tenth)| step.first - tenth).reduce(|a, b| a + b)?;
+    let facts = slow.map(|(step, tenth)| Fact::FirstAndTenth {
+        step: step.step.clone(),
+        first: step.first,
+        tenth,
+    });
+    let symptom = Symptom::FirstUses { lost, count: None };
+    Some(
+        Explanation::new(Confidence::Confirmed, symptom, Remedy::warm_up())
+            .losing(lost)
+            .because(facts),
     )
-    .costs("Start-up takes longer, and eager loading uses more memory")
-    .undone_by("`unset CUDA_MODULE_LOADING`")
 }

@@ -1,74 +1,58 @@
 //! A cgroup ran out of CPU time, and stood still until its next period.
 //!
-//! The usual period, 100 ms, is also a desktop's. So the phase and the counter decide, never it.
+//! The usual period, 100 ms, is also a desktop's. So the phase and the counter decide, and the
+//! period only supports them.
 
-use super::{about, host_stall};
 use crate::analysis::causes::case::Case;
-use crate::analysis::causes::words::how_often;
-use crate::model::Nanos;
-use crate::model::system::{CpuQuota, Signal};
-use crate::model::text::{counted, printable};
+use crate::model::system::Signal;
+use crate::model::{Nanos, Side};
+use crate::report::Confidence;
+use crate::report::diagnosis::{Explanation, Fact, Symptom};
 use crate::report::remedy::Remedy;
-use crate::report::{Cause, Confidence, Finding};
 
-pub fn check(case: &Case) -> Option<Finding> {
-    let (trouble, quota) = (host_stall::stalls(case)?, case.machine?.own.quota?);
+pub fn check(case: &Case) -> Option<Explanation> {
+    own_quota(case).or_else(|| quota_of_the_app(case))
+}
+
+fn own_quota(case: &Case) -> Option<Explanation> {
+    let stalls = case.unexplained(Side::Host).filter(|stalls| !stalls.stopped)?;
+    let quota = case.machine?.own.quota?;
     let rose = case.evidence.counters.own_throttled.by();
-    let with_stalls = case.signal(trouble.side, Signal::Throttled);
-    // One throttled period cannot explain a hundred stalls.
-    let often_enough = |periods: u64| periods > 0 && periods * 4 >= trouble.tally.count;
-    let same_period = trouble.repeats_every(quota.period);
+    let with_stalls = stalls.signal(Signal::Throttled);
+    let same_period = stalls.repeats_every(quota.period);
     let confidence = match rose {
-        _ if case.was_stopped(trouble.side) => return None,
         _ if with_stalls.is_some() => Confidence::Confirmed,
-        Some(periods) if often_enough(periods) => Confidence::Confirmed,
+        // One throttled period cannot explain a hundred stalls.
+        Some(periods @ 1..) if periods * 4 >= stalls.totals.count => Confidence::Confirmed,
         None if same_period => Confidence::Likely,
         _ => return None,
     };
-    let mut finding = about(&trouble, Cause::CpuQuota, confidence, Remedy::lift_quota(quota));
-    finding.evidence.push(format!("gpulat's cgroup {}", allowance(quota)));
-    if same_period {
-        finding.evidence.push("The stalls repeat at the quota's period".to_owned());
-    }
-    finding.evidence.extend(rose.map(|periods| format!("nr_throttled rose by {periods}")));
-    finding
-        .evidence
-        .extend(with_stalls.map(|sign| format!("It was throttled {}", how_often(sign))));
-
     let cores = case.spinning_threads();
-    if cores > 0 && quota.cores() < cores as f64 + 0.25 {
-        finding.evidence.push(format!(
-            "gpulat itself caused this: it spins on {} between launches",
-            counted(cores as u64, "core", "cores")
-        ));
-        finding.fix =
-            format!("Measure with `--pacing sleep`. If your program spins too: {}", finding.fix);
-    }
-    Some(finding)
-}
-
-/// The probe cannot feel the quota of another cgroup, but its counter tells.
-pub fn check_app(case: &Case) -> Option<Finding> {
-    let (app, counters) = (case.machine?.app.as_ref()?, &case.evidence.counters);
-    let (quota, periods) = (app.quota?, counters.app_throttled.by().filter(|&rise| rise > 0)?);
-    let same_cgroup = counters.own_throttled.by() == Some(periods);
-    if same_cgroup && check(case).is_some() {
-        return None;
-    }
-    let name = app.name.as_deref().map_or("Your program".to_owned(), printable);
-    let summary = format!("{name} ran out of CPU quota {}", counted(periods, "time", "times"));
+    let by_the_probe = cores > 0 && quota.cores() < cores as f64 + 0.25;
     let remedy = Remedy::lift_quota(quota);
-    let mut finding = Finding::new(Cause::CpuQuota, Confidence::Confirmed, summary, remedy);
-    finding.time_lost =
-        counters.app_throttled_nanos.by().map(|nanos| Nanos::from_f64(nanos as f64));
-    finding.evidence.push(format!("Its cgroup {}", allowance(quota)));
-    finding.evidence.push(format!("nr_throttled rose by {periods}"));
-    if same_cgroup {
-        finding.evidence.push("gpulat shares that cgroup, and uses up quota too".to_owned());
-    }
-    Some(finding)
+    let remedy = if by_the_probe { remedy.after_letting_the_probe_sleep() } else { remedy };
+    let explanation = stalls
+        .explained(confidence, remedy)
+        .because([Fact::Quota { own: case.segment.probe.is_some(), quota }])
+        .because(same_period.then_some(Fact::AtQuotaPeriod))
+        .because(rose.map(throttled))
+        .because(with_stalls.map(|sign| Fact::Coincides(Signal::Throttled, sign.into())))
+        .because(by_the_probe.then_some(Fact::OwnSpinning { cores }));
+    Some(explanation)
 }
 
-fn allowance(quota: CpuQuota) -> String {
-    format!("may use {} of CPU time every {}", quota.quota, quota.period)
+/// The probe cannot feel the quota of the `--app` program's cgroup, but the counter shows it.
+fn quota_of_the_app(case: &Case) -> Option<Explanation> {
+    let (app, counters) = (case.machine?.app.as_ref()?, &case.evidence.counters);
+    let (quota, times) = (app.quota?, counters.app_throttled.by().filter(|&rise| rise > 0)?);
+    let symptom = Symptom::QuotaUsedUp { program: app.name.clone(), times };
+    let explanation = Explanation::new(Confidence::Confirmed, symptom, Remedy::lift_quota(quota))
+        .because([Fact::Quota { own: false, quota }, throttled(times)])
+        .because((counters.own_throttled.by() == Some(times)).then_some(Fact::SharedCgroup));
+    let time_lost = counters.app_throttled_nanos.by().map(|nanos| Nanos::from_f64(nanos as f64));
+    Some(Explanation { time_lost, ..explanation })
+}
+
+fn throttled(by: u64) -> Fact {
+    Fact::Rose { counter: "nr_throttled", by }
 }

@@ -1,70 +1,55 @@
 //! A monitoring tool holds a driver lock, or a core, each time that it polls.
 
-use super::{about, accuse, gpu_contention, is_monitor};
-use crate::analysis::causes::case::{Case, Trouble};
-use crate::analysis::causes::evidence::Side;
-use crate::analysis::causes::words;
-use crate::model::Nanos;
+use crate::analysis::causes::blame;
+use crate::analysis::causes::case::Case;
+use crate::analysis::causes::stall_group::StallGroup;
 use crate::model::system::Role;
+use crate::model::{Nanos, Side};
+use crate::report::diagnosis::{Explanation, Fact, Processes};
 use crate::report::remedy::Remedy;
-use crate::report::{Cause, Confidence, Finding};
+use crate::report::{Confidence, Process};
 
-/// Monitors poll a few times a second at most, and one poll holds things up for milliseconds.
+/// Monitors poll five times a second at most.
 const FASTEST_POLL: Nanos = Nanos::millis(190);
+/// One poll holds things up for a few milliseconds.
 const LONGEST_POLL: Nanos = Nanos::millis(20);
 
-pub fn check(case: &Case, others: &[Finding]) -> Option<Finding> {
-    let troubles = || Side::ALL.into_iter().filter_map(|side| case.trouble(side));
-    let caught = troubles().filter_map(|trouble| caught(case, &trouble));
-    let caught = caught.max_by_key(|finding| finding.time_lost);
-    caught.or_else(|| {
-        let (trouble, mut finding) = troubles().find_map(|t| Some((t, suspected(case, &t)?)))?;
-        if others.iter().any(|other| is_charged_with(case, other, &trouble)) {
-            finding.time_lost = None;
-        }
-        Some(finding)
-    })
+pub fn check(case: &Case) -> Option<Explanation> {
+    let caught = case.troubles().filter_map(caught).max_by_key(|one| one.time_lost);
+    caught.or_else(|| case.troubles().find_map(|stalls| suspected(case, stalls)))
 }
 
-/// Lost time is counted once, and a mere suspect yields it.
-fn is_charged_with(case: &Case, finding: &Finding, trouble: &Trouble) -> bool {
-    match finding.cause {
-        Cause::HostStall | Cause::CpuQuota | Cause::RtThrottle => {
-            trouble.side == Side::Host && finding.time_lost >= Some(trouble.lost)
-        }
-        Cause::SlowCall => trouble.side == Side::Call,
-        Cause::GpuContention => trouble.side == Side::Call && gpu_contention::claims(case, trouble),
-        _ => false,
-    }
-}
-
-fn caught(case: &Case, trouble: &Trouble) -> Option<Finding> {
-    let sources = case.outcome(trouble.side).lineup.sources.iter();
-    let sources: Vec<_> = sources.filter(|source| is_monitor(source)).collect();
+/// A monitor wakes with the stalls.
+fn caught(stalls: &StallGroup) -> Option<Explanation> {
+    let sources = stalls.sources(true);
     let share = sources.first()?[0].coincidence.explains();
-    let mut finding =
-        about(trouble, Cause::MonitorPolling, Confidence::Likely, Remedy::poll_less());
-    if !super::monitors_explain(case, trouble) {
-        finding.time_lost = Some(trouble.lost.scaled(share));
+    let mut explanation = stalls.explained(Confidence::Likely, Remedy::poll_less());
+    if !stalls.is_by_monitors() {
+        (explanation.time_lost, explanation.covers) = (Some(stalls.lost.scaled(share)), Vec::new());
     }
-    accuse(&mut finding, &sources);
-    super::tell_periods_apart(&mut finding, case, trouble.side, &sources);
-    Some(finding)
+    blame::name_sources(&mut explanation, &sources);
+    blame::assign_periods(&mut explanation, stalls, &sources);
+    Some(explanation)
 }
 
-pub fn suspected(case: &Case, trouble: &Trouble) -> Option<Finding> {
-    let outcome = case.outcome(trouble.side);
-    let monitors: Vec<_> =
-        case.clients(&[Role::Monitor]).filter(|m| !outcome.clears(m.pid)).collect();
-    let fits = trouble.side != Side::Gpu
-        && trouble.interval()? >= FASTEST_POLL
-        && trouble.typical() <= LONGEST_POLL
-        && outcome.lineup.sources.is_empty()
-        && !case.was_stopped(trouble.side);
-    let who = words::listed(monitors.iter().copied()).filter(|_| fits)?;
-    let mut finding =
-        about(trouble, Cause::MonitorPolling, Confidence::Possible, Remedy::poll_less());
-    finding.processes = monitors.into_iter().map(words::process).collect();
-    finding.evidence.push(format!("The period would suit a monitor, and these are running: {who}"));
-    Some(finding)
+/// A monitor is running, and the period would suit it.
+fn suspected(case: &Case, stalls: &StallGroup) -> Option<Explanation> {
+    let fits = stalls.side != Side::Gpu
+        && stalls.interval()? >= FASTEST_POLL
+        && stalls.typical <= LONGEST_POLL
+        && stalls.outcome.ranking.sources.is_empty()
+        && stalls.reason.is_none()
+        && !stalls.stopped;
+    let monitors = || case.clients(&[Role::Monitor]).filter(|it| !stalls.outcome.clears(it.pid));
+    let who = Processes::of(monitors()).filter(|_| fits)?;
+    let mut explanation = stalls
+        .explained(Confidence::Possible, Remedy::poll_less())
+        .because([Fact::MonitorsRun(who)]);
+    explanation.processes = monitors().map(Process::from).collect();
+    // A mere suspect gets the lost time only where nothing else could have slowed the call.
+    if stalls.side != Side::Call || !case.is_lone_probe() || case.unexplained(Side::Call).is_none()
+    {
+        (explanation.time_lost, explanation.covers) = (None, Vec::new());
+    }
+    Some(explanation)
 }

@@ -1,48 +1,43 @@
 //! The kernel stops a real-time thread that never sleeps, by default for 50 ms of each second.
 
-use super::{about, host_stall};
 use crate::analysis::causes::case::Case;
-use crate::analysis::causes::words::how_often;
 use crate::model::system::{RealTimeLimit, Signal};
-use crate::model::{Nanos, Pacing};
+use crate::model::{Nanos, Side};
+use crate::report::Confidence;
+use crate::report::diagnosis::{Explanation, Fact};
 use crate::report::remedy::Remedy;
-use crate::report::{Cause, Confidence, Finding};
 
 const DEFAULT: RealTimeLimit =
     RealTimeLimit { runtime: Some(Nanos::millis(950)), period: Nanos::secs(1) };
 
-pub fn check(case: &Case) -> Option<Finding> {
-    let trouble = host_stall::stalls(case)?;
+pub fn check(case: &Case) -> Option<Explanation> {
+    let stalls = case.unexplained(Side::Host).filter(|stalls| !stalls.stopped)?;
     let known = case.machine.and_then(|machine| machine.real_time_limit);
     let limit = known.unwrap_or(DEFAULT);
-    let pause = limit.pause()?;
-    let size = trouble.period.map_or(trouble.tally.longest(), |period| period.stall);
-    let on_time = trouble.repeats_every(limit.period);
-    let inherited = case.machine.is_some_and(|machine| machine.own.real_time == Some(true));
-    let real_time = case.knobs().map(|knobs| knobs.priority.is_some() || inherited);
-    let stopped = case.was_stopped(trouble.side);
-    if stopped || size < pause.scaled(0.6) || size > pause.scaled(1.4) {
-        return None;
-    }
-    let preempted = case.signal(trouble.side, Signal::Preempted);
+    let size = stalls.period().map_or(stalls.totals.longest, |period| period.stall);
+    let pause =
+        limit.pause().filter(|pause| (pause.scaled(0.6)..=pause.scaled(1.4)).contains(&size))?;
+    let on_time = stalls.repeats_every(limit.period);
+    let inherited = case.machine.and_then(|machine| machine.subject().real_time);
+    let real_time = case.knobs().map_or(inherited, |knobs| {
+        Some(
+            knobs.priority.is_some() || case.machine.is_some_and(|m| m.own.real_time == Some(true)),
+        )
+    });
+    let preempted = stalls.signal(Signal::Preempted);
     let confidence = match real_time {
         Some(true) if known.is_some() && preempted.is_some() => Confidence::Confirmed,
-        Some(true) if on_time || trouble.period.is_none() => Confidence::Likely,
+        Some(true) if on_time || stalls.period().is_none() => Confidence::Likely,
         None if on_time => Confidence::Possible,
         _ => return None,
     };
-    let mut finding =
-        about(&trouble, Cause::RtThrottle, confidence, Remedy::let_real_time_sleep(limit));
-    let source = if known.is_some() { "sched_rt_runtime_us" } else { "By default, Linux" };
-    let every = limit.period;
-    finding.evidence.push(format!("{source} stops real-time threads for {pause} every {every}"));
-    finding
-        .evidence
-        .extend(preempted.map(|sign| format!("The thread was preempted {}", how_often(sign))));
-    if case.knobs().is_some_and(|knobs| knobs.pacing == Pacing::Spin) {
-        finding.evidence.push("gpulat itself caused this: it spins under SCHED_FIFO".to_owned());
-        finding.fix =
-            format!("Measure with `--pacing sleep`. If your program spins too: {}", finding.fix);
-    }
-    Some(finding)
+    let by_the_probe = case.spinning_threads() > 0;
+    let remedy = Remedy::let_real_time_sleep(limit);
+    let remedy = if by_the_probe { remedy.after_letting_the_probe_sleep() } else { remedy };
+    let explanation = stalls
+        .explained(confidence, remedy)
+        .because([Fact::RealTimeLimit { assumed: known.is_none(), pause, period: limit.period }])
+        .because(preempted.map(|sign| Fact::Coincides(Signal::Preempted, sign.into())))
+        .because(by_the_probe.then_some(Fact::OwnRealTimeSpinning));
+    Some(explanation)
 }

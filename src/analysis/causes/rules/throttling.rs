@@ -2,16 +2,17 @@
 
 use crate::analysis::causes::case::Case;
 use crate::model::Nanos;
-use crate::model::text::printable;
+use crate::report::Confidence;
+use crate::report::diagnosis::{Explanation, Fact, Symptom};
 use crate::report::remedy::Remedy;
-use crate::report::{Cause, Confidence, Finding};
 
 const FEWEST_READINGS: u64 = 2;
-/// A step in `exec` must be this large, and more than a few ticks of the GPU's timer.
+/// The least factor by which `exec` must rise, or the clock fall.
 const STEP: f64 = 1.1;
+/// A smaller rise, in nanoseconds, is a few ticks of the GPU's timer.
 const TICKS: f64 = 100.0;
 
-pub fn check(case: &Case) -> Option<Finding> {
+pub fn check(case: &Case) -> Option<Explanation> {
     let counters = &case.evidence.counters;
     let (held, free) = (counters.held_down, counters.free);
     if held.count < FEWEST_READINGS {
@@ -23,31 +24,26 @@ pub fn check(case: &Case) -> Option<Finding> {
     let top = free.gpu_mhz.get().or(case.machine.and_then(|m| m.gpu_max_mhz).map(f64::from));
     let clocks = held.gpu_mhz.get().zip(top);
     let slowed = clocks.filter(|&(low, top)| low * STEP <= top);
-    let (confidence, summary) = match step {
+    let remedy = Remedy::cool(case.on_jetson());
+    let explanation = match step {
         Some((slow, usual)) => {
-            let (slow, usual) = (Nanos::from_f64(slow), Nanos::from_f64(usual));
-            (
-                Confidence::Confirmed,
-                format!("Throttled, the kernel takes {slow} at best, instead of {usual}"),
-            )
+            let symptom = Symptom::SlowKernel {
+                fastest: Nanos::from_f64(slow),
+                usual: Nanos::from_f64(usual),
+            };
+            Explanation::new(Confidence::Confirmed, symptom, remedy)
+                .losing(case.spent(Nanos::from_f64((slow - usual) * share)))
         }
-        // A cap that the clock stays clear of costs nothing.
-        None if share >= 0.25 && (slowed.is_some() || clocks.is_none()) => (
-            Confidence::Possible,
-            format!("The clocks were held down {:.0}% of the time", share * 100.0),
-        ),
+        // A cap costs nothing while the clock stays at its top anyway.
+        None if share >= 0.25 && (slowed.is_some() || clocks.is_none()) => {
+            Explanation::new(Confidence::Possible, Symptom::ClocksHeldDown { share }, remedy)
+        }
         None => return None,
     };
-    let mut finding =
-        Finding::new(Cause::Throttling, confidence, summary, Remedy::cool(case.on_jetson()));
-    finding.time_lost =
-        step.map(|(slow, usual)| case.spent(Nanos::from_f64((slow - usual) * share)));
-    let reasons = counters.throttle_reasons.iter();
-    finding.evidence.extend(reasons.map(|reason| format!("Reported: {}", printable(reason))));
-    let events = counters.over_current.by().filter(|&events| events > 0);
-    finding.evidence.extend(events.map(|events| format!("Over-current events rose by {events}")));
-    finding
-        .evidence
-        .extend(slowed.map(|(low, top)| format!("The GPU ran at {low:.0} MHz, against {top:.0}")));
-    Some(finding)
+    let over_current = counters.over_current.by().filter(|&events| events > 0);
+    let explanation = explanation
+        .because(counters.throttle_reasons.iter().cloned().map(Fact::Reported))
+        .because(over_current.map(|by| Fact::Rose { counter: "Over-current events", by }))
+        .because(slowed.map(|(mhz, top)| Fact::GpuClock { mhz, top }));
+    Some(explanation)
 }

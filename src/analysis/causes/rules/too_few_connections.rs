@@ -1,29 +1,24 @@
 //! Streams share a work queue, so a launch waits behind the kernels of another stream.
 
 use crate::analysis::causes::case::{Case, figures};
-use crate::analysis::causes::evidence::Side;
-use crate::model::text::grouped;
-use crate::model::{Knobs, Load, Metric, Nanos};
+use crate::model::{BEHIND_A_RIVAL, Knobs, Load, Metric, Side};
+use crate::report::Confidence;
+use crate::report::diagnosis::{Explanation, Fact, Loss, Symptom};
 use crate::report::remedy::Remedy;
-use crate::report::{Cause, Confidence, Finding};
 
-const WAIT: Nanos = Nanos::micros(200);
-/// Unset, the number of queues depends on the GPU, the driver and MPS.
+/// The fewest and the most queues when the variable is unset: GPU, driver and MPS decide.
 const DEFAULTS: (u16, u16) = (2, 8);
 
-pub fn check(case: &Case) -> Option<Finding> {
+pub fn check(case: &Case) -> Option<Explanation> {
     let knobs = case.knobs().filter(|knobs| knobs.load == Load::Streams)?;
-    let queue = case.figures(Metric::Queue)?;
-    let (summary, lost) = if queue.p50 >= WAIT {
-        let wait = queue.p50.with_digits(2);
-        (
-            format!("Most launches wait {wait} behind other streams"),
-            case.spent(queue.mean).max(case.stalls_on(Side::Gpu).lost),
-        )
+    let (queue, stalls) = (case.figures(Metric::Queue)?, case.trouble(Side::Gpu));
+    let (symptom, lost) = if queue.p50 >= BEHIND_A_RIVAL {
+        let lost = case.spent(queue.mean).max(stalls.map(|it| it.lost).unwrap_or_default());
+        (Symptom::BehindStreams { count: None, wait: queue.p50 }, lost)
     } else {
-        let trouble = case.trouble(Side::Gpu).filter(|trouble| trouble.tally.count > 1)?;
-        let (stalls, typical) = (grouped(trouble.tally.count), trouble.typical().with_digits(2));
-        (format!("{stalls} launches waited about {typical} behind other streams"), trouble.lost)
+        let stalls = stalls.filter(|stalls| stalls.totals.count > 1)?;
+        let count = Some(stalls.totals.count);
+        (Symptom::BehindStreams { count, wait: stalls.typical }, stalls.lost)
     };
 
     let busy = knobs.streams.saturating_sub(1).saturating_mul(knobs.threads);
@@ -40,19 +35,16 @@ pub fn check(case: &Case) -> Option<Finding> {
         None if busy >= most => Confidence::Likely,
         None => Confidence::Possible,
     };
-    let mut finding = Finding::new(Cause::TooFewConnections, confidence, summary, remedy(knobs));
-    finding.time_lost = Some(lost);
-    let setting = knobs.connections.map_or("unset".to_owned(), |count| count.to_string());
-    finding.evidence.push(format!("Busy streams: {busy}; CUDA_DEVICE_MAX_CONNECTIONS: {setting}"));
-    finding.evidence.extend(relief.map(|(connections, mean)| {
-        format!("With {connections} connections the mean wait was {mean}, against {}", queue.mean)
-    }));
-    Some(finding)
-}
-
-fn remedy(knobs: &Knobs) -> Remedy {
-    if knobs.connections == Some(*Knobs::CONNECTIONS.end()) {
-        return Remedy::new("Keep fewer than 32 streams busy: there can be no more queues");
-    }
-    Remedy::more_connections()
+    let at_the_limit = knobs.connections == Some(*Knobs::CONNECTIONS.end());
+    let remedy =
+        if at_the_limit { Remedy::fewer_busy_streams() } else { Remedy::more_connections() };
+    let explanation = Explanation::new(confidence, symptom, remedy)
+        .losing(lost)
+        .because([Fact::OwnStreams { busy, connections: knobs.connections }])
+        .because(relief.map(|(connections, mean)| Fact::WithConnections {
+            connections,
+            mean,
+            against: queue.mean,
+        }));
+    Some(Explanation { covers: vec![Loss::Stalls(Side::Gpu), Loss::UsualWait], ..explanation })
 }

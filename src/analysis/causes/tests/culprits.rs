@@ -3,7 +3,6 @@
 use super::*;
 use crate::model::Rate;
 use crate::model::system::{Activity, Client, Program, Role, Signal, Track};
-use crate::report::Stall;
 
 const DETECTOR: u32 = 4_481;
 const DECOY: u32 = 900;
@@ -73,7 +72,7 @@ fn without_the_rival(event: &mut SystemEvent) {
 fn the_desktop_is_named_wherever_its_stalls_fall() {
     for scenario in [Scenario::Desktop, Scenario::DesktopHidden] {
         let segment = Run::of(scenario).plain(5);
-        let finding = only(&segment, Cause::GpuContention, Confidence::Confirmed);
+        let finding = only(&segment, Cause("gpu-contention"), Confidence::Confirmed);
         assert_eq!(pids(finding), [1_731]);
         assert!(segment.diagnosis.verdict.ends_with("caused by Xorg (PID 1731)"));
         assert!(finding.fix.contains("stop display-manager") && finding.undo.is_some());
@@ -89,7 +88,7 @@ fn an_unwatched_desktop_is_only_a_suspect_and_still_no_slow_call() {
         }
     };
     let segment = Run::of(Scenario::DesktopHidden).tampered(unwatched).plain(5);
-    let finding = only(&segment, Cause::GpuContention, Confidence::Possible);
+    let finding = only(&segment, Cause("gpu-contention"), Confidence::Possible);
     assert!(pids(finding).contains(&1_731) && finding.fix.contains("display-manager"));
     assert!(segment.diagnosis.next_steps.iter().any(|step| step.contains("sudo")));
 }
@@ -103,7 +102,7 @@ fn a_decoy_with_the_same_period_is_not_named_at_any_phase() {
         for offset in [Nanos::millis(-1), Nanos::ZERO, busy / 2, busy, period / 2] {
             let decoy = with_decoy(Role::Other, vec![begins + offset], period);
             let segment = Run::new(world.clone(), 3).tampered(decoy).plain(4);
-            let finding = only(&segment, Cause::GpuContention, Confidence::Confirmed);
+            let finding = only(&segment, Cause("gpu-contention"), Confidence::Confirmed);
             assert_eq!(pids(finding), [DETECTOR], "{period} {offset} {:?}", finding.evidence);
         }
     }
@@ -129,7 +128,10 @@ fn a_rival_that_spins_for_its_result_is_told_from_a_timer() {
             decoy(event);
         };
         let segment = Run::new(rival(period, busy), 1).tampered(spinning).plain(4);
-        assert_eq!(pids(only(&segment, Cause::GpuContention, Confidence::Confirmed)), [DETECTOR]);
+        assert_eq!(
+            pids(only(&segment, Cause("gpu-contention"), Confidence::Confirmed)),
+            [DETECTOR]
+        );
     }
 }
 
@@ -139,7 +141,7 @@ fn twins_are_both_named_with_less_confidence() {
     let begins = first_burst(&rival(period, busy), 1);
     let twin = with_decoy(Role::Other, vec![begins, begins + busy], period);
     let segment = Run::new(rival(period, busy), 1).tampered(twin).plain(6);
-    let finding = only(&segment, Cause::GpuContention, Confidence::Likely);
+    let finding = only(&segment, Cause("gpu-contention"), Confidence::Likely);
     assert_eq!(pids(finding), [DECOY, DETECTOR]);
     assert!(says(finding, "tell apart") && !segment.diagnosis.verdict.contains("caused by"));
 }
@@ -154,7 +156,7 @@ fn a_neighbour_in_time_does_not_stand_in_for_a_rival_that_cannot_be_seen() {
         decoy(event);
     };
     let segment = Run::new(rival(period, busy), 1).tampered(tamper).plain(6);
-    let finding = only(&segment, Cause::GpuContention, Confidence::Likely);
+    let finding = only(&segment, Cause("gpu-contention"), Confidence::Likely);
     assert!(pids(finding).is_empty() && says(finding, "poor fit"));
     assert!(segment.diagnosis.ruled_out.iter().any(|line| line.contains("python3")));
 }
@@ -179,7 +181,7 @@ fn is_ruled_out(segment: &SegmentReport, name: &str) -> bool {
 fn a_rival_that_never_sleeps_or_always_wakes_stays_a_suspect() {
     for signal in [Signal::Awake, Signal::Woke] {
         let segment = Run::of(Scenario::Rival).tampered(always(signal)).plain(5);
-        let finding = only(&segment, Cause::GpuContention, Confidence::Likely);
+        let finding = only(&segment, Cause("gpu-contention"), Confidence::Likely);
         assert!(says(finding, "Suspects: detector") && says(finding, "name or clear: detector"));
         assert!(is_ruled_out(&segment, "python3") && !is_ruled_out(&segment, "detector"));
     }
@@ -199,7 +201,7 @@ fn a_rival_is_not_cleared_by_what_the_watch_could_not_see() {
             }
         };
         let segment = Run::of(Scenario::Rival).tampered(unseen).plain(5);
-        let finding = only(&segment, Cause::GpuContention, Confidence::Likely);
+        let finding = only(&segment, Cause("gpu-contention"), Confidence::Likely);
         let suspects = finding.evidence.iter().find(|line| line.starts_with("Suspects: ")).unwrap();
         assert!(suspects.contains("detector (PID 4481)") && !is_ruled_out(&segment, "detector"));
     }
@@ -227,7 +229,7 @@ fn the_drivers_threads_are_no_evidence_though_they_wake_with_every_stall() {
         }
     };
     let segment = Run::of(Scenario::Rival).tampered(only_the_driver).plain(4);
-    assert!(pids(only(&segment, Cause::GpuContention, Confidence::Likely)).is_empty());
+    assert!(pids(only(&segment, Cause("gpu-contention"), Confidence::Likely)).is_empty());
 }
 
 #[test]
@@ -243,7 +245,7 @@ fn the_users_program_is_never_the_culprit() {
         }
     };
     let segment = Run::of(Scenario::Rival).tampered(mark).plain(5);
-    let finding = only(&segment, Cause::GpuContention, Confidence::Possible);
+    let finding = only(&segment, Cause("gpu-contention"), Confidence::Possible);
     assert!(pids(finding).is_empty() && says(finding, "your own program"));
 }
 
@@ -251,7 +253,7 @@ fn the_users_program_is_never_the_culprit() {
 fn two_rivals_are_both_confirmed() {
     let segment = Run::of(Scenario::TwoRivals).plain(6);
     assert_eq!(
-        pids(only(&segment, Cause::GpuContention, Confidence::Confirmed)),
+        pids(only(&segment, Cause("gpu-contention"), Confidence::Confirmed)),
         [DETECTOR, 4_517]
     );
 }
@@ -272,6 +274,6 @@ fn a_visible_rival_is_not_blamed_for_the_stalls_of_a_hidden_one() {
 fn the_watch_rests_once_the_culprit_is_known() {
     let mut run = Run::new(rival(Nanos::millis(12), Nanos::millis(1)), 1);
     let segment = run.plain(12);
-    assert_eq!(pids(only(&segment, Cause::GpuContention, Confidence::Confirmed)), [DETECTOR]);
+    assert_eq!(pids(only(&segment, Cause("gpu-contention"), Confidence::Confirmed)), [DETECTOR]);
     assert!((Nanos::secs(3)..Nanos::secs(7)).contains(&run.watched), "{}", run.watched);
 }

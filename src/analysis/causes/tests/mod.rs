@@ -1,4 +1,4 @@
-//! Whole investigations: the simulator's events go through the real analyzer.
+//! Whole diagnoses: the simulator's events go through the real analyzer.
 
 mod culprits;
 mod rules;
@@ -8,7 +8,7 @@ use std::sync::Arc;
 use crate::analysis::{Analyzer, Options};
 use crate::model::system::SystemEvent;
 use crate::model::{Event, Knobs, Moment, Nanos, Plan};
-use crate::report::{Cause, Confidence, Finding, SegmentReport};
+use crate::report::{Cause, Confidence, Finding, SegmentReport, Stall};
 use crate::sim::{Scenario, Simulator, World};
 
 struct Run {
@@ -55,8 +55,8 @@ impl Run {
                 }
                 self.analyzer.ingest(&event);
             }
-            self.simulator.watch_closely(self.analyzer.wants_close_watch());
-            self.watched += STEP * self.analyzer.wants_close_watch().into();
+            self.simulator.watch_closely(self.analyzer.wants_activity_sampling());
+            self.watched += STEP * self.analyzer.wants_activity_sampling().into();
         }
         self.analyzer.report().segments.pop().unwrap()
     }

@@ -1,7 +1,6 @@
 //! Which cause is found.
 
 use super::*;
-use crate::analysis::causes::evidence::NOTABLE;
 use crate::model::system::{Activity, CpuQuota, Program, Signal, Throttled};
 use crate::model::{Load, Memory, Pacing, Rate, Sample, SegmentId, SegmentStart, Size};
 use crate::sim::Platform;
@@ -9,14 +8,14 @@ use crate::sim::Platform;
 #[test]
 fn each_scenario_gives_its_cause_and_no_other() {
     let expected = [
-        (Scenario::SlowCall, 4, Cause::SlowCall, Confidence::Likely),
-        (Scenario::HostStall, 8, Cause::HostStall, Confidence::Confirmed),
-        (Scenario::CpuQuota, 4, Cause::CpuQuota, Confidence::Confirmed),
-        (Scenario::RtThrottle, 10, Cause::RtThrottle, Confidence::Confirmed),
-        (Scenario::MonitorPolling, 10, Cause::MonitorPolling, Confidence::Confirmed),
-        (Scenario::IdleWakeup, 15, Cause::IdleWakeup, Confidence::Confirmed),
-        (Scenario::Throttling, 10, Cause::Throttling, Confidence::Confirmed),
-        (Scenario::Saturating, 4, Cause::GpuContention, Confidence::Confirmed),
+        (Scenario::SlowCall, 4, Cause("slow-call"), Confidence::Likely),
+        (Scenario::HostStall, 8, Cause("host-stall"), Confidence::Confirmed),
+        (Scenario::CpuQuota, 4, Cause("cpu-quota"), Confidence::Confirmed),
+        (Scenario::RtThrottle, 10, Cause("rt-throttle"), Confidence::Confirmed),
+        (Scenario::MonitorPolling, 10, Cause("monitor-polling"), Confidence::Confirmed),
+        (Scenario::IdleWakeup, 15, Cause("idle-wakeup"), Confidence::Confirmed),
+        (Scenario::Throttling, 10, Cause("throttling"), Confidence::Confirmed),
+        (Scenario::Saturating, 4, Cause("gpu-contention"), Confidence::Confirmed),
     ];
     let seen = expected
         .map(|(scenario, seconds, ..)| (scenario, causes(&Run::of(scenario).plain(seconds))));
@@ -30,7 +29,7 @@ fn each_scenario_gives_its_cause_and_no_other() {
 fn a_large_graph_does_not_excuse_a_wait_behind_a_busy_rival() {
     let segment =
         Run::of(Scenario::Saturating).measure(Knobs { graph: 3_000, ..Knobs::default() }, 4);
-    only(&segment, Cause::GpuContention, Confidence::Confirmed);
+    only(&segment, Cause("gpu-contention"), Confidence::Confirmed);
 }
 
 #[test]
@@ -56,7 +55,7 @@ fn a_quota_that_never_runs_out_does_not_take_the_blame_for_a_desktop() {
     };
     only(
         &Run::of(Scenario::Desktop).tampered(limited).plain(4),
-        Cause::GpuContention,
+        Cause("gpu-contention"),
         Confidence::Confirmed,
     );
 }
@@ -67,7 +66,7 @@ fn only_the_late_gpu_is_pointed_out() {
     run.plain(3);
     let found: Vec<_> =
         run.analyzer.report().segments.iter().map(|segment| causes(segment)).collect();
-    assert_eq!(found, [vec![], vec![], vec![(Cause::LateGpu, Confidence::Likely)], vec![]]);
+    assert_eq!(found, [vec![], vec![], vec![(Cause("late-gpu"), Confidence::Likely)], vec![]]);
 }
 
 #[test]
@@ -103,9 +102,9 @@ fn too_few_connections_are_confirmed_by_a_segment_with_enough() {
     let knobs =
         |connections| Knobs { load: Load::Streams, streams: 9, connections, ..Knobs::default() };
     let mut run = Run::of(Scenario::Quiet);
-    only(&run.measure(knobs(Some(1)), 2), Cause::TooFewConnections, Confidence::Likely);
+    only(&run.measure(knobs(Some(1)), 2), Cause("too-few-connections"), Confidence::Likely);
     run.measure(knobs(Some(32)), 2);
-    only(&run.measure(knobs(Some(1)), 2), Cause::TooFewConnections, Confidence::Confirmed);
+    only(&run.measure(knobs(Some(1)), 2), Cause("too-few-connections"), Confidence::Confirmed);
 }
 
 #[test]
@@ -133,7 +132,10 @@ fn one_freeze_inside_a_call_is_a_host_stall_when_the_probe_was_seen_stopped() {
         analyzer.finish();
         analyzer.report().segments.pop().unwrap()
     };
-    assert!(says(only(&diagnosed(true), Cause::HostStall, Confidence::Confirmed), "by a signal"));
+    assert!(says(
+        only(&diagnosed(true), Cause("host-stall"), Confidence::Confirmed),
+        "by a signal"
+    ));
     let unseen = diagnosed(false);
     assert_eq!(unseen.diagnosis.verdict, "One stall of 800 ms, inside the launch call");
     assert!(causes(&unseen).is_empty() && !unseen.diagnosis.next_steps.is_empty());
@@ -155,7 +157,7 @@ fn the_quota_of_the_users_program_is_reported_though_the_probe_never_feels_it() 
         SystemEvent::Activity(_) => {}
     };
     let segment = Run::of(Scenario::Quiet).tampered(limited).plain(4);
-    let finding = only(&segment, Cause::CpuQuota, Confidence::Confirmed);
+    let finding = only(&segment, Cause("cpu-quota"), Confidence::Confirmed);
     assert!(finding.summary.starts_with("Your program ran out") && pids(finding).is_empty());
 }
 
@@ -167,7 +169,7 @@ fn only_a_probe_that_allocates_is_told_to_allocate_once() {
         }
     };
     let fix = |run: &mut Run, seconds| {
-        only(&run.plain(seconds), Cause::SlowCall, Confidence::Likely).fix.clone()
+        only(&run.plain(seconds), Cause("slow-call"), Confidence::Likely).fix.clone()
     };
     assert!(fix(&mut Run::of(Scenario::MonitorPolling).tampered(nobody), 7).contains("outside it"));
     assert!(fix(&mut Run::of(Scenario::SlowCall), 4).starts_with("Allocate once"));
@@ -176,7 +178,7 @@ fn only_a_probe_that_allocates_is_told_to_allocate_once() {
 #[test]
 fn throttling_gives_the_fastest_runs_of_both_speeds() {
     let segment = Run::of(Scenario::Throttling).plain(10);
-    let summary = &only(&segment, Cause::Throttling, Confidence::Confirmed).summary;
+    let summary = &only(&segment, Cause("throttling"), Confidence::Confirmed).summary;
     let times: Vec<f64> = summary.split(' ').filter_map(|word| word.parse().ok()).collect();
     let clocks = Platform::ORIN.gpu_mhz / Scenario::Throttling.world().throttled.unwrap().1;
     assert!((times[0] / times[1] / clocks - 1.0).abs() < 0.02, "{summary}");
@@ -186,7 +188,7 @@ fn throttling_gives_the_fastest_runs_of_both_speeds() {
 fn more_spinning_threads_than_cores_are_owned_up_to() {
     let threads = Platform::ORIN.cores as u16 + 4;
     let segment = Run::of(Scenario::Quiet).measure(Knobs { threads, ..Knobs::default() }, 5);
-    let finding = only(&segment, Cause::HostStall, Confidence::Likely);
+    let finding = only(&segment, Cause("host-stall"), Confidence::Likely);
     assert!(says(finding, "gpulat itself") && finding.fix.contains("fewer --threads"));
     assert!(segment.diagnosis.ruled_out.iter().all(|line| !line.contains("preempted")));
 }
@@ -194,7 +196,8 @@ fn more_spinning_threads_than_cores_are_owned_up_to() {
 #[test]
 fn a_finding_gives_the_range_of_the_stalls_that_it_counts() {
     let segment = Run::of(Scenario::HostStall).plain(8);
-    let counted = || segment.stalls.recent.iter().map(|it| it.excess).filter(|&it| it >= NOTABLE);
+    let counted =
+        || segment.stalls.recent.iter().map(|it| it.excess).filter(|&it| it >= Stall::NOTABLE);
     let [least, most] = [counted().min(), counted().max()].map(|it| it.unwrap().with_digits(2));
     let verdict = &segment.diagnosis.verdict;
     assert!(verdict.contains(&format!("stalls of {least} to {most}")), "{verdict}");

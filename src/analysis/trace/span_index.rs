@@ -6,12 +6,12 @@ use crate::model::trace::Span;
 /// One span that lasts for the whole trace must not make every search a long one.
 const MOST_CANDIDATES: usize = 256;
 
-pub struct Timeline<T> {
+pub struct SpanIndex<T> {
     /// By start, each with the latest end so far.
     entries: Vec<(Span, Moment, T)>,
 }
 
-impl<T> Timeline<T> {
+impl<T> SpanIndex<T> {
     pub fn new(items: impl Iterator<Item = (Span, T)>) -> Self {
         let mut entries: Vec<_> = items.map(|(span, item)| (span, span.end, item)).collect();
         entries.sort_by_key(|entry| entry.0.start);

@@ -13,6 +13,7 @@ use crate::model::{
     Device, Event, Failure, Moment, Nanos, Point, RunInfo, Sample, SegmentId, SegmentStart,
     SourceKind, Subject, TraceMark,
 };
+use crate::report;
 
 /// A batch of samples ends at either limit.
 const BATCH_SAMPLES: usize = 1_024;
@@ -64,16 +65,19 @@ impl Events {
     fn advance(&mut self) {
         if self.open.is_empty() {
             self.open.extend(self.waiting.drain(..self.waiting.len().min(MOST_OPEN)));
-            let starts = self.open.iter().map(|segment| Box::new(segment.start.clone()));
-            return self.ready.extend(starts.map(Event::SegmentStart));
+            for Segment { start, facts, .. } in &mut self.open {
+                let facts = Box::new(std::mem::take(facts));
+                self.ready.push_back(Event::SegmentStart(Box::new(start.clone())));
+                self.ready.push_back(Event::Trace { segment: start.id, facts });
+            }
+            return;
         }
         let pending =
             self.open.iter_mut().filter_map(|segment| Some((segment.next_submit()?, segment)));
         if let Some((from, segment)) = pending.min_by_key(|(submit, _)| *submit) {
             return self.ready.push_back(segment.batch(from + BATCH_TIME));
         }
-        for Segment { start, ends, facts, .. } in self.open.drain(..) {
-            self.ready.push_back(Event::Trace { segment: start.id, facts: Box::new(facts) });
+        for Segment { start, ends, .. } in self.open.drain(..) {
             self.ready.push_back(Event::SegmentEnd { segment: start.id, at: ends });
         }
     }
@@ -97,6 +101,7 @@ impl Segment {
                 at,
                 subject: Subject::Trace,
                 device: Some(device),
+                notes: report::trace::caveats(&facts).collect(),
                 ..SegmentStart::default()
             },
             origin: trace.origin.since_start(),
@@ -135,9 +140,10 @@ impl Segment {
         }
         let next_thread = u16::try_from(self.threads.len()).unwrap_or(u16::MAX);
         sample.thread = *self.threads.entry(launch.call.tid).or_insert(next_thread);
-        // What is routine is the program's own doing as much as its backlog is.
+        // A routine wait is the program's own doing, like its backlog, so neither is a stall.
         let backlog = launch.backlog + launch.routine;
-        sample.trace = Some(TraceMark { backlog, first_use: launch.first_use });
+        sample.trace =
+            Some(TraceMark { backlog, first_use: launch.first_use, overrun: launch.overrun });
         sample
     }
 }

@@ -1,60 +1,64 @@
-//! Who and what the watch can clear.
+//! Who and what the sampling can clear.
 //!
 //! A lack of coincidence is not enough: a thread that never sleeps, or that wakes all the time, has
 //! none even when it causes every stall. Only one that was seen asleep is cleared.
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::coincidence::{Coincidence, CoincidenceTable};
 use super::history::{Counter, History, MOST_COUNTERS};
-use super::ledger::{Coincidence, Ledger};
-use super::lineup::{Known, LEAST_SHARE};
+use super::ranking::{LEAST_SHARE, SeenClient};
 use crate::model::system::Signal;
 
-/// With so many episodes, silence counts.
-pub const TELLING: usize = 20;
+/// A thread that slept through so many episodes did not do so by chance.
+pub const ENOUGH_TO_EXCLUDE: usize = 20;
 /// A client that wakes in this share of the episodes, if only by chance, could be behind them all.
 const NEARLY_ALL: f64 = 0.75;
 
 #[derive(Clone, Debug, Default)]
-pub struct Alibis {
+pub struct Exclusions {
     /// The clients that slept through too many episodes to have caused them.
     pub asleep: BTreeSet<u32>,
     /// The clients that sleep too little for timing to tell.
     pub restless: BTreeSet<u32>,
-    /// The probe's own counters that seldom moved in an episode.
+    /// The submitting threads' own counters that seldom moved in an episode.
     pub still: BTreeSet<Signal>,
 }
 
-impl Alibis {
-    pub fn of(ledger: &Ledger, history: &History, clients: &BTreeMap<u32, Known>) -> Self {
-        let mut alibis = Self::default();
-        // With no room left, a counter may have moved unrecorded.
-        if ledger.columns.len() >= MOST_COUNTERS {
-            return alibis;
+impl Exclusions {
+    pub fn of(
+        table: &CoincidenceTable,
+        history: &History,
+        clients: &BTreeMap<u32, SeenClient>,
+    ) -> Self {
+        let mut exclusions = Self::default();
+        // A full table drops counters, so one that is absent may have moved.
+        if table.columns.len() >= MOST_COUNTERS {
+            return exclusions;
         }
-        for (&pid, known) in clients {
-            let rows = ledger.rows_since(known.since);
-            if rows.len() < TELLING {
+        for (&pid, seen) in clients {
+            let rows = table.rows_since(seen.since);
+            if rows.len() < ENOUGH_TO_EXCLUDE {
                 continue;
             }
             let share = |signal| {
-                let column = ledger.columns.get(&Counter { signal, pid, tid: None });
+                let column = table.columns.get(&Counter { signal, pid, tid: None });
                 let marks = column.iter().flat_map(|it| rows.iter().map(|&row| &it.marks[row]));
                 Coincidence::of(marks).share()
             };
             if share(Signal::Awake) >= LEAST_SHARE || share(Signal::Woke) >= NEARLY_ALL {
-                alibis.restless.insert(pid);
+                exclusions.restless.insert(pid);
             } else if history.watched.contains(&Signal::Awake) && !history.unwatched.contains(&pid)
             {
-                alibis.asleep.insert(pid);
+                exclusions.asleep.insert(pid);
             }
         }
-        alibis.still.extend(history.watched.iter().filter(|signal| signal.is_the_probes()));
-        for (counter, coincidence) in ledger.of_the_probe() {
+        exclusions.still.extend(history.watched.iter().filter(|signal| signal.is_the_probes()));
+        for (counter, coincidence) in table.of_own_threads() {
             if coincidence.share() >= LEAST_SHARE {
-                alibis.still.remove(&counter.signal);
+                exclusions.still.remove(&counter.signal);
             }
         }
-        alibis
+        exclusions
     }
 }

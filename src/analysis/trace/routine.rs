@@ -8,10 +8,10 @@ use std::hash::BuildHasher;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::launch::{Group, Launch, quantile};
-use crate::analysis::stalls::SLICE_LIKE;
-use crate::model::trace::Culprit;
-use crate::model::{Moment, Nanos};
+use super::launch::{Group, Launch};
+use crate::analysis::order::quantile;
+use crate::model::trace::Reason;
+use crate::model::{BEHIND_A_RIVAL, Moment, Nanos};
 
 const FEWEST_VISITS: usize = 4;
 /// Pauses are told apart by their power of ten, from here up.
@@ -58,7 +58,7 @@ pub fn learn(group: &mut Group, places: &[Vec<u32>]) {
     let mostly_faster = pauses.iter().filter(|&&pause| pause < 2).count() * 2 >= pauses.len();
     for visits in Vec::from_iter(split(places, kind)) {
         let after_pause = pauses[visits[0] as usize] >= if mostly_faster { 2 } else { 3 };
-        excuse(group, &visits, after_pause);
+        mark_routine(group, &visits, after_pause);
     }
     let long_pause = |index: usize| u32::from(pauses[index] >= 2);
     for visits in split(places, long_pause) {
@@ -80,7 +80,7 @@ fn pauses(launches: &[Launch]) -> Vec<u32> {
     launches.iter().map(pause).collect()
 }
 
-fn excuse(group: &mut Group, visits: &[u32], after_pause: bool) {
+fn mark_routine(group: &mut Group, visits: &[u32], after_pause: bool) {
     let wait = |&index: &u32| group.launches[index as usize].idle_wait();
     let mut waits: Vec<_> = visits.iter().map(wait).collect();
     let [low, middle] = [0.25, 0.5].map(|share| quantile(&mut waits, share).unwrap_or_default());
@@ -93,20 +93,20 @@ fn excuse(group: &mut Group, visits: &[u32], after_pause: bool) {
         let launch = &mut group.launches[index as usize];
         let wait = launch.idle_wait();
         // Another thread and the profiler keep rhythms of their own.
-        if wait > limit || matches!(launch.culprit, Some(Culprit::Allocation | Culprit::Profiler)) {
+        if wait > limit || matches!(launch.reason, Some(Reason::Allocation | Reason::Profiler)) {
             continue;
         }
-        let habit = match (after_pause, launch.waited_in_call()) {
-            (true, _) => Culprit::AfterPause,
-            (false, true) => Culprit::RoutineCall,
-            (false, false) => Culprit::RoutineQueue,
+        let reason = match (after_pause, launch.waited_in_call()) {
+            (true, _) => Reason::AfterPause,
+            (false, true) => Reason::RoutineCall,
+            (false, false) => Reason::RoutineQueue,
         };
-        // Nothing that a program does keeps an awake and idle GPU from it for that long.
-        if habit != Culprit::RoutineQueue || middle < SLICE_LIKE {
+        // A long wait for an idle GPU is never routine: only a rival causes it.
+        if reason != Reason::RoutineQueue || middle < BEHIND_A_RIVAL {
             launch.routine = (wait - group.usual).max(Nanos::ZERO);
         }
         if wait > late_above {
-            launch.culprit.get_or_insert(habit);
+            launch.reason.get_or_insert(reason);
         }
     }
 }

@@ -3,20 +3,21 @@
 use std::collections::BTreeMap;
 
 use super::episode::Episode;
-use super::history::{Counter, History, MOST_COUNTERS, Trail};
+use super::history::{Counter, History, MOST_COUNTERS, Series};
 use crate::model::system::Window;
 use crate::model::{Moment, Nanos};
+use crate::report::diagnosis::HowOften;
 
-/// Random stretches, as long as the episode, that show what chance alone gives.
+/// How many windows at unrelated times, each as long as the episode, measure what chance gives.
 const CONTROLS: usize = 4;
 const NEARBY: Nanos = Nanos::millis(3);
-/// Multiples of it spread evenly over any cycle.
+/// Places the controls: its multiples spread evenly, and lock phase with no period.
 const GOLDEN_RATIO: f64 = 0.618_033_988_749_895;
 /// The natural logarithm of the odds against chance that a coincidence needs: a million to one.
-const SURPRISE: f64 = 13.8;
+const LEAST_ODDS: f64 = 13.8;
 
 #[derive(Clone, Default)]
-pub struct Ledger {
+pub struct CoincidenceTable {
     pub episodes: Vec<Episode>,
     pub columns: BTreeMap<Counter, Column>,
 }
@@ -47,14 +48,14 @@ pub struct Coincidence {
     pub chance: f64,
 }
 
-impl Ledger {
+impl CoincidenceTable {
     /// The episodes that began from `since` on.
     pub fn rows_since(&self, since: Moment) -> Vec<usize> {
         (0..self.episodes.len()).filter(|&row| self.episodes[row].onset.to >= since).collect()
     }
 
-    /// How often each of the probe's own counters moved with the episodes.
-    pub fn of_the_probe(&self) -> impl Iterator<Item = (&Counter, Coincidence)> {
+    /// How often each of the submitting threads' own counters moved with the episodes.
+    pub fn of_own_threads(&self) -> impl Iterator<Item = (&Counter, Coincidence)> {
         let own = self.columns.iter().filter(|(counter, _)| counter.signal.is_the_probes());
         own.map(|(counter, column)| (counter, Coincidence::of(column.marks.iter())))
     }
@@ -68,12 +69,12 @@ impl Ledger {
             let from = watched.from + (watched.to - watched.from - length).scaled(place);
             Window { from, to: from + length }
         });
-        for (counter, trail) in &history.trails {
+        for (counter, series) in &history.counters {
             if self.columns.len() < MOST_COUNTERS || self.columns.contains_key(counter) {
                 let column = self.columns.entry(*counter).or_default();
-                column.thread_name.clone_from(&trail.name);
+                column.thread_name.clone_from(&series.name);
                 column.marks.resize(row, Mark::default());
-                column.marks.push(Mark::new(trail, episode, &controls));
+                column.marks.push(Mark::new(series, episode, &controls));
             }
         }
         self.columns.values_mut().for_each(|column| column.marks.resize(row + 1, Mark::default()));
@@ -81,11 +82,11 @@ impl Ledger {
 }
 
 impl Mark {
-    fn new(trail: &Trail, episode: &Episode, controls: &[Window]) -> Self {
+    fn new(series: &Series, episode: &Episode, controls: &[Window]) -> Self {
         let whole = episode.whole();
-        let moved = |zone: Window| trail.moved(zone) > 0;
+        let moved = |zone: Window| series.moved(zone) > 0;
         Self {
-            amount: trail.moved(whole),
+            amount: series.moved(whole),
             onset: moved(episode.onset),
             release: moved(episode.release),
             before: moved(Window { from: whole.from - NEARBY, to: whole.from }),
@@ -107,7 +108,7 @@ impl Coincidence {
             episodes += 1;
             controls += u64::from(mark.controls);
         }
-        // Laplace's rule: a few controls cannot show that chance is nil.
+        // Laplace's rule keeps the chance above zero, which a few controls cannot prove.
         let chance = (controls as f64 + 1.0) / (episodes as f64 * CONTROLS as f64 + 2.0);
         Self { hits, episodes, chance }
     }
@@ -121,11 +122,17 @@ impl Coincidence {
         let part = |seen: f64, due: f64| if seen > 0.0 { seen * (seen / due).ln() } else { 0.0 };
         let share = self.share();
         let divergence = part(share, self.chance) + part(1.0 - share, 1.0 - self.chance);
-        share > self.chance && self.episodes as f64 * divergence >= SURPRISE
+        share > self.chance && self.episodes as f64 * divergence >= LEAST_ODDS
     }
 
     /// The share of the episodes that it accounts for, over and above chance.
     pub fn explains(&self) -> f64 {
         ((self.share() - self.chance) / (1.0 - self.chance)).max(0.0)
+    }
+}
+
+impl From<Coincidence> for HowOften {
+    fn from(Coincidence { hits, episodes, chance }: Coincidence) -> Self {
+        Self { hits, stalls: episodes, chance }
     }
 }

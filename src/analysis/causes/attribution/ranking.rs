@@ -8,13 +8,14 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::coincidence::{Coincidence, CoincidenceTable, Column, Mark};
 use super::history::Counter;
-use super::ledger::{Coincidence, Column, Ledger, Mark};
 use crate::model::system::{Client, Role, Signal};
 use crate::model::{Moment, Nanos};
+use crate::report::diagnosis::Waker;
 
 const FEWEST_HITS: u64 = 8;
-/// Of the episodes that are still unexplained.
+/// A suspect must account for this share of the episodes that are still unexplained.
 pub const LEAST_SHARE: f64 = 0.25;
 const MOST_SOURCES: usize = 4;
 /// For the sign test: six episodes to none are enough.
@@ -22,7 +23,7 @@ const CLEAR_LEAD: f64 = 2.3;
 
 /// A client, and since when it has been watched.
 #[derive(Clone)]
-pub struct Known {
+pub struct SeenClient {
     pub client: Client,
     pub since: Moment,
 }
@@ -34,12 +35,21 @@ pub struct Suspect {
     pub thread: Option<(u32, String)>,
     pub coincidence: Coincidence,
     /// It wakes as the stalls begin, and again as they end.
-    pub brackets: bool,
+    pub at_both_ends: bool,
     /// When the stalls that it woke with ended, in order.
     ends: Arc<[Moment]>,
 }
 
 impl Suspect {
+    pub fn waker(&self) -> Waker {
+        Waker {
+            process: (&self.client).into(),
+            thread: self.thread.clone(),
+            how_often: self.coincidence.into(),
+            at_both_ends: self.at_both_ends,
+        }
+    }
+
     /// Which of several periods is this suspect's: the shortest after which most of its stalls
     /// come again. A longer one may be a multiple of it, and somebody else's.
     pub fn period_among(&self, periods: impl Iterator<Item = Nanos>) -> Option<Nanos> {
@@ -57,7 +67,7 @@ impl Suspect {
 
 /// Who wakes with the stalls.
 #[derive(Clone, Debug, Default)]
-pub struct Lineup {
+pub struct Ranking {
     /// For each source of stalls, the processes that fit it. More than one cannot be told apart.
     pub sources: Vec<Vec<Suspect>>,
     /// They keep time with the stalls, but fit worse than another, or wake beside them.
@@ -68,10 +78,10 @@ pub struct Lineup {
     pub partial: bool,
 }
 
-struct Entry<'a> {
+struct Candidate<'a> {
     counter: Counter,
     column: &'a Column,
-    known: &'a Known,
+    seen: &'a SeenClient,
     /// The unexplained episodes during which it was watched.
     rows: Vec<usize>,
     coincidence: Coincidence,
@@ -79,46 +89,57 @@ struct Entry<'a> {
     keeps_running: bool,
 }
 
-impl Lineup {
-    pub fn of(ledger: &Ledger, clients: &BTreeMap<u32, Known>) -> Self {
-        let mut lineup = Self::default();
-        let mut open: Vec<usize> = (0..ledger.episodes.len()).collect();
-        while lineup.sources.len() < MOST_SOURCES {
+impl Ranking {
+    pub fn of(table: &CoincidenceTable, clients: &BTreeMap<u32, SeenClient>) -> Self {
+        let mut ranking = Self::default();
+        let mut open: Vec<usize> = (0..table.episodes.len()).collect();
+        while ranking.sources.len() < MOST_SOURCES {
             // The user's program waits behind the same rival, so it must not compete with it.
-            let (app, others): (Vec<_>, Vec<_>) = coinciding(ledger, clients, &open)
-                .partition(|entry| entry.known.client.role == Role::App);
-            lineup.app = app.iter().any(|entry| entry.coincidence.explains() >= 0.5);
-            let (beside, mut entries): (Vec<_>, Vec<_>) =
-                others.into_iter().partition(Entry::wakes_beside);
-            lineup.near.extend(beside.iter().map(|entry| entry.known.client.clone()));
-            if entries.iter().any(|entry| entry.counter.tid.is_some()) {
-                entries.retain(|entry| entry.counter.tid.is_some());
+            let (app, others): (Vec<_>, Vec<_>) = coinciding(table, clients, &open)
+                .partition(|candidate| candidate.seen.client.role == Role::App);
+            ranking.app = app.iter().any(|candidate| candidate.coincidence.explains() >= 0.5);
+            let (beside, mut candidates): (Vec<_>, Vec<_>) =
+                others.into_iter().partition(Candidate::wakes_beside);
+            ranking.near.extend(beside.iter().map(|candidate| candidate.seen.client.clone()));
+            if candidates.iter().any(|candidate| candidate.counter.tid.is_some()) {
+                candidates.retain(|candidate| candidate.counter.tid.is_some());
             }
-            entries.sort_by(|a, b| b.fit().total_cmp(&a.fit()));
-            let Some(best) = entries.first() else { break };
+            candidates.sort_by(|a, b| b.fit().total_cmp(&a.fit()));
+            let Some(best) = candidates.first() else { break };
 
-            let rivals: Vec<&Entry> = entries.iter().filter(|entry| entry.overlaps(best)).collect();
+            let overlapping: Vec<&Candidate> =
+                candidates.iter().filter(|candidate| candidate.overlaps(best)).collect();
             let mut source: Vec<Suspect> = Vec::new();
-            for entry in &rivals {
-                let pid = entry.counter.pid;
-                if rivals.iter().any(|other| other.counter.pid != pid && other.beats(entry)) {
-                    lineup.near.push(entry.known.client.clone());
+            for candidate in &overlapping {
+                let pid = candidate.counter.pid;
+                if overlapping
+                    .iter()
+                    .any(|other| other.counter.pid != pid && other.beats(candidate))
+                {
+                    ranking.near.push(candidate.seen.client.clone());
                 } else if source.iter().all(|suspect| suspect.client.pid != pid) {
-                    source.push(entry.suspect(ledger));
+                    source.push(candidate.suspect(table));
                 }
             }
-            open.retain(|&row| rivals.iter().all(|entry| !entry.column.marks[row].during()));
-            lineup.sources.extend((!source.is_empty()).then_some(source));
+            open.retain(|&row| {
+                overlapping.iter().all(|candidate| !candidate.column.marks[row].during())
+            });
+            ranking.sources.extend((!source.is_empty()).then_some(source));
         }
         let since = |suspect: &Suspect| Some(clients.get(&suspect.client.pid)?.since);
-        if let Some(since) = lineup.sources.iter().flatten().filter_map(since).max() {
-            let left = open.iter().filter(|&&row| ledger.episodes[row].onset.to >= since).count();
-            lineup.partial = left * 3 > ledger.rows_since(since).len();
+        if let Some(since) = ranking.sources.iter().flatten().filter_map(since).max() {
+            let left = open.iter().filter(|&&row| table.episodes[row].onset.to >= since).count();
+            ranking.partial = left * 3 > table.rows_since(since).len();
         }
-        lineup.near.retain(|client| !names(&lineup.sources, client.pid));
-        lineup.near.sort_by_key(|client| client.pid);
-        lineup.near.dedup_by_key(|client| client.pid);
-        lineup
+        ranking.near.retain(|client| !names(&ranking.sources, client.pid));
+        ranking.near.sort_by_key(|client| client.pid);
+        ranking.near.dedup_by_key(|client| client.pid);
+        ranking
+    }
+
+    /// The suspects that are alone in fitting their source.
+    pub fn certain(&self) -> impl Iterator<Item = &Suspect> {
+        self.sources.iter().filter(|source| source.len() == 1).flatten()
     }
 
     /// Whether it is behind a source, or keeps time with one.
@@ -133,34 +154,34 @@ fn names(sources: &[Vec<Suspect>], pid: u32) -> bool {
 
 /// The threads that wake with the `open` episodes more often than chance allows.
 fn coinciding<'a>(
-    ledger: &'a Ledger,
-    clients: &'a BTreeMap<u32, Known>,
+    table: &'a CoincidenceTable,
+    clients: &'a BTreeMap<u32, SeenClient>,
     open: &[usize],
-) -> impl Iterator<Item = Entry<'a>> {
-    let woke = ledger.columns.iter().filter(|(counter, _)| counter.signal == Signal::Woke);
+) -> impl Iterator<Item = Candidate<'a>> {
+    let woke = table.columns.iter().filter(|(counter, _)| counter.signal == Signal::Woke);
     woke.filter_map(move |(&counter, column)| {
-        let known = clients.get(&counter.pid)?;
+        let seen = clients.get(&counter.pid)?;
         let rows: Vec<usize> = open
             .iter()
             .copied()
-            .filter(|&row| ledger.episodes[row].onset.to >= known.since)
+            .filter(|&row| table.episodes[row].onset.to >= seen.since)
             .collect();
         let coincidence = Coincidence::of(rows.iter().map(|&row| &column.marks[row]));
         let counts = coincidence.hits >= FEWEST_HITS
             && coincidence.explains() >= LEAST_SHARE
             && coincidence.beyond_chance();
-        let ran = ledger.columns.get(&Counter { signal: Signal::RanUs, ..counter });
+        let ran = table.columns.get(&Counter { signal: Signal::RanUs, ..counter });
         let as_long = |&&row: &&usize| {
             let (ran, held) =
-                (ran.map_or(0, |ran| ran.marks[row].amount), ledger.episodes[row].held);
+                (ran.map_or(0, |ran| ran.marks[row].amount), table.episodes[row].held);
             (held / 2..held * 3 + Nanos::millis(1)).contains(&Nanos::micros(ran.into()))
         };
         let keeps_running = rows.iter().filter(as_long).count() as u64 * 4 >= coincidence.hits * 3;
-        counts.then_some(Entry { counter, column, known, rows, coincidence, keeps_running })
+        counts.then_some(Candidate { counter, column, seen, rows, coincidence, keeps_running })
     })
 }
 
-impl Entry<'_> {
+impl Candidate<'_> {
     fn marks(&self) -> impl Iterator<Item = &Mark> {
         self.rows.iter().map(|&row| &self.column.marks[row])
     }
@@ -180,7 +201,7 @@ impl Entry<'_> {
         self.per_hit(|mark| mark.amount.min(3).into())
     }
 
-    fn brackets(&self) -> bool {
+    fn at_both_ends(&self) -> bool {
         self.per_hit(|mark| f64::from(mark.onset && mark.release)) >= 0.85
             && self.wakes_per_hit() >= 1.7
     }
@@ -208,10 +229,10 @@ impl Entry<'_> {
         let (onset, release) = (ahead(|mark| mark.onset), ahead(|mark| mark.release));
         ahead(Mark::during)
             || (onset && release)
-            || (self.brackets()
+            || (self.at_both_ends()
                 && !other.spins()
                 && (onset || release || other.wakes_per_hit() <= 1.3))
-            || (self.spins() && !other.brackets() && (release || !other.spins()))
+            || (self.spins() && !other.at_both_ends() && (release || !other.spins()))
     }
 
     /// The marks of both, for the episodes in which both were watched.
@@ -220,15 +241,15 @@ impl Entry<'_> {
         rows.iter().map(|&row| (&self.column.marks[row], &other.column.marks[row]))
     }
 
-    fn suspect(&self, ledger: &Ledger) -> Suspect {
-        let own = ledger.episodes.iter().zip(&self.column.marks).filter(|(_, mark)| mark.during());
+    fn suspect(&self, table: &CoincidenceTable) -> Suspect {
+        let own = table.episodes.iter().zip(&self.column.marks).filter(|(_, mark)| mark.during());
         let mut ends: Vec<Moment> = own.map(|(episode, _)| episode.release.from).collect();
         ends.sort_unstable();
         Suspect {
-            client: self.known.client.clone(),
+            client: self.seen.client.clone(),
             thread: self.counter.tid.map(|tid| (tid, self.column.thread_name.clone())),
             coincidence: self.coincidence,
-            brackets: self.brackets(),
+            at_both_ends: self.at_both_ends(),
             ends: ends.into(),
         }
     }

@@ -1,0 +1,111 @@
+//! For trouble that no rule is sure of: what can be ruled out, and what to try next.
+
+use strum::VariantArray;
+
+use super::case::Case;
+use super::stall_group::StallGroup;
+use crate::model::system::{Role, Signal};
+use crate::model::{Memory, Nanos, Phase, Point, Side, Subject};
+use crate::report::Cause;
+use crate::report::diagnosis::{Cleared, Explanation, Normality, Processes, Standing, Step};
+
+const MAY_STALL_US: &[Role] = &[Role::Desktop, Role::Other, Role::Monitor];
+
+pub fn advise(
+    case: &Case,
+    explanations: &[(Cause, Explanation)],
+    normality: Option<&Normality>,
+) -> (Vec<Cleared>, Vec<Step>) {
+    // One stall makes no finding, but a user who stopped at it wants to know what to do next.
+    let stopped_on = case.segment.stopped_by.map(|stall| Side::of(stall.phase));
+    let open = case.groups.iter().filter(|group| group.matters || stopped_on == Some(group.side));
+    let open = open.filter(|group| !explanations.iter().any(|(_, one)| one.settles(group.side)));
+    if let Some(group) = open.max_by_key(|group| group.lost) {
+        return (ruled_out(case, group), next_steps(case, group));
+    }
+    let steps = match normality {
+        Some(Normality::Compared { standing: Standing::Unexplained(_), .. }) => {
+            vec![Step::Doctor, Step::CompareMachines]
+        }
+        _ if case.sparse_rate().is_some() && explanations.is_empty() => vec![Step::RaiseRate],
+        _ => Vec::new(),
+    };
+    (Vec::new(), steps)
+}
+
+fn ruled_out(case: &Case, group: &StallGroup) -> Vec<Cleared> {
+    let mut cleared = match group.side {
+        Side::Host if case.trouble(Side::Gpu).is_none() => vec![Cleared::Gpu],
+        Side::Gpu => vec![Cleared::Host],
+        Side::Unknown => Phase::VARIANTS.iter().filter_map(|&phase| steady(case, phase)).collect(),
+        _ => Vec::new(),
+    };
+    let asleep = case.clients(MAY_STALL_US).filter(|client| group.outcome.clears(client.pid));
+    cleared.extend(Processes::of(asleep).map(Cleared::Clients));
+    let counters = &case.evidence.counters;
+    if group.side != Side::Gpu {
+        if case.machine.is_some_and(|machine| machine.own.limited == Some(false)) {
+            cleared.push(Cleared::NoQuota);
+        } else if counters.own_throttled.by() == Some(0) {
+            cleared.push(Cleared::QuotaNotUsedUp);
+        }
+        // A sleeping thread is never preempted, so its wait in the run queue must be nil too.
+        let signals = [Signal::Preempted, Signal::RunQueueUs];
+        let kept_its_core = signals.into_iter().all(|signal| group.outcome.is_still(signal));
+        if kept_its_core && case.knobs().is_none_or(|knobs| knobs.threads == 1) {
+            cleared.push(Cleared::Preemption);
+        }
+    }
+    if counters.free.count > 0 && counters.held_down.count == 0 {
+        cleared.push(Cleared::Throttling);
+    }
+    cleared
+}
+
+/// Clears a phase that the source does have, when it takes no part in the stalls of unknown phase.
+fn steady(case: &Case, phase: Phase) -> Option<Cleared> {
+    let usual = case.figures(phase.metric())?.p50;
+    let (mut own, mut all) = (Nanos::ZERO, Nanos::ZERO);
+    for stall in case.segment.stalls.recent.iter().filter(|stall| stall.phase.is_none()) {
+        own += (stall.phases[phase as usize]? - usual).max(Nanos::ZERO);
+        all += stall.excess;
+    }
+    (own * 10 < all).then_some(Cleared::Phase { phase, usual })
+}
+
+/// Asks for the instants that a log lacks: first for those that need only the host's clock.
+fn log_more(case: &Case) -> Option<Step> {
+    let pairs = [[Point::Submit, Point::Return], [Point::Start, Point::End]];
+    pairs.into_iter().find_map(|points| {
+        let missing: Vec<_> = points.into_iter().filter(|&one| !case.evidence.has(one)).collect();
+        (!missing.is_empty()).then_some(Step::LogInstants(missing))
+    })
+}
+
+fn next_steps(case: &Case, group: &StallGroup) -> Vec<Step> {
+    if matches!(case.subject(), Subject::Log | Subject::Trace) {
+        let columns = log_more(case).filter(|_| group.side == Side::Unknown);
+        return columns.into_iter().chain([Step::MeasureLive]).collect();
+    }
+    let mut steps = Vec::new();
+    if case.segment.stopped_by.is_some() && !group.is_pattern() {
+        let clients = case.clients(MAY_STALL_US).filter(|_| group.side != Side::Host);
+        steps.push(Step::DropStopOn(Processes::of(clients)));
+    } else if !group.is_pattern() || case.segment.duration < Nanos::secs(10) {
+        steps.push(Step::MeasureLonger);
+    }
+    if group.side == Side::Host {
+        steps.extend([Step::PinTheProbe, Step::TraceInterrupts]);
+    } else {
+        let as_user = case.machine.filter(|machine| machine.as_root != Some(true));
+        let hidden =
+            as_user.and_then(|machine| machine.hidden_processes).filter(|&count| count > 0);
+        steps.extend(hidden.map(|hidden| Step::RunAsRoot { hidden }));
+        steps.push(Step::StopClients);
+    }
+    if case.knobs().is_some_and(|knobs| knobs.memory == Memory::Managed) {
+        steps.push(Step::AvoidManagedMemory);
+    }
+    steps.push(Step::Doctor);
+    steps
+}

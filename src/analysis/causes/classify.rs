@@ -1,0 +1,108 @@
+//! Sorts a segment's stalls into groups, once, before any rule looks at them.
+
+use super::case::{Case, HOST_NOISE};
+use super::stall_group::StallGroup;
+use crate::analysis::order::median;
+use crate::model::system::{Client, Signal};
+use crate::model::trace::Reason;
+use crate::model::{Metric, Nanos, Side};
+use crate::report::{Confidence, Period, Stall};
+
+/// No control loop can ignore even one stall of this length.
+const GRAVE: Nanos = Nanos::millis(10);
+/// In a shorter segment, one burst of jitter would pass for a large share of the time.
+const BRIEF: Nanos = Nanos::secs(2);
+/// A GPU with a single client has next to no jitter, so a tenth of the host's share matters.
+const GPU_NOISE: f64 = HOST_NOISE / 10.0;
+const SIGNS_OF_A_LOST_CORE: [Signal; 4] =
+    [Signal::Stopped, Signal::Preempted, Signal::RunQueueUs, Signal::Throttled];
+
+pub fn stall_groups<'a>(case: &Case<'a>) -> Vec<StallGroup<'a>> {
+    let [host, call, gpu, unknown] = Side::ALL.map(|side| group(case, side));
+    if host_stalls_hit_calls(case, &host, &call) {
+        vec![as_one_host_group(host, call), gpu, unknown]
+    } else {
+        vec![host, call, gpu, unknown]
+    }
+}
+
+fn group<'a>(case: &Case<'a>, side: Side) -> StallGroup<'a> {
+    let evidence = case.evidence;
+    let (totals, outcome) = (evidence.stalls[side as usize], evidence.attribution.outcome(side));
+    let is_ours = |period: &&Period| {
+        !period.harmless && period.stall >= Stall::NOTABLE && Side::of(period.phase) == side
+    };
+    let periods: Vec<_> = case.segment.periods.iter().filter(is_ours).collect();
+    let lost = totals.lost.max(periods.iter().map(|period| period.time_lost).sum());
+    let recent = case.segment.stalls.recent.iter().filter(|stall| Side::of(stall.phase) == side);
+    let sizes = recent.map(|stall| stall.excess).filter(|&size| size >= Stall::NOTABLE);
+    let typical = periods.first().map(|period| period.stall).or_else(|| median(sizes));
+    let seen_stopped = evidence.stopped.count > 0
+        && evidence.stopped.lost * 4 >= evidence.stalls[Side::Host as usize].lost;
+    let mut group = StallGroup {
+        side,
+        subject: case.subject(),
+        totals,
+        periods,
+        lost,
+        typical: typical.unwrap_or(totals.longest),
+        outcome,
+        named_earlier: Vec::new(),
+        stopped: seen_stopped || outcome.signals.contains_key(&Signal::Stopped),
+        reason: main_reason(case, side, lost),
+        matters: false,
+    };
+    group.named_earlier = named_earlier(case, &group);
+    group.matters = matters(case, &group);
+    group
+}
+
+fn matters(case: &Case, group: &StallGroup) -> bool {
+    let noise = if group.side == Side::Gpu { GPU_NOISE } else { HOST_NOISE };
+    let costly = group.lost >= case.segment.duration.max(BRIEF).scaled(noise);
+    let has_a_source = !group.outcome.ranking.sources.is_empty()
+        || group.reason.is_some()
+        || (group.side == Side::Call && case.allocates());
+    group.period().is_some()
+        || group.totals.longest >= GRAVE
+        || (group.is_pattern() && (costly || has_a_source))
+}
+
+fn main_reason(case: &Case, side: Side, lost: Nanos) -> Option<Reason> {
+    let clues = Reason::HOLDING_THE_CALL.into_iter().filter_map(|reason| case.clue(reason));
+    let main = clues.max_by_key(|clue| clue.time_lost)?;
+    (side == Side::Call && main.time_lost * 2 >= lost).then_some(main.reason)
+}
+
+/// Turning a knob opens a new segment, and the stalls that go on through it keep their culprit.
+fn named_earlier<'a>(case: &Case<'a>, group: &StallGroup) -> Vec<&'a Client> {
+    let is_same = |period: &Period| group.repeats_every(period.period);
+    let mut earlier = case.on_this_device().filter(|other| other.start < case.segment.start);
+    let named = earlier.find(|other| other.periods.iter().any(is_same)).into_iter();
+    let findings = named.flat_map(|other| other.diagnosis.findings.first());
+    let confirmed = findings.filter(|finding| finding.confidence == Confidence::Confirmed);
+    let still_there = |pid| case.machine?.client(pid).filter(|_| !group.outcome.clears(pid));
+    let processes = confirmed.flat_map(|finding| &finding.processes);
+    processes.map(|process| still_there(process.pid)).collect::<Option<_>>().unwrap_or_default()
+}
+
+/// A host stall strikes wherever the thread is, and so now and then inside the call.
+fn host_stalls_hit_calls(case: &Case, host: &StallGroup, call: &StallGroup) -> bool {
+    let mut signs = SIGNS_OF_A_LOST_CORE.into_iter().filter_map(|signal| call.signal(signal));
+    let lost_core = signs.any(|sign| sign.explains() >= 0.6);
+    let median = case.figures(Metric::Call).map_or(0.0, |call| call.p50.as_secs_f64());
+    let in_call = (median * case.segment.rate_hz.unwrap_or(0.0)).min(0.9);
+    let due_to_chance = host.totals.lost.scaled((3.0 * in_call / (1.0 - in_call)).max(0.15));
+    let by_chance =
+        call.totals.lost <= due_to_chance && call.totals.longest <= host.totals.longest * 2;
+    let own_period = call.period().is_some() && in_call < 0.1;
+    call.totals.count > 0 && !case.allocates() && (lost_core || (by_chance && !own_period))
+}
+
+/// The part that shows more describes both.
+fn as_one_host_group<'a>(host: StallGroup<'a>, call: StallGroup<'a>) -> StallGroup<'a> {
+    let lost = call.lost + if host.matters { host.lost } else { Nanos::ZERO };
+    let shows = |group: &StallGroup| (group.matters, group.period().is_some(), group.lost);
+    let main = if call.matters && shows(&call) >= shows(&host) { call } else { host };
+    StallGroup { side: Side::Host, lost, ..main }
+}

@@ -1,0 +1,27 @@
+//! The count and the sizes of some stalls. A size is the time lost, beyond the usual.
+
+use crate::model::{Nanos, Phase};
+use crate::report::Stall;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct StallTotals {
+    pub count: u64,
+    pub lost: Nanos,
+    pub shortest: Nanos,
+    pub longest: Nanos,
+    /// The phase of the longest.
+    pub worst_phase: Option<Phase>,
+}
+
+impl StallTotals {
+    pub fn add(&mut self, stall: &Stall) {
+        self.count += 1;
+        self.lost += stall.excess;
+        if self.count == 1 || stall.excess < self.shortest {
+            self.shortest = stall.excess;
+        }
+        if stall.excess > self.longest {
+            (self.longest, self.worst_phase) = (stall.excess, stall.phase);
+        }
+    }
+}

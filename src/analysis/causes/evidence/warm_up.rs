@@ -1,0 +1,43 @@
+//! Sets apart the stalls with which a program begins: it loads code and allocates then.
+
+use super::stall_totals::StallTotals;
+use crate::model::{Moment, Nanos, Sample};
+use crate::report::Stall;
+
+/// A first sample that is this much slower than the rest paid for something.
+const COLD: Nanos = Nanos::millis(1);
+/// Frameworks tune and capture over their first few cycles.
+const MOST_SAMPLES: usize = 16;
+
+#[derive(Clone, Default)]
+pub struct WarmUp {
+    pub stalls: StallTotals,
+    /// The length of the first sample, if it stalled.
+    pub first: Option<Nanos>,
+    expected: bool,
+    /// When the first few samples began.
+    begins: Vec<Moment>,
+}
+
+impl WarmUp {
+    pub fn new(expected: bool) -> Self {
+        Self { expected, ..Self::default() }
+    }
+
+    pub fn add_samples(&mut self, samples: &[Sample]) {
+        let room = MOST_SAMPLES - self.begins.len();
+        self.begins.extend(samples.iter().filter_map(Sample::begins).take(room));
+    }
+
+    /// Counts the stall if it is part of the warm-up, and says whether it is.
+    pub fn takes(&mut self, stall: &Stall) -> bool {
+        if self.expected && self.begins.first() == Some(&stall.at) && stall.excess >= COLD {
+            self.first = Some(stall.length);
+        }
+        let is_part = self.first.is_some() && Some(&stall.at) <= self.begins.last();
+        if is_part {
+            self.stalls.add(stall);
+        }
+        is_part
+    }
+}

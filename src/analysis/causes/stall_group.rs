@@ -1,0 +1,106 @@
+//! The stalls of one side, with all that is known about them.
+
+use super::attribution::{Coincidence, Outcome, Suspect};
+use super::evidence::StallTotals;
+use crate::model::system::{Client, Role, Signal};
+use crate::model::trace::Reason;
+use crate::model::{Nanos, Phase, Side, Subject};
+use crate::report::diagnosis::{Explanation, Loss, Rhythm, Symptom};
+use crate::report::remedy::Remedy;
+use crate::report::{Confidence, Period};
+
+/// Stalls without a period need so many to make a pattern.
+const SEVERAL: u64 = 5;
+
+pub struct StallGroup<'a> {
+    pub side: Side,
+    pub subject: Subject,
+    pub totals: StallTotals,
+    /// Worst first.
+    pub periods: Vec<&'a Period>,
+    pub lost: Nanos,
+    /// The size of the worst period's stalls, or else the median of the recent ones.
+    pub typical: Nanos,
+    /// Who and what moved with them.
+    pub outcome: &'a Outcome,
+    /// The culprits of the same stalls in the segment before.
+    pub named_earlier: Vec<&'a Client>,
+    /// The process was stopped by a signal for much of the lost time.
+    pub stopped: bool,
+    /// What the source shows to be behind most of the lost time.
+    pub reason: Option<Reason>,
+    /// They are more than the noise of any machine.
+    pub matters: bool,
+}
+
+impl<'a> StallGroup<'a> {
+    /// The worst one.
+    pub fn period(&self) -> Option<&'a Period> {
+        self.periods.first().copied()
+    }
+
+    /// The worst period, if it follows the clock rather than the count of samples.
+    pub fn interval(&self) -> Option<Nanos> {
+        self.period().filter(|period| period.every_launches.is_none()).map(|period| period.period)
+    }
+
+    pub fn repeats_every(&self, expected: Nanos) -> bool {
+        self.interval().is_some_and(|seen| (seen.as_f64() / expected.as_f64() - 1.0).abs() < 0.03)
+    }
+
+    pub fn phase(&self) -> Option<Phase> {
+        self.period().map_or(self.totals.worst_phase, |period| period.phase)
+    }
+
+    /// Whether there are enough stalls for their phase to be no accident.
+    pub fn is_pattern(&self) -> bool {
+        self.period().is_some() || self.totals.count >= SEVERAL
+    }
+
+    /// How often one of the submitting thread's own counters moved with the stalls, if more often
+    /// than by chance.
+    pub fn signal(&self, signal: Signal) -> Option<Coincidence> {
+        self.outcome.signals.get(&signal).copied()
+    }
+
+    /// For each source of stalls, the processes that fit it: those that are monitors, or the rest.
+    pub fn sources(&self, monitors: bool) -> Vec<&'a [Suspect]> {
+        let is_monitor =
+            |source: &&[Suspect]| source.iter().all(|s| s.client.role == Role::Monitor);
+        let sources = self.outcome.ranking.sources.iter().map(Vec::as_slice);
+        sources.filter(|source| is_monitor(source) == monitors).collect()
+    }
+
+    /// Whether monitors account for the stalls, so that no other cause need be sought.
+    pub fn is_by_monitors(&self) -> bool {
+        let explains = |source: &&[Suspect]| source[0].coincidence.explains() >= 0.5;
+        self.sources(false).is_empty() && self.sources(true).first().is_some_and(explains)
+    }
+
+    /// Which of several periods is the suspect's.
+    pub fn period_of(&self, suspect: &Suspect) -> Option<&'a Period> {
+        let own = suspect.period_among(self.periods.iter().map(|period| period.period))?;
+        self.periods.iter().copied().find(|period| period.period == own)
+    }
+
+    /// Whether the processes that were named leave some of the stalls unexplained.
+    pub fn is_partly_explained(&self) -> bool {
+        let ranking = &self.outcome.ranking;
+        let is_owned = |period| ranking.certain().any(|one| self.period_of(one) == Some(period));
+        ranking.partial || (self.periods.len() > 1 && !self.periods.iter().copied().all(is_owned))
+    }
+
+    pub fn symptom(&self) -> Symptom {
+        let StallTotals { count, shortest, longest, worst_phase: phase, .. } = self.totals;
+        match self.period() {
+            Some(period) => Symptom::Periodic(vec![Rhythm::of(period, self.subject)]),
+            None => Symptom::Stalls { count, shortest, longest, phase },
+        }
+    }
+
+    /// An explanation that accounts for these stalls.
+    pub fn explained(&self, confidence: Confidence, remedy: Remedy) -> Explanation {
+        let explanation = Explanation::new(confidence, self.symptom(), remedy).losing(self.lost);
+        Explanation { covers: vec![Loss::Stalls(self.side)], ..explanation }
+    }
+}

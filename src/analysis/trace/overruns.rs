@@ -1,0 +1,46 @@
+//! Finds the kernels that ran far longer than they do at the same place in the program.
+//!
+//! On a GPU that the program keeps busy, a rival seldom delays a kernel's start. It suspends one
+//! that is running, which the trace shows as a longer kernel. Such an overrun is a stall in `exec`.
+
+use super::launch::Launch;
+use crate::analysis::order::quantile;
+use crate::model::trace::Names;
+use crate::model::{BEHIND_A_RIVAL, LONGEST_TURN};
+
+/// With fewer runs, a kernel's usual length is not known well enough.
+const FEWEST_VISITS: usize = 12;
+
+pub fn mark(launches: &mut [Launch], places: &[Vec<u32>], names: &Names) {
+    for visits in places.iter().filter(|visits| visits.len() >= FEWEST_VISITS) {
+        let launch = |visit: usize| &launches[visits[visit] as usize];
+        // Collectives wait for other GPUs, for any length of time.
+        if names[launch(0).kernel].to_lowercase().contains("nccl") {
+            continue;
+        }
+        let mut lengths: Vec<_> = (0..visits.len()).map(|one| launch(one).run.length()).collect();
+        let [low, usual] =
+            [0.1, 0.5].map(|share| quantile(&mut lengths, share).unwrap_or_default());
+        // Time slices alternate, so a rival can double a kernel's length and add one turn at most.
+        let suspended = usual + BEHIND_A_RIVAL.max((usual - low) * 4)..usual * 2 + LONGEST_TURN;
+        let overran = |&visit: &usize| {
+            let launch = launch(visit);
+            suspended.contains(&launch.run.length()) && !launch.shared_gpu && !launch.first_use
+        };
+        let long: Vec<_> = (0..visits.len()).filter(overran).collect();
+        if !follows_the_program(&long, visits.len()) {
+            for visit in long {
+                let launch = &mut launches[visits[visit] as usize];
+                launch.overrun = launch.run.length() - usual;
+            }
+        }
+    }
+}
+
+/// A kernel that is long in a good part of its runs, or after a fixed count of them, has more to
+/// do in those.
+fn follows_the_program(long: &[usize], visits: usize) -> bool {
+    let mut steps = long.windows(2).map(|pair| pair[1] - pair[0]);
+    let first = steps.next();
+    long.len() * 3 > visits || (long.len() >= 4 && steps.all(|step| Some(step) == first))
+}

@@ -1,0 +1,125 @@
+//! Matches late launches with what else the trace shows at the same time.
+
+use super::launch::{Group, Launch};
+use super::span_index::SpanIndex;
+use crate::analysis::order::median;
+use crate::model::Nanos;
+use crate::model::trace::{ActivityKind, Call, Name, Reason, Role, Span, Trace};
+
+/// Following each node costs the profiler most of a microsecond at every launch of a graph.
+const MANY_NODES: u32 = 50;
+
+/// Something that a thread of the process did.
+#[derive(Clone, Copy)]
+pub struct HostEvent {
+    pub name: Name,
+    pub tid: Option<i64>,
+    pub length: Nanos,
+}
+
+/// What happened on the host in one process.
+pub struct HostEvents {
+    allocations: SpanIndex<HostEvent>,
+    ioctls: SpanIndex<HostEvent>,
+    profiler: SpanIndex<HostEvent>,
+    loading: SpanIndex<HostEvent>,
+    queue_full: SpanIndex<HostEvent>,
+}
+
+impl HostEvents {
+    pub fn new(trace: &Trace, pid: u32, calls: &[Call]) -> Self {
+        let entry = |span: Span, name, tid| (span, HostEvent { name, tid, length: span.length() });
+        let of_kind = |kind| {
+            let found = trace.activities.iter().filter(|one| one.pid == pid && one.kind == kind);
+            SpanIndex::new(found.map(|one| entry(one.span, one.name, one.tid)))
+        };
+        let allocations = calls.iter().filter(|call| call.role == Role::Allocation);
+        Self {
+            allocations: SpanIndex::new(
+                allocations.map(|call| entry(call.span, call.name, Some(call.tid))),
+            ),
+            ioctls: of_kind(ActivityKind::Ioctl),
+            profiler: of_kind(ActivityKind::Profiler),
+            loading: of_kind(ActivityKind::Loading),
+            queue_full: of_kind(ActivityKind::QueueFull),
+        }
+    }
+
+    pub fn found_queue_full(&self, launch: &Launch) -> bool {
+        self.queue_full.overlapping(launch.call.span).any(|(_, one)| in_thread_of(launch, one))
+    }
+
+    fn allocating(&self, launch: &Launch) -> bool {
+        let mut overlapping = self.allocations.overlapping(launch.call.span);
+        overlapping.any(|(_, one)| !in_thread_of(launch, one))
+    }
+
+    /// What accounts for a late launch's wait, from the most telling evidence to the least.
+    pub fn explain(&self, launch: &Launch) -> Option<(Reason, HostEvent)> {
+        let wait = launch.idle_wait();
+        let own = |one: &HostEvent| in_thread_of(launch, one);
+        let other = |one: &HostEvent| !own(one);
+        // The profiler's own threads work for long stretches that hold nobody up.
+        let profiling = |one: &HostEvent| own(one) || one.length <= wait * 2;
+        let cover = |reason, index: &SpanIndex<HostEvent>, fits: &dyn Fn(&HostEvent) -> bool| {
+            let idle = launch.idle_span();
+            let found = || index.overlapping(idle).filter(|(_, one)| fits(one));
+            let covered: Nanos = found().map(|(span, _)| span.overlap(idle)).sum();
+            let longest = found().max_by_key(|(span, _)| span.overlap(idle));
+            longest.filter(|_| covered * 2 >= wait).map(|(_, &event)| (reason, event))
+        };
+        // Once the call is back, nothing that the host does holds the kernel up.
+        launch.waited_in_call().then(|| {
+            cover(Reason::FirstUse, &self.loading, &own)
+                .or_else(|| cover(Reason::Profiler, &self.profiler, &profiling))
+                .or_else(|| cover(Reason::Allocation, &self.allocations, &other))
+                .or_else(|| cover(Reason::Ioctl, &self.ioctls, &own))
+        })?
+    }
+}
+
+fn in_thread_of(launch: &Launch, event: &HostEvent) -> bool {
+    event.tid.is_none_or(|tid| tid == launch.call.tid)
+}
+
+/// Sets the reason of each late launch that has one in the trace.
+pub fn mark_shown(group: &mut Group, host: &HostEvents) {
+    // Threads that allocate without a pause slow most calls. The others then show what is usual.
+    let clear = || group.launches.iter().filter(|one| !one.first_use && !host.allocating(one));
+    if clear().nth(4).is_some() {
+        group.usual =
+            group.usual.min(median(clear().map(Launch::idle_wait)).unwrap_or(group.usual));
+    }
+    let late_above = group.late_above();
+    for launch in group.launches.iter_mut().filter(|launch| launch.idle_wait() > late_above) {
+        let found = host.explain(launch).map(|(reason, _)| reason);
+        launch.reason = match found {
+            Some(Reason::Profiler) => found,
+            _ if launch.first_use => Some(Reason::FirstUse),
+            _ => found,
+        };
+        launch.first_use |= found == Some(Reason::FirstUse);
+    }
+    mark_node_tracing(group);
+}
+
+/// Large graphs are judged against a fixed limit, since a program may launch nothing else.
+fn mark_node_tracing(group: &mut Group) {
+    for launch in &mut group.launches {
+        let inflated = launch.kernels >= MANY_NODES
+            && launch.idle_wait() > Nanos::micros(50).max(Nanos(250) * launch.kernels.into())
+            && launch.waited_in_call();
+        if inflated && launch.reason.is_none() {
+            launch.reason = Some(Reason::NodeTracing);
+        }
+    }
+}
+
+/// The late launches that are left get the place where their time went.
+pub fn mark_the_rest(group: &mut Group) {
+    let late_above = group.late_above();
+    for launch in group.launches.iter_mut().filter(|launch| launch.idle_wait() > late_above) {
+        let place = if launch.waited_in_call() { Reason::Call } else { Reason::Queue };
+        launch.reason.get_or_insert(place);
+    }
+}

@@ -1,0 +1,106 @@
+//! For trouble that no rule is sure of: what was ruled out, and what to try next.
+
+use std::fmt::{self, Display, Formatter};
+
+use super::phrases::Processes;
+use crate::model::text::counted;
+use crate::model::{Nanos, Phase, Point};
+use crate::report::remedy::PINNED_RUN;
+
+pub enum Cleared {
+    Gpu,
+    Host,
+    Phase { phase: Phase, usual: Nanos },
+    Clients(Processes),
+    NoQuota,
+    QuotaNotUsedUp,
+    Preemption,
+    Throttling,
+}
+
+impl Display for Cleared {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        match self {
+            Self::Gpu => {
+                f.write_str("The GPU: the time is lost before the launch or after the kernel")
+            }
+            Self::Host => f.write_str("The host: the time is lost after the call returned"),
+            Self::Phase { phase, usual } => {
+                write!(f, "`{phase}` ({}): it stays near {usual} in these stalls", phase.in_words())
+            }
+            Self::Clients(who) => {
+                write!(f, "{who}: no thread wakes with the stalls more often than by chance")
+            }
+            Self::NoQuota => f.write_str("A CPU quota: none applies"),
+            Self::QuotaNotUsedUp => f.write_str("The CPU quota: nr_throttled did not rise"),
+            Self::Preemption => f.write_str(
+                "Another thread on the submitting thread's core: it was neither preempted nor kept \
+                 waiting",
+            ),
+            Self::Throttling => f.write_str("Throttling: nothing held the clocks down"),
+        }
+    }
+}
+
+pub enum Step {
+    Doctor,
+    CompareMachines,
+    RaiseRate,
+    LogInstants(Vec<Point>),
+    MeasureLive,
+    /// With the other clients of the GPU.
+    DropStopOn(Option<Processes>),
+    MeasureLonger,
+    PinTheProbe,
+    TraceInterrupts,
+    RunAsRoot {
+        hidden: u32,
+    },
+    StopClients,
+    AvoidManagedMemory,
+}
+
+impl Display for Step {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        match self {
+            Self::Doctor => f.write_str("Check the machine's settings: `gpulat doctor`"),
+            Self::CompareMachines => f.write_str(
+                "Probe another GPU or machine of this model, and compare the runs with `gpulat \
+                 compare`: the phase that differs shows where to look",
+            ),
+            Self::RaiseRate => {
+                f.write_str("Launch often enough to meet the stalls: `gpulat run --rate 1000`")
+            }
+            Self::LogInstants(points) => {
+                let columns: Vec<_> = points.iter().map(|point| format!("{point}_ns")).collect();
+                write!(f, "Log {} too, to see where the time goes", columns.join(" and "))
+            }
+            Self::MeasureLive => f.write_str(
+                "Run `gpulat run --app PID` on that machine beside the program: a file cannot show \
+                 who else was running",
+            ),
+            Self::DropStopOn(others) => {
+                f.write_str(
+                    "Measure without --stop-on, since naming a process takes several stalls",
+                )?;
+                others.iter().try_for_each(|who| write!(f, ". The GPU is also open in {who}"))
+            }
+            Self::MeasureLonger => f.write_str("Measure for longer: `gpulat run --duration 60s`"),
+            Self::PinTheProbe => write!(f, "Rule out the scheduler: {PINNED_RUN}"),
+            Self::TraceInterrupts => {
+                f.write_str("Trace interrupts and firmware: `sudo rtla timerlat top`")
+            }
+            Self::RunAsRoot { hidden } => {
+                let who = counted((*hidden).into(), "process hides its", "processes hide their");
+                write!(f, "Run gpulat with sudo: {who} open files from this user")
+            }
+            Self::StopClients => f.write_str(
+                "Stop the GPU's other clients one by one, also those in other containers, and \
+                 compare the runs with `gpulat compare`",
+            ),
+            Self::AvoidManagedMemory => {
+                f.write_str("Try `--memory mapped`: managed memory has a long tail of its own")
+            }
+        }
+    }
+}

@@ -1,0 +1,144 @@
+//! Small values that several sentences mention, each with its words.
+
+use std::fmt::{self, Display, Formatter};
+
+use crate::model::system::Client;
+use crate::model::text::{counted, grouped, printable};
+use crate::model::{Nanos, Phase, Subject};
+use crate::report::{Period, Process};
+
+const MOST_LISTED: usize = 5;
+
+impl From<&Client> for Process {
+    fn from(client: &Client) -> Self {
+        Self { pid: client.pid, name: client.name.clone() }
+    }
+}
+
+impl Display for Process {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        write!(f, "{} (PID {})", printable(&self.name), self.pid)
+    }
+}
+
+/// At least one.
+#[derive(Clone)]
+pub struct Processes(Vec<Process>);
+
+impl Processes {
+    pub fn of<'a>(clients: impl IntoIterator<Item = &'a Client>) -> Option<Self> {
+        let processes: Vec<_> = clients.into_iter().map(Process::from).collect();
+        (!processes.is_empty()).then_some(Self(processes))
+    }
+}
+
+impl Display for Processes {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        let mut names: Vec<String> = self.0.iter().map(ToString::to_string).collect();
+        if names.len() > MOST_LISTED {
+            let rest = names.split_off(MOST_LISTED - 1).len();
+            names.push(format!("{rest} more"));
+        }
+        let last = names.pop().unwrap_or_default();
+        if names.is_empty() {
+            f.write_str(&last)
+        } else {
+            write!(f, "{} and {last}", names.join(", "))
+        }
+    }
+}
+
+/// So many launches or cycles.
+#[derive(Clone, Copy)]
+pub struct Samples(pub u64, pub Subject);
+
+impl Display for Samples {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        f.write_str(&self.1.counted(self.0))
+    }
+}
+
+/// The size and the spacing of repeating stalls.
+#[derive(Clone, Copy)]
+pub struct Rhythm {
+    stall: Nanos,
+    period: Nanos,
+    every: Option<Samples>,
+    may_be_a_beat: bool,
+    pub(super) phase: Option<Phase>,
+}
+
+impl Rhythm {
+    pub fn of(period: &Period, subject: Subject) -> Self {
+        Self {
+            stall: period.stall,
+            period: period.period,
+            every: period.every_launches.map(|count| Samples(count, subject)),
+            may_be_a_beat: period.may_beat_with.is_some(),
+            phase: period.phase,
+        }
+    }
+}
+
+impl Display for Rhythm {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        let every = self.every.map_or(self.period.with_digits(4), |count| count.to_string());
+        let doubt = if self.may_be_a_beat { " (maybe a beat)" } else { "" };
+        write!(f, "of {} every {every}{doubt}", self.stall.with_digits(2))
+    }
+}
+
+/// How often something happened during a stall, against how often it would by chance.
+#[derive(Clone, Copy)]
+pub struct HowOften {
+    pub hits: u64,
+    pub stalls: u64,
+    pub chance: f64,
+}
+
+impl Display for HowOften {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        let (hits, stalls) = (grouped(self.hits), counted(self.stalls, "stall", "stalls"));
+        write!(f, "in {hits} of {stalls} watched, against {:.0}% by chance", self.chance * 100.0)
+    }
+}
+
+/// A thread that wakes with the stalls.
+pub struct Waker {
+    pub process: Process,
+    /// The id and name. Absent when the threads of the process take turns.
+    pub thread: Option<(u32, String)>,
+    pub how_often: HowOften,
+    pub at_both_ends: bool,
+}
+
+impl Display for Waker {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        match &self.thread {
+            Some((tid, _)) if *tid == self.process.pid => {}
+            Some((tid, name)) => write!(f, "Thread {tid} ({}) of ", printable(name))?,
+            None => f.write_str("One thread or another of ")?,
+        }
+        let when = if self.at_both_ends { ": as each began, and again as it ended" } else { "" };
+        write!(f, "{} woke {}{when}", self.process, self.how_often)
+    }
+}
+
+/// Processes whose open files this user may not read.
+pub struct HiddenProcesses {
+    pub count: u32,
+    pub found_by_name: Option<Processes>,
+}
+
+impl Display for HiddenProcesses {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        let processes = counted(self.count.into(), "process", "processes");
+        write!(f, "The open files of {processes} are hidden from this user")?;
+        self.found_by_name.iter().try_for_each(|who| write!(f, "; found by name alone: {who}"))
+    }
+}
+
+/// ", waiting for the GPU", or nothing where the phase is unknown.
+pub fn place(phase: Option<Phase>) -> String {
+    phase.map(|phase| format!(", {}", phase.in_words())).unwrap_or_default()
+}

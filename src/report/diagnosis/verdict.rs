@@ -1,0 +1,119 @@
+//! The one sentence that sums up a segment.
+
+use super::phrases::place;
+use super::{Assessment, Normality, Symptom};
+use crate::model::text::{counted, grouped};
+use crate::model::{Nanos, Subject};
+use crate::report::{Process, SegmentReport, Stall, Status};
+
+/// A call that has been blocked for this long outranks whatever came before it.
+const BLOCKED: Nanos = Nanos::millis(200);
+/// Fewer samples cannot show that even one in a hundred is late.
+const ENOUGH_SAMPLES: u64 = 100;
+
+pub struct Headline {
+    pub symptom: Symptom,
+    /// Only confirmed ones.
+    pub culprits: Vec<Process>,
+    /// The culprits leave some of the stalls unexplained.
+    pub partly: bool,
+}
+
+/// Absent when nothing is wrong.
+pub fn alarm(segment: &SegmentReport, assessment: &Assessment) -> Option<String> {
+    let noun = segment.subject.noun();
+    if let Some(blocked) = segment.blocked.filter(|blocked| blocked.so_far >= BLOCKED) {
+        let (so_far, place) = (blocked.so_far.with_digits(2), place(Some(blocked.phase)));
+        return Some(format!("A {noun} has been blocked for {so_far}{place}"));
+    }
+    let stopped = |stall: Stall| {
+        format!("Stopped by a {noun} that took {}{}", stall.length, place(stall.phase))
+    };
+    let is_the_stop = |headline: &&Headline| {
+        segment.stopped_by.is_some() && matches!(headline.symptom, Symptom::Stalls { count: 1, .. })
+    };
+    let headline = assessment.headline.as_ref().filter(|headline| !is_the_stop(headline));
+    // A loop can fail without a single stall, so each clause is said whatever the others say.
+    let clauses = [
+        segment.stopped_by.map(stopped),
+        headline.map(|headline| headline.in_words(segment.subject)),
+        missed_deadline(segment),
+        segment.shift.map(clause),
+        segment.hole.map(clause),
+        assessment.normality.as_ref().and_then(Normality::alarm),
+    ];
+    clauses.into_iter().flatten().reduce(|said, more| format!("{said}; {}", continuing(&more)))
+}
+
+impl Headline {
+    fn in_words(&self, subject: Subject) -> String {
+        let symptom = self.symptom.in_words(subject);
+        if self.culprits.is_empty() {
+            return symptom;
+        }
+        let names: Vec<_> = self.culprits.iter().map(ToString::to_string).collect();
+        let partly = if self.partly { "partly " } else { "" };
+        format!("{symptom}, {partly}caused by {}", names.join(" and "))
+    }
+}
+
+fn missed_deadline(segment: &SegmentReport) -> Option<String> {
+    let deadline = segment.deadline.filter(|deadline| deadline.misses > 0)?;
+    let (misses, cycles) = (grouped(deadline.misses), counted(deadline.cycles, "cycle", "cycles"));
+    Some(format!("{misses} of {cycles} missed the deadline of {}", deadline.limit))
+}
+
+fn clause(note: impl ToString) -> String {
+    note.to_string().trim_end_matches('.').to_owned()
+}
+
+/// A sentence as a later clause of another. An abbreviation such as "GPU" keeps its capitals.
+fn continuing(sentence: &str) -> String {
+    let mut letters = sentence.chars();
+    match (letters.next(), letters.clone().next()) {
+        (Some(first), Some(second)) if !second.is_uppercase() => {
+            first.to_lowercase().chain(letters).collect()
+        }
+        _ => sentence.to_owned(),
+    }
+}
+
+pub fn quiet(segment: &SegmentReport, sparse_rate: Option<f64>) -> (Status, String) {
+    if segment.stalls.threshold.is_none() || segment.samples < ENOUGH_SAMPLES {
+        return (
+            Status::Undecided,
+            format!("Too few samples to judge: {}", grouped(segment.samples)),
+        );
+    }
+    let seen = stalls_without_a_finding(segment);
+    let caveat = "that does not clear your application";
+    if let Some(rate) = sparse_rate {
+        let met = format!("at {rate:.1} Hz, the probe met {seen}");
+        return (Status::Undecided, format!("The rate is too low to judge: {met}; {caveat}"));
+    }
+    let sentence = match segment.subject {
+        Subject::Probe => format!("The probe saw {seen}; {caveat}"),
+        Subject::Program => format!("The program had {seen}"),
+        Subject::Log => format!("The file shows {seen}"),
+        Subject::Trace => {
+            format!("In {}, the trace shows {seen}", Subject::Trace.counted(segment.samples))
+        }
+    };
+    (if segment.stalls.count == 0 { Status::Fine } else { Status::Stalls }, sentence)
+}
+
+/// The count is the report's own, so the verdict and the table cannot disagree.
+fn stalls_without_a_finding(segment: &SegmentReport) -> String {
+    let stalls = &segment.stalls;
+    let Some(worst) = stalls.worst.first() else { return "no stalls".to_owned() };
+    let (count, longest) = (grouped(stalls.count), worst.length.with_digits(2));
+    let place = place(worst.phase);
+    match stalls.counted_over() {
+        _ if stalls.count == 1 => format!("one stall of {longest}{place}"),
+        Some(threshold) if stalls.count > segment.samples / 100 => {
+            format!("{count} stalls over {threshold}, the longest {longest}{place}")
+        }
+        _ if worst.excess < Stall::NOTABLE => format!("{count} brief stalls of up to {longest}"),
+        _ => format!("{count} scattered stalls, the longest {longest}{place}"),
+    }
+}
