@@ -41,10 +41,15 @@ pub fn run_first_in_first_out(priority: u8) -> Result<(), Failure> {
     if status == 0 {
         return Ok(());
     }
+    let error = io::Error::last_os_error();
+    let advice = match rustix::process::geteuid().is_root() {
+        true => "Even root needs CAP_SYS_NICE, and a cgroup with a real-time budget (or else \
+                 `sysctl kernel.sched_rt_runtime_us=-1`). Grant those"
+            .to_owned(),
+        false => format!("Run gpulat by its full path with sudo, raise `ulimit -r` to {priority}"),
+    };
     Err(Failure::input(format!(
-        "SCHED_FIFO was refused: {}. Run with sudo, raise `ulimit -r` to {priority}, or leave \
-         out --priority",
-        io::Error::last_os_error()
+        "SCHED_FIFO was refused: {error}. {advice}, or leave out --priority"
     )))
 }
 

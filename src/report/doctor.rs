@@ -8,7 +8,7 @@ use strum::Display;
 use super::SCHEMA;
 use super::remedy::Remedy;
 use super::system::{self, Fact};
-use crate::model::system::{Machine, Reading};
+use crate::model::system::{GpuStack, Machine, Reading, Role};
 use crate::model::text::counted;
 
 const WIDTH: usize = 100;
@@ -20,7 +20,7 @@ pub struct Checkup {
     pub version: &'static str,
     pub board: Board,
     pub checks: Vec<Check>,
-    /// The facts that no check judges.
+    /// The facts that are shown without a verdict.
     #[serde(skip)]
     background: Vec<Fact>,
 }
@@ -112,9 +112,15 @@ impl Checkup {
         text.push('\n');
         let mut checks: Vec<&Check> = self.checks.iter().collect();
         checks.sort_by_key(|check| check.status);
-        for Check { status, label, detail, fix, side_effects, undo, .. } in checks {
+        for (index, check) in checks.iter().enumerate() {
+            let Check { status, label, detail, fix, side_effects, undo, .. } = check;
             text +=
                 &wrapped(&format!("{:<11}", format!("[{status}]")), &format!("{label}: {detail}"));
+            if let Some(same) = checks[..index].iter().find(|own| fix.is_some() && own.fix == *fix)
+            {
+                text += &wrapped(INDENT, &format!("Fix: the same as for {}, above", same.label));
+                continue;
+            }
             for (heading, words) in [("Fix", fix), ("Side effects", side_effects), ("Undo", undo)] {
                 text.extend(
                     words.as_ref().map(|words| wrapped(INDENT, &format!("{heading}: {words}"))),
@@ -133,15 +139,17 @@ impl Checkup {
 }
 
 fn checks(machine: &Machine, reading: &Reading) -> Vec<Check> {
-    let jetson = machine.is_jetson();
+    let (jetson, subject) = (machine.is_jetson(), machine.subject());
     let pin =
         |elsewhere: Remedy| Some(if jetson { Remedy::pin_jetson_clocks() } else { elsewhere });
+    let rivals: Vec<_> = machine.clients_in(Role::Other).collect();
+    let on_wsl = machine.gpu_stack == Some(GpuStack::Wsl);
     let mut gpu_clients = Check::new(
         "gpu-clients",
         system::gpu_clients(machine),
-        Some(Remedy::share_gpu(Some(machine), false)),
+        Some(Remedy::against_rivals(Some(machine), &rivals, false)),
     );
-    if gpu_clients.status == Status::Ok && machine.hidden_processes > Some(0) {
+    if gpu_clients.status == Status::Ok && (on_wsl || machine.hidden_processes > Some(0)) {
         gpu_clients.status = Status::Unknown;
     }
     let mut checks = vec![gpu_driver(machine)];
@@ -152,7 +160,7 @@ fn checks(machine: &Machine, reading: &Reading) -> Vec<Check> {
             Check::new(
                 "rail-gating",
                 system::rail_gating(machine, reading),
-                Some(Remedy::keep_powered(machine)),
+                Some(Remedy::pin_jetson_clocks()),
             ),
         ]);
     }
@@ -172,7 +180,7 @@ fn checks(machine: &Machine, reading: &Reading) -> Vec<Check> {
         Check::new(
             "cpu-quota",
             system::cpu_quota(machine, reading),
-            machine.subject().quota.map(Remedy::lift_quota),
+            subject.quota.map(|quota| Remedy::lift_quota(quota, subject.quota_set_by.as_ref())),
         ),
         Check::new("affinity", system::affinity(machine), None),
         Check::new(
@@ -191,16 +199,25 @@ fn checks(machine: &Machine, reading: &Reading) -> Vec<Check> {
             machine.missing_groups.as_deref().map(Remedy::join_groups),
         ),
     ]);
+    checks.extend(machine.numa_balancing.map(|mode| {
+        let remedy = Remedy::stop_numa_balancing(mode);
+        Check::new("numa-balancing", system::numa_balancing(machine), Some(remedy))
+    }));
     checks
 }
 
 fn gpu_driver(machine: &Machine) -> Check {
-    let value = machine.gpu_stack.map(|stack| stack.to_string());
+    let on_wsl = machine.gpu_stack == Some(GpuStack::Wsl);
+    let caveat =
+        ", which may hold a launch back until it is waited for, and hides Windows' programs";
+    let value =
+        machine.gpu_stack.map(|stack| format!("{stack}{}", if on_wsl { caveat } else { "" }));
+    let remedy = Remedy::new("Measure with `gpulat run --wait sync`");
     let detail =
         value.clone().unwrap_or_else(|| "no sign of an NVIDIA GPU or its driver".to_owned());
     Check {
         detail,
-        ..Check::new("gpu-driver", Fact { label: "GPU driver", value, warn: false }, None)
+        ..Check::new("gpu-driver", Fact { label: "GPU driver", value, warn: on_wsl }, Some(remedy))
     }
 }
 

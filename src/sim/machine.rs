@@ -23,6 +23,7 @@ pub fn describe(world: &World) -> Machine {
     let common = Machine {
         board: Some(platform.board.to_owned()),
         clocks_pinned: Some(pinned),
+        memory_clock_pinned: platform.jetson.then_some(pinned),
         gpu_max_mhz: Some(platform.gpu_mhz as u32),
         cores_online: Some(platform.cores),
         cores_present: Some(platform.cores),
@@ -30,6 +31,7 @@ pub fn describe(world: &World) -> Machine {
         real_time_limit: Some(RealTimeLimit {
             runtime: Some(Nanos::millis(950)),
             period: Nanos::secs(1),
+            fair_server: false,
         }),
         mps: Some(Mps { client: Some(false), ..Mps::default() }),
         missing_groups: Some(Vec::new()),
@@ -41,6 +43,7 @@ pub fn describe(world: &World) -> Machine {
             affinity: Some(format!("0-{}", platform.cores - 1)),
             real_time: Some(false),
             cuda_variables: Some(BTreeMap::new()),
+            ..Program::default()
         },
         clients: world.actors().into_iter().map(|actor| client(world, actor)).collect(),
         hidden_processes: Some(if world.files_hidden { 61 } else { 0 }),
@@ -75,7 +78,7 @@ fn client(world: &World, Actor { pid, name, role }: Actor) -> Client {
         _ if world.platform.jetson => Sighting::DeviceFile,
         _ => Sighting::Driver,
     };
-    Client { pid, name: name.to_owned(), compute: role == Role::Other, role, seen_by }
+    Client { pid, name: name.to_owned(), compute: role == Role::Other, role, seen_by, owner: None }
 }
 
 /// `knobs` are absent while the probe does nothing.
@@ -115,6 +118,9 @@ pub fn reading(world: &World, at: Moment, knobs: Option<&Knobs>, noise: &mut Noi
         memory_used_bytes: Some(platform.memory_bytes / 9),
         memory_total_bytes: Some(platform.memory_bytes),
         gpu_mhz: Some(world.gpu_mhz(at, idle) as u32),
+        cpu_mhz: Some(platform.cpu_mhz),
+        memory_mhz: Some(platform.memory_mhz),
+        power_watts: Some((platform.idle_watts * (1.0 + (gpu_load / 40.0) + cpu_load)) as f32),
         gpu_load_percent: Some((gpu_load + noise.between(0.0, 1.5)) as f32),
         p_state: (!platform.jetson).then_some(0),
         rail_gated: platform.rail_gate_delay.map(|delay| noise.around(idle, 0.5) > delay),

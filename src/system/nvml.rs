@@ -34,6 +34,8 @@ pub struct Driver {
 #[derive(Clone, Debug, Default)]
 pub struct NvmlReading {
     mhz: Option<u32>,
+    memory_mhz: Option<u32>,
+    milliwatts: Option<u32>,
     load_percent: Option<u32>,
     celsius: Option<u32>,
     p_state: Option<u32>,
@@ -42,7 +44,7 @@ pub struct NvmlReading {
 
 impl Driver {
     pub fn open(machine: &Machine) -> Option<Self> {
-        machine.gpu_stack.filter(|&stack| stack == GpuStack::Nvidia)?;
+        machine.gpu_stack.filter(|&stack| stack != GpuStack::Nvgpu)?;
         let driver = Self {
             nvml: ManuallyDrop::new(Nvml::init().ok()?),
             pci_bus_id: None,
@@ -71,6 +73,8 @@ impl Driver {
         let Some(device) = self.device() else { return NvmlReading::default() };
         NvmlReading {
             mhz: device.clock_info(Clock::SM).ok(),
+            memory_mhz: device.clock_info(Clock::Memory).ok(),
+            milliwatts: device.power_usage().ok(),
             load_percent: device.utilization_rates().ok().map(|rates| rates.gpu),
             celsius: device.temperature(TemperatureSensor::Gpu).ok(),
             p_state: device.performance_state().ok().map(|state| state.as_c()),
@@ -118,6 +122,10 @@ impl NvmlReading {
             return;
         }
         reading.gpu_mhz = reading.gpu_mhz.or(mhz);
+        let memory_mhz = self.memory_mhz.filter(|mhz| (1..100_000).contains(mhz));
+        reading.memory_mhz = reading.memory_mhz.or(memory_mhz);
+        let watts = self.milliwatts.filter(|&power| power > 0).map(|power| power as f32 / 1e3);
+        reading.power_watts = reading.power_watts.or(watts);
         let load = self.load_percent.filter(|&percent| percent <= 100);
         reading.gpu_load_percent = reading.gpu_load_percent.or(load.map(|percent| percent as f32));
         reading.p_state = self.p_state.filter(|&state| state < 16).map(|state| state as u8);
@@ -148,6 +156,8 @@ mod tests {
         let nvml_reading = NvmlReading {
             mhz,
             celsius,
+            memory_mhz: Some(0),
+            milliwatts: Some(0),
             load_percent: Some(0),
             p_state: Some(0),
             reasons: Some(reasons),

@@ -10,13 +10,14 @@ use super::nvml::{Driver, NvmlReading};
 use super::read::cgroup::Limit;
 use super::read::gpu::GpuFiles;
 use super::read::sensors::{self, Throttles};
-use super::read::settings;
+use super::read::{cpu, memory_clock, settings};
 use super::tree::Tree;
 use crate::model::Moment;
-use crate::model::system::{Machine, Reading, Temperature};
+use crate::model::system::{Machine, Reading};
 
 const SETTINGS_EVERY: Duration = Duration::from_secs(10);
-const TEMPERATURES_EVERY: Duration = Duration::from_secs(4);
+/// Temperatures, power and the memory clock: on a Jetson each is a request to firmware or to I²C.
+const SLOW_SENSORS_EVERY: Duration = Duration::from_secs(4);
 const PROCESS_LIST_EVERY: Duration = Duration::from_secs(20);
 /// NVML holds a lock that launches may need, so it runs for at most 1/400 of the time.
 const NVML_PARTS: u32 = 400;
@@ -36,7 +37,8 @@ pub struct MachineReader {
     throttles: Throttles,
     pub own_limit: Limit,
     app_limit: Limit,
-    temperatures: Vec<Temperature>,
+    /// The latest values of the slow sensors.
+    slow_sensors: Reading,
     driver: Option<Driver>,
     nvml_reading: NvmlReading,
     max_mhz: Option<u32>,
@@ -47,7 +49,7 @@ pub struct MachineReader {
 #[derive(Default)]
 struct Due {
     settings: Timer,
-    temperatures: Timer,
+    slow_sensors: Timer,
     nvml: Timer,
     process_list: Timer,
     full_scan: Timer,
@@ -81,13 +83,19 @@ impl MachineReader {
             throttles: Throttles::default(),
             own_limit: Limit::Unknown,
             app_limit: Limit::Unknown,
-            temperatures: Vec::new(),
+            slow_sensors: Reading::default(),
             driver: None,
             nvml_reading: NvmlReading::default(),
             max_mhz: None,
             listed: BTreeMap::new(),
             due: Due::default(),
         }
+    }
+
+    /// Names processes only as the kernel does, so that no command line gets into what is shared.
+    pub fn anonymous(mut self) -> Self {
+        self.processes.anonymous = true;
+        self
     }
 
     /// Starts NVML, which can take seconds. The settings must have been read, to know if it
@@ -158,17 +166,22 @@ impl MachineReader {
 
     pub fn reading(&mut self, at: Moment) -> Reading {
         let tree = &self.tree;
-        if self.due.temperatures.fires(TEMPERATURES_EVERY) {
-            self.temperatures = sensors::temperatures(tree);
+        if self.due.slow_sensors.fires(SLOW_SENSORS_EVERY) {
+            self.slow_sensors = Reading {
+                temperatures: sensors::temperatures(tree),
+                power_watts: sensors::watts(tree),
+                memory_mhz: memory_clock::megahertz(tree),
+                ..Reading::default()
+            };
         }
         let mut reading = Reading {
             at,
-            temperatures: self.temperatures.clone(),
+            cpu_mhz: cpu::megahertz(tree, &self.machine),
             throttling: self.throttles.applied(tree),
             over_current_events: self.throttles.over_current_events(tree),
             own_throttled: self.own_limit.throttled(tree),
             app_throttled: self.app_limit.throttled(tree),
-            ..Reading::default()
+            ..self.slow_sensors.clone()
         };
         GpuFiles::find(tree).read(tree, self.let_gpu_sleep, &mut reading);
         if tree.is_live() {

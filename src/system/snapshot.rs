@@ -37,7 +37,7 @@ const STEPS: [Step; 4] = [
 
 /// `root` is `/`, or a copy of a system's files.
 pub fn snapshot(root: &Path, app: Option<u32>) -> Snapshot {
-    take(MachineReader::new(Tree::at(root), app), &STEPS, STEP_TIMEOUT)
+    take(MachineReader::new(Tree::at(root), app).anonymous(), &STEPS, STEP_TIMEOUT)
 }
 
 fn take(mut reader: MachineReader, steps: &'static [Step], timeout: Duration) -> Snapshot {

@@ -107,6 +107,78 @@ fn finds_the_desktop_and_the_clients_that_can_submit_work() {
 }
 
 #[test]
+fn a_rival_gets_the_fix_that_suits_it_and_its_command_line_stays_private() {
+    let rival = |maps: &str| {
+        let system = System::orin_jetpack_6()
+            .process(4481, "python3", &["anon_inode:nvgpu-ga10b-tsg18"])
+            .file("proc/4481/cmdline", "python3\0/home/ada/draw.py\0")
+            .file("proc/4481/cgroup", "0::/system.slice/viewer.service\n")
+            .file("proc/4481/maps", format!("7f00-7f10 r-xp 0 b3:01 9 /usr/lib/nvidia/{maps}\n"));
+        field(&checkup(&system, &[]), "gpu-clients").to_string()
+    };
+    let (draws, computes) = (rival("libEGL_nvidia.so.0"), rival("libcuda.so.1.1"));
+    assert!(!draws.contains("MPS") && computes.contains("nvidia-cuda-mps-control -d"));
+    assert!(draws.contains("`sudo systemctl stop viewer.service`"), "{draws}");
+    assert!(!draws.contains("draw.py") && !draws.contains("ada"), "{draws}");
+}
+
+#[test]
+fn jtops_service_polls_only_with_a_client() {
+    let idle = System::orin_jetpack_6()
+        .process(900, "jtop", &["/dev/null"])
+        .file("proc/900/cgroup", "0::/system.slice/jtop.service\n");
+    assert_eq!(check(&checkup(&idle, &[]), "monitors"), "ok: none");
+    let attached = idle.process(1188, "jtop", &["/dev/null"]);
+    assert_eq!(
+        check(&checkup(&attached, &[]), "monitors"),
+        "warn: jtop (PID 900), jtop (PID 1188)"
+    );
+}
+
+#[test]
+fn pinned_clocks_say_what_is_known_of_the_memory() {
+    let clocks = |system: System| check(&checkup(&system, &[]), "clocks");
+    assert_eq!(clocks(System::orin_jetpack_7()), "ok: GPU, CPU and memory are pinned");
+    assert!(clocks(System::xavier_jetpack_5()).contains("the memory clock is unknown"));
+    let emc = ["rate=2133000000", "mrq_rate_locked=0"];
+    let scaling = System::xavier_jetpack_5().folder("sys/kernel/debug/bpmp/debug/clk/emc", &emc);
+    assert!(text(&mut gpulat(&["doctor", "--root", scaling.root()])).contains("2133 MHz"));
+    assert!(clocks(scaling).starts_with("warn: not pinned"));
+}
+
+#[test]
+fn pinning_the_clocks_twice_keeps_the_undo() {
+    let system = System::orin_jetpack_6();
+    let page = text(&mut gpulat(&["doctor", "--root", system.root()]));
+    assert_eq!(page.matches("--store").count(), 1, "{page}");
+
+    let clocks = field(&checkup(&system, &[]), "clocks").clone();
+    let command = |name: &str| {
+        let command = clocks[name].as_str().unwrap().split('`').nth(1).unwrap();
+        command.replace("/run/", "./")
+    };
+    let stand_ins = r#"sudo() { "$@"; }; echo scaling >state
+        jetson_clocks() { case $1 in --store) cp state $2;; --restore) cp $2 state;; *) echo pinned >state;; esac; }"#;
+    let (fix, undo) = (command("fix"), command("undo"));
+    let script = format!("{stand_ins}\n{fix}\n{fix}\ncat state\n{undo}\ncat state");
+    let mut shell = std::process::Command::new("sh");
+    assert_eq!(text(shell.args(["-c", &script]).current_dir(system.root())), "pinned\nscaling\n");
+}
+
+#[test]
+fn newer_kernels_wsl_and_numa_balancing_are_known() {
+    let system = System::empty()
+        .file("dev/dxg", "")
+        .folder("proc/sys/kernel", &["osrelease=6.12.4-generic", "numa_balancing=1"])
+        .file("proc/self/stat", format!("1 (x) R{} 1", " 0".repeat(37)));
+    let checkup = checkup(&system, &[]);
+    assert!(check(&checkup, "gpu-driver").contains("WSL2"));
+    assert_eq!(field(&checkup, "numa-balancing")["undo"], "`sudo sysctl kernel.numa_balancing=1`");
+    let undo = field(&checkup, "rt-throttle")["undo"].as_str().unwrap();
+    assert!(undo.contains("echo 50000000 | tee /sys/kernel/debug/sched/fair_server"), "{undo}");
+}
+
+#[test]
 fn sensors_that_fail_or_hang_are_left_out() {
     let system = System::orin_jetpack_5()
         .zone(2, "GPU-therm", "")

@@ -25,8 +25,10 @@ pub struct Machine {
     pub power_mode_id: Option<u32>,
     /// The number of the mode without caps, or else of the one with the most watts.
     pub fastest_power_mode_id: Option<u32>,
-    /// The lowest clock equals the highest, on the GPU and on every core that is online.
+    /// The lowest clock equals the highest on the GPU, on every core that is online, and on the
+    /// memory as far as that is known.
     pub clocks_pinned: Option<bool>,
+    pub memory_clock_pinned: Option<bool>,
     pub gpu_max_mhz: Option<u32>,
     /// The GPU may be powered off when it idles.
     pub rail_gating: Option<bool>,
@@ -38,7 +40,13 @@ pub struct Machine {
     /// The CPU idle states that are enabled on some core.
     pub idle_states: Option<Vec<IdleState>>,
     pub real_time_limit: Option<RealTimeLimit>,
+    /// `kernel.numa_balancing`: 0 is off.
+    pub numa_balancing: Option<u8>,
     pub mps: Option<Mps>,
+    /// Which of the programs that fixes rely on are installed.
+    pub tools: Option<Vec<Tool>>,
+    /// gpulat's own file as a shell word, with `~` for the user's home.
+    pub gpulat_path: Option<String>,
     /// The groups that the GPU's device files need, and that this user is not in.
     pub missing_groups: Option<Vec<String>>,
     pub as_root: Option<bool>,
@@ -55,6 +63,30 @@ pub struct Machine {
 impl Machine {
     pub fn is_jetson(&self) -> bool {
         self.soc.is_some() || self.l4t.is_some()
+    }
+
+    /// (36, 4) for L4T 36.4.3.
+    pub fn l4t_release(&self) -> Option<(u32, u32)> {
+        let mut parts = self.l4t.as_deref()?.split('.').map(|part| part.parse().ok());
+        parts.next()?.zip(parts.next()?)
+    }
+
+    /// (6, 12) for Linux 6.12.4-generic.
+    pub fn kernel_release(&self) -> Option<(u32, u32)> {
+        let mut parts = self.kernel.as_deref()?.split(['.', '-']).map(|part| part.parse().ok());
+        parts.next()?.zip(parts.next()?)
+    }
+
+    pub fn has(&self, tool: Tool) -> Option<bool> {
+        Some(self.tools.as_ref()?.contains(&tool))
+    }
+
+    /// The monitors that poll. jtop's service does so only while a client is attached to it.
+    pub fn polling_monitors(&self) -> impl Iterator<Item = &Client> {
+        let is_service = |client: &Client| matches!(&client.owner, Some(Owner::Unit { name, .. }) if name == "jtop.service");
+        let attached =
+            self.clients_in(Role::Monitor).any(|own| own.name == "jtop" && !is_service(own));
+        self.clients_in(Role::Monitor).filter(move |client| attached || !is_service(client))
     }
 
     pub fn client(&self, pid: u32) -> Option<&Client> {
@@ -80,6 +112,20 @@ pub enum GpuStack {
     Nvgpu,
     /// Discrete GPUs and Thor.
     Nvidia,
+    /// Windows' driver, reached from WSL2.
+    #[strum(to_string = "Windows' driver, through WSL2")]
+    Wsl,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Tool {
+    /// `nvidia-cuda-mps-control`.
+    Mps,
+    Rtla,
+    /// A tool that a later version of gpulat recorded.
+    #[serde(other)]
+    Unknown,
 }
 
 /// Another process that has the GPU open, or that is known to cause stalls.
@@ -87,11 +133,33 @@ pub enum GpuStack {
 #[serde(default)]
 pub struct Client {
     pub pid: u32,
+    /// As the user knows it, such as "python3 draw.py in container vision". For `doctor`, a
+    /// desktop or a monitor it is the kernel's name for the process.
     pub name: String,
-    /// It computes, rather than only draws.
+    /// It uses CUDA, rather than only graphics.
     pub compute: bool,
     pub role: Role,
     pub seen_by: Sighting,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub owner: Option<Owner>,
+}
+
+impl Client {
+    /// Whether it is known to use no CUDA.
+    pub fn only_draws(&self) -> bool {
+        !self.compute && self.seen_by != Sighting::Name
+    }
+}
+
+/// What starts and stops a process.
+#[derive(Clone, Debug, PartialEq, Eq, Display, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Owner {
+    #[strum(to_string = "container {name}")]
+    Container { name: String, docker: bool },
+    /// A service of systemd, or of a user's own instance of it.
+    #[strum(to_string = "{name}")]
+    Unit { name: String, user: bool },
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -133,6 +201,10 @@ pub struct Program {
     pub limited: Option<bool>,
     /// The tightest quota of its cgroup and those above it.
     pub quota: Option<CpuQuota>,
+    /// The container or the unit that has the quota.
+    pub quota_set_by: Option<Owner>,
+    /// Its cgroup has no real-time budget, so that even root cannot give it SCHED_FIFO.
+    pub no_real_time_budget: bool,
     /// The cores that it may run on, such as "0-7".
     pub affinity: Option<String>,
     /// Some thread of it runs under SCHED_FIFO or SCHED_RR.
@@ -166,6 +238,9 @@ pub struct RealTimeLimit {
     pub runtime: Option<Nanos>,
     #[serde(rename = "period_ns")]
     pub period: Nanos,
+    /// The limit is that of the fair server, which replaced `sched_rt_runtime_us` in Linux 6.12.
+    #[serde(default)]
+    pub fair_server: bool,
 }
 
 impl RealTimeLimit {

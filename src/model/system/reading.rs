@@ -13,6 +13,11 @@ pub struct Reading {
     pub memory_used_bytes: Option<u64>,
     pub memory_total_bytes: Option<u64>,
     pub gpu_mhz: Option<u32>,
+    /// The clock of the fastest core.
+    pub cpu_mhz: Option<u32>,
+    pub memory_mhz: Option<u32>,
+    /// Of the whole module on a Jetson, and of the GPU elsewhere.
+    pub power_watts: Option<f32>,
     pub gpu_load_percent: Option<f32>,
     /// 0 is the fastest.
     pub p_state: Option<u8>,

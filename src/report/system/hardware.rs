@@ -18,8 +18,23 @@ pub fn power_mode(machine: &Machine) -> Fact {
 }
 
 pub fn clocks(machine: &Machine) -> Fact {
-    let words = |pinned| if pinned { "pinned" } else { "not pinned: they drop while idle" };
+    let words = |pinned| match (pinned, machine.memory_clock_pinned) {
+        (true, Some(_)) => "GPU, CPU and memory are pinned",
+        (true, None) if machine.as_root == Some(true) => {
+            "GPU and CPU are pinned; the memory clock is unknown"
+        }
+        (true, None) => "GPU and CPU are pinned; the memory clock is unknown without root",
+        (false, _) => "not pinned: they drop while idle",
+    };
     Fact::judged("Clocks", machine.clocks_pinned.map(|pinned| (words(pinned).to_owned(), !pinned)))
+}
+
+pub fn numa_balancing(machine: &Machine) -> Fact {
+    let value = machine.numa_balancing.map(|mode| match mode {
+        0 => ("off".to_owned(), false),
+        _ => ("on: moving a program's pages can stall it for milliseconds".to_owned(), true),
+    });
+    Fact::judged("NUMA balancing", value)
 }
 
 pub fn gpu_clock(machine: &Machine, reading: &Reading) -> Option<String> {

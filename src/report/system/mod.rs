@@ -4,7 +4,8 @@ mod hardware;
 mod processes;
 
 pub use self::hardware::{
-    clocks, governor, idle_states, power_mode, rail_gating, temperatures, throttling,
+    clocks, governor, idle_states, numa_balancing, power_mode, rail_gating, temperatures,
+    throttling,
 };
 use self::hardware::{cores, gpu_clock, memory};
 use self::processes::program;
@@ -49,6 +50,7 @@ pub fn facts(machine: &Machine, reading: Option<&Reading>) -> Vec<Fact> {
         (jetson, power_mode(machine)),
         (jetson, clocks(machine)),
         (true, Fact::plain("GPU clock", gpu_clock(machine, reading))),
+        (true, Fact::plain("Memory clock", reading.memory_mhz.map(|mhz| format!("{mhz} MHz")))),
         (true, Fact::plain("GPU load", percent(reading.gpu_load_percent))),
         (nvml, Fact::plain("P-state", reading.p_state.map(|state| format!("P{state}")))),
         (jetson, rail_gating(machine, reading)),
@@ -57,6 +59,7 @@ pub fn facts(machine: &Machine, reading: Option<&Reading>) -> Vec<Fact> {
         (true, Fact::plain("Memory", memory(reading))),
         (true, governor(machine)),
         (true, idle_states(machine)),
+        (machine.numa_balancing.is_some(), numa_balancing(machine)),
         (true, temperatures(reading)),
         (true, throttling(reading)),
         (true, desktop(machine)),

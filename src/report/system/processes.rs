@@ -5,15 +5,15 @@ use crate::model::system::{Client, Machine, Mps, Program, Reading, Role, Sightin
 use crate::model::text::counted;
 
 pub fn desktop(machine: &Machine) -> Fact {
-    clients("Desktop", machine, Role::Desktop)
+    clients("Desktop", machine, machine.clients_in(Role::Desktop).collect())
 }
 
 pub fn monitors(machine: &Machine) -> Fact {
-    clients("Monitors", machine, Role::Monitor)
+    clients("Monitors", machine, machine.polling_monitors().collect())
 }
 
 pub fn gpu_clients(machine: &Machine) -> Fact {
-    let mut fact = clients("Other GPU clients", machine, Role::Other);
+    let mut fact = clients("Other GPU clients", machine, machine.clients_in(Role::Other).collect());
     if let (Some(value), Some(hidden @ 1..)) = (&mut fact.value, machine.hidden_processes) {
         let seen = if fact.warn { value } else { "none seen" };
         let processes = counted(hidden.into(), "process", "processes");
@@ -22,15 +22,15 @@ pub fn gpu_clients(machine: &Machine) -> Fact {
     fact
 }
 
-fn clients(label: &'static str, machine: &Machine, role: Role) -> Fact {
+fn clients(label: &'static str, machine: &Machine, clients: Vec<&Client>) -> Fact {
     const MOST: usize = 12;
     let describe = |client: &Client| {
-        let guessed = role == Role::Desktop && client.seen_by == Sighting::Name;
+        let guessed = client.role == Role::Desktop && client.seen_by == Sighting::Name;
         format!("{} (PID {}{})", client.name, client.pid, if guessed { ", by name" } else { "" })
     };
-    let count = machine.clients_in(role).count();
+    let count = clients.len();
     let rest = (count > MOST).then(|| format!("{} more", count - MOST));
-    let names = machine.clients_in(role).take(MOST).map(describe).chain(rest);
+    let names = clients.into_iter().take(MOST).map(describe).chain(rest);
     let known = count > 0 || machine.hidden_processes.is_some();
     Fact::judged(label, known.then(|| (list(names, "none"), count > 0)))
 }

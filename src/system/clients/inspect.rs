@@ -1,9 +1,10 @@
 //! Whether one process is a client of the GPU, by its open files and its name.
 
 use std::fs;
-use std::io::ErrorKind;
+use std::io::{BufRead, BufReader, ErrorKind};
 
-use crate::model::system::{Client, GpuStack, Role, Sighting};
+use crate::model::system::{Client, GpuStack, Owner, Role, Sighting};
+use crate::system::read::identity::{self, arguments};
 use crate::system::read::stat_fields;
 use crate::system::tree::Tree;
 
@@ -47,6 +48,9 @@ const MOST_FILES: usize = 20_000;
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Inspected {
     pub name: String,
+    /// Empty for a process that cannot be a client.
+    pub familiar_name: String,
+    pub owner: Option<Owner>,
     pub client: Option<Client>,
     /// We may not list the process's open files.
     pub hidden: bool,
@@ -60,11 +64,18 @@ enum GpuAccess {
     /// It can ask about the GPU, or show pictures.
     Control,
     Submit,
+    /// It has a file that serves both graphics and CUDA.
+    SubmitOrCompute,
     Compute,
 }
 
-/// A process that exits meanwhile is no client.
-pub fn inspect(tree: &Tree, stack: Option<GpuStack>, pid: u32) -> Inspected {
+/// `earlier` is the result of the last inspection. A process that exits meanwhile is no client.
+pub fn inspect(
+    tree: &Tree,
+    stack: Option<GpuStack>,
+    pid: u32,
+    earlier: Option<&Inspected>,
+) -> Inspected {
     let stat = tree.text(&format!("/proc/{pid}/stat")).unwrap_or_default();
     let stat = stat_fields(&stat);
     let flags = stat.get(6).and_then(|flags| flags.parse::<u64>().ok()).unwrap_or(0);
@@ -85,14 +96,30 @@ pub fn inspect(tree: &Tree, stack: Option<GpuStack>, pid: u32) -> Inspected {
         {
             None
         }
-        (_, Some(GpuAccess::Submit | GpuAccess::Compute))
+        (_, Some(GpuAccess::Submit | GpuAccess::SubmitOrCompute | GpuAccess::Compute))
         | (Role::Desktop, Some(GpuAccess::Control)) => Some(Sighting::DeviceFile),
         (Role::Desktop, None) | (Role::Monitor | Role::Mps, _) => Some(Sighting::Name),
         _ => None,
     };
-    let compute = access == Some(GpuAccess::Compute) && matches!(role, Role::Other | Role::Mps);
+    // Reading a process's maps holds up its page faults, so a known user of CUDA is spared that.
+    let computed = earlier.and_then(|own| own.client.as_ref()).is_some_and(|own| own.compute);
+    let compute = matches!(role, Role::Other | Role::Mps)
+        && match access {
+            Some(GpuAccess::SubmitOrCompute) => computed || loads_cuda(tree, pid) != Some(false),
+            access => access == Some(GpuAccess::Compute),
+        };
+    // The driver or `--app` may yet show a process with hidden files to be a client.
+    let (mut familiar_name, mut owner) = (String::new(), None);
+    if seen_by.is_some() || access.is_none() {
+        owner = identity::owner(tree, pid);
+        familiar_name = identity::familiar_name(&name, &arguments(tree, pid));
+        familiar_name.extend(owner.as_ref().map(|owner| format!(" in {owner}")));
+    }
+    let client = |seen_by| Client { pid, name: name.clone(), compute, role, seen_by, owner: None };
     Inspected {
-        client: seen_by.map(|seen_by| Client { pid, name: name.clone(), compute, role, seen_by }),
+        client: seen_by.map(client),
+        familiar_name,
+        owner,
         hidden: access.is_none(),
         mps_server: role == Role::Mps
             && arguments(tree, pid).first().is_some_and(|a| a.ends_with("-server")),
@@ -109,9 +136,10 @@ fn is_our_probe(tree: &Tree, pid: u32) -> bool {
     tree.is_live() && descends()
 }
 
-fn arguments(tree: &Tree, pid: u32) -> Vec<String> {
-    let line = tree.text(&format!("/proc/{pid}/cmdline")).unwrap_or_default();
-    line.split('\0').map(str::to_owned).collect()
+fn loads_cuda(tree: &Tree, pid: u32) -> Option<bool> {
+    let maps = BufReader::new(tree.open(&format!("/proc/{pid}/maps"))?);
+    let is_cuda = |line: Vec<u8>| memchr::memmem::find(&line, b"/libcuda.so").is_some();
+    Some(maps.split(b'\n').map_while(Result::ok).any(is_cuda))
 }
 
 /// The most that any open file allows. Absent when we may not list the files.
@@ -146,13 +174,13 @@ fn access_through(target: &str, stack: Option<GpuStack>) -> GpuAccess {
     let channel = channel.is_some_and(|(_, rest)| {
         ["gpu-", "ga10b-", "gv11b-", "gp10b-"].iter().any(|chip| rest.starts_with(chip))
     });
-    if group
+    if target == "/dev/dxg"
+        || group
         || channel
         || matches!(node, Some("channel" | "tsg"))
         || ["/dev/nvhost-gpu", "/dev/nvhost-tsg-gpu"].contains(&target)
     {
-        // nvgpu has the same files for drawing and for computing.
-        GpuAccess::Compute
+        GpuAccess::SubmitOrCompute
     } else if node.is_some() || (target.starts_with("/dev/nvhost-") && target.ends_with("-gpu")) {
         GpuAccess::Control
     } else {

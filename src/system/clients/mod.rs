@@ -17,6 +17,8 @@ const LONGEST_PAUSE_TICKS: u64 = 32;
 pub struct ProcessTable {
     processes: BTreeMap<u32, Entry>,
     tick: u64,
+    /// Clients keep the kernel's names.
+    pub anonymous: bool,
 }
 
 struct Entry {
@@ -40,7 +42,7 @@ impl ProcessTable {
         due.sort_by_key(|(pid, entry)| (entry.pause, entry.due, std::cmp::Reverse(**pid)));
         let began = Instant::now();
         for (&pid, entry) in due.into_iter().take_while(|_| began.elapsed() < budget) {
-            entry.found = Some(inspect(tree, machine.gpu_stack, pid));
+            entry.found = Some(inspect(tree, machine.gpu_stack, pid, entry.found.as_ref()));
             entry.pause = (entry.pause + 1 + entry.pause / 2).min(LONGEST_PAUSE_TICKS);
             entry.due = self.tick + entry.pause.div_ceil(2);
         }
@@ -70,6 +72,10 @@ impl ProcessTable {
                 }
                 (None, None) => return None,
             };
+            if client.role == Role::Other && !self.anonymous {
+                client.name.clone_from(&found.familiar_name);
+            }
+            client.owner.clone_from(&found.owner);
             if app == Some(pid) {
                 client.role = Role::App;
             }

@@ -1,12 +1,35 @@
 //! The CPU quota of a process, under cgroup v1 or v2.
 
 use crate::model::Nanos;
-use crate::model::system::{CpuQuota, Throttled};
+use crate::model::system::{CpuQuota, Owner, Throttled};
 use crate::system::tree::{Tree, field};
 
 const V2_MOUNT: &str = "/sys/fs/cgroup";
 const V1_MOUNTS: [&str; 3] =
     ["/sys/fs/cgroup/cpu,cpuacct", "/sys/fs/cgroup/cpu", "/sys/fs/cgroup/cpuacct,cpu"];
+
+/// Whether the kernel has `CONFIG_RT_GROUP_SCHED`, as that of JetPack 5 does.
+pub fn has_real_time_budgets(tree: &Tree) -> bool {
+    V1_MOUNTS.iter().any(|mount| tree.exists(&format!("{mount}/cpu.rt_runtime_us")))
+}
+
+/// Whether the cgroup of process `pid`, or of gpulat itself, allows no real-time threads.
+pub fn lacks_real_time_budget(tree: &Tree, pid: Option<u32>) -> bool {
+    let membership = tree.text(&format!("{}/cgroup", super::folder(pid))).unwrap_or_default();
+    let path = path_of(&membership, "cpu").unwrap_or_default();
+    // A container sees its own cgroup at the mount point.
+    let folders = V1_MOUNTS.iter().flat_map(|mount| [format!("{mount}{path}"), mount.to_string()]);
+    let mut budgets = folders.filter_map(|at| tree.number(&format!("{at}/cpu.rt_runtime_us")));
+    budgets.next() == Some(0_i64)
+}
+
+/// The path of the cgroup that has `controller`, which is empty for cgroup v2.
+fn path_of<'a>(membership: &'a str, controller: &str) -> Option<&'a str> {
+    membership.lines().find_map(|line| {
+        let (controllers, path) = line.split_once(':')?.1.split_once(':')?;
+        controllers.split(',').any(|name| name == controller).then_some(path)
+    })
+}
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Limit {
@@ -23,17 +46,12 @@ impl Limit {
         if membership.is_none() && pid.is_some() {
             return Self::Unknown;
         }
-        let path_where = |wanted: &dyn Fn(&str) -> bool| {
-            membership.as_deref()?.lines().find_map(|line| {
-                let (controllers, path) = line.split_once(':')?.1.split_once(':')?;
-                wanted(controllers).then_some(path)
-            })
-        };
-        let v1_path = path_where(&|controllers| controllers.split(',').any(|name| name == "cpu"));
+        let path_of = |controller| path_of(membership.as_deref()?, controller);
+        let v1_path = path_of("cpu");
         let (mount, path, version) = match V1_MOUNTS.into_iter().find(|mount| tree.exists(mount)) {
             Some(mount) => (mount, v1_path, 1),
             None if v1_path.is_some() => return Self::Unknown,
-            None => (V2_MOUNT, path_where(&str::is_empty), 2),
+            None => (V2_MOUNT, path_of(""), 2),
         };
         let path = path.unwrap_or("/").trim_end_matches('/');
         // A container sees its own cgroup at the mount point, whatever its path is called.
@@ -91,6 +109,16 @@ impl Limit {
             Self::Quota(quota, _) => Some(*quota),
             _ => None,
         }
+    }
+
+    /// The container or the unit whose own cgroup has the quota.
+    pub fn owner(&self, tree: &Tree) -> Option<Owner> {
+        let Self::Quota(_, stat) = self else { return None };
+        let folder = stat.strip_suffix("/cpu.stat")?;
+        super::identity::owner_of_cgroup(tree, folder).filter(|owner| match owner {
+            Owner::Unit { name, .. } => folder.ends_with(name),
+            Owner::Container { .. } => true,
+        })
     }
 
     pub fn throttled(&self, tree: &Tree) -> Option<Throttled> {

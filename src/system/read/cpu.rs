@@ -13,7 +13,8 @@ const CPUS: &str = "/sys/devices/system/cpu";
 
 /// Returns whether every online core is pinned to one clock.
 pub fn read(tree: &Tree, machine: &mut Machine) -> Option<bool> {
-    machine.real_time_limit = real_time_limit(tree);
+    machine.real_time_limit = fair_server(tree, machine).or_else(|| real_time_limit(tree));
+    machine.numa_balancing = tree.number("/proc/sys/kernel/numa_balancing");
     let listed = |name| index_list(&tree.text(&format!("{CPUS}/{name}"))?);
     let online = listed("online");
     machine.cores_online = online.as_ref().map(|cores| cores.len() as u32);
@@ -36,6 +37,17 @@ pub fn read(tree: &Tree, machine: &mut Machine) -> Option<bool> {
         return Some(false);
     }
     (!pinned.is_empty() && !pinned.contains(&None)).then_some(true)
+}
+
+/// The clock of the fastest core, from the value that the governor has cached.
+pub fn megahertz(tree: &Tree, machine: &Machine) -> Option<u32> {
+    // Older x86 kernels interrupt the core to answer, and a large server has too many to ask.
+    let cached = machine.is_jetson() || machine.kernel_release() >= Some((5, 19));
+    let cores = index_list(&tree.text(&format!("{CPUS}/online"))?)?;
+    let kilohertz =
+        |core| tree.number::<u32>(&format!("{CPUS}/cpu{core}/cpufreq/scaling_cur_freq"));
+    let cores = Some(cores).filter(|cores| cached && cores.len() <= 32)?;
+    cores.into_iter().filter_map(kilohertz).max().map(|khz| khz / 1_000).filter(|&mhz| mhz > 0)
 }
 
 fn is_online(tree: &Tree, core: &str) -> bool {
@@ -68,5 +80,17 @@ fn real_time_limit(tree: &Tree) -> Option<RealTimeLimit> {
     let micros = |name| tree.number::<i64>(&format!("/proc/sys/kernel/sched_rt_{name}_us"));
     let (runtime, period) = (micros("runtime")?, micros("period").filter(|&us| us > 0)?);
     let runtime = (runtime >= 0).then(|| Nanos::micros(runtime));
-    Some(RealTimeLimit { runtime, period: Nanos::micros(period) })
+    Some(RealTimeLimit { runtime, period: Nanos::micros(period), fair_server: false })
+}
+
+/// Only root can read the fair server's settings, so others get its defaults. A kernel with
+/// real-time budgets for cgroups still throttles the old way.
+fn fair_server(tree: &Tree, machine: &Machine) -> Option<RealTimeLimit> {
+    if machine.kernel_release() < Some((6, 12)) || super::cgroup::has_real_time_budgets(tree) {
+        return None;
+    }
+    let setting = |name| tree.number(&format!("/sys/kernel/debug/sched/fair_server/cpu0/{name}"));
+    let period = setting("period").map_or(Nanos::secs(1), Nanos);
+    let pause = setting("runtime").map_or(Nanos::millis(50), Nanos);
+    Some(RealTimeLimit { runtime: Some(period - pause), period, fair_server: true })
 }

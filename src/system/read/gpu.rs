@@ -45,6 +45,8 @@ impl GpuFiles {
             machine.driver = None;
         } else if thor || tree.exists("/proc/driver/nvidia") || tree.exists("/dev/nvidiactl") {
             machine.gpu_stack = Some(GpuStack::Nvidia);
+        } else if tree.exists("/dev/dxg") {
+            machine.gpu_stack = Some(GpuStack::Wsl);
         }
 
         if thor {

@@ -17,8 +17,7 @@ pub fn missing(tree: &Tree, machine: &Machine) -> Option<Vec<String>> {
         Some((parts.next()?, parts.nth(1)?.parse::<u32>().ok()?))
     });
     let groups: Vec<(&str, u32)> = groups.collect();
-    let release = machine.l4t.as_deref().and_then(|l4t| l4t.split('.').next()?.parse::<u32>().ok());
-    let needs_render = release >= Some(36);
+    let needs_render = machine.l4t_release() >= Some((36, 0));
     if tree.is_live() {
         return closed_nodes(&groups, needs_render);
     }

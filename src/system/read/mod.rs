@@ -2,11 +2,14 @@
 
 mod board;
 pub mod cgroup;
-mod cpu;
+pub mod cpu;
 pub mod gpu;
 mod groups;
+pub mod identity;
+pub mod memory_clock;
 mod program;
 pub mod sensors;
+mod tools;
 
 use self::gpu::GpuFiles;
 use super::tree::{Tree, field};
@@ -18,7 +21,9 @@ pub fn settings(tree: &Tree, app: Option<u32>) -> Machine {
     board::read(tree, &mut machine);
     let cores_pinned = cpu::read(tree, &mut machine);
     let gpu_pinned = GpuFiles::find(tree).settings(tree, &mut machine);
+    machine.memory_clock_pinned = memory_clock::is_pinned(tree);
     machine.clocks_pinned = match (gpu_pinned, cores_pinned) {
+        _ if machine.memory_clock_pinned == Some(false) => Some(false),
         (Some(true), Some(true)) => Some(true),
         // Elsewhere the cores' clocks say nothing about the GPU's.
         (Some(false), _) | (_, Some(false)) if machine.is_jetson() => Some(false),
@@ -28,6 +33,9 @@ pub fn settings(tree: &Tree, app: Option<u32>) -> Machine {
     let user = field(&status, "Uid:").and_then(|ids| ids.split_whitespace().nth(1));
     machine.as_root = user.map(|id| id == "0");
     machine.missing_groups = groups::missing(tree, &machine);
+    if tree.is_live() {
+        (machine.tools, machine.gpulat_path) = (Some(tools::installed()), tools::own_path());
+    }
     machine.own = program::read(tree, None);
     machine.app = app.map(|pid| program::read(tree, Some(pid)));
     machine

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::cgroup::Limit;
+use super::cgroup::{Limit, lacks_real_time_budget};
 use super::{folder, stat_fields};
 use crate::model::system::Program;
 use crate::system::tree::{Tree, field};
@@ -27,6 +27,8 @@ pub fn read(tree: &Tree, pid: Option<u32>) -> Program {
         name: tree.line(&format!("{folder}/comm")),
         limited: (limit != Limit::Unknown).then(|| limit.quota().is_some()),
         quota: limit.quota(),
+        quota_set_by: limit.owner(tree),
+        no_real_time_budget: lacks_real_time_budget(tree, pid),
         affinity: field(&status, "Cpus_allowed_list:").map(str::to_owned),
         real_time: threads
             .iter()

@@ -22,6 +22,27 @@ pub fn temperatures(tree: &Tree) -> Vec<Temperature> {
     tree.entries(THERMAL, "thermal_zone").iter().filter_map(zone).collect()
 }
 
+/// The power of a Jetson module, from the rails of its INA3221.
+pub fn watts(tree: &Tree) -> Option<f32> {
+    let is_meter = |chip: &String| tree.text(&format!("{chip}/name")).as_deref() == Some("ina3221");
+    let meter = tree.entries("/sys/class/hwmon", "hwmon").into_iter().filter(is_meter);
+    let rails = meter.flat_map(|chip| (1..=3).map(move |channel| (chip.clone(), channel)));
+    let rails = rails.filter_map(|(chip, channel)| {
+        Some((tree.line(&format!("{chip}/in{channel}_label"))?, chip, channel))
+    });
+    // VDD_IN feeds the other rails where it exists, and the memory's VDDQ is part of VIN_SYS_5V0.
+    let mut rails: Vec<_> =
+        rails.filter(|(label, ..)| label != "NC" && !label.starts_with("VDDQ")).collect();
+    if rails.iter().any(|(label, ..)| label == "VDD_IN") {
+        rails.retain(|(label, ..)| label == "VDD_IN");
+    }
+    let power = |(_, chip, channel): &(String, String, u8)| {
+        let milli = |kind| tree.number::<u16>(&format!("{chip}/{kind}{channel}_input"));
+        Some(f32::from(milli("in")?) * f32::from(milli("curr")?) / 1e6)
+    };
+    rails.iter().map(power).sum::<Option<f32>>().filter(|&watts| watts > 0.0)
+}
+
 /// The cooling devices that slow a clock, rather than turn a fan.
 #[derive(Default)]
 pub struct Throttles {

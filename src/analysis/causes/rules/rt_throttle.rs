@@ -8,7 +8,7 @@ use crate::report::diagnosis::{Explanation, Fact};
 use crate::report::remedy::Remedy;
 
 const DEFAULT: RealTimeLimit =
-    RealTimeLimit { runtime: Some(Nanos::millis(950)), period: Nanos::secs(1) };
+    RealTimeLimit { runtime: Some(Nanos::millis(950)), period: Nanos::secs(1), fair_server: false };
 
 pub fn check(case: &Case) -> Option<Explanation> {
     let stalls = case.unexplained(Side::Host).filter(|stalls| !stalls.stopped)?;

@@ -1,0 +1,48 @@
+//! The fixes that findings and `doctor` share. gpulat prints them, and never runs them.
+//!
+//! A command must work as typed on the machine that it is printed for, also twice in a row, and
+//! its undo must restore what was there. Capitals stand only for what gpulat cannot know.
+
+mod clocks;
+mod rivals;
+mod scheduling;
+
+pub use scheduling::{pinned_run, trace_host, with_sudo};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Remedy {
+    pub fix: String,
+    pub side_effects: Option<String>,
+    pub undo: Option<String>,
+}
+
+impl Remedy {
+    pub fn new(fix: impl Into<String>) -> Self {
+        Self { fix: fix.into(), side_effects: None, undo: None }
+    }
+
+    pub fn costs(self, side_effects: impl Into<String>) -> Self {
+        Self { side_effects: Some(side_effects.into()), ..self }
+    }
+
+    pub fn undone_by(self, undo: impl Into<String>) -> Self {
+        Self { undo: Some(undo.into()), ..self }
+    }
+
+    pub fn more_connections() -> Self {
+        Self::new(
+            "Start the program with `CUDA_DEVICE_MAX_CONNECTIONS=32`. With sudo, which drops \
+             exported variables: `sudo CUDA_DEVICE_MAX_CONNECTIONS=32 PROGRAM`",
+        )
+        .costs("Each context takes more memory and longer to create")
+        .undone_by("Start it without the variable")
+    }
+
+    pub fn join_groups(groups: &[String]) -> Self {
+        let leave: Vec<_> =
+            groups.iter().map(|group| format!("`sudo gpasswd -d $USER {group}`")).collect();
+        Self::new(format!("`sudo usermod -aG {} $USER`, then log in again", groups.join(",")))
+            .costs("This user can then use the GPU, the display and cameras")
+            .undone_by(leave.join(" and "))
+    }
+}
