@@ -8,6 +8,7 @@ use crate::model::system::{Role, Signal};
 use crate::model::{Memory, Nanos, Phase, Point, Side, Subject};
 use crate::report::Cause;
 use crate::report::diagnosis::{Cleared, Explanation, Normality, Processes, Standing, Step};
+use crate::report::remedy::{pinned_run, trace_host, with_sudo};
 
 const MAY_STALL_US: &[Role] = &[Role::Desktop, Role::Other, Role::Monitor];
 
@@ -95,12 +96,15 @@ fn next_steps(case: &Case, group: &StallGroup) -> Vec<Step> {
         steps.push(Step::MeasureLonger);
     }
     if group.side == Side::Host {
-        steps.extend([Step::PinTheProbe, Step::TraceInterrupts]);
+        steps.push(Step::PinTheProbe { command: pinned_run(case.machine) });
+        steps.extend(trace_host(case.machine).map(|command| Step::TraceInterrupts { command }));
     } else {
         let as_user = case.machine.filter(|machine| machine.as_root != Some(true));
         let hidden =
             as_user.and_then(|machine| machine.hidden_processes).filter(|&count| count > 0);
-        steps.extend(hidden.map(|hidden| Step::RunAsRoot { hidden }));
+        steps.extend(
+            hidden.map(|hidden| Step::RunAsRoot { hidden, gpulat: with_sudo(case.machine) }),
+        );
         steps.push(Step::StopClients);
     }
     if case.knobs().is_some_and(|knobs| knobs.memory == Memory::Managed) {

@@ -5,7 +5,6 @@ use std::fmt::{self, Display, Formatter};
 use super::phrases::Processes;
 use crate::model::text::counted;
 use crate::model::{Nanos, Phase, Point};
-use crate::report::remedy::PINNED_RUN;
 
 pub enum Cleared {
     Gpu,
@@ -51,10 +50,15 @@ pub enum Step {
     /// With the other clients of the GPU.
     DropStopOn(Option<Processes>),
     MeasureLonger,
-    PinTheProbe,
-    TraceInterrupts,
+    PinTheProbe {
+        command: String,
+    },
+    TraceInterrupts {
+        command: &'static str,
+    },
     RunAsRoot {
         hidden: u32,
+        gpulat: String,
     },
     StopClients,
     AvoidManagedMemory,
@@ -86,13 +90,13 @@ impl Display for Step {
                 others.iter().try_for_each(|who| write!(f, ". The GPU is also open in {who}"))
             }
             Self::MeasureLonger => f.write_str("Measure for longer: `gpulat run --duration 60s`"),
-            Self::PinTheProbe => write!(f, "Rule out the scheduler: {PINNED_RUN}"),
-            Self::TraceInterrupts => {
-                f.write_str("Trace interrupts and firmware: `sudo rtla timerlat top`")
+            Self::PinTheProbe { command } => write!(f, "Rule out the scheduler: {command}"),
+            Self::TraceInterrupts { command } => {
+                write!(f, "Trace interrupts and firmware: {command}")
             }
-            Self::RunAsRoot { hidden } => {
+            Self::RunAsRoot { hidden, gpulat } => {
                 let who = counted((*hidden).into(), "process hides its", "processes hide their");
-                write!(f, "Run gpulat with sudo: {who} open files from this user")
+                write!(f, "Measure as root, with `{gpulat} run`: {who} open files from this user")
             }
             Self::StopClients => f.write_str(
                 "Stop the GPU's other clients one by one, also those in other containers, and \

@@ -29,7 +29,7 @@ fn own_quota(case: &Case) -> Option<Explanation> {
     };
     let cores = case.spinning_threads();
     let by_the_probe = cores > 0 && quota.cores() < cores as f64 + 0.25;
-    let remedy = Remedy::lift_quota(quota);
+    let remedy = Remedy::lift_quota(quota, case.machine?.own.quota_set_by.as_ref());
     let remedy = if by_the_probe { remedy.after_letting_the_probe_sleep() } else { remedy };
     let explanation = stalls
         .explained(confidence, remedy)
@@ -46,7 +46,8 @@ fn quota_of_the_app(case: &Case) -> Option<Explanation> {
     let (app, counters) = (case.machine?.app.as_ref()?, &case.evidence.counters);
     let (quota, times) = (app.quota?, counters.app_throttled.by().filter(|&rise| rise > 0)?);
     let symptom = Symptom::QuotaUsedUp { program: app.name.clone(), times };
-    let explanation = Explanation::new(Confidence::Confirmed, symptom, Remedy::lift_quota(quota))
+    let remedy = Remedy::lift_quota(quota, app.quota_set_by.as_ref());
+    let explanation = Explanation::new(Confidence::Confirmed, symptom, remedy)
         .because([Fact::Quota { own: false, quota }, throttled(times)])
         .because((counters.own_throttled.by() == Some(times)).then_some(Fact::SharedCgroup));
     let time_lost = counters.app_throttled_nanos.by().map(|nanos| Nanos::from_f64(nanos as f64));

@@ -24,7 +24,7 @@ fn after_pauses(case: &Case) -> Option<Explanation> {
     let symptom = Symptom::SlowAfterIdle { gap: None, always: true, takes: clue.typical };
     let facts =
         [Fact::AfterEveryPause(case.samples(clue.launches)), Fact::Example(clue.clone().into())];
-    let remedy = Remedy::stay_awake(case.on_jetson());
+    let remedy = Remedy::stay_awake(case.machine, case.on_jetson());
     Some(
         Explanation::new(Confidence::Possible, symptom, remedy)
             .losing(clue.time_lost)
@@ -61,10 +61,11 @@ fn after_every_gap(case: &Case) -> Option<Explanation> {
         None => Confidence::Possible,
     };
     let symptom = Symptom::SlowAfterIdle { gap: Some(gap), always: !cliff, takes };
-    let explanation = Explanation::new(confidence, symptom, Remedy::stay_awake(case.on_jetson()))
-        .losing(case.spent(launches.mean - busier.map_or(Nanos::ZERO, |(awake, _)| awake)))
-        .because([Fact::WhenBusier(busier)])
-        .because(gated.then_some(Fact::PoweredOff))
-        .because((knobs.pacing == Pacing::Sleep).then_some(Fact::CpuSleepsToo));
+    let explanation =
+        Explanation::new(confidence, symptom, Remedy::stay_awake(case.machine, case.on_jetson()))
+            .losing(case.spent(launches.mean - busier.map_or(Nanos::ZERO, |(awake, _)| awake)))
+            .because([Fact::WhenBusier(busier)])
+            .because(gated.then_some(Fact::PoweredOff))
+            .because((knobs.pacing == Pacing::Sleep).then_some(Fact::CpuSleepsToo));
     Some(explanation)
 }

@@ -3,7 +3,7 @@
 use crate::analysis::causes::blame;
 use crate::analysis::causes::case::Case;
 use crate::analysis::causes::stall_group::StallGroup;
-use crate::model::system::Role;
+
 use crate::model::{Nanos, Side};
 use crate::report::diagnosis::{Explanation, Fact, Processes};
 use crate::report::remedy::Remedy;
@@ -40,7 +40,8 @@ fn suspected(case: &Case, stalls: &StallGroup) -> Option<Explanation> {
         && stalls.outcome.ranking.sources.is_empty()
         && stalls.reason.is_none()
         && !stalls.stopped;
-    let monitors = || case.clients(&[Role::Monitor]).filter(|it| !stalls.outcome.clears(it.pid));
+    let machine = case.machine?;
+    let monitors = || machine.polling_monitors().filter(|it| !stalls.outcome.clears(it.pid));
     let who = Processes::of(monitors()).filter(|_| fits)?;
     let mut explanation = stalls
         .explained(Confidence::Possible, Remedy::poll_less())

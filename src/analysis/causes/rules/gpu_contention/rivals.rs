@@ -36,7 +36,7 @@ pub fn remedy(case: &Case, suspects: &[&Client]) -> Remedy {
         return Remedy::stop_desktop();
     }
     let under_mps = case.segment.probe.as_ref().and_then(|probe| probe.mps_client) == Some(true);
-    Remedy::share_gpu(case.machine, under_mps)
+    Remedy::against_rivals(case.machine, suspects, under_mps)
 }
 
 pub fn hidden(case: &Case) -> Option<Fact> {
