@@ -1,6 +1,7 @@
 //! Arguments and commands.
 
 mod analyze;
+mod attach;
 mod compare;
 mod dashboard;
 mod disturb;
@@ -21,7 +22,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::model::Failure;
-use crate::os::Clock;
+use crate::os::{Clock, signals};
 use crate::probe;
 
 /// Shows how late CUDA kernels start, where the time is lost and who causes it.
@@ -42,6 +43,8 @@ struct Arguments {
 enum Job {
     /// Measure without a screen, and print a report
     Run(run::Arguments),
+    /// Open the dashboard on a run or watch that is under way
+    Attach(attach::Arguments),
     /// Report on a recording, a sample CSV or a profiler trace
     Analyze(analyze::Arguments),
     /// Browse a recording or a trace in the dashboard
@@ -67,6 +70,7 @@ enum Job {
 }
 
 pub fn main() -> ExitCode {
+    signals::survive_file_size_limit();
     let line: Vec<_> = std::env::args_os().collect();
     let arguments = Arguments::try_parse_from(&line).unwrap_or_else(|mut error| {
         hints::add_to(&mut error, &Arguments::command(), &line);
@@ -85,6 +89,7 @@ fn dispatch(arguments: Arguments) -> Result<(), Failure> {
     match arguments.command {
         None => dashboard::run(arguments.dashboard),
         Some(Job::Run(arguments)) => run::run(arguments),
+        Some(Job::Attach(arguments)) => attach::run(arguments),
         Some(Job::Disturb(arguments)) => disturb::run(arguments),
         Some(Job::Completions { shell }) => manual::print_completions(Arguments::command(), shell),
         Some(Job::ManPages { folder }) => manual::write_man_pages(Arguments::command(), &folder),

@@ -1,11 +1,13 @@
 //! Standard output and standard error, neither of which may cause a panic.
 
 use std::io::{self, ErrorKind, Write};
+use std::time::Duration;
 
 use serde::Serialize;
 
-use crate::model::Failure;
 use crate::model::text::printable_lines;
+use crate::model::{Failure, FailureKind};
+use crate::os::{self, signals::Interrupt};
 
 /// Control characters are replaced, so that a name in a file cannot command the terminal.
 pub fn print(text: &str) -> Result<(), Failure> {
@@ -25,6 +27,17 @@ pub fn json(document: &impl Serialize) -> Result<String, Failure> {
     let json = serde_json::to_string_pretty(document)
         .map_err(|error| Failure::output(format!("cannot write the JSON: {error}")))?;
     Ok(json + "\n")
+}
+
+/// From now on, a signal ends the process soon, even if nobody reads its output. Call it before
+/// printing a report, where signals are caught and would otherwise only be noted.
+pub fn give_up_when_interrupted(interrupt: Interrupt) {
+    const TIME_TO_PRINT: Duration = Duration::from_secs(5);
+    std::thread::spawn(move || {
+        interrupt.sleep(|| Duration::MAX);
+        std::thread::sleep(TIME_TO_PRINT);
+        os::exit_at_once(FailureKind::Output as i32);
+    });
 }
 
 /// Returns the first failure, which decides the exit status, and tells the others.

@@ -9,7 +9,7 @@ use super::output;
 use crate::model::text::printable;
 use crate::model::{Failure, Nanos, Plan};
 use crate::os::signals::Interrupt;
-use crate::session::{Ending, Measurement, Origin, headless};
+use crate::session::{Ending, Measurement, Origin, Tempo, headless};
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -30,16 +30,21 @@ pub struct Arguments {
 pub fn run(arguments: Arguments) -> Result<(), Failure> {
     let origin = arguments.source.origin()?;
     let simulated = matches!(origin, Origin::Demo { .. });
-    let tempo = origin.headless_tempo();
-    // Opening a FIFO waits for its reader, and Ctrl-C must still end that wait.
-    let outputs = arguments.outputs.open(tempo)?;
-    let interrupt = Interrupt::catch();
-    let measurement = Measurement::new(arguments.judging.options(), outputs);
     let RunLength(duration) = arguments.duration;
+    let real_time = duration.is_none() || arguments.outputs.needs_real_time();
+    let tempo = if real_time { Tempo::RealTime } else { origin.headless_tempo() };
+    let options = arguments.judging.options();
+    // Opening a FIFO waits for its reader, and Ctrl-C must still end that wait.
+    let mut outputs = arguments.outputs.open(tempo, &options)?;
+    outputs.check()?;
+    let interrupt = Interrupt::catch();
     let plan = Plan { duration, ..Plan::endless(arguments.knobs.knobs()) };
 
     let mut source = origin.open(tempo)?;
     let mut progress = Progress::new(duration, simulated);
+    let bar = progress.bar.clone();
+    outputs.log_with(Some(Box::new(move |text| bar.suspend(|| output::tell(text)))));
+    let measurement = Measurement::new(options, outputs);
     let show = |elapsed, measurement: &Measurement| progress.show(elapsed, measurement);
     let ending = headless::run(source.as_mut(), Some(plan), measurement, &interrupt, show);
     drop(source);
@@ -51,6 +56,7 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
     {
         return Err(failure);
     }
+    output::give_up_when_interrupted(interrupt);
     let judged = arguments.judging.judge(&report, cut_short)?;
     let printed = output::print_as_is(&judged.text).and(judged.budgets);
     output::first_failure([failure, recording.and_then(Result::err), printed.err()])
@@ -74,7 +80,6 @@ struct Progress {
     duration: Option<Nanos>,
     simulated: bool,
     next: Instant,
-    told_trouble: Option<String>,
 }
 
 impl Progress {
@@ -85,15 +90,10 @@ impl Progress {
             ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
         let bar = ProgressBar::new(length).with_style(style.progress_chars("=> "));
         bar.set_message("Starting");
-        Self { bar, duration, simulated, next: Instant::now(), told_trouble: None }
+        Self { bar, duration, simulated, next: Instant::now() }
     }
 
     fn show(&mut self, elapsed: Nanos, measurement: &Measurement) {
-        let trouble = measurement.outputs.recording().and_then(|recording| recording.trouble);
-        if let Some(text) = trouble.as_ref().filter(|_| trouble != self.told_trouble) {
-            self.bar.suspend(|| output::tell(text));
-        }
-        self.told_trouble = trouble;
         if Instant::now() < self.next {
             return;
         }

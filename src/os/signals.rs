@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 
 /// Notes Ctrl-C, SIGTERM and SIGHUP, so that work can end in order.
 #[derive(Clone, Debug)]
@@ -36,6 +36,14 @@ impl Interrupt {
             let Ok(time) = remaining().min(LONGEST).try_into() else { return };
             let _ = rustix::thread::nanosleep(&time);
         }
+    }
+}
+
+/// Makes a write beyond `ulimit -f` fail with an error instead of killing the process. This is a
+/// handler, because the programs that we start would inherit an ignored signal.
+pub fn survive_file_size_limit() {
+    if !is_ignored(SIGXFSZ) {
+        let _ = signal_hook::flag::register(SIGXFSZ, Arc::default());
     }
 }
 

@@ -5,9 +5,13 @@ use std::io::{self, ErrorKind};
 use std::os::unix::fs::{FileTypeExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
+use rustix::fs::StatVfs;
 use tempfile::NamedTempFile;
 
 use crate::model::Failure;
+
+/// Left free for the rest of the system, or a twentieth of a small disk.
+const RESERVE_BYTES: u64 = 256 << 20;
 
 /// Fails unless `path` may be written, and returns what is there now. A pipe or a terminal needs no
 /// `force`, because writing to it destroys nothing.
@@ -84,12 +88,23 @@ pub fn draft_in(folder: &Path) -> io::Result<NamedTempFile> {
         .tempfile_in(folder)
 }
 
+/// How much we may write to this disk without filling it, if it has a size.
+pub fn spare_bytes(disk: &StatVfs) -> Option<u64> {
+    let bytes = |blocks: u64| blocks.saturating_mul(disk.f_frsize);
+    let reserve = RESERVE_BYTES.min(bytes(disk.f_blocks) / 20);
+    (disk.f_blocks > 0).then(|| bytes(disk.f_bavail).saturating_sub(reserve))
+}
+
 pub fn unwritable(path: &Path, error: &io::Error) -> Failure {
+    // The bare error, because tempfile adds the name of a draft, which differs each time.
+    let text = error.to_string();
+    let bare = text.split(" at path ").next().unwrap_or_default();
     let (cause, advice) = match error.kind() {
         ErrorKind::NotFound => ("its folder does not exist".to_owned(), "Create it first"),
         ErrorKind::StorageFull => ("the disk is full".to_owned(), "Free some space"),
+        ErrorKind::FileTooLarge => ("the file is too large".to_owned(), "Raise `ulimit -f`"),
         ErrorKind::PermissionDenied => ("permission denied".to_owned(), "Choose another place"),
-        _ => (error.to_string(), "Choose another place"),
+        _ => (bare.to_owned(), "Choose another place"),
     };
     Failure::output(format!("cannot write to {}: {cause}. {advice}", path.display()))
 }

@@ -29,20 +29,26 @@ impl Measurement {
 
     /// Call it after each batch of events.
     pub fn tick(&mut self, source: &mut dyn Source) {
-        source.watch_closely(self.analyzer.wants_activity_sampling());
+        self.outputs.tick(source.now(), &self.analyzer);
+        source.watch_closely(
+            self.analyzer.wants_activity_sampling() || self.outputs.wants_activity(),
+        );
+    }
+
+    /// The source has stopped: ends the open segments, and saves an incident that is under way.
+    pub fn close(&mut self) {
+        self.analyzer.finish();
+        self.outputs.close(&self.analyzer.report());
     }
 
     /// Closes the outputs before anything is printed, so that they are whole even if printing
     /// blocks.
     pub fn finish(mut self, failure: Option<Failure>) -> Ending {
-        self.analyzer.finish();
+        self.close();
         let mut report = self.analyzer.report();
-        let recording = self.outputs.finish();
-        // The report repeats the trouble, because after a long run nothing else gets read.
-        report.warnings.extend(recording.as_ref().and_then(|recording| match recording {
-            Ok(recording) => recording.warning(),
-            Err(failure) => Some(failure.message.clone()),
-        }));
+        let (recording, troubles) = self.outputs.finish();
+        // The report repeats the troubles, because after a long run nothing else gets read.
+        report.warnings.extend(troubles);
         Ending { report, cut_short: failure.is_some(), failure, recording }
     }
 }

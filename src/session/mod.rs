@@ -1,8 +1,10 @@
 //! Connects a source of events to analysis, to the outputs and to whoever shows the result.
 
+pub mod attach;
 pub mod destination;
 mod gpu;
 pub mod headless;
+mod history;
 pub mod input;
 pub mod live;
 mod measurement;

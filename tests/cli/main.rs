@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod analyze;
+mod attach;
 mod budgets;
 mod causes;
 mod compare;
@@ -11,6 +12,7 @@ mod dashboard_probe;
 mod demo;
 mod doctor;
 mod export;
+mod monitoring;
 mod periods;
 mod probe;
 mod probe_faults;

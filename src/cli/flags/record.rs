@@ -36,7 +36,7 @@ impl RecordFlags {
     }
 }
 
-fn size(text: &str) -> Result<u64, String> {
+pub fn size(text: &str) -> Result<u64, String> {
     let advice = || "give a size such as 500MB or 2GiB (kB, MB, GB, TB, or KiB to TiB)".to_owned();
     match text.trim().parse::<ByteSize>().map_err(|_| advice())?.as_u64() {
         bytes @ SMALLEST_LIMIT.. => Ok(bytes),

@@ -61,16 +61,19 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
             Origin::Gpu { .. } => fastrand::u64(..),
         },
     };
-    let interrupt = Interrupt::catch();
     let tempo = origin.headless_tempo();
+    let recorder = arguments.record.recorder(tempo)?;
+    let interrupt = Interrupt::catch();
     let mut source = origin.open(tempo)?;
-    let mut progress = Progress::new(interrupt, arguments.record.recorder(tempo)?);
+    let mut progress = Progress::new(interrupt.clone(), recorder);
     let outcome = sweep::run(source.as_mut(), &request, &mut progress);
     let recorded = progress.finish();
     let Some(outcome) = outcome? else {
         output::tell("interrupted before anything was measured");
         return recorded;
     };
+    drop(source);
+    output::give_up_when_interrupted(interrupt);
     let printed = arguments.print(&outcome.report);
     output::first_failure([outcome.failure, recorded.err(), printed.err()])
 }

@@ -18,5 +18,6 @@ mod scanner;
 mod tests;
 
 pub use block_writer::BlockWriter;
+pub use context::Context;
 pub use packer::{Packed, Packer};
 pub use reader::{Reader, recognise};

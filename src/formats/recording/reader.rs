@@ -35,6 +35,7 @@ pub struct Reader<R> {
     losses: u64,
     unreadable: u64,
     ended: bool,
+    cut_short: bool,
 }
 
 impl<R: Read> Reader<R> {
@@ -57,7 +58,13 @@ impl<R: Read> Reader<R> {
             losses: 0,
             unreadable: 0,
             ended: false,
+            cut_short: false,
         })
+    }
+
+    /// Whether the bytes have run out before the recording's end.
+    pub fn is_cut_short(&self) -> bool {
+        self.cut_short
     }
 
     fn advance(&mut self) -> Result<(), Failure> {
@@ -145,7 +152,7 @@ impl<R: Read> Reader<R> {
     }
 
     fn finish(&mut self, properly: bool) -> Result<(), Failure> {
-        self.ended = true;
+        (self.ended, self.cut_short) = (true, !properly);
         if !self.any_events {
             return Err(Failure::input(
                 "the recording has no intact data: it is cut short or damaged. Copy it again",

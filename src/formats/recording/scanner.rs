@@ -75,13 +75,21 @@ impl<R: Read> Scanner<R> {
     fn fill(&mut self, wanted: usize) -> Result<&[u8], Failure> {
         if self.buffer.len() - self.used < wanted {
             self.buffer.drain(..std::mem::take(&mut self.used));
-            let more = (wanted - self.buffer.len()).max(READ_BYTES) as u64;
-            match self.file.by_ref().take(more).read_to_end(&mut self.buffer) {
+        }
+        // Each read takes what has arrived, so that a live stream is not waited for beyond need.
+        while self.buffer.len() - self.used < wanted {
+            let filled = self.buffer.len();
+            self.buffer.resize(filled + READ_BYTES, 0);
+            let read = self.file.read(&mut self.buffer[filled..]);
+            self.buffer.truncate(filled + read.as_ref().map_or(0, |&count| count));
+            match read {
+                Ok(1..) => {}
+                Err(error) if error.kind() == ErrorKind::Interrupted => {}
                 // Truncated gzip data is read like any truncated recording.
                 Err(error) if error.kind() != ErrorKind::UnexpectedEof => {
                     return Err(read_failure(&error));
                 }
-                _ => {}
+                _ => break,
             }
         }
         Ok(&self.buffer[self.used..])

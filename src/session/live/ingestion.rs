@@ -13,14 +13,12 @@ use crate::analysis::charts::Charter;
 use crate::model::{Command, Event, Failure, Moment};
 use crate::report::Live;
 use crate::session::pipeline::{self, Next, Sink};
-use crate::session::recorder::LastMinute;
 use crate::session::{Ending, Measurement, Source};
 
 pub struct Ingestion {
     control: Control,
     measurement: Measurement,
     charter: Charter,
-    last_minute: LastMinute,
     saving: Option<JoinHandle<Result<PathBuf, Failure>>>,
     now: Moment,
     notice: Option<(u64, String)>,
@@ -31,12 +29,14 @@ pub struct Ingestion {
 }
 
 impl Ingestion {
-    pub fn new(setup: Setup) -> Self {
+    pub fn new(mut setup: Setup) -> Self {
+        setup.measurement.outputs.keep_history();
+        // The screen shows the notices, and a log on standard error would garble it.
+        setup.measurement.outputs.log_with(None);
         Self {
             control: Control::new(setup.knobs),
             measurement: setup.measurement,
             charter: Charter::default(),
-            last_minute: LastMinute::default(),
             saving: None,
             now: Moment::START,
             notice: None,
@@ -57,10 +57,10 @@ impl Ingestion {
             Ok(()) => self.control.end(),
             Err(failure) => self.control.fail(failure),
         }
-        self.measurement.analyzer.finish();
+        self.measurement.close();
         // The source is gone, but what it measured can still be looked at and saved.
         loop {
-            self.check_saving();
+            self.collect_notices();
             publish(self.update());
             match inbox.recv_timeout(self.frame_interval) {
                 Ok(request) => self.take(request),
@@ -85,7 +85,7 @@ impl Ingestion {
         let flow = pipeline::run(source, self, |source, this| {
             this.now = source.now();
             this.measurement.tick(source);
-            this.check_saving();
+            this.collect_notices();
             if mem::take(&mut this.urgent) || Instant::now() >= due {
                 // The interval is dithered, so that drawing cannot show up as a period of its own.
                 due = Instant::now() + this.frame_interval.mul_f64(0.75 + fastrand::f64() / 2.0);
@@ -126,14 +126,16 @@ impl Ingestion {
             Request::Measure(knobs) => self.control.want(*knobs),
             Request::Halt(halt) => self.control.want_halt(halt),
             Request::SaveLastMinute(folder) if self.saving.is_none() => {
-                let last_minute = self.last_minute.clone();
-                self.saving = Some(thread::spawn(move || last_minute.save(&folder)));
+                let excerpt = self.measurement.outputs.last_minute();
+                let excerpt = excerpt.ok_or(Failure::output("nothing has been measured yet"));
+                self.saving = Some(thread::spawn(move || excerpt?.save(&folder)));
             }
             Request::SaveLastMinute(_) => {}
         }
     }
 
-    fn check_saving(&mut self) {
+    fn collect_notices(&mut self) {
+        self.measurement.outputs.take_notices().into_iter().for_each(|text| self.tell(text));
         match self.saving.take_if(|saving| saving.is_finished()).map(JoinHandle::join) {
             Some(Ok(Ok(path))) => self.tell(format!("Saved the last minute as {}", path.display())),
             Some(Ok(Err(failure))) => self.tell(format!("Not saved: {failure}")),
@@ -166,7 +168,6 @@ impl Ingestion {
 impl Sink for Ingestion {
     fn ingest(&mut self, event: &Event) {
         self.measurement.ingest(event);
-        self.last_minute.record(event);
         self.charter.ingest(event);
         self.urgent |= self.control.observe(event);
         match event {

@@ -2,16 +2,21 @@
 
 use std::fs::{File, TryLockError};
 use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::{FileTypeExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use rustix::fs::OFlags;
+use rustix::io::Errno;
 
 use crate::model::Failure;
 use crate::session::destination;
 
-/// Left free for the rest of the system, or a twentieth of a small disk.
-const RESERVE_BYTES: u64 = 256 << 20;
+/// A FIFO's reader may be started a little after us.
+const WAIT_FOR_READER: Duration = Duration::from_secs(5);
 
 pub trait Disk: Send + 'static {
-    /// Returns when the bytes would survive a power loss.
+    /// Returns when the bytes would survive a power loss. `NotFound` means that the file is gone.
     fn append(&mut self, bytes: &[u8]) -> io::Result<()>;
 
     /// How many more bytes may be written, if that is known.
@@ -20,54 +25,67 @@ pub trait Disk: Send + 'static {
 
 pub struct RecordingFile {
     path: PathBuf,
-    /// A new file is created only with the first bytes; one that exists is opened at once.
-    file: Option<File>,
+    file: File,
+    /// We made the file, and remove it again unless something gets written.
+    created: bool,
     begun: bool,
     /// Not a pipe or a device.
     regular: bool,
 }
 
 impl RecordingFile {
-    /// Makes sure that `path` can be written, and leaves it as it is.
+    /// Takes `path` and locks it, so that a second run fails before it measures. A file that exists
+    /// stays as it is until the first bytes come.
     pub fn reserve(path: &Path, force: bool) -> Result<Self, Failure> {
-        let unwritable = |error| destination::unwritable(path, &error);
+        let name = path.display();
+        let in_use =
+            || Failure::output(format!("{name} is being recorded to. Choose another name"));
         let existing = destination::check(path, force)?;
-        let file = if existing.is_some() {
-            Some(File::options().write(true).open(path).map_err(unwritable)?)
-        } else {
-            File::create_new(path).and_then(|_| std::fs::remove_file(path)).map_err(unwritable)?;
-            None
+        let opened = match &existing {
+            Some(metadata) if metadata.file_type().is_fifo() => open_fifo(path),
+            Some(_) => File::options().write(true).open(path),
+            None => File::create_new(path),
         };
-        let regular = existing.is_none_or(|metadata| metadata.is_file());
-        if regular && file.as_ref().is_some_and(is_locked) {
-            let path = path.display();
-            return Err(Failure::output(format!(
-                "{path} is being recorded to. Choose another name"
-            )));
+        let file = opened.map_err(|error| match error.kind() {
+            ErrorKind::AlreadyExists if path.exists() => in_use(),
+            ErrorKind::TimedOut => Failure::output(format!(
+                "{name} is a FIFO that nobody reads. Start its reader first"
+            )),
+            _ => destination::unwritable(path, &error),
+        })?;
+        let (created, regular) = (existing.is_none(), existing.is_none_or(|it| it.is_file()));
+        if regular && is_locked(&file) {
+            return Err(in_use());
         }
-        let reserved = Self { path: path.to_owned(), file, begun: false, regular };
+        let reserved = Self { path: path.to_owned(), file, created, begun: false, regular };
         if reserved.free_bytes() == Some(0) {
             return Err(Failure::output(format!(
-                "cannot record to {}: the disk is nearly full. Free some space, or use another",
-                path.display()
+                "cannot record to {name}: the disk is nearly full. Free some space, or use another"
             )));
         }
         Ok(reserved)
     }
 
     fn begin(&mut self) -> io::Result<()> {
-        match &self.file {
-            Some(file) if self.regular => file.set_len(0)?,
-            Some(_) => {}
-            None => {
-                let file = self.file.insert(File::create_new(&self.path)?);
-                // Errors are ignored, because some file systems cannot lock or sync a folder.
-                let _ = file.try_lock();
-                let _ = File::open(destination::folder(&self.path)).and_then(|it| it.sync_all());
-            }
-        }
         self.begun = true;
+        if self.regular {
+            self.file.set_len(0)?;
+            // Errors are ignored, because some file systems cannot sync a folder.
+            let _ = File::open(destination::folder(&self.path)).and_then(|it| it.sync_all());
+        }
         Ok(())
+    }
+
+    fn is_deleted(&self) -> bool {
+        self.regular && self.file.metadata().is_ok_and(|metadata| metadata.nlink() == 0)
+    }
+}
+
+impl Drop for RecordingFile {
+    fn drop(&mut self) {
+        if self.created && !self.begun && !self.is_deleted() {
+            let _ = std::fs::remove_file(&self.path);
+        }
     }
 }
 
@@ -76,14 +94,34 @@ fn is_locked(file: &File) -> bool {
     matches!(file.try_lock(), Err(TryLockError::WouldBlock))
 }
 
+/// A plain `open` would wait for a reader for ever.
+fn open_fifo(path: &Path) -> io::Result<File> {
+    let deadline = Instant::now() + WAIT_FOR_READER;
+    while Instant::now() < deadline {
+        match File::options().write(true).custom_flags(libc::O_NONBLOCK).open(path) {
+            Err(error) if Errno::from_io_error(&error) == Some(Errno::NXIO) => {
+                std::thread::sleep(Duration::from_millis(20));
+            }
+            opened => {
+                let file = opened?;
+                rustix::fs::fcntl_setfl(&file, OFlags::empty())?;
+                return Ok(file);
+            }
+        }
+    }
+    Err(ErrorKind::TimedOut.into())
+}
+
 impl Disk for RecordingFile {
     fn append(&mut self, bytes: &[u8]) -> io::Result<()> {
+        if self.is_deleted() {
+            return Err(ErrorKind::NotFound.into());
+        }
         if !self.begun {
             self.begin()?;
         }
-        let file = self.file.as_mut().ok_or(ErrorKind::NotFound)?;
-        file.write_all(bytes)?;
-        match file.sync_data() {
+        self.file.write_all(bytes)?;
+        match self.file.sync_data() {
             // Pipes, devices and some network file systems cannot sync.
             Err(error)
                 if matches!(error.kind(), ErrorKind::InvalidInput | ErrorKind::Unsupported) =>
@@ -95,13 +133,7 @@ impl Disk for RecordingFile {
     }
 
     fn free_bytes(&self) -> Option<u64> {
-        let disk = match &self.file {
-            _ if !self.regular => return None,
-            Some(file) => rustix::fs::fstatvfs(file),
-            None => rustix::fs::statvfs(destination::folder(&self.path)),
-        };
-        let disk = disk.ok().filter(|disk| disk.f_blocks > 0)?;
-        let bytes = |blocks: u64| blocks.saturating_mul(disk.f_frsize);
-        Some(bytes(disk.f_bavail).saturating_sub(RESERVE_BYTES.min(bytes(disk.f_blocks) / 20)))
+        let disk = rustix::fs::fstatvfs(&self.file).ok().filter(|_| self.regular)?;
+        destination::spare_bytes(&disk)
     }
 }

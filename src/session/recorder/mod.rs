@@ -3,7 +3,6 @@
 //! The sender packs events into blocks and queues them. A thread of its own writes them out.
 
 mod disk;
-mod last_minute;
 mod queue;
 #[cfg(test)]
 mod tests;
@@ -13,7 +12,6 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use self::disk::{Disk, RecordingFile};
-pub use self::last_minute::LastMinute;
 use self::queue::Queue;
 use super::Tempo;
 use crate::formats::recording::Packer;
@@ -29,7 +27,7 @@ pub struct RecordTo {
     pub tempo: Tempo,
 }
 
-/// The file is made, or replaced, only once a segment starts: a run that fails before it measures
+/// The file is filled, or replaced, only once a segment starts: a run that fails before it measures
 /// anything leaves the disk as it was. Dropping the recorder finishes the file too.
 pub struct Recorder {
     path: PathBuf,

@@ -4,10 +4,8 @@ use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use super::*;
-use crate::formats::testing::{
-    joined, launches, read_recording, run, samples_of, start, warnings_of,
-};
-use crate::model::{FailureKind, GapReason, Moment, Sample};
+use crate::formats::testing::{launches, read_recording, run, samples_of, start, warnings_of};
+use crate::model::{FailureKind, GapReason};
 
 /// It hangs for as long as a test holds `file`.
 #[derive(Clone, Default)]
@@ -169,31 +167,26 @@ fn only_force_replaces_a_file_and_never_one_that_is_being_recorded() {
     assert_eq!(read_recording(&std::fs::read(&path).unwrap()).unwrap(), events);
 }
 
-fn saved(last_minute: &LastMinute, folder: &Path) -> Vec<Event> {
-    read_recording(&std::fs::read(last_minute.clone().save(folder).unwrap()).unwrap()).unwrap()
-}
-
 #[test]
-fn the_last_minute_is_all_of_a_short_run_and_never_overwrites() {
-    let (folder, mut last_minute) = (tempfile::tempdir().unwrap(), LastMinute::default());
-    assert!(last_minute.clone().save(folder.path()).is_err());
-    let events = [run(), start(0, 0), launches(0, 0..1_500), launches(0, 1_500..1_600)];
-    events.iter().for_each(|event| last_minute.record(event));
-    for _ in 0..3 {
-        assert!(saved(&last_minute, folder.path()) == joined(events.clone()));
+fn of_two_runs_on_a_new_path_the_second_is_refused_before_it_measures() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("new");
+    let _first = Recorder::create(&to(&path, false)).unwrap();
+    for (force, reason) in [(false, "already exists"), (true, "being recorded")] {
+        let refusal = Recorder::create(&to(&path, force)).err().unwrap().message;
+        assert!(refusal.contains(reason), "{refusal}");
     }
-    assert_eq!(folder.path().read_dir().unwrap().count(), 3);
+    assert!(path.exists());
 }
 
 #[test]
-fn the_last_minute_of_a_long_run_starts_where_its_launches_do() {
-    let (folder, mut last_minute) = (tempfile::tempdir().unwrap(), LastMinute::default());
-    last_minute.record(&run());
-    last_minute.record(&start(0, 0));
-    (0..600).for_each(|half| last_minute.record(&launches(0, half * 500..half * 500 + 2)));
-    let events = saved(&last_minute, folder.path());
-    let Moment(first) = samples_of(&events).first().and_then(Sample::begins).unwrap();
-    assert!((238_000_000_000..=239_600_000_000).contains(&first), "{first}");
-    assert_eq!(events[..2], [run(), start(0, first)]);
-    assert_eq!(events.len(), 3);
+fn a_recording_that_is_deleted_is_told_and_not_called_kept() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("new");
+    let mut recorder = Recorder::create(&to(&path, false)).unwrap();
+    [run(), start(0, 0)].iter().for_each(|event| recorder.record(event));
+    wait_until(|| recorder.status().bytes > 0);
+    std::fs::remove_file(&path).unwrap();
+    let message = recorder.finish().unwrap_err().message;
+    assert!(message.contains("was deleted") && !message.contains("kept"), "{message}");
 }

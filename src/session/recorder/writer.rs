@@ -1,5 +1,6 @@
 //! The thread that takes blocks from the queue to the disk.
 
+use std::io::{self, ErrorKind};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -58,13 +59,23 @@ impl<D: Disk> Writer<D> {
             None => {}
         }
         if let Err(error) = self.disk.append(&bytes) {
-            return Some(End::Fault(format!(
-                "the recording stopped, and what came before is kept: {error}. \
-                 Free some space, or record to another disk"
-            )));
+            return Some(End::Fault(self.explain(&error)));
         }
         self.written += bytes.len() as u64;
         end
+    }
+
+    fn explain(&self, error: &io::Error) -> String {
+        let advice = match error.kind() {
+            ErrorKind::NotFound => {
+                return "the file was deleted during the run, so there is no recording".to_owned();
+            }
+            ErrorKind::FileTooLarge => "Raise `ulimit -f`, or record to another disk",
+            ErrorKind::BrokenPipe => "Keep the pipe's reader running",
+            _ => "Free some space, or record to another disk",
+        };
+        let kept = if self.written > 0 { ", and what came before is kept" } else { "" };
+        format!("the recording stopped{kept}: {error}. {advice}")
     }
 
     /// Appends the blocks that fit to `bytes`. Returns the limit that stopped it, if one did.

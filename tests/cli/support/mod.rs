@@ -1,6 +1,7 @@
 //! What the topics share.
 
 pub mod fake;
+pub mod service;
 pub mod terminal;
 pub mod trees;
 

@@ -1,0 +1,176 @@
+//! The folder of incidents: writing one with its report, and keeping to the size limit.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::io::{self, ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+
+use super::triggers::Trigger;
+use crate::analysis::Options;
+use crate::formats::recording::Reader;
+use crate::model::text::{counted, printable_lines};
+use crate::model::{Failure, Nanos};
+use crate::report::text;
+use crate::session::history::Excerpt;
+use crate::session::outputs::notices::Notifier;
+use crate::session::{destination, pipeline};
+
+const RECORDING: &str = "gpulat";
+const REPORT: &str = "txt";
+const TIME_IN_A_NAME: &str = "%Y%m%dT%H%M%SZ";
+
+pub struct Incident {
+    pub worst: Trigger,
+    /// How long ago the worst trigger was.
+    pub age: Nanos,
+    /// How many incidents before it were left out.
+    pub skipped: u64,
+    pub excerpt: Excerpt,
+}
+
+pub struct Folder {
+    path: PathBuf,
+    max_bytes: u64,
+    options: Options,
+    notifier: Notifier,
+}
+
+/// What the name of an incident's files says. They are ordered by number and not by time, because
+/// a robot's clock may start from 1970 at each boot.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Name {
+    pub number: u64,
+    time: String,
+    pub micros: u64,
+}
+
+impl Folder {
+    pub fn new(path: PathBuf, max_bytes: u64, options: &Options, notifier: Notifier) -> Self {
+        Self { path, max_bytes, options: Options { stop_on: None, ..options.clone() }, notifier }
+    }
+
+    /// Creates the folder, and tries whether it can be written to.
+    pub fn check(&mut self) -> Result<(), Failure> {
+        let tried = fs::create_dir_all(&self.path).and_then(|()| destination::draft_in(&self.path));
+        let checked = tried.map(drop).map_err(|error| destination::unwritable(&self.path, &error));
+        checked.inspect_err(|failure| self.notifier.trouble(failure.message.clone()))
+    }
+
+    pub fn save(&mut self, incident: Incident) {
+        match self.write(&incident) {
+            Ok(path) => {
+                self.notifier.end_trouble();
+                self.notifier.news(format!("incident: {}, in {}", incident.worst, path.display()));
+            }
+            Err(error) => {
+                let failure = destination::unwritable(&self.path, &error);
+                self.notifier.trouble(format!("an incident was lost: {failure}"));
+            }
+        }
+    }
+
+    fn write(&self, incident: &Incident) -> io::Result<PathBuf> {
+        fs::create_dir_all(&self.path)?;
+        let disk = rustix::fs::statvfs(&self.path).ok();
+        let free = disk.as_ref().and_then(destination::spare_bytes);
+        if free.is_some_and(|free| free < incident.excerpt.bytes() as u64) {
+            return Err(ErrorKind::StorageFull.into());
+        }
+        let time = Timestamp::now().saturating_sub(incident.age.to_duration()).unwrap_or_default();
+        let name = Name {
+            number: own_files(&self.path)?
+                .keys()
+                .last()
+                .map_or(1, |last| last.number.saturating_add(1)),
+            time: time.strftime(TIME_IN_A_NAME).to_string(),
+            micros: (incident.worst.length.0 / 1_000).unsigned_abs(),
+        };
+        let recording = incident.excerpt.draft(&self.path)?;
+        let mut report = destination::draft_in(&self.path)?;
+        report.write_all(self.report(incident, time, recording.reopen()?).as_bytes())?;
+        report.as_file().sync_all()?;
+        // The report comes first, so that whoever waits for the recording finds both.
+        report.persist_noclobber(self.path.join(name.file(REPORT)))?;
+        let path = self.path.join(name.file(RECORDING));
+        recording.persist_noclobber(&path)?;
+        self.prune()?;
+        Ok(path)
+    }
+
+    /// Made from the recording, so that it is what `gpulat analyze` says of it anywhere else.
+    fn report(&self, incident: &Incident, time: Timestamp, recording: fs::File) -> String {
+        let mut head = format!(
+            "Incident: {} at {time:.0}, {:.3} s into the run.\n",
+            incident.worst,
+            incident.worst.at.since_start().as_secs_f64()
+        );
+        if incident.skipped > 0 {
+            let skipped = counted(incident.skipped, "incident", "incidents");
+            head += &format!("Left out since the last one that was saved: {skipped}.\n");
+        }
+        let events = Reader::new(recording, &[]);
+        let body = match events.and_then(|events| pipeline::analyze(events, self.options.clone())) {
+            Ok(report) => text::with_budgets(&report, &[]),
+            Err(failure) => format!("There is no report: {failure}\n"),
+        };
+        printable_lines(&format!("{head}\n{body}"))
+    }
+
+    fn prune(&self) -> io::Result<()> {
+        let files = own_files(&self.path)?;
+        let kept = survivors(&files, self.max_bytes);
+        for name in files.keys().filter(|name| !kept.contains(name)) {
+            for extension in [RECORDING, REPORT] {
+                match fs::remove_file(self.path.join(name.file(extension))) {
+                    Err(error) if error.kind() != ErrorKind::NotFound => return Err(error),
+                    _ => {}
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Takes the newest and the worst in turn, as long as they fit. The first of each always stays.
+fn survivors(files: &BTreeMap<Name, u64>, max_bytes: u64) -> BTreeSet<&Name> {
+    let mut by_size: Vec<_> = files.keys().collect();
+    by_size.sort_by_key(|name| Reverse((name.micros, name.number)));
+    let in_turn = files.keys().rev().zip(by_size).flat_map(|(newest, worst)| [newest, worst]);
+    let (mut kept, mut bytes) = (BTreeSet::new(), 0);
+    for (place, name) in in_turn.enumerate() {
+        if (place < 2 || bytes + files[name] <= max_bytes) && kept.insert(name) {
+            bytes += files[name];
+        }
+    }
+    kept
+}
+
+/// The bytes of each incident. Only plain files whose names are exactly ours count.
+pub fn own_files(folder: &Path) -> io::Result<BTreeMap<Name, u64>> {
+    let mut files = BTreeMap::new();
+    for entry in fs::read_dir(folder)?.flatten() {
+        let name = entry.file_name().to_str().and_then(Name::parse);
+        if let Some((name, file)) = name.zip(entry.metadata().ok().filter(fs::Metadata::is_file)) {
+            *files.entry(name).or_default() += file.len();
+        }
+    }
+    Ok(files)
+}
+
+impl Name {
+    pub fn file(&self, extension: &str) -> String {
+        format!("incident-{:06}-{}-{}us.{extension}", self.number, self.time, self.micros)
+    }
+
+    fn parse(file: &str) -> Option<Self> {
+        let (number, rest) = file.strip_prefix("incident-")?.split_once('-')?;
+        let (time, rest) = rest.split_once('-')?;
+        jiff::civil::DateTime::strptime(TIME_IN_A_NAME, time).ok()?;
+        let micros = rest.split_once("us.")?.0.parse().ok()?;
+        let name = Self { number: number.parse().ok()?, time: time.to_owned(), micros };
+        [RECORDING, REPORT].iter().any(|extension| name.file(extension) == file).then_some(name)
+    }
+}

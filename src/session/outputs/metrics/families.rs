@@ -1,0 +1,211 @@
+//! The metrics themselves: their names, labels and values.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::AtomicU64;
+use std::time::SystemTime;
+
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::histogram::Histogram;
+use prometheus_client::registry::Registry;
+use strum::VariantArray;
+
+use super::recent::Found;
+use crate::model::text::printable;
+use crate::model::{Event, Metric, Moment, Phase, Sample, SegmentId, SegmentStart, SourceKind};
+use crate::report::{Confidence, Report, SegmentReport};
+use crate::session::pipeline::Sink;
+
+/// The upper bounds of the buckets, in seconds.
+const BUCKETS: [f64; 22] = [
+    1e-6, 2e-6, 5e-6, 1e-5, 2e-5, 5e-5, 1e-4, 2e-4, 5e-4, 1e-3, 2e-3, 5e-3, 0.01, 0.02, 0.05, 0.1,
+    0.2, 0.5, 1.0, 2.0, 5.0, 10.0,
+];
+/// Further loops share one series, so that programs which come and go cannot flood Prometheus.
+const MOST_SERIES: usize = 16;
+const LONGEST_LABEL: usize = 80;
+
+type Labels = Vec<(&'static str, String)>;
+
+pub struct Families {
+    registry: Registry,
+    latency: Family<Labels, Histogram>,
+    stalls: Family<Labels, Counter>,
+    misses: Family<Labels, Counter>,
+    dropped: Family<Labels, Counter>,
+    findings: Family<Labels, Gauge>,
+    last_sample: Family<Labels, Gauge<f64, AtomicU64>>,
+    simulated: bool,
+    series: Vec<Series>,
+    segments: BTreeMap<SegmentId, Counted>,
+}
+
+/// One probed GPU, or one kind of cycle of a program. It outlives segments and processes, so a
+/// program that restarts goes on counting where it was.
+struct Series {
+    labels: Labels,
+    /// Indexed by `Metric`. A metric that the source lacks gets none.
+    histograms: [Option<Histogram>; Metric::VARIANTS.len()],
+    /// The end of the latest sample, until it has been published.
+    fresh: Option<Moment>,
+}
+
+/// How much of a segment's totals the counters already hold.
+#[derive(Default)]
+struct Counted {
+    series: usize,
+    /// Indexed by `Phase`, and last those whose phase is unknown.
+    stalls: [u64; Phase::VARIANTS.len() + 1],
+    misses: u64,
+    dropped: u64,
+}
+
+impl Families {
+    pub fn new() -> Self {
+        let mut this = Self {
+            registry: Registry::with_prefix("gpulat"),
+            latency: Family::new_with_constructor(|| Histogram::new(BUCKETS)),
+            stalls: Family::default(),
+            misses: Family::default(),
+            dropped: Family::default(),
+            findings: Family::default(),
+            last_sample: Family::default(),
+            simulated: false,
+            series: Vec::new(),
+            segments: BTreeMap::new(),
+        };
+        let registry = &mut this.registry;
+        let help = "How long launches or cycles took, in all and by phase";
+        registry.register("latency_seconds", help, this.latency.clone());
+        let help = "Stalls, by the phase that lost the time";
+        registry.register("stalls", help, this.stalls.clone());
+        let help = "Cycles that were later than --deadline, or skipped";
+        registry.register("deadline_misses", help, this.misses.clone());
+        let help = "Samples that gpulat was too slow to take";
+        registry.register("dropped_samples", help, this.dropped.clone());
+        let help = "1 for each cause that was found in the last two to four minutes";
+        registry.register("finding", help, this.findings.clone());
+        let help = "When the latest sample ended";
+        registry.register("last_sample_timestamp_seconds", help, this.last_sample.clone());
+        this
+    }
+
+    /// Adds what the report has gained since the last time.
+    pub fn count(&mut self, now: Moment, report: &Report) {
+        let reported = |id: &SegmentId| report.segments.binary_search_by_key(id, |one| one.id);
+        self.segments.retain(|id, _| reported(id).is_ok());
+        report.segments.iter().for_each(|segment| self.count_segment(segment));
+        // The wall clock is read anew each time, because a robot's may be set long after boot.
+        let unix_now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+        for series in &mut self.series {
+            if let Some(at) = series.fresh.take() {
+                let unix_time = unix_now.saturating_sub((now - at).to_duration());
+                self.last_sample.get_or_create(&series.labels).set(unix_time.as_secs_f64());
+            }
+        }
+    }
+
+    /// Each cause of a series appears once, with its highest confidence.
+    pub fn set_findings(&mut self, found: Vec<Found>) {
+        let mut surest: BTreeMap<Labels, Confidence> = BTreeMap::new();
+        for (segment, cause, confidence) in found {
+            let Some(counted) = self.segments.get(&segment) else { continue };
+            let labels = with(&self.series[counted.series].labels, "cause", cause);
+            let kept = surest.entry(labels).or_insert(confidence);
+            *kept = confidence.max(*kept);
+        }
+        self.findings.clear();
+        for (labels, confidence) in surest {
+            self.findings.get_or_create(&with(&labels, "confidence", confidence)).set(1);
+        }
+    }
+
+    /// In Prometheus's own text format, the only one that node_exporter reads. The crate writes
+    /// OpenMetrics, which differs in leaving `_total` out of a counter's HELP and TYPE lines.
+    pub fn text(&self) -> String {
+        let mut text = String::new();
+        // Writing to a string cannot fail.
+        let _ = prometheus_client::encoding::text::encode_registry(&mut text, &self.registry);
+        let mut lines: Vec<String> = text.lines().map(|line| format!("{line}\n")).collect();
+        for place in 1..lines.len() {
+            let kind = lines[place].strip_prefix("# TYPE ");
+            if let Some(name) = kind.and_then(|rest| rest.strip_suffix(" counter\n")) {
+                let (short, full) = (name.to_owned(), format!("{name}_total"));
+                for line in &mut lines[place - 1..=place] {
+                    *line = line.replacen(&short, &full, 1);
+                }
+            }
+        }
+        lines.concat()
+    }
+
+    fn count_segment(&mut self, segment: &SegmentReport) {
+        let Some(counted) = self.segments.get_mut(&segment.id) else { return };
+        let labels = &self.series[counted.series].labels;
+        // Raising by zero creates the counter, so that Prometheus sees its first increase.
+        let raise = |family: &Family<Labels, Counter>, labels: &Labels, held: &mut u64, to: u64| {
+            family.get_or_create(labels).inc_by(to.saturating_sub(*held));
+            *held = to.max(*held);
+        };
+        let mut unknown = segment.stalls.count;
+        for (phase, held) in Phase::VARIANTS.iter().zip(&mut counted.stalls) {
+            let count = segment.stalls.by_phase.get(phase).map_or(0, |share| share.count);
+            unknown = unknown.saturating_sub(count);
+            raise(&self.stalls, &with(labels, "phase", phase), held, count);
+        }
+        let held = &mut counted.stalls[Phase::VARIANTS.len()];
+        raise(&self.stalls, &with(labels, "phase", "unknown"), held, unknown);
+        raise(&self.dropped, labels, &mut counted.dropped, segment.dropped);
+        if let Some(deadline) = &segment.deadline {
+            raise(&self.misses, labels, &mut counted.misses, deadline.misses);
+        }
+    }
+
+    fn start(&mut self, start: &SegmentStart) {
+        let text = |text: &str| printable(text).chars().take(LONGEST_LABEL).collect();
+        let base = Labels::from_iter(self.simulated.then(|| ("simulated", "true".to_owned())));
+        let mut labels = base.clone();
+        labels.extend(start.device.as_ref().map(|device| ("device", device.index.to_string())));
+        if let Some(kind) = &start.program {
+            labels.extend([("program", text(&kind.name)), ("cycle", text(&kind.label))]);
+        }
+        let place = |labels: &Labels| self.series.iter().position(|one| one.labels == *labels);
+        if place(&labels).is_none() && self.series.len() >= MOST_SERIES {
+            labels = with(&base, "cycle", "other");
+        }
+        let series = place(&labels).unwrap_or(self.series.len());
+        if series == self.series.len() {
+            self.series.push(Series { labels, histograms: Default::default(), fresh: None });
+        }
+        self.segments.entry(start.id).or_insert(Counted { series, ..Counted::default() });
+    }
+
+    fn observe(&mut self, segment: SegmentId, samples: &[Sample]) {
+        let Some(counted) = self.segments.get(&segment) else { return };
+        let series = &mut self.series[counted.series];
+        series.fresh = series.fresh.max(samples.last().and_then(Sample::ends));
+        for (&metric, histogram) in Metric::VARIANTS.iter().zip(&mut series.histograms) {
+            let create =
+                || self.latency.get_or_create_owned(&with(&series.labels, "metric", metric));
+            for time in samples.iter().filter_map(|sample| sample.metric(metric)) {
+                histogram.get_or_insert_with(create).observe(time.as_secs_f64());
+            }
+        }
+    }
+}
+
+impl Sink for Families {
+    fn ingest(&mut self, event: &Event) {
+        match event {
+            Event::Run(run) => self.simulated = run.kind == SourceKind::Simulated,
+            Event::SegmentStart(start) => self.start(start),
+            Event::Samples { segment, samples } => self.observe(*segment, samples),
+            _ => {}
+        }
+    }
+}
+
+fn with(labels: &Labels, name: &'static str, value: impl ToString) -> Labels {
+    labels.iter().cloned().chain([(name, value.to_string())]).collect()
+}

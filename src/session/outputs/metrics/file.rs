@@ -1,0 +1,59 @@
+//! The file for node_exporter's textfile collector.
+
+use std::fs::File;
+use std::io::{Read, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use crate::model::Failure;
+use crate::session::destination::{self, Replacement};
+use crate::session::outputs::notices::Notifier;
+use crate::session::outputs::worker::Worker;
+
+const OWN_BEGINNING: &[u8] = b"# HELP gpulat_";
+
+/// The worker replaces the file with each text that it gets. An error is what is wrong at present.
+pub fn open(path: PathBuf, mut notifier: Notifier) -> (Worker<Arc<str>>, Result<(), Failure>) {
+    let checked = begin(&path).map(drop);
+    if let Err(failure) = &checked {
+        notifier.trouble(failure.message.clone());
+    }
+    let worker =
+        Worker::spawn("metrics-file", 1, move |text: Arc<str>| match write(&path, &text) {
+            Ok(()) if notifier.end_trouble() => {
+                notifier.news(format!("{} is being written again", path.display()));
+            }
+            Ok(()) => {}
+            Err(failure) => notifier.trouble(failure.message),
+        });
+    (worker, checked)
+}
+
+/// A reader sees the old file or the new one, never a part.
+fn write(path: &Path, text: &str) -> Result<(), Failure> {
+    let mut file = begin(path)?;
+    let written = file.writer().write_all(text.as_bytes()).and_then(|()| file.commit());
+    written.map_err(|error| destination::unwritable(path, &error))
+}
+
+fn begin(path: &Path) -> Result<Replacement, Failure> {
+    if path.exists() && !holds_metrics(path) {
+        return Err(Failure::input(format!(
+            "{} is not a metrics file, and is left alone. Give --metrics-file a name that ends in \
+             .prom",
+            path.display()
+        )));
+    }
+    Replacement::begin(path, true)
+}
+
+/// The file of an earlier run is replaced without `--force`, so a slip must not destroy another.
+fn holds_metrics(path: &Path) -> bool {
+    let begins_as_ours = || {
+        let mut head = Vec::new();
+        let limit = OWN_BEGINNING.len() as u64;
+        let read = File::open(path).and_then(|file| file.take(limit).read_to_end(&mut head));
+        read.is_ok() && OWN_BEGINNING.starts_with(&head)
+    };
+    path.is_file() && (path.extension().is_some_and(|it| it == "prom") || begins_as_ours())
+}
