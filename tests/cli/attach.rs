@@ -42,7 +42,7 @@ fn a_viewer_looks_saves_and_leaves_and_changes_nothing() {
     stalled.write_all(b"\"Stop\"\n").unwrap();
 
     let mut terminal = viewer(folder.path(), &[]);
-    assert!(terminal.wait_for("Every 100").contains("SIMULATED"));
+    assert!(terminal.wait_for("caused by detector").contains("SIMULATED"));
     terminal.press("mhp");
     terminal.wait_for("Saved");
     terminal.press("q");
