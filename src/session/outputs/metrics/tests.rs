@@ -2,7 +2,6 @@ use super::*;
 use crate::analysis::Analyzer;
 use crate::formats::testing::{launches, run};
 use crate::model::{CycleKind, Knobs, Nanos, Pacing, Plan, Rate, SegmentId, SegmentStart, Subject};
-use crate::report::Cause;
 use crate::session::pipeline::{self, Next};
 use crate::session::{Origin, Tempo};
 use crate::sim::Scenario;
@@ -67,7 +66,7 @@ fn a_finding_is_current_only_while_its_cause_lasts() {
             Next::return_if(source.now().since_start() >= Nanos::secs(until))
         });
         outcome.unwrap();
-        recent.findings().iter().any(|found| found.1 == Cause::HostStall)
+        recent.findings().iter().any(|found| found.1.to_string() == "host-stall")
     };
     assert!(measure(None, 241), "also just after a window has ended");
     assert!(!measure(Some(50), 490));
