@@ -86,6 +86,8 @@ impl Analyzer {
             }
             Event::Trace { segment, .. }
             | Event::Cycles { segment, .. }
+            | Event::Stages { segment, .. }
+            | Event::Doubt { segment, .. }
             | Event::Dropped { segment, .. }
             | Event::Clock { segment, .. }
             | Event::Gap { segment, .. }

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
+use crate::model::plausibility::Doubt;
 use crate::model::{Metric, Nanos};
 use crate::report::budget::{Amounts, BudgetResult, Status};
 use crate::report::{Figure, Report, SegmentReport};
@@ -55,8 +56,13 @@ impl Budget {
             Self::Stalls(_) => false,
             Self::Misses(_) => segment.deadline.is_none(),
         };
+        let survives = |doubt: &Doubt| match (amounts, doubt.error) {
+            (Amounts::Times { limit, value: Some(value) }, Some(error)) => value + error <= limit,
+            _ => false,
+        };
         let status = match kept {
             Some(true) | None if endless => Status::Unfinished,
+            Some(true) if !segment.doubts.iter().all(survives) => Status::Doubtful,
             Some(true) => Status::Met,
             Some(false) => Status::Exceeded,
             None if lacking && segment.samples > 0 => Status::NotMeasured,

@@ -1,6 +1,7 @@
 //! What is kept about a segment while it runs.
 
 use super::Options;
+use super::cycle_log::CycleLog;
 use super::metrics::Metrics;
 use super::stalls::StallFinder;
 use super::widest_span::WidestSpan;
@@ -26,6 +27,7 @@ pub struct OpenSegment {
     figures: Vec<(Metric, Figure)>,
     stalls: StallFinder,
     trace: Option<Box<TraceFacts>>,
+    cycle_log: Option<CycleLog>,
 }
 
 impl OpenSegment {
@@ -47,6 +49,7 @@ impl OpenSegment {
                     .as_ref()
                     .is_some_and(Governor::governs)
                     .then_some(Nanos::ZERO),
+                untimed: start.untimed,
                 running: true,
                 ..SegmentReport::default()
             },
@@ -58,6 +61,7 @@ impl OpenSegment {
             cut: None,
             figures: options.figures.clone(),
             stalls: StallFinder::new(start, options),
+            cycle_log: CycleLog::new(start),
             trace: None,
         }
     }
@@ -85,6 +89,10 @@ impl OpenSegment {
                 self.stated.dropped = self.stated.dropped.saturating_add(count);
                 self.stalls.dropped(count);
             }
+            Event::Stages { ref times, .. } => {
+                self.cycle_log.iter_mut().for_each(|log| log.expect(times))
+            }
+            Event::Doubt { ref doubt, .. } => self.stated.doubts.push(doubt.clone()),
             Event::Clock { fit, .. } => self.stated.clock = Some(fit),
             Event::Gap { from, to, reason, .. } => {
                 if reason != GapReason::Calibration {
@@ -114,7 +122,8 @@ impl OpenSegment {
     }
 
     pub fn take_stalls(&mut self) -> impl Iterator<Item = Stall> {
-        self.stalls.take_fresh()
+        let log = &mut self.cycle_log;
+        self.stalls.take_fresh().map(|stall| log.as_mut().map_or(stall, |log| log.explain(stall)))
     }
 
     pub fn cut(&self) -> Option<Moment> {
@@ -153,6 +162,7 @@ impl OpenSegment {
         (report.span, report.unfinished) = (self.widest_span.span(), self.widest_span.unfinished());
         self.stalls.fill(&mut report, self.trace.as_deref());
         report.trace = self.trace.as_ref().map(|facts| facts.overview.clone());
+        self.cycle_log.iter().for_each(|log| log.fill(&mut report));
         report
     }
 
@@ -173,6 +183,9 @@ impl OpenSegment {
         });
         self.metrics.record(sample);
         self.widest_span.record(sample);
+        if let (Some(log), Some(begins)) = (&mut self.cycle_log, sample.begins()) {
+            log.sample(begins);
+        }
         self.stalls.push(sample);
         self.cut_at(self.stalls.tripped_at());
     }

@@ -1,26 +1,75 @@
 //! `gpulat analyze`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
 
 use super::flags::{FilterFlags, JudgingFlags};
+use super::output;
 use super::reading::Reading;
+use crate::analysis::odd_one_out;
 use crate::model::Failure;
-use crate::session::pipeline;
+use crate::report::budget::Status;
+use crate::report::files::{self, Difference, FileReport};
+use crate::report::{Report, SCHEMA};
+use crate::session::{input, pipeline};
 
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Arguments {
-    /// A recording, a sample CSV or a profiler trace, plain or gzip; - is standard input
-    file: PathBuf,
+    /// A recording, a loop's log or a profiler trace, plain or gzip; - is standard input
+    ///
+    /// Several files, such as runs or the ranks of a job, give one table with the odd one out.
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
     #[command(flatten)]
     judging: JudgingFlags,
     #[command(flatten)]
     filter: FilterFlags,
 }
 
+#[derive(Serialize)]
+struct Document<'a> {
+    schema: u32,
+    reports: &'a [FileReport],
+    odd_ones_out: &'a [Difference],
+}
+
 pub fn run(arguments: Arguments) -> Result<(), Failure> {
-    let (reading, events) = Reading::open(&arguments.file, &arguments.filter.filter()?)?;
-    let report = pipeline::analyze(events, arguments.judging.options())?;
-    drop(reading);
-    arguments.judging.conclude(report)
+    match &arguments.files[..] {
+        [only] => arguments.judging.conclude(arguments.analyze(only)?),
+        _ => arguments.side_by_side(),
+    }
+}
+
+impl Arguments {
+    fn analyze(&self, path: &Path) -> Result<Report, Failure> {
+        let (_progress, events) = Reading::open(path, &self.filter.filter()?)?;
+        pipeline::analyze(events, self.judging.options())
+    }
+
+    fn side_by_side(&self) -> Result<(), Failure> {
+        if self.files.iter().filter(|path| input::is_stdin(path)).count() > 1 {
+            return Err(Failure::input("standard input can be read only once. Give - once"));
+        }
+        let (mut reports, mut failed) = (Vec::new(), Vec::new());
+        for path in &self.files {
+            let (file, report) = (input::name(path), self.analyze(path)?);
+            let (budgets, several) = (self.judging.budgets(&report), report.segments.len() > 1);
+            let unmet = budgets.iter().filter(|result| result.status != Status::Met);
+            failed.extend(unmet.map(|it| format!("{file}: budget {}", it.in_words(several))));
+            reports.push(FileReport { file, report, budgets });
+        }
+        let survey = odd_one_out::survey(&reports);
+        if self.judging.wants_json() {
+            output::print_json(&Document {
+                schema: SCHEMA,
+                reports: &reports,
+                odd_ones_out: &survey.odd,
+            })?;
+        } else {
+            output::print(&files::text(&reports, &survey))?;
+        }
+        if failed.is_empty() { Ok(()) } else { Err(Failure::budget(failed.join("\n"))) }
+    }
 }

@@ -110,6 +110,10 @@ impl Arguments {
             worded(exporter.write(&event, &mut out))?;
             match event {
                 Event::Warning { text } => notes.push(text),
+                Event::Doubt { doubt, .. } => notes.push(doubt.text),
+                Event::SegmentStart(start) if start.untimed && self.format != Format::Hgrm => {
+                    notes.push("the log has no times, so its cycles were laid end to end".into());
+                }
                 Event::Samples { segment, .. } => drop(segments.insert(segment)),
                 _ => {}
             }

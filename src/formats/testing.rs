@@ -4,9 +4,11 @@ use std::io::Cursor;
 
 use proptest::test_runner::{Config, RngSeed};
 
-use super::{recording, samples, text};
+use super::logs::{self, Refusal};
+use super::{recording, text};
+use crate::model::plausibility::Flaw;
 use crate::model::{
-    Event, Failure, Knobs, Moment, RunInfo, Sample, SegmentId, SegmentStart, SourceKind,
+    Event, Failure, Knobs, LogOptions, Moment, RunInfo, Sample, SegmentId, SegmentStart, SourceKind,
 };
 
 /// Property tests that try the same cases on every run.
@@ -70,12 +72,33 @@ pub fn warnings_of(events: &[Event]) -> Vec<&str> {
     texts.collect()
 }
 
+/// Each doubt's flaw and count.
+pub fn doubts_of(events: &[Event]) -> Vec<(Flaw, u64)> {
+    let doubts = events.iter().filter_map(|event| match event {
+        Event::Doubt { doubt, .. } => Some((doubt.flaw, doubt.count)),
+        _ => None,
+    });
+    doubts.collect()
+}
+
+pub fn start_of(events: &[Event]) -> &SegmentStart {
+    let start = events.iter().find_map(|event| match event {
+        Event::SegmentStart(start) => Some(start),
+        _ => None,
+    });
+    start.unwrap()
+}
+
 pub fn read_recording(file: &[u8]) -> Result<Vec<Event>, Failure> {
     recording::Reader::new(file, file)?.collect::<Result<Vec<_>, _>>().map(joined)
 }
 
 pub fn read_csv(file: impl Into<Vec<u8>>) -> Result<Vec<Event>, Failure> {
+    read_log(file, &LogOptions::default()).map_err(|refusal| refusal.failure)
+}
+
+pub fn read_log(file: impl Into<Vec<u8>>, options: &LogOptions) -> Result<Vec<Event>, Refusal> {
     let text::Decoded { head, reader, .. } = text::decode(Box::new(Cursor::new(file.into())))?;
-    let header = samples::recognise(&head).ok_or_else(|| Failure::input("no header"))?;
-    samples::Reader::new(reader, &head, &header)?.collect::<Result<Vec<_>, _>>().map(joined)
+    let log = logs::open(reader, &head, options)?.ok_or_else(|| Failure::input("no log"))?;
+    Ok(joined(log.collect::<Result<Vec<_>, _>>()?))
 }

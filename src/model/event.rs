@@ -5,10 +5,11 @@
 use serde::{Deserialize, Deserializer, Serialize};
 use strum::Display;
 
+use super::plausibility::Doubt;
 use super::program::{Cycle, WatchedProcess};
 use super::system::SystemEvent;
 use super::trace::TraceFacts;
-use super::{CycleKind, Knobs, Moment, Nanos, Phase, Sample, Subject};
+use super::{CycleKind, Knobs, Moment, Nanos, Phase, Sample, StageTimes, Subject};
 
 /// Segments count from 0, in the order in which they start.
 #[derive(
@@ -46,6 +47,16 @@ pub enum Event {
     },
     /// Sent when a watched process opens the driver, about once a second, and when it ends.
     Process(WatchedProcess),
+    /// Comes just before the samples whose stages it gives.
+    Stages {
+        segment: SegmentId,
+        times: StageTimes,
+    },
+    /// Comes before the segment's end.
+    Doubt {
+        segment: SegmentId,
+        doubt: Doubt,
+    },
     /// Samples that were measured but found the channel full.
     Dropped {
         segment: SegmentId,
@@ -121,6 +132,8 @@ impl Event {
             Self::SegmentEnd { segment, .. }
             | Self::Samples { segment, .. }
             | Self::Cycles { segment, .. }
+            | Self::Stages { segment, .. }
+            | Self::Doubt { segment, .. }
             | Self::Dropped { segment, .. }
             | Self::Clock { segment, .. }
             | Self::Gap { segment, .. }
@@ -183,6 +196,12 @@ pub struct SegmentStart {
     pub cold_start: Vec<ColdStep>,
     /// How the knobs were adapted to this device, in words.
     pub notes: Vec<String>,
+    /// The names of the parts of a log's cycles.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub stages: Vec<String>,
+    /// The log gives only durations, so its cycles are laid end to end. Idle time is unknown.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub untimed: bool,
 }
 
 impl SegmentStart {

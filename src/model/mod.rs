@@ -4,8 +4,10 @@ mod command;
 mod event;
 mod failure;
 mod knobs;
+mod log;
 mod own_wait;
 pub mod pacing;
+pub mod plausibility;
 pub mod program;
 mod sample;
 mod sharing;
@@ -24,6 +26,7 @@ pub use event::{
 };
 pub use failure::{Failure, FailureKind};
 pub use knobs::{Experiment, Kernel, Knobs, Load, Memory, Pacing, Rate, Size, Wait};
+pub use log::{LogOptions, StageName, StageTimes, TimeUnit};
 pub use own_wait::OwnWait;
 pub use sample::{Metric, Phase, Point, Sample, TraceMark};
 pub use sharing::{BEHIND_A_RIVAL, LONGEST_TURN, SHORTEST_TIME_SLICE};

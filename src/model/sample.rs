@@ -75,6 +75,13 @@ pub enum Metric {
     Notify,
 }
 
+impl Point {
+    /// Whether the GPU's clock takes it, rather than the host's.
+    pub fn is_on_gpu(self) -> bool {
+        matches!(self, Self::Start | Self::End)
+    }
+}
+
 impl Phase {
     pub fn metric(self) -> Metric {
         match self {
@@ -169,10 +176,12 @@ impl Sample {
     }
 
     /// Never negative: a kernel can start before its call returns, and then `queue` is zero.
+    /// `total` starts at `submit` where no `due` is known.
     #[inline]
     pub fn metric(&self, metric: Metric) -> Option<Nanos> {
         let (from, to) = metric.bounds();
-        Some((self.at(to)? - self.at(from)?).max(Nanos::ZERO))
+        let submit = || self.at(Point::Submit).filter(|_| metric == Metric::Total);
+        Some((self.at(to)? - self.at(from).or_else(submit)?).max(Nanos::ZERO))
     }
 
     /// The first instant that the source has.
@@ -205,7 +214,8 @@ mod tests {
         let mut sample = Sample::EMPTY;
         sample.set(Point::Submit, Moment(5));
         sample.set(Point::Done, Moment(9));
-        assert_eq!(sample.metric(Metric::Total), None);
+        assert_eq!(sample.metric(Metric::Wake), None);
+        assert_eq!(sample.metric(Metric::Total), Some(Nanos(4)));
         assert_eq!((sample.begins(), sample.ends()), (Some(Moment(5)), Some(Moment(9))));
     }
 }

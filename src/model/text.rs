@@ -23,6 +23,16 @@ pub fn printable_lines(text: &str) -> String {
     text.split('\n').map(printable).collect::<Vec<_>>().join("\n")
 }
 
+/// One argument, quoted so that it can be pasted into a shell.
+pub fn shell_word(text: &str) -> String {
+    let text = printable(text);
+    if !text.is_empty() && text.chars().all(|c| c.is_alphanumeric() || "/._-+,:@=".contains(c)) {
+        text
+    } else {
+        format!("'{}'", text.replace('\'', r"'\''"))
+    }
+}
+
 /// "1,234,567".
 pub fn grouped(count: u64) -> String {
     let digits = count.to_string();

@@ -43,6 +43,8 @@ pub enum Status {
     NotMeasured,
     /// The figure is that of a launch which has no end.
     Unfinished,
+    /// It would be met, but the source's times cannot be trusted.
+    Doubtful,
     /// Within the limit so far, but the run ended before its time.
     CutShort,
 }
@@ -72,6 +74,9 @@ impl BudgetResult {
             Status::CutShort => format!(
                 "NOT MET: {name} is {value}, within {limit}, but the run was cut short; run it again"
             ),
+            Status::Doubtful => {
+                format!("NOT MET: {name} is {value}, but the times are in doubt; see the verdict")
+            }
             Status::Unfinished => {
                 format!("NOT MET: {name} is unknown, because some launches never finished")
             }

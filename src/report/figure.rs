@@ -34,7 +34,7 @@ impl Figure {
 }
 
 impl Figures {
-    fn get(&self, figure: Figure) -> Option<Nanos> {
+    pub(super) fn get(&self, figure: Figure) -> Option<Nanos> {
         Some(match figure {
             Figure::Min => self.min,
             Figure::P50 => self.p50,

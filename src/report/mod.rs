@@ -8,10 +8,12 @@ pub mod diagnosis;
 pub mod doctor;
 mod drift;
 mod figure;
+pub mod files;
 mod finding;
 mod live;
 pub mod remedy;
 mod segment;
+mod stage;
 pub mod sweep;
 pub mod system;
 pub mod text;
@@ -28,6 +30,7 @@ pub use segment::{
     Blocked, Deadline, Figures, Period, Report, SegmentReport, Span, Stall, StallPattern, Stalls,
     Thresholds,
 };
+pub use stage::{CycleIndex, Stage};
 
 /// The version of every JSON document.
 pub const SCHEMA: u32 = 1;

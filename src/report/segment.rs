@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::{Detail, Diagnosis, Hole, Shift};
+use super::{CycleIndex, Detail, Diagnosis, Hole, Shift, Stage};
+use crate::model::plausibility::Doubt;
 use crate::model::system::{Machine, Reading};
 use crate::model::trace::Overview;
 use crate::model::{
     ClockFit, ColdStep, CycleKind, Device, Knobs, Metric, Moment, Nanos, Phase, Point,
-    ProbeProcess, RunInfo, SegmentId, Subject,
+    ProbeProcess, RunInfo, SegmentId, StageName, Subject,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -61,6 +62,18 @@ pub struct SegmentReport {
     /// The widest span that the source has, where that is no metric.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub span: Option<Span>,
+    /// The named parts of a log's cycles.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub stages: Vec<Stage>,
+    /// The log gives only durations. Its cycles are laid end to end, and idle time is unknown.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub untimed: bool,
+    /// Present when `untimed`.
+    #[serde(skip)]
+    pub cycle_index: Option<CycleIndex>,
+    /// Reasons not to trust the figures.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub doubts: Vec<Doubt>,
     /// Samples that lack the last instant of the others.
     pub unfinished: u64,
     #[serde(skip)]
@@ -226,6 +239,12 @@ pub struct Stall {
     /// The time spent in each phase, indexed by `Phase`.
     #[serde(rename = "phases_ns")]
     pub phases: [Option<Nanos>; 5],
+    /// The stage of a log's cycle that holds most of the excess.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stage: Option<StageName>,
+    /// The cycle's number from 1, in a log without times.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cycle: Option<u64>,
 }
 
 impl Stall {

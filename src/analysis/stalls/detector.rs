@@ -87,5 +87,7 @@ pub fn describe(round: &Round, usual: Option<&Usual>) -> Stall {
         excess: late.unwrap_or(whole),
         phase: worst.filter(|&phase| round.known[phase as usize]),
         phases: std::array::from_fn(|phase| round.known[phase].then_some(round.parts[phase])),
+        stage: None,
+        cycle: None,
     }
 }

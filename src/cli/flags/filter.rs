@@ -1,5 +1,6 @@
 //! Flags that narrow down a file.
 
+use super::LogFlags;
 use crate::model::trace::TraceFilter;
 use crate::model::{Failure, Moment, Nanos};
 
@@ -21,6 +22,8 @@ pub struct FilterFlags {
     /// Only launches up to this time
     #[arg(long, value_name = "TIME")]
     to: Option<Nanos>,
+    #[command(flatten)]
+    log: LogFlags,
 }
 
 impl FilterFlags {
@@ -36,6 +39,7 @@ impl FilterFlags {
             kernel: self.kernel.clone(),
             from: self.from.map(|time| Moment::START + time),
             to: self.to.map(|time| Moment::START + time),
+            log: self.log.options(),
         })
     }
 }

@@ -64,6 +64,14 @@ impl JudgingFlags {
         Options { deadline, stop_on, figures: figures.collect(), ..self.stalls.options() }
     }
 
+    pub fn wants_json(&self) -> bool {
+        self.json
+    }
+
+    pub fn budgets(&self, report: &Report) -> Vec<BudgetResult> {
+        self.budget.iter().flat_map(|budget| budget.judge(report)).collect()
+    }
+
     /// Prints the report, and fails when a budget was not met.
     pub fn conclude(&self, report: Report) -> Result<(), Failure> {
         let judged = self.judge(&report, false)?;
@@ -73,7 +81,7 @@ impl JudgingFlags {
 
     /// A run that was cut short meets no budget.
     pub fn judge(&self, report: &Report, cut_short: bool) -> Result<Judged, Failure> {
-        let mut budgets: Vec<_> = self.budget.iter().flat_map(|one| one.judge(report)).collect();
+        let mut budgets = self.budgets(report);
         for result in budgets.iter_mut().filter(|one| cut_short && one.status == Status::Met) {
             result.status = Status::CutShort;
         }

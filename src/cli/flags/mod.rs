@@ -3,6 +3,7 @@
 mod filter;
 mod judging;
 mod knobs;
+mod log;
 mod outputs;
 mod record;
 mod source;
@@ -10,6 +11,7 @@ mod source;
 pub use filter::FilterFlags;
 pub use judging::{JudgingFlags, StallFlags};
 pub use knobs::{KnobFlags, within};
+pub use log::LogFlags;
 pub use outputs::OutputFlags;
 pub use record::RecordFlags;
 pub use source::SourceFlags;

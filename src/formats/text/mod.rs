@@ -1,11 +1,13 @@
 //! Files as people save them: compressed, in any common encoding, with any common delimiter.
 
+mod date;
 mod decode;
 mod header;
 mod number;
 mod table;
 
+pub use date::{Date, DateKind};
 pub use decode::{Decoded, decode, read_failure};
-pub use header::{Header, column_key};
-pub use number::{Numbers, TimeUnit};
+pub use header::{DELIMITERS, Header, column_key, lines, split_cells, to_text};
+pub use number::{BadNumber, Numbers};
 pub use table::{Row, Table, quoted};

@@ -1,30 +1,8 @@
 //! Decimal numbers to whole nanoseconds, exactly: an `f64` would round a Unix time to 256 ns.
 
-use crate::model::Nanos;
+use crate::model::{Nanos, TimeUnit};
 
 const MAX_LENGTH: usize = 64;
-
-/// The discriminant is the power of ten that gives nanoseconds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum TimeUnit {
-    Nanos = 0,
-    Micros = 3,
-    Millis = 6,
-    Seconds = 9,
-}
-
-impl TimeUnit {
-    /// Parses the unit at the end of a [`column_key`](super::column_key).
-    pub fn from_key(key: &str) -> Option<Self> {
-        match key {
-            "ns" | "nsec" | "nanos" | "nanoseconds" => Some(Self::Nanos),
-            "us" | "usec" | "micros" | "microseconds" => Some(Self::Micros),
-            "ms" | "msec" | "millis" | "milliseconds" => Some(Self::Millis),
-            "s" | "sec" | "secs" | "seconds" => Some(Self::Seconds),
-            _ => None,
-        }
-    }
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum BadNumber {
@@ -58,12 +36,26 @@ impl Numbers {
         self.mark = self.mark.or_else(|| evident_mark(&tidy(cell)?));
     }
 
+    /// Falls back on the mark that `other` has learnt.
+    pub fn or(self, other: Self) -> Self {
+        Self { mark: self.mark.or(other.mark), ..self }
+    }
+
+    /// The number without a unit, and only approximately.
+    pub fn float(mut self, cell: &[u8]) -> Result<f64, BadNumber> {
+        let text = tidy(cell).ok_or(BadNumber::Malformed)?;
+        let mark = self.mark_for(&text)?;
+        let Decimal { negative, digits, power } =
+            decimal(&text, mark).ok_or(BadNumber::Malformed)?;
+        let size = digits as f64 * 10_f64.powi(power);
+        size.is_finite().then_some(if negative { -size } else { size }).ok_or(BadNumber::TooLarge)
+    }
+
     /// Rounds half a nanosecond away from zero.
     #[inline]
     pub fn nanos(&mut self, cell: &[u8], unit: TimeUnit) -> Result<Nanos, BadNumber> {
-        if (1..=19).contains(&cell.len()) && cell.iter().all(u8::is_ascii_digit) {
-            let whole = cell.iter().fold(0, |sum, digit| sum * 10 + u64::from(digit - b'0'));
-            return scale(whole.into(), unit as i32).map(Nanos);
+        if let Some((digits, decimals)) = plain(cell, self.mark) {
+            return scale(digits.into(), unit as i32 - decimals).map(Nanos);
         }
         let text = tidy(cell).ok_or(BadNumber::Malformed)?;
         let mark = self.mark_for(&text)?;
@@ -86,6 +78,7 @@ impl Numbers {
             self.mark = match (evident_mark(text), text.iter().find(|byte| is_mark(byte))) {
                 (Some(mark), _) => Some(mark),
                 (None, None) => return Ok(b'.'),
+                (None, _) if decimal(text, b'.').is_none() => return Err(BadNumber::Malformed),
                 // Where the comma is the decimal mark, spreadsheets delimit with semicolons.
                 (None, Some(&mark)) if (mark == b',') == (self.delimiter == b';') => Some(mark),
                 (None, Some(_)) => None,
@@ -93,6 +86,25 @@ impl Numbers {
         }
         self.mark.ok_or(BadNumber::Ambiguous)
     }
+}
+
+/// The fast path: digits with at most one known `mark`. Gives the digits and the count of decimals.
+#[inline]
+fn plain(cell: &[u8], mark: Option<u8>) -> Option<(u64, i32)> {
+    if !(1..=19).contains(&cell.len()) || !cell[0].is_ascii_digit() {
+        return None;
+    }
+    let (mut digits, mut decimals) = (0, None);
+    for (index, &byte) in cell.iter().enumerate() {
+        match byte {
+            b'0'..=b'9' => digits = digits * 10 + u64::from(byte - b'0'),
+            _ if Some(byte) == mark && decimals.is_none() => {
+                decimals = Some(cell.len() - index - 1)
+            }
+            _ => return None,
+        }
+    }
+    Some((digits, decimals.unwrap_or(0) as i32))
 }
 
 fn is_mark(byte: &u8) -> bool {

@@ -19,7 +19,7 @@ pub struct Table<R> {
 }
 
 pub struct Row<'a> {
-    record: &'a ByteRecord,
+    pub record: &'a ByteRecord,
     /// The line that the row ends on, counted from 1.
     pub line: u64,
 }
@@ -38,12 +38,17 @@ impl<R: BufRead> Table<R> {
     }
 
     /// The rows below `header`. `text` must start at the same byte as the head that held it.
-    pub fn below(mut text: R, header: &Header) -> Result<Self, Failure> {
-        io::copy(&mut text.by_ref().take(header.offset as u64), &mut io::sink())
-            .map_err(|error| read_failure(&error))?;
-        let mut table = Self::new(text, header.delimiter, header.line);
+    pub fn below(text: R, header: &Header) -> Result<Self, Failure> {
+        let mut table = Self::starting_at(text, header)?;
         table.next_row()?;
         Ok(table)
+    }
+
+    /// Like [`Self::below`], with the header's own line as the first row.
+    pub fn starting_at(mut text: R, header: &Header) -> Result<Self, Failure> {
+        io::copy(&mut text.by_ref().take(header.offset as u64), &mut io::sink())
+            .map_err(|error| read_failure(&error))?;
+        Ok(Self::new(text, header.delimiter, header.line))
     }
 
     /// Empty lines are passed over, but not rows of empty cells.
@@ -91,6 +96,11 @@ impl<'a> Row<'a> {
 
     pub fn cells(&self) -> impl Iterator<Item = &'a [u8]> + use<'a> {
         self.record.iter().map(<[u8]>::trim_ascii)
+    }
+
+    /// The cells with a space between them, for a message.
+    pub fn text(&self) -> Vec<u8> {
+        self.cells().collect::<Vec<_>>().join(&b' ')
     }
 
     pub fn failure(&self, cause: impl std::fmt::Display) -> Failure {

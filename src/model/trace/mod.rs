@@ -14,7 +14,7 @@ pub use records::{
     Trace,
 };
 
-use super::Moment;
+use super::{LogOptions, Moment};
 
 /// Which launches of a trace to look at. The default keeps them all.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -27,6 +27,7 @@ pub struct TraceFilter {
     /// Bounds on when the launch call began.
     pub from: Option<Moment>,
     pub to: Option<Moment>,
+    pub log: LogOptions,
 }
 
 impl TraceFilter {

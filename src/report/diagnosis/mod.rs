@@ -37,6 +37,7 @@ impl Assessment {
     pub fn worded(self, segment: &SegmentReport) -> Diagnosis {
         let alarm = verdict::alarm(segment, &self).map(|alarm| (Status::Trouble, alarm));
         let (status, verdict) = alarm.unwrap_or_else(|| verdict::quiet(segment, self.sparse_rate));
+        let (status, verdict) = verdict::qualified(segment, status, verdict);
         let findings = self.explanations.into_iter();
         Diagnosis {
             verdict,

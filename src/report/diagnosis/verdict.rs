@@ -45,6 +45,18 @@ pub fn alarm(segment: &SegmentReport, assessment: &Assessment) -> Option<String>
     clauses.into_iter().flatten().reduce(|said, more| format!("{said}; {}", continuing(&more)))
 }
 
+/// Adds the stage that stalls, and puts any doubt about the times first.
+pub fn qualified(segment: &SegmentReport, status: Status, verdict: String) -> (Status, String) {
+    let stage = segment.stalled_stage().map(|stage| format!("; the stalls are in `{stage}`"));
+    let verdict = verdict + &stage.unwrap_or_default();
+    if segment.doubts.is_empty() {
+        return (status, verdict);
+    }
+    let doubts: Vec<_> = segment.doubts.iter().map(ToString::to_string).collect();
+    let verdict = format!("In doubt: {}. Otherwise, {}", doubts.join("; "), continuing(&verdict));
+    (if status == Status::Trouble { status } else { Status::Undecided }, verdict)
+}
+
 impl Headline {
     fn in_words(&self, subject: Subject) -> String {
         let symptom = self.symptom.in_words(subject);
@@ -110,6 +122,18 @@ fn stalls_without_a_finding(segment: &SegmentReport) -> String {
     let place = place(worst.phase);
     match stalls.counted_over() {
         _ if stalls.count == 1 => format!("one stall of {longest}{place}"),
+        _ if stalls.worst.len() == 2 && segment.subject == Subject::Log => {
+            let other = &stalls.worst[1];
+            let (first, last) = if worst.at < other.at { (worst, other) } else { (other, worst) };
+            let apart = (last.at - first.at).with_digits(2);
+            let apart = match first.cycle.zip(last.cycle) {
+                Some((first, last)) => {
+                    format!("{} ({apart} of work)", Subject::Log.counted(last - first))
+                }
+                None => apart,
+            };
+            format!("two stalls, {apart} apart, the longer {longest}{place}")
+        }
         Some(threshold) if stalls.count > segment.samples / 100 => {
             format!("{count} stalls over {threshold}, the longest {longest}{place}")
         }

@@ -43,7 +43,8 @@ pub fn segment(page: &mut Page, segment: &SegmentReport) {
         ..10.0 => format!(", {rate:.2} a second"),
         _ => format!(", {} a second", grouped(rate.round() as u64)),
     });
-    let launches = counted(segment.samples, "launch", "launches");
+    let launches = segment.subject.counted(segment.samples);
+    let rate = rate.or(segment.untimed.then(|| " of work, without the pauses".to_owned()));
     page.field(
         "Measured",
         &format!("{launches} in {}{}", segment.measured, rate.unwrap_or_default()),

@@ -40,12 +40,18 @@ pub fn stalls(page: &mut Page, source: &RunInfo, segment: &SegmentReport) {
         vec![phase.to_string(), count, format!("{lost} lost"), phase.in_words().to_owned()]
     });
     page.table(&rows.collect::<Vec<_>>(), &[0, 3]);
+    let rows = segment.stages.iter().filter(|stage| stage.stalls > 0).map(|stage| {
+        let (count, lost) = (counted(stage.stalls, "stall", "stalls"), stage.time_lost);
+        vec![format!("stage {}", stage.name), count, format!("{lost} lost")]
+    });
+    page.table(&rows.collect::<Vec<_>>(), &[0]);
     page.heading("Longest");
     let rows = stalls.worst.iter().take(WORST_SHOWN).map(|stall| {
+        let phase = stall.phase.map(|phase| format!("in {phase}"));
         vec![
             stall.length.to_string(),
-            stall.phase.map(|phase| format!("in {phase}")).unwrap_or_default(),
-            format!("at {}", words::moment(stall.at)),
+            stall.stage.map(|stage| format!("in {stage}")).or(phase).unwrap_or_default(),
+            format!("at {}", segment.when_stalled(stall)),
             words::wall_clock(source, stall.at).unwrap_or_default(),
         ]
     });
@@ -95,7 +101,7 @@ pub fn deadline(page: &mut Page, segment: &SegmentReport) {
         words::percent(deadline.misses as f64 / deadline.cycles as f64),
         grouped(deadline.skipped),
         grouped(deadline.longest_streak),
-        words::moment(streak_at)
+        segment.when(streak_at)
     ));
 }
 
@@ -104,7 +110,7 @@ pub fn stopped_by(page: &mut Page, source: &RunInfo, segment: &SegmentReport) {
     let clock = words::wall_clock(source, stall.at).map(|at| format!(" ({at})"));
     page.heading(&format!(
         "Stopped at {}{} by a launch that took {}, mostly {}",
-        words::moment(stall.at),
+        segment.when_stalled(stall),
         clock.unwrap_or_default(),
         stall.length,
         words::place(stall.phase)
@@ -125,7 +131,7 @@ fn describe(period: &Period, segment: &SegmentReport) -> String {
     let slack = (period.period * 10).max(segment.duration / 10);
     let throughout = period.first - segment.start < slack
         && segment.start + segment.duration - period.last < slack;
-    let (first, last) = (words::moment(period.first), words::moment(period.last));
+    let (first, last) = (segment.when(period.first), segment.when(period.last));
     format!(
         "{}{}: {} times{}, {} lost; significance {:.0}{}",
         words::period(period),

@@ -4,7 +4,7 @@ use strum::VariantArray;
 
 use super::page::Page;
 use super::words;
-use crate::model::{Metric, Phase};
+use crate::model::{Metric, Phase, Point};
 use crate::report::{Figure, SegmentReport, Span};
 
 const COLUMNS: [Figure; 7] = [
@@ -26,16 +26,22 @@ pub fn metrics(page: &mut Page, segment: &SegmentReport) {
     };
     let mut rows = vec![row(String::new(), &|figure| figure.to_string())];
     let mut legend = Vec::new();
-    if let Some(span) = &segment.span {
+    let from_submit =
+        segment.span.is_some_and(|it| (it.from, it.to) == (Point::Submit, Point::Done));
+    if let Some(span) = segment.span.as_ref().filter(|_| !from_submit) {
         rows.push(row(Span::NAME.to_owned(), &|figure| words::time(span.figure(figure))));
         legend.push(format!("{}: from `{}` to `{}`", Span::NAME, span.from, span.to));
     }
     for &metric in segment.metrics.keys() {
         rows.push(row(metric.to_string(), &|figure| words::time(segment.figure(metric, figure))));
     }
+    for stage in &segment.stages {
+        rows.push(row(format!("- {}", stage.name), &|figure| words::time(stage.figure(figure))));
+    }
     page.space();
     page.table(&rows, &[0]);
-    legend.extend(segment.metrics.keys().filter_map(meaning));
+    legend.extend(segment.metrics.keys().filter_map(|metric| meaning(metric, segment)));
+    legend.extend((!segment.stages.is_empty()).then(|| "listed last: its stages".to_owned()));
     if rows.iter().flatten().any(|cell| cell == words::UNKNOWN) {
         legend.push(format!("{}: too few samples", words::UNKNOWN));
     }
@@ -55,9 +61,10 @@ pub fn cold_start(page: &mut Page, segment: &SegmentReport) {
     page.table(&rows.collect::<Vec<_>>(), &[0, 2]);
 }
 
-fn meaning(metric: &Metric) -> Option<String> {
+fn meaning(metric: &Metric, segment: &SegmentReport) -> Option<String> {
     let meaning = match metric {
         Metric::Launch => "from the call to the kernel's start",
+        Metric::Total if !segment.metrics.contains_key(&Metric::Wake) => "the whole cycle",
         Metric::Total => "from when it was due to the result",
         _ => Phase::VARIANTS.iter().find(|phase| phase.metric() == *metric)?.in_words(),
     };

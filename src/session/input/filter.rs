@@ -23,7 +23,7 @@ pub fn filtered(events: Events, filter: &TraceFilter, format: &str) -> Result<Ev
              Leave them out"
         )));
     }
-    if *filter == TraceFilter::default() {
+    if filter.devices.is_empty() && filter.from.or(filter.to).is_none() {
         return Ok(events);
     }
     Ok(Box::new(Filtered::new(events, filter.clone(), BTreeSet::new())))
@@ -70,6 +70,11 @@ impl Filtered {
                 cycles.retain(|cycle| self.filter.covers(cycle.submit));
                 self.kept.contains(segment)
             }
+            // These precede their samples, so a segment that has yet to start must start now.
+            Event::Stages { segment, times } => {
+                times.begins.iter().any(|&time| self.filter.covers(time)) && self.reach(*segment)
+            }
+            Event::Doubt { segment, .. } => self.kept.contains(segment),
             Event::SegmentEnd { segment, at } => {
                 *at = until.min(*at);
                 self.early.remove(segment);
@@ -110,15 +115,18 @@ impl Filtered {
     fn samples(&mut self, segment: SegmentId, samples: &mut Vec<Sample>) -> bool {
         self.latest = samples.iter().filter_map(Sample::ends).fold(self.latest, Moment::max);
         samples.retain(|sample| sample.begins().is_some_and(|time| self.filter.covers(time)));
-        if !samples.is_empty()
-            && let Some(start) = self.early.remove(&segment)
-        {
+        let keep = !samples.is_empty() && self.reach(segment);
+        self.any_samples |= keep;
+        keep
+    }
+
+    /// Starts the segment if it was waiting for the range, and tells whether it is kept.
+    fn reach(&mut self, segment: SegmentId) -> bool {
+        if let Some(start) = self.early.remove(&segment) {
             self.kept.insert(segment);
             self.ready.push_back(Event::SegmentStart(start));
         }
-        let keep = !samples.is_empty() && self.kept.contains(&segment);
-        self.any_samples |= keep;
-        keep
+        self.kept.contains(&segment)
     }
 
     fn empty_result_error(&self) -> Option<Failure> {

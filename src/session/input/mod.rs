@@ -1,6 +1,7 @@
 //! Opens any file that gpulat reads as a stream of events.
 
 mod filter;
+mod remedy;
 
 use std::fs::File;
 use std::io::{self, ErrorKind, Read};
@@ -10,7 +11,7 @@ use std::sync::Arc;
 pub use self::filter::only_segments;
 use crate::analysis;
 use crate::formats::text::{self, Decoded};
-use crate::formats::{recording, samples, traces};
+use crate::formats::{logs, recording, traces, unsupported};
 use crate::model::text::printable;
 use crate::model::trace::TraceFilter;
 use crate::model::{Event, Failure, Sample};
@@ -82,25 +83,29 @@ fn events(
     progress: traces::Progress,
 ) -> Result<Events, Failure> {
     let Decoded { head, reader, unchanged } = decoded;
+    let unused = filter.log.unused_note().map(|text| Ok(Event::Warning { text }));
     if recording::recognise(&head) {
-        let events = recording::Reader::new(reader, &head)?;
+        let events = recording::Reader::new(reader, &head)?.chain(unused);
         return filter::filtered(Box::new(events), filter, "a recording");
     }
-    if let Some(kind) = traces::recognise(&head) {
+    if let Some(failure) = unsupported::recognise(&head) {
+        return Err(failure);
+    }
+    if let Some(kind) = traces::recognise(&head).filter(|_| !logs::is_json(&head)) {
         let on_disk = (unchanged && !is_stdin(path) && path.is_file()).then_some(path);
         let trace = traces::read(kind, on_disk, reader, progress)?;
-        return Ok(Box::new(analysis::trace::events(trace, filter)?.map(Ok)));
+        return Ok(Box::new(analysis::trace::events(trace, filter)?.map(Ok).chain(unused)));
     }
-    if let Some(header) = samples::recognise(&head) {
-        let events = samples::Reader::new(reader, &head, &header)?;
-        return filter::filtered(Box::new(events), filter, "a sample CSV");
+    if let Some(events) = logs::open(reader, &head, &filter.log).map_err(remedy::with_commands)? {
+        return filter::filtered(Box::new(events), filter, "a log");
     }
     Err(Failure::input(if head.trim_ascii().is_empty() {
         "it is empty"
     } else {
-        "the format is unknown. gpulat reads its own recordings, Nsight Systems and PyTorch \
-         traces, and CSV with a header row, within the first 64 KiB, that names at least two of \
-         due_ns, submit_ns, return_ns, start_ns, end_ns and done_ns"
+        "the format is unknown. gpulat reads its own recordings; Nsight Systems, PyTorch and ONNX \
+         Runtime profiles; trtexec's times; and logs that, within the first 64 KiB, have a column \
+         such as latency_ms, lines such as \"took 4.9 ms\", or two of the columns due_ns, \
+         submit_ns, return_ns, start_ns, end_ns and done_ns"
     }))
 }
 

@@ -104,6 +104,8 @@ fn stalls(start: Moment) -> Stalls {
         excess: STALL,
         phase: Some(Phase::Queue),
         phases: std::array::from_fn(|phase| late.metric(Phase::VARIANTS[phase].metric())),
+        stage: None,
+        cycle: None,
     };
     let (count, time_lost) = (20, STALL * 20);
     Stalls {

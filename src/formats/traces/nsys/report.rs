@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 use crate::formats::traces::Progress;
 use crate::formats::traces::temporary;
 use crate::model::Failure;
-use crate::model::text::printable;
+use crate::model::text::{printable, shell_word};
 use crate::model::trace::Trace;
 
 /// `shown` is the name that the user knows the report by.
@@ -40,20 +40,14 @@ pub fn read(report: &Path, shown: &Path, progress: Progress) -> Result<Trace, Fa
         }
         Err(error) => format!("`nsys` could not be started ({error})"),
     };
-    let (from, to) = (shell_word(shown), shell_word(&shown.with_extension("sqlite")));
+    let (from, to) = (argument(shown), argument(&shown.with_extension("sqlite")));
     Err(Failure::input(format!(
         "{problem}. Where the report was made, run\n  nsys export --type sqlite --output {to} \
          {from}\nand open {to} instead"
     )))
 }
 
-/// Quoted so that it can be pasted into a shell.
-fn shell_word(path: &Path) -> String {
-    let text = printable(&path.to_string_lossy());
-    let text = if text.starts_with('-') { format!("./{text}") } else { text };
-    if text.chars().all(|c| c.is_alphanumeric() || "/._-+,:@".contains(c)) {
-        text
-    } else {
-        format!("'{}'", text.replace('\'', r"'\''"))
-    }
+fn argument(path: &Path) -> String {
+    let text = path.to_string_lossy();
+    shell_word(&if text.starts_with('-') { format!("./{text}") } else { text.into_owned() })
 }

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 use serde::Deserialize;
 
 use super::event::{RawEvent, identifier, micros};
-use super::scanner::{ScanError, unescaped};
+use crate::formats::json::{ScanError, unescaped};
 use crate::formats::traces::advice;
 use crate::formats::traces::fields::{Functions, blocks_in};
 use crate::model::trace::{

@@ -1,9 +1,9 @@
 //! One entry of `traceEvents`, as the text of the fields that matter.
 
-use super::scanner::{ScanError, Scanner};
-use crate::formats::text::{Numbers, TimeUnit};
+use crate::formats::json::{ScanError, Scanner};
+use crate::formats::text::Numbers;
 use crate::model::trace::Span;
-use crate::model::{Moment, Nanos};
+use crate::model::{Moment, Nanos, TimeUnit};
 
 /// An absent field is empty.
 #[derive(Default)]
@@ -26,39 +26,22 @@ pub struct RawEvent<'a> {
 impl<'a> RawEvent<'a> {
     pub fn scan(scanner: &mut Scanner<'a>) -> Result<Self, ScanError> {
         let mut event = Self::default();
-        scanner.members(|scanner, key| {
-            if key == b"args" && scanner.peek()? == b'{' {
-                return event.scan_arguments(scanner);
-            }
-            let value = scanner.value()?;
-            match key {
-                b"ph" => event.phase = value,
-                b"cat" => event.category = value,
-                b"name" => event.name = value,
-                b"pid" => event.pid = value,
-                b"tid" => event.tid = value,
-                b"ts" => event.ts = value,
-                b"dur" => event.dur = value,
-                _ => {}
-            }
-            Ok(())
+        scanner.members_and_arguments(|key, value, is_argument| match (is_argument, key) {
+            (false, b"ph") => event.phase = value,
+            (false, b"cat") => event.category = value,
+            (false, b"name") => event.name = value,
+            (false, b"pid") => event.pid = value,
+            (false, b"tid") => event.tid = value,
+            (false, b"ts") => event.ts = value,
+            (false, b"dur") => event.dur = value,
+            (true, b"correlation") => event.correlation = value,
+            (true, b"device") => event.device = value,
+            (true, b"stream") => event.stream = value,
+            (true, b"grid") => event.grid = value,
+            (true, b"name") => event.label = value,
+            _ => {}
         })?;
         Ok(event)
-    }
-
-    fn scan_arguments(&mut self, scanner: &mut Scanner<'a>) -> Result<(), ScanError> {
-        scanner.members(|scanner, key| {
-            let value = scanner.value()?;
-            match key {
-                b"correlation" => self.correlation = value,
-                b"device" => self.device = value,
-                b"stream" => self.stream = value,
-                b"grid" => self.grid = value,
-                b"name" => self.label = value,
-                _ => {}
-            }
-            Ok(())
-        })
     }
 
     pub fn span(&self) -> Result<Span, ScanError> {

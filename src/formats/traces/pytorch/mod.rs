@@ -1,17 +1,15 @@
 //! The JSON that PyTorch's profiler (Kineto) writes, read as a stream.
 
-mod buffer;
 mod builder;
 mod event;
-mod scanner;
 
 use std::io::Read;
 
-use buffer::Buffer;
 use builder::Builder;
 use event::{RawEvent, identifier};
 
 use super::advice;
+use crate::formats::json::Buffer;
 use crate::model::Failure;
 use crate::model::trace::Trace;
 
@@ -22,7 +20,7 @@ pub fn recognise(head: &[u8]) -> bool {
 }
 
 pub fn read(reader: impl Read) -> Result<Trace, Failure> {
-    let mut buffer = Buffer::new(reader);
+    let mut buffer = Buffer::new(reader, advice::PYTORCH);
     let mut builder = Builder::default();
     // Tools that trim or merge traces may leave the bare list of events.
     if buffer.next(|scanner| scanner.peek())? == b'[' {

@@ -4,11 +4,11 @@ use std::io::BufRead;
 
 use rustc_hash::FxHashMap;
 
-use crate::formats::text::{Header, Numbers, Row, Table, TimeUnit, column_key, quoted};
+use crate::formats::text::{Header, Numbers, Row, Table, column_key, quoted};
 use crate::formats::traces::advice;
 use crate::formats::traces::fields::{Functions, blocks_in};
 use crate::model::trace::{Call, Format, Operation, OperationKind, Role, Span, Trace};
-use crate::model::{Failure, Moment, Nanos};
+use crate::model::{Failure, Moment, Nanos, TimeUnit};
 
 const TIMES: [&str; 4] = ["API Start", "API Dur", "Kernel Start", "Kernel Dur"];
 /// How the lines begin that `nsys` prints between reports.

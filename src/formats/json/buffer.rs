@@ -1,9 +1,9 @@
 //! The part of a JSON stream that is in memory.
 
-use std::io::Read;
+use std::io::{ErrorKind, Read};
 
 use super::scanner::{MAX_DEPTH, ScanError, Scanner};
-use crate::formats::traces::advice;
+use crate::formats::text::read_failure;
 use crate::model::Failure;
 
 const CHUNK: usize = 256 << 10;
@@ -14,13 +14,16 @@ pub struct Buffer<R> {
     bytes: Vec<u8>,
     /// How many of `bytes` have been dealt with.
     used: usize,
-    /// The lines that ended before `bytes`.
+    /// How many of `bytes` have had their lines counted.
+    counted: usize,
     lines: usize,
+    /// How to make a sound file. It ends every error message.
+    advice: &'static str,
 }
 
 impl<R: Read> Buffer<R> {
-    pub fn new(reader: R) -> Self {
-        Self { reader, bytes: Vec::new(), used: 0, lines: 0 }
+    pub fn new(reader: R, advice: &'static str) -> Self {
+        Self { reader, bytes: Vec::new(), used: 0, counted: 0, lines: 0, advice }
     }
 
     /// Scans one item. `scan` starts again whenever the item reaches past the buffer.
@@ -39,8 +42,10 @@ impl<R: Read> Buffer<R> {
                     return Ok(item);
                 }
                 Err(ScanError::Short) => {
-                    self.extend()?;
-                    continue;
+                    if self.extend()? {
+                        continue;
+                    }
+                    return Err(self.truncated());
                 }
                 Err(ScanError::Expected(what)) => format!("expected {what}"),
                 Err(ScanError::TooDeep) => format!("JSON may nest {MAX_DEPTH} levels deep at most"),
@@ -49,10 +54,35 @@ impl<R: Read> Buffer<R> {
         }
     }
 
-    fn extend(&mut self) -> Result<(), Failure> {
-        self.lines += count_lines(&self.bytes[..self.used]);
+    /// Whether only white space is left.
+    pub fn is_at_end(&mut self) -> Result<bool, Failure> {
+        while Scanner::new(&self.bytes[self.used..]).peek().is_err() {
+            if !self.extend()? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// The line that the last item ended on.
+    pub fn line(&mut self) -> u64 {
+        self.lines += count_lines(&self.bytes[self.counted..self.used]);
+        self.counted = self.used;
+        self.lines as u64 + 1
+    }
+
+    fn truncated(&self) -> Failure {
+        Failure::input(format!(
+            "the file is truncated: it ends too early. Copy it again, or make it anew. {}",
+            self.advice
+        ))
+    }
+
+    /// Reads more, and tells whether there was any.
+    fn extend(&mut self) -> Result<bool, Failure> {
+        self.line();
         self.bytes.drain(..self.used);
-        self.used = 0;
+        (self.used, self.counted) = (0, 0);
         if self.bytes.len() >= MAX_ITEM_MIB << 20 {
             return Err(self.broken(0, &format!("one event may take {MAX_ITEM_MIB} MiB at most")));
         }
@@ -60,16 +90,16 @@ impl<R: Read> Buffer<R> {
         let wanted = CHUNK.max(self.bytes.len());
         self.bytes.reserve(wanted);
         match self.reader.by_ref().take(wanted as u64).read_to_end(&mut self.bytes) {
-            Ok(0) => Err(advice::cut_short(advice::PYTORCH)),
-            Ok(_) => Ok(()),
-            Err(error) => Err(advice::unreadable(&error, advice::PYTORCH)),
+            Ok(count) => Ok(count > 0),
+            Err(error) if error.kind() == ErrorKind::UnexpectedEof => Err(self.truncated()),
+            Err(error) => Err(read_failure(&error)),
         }
     }
 
     fn broken(&self, reached: usize, problem: &str) -> Failure {
-        let before = &self.bytes[..self.bytes.len().min(self.used + reached)];
+        let before = &self.bytes[self.counted..self.bytes.len().min(self.used + reached)];
         let line = self.lines + count_lines(before) + 1;
-        Failure::input(format!("line {line}: {problem}. {}", advice::PYTORCH))
+        Failure::input(format!("line {line}: {problem}. {}", self.advice))
     }
 }
 

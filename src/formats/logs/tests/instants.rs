@@ -4,8 +4,9 @@ use proptest::prelude::*;
 
 use crate::formats::export::{Csv, Exporter};
 use crate::formats::testing::{
-    joined, launches, read_csv, run, samples_of, seeded, start, warnings_of,
+    doubts_of, joined, launches, read_csv, run, samples_of, seeded, start, warnings_of,
 };
+use crate::model::plausibility::Flaw;
 use crate::model::{Event, Nanos, Point, SourceKind, TraceMark};
 
 fn due_and_done(file: impl Into<Vec<u8>>) -> Vec<(i64, i64)> {
@@ -41,6 +42,70 @@ fn files_as_people_save_them() {
 fn a_row_of_sums_is_no_launch_but_a_launch_may_be_called_sum() {
     let rows = due_and_done("name,due_s,done_s\na,1,2\nsum,3,4\na,5,6\nsum,7,8\nTotal,16,20\n");
     assert_eq!(rows.len(), 4);
+}
+
+/// 100 cycles of 1.2 ms, 50 ms apart. `row` gets their instants in seconds.
+fn loop_log(header: &str, row: impl Fn(i32, f64, f64) -> String) -> String {
+    let row = |cycle| row(cycle, f64::from(cycle) * 0.05, f64::from(cycle) * 0.05 + 0.001_2) + "\n";
+    format!("{header}\n{}", (0..100).map(row).collect::<String>())
+}
+
+#[test]
+fn a_name_that_contains_sum_is_no_sum() {
+    let file = "name,due_s,done_s\nconsumer,0,1\nconsumer,1,2\nconsumer,2,3\nconsumer,3,9\n";
+    assert_eq!(due_and_done(file).len(), 4);
+}
+
+#[test]
+fn a_wrong_unit_and_coarse_rounding_are_refused() {
+    let seconds =
+        loop_log("due_ns,done_ns", |_, due, done| format!("{:.6},{:.6}", due + 1e9, done + 1e9));
+    let six_digits =
+        loop_log("due_s,done_s", |_, due, done| format!("{:.2},{:.2}", due + 5e3, done + 5e3));
+    let nanos =
+        loop_log("due_ns,done_ns", |_, due, done| format!("{:.1},{:.1}", due * 1e3, done * 1e3));
+    for (file, expected) in [(seconds, "--unit"), (six_digits, "rounded"), (nanos, "--unit")] {
+        let message = read_csv(file).unwrap_err().message;
+        assert!(message.contains(expected), "{message}");
+    }
+}
+
+#[test]
+fn rounding_that_leaves_one_step_is_a_doubt() {
+    let file = loop_log("due_ms,done_ms", |cycle, _, _| {
+        format!("{},{}", cycle * 50, cycle * 50 + 1 + cycle % 2)
+    });
+    assert_eq!(doubts_of(&read_csv(file).unwrap()), [(Flaw::Rounded, 100)]);
+}
+
+#[test]
+fn a_zero_stamp_costs_its_row_wherever_it_is() {
+    for (broken, origin) in [(0, 1.7e9), (50, 1.7e9), (50, 300.0)] {
+        let file = loop_log("due_s,done_s", |cycle, due, done| {
+            format!("{:.4},{:.4}", if cycle == broken { 0.0 } else { due + origin }, done + origin)
+        });
+        let events = read_csv(file).unwrap();
+        assert_eq!(
+            (samples_of(&events).len(), doubts_of(&events)),
+            (99, vec![(Flaw::ZeroStamp, 1)])
+        );
+    }
+}
+
+#[test]
+fn a_gpu_clock_that_is_off_leaves_the_hosts_times() {
+    let file = loop_log("submit_s,start_s,done_s", |_, due, done| {
+        format!("{:.4},{:.4},{:.4}", due + 9.0, due + 8.997, done + 9.0)
+    });
+    let events = read_csv(file).unwrap();
+    assert_eq!(doubts_of(&events), [(Flaw::GpuClock, 100)]);
+    assert!(samples_of(&events).iter().map(|it| it.points().count()).eq([2; 100]));
+}
+
+#[test]
+fn start_and_end_alone_bound_a_cycle_on_no_known_side() {
+    let sample = samples_of(&read_csv("start_us,end_us\n1,5\n").unwrap())[0];
+    assert!(sample.points().eq([Point::Submit, Point::Done]));
 }
 
 #[test]
@@ -94,7 +159,7 @@ fn doubtful_clocks_get_a_warning() {
 
 #[test]
 fn rows_too_far_out_of_order_to_sort_are_refused() {
-    let rows: String = (1..70_000).chain([0]).map(|row| format!("{row},{row}\n")).collect();
+    let rows: String = (2..70_001).chain([1]).map(|row| format!("{row},{row}\n")).collect();
     let message = read_csv(format!("due_ns,done_ns\n{rows}")).unwrap_err().message;
     assert!(message.starts_with("line 70001: time goes back"), "{message}");
 }

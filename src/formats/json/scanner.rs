@@ -87,6 +87,22 @@ impl<'a> Scanner<'a> {
         Ok(())
     }
 
+    /// Walks an event of the Trace Event Format. `member` gets each name, its value, and whether it
+    /// is inside `args`.
+    #[inline]
+    pub fn members_and_arguments(
+        &mut self,
+        mut member: impl FnMut(&'a [u8], &'a [u8], bool),
+    ) -> Result<(), ScanError> {
+        self.members(|scanner, key| {
+            if key == b"args" && scanner.peek()? == b'{' {
+                return scanner
+                    .members(|scanner, key| scanner.value().map(|it| member(key, it, true)));
+            }
+            scanner.value().map(|value| member(key, value, false))
+        })
+    }
+
     /// The text of any value. A string comes without its quotes, and still escaped.
     #[inline]
     pub fn value(&mut self) -> Result<&'a [u8], ScanError> {

@@ -4,13 +4,15 @@ use std::collections::VecDeque;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{BATCH, EventBuilder, Launch};
+use super::cycle::Cycle;
+use super::reader::{BATCH, EventBuilder};
+use crate::model::plausibility::Doubt;
 use crate::model::{Event, Failure, Moment, RunInfo, Sample, SegmentId, SegmentStart, Subject};
 
-/// The file does not say where a segment ends, so the longest unused one ends beyond this many.
+/// The file does not say where a segment ends. Beyond this many, the least recently used is ended.
 const MAX_OPEN_SEGMENTS: usize = 16;
 const MAX_SEGMENTS: usize = 4096;
-/// In the open segments together. Analysis keeps a little for each.
+/// The limit for all open segments together, since analysis keeps some state for each thread.
 const MAX_THREADS: usize = 4096;
 
 struct Segment {
@@ -22,9 +24,9 @@ struct Segment {
 }
 
 pub struct Exported {
-    /// Until it is sent.
+    /// Taken when the first segment starts.
     source: Option<RunInfo>,
-    /// The one in use comes last, and `batch` is its.
+    /// The segment that `batch` belongs to comes last.
     open: Vec<Segment>,
     seen: FxHashSet<u32>,
     batch: Vec<Sample>,
@@ -47,42 +49,42 @@ impl Exported {
         }
     }
 
-    fn switch_to(&mut self, launch: &Launch, events: &mut VecDeque<Event>) -> Result<(), Failure> {
+    fn switch_to(&mut self, cycle: &Cycle, events: &mut VecDeque<Event>) -> Result<(), Failure> {
         self.flush(events);
-        if let Some(index) = self.open.iter().position(|open| open.label == launch.segment) {
+        if let Some(index) = self.open.iter().position(|open| open.label == cycle.segment) {
             self.open[index..].rotate_left(1);
             return Ok(());
         }
         let id = SegmentId(self.seen.len() as u32);
-        if self.seen.len() == MAX_SEGMENTS || !self.seen.insert(launch.segment) {
+        if self.seen.len() == MAX_SEGMENTS || !self.seen.insert(cycle.segment) {
             return Err(Failure::input(format!(
                 "line {}: too many segments. The limit is {MAX_SEGMENTS}, with \
                  {MAX_OPEN_SEGMENTS} side by side. Export one at a time, with --segment",
-                launch.line
+                cycle.line
             )));
         }
         events.extend(self.source.take().map(Event::Run));
         if self.open.len() == MAX_OPEN_SEGMENTS {
             events.push_back(self.open.remove(0).end());
         }
-        let subject = if launch.sample.trace.is_some() { Subject::Trace } else { Subject::Log };
-        let start = SegmentStart { id, at: launch.begins, subject, ..SegmentStart::default() };
+        let subject = if cycle.sample.trace.is_some() { Subject::Trace } else { Subject::Log };
+        let start = SegmentStart { id, at: cycle.begins, subject, ..SegmentStart::default() };
         events.push_back(Event::SegmentStart(Box::new(start)));
         let threads = FxHashMap::default();
-        self.open.push(Segment { label: launch.segment, id, end: launch.begins, threads });
+        self.open.push(Segment { label: cycle.segment, id, end: cycle.begins, threads });
         Ok(())
     }
 }
 
 impl Segment {
-    fn note(&mut self, launch: &Launch) -> Result<(), Failure> {
-        let ends = launch.sample.ends().unwrap_or(launch.begins);
+    fn note(&mut self, cycle: &Cycle) -> Result<(), Failure> {
+        let ends = cycle.sample.ends().unwrap_or(cycle.begins);
         self.end = self.end.max(ends);
-        match self.threads.insert(launch.sample.thread, launch.begins) {
+        match self.threads.insert(cycle.sample.thread, cycle.begins) {
             Some(previous) if ends < previous => Err(Failure::input(format!(
                 "line {}: time goes back by {}. Sort the rows by time",
-                launch.line,
-                previous - launch.begins
+                cycle.line,
+                previous - cycle.begins
             ))),
             _ => Ok(()),
         }
@@ -94,28 +96,32 @@ impl Segment {
 }
 
 impl EventBuilder for Exported {
-    fn push(&mut self, launch: Launch, events: &mut VecDeque<Event>) -> Result<(), Failure> {
-        if self.open.last().is_none_or(|open| open.label != launch.segment) {
-            self.switch_to(&launch, events)?;
+    fn push(&mut self, cycle: Cycle, events: &mut VecDeque<Event>) -> Result<(), Failure> {
+        if self.open.last().is_none_or(|open| open.label != cycle.segment) {
+            self.switch_to(&cycle, events)?;
         }
-        self.open.last_mut().map_or(Ok(()), |segment| segment.note(&launch))?;
+        self.open.last_mut().map_or(Ok(()), |segment| segment.note(&cycle))?;
         if self.open.iter().map(|open| open.threads.len()).sum::<usize>() > MAX_THREADS {
             return Err(Failure::input(format!(
                 "line {}: more than the limit of {MAX_THREADS} threads. \
                  If the `thread` column is your own, rename it",
-                launch.line
+                cycle.line
             )));
         }
-        self.batch.push(launch.sample);
+        self.batch.push(cycle.sample);
         if self.batch.len() == BATCH {
             self.flush(events);
         }
         Ok(())
     }
 
-    fn finish(&mut self, events: &mut VecDeque<Event>) {
+    fn finish(&mut self, doubts: &[Doubt], events: &mut VecDeque<Event>) {
         self.flush(events);
         self.open.sort_by_key(|segment| segment.id);
+        for open in &self.open {
+            let segment = open.id;
+            events.extend(doubts.iter().cloned().map(|doubt| Event::Doubt { segment, doubt }));
+        }
         events.extend(self.open.drain(..).map(Segment::end));
     }
 }

@@ -1,0 +1,28 @@
+//! Flags that say how to read a loop's own log.
+
+use super::positive_time;
+use crate::model::{LogOptions, Nanos, TimeUnit};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Reading a log")]
+pub struct LogFlags {
+    /// The loop's schedule, such as 10ms, for a log that has durations but no times
+    #[arg(long, value_name = "TIME", value_parser = positive_time)]
+    period: Option<Nanos>,
+    /// The column with each cycle's time, by name or number; also A+B+C, or END-START
+    #[arg(long, value_name = "COLUMN")]
+    total: Option<String>,
+    /// The column that says when each cycle ran
+    #[arg(long, value_name = "COLUMN")]
+    time: Option<String>,
+    /// ns, us, ms or s, for columns whose headings give no unit or a wrong one
+    #[arg(long, value_parser = str::parse::<TimeUnit>)]
+    unit: Option<TimeUnit>,
+}
+
+impl LogFlags {
+    pub fn options(&self) -> LogOptions {
+        let Self { period, unit, .. } = *self;
+        LogOptions { period, unit, total: self.total.clone(), time: self.time.clone() }
+    }
+}

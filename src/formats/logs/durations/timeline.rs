@@ -1,0 +1,205 @@
+//! Places each cycle in time: by a column, by the loop's period, or end to end.
+
+use strum::VariantArray;
+
+use super::choice;
+use super::column::{Column, Kind, median};
+use super::quantity::Quantity;
+use crate::formats::logs::Refusal;
+use crate::formats::text::DateKind;
+use crate::model::plausibility::{Doubt, Flaw};
+use crate::model::text::printable;
+use crate::model::{LogOptions, Nanos, TimeUnit};
+
+/// A clock's unit is taken as evident if the rows are then this many cycles apart. The range is
+/// narrow enough that the next unit, a thousand times off, would be absurd.
+const EVIDENT_SPACING: std::ops::Range<f64> = 0.5..100.0;
+/// No pipeline has more cycles than this in flight.
+const MOST_IN_FLIGHT: f64 = 100.0;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Timeline {
+    /// A column has each cycle's start, or its end.
+    Column {
+        index: usize,
+        at_end: bool,
+    },
+    Period(Nanos),
+    EndToEnd,
+}
+
+impl Timeline {
+    pub fn choose(
+        columns: &mut [Column],
+        total: &Quantity,
+        options: &LogOptions,
+        notes: &mut Vec<String>,
+    ) -> Result<Self, Refusal> {
+        let own_clock = match *total {
+            Quantity::Between(index, _) => Some(Self::Column { index, at_end: false }),
+            Quantity::Interval(index) => Some(Self::Column { index, at_end: true }),
+            Quantity::Sum(_) => None,
+        };
+        let own_clock = own_clock.filter(|_| options.time.is_none());
+        let timed = match own_clock {
+            Some(timeline) => Some(timeline),
+            None => Self::by_column(columns, total, options, notes)?,
+        };
+        let usual = Nanos::from_f64(total.median(columns));
+        Ok(match (timed, options.period) {
+            (Some(timeline), period) => {
+                notes.extend(LogOptions { period, ..LogOptions::default() }.unused_note());
+                timeline
+            }
+            (None, Some(period)) => {
+                notes.push(format!("The cycles are taken to be due every {period}, none skipped."));
+                if usual > period {
+                    notes.push(format!(
+                        "A usual cycle takes {usual}, longer than --period: check it."
+                    ));
+                }
+                Self::Period(period)
+            }
+            (None, None) => {
+                notes.push(
+                    "The log has no usable times, so gpulat counts in cycles. Any time since the \
+                     start is the sum of the cycles before, without the pauses between them. If \
+                     the loop keeps a schedule, give it: --period 10ms."
+                        .to_owned(),
+                );
+                Self::EndToEnd
+            }
+        })
+    }
+
+    fn by_column(
+        columns: &mut [Column],
+        total: &Quantity,
+        options: &LogOptions,
+        notes: &mut Vec<String>,
+    ) -> Result<Option<Self>, Refusal> {
+        let is_clock =
+            |it: &&Column| it.kind == Kind::Clock && !total.columns().contains(&it.index);
+        let clocks: Vec<_> = columns.iter().filter(is_clock).map(|column| column.index).collect();
+        let Some(name) = &options.time else {
+            let mut reasons = Vec::new();
+            for index in clocks {
+                match Self::of_column(index, columns, total, options, notes) {
+                    Ok(timeline) => return Ok(Some(timeline)),
+                    Err(reason) => reasons.push(format!("The column {reason}.")),
+                }
+            }
+            notes.extend(reasons);
+            return Ok(None);
+        };
+        let Some(index) = choice::find(name, columns) else {
+            let (name, list) = (printable(name), choice::list(columns));
+            let with = |&it: &usize| LogOptions {
+                time: Some(columns[it].name.clone()),
+                ..options.clone()
+            };
+            let message = format!("it has no column of numbers or dates called `{name}`. {list}");
+            return Err(Refusal::new(message, clocks.iter().map(with).collect()));
+        };
+        let timeline = Self::of_column(index, columns, total, options, notes);
+        timeline
+            .map(Some)
+            .map_err(|reason| Refusal::new(format!("the column {reason}"), Vec::new()))
+    }
+
+    /// The error continues "the column".
+    fn of_column(
+        index: usize,
+        columns: &mut [Column],
+        total: &Quantity,
+        options: &LogOptions,
+        notes: &mut Vec<String>,
+    ) -> Result<Self, String> {
+        let (lengths, usual) = (total.values(columns), total.median(columns));
+        let column = &mut columns[index];
+        let name = column.name.clone();
+        let steps = steps(&column.values, &lengths);
+        let count = |holds: fn(f64) -> bool| steps.iter().filter(|&&step| holds(step)).count();
+        if count(|step| step == 0.0) * 2 > steps.len() {
+            return Err(format!("`{name}` is too coarse to time the cycles: most rows repeat it"));
+        }
+        if count(|step| step < 0.0) * 3 > steps.len() {
+            return Err(format!("`{name}` does not rise, so it is not the time of the cycles"));
+        }
+        let mut how = String::new();
+        if column.unit.is_none() {
+            let step = median(steps.iter().copied()).unwrap_or(0.0);
+            let spacing = |unit: &TimeUnit| step * unit.nanos() / usual;
+            let by_period = |unit: &TimeUnit| {
+                options
+                    .period
+                    .is_some_and(|it| (0.5..2.0).contains(&(step * unit.nanos() / it.as_f64())))
+            };
+            let units = || TimeUnit::VARIANTS.iter().copied();
+            let evident = units()
+                .find(by_period)
+                .or_else(|| units().find(|it| EVIDENT_SPACING.contains(&spacing(it))));
+            let given = options.unit.filter(|unit| spacing(unit) > 1.0 / MOST_IN_FLIGHT);
+            let unit = evident.or(given).ok_or_else(|| {
+                format!("`{name}` has no unit. To use its times, add one to its name, as in time_s")
+            })?;
+            (column.unit, how) = (Some(unit), format!(", in {unit}"));
+        }
+        let at_end = match (column.heading.is_start(), column.heading.is_end()) {
+            (false, false) => marks_ends(&column.nanos(), &lengths),
+            (_, is_end) => is_end,
+        };
+        let bound = if at_end { "end" } else { "start" };
+        notes.push(format!("`{name}` is read as each cycle's {bound}{how}."));
+        Ok(Self::Column { index, at_end })
+    }
+
+    pub fn is_untimed(self) -> bool {
+        self == Self::EndToEnd
+    }
+
+    pub fn may_be_unix(self, columns: &[Column]) -> bool {
+        matches!(self, Self::Column { index, .. } if columns[index].date != Some(DateKind::Local))
+    }
+
+    /// Questions the units if the cycles are far longer than the time between them.
+    pub fn doubt(self, columns: &[Column], lengths: &[Option<f64>]) -> Option<Doubt> {
+        let Self::Column { index, .. } = self else { return None };
+        let step = median(steps(&columns[index].nanos(), lengths).into_iter())?;
+        let usual = median(lengths.iter().flatten().copied())?;
+        let text = format!(
+            "a unit may be wrong: cycles take {} but come every {}",
+            Nanos::from_f64(usual),
+            Nanos::from_f64(step)
+        );
+        (usual > MOST_IN_FLIGHT * step)
+            .then(|| Doubt::new(Flaw::WrongUnit, lengths.len() as u64, text))
+    }
+}
+
+/// The time from each cycle's row to the next.
+fn steps(times: &[Option<f64>], lengths: &[Option<f64>]) -> Vec<f64> {
+    let times: Vec<f64> =
+        times.iter().zip(lengths).filter_map(|(time, length)| length.and(*time)).collect();
+    times.windows(2).map(|pair| pair[1] - pair[0]).collect()
+}
+
+/// Whether the times were taken after the cycles rather than before. Read rightly, either the
+/// starts are evenly spaced (a paced loop) or the pauses are even (a free-running one).
+fn marks_ends(times: &[Option<f64>], lengths: &[Option<f64>]) -> bool {
+    let rows: Vec<(f64, f64)> =
+        times.iter().zip(lengths).filter_map(|(time, length)| time.zip(*length)).collect();
+    let unevenness = |at_end: bool| {
+        let start = |(time, length): (f64, f64)| if at_end { time - length } else { time };
+        let intervals = rows.windows(2).map(|pair| start(pair[1]) - start(pair[0]));
+        let pauses = intervals.clone().zip(&rows).map(|(interval, (_, length))| interval - length);
+        deviation(intervals).min(deviation(pauses))
+    };
+    unevenness(true) < unevenness(false)
+}
+
+/// The sum of the distances from the median.
+fn deviation(values: impl Iterator<Item = f64> + Clone) -> f64 {
+    let middle = median(values.clone()).unwrap_or(0.0);
+    values.map(|value| (value - middle).abs()).sum()
+}

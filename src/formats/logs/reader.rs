@@ -1,0 +1,96 @@
+//! Turns a log's cycles into events, once their times have been checked.
+
+use std::collections::VecDeque;
+
+use super::cycle::{Cycle, Cycles, Log};
+use super::exported::Exported;
+use super::sorted::Sorted;
+use crate::model::plausibility::{Doubt, Flaw, TimeCheck};
+use crate::model::{Event, Failure, Subject};
+
+/// The most samples in one event.
+pub const BATCH: usize = 1024;
+
+/// Arranges cycles in segments.
+pub trait EventBuilder: Send {
+    fn push(&mut self, cycle: Cycle, events: &mut VecDeque<Event>) -> Result<(), Failure>;
+    /// Ends the open segments. The doubts are about the whole file.
+    fn finish(&mut self, doubts: &[Doubt], events: &mut VecDeque<Event>);
+}
+
+pub struct Reader {
+    cycles: Box<dyn Cycles>,
+    check: TimeCheck,
+    doubts: Vec<Doubt>,
+    builder: Box<dyn EventBuilder>,
+    events: VecDeque<Event>,
+    any_cycles: bool,
+    ended: bool,
+}
+
+impl Reader {
+    pub(super) fn new(log: Log) -> Self {
+        let Log { cycles, source, start, exported, may_be_unix, doubts } = log;
+        let builder: Box<dyn EventBuilder> = match exported {
+            true => Box::new(Exported::new(source)),
+            false => Box::new(Sorted::new(source, start, may_be_unix)),
+        };
+        let (check, events) = Default::default();
+        Self { cycles, check, doubts, builder, events, any_cycles: false, ended: false }
+    }
+
+    fn advance(&mut self) -> Result<(), Failure> {
+        let Some(cycle) = self.cycles.next_cycle(&mut self.check)? else { return self.finish() };
+        if !self.check.accept(&cycle.sample, || format!("line {}", cycle.line)) {
+            return Ok(());
+        }
+        self.any_cycles = true;
+        self.builder.push(cycle, &mut self.events)
+    }
+
+    fn finish(&mut self) -> Result<(), Failure> {
+        self.ended = true;
+        if let Some((flaw, example)) = self.check.unusable() {
+            return Err(Failure::input(format!("{example}. {}", advice(flaw))));
+        }
+        if !self.any_cycles {
+            return Err(super::no_rows());
+        }
+        self.doubts.extend(self.check.doubts(Subject::Log));
+        self.builder.finish(&self.doubts, &mut self.events);
+        self.events.extend(self.cycles.warnings().into_iter().map(|text| Event::Warning { text }));
+        Ok(())
+    }
+}
+
+fn advice(flaw: Flaw) -> &'static str {
+    match flaw {
+        Flaw::Rounded => {
+            "The times are rounded too coarsely to use: C++ streams print six digits, and \
+             spreadsheets save what they show. Log whole nanoseconds, or each cycle's duration"
+        }
+        Flaw::WrongUnit => {
+            "No real work is that fast, so the unit is wrong. Correct the heading, or give the \
+             right one with --unit s, ms or us"
+        }
+        Flaw::Unreadable | Flaw::ZeroStamp => "Most rows lack a time. Check how they are logged",
+        Flaw::ImpossibleOrder | Flaw::ImpossibleDuration | Flaw::GpuClock => {
+            "Each column must hold an instant on the same clock, not a duration, in the unit \
+             that its name gives. For a column of durations, use --total COLUMN"
+        }
+    }
+}
+
+impl Iterator for Reader {
+    type Item = Result<Event, Failure>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        while self.events.is_empty() && !self.ended {
+            if let Err(failure) = self.advance() {
+                self.ended = true;
+                return Some(Err(failure));
+            }
+        }
+        self.events.pop_front().map(Ok)
+    }
+}

@@ -1,0 +1,3 @@
+mod durations;
+mod instants;
+mod profiles;
