@@ -5,7 +5,7 @@ use std::fmt;
 use std::str::FromStr;
 use std::sync::{Mutex, PoisonError};
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use strum::{Display, VariantArray};
 
 use super::{Moment, Nanos};
@@ -94,6 +94,12 @@ impl StageName {
         let name = names.get(name).copied().unwrap_or_else(|| name.to_owned().leak());
         names.insert(name);
         Self(name)
+    }
+}
+
+impl<'de> Deserialize<'de> for StageName {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        String::deserialize(deserializer).map(|name| Self::new(&name))
     }
 }
 
