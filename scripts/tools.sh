@@ -29,6 +29,20 @@ need_pip() {
     [ -d "$TOOLS/$1/nvidia" ] || python3 -m pip install -q --no-deps --target "$TOOLS/$1" "$2"
 }
 
+# Debian's packages are unpacked and not installed, because installing them starts services.
+need_prometheus() {
+    [ -x "$TOOLS/prometheus/usr/bin/promtool" ] && return
+    local folder=$TOOLS/prometheus.partial packages=(prometheus prometheus-node-exporter) package
+    [ "$(id -u)" != 0 ] || apt-get update -qq
+    # Later releases have promtool in a package of its own.
+    if apt-cache show promtool 2>/dev/null | grep -q '^Filename:'; then packages+=(promtool); fi
+    rm -rf "$folder" "$TOOLS/prometheus"
+    mkdir -p "$folder"
+    (cd "$folder" && apt-get download -qq "${packages[@]}")
+    for package in "$folder"/*.deb; do dpkg-deb -x "$package" "$folder"; done
+    mv "$folder" "$TOOLS/prometheus"
+}
+
 need_ptx_tools() {
     need_conda cu102 lib/libnvrtc.so.10.2 --no-deps cudatoolkit=10.2.89
     need_pip cu11 nvidia-cuda-nvcc-cu11==11.8.89

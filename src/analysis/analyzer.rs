@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
+use super::Budget;
 use super::causes::Diagnoser;
+use super::ended::EndedSegments;
 use super::segment::OpenSegment;
 use crate::model::system::{Machine, Reading, SystemEvent};
 use crate::model::text::counted;
@@ -13,8 +15,6 @@ use crate::report::{Figure, Report, SCHEMA, SegmentReport};
 
 /// More than any machine has GPUs. Beyond it, the oldest is ended.
 const MOST_OPEN: usize = 64;
-/// Ended segments older than these give up their stall log.
-const SEGMENTS_WITH_A_LOG: usize = 32;
 const MOST_WARNINGS: usize = 100;
 /// The system's evidence about a stall arrives within this time after it.
 const EVIDENCE_DELAY: Nanos = Nanos::millis(250);
@@ -28,6 +28,10 @@ pub struct Options {
     pub stop_on: Option<Nanos>,
     /// Wanted beside the usual ones.
     pub figures: Vec<(Metric, Figure)>,
+    /// Old segments and processes are left out, so that a run of any length fits in memory.
+    pub forgets: bool,
+    /// A segment that fails one of these is not left out.
+    pub budgets: Vec<Budget>,
 }
 
 /// The report depends on the events and their order alone: not on how samples are batched, nor
@@ -39,7 +43,7 @@ pub struct Analyzer {
     machine: Option<Machine>,
     reading: Option<Reading>,
     open: Vec<OpenSegment>,
-    ended: Vec<Arc<SegmentReport>>,
+    ended: EndedSegments,
     warnings: Vec<String>,
     /// When the launch that tripped it began. Later ones are left out.
     cut: Option<Moment>,
@@ -55,7 +59,7 @@ impl Analyzer {
             machine: None,
             reading: None,
             open: Vec::new(),
-            ended: Vec::new(),
+            ended: EndedSegments::default(),
             warnings: Vec::new(),
             cut: None,
             closed: false,
@@ -126,7 +130,7 @@ impl Analyzer {
     /// Cheap enough for every frame.
     pub fn report(&self) -> Report {
         let drafts = self.drafts();
-        let mut segments = self.ended.clone();
+        let mut segments = self.ended.all().to_vec();
         segments.extend(
             drafts.iter().map(|draft| self.diagnosed(SegmentReport::clone(draft), &drafts)),
         );
@@ -137,7 +141,7 @@ impl Analyzer {
             machine: self.machine.clone(),
             system: self.reading.clone(),
             segments,
-            warnings: self.warnings.clone(),
+            warnings: self.warnings.iter().cloned().chain(self.ended.warning()).collect(),
         }
     }
 
@@ -229,13 +233,8 @@ impl Analyzer {
                 id.0
             ));
         }
-        self.ended.push(self.diagnosed(draft, &self.drafts()));
+        self.ended.add(self.diagnosed(draft, &self.drafts()), &self.options);
         self.diagnoser.forget(id);
-        if let Some(old) = self.ended.iter_mut().rev().nth(SEGMENTS_WITH_A_LOG) {
-            let old = Arc::make_mut(old);
-            old.stalls.recent = Vec::new();
-            old.periods.iter_mut().for_each(|period| period.folded = Vec::new());
-        }
     }
 
     fn drafts(&self) -> Vec<Arc<SegmentReport>> {
@@ -245,7 +244,7 @@ impl Analyzer {
     /// `open` are the drafts of the segments that are running.
     fn diagnosed(&self, draft: SegmentReport, open: &[Arc<SegmentReport>]) -> Arc<SegmentReport> {
         let beside = open.iter().filter(|other| other.id != draft.id);
-        let others: Vec<_> = self.ended.iter().chain(beside).cloned().collect();
+        let others: Vec<_> = self.ended.all().iter().chain(beside).cloned().collect();
         let diagnosis = self.diagnoser.assess(&draft, &others).worded(&draft);
         Arc::new(SegmentReport { diagnosis, ..draft })
     }
@@ -255,7 +254,7 @@ impl Analyzer {
     }
 
     fn ended_index(&self, id: SegmentId) -> Option<usize> {
-        self.ended.iter().rposition(|segment| segment.id == id)
+        self.ended.all().iter().rposition(|segment| segment.id == id)
     }
 
     fn warn(&mut self, text: String) {

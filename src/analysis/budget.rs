@@ -24,7 +24,7 @@ impl Budget {
         report.segments.iter().map(|segment| self.of(segment)).collect()
     }
 
-    fn of(self, segment: &SegmentReport) -> BudgetResult {
+    pub(super) fn of(self, segment: &SegmentReport) -> BudgetResult {
         let counts = |limit, value: Option<u64>| {
             (Amounts::Counts { limit, value }, value.map(|value| value <= limit))
         };

@@ -6,6 +6,7 @@ pub mod causes;
 pub mod charts;
 pub mod compare;
 mod cycle_log;
+mod ended;
 mod metrics;
 pub mod odd_one_out;
 mod order;

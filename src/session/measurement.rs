@@ -24,7 +24,7 @@ pub struct Ending {
 
 impl Measurement {
     pub fn new(options: Options, outputs: Outputs) -> Self {
-        Self { analyzer: Analyzer::new(options), outputs }
+        Self { analyzer: Analyzer::new(Options { forgets: true, ..options }), outputs }
     }
 
     /// Call it after each batch of events.

@@ -61,7 +61,13 @@ impl JudgingFlags {
             _ => None,
         });
         let Self { deadline, stop_on, .. } = *self;
-        Options { deadline, stop_on, figures: figures.collect(), ..self.stalls.options() }
+        Options {
+            deadline,
+            stop_on,
+            figures: figures.collect(),
+            budgets: self.budget.clone(),
+            ..self.stalls.options()
+        }
     }
 
     pub fn wants_json(&self) -> bool {

@@ -32,6 +32,11 @@ pub fn find(wanted: Option<u32>) -> Result<Instance, Failure> {
             greeted => found.push((pid, greeted)),
         }
     }
+    if found.iter().any(|(_, greeted)| greeted.is_ok()) {
+        // A service's socket, which only root may open, is no second choice.
+        let is_denied = |error: &io::Error| error.kind() == ErrorKind::PermissionDenied;
+        found.retain(|(_, greeted)| !greeted.as_ref().is_err_and(is_denied));
+    }
     if found.len() > 1 {
         let lines = found.iter().map(|(pid, greeted)| match greeted {
             Ok(instance) => format!("\n{pid:>9}  {}", printable(&instance.greeting.command)),
