@@ -145,7 +145,7 @@ impl OpenSegment {
         let mut report = self.stated.clone();
         report.duration = self.latest - report.start;
         report.measured = (report.duration - self.paused).max(Nanos::ZERO);
-        report.backed_off = self.backed_off_by(self.latest).map(|time| time.min(report.measured));
+        report.backed_off = self.backed_off_by(self.latest).map(|time| time.min(report.duration));
         let launches = report.samples.saturating_add(report.dropped);
         report.rate_hz = (launches > 1 && report.measured > Nanos::ZERO)
             .then(|| launches as f64 / report.measured.as_secs_f64());

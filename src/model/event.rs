@@ -296,6 +296,8 @@ pub struct ClockFit {
 pub enum GapReason {
     Calibration,
     Halt,
+    /// `--rate auto` stayed off the GPU to spare a neighbour. A long rest comes in several gaps.
+    Rest,
     /// Other knobs were tried and refused.
     Switching,
     /// The samples of this stretch could not be placed in time, or read.

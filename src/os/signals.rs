@@ -13,12 +13,9 @@ pub struct Interrupt(Arc<AtomicBool>);
 impl Interrupt {
     pub fn catch() -> Self {
         let flag = Arc::new(AtomicBool::new(false));
-        for signal in [SIGINT, SIGTERM, SIGHUP] {
-            // `nohup` ignores SIGHUP so that a run outlives the connection; a handler would undo it.
-            if signal != SIGHUP || !is_ignored(signal) {
-                // Registering fails only for signals that cannot be caught, and these can.
-                let _ = signal_hook::flag::register(signal, Arc::clone(&flag));
-            }
+        for signal in requests_to_end() {
+            // Registering fails only for signals that cannot be caught, and these can.
+            let _ = signal_hook::flag::register(signal, Arc::clone(&flag));
         }
         Self(flag)
     }
@@ -45,6 +42,17 @@ pub fn survive_file_size_limit() {
     if !is_ignored(SIGXFSZ) {
         let _ = signal_hook::flag::register(SIGXFSZ, Arc::default());
     }
+}
+
+/// Returns a function that blocks until the process is asked to end.
+pub fn interrupt_waiter() -> std::io::Result<impl FnOnce() + Send> {
+    let mut signals = signal_hook::iterator::Signals::new(requests_to_end())?;
+    Ok(move || _ = signals.forever().next())
+}
+
+fn requests_to_end() -> impl Iterator<Item = i32> {
+    // `nohup` ignores SIGHUP so that a run outlives the connection; a handler would undo it.
+    [SIGINT, SIGTERM, SIGHUP].into_iter().filter(|&signal| signal != SIGHUP || !is_ignored(signal))
 }
 
 fn is_ignored(signal: i32) -> bool {

@@ -22,6 +22,7 @@ const JUMP: Nanos = Nanos::micros(5);
 pub struct Collector {
     pub segment: SegmentId,
     channel: Receiver<Message>,
+    governor: Governor,
     signals: Arc<Signals>,
     launches_in_flight: Vec<Arc<InFlight>>,
     exchanges: Vec<Exchange>,
@@ -34,10 +35,12 @@ pub struct Collector {
 
 impl Collector {
     pub fn new(segment: SegmentId, state: &GpuState) -> (Self, Outbox) {
+        let governor = state.governor.restarted();
         let (sender, channel) = bounded(CAPACITY);
         let signals = Arc::new(Signals::default());
-        signals.auto_interval.store(state.governor.interval().0, Relaxed);
+        signals.auto_interval.store(governor.interval().0, Relaxed);
         let collector = Self {
+            governor,
             segment,
             channel,
             signals: Arc::clone(&signals),
@@ -67,7 +70,7 @@ impl Collector {
                     state.clock_map.calibrate(&std::mem::take(&mut self.exchanges));
                     state.calibrated_since.get_or_insert(from);
                 }
-                Message::Sample(_) => {}
+                Message::Sample(_) | Message::Rested { .. } => {}
             }
         }
         state.clock_map.fit()
@@ -92,17 +95,23 @@ impl Collector {
                     events.push(Event::Gap { segment, from, to, reason: GapReason::Calibration });
                     self.recalibrate(state, to, cycles, events);
                 }
+                Ok(Message::Rested { from, to }) => {
+                    self.flush(events);
+                    events.push(Event::Gap { segment, from, to, reason: GapReason::Rest });
+                }
                 Err(_) => break,
             }
         }
         self.flush(events);
-        self.signals.auto_interval.store(state.governor.interval().0, Relaxed);
+        self.signals.auto_interval.store(self.governor.interval().0, Relaxed);
+        self.signals.rest_until.store(self.governor.rest_until().0, Relaxed);
+        state.governor.clone_from(&self.governor);
 
         let count = self.signals.dropped.swap(0, Relaxed);
         if count > 0 {
             events.push(Event::Dropped { segment, at: now, count });
         }
-        let active = Governor::governs(knobs) && state.governor.backing_off;
+        let active = self.governor.backing_off();
         if self.signals.backing_off.swap(active, Relaxed) != active {
             events.push(Event::Backoff { segment, at: now, active });
         }
@@ -133,7 +142,7 @@ impl Collector {
             // The stamps do not fit the clock map: keep the host's instants, and calibrate again.
             None => self.signals.recalibrate.store(true, Relaxed),
         }
-        state.governor.observe(&sample, knobs);
+        self.governor.observe(&sample, knobs);
         self.samples.push(sample);
     }
 

@@ -1,7 +1,7 @@
 //! A rival for the GPU, to see what one does.
 
 use crate::cuda::{Driver, Kernels, Marker, Stream};
-use crate::model::{Failure, Nanos};
+use crate::model::{ColdStep, Failure, Nanos};
 use crate::os::Clock;
 use crate::os::scheduling;
 use crate::os::signals::Interrupt;
@@ -17,8 +17,13 @@ pub struct Rival {
 }
 
 impl Rival {
-    pub fn new(device: u32) -> Result<Self, Failure> {
-        let gpu = Driver::start()?.open(device)?;
+    /// `begins` hears of each step of the set-up, in the terms of [`ColdStep`].
+    pub fn new(device: u32, begins: impl Fn(&'static str)) -> Result<Self, Failure> {
+        begins(ColdStep::DRIVER);
+        let driver = Driver::start()?;
+        begins(ColdStep::CONTEXT);
+        let gpu = driver.open(device)?;
+        begins(ColdStep::MODULE);
         Ok(Self {
             stream: Stream::new(gpu)?,
             markers: [Marker::new(gpu)?, Marker::new(gpu)?],

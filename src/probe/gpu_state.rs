@@ -5,6 +5,7 @@ use std::sync::atomic::AtomicU32;
 
 use super::clock::{ClockMap, measure_tick};
 use super::memory_check::{self, AvailableMemory};
+use super::parent::announce;
 use super::workload::{FirstUses, Problem};
 use crate::cuda::{Cublas, DeviceMemory, DevicePtr, Driver, Gpu, Kernels, Operands, Stream};
 use crate::model::pacing::Governor;
@@ -18,6 +19,7 @@ pub struct GpuState {
     pub clock_map: ClockMap,
     /// When its clock was first calibrated.
     pub calibrated_since: Option<Moment>,
+    /// As the latest segment left it, so that the next need not ramp up again.
     pub governor: Governor,
     problem: Option<Arc<Problem>>,
 }
@@ -53,6 +55,7 @@ impl GpuState {
         knobs: &Knobs,
         first_uses: &mut FirstUses,
     ) -> Result<Arc<Problem>, Failure> {
+        announce("uploading the matrix");
         self.gpu.bind()?;
         if knobs.memory == Memory::Managed && !self.gpu.has_managed_memory() {
             return Err(Failure::input("this GPU has no managed memory. Use another memory mode"));

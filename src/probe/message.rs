@@ -26,6 +26,10 @@ pub struct RawSample {
 pub enum Message {
     Sample(RawSample),
     Exchange(Exchange),
+    Rested {
+        from: Moment,
+        to: Moment,
+    },
     /// Ends a round of exchanges. `cycles` is the kernel's life in core cycles and in device time.
     Calibrated {
         from: Moment,
@@ -40,6 +44,8 @@ pub struct Signals {
     pub dropped: AtomicU64,
     /// The nanoseconds between rounds that `--rate auto` allows.
     pub auto_interval: AtomicI64,
+    /// The moment, in nanoseconds, before which `--rate auto` allows no round.
+    pub rest_until: AtomicI64,
     /// `--rate auto` is sparing a neighbour, which calibration should do too.
     pub backing_off: AtomicBool,
     /// Stamps no longer fit the clock map.

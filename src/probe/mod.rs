@@ -10,6 +10,7 @@ mod gpu_state;
 mod load;
 mod memory_check;
 mod message;
+mod parent;
 mod respawn;
 mod thread_group;
 pub mod wire;

@@ -12,6 +12,8 @@ pub enum Packet {
     Event(Event),
     /// The process is being scheduled, though it has nothing to say.
     Alive,
+    /// A step of the set-up begins.
+    Step(String),
     /// The last packet of a probe that cannot go on.
     Failed(Failure),
 }

@@ -6,11 +6,12 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::clock::Calibrator;
 use super::gate::Gate;
 use super::message::{InFlight, Message, Outbox, RawSample};
+use super::parent::announce;
 use super::thread_group::Task;
 use super::workload::{FirstUses, Problem, Resources, Workload};
 use crate::cuda::{CudaResult, DevicePtr, Gpu, Kernels};
-use crate::model::pacing::Pacer;
-use crate::model::{Failure, Moment, Nanos, Phase, Plan};
+use crate::model::pacing::{Pacer, REST_REPORTED_EVERY};
+use crate::model::{Failure, Moment, Nanos, Pacing, Phase, Plan};
 use crate::os::{Clock, scheduling};
 
 /// The pauses between a device's first calibrations, which find the slope of its clock.
@@ -60,6 +61,7 @@ impl Worker {
         knobs.priority.map(scheduling::run_first_in_first_out).transpose()?;
         scheduling::wake_on_time();
 
+        announce("calibrating the GPU's clock");
         let since = config.calibrated_since.unwrap_or(clock.now());
         let mut worker = Self {
             workload,
@@ -88,6 +90,9 @@ impl Worker {
             self.config.plan.knobs.experiment.idle_gap.is_some_and(|gap| gap >= CLOCKED_GAP);
         let mut due = self.pacer.first(clock.now(), self.auto_interval());
         while self.rounds_left > 0 {
+            if self.rest(gate) {
+                due = self.pacer.first(clock.now(), self.auto_interval());
+            }
             self.keep_alive(due, gate)?;
             let Some(submit) = gate.wait_until(due, pacing, clock) else { break };
             let rested = submit - self.free > LONG_REST;
@@ -109,6 +114,26 @@ impl Worker {
             due = self.pacer.next(due, self.free, self.auto_interval());
         }
         Ok(())
+    }
+
+    /// Sleeps for as long as `--rate auto` asks, and returns whether it did.
+    #[inline]
+    fn rest(&self, gate: &Gate) -> bool {
+        let WorkerConfig { outbox, clock, thread, .. } = &self.config;
+        let until = Moment(outbox.signals.rest_until.load(Relaxed));
+        if until <= self.free {
+            return false;
+        }
+        let mut from = clock.now();
+        while from < until && gate.is_open() {
+            gate.wait_until(until.min(from + REST_REPORTED_EVERY), Pacing::Sleep, *clock);
+            let to = clock.now();
+            if *thread == 0 {
+                outbox.offer(Message::Rested { from, to });
+            }
+            from = to;
+        }
+        true
     }
 
     fn calibrate(&mut self) -> CudaResult<()> {

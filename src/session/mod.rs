@@ -17,6 +17,7 @@ mod simulated;
 mod source;
 pub mod sweep;
 
+pub use gpu::too_slow;
 pub use measurement::{Ending, Measurement};
 pub use origin::Origin;
 pub use source::{Flow, Source, Tempo};

@@ -3,12 +3,12 @@
 use super::gpu::GpuSource;
 use super::simulated::Simulated;
 use super::{Source, Tempo};
-use crate::model::Failure;
+use crate::model::{Failure, Nanos};
 use crate::sim::Scenario;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Origin {
-    Gpu { app: Option<u32> },
+    Gpu { app: Option<u32>, start_timeout: Nanos },
     Demo { scenario: Scenario, seed: u64 },
 }
 
@@ -21,9 +21,14 @@ impl Origin {
         }
     }
 
+    /// A simulated program has none.
+    pub fn has_knobs(self) -> bool {
+        !matches!(self, Self::Demo { scenario, .. } if scenario.world().program.is_some())
+    }
+
     pub fn open(self, tempo: Tempo) -> Result<Box<dyn Source>, Failure> {
         match self {
-            Self::Gpu { app } => Ok(Box::new(GpuSource::new(app))),
+            Self::Gpu { app, start_timeout } => Ok(Box::new(GpuSource::new(app, start_timeout))),
             Self::Demo { scenario, seed } => Ok(Box::new(Simulated::new(scenario, seed, tempo))),
         }
     }

@@ -2,11 +2,11 @@
 
 use super::World;
 use super::bursts::Bursts;
-use super::launch::Conditions;
+
 use super::noise::Noise;
 use super::world::{Disturbance, Kind};
 use crate::model::system::{Activity, Role, Signal, SystemEvent};
-use crate::model::{Event, Moment, Nanos};
+use crate::model::{Event, Knobs, Moment, Nanos};
 
 const LOOK: Nanos = Nanos::micros(60);
 const BATCH: Nanos = Nanos::millis(250);
@@ -18,7 +18,10 @@ const DESKTOP_CHATTER: Bursts = Bursts::irregular(Nanos::millis(45), Nanos::micr
 /// The process whose launches are measured.
 #[derive(Clone, Copy)]
 pub struct Measured<'a> {
-    pub conditions: &'a Conditions,
+    /// Those that reach it.
+    pub disturbances: &'a [Disturbance],
+    /// A watched program has none.
+    pub knobs: Option<&'a Knobs>,
     pub pid: u32,
     pub thread_id: u32,
 }
@@ -47,10 +50,10 @@ impl Sampler {
         let mut threads = Vec::new();
         for actor in world.actors() {
             let (pid, name) = (actor.pid, actor.name);
-            for &Disturbance { bursts, .. } in
+            for &Disturbance { bursts, kind, .. } in
                 world.disturbances.iter().filter(|disturbance| disturbance.by == Some(actor))
             {
-                threads.push(Thread { pid, tid: pid, name, bursts, submits: true });
+                threads.push(Thread { pid, tid: pid, name, bursts, submits: kind != Kind::Decoy });
             }
             let (name, decoy) = match actor.role {
                 Role::Desktop => ("gdbus", DESKTOP_CHATTER),
@@ -109,7 +112,7 @@ impl Sampler {
             }
             // The sampler shares the measured process's cgroup, so a quota stops it too.
             let next = to + self.noise.around(Nanos::micros(2_500), 0.6);
-            let active = measured.iter().flat_map(|measured| &measured.conditions.active);
+            let active = measured.iter().flat_map(|measured| measured.disturbances);
             let mut quotas = active.filter(|disturbance| disturbance.kind == Kind::Quota);
             let freed = quotas.find_map(|quota| quota.bursts.busy_until(next));
             self.next_look = freed.map_or(next, |freed| freed + LOOK);
@@ -118,8 +121,8 @@ impl Sampler {
 }
 
 fn note_submitter(activity: &mut Activity, measured: Measured, from: Moment, to: Moment) {
-    let Measured { conditions, pid, thread_id } = measured;
-    for Disturbance { kind, bursts, .. } in &conditions.active {
+    let Measured { disturbances, pid, thread_id, .. } = measured;
+    for Disturbance { kind, bursts, .. } in disturbances {
         if !matches!(kind, Kind::Preemption | Kind::Quota | Kind::RtThrottle) {
             continue;
         }

@@ -62,12 +62,15 @@ impl Conditions {
         }
         for Disturbance { kind, bursts, .. } in &self.active {
             let free = match kind {
-                Kind::Context => bursts.busy_until(start),
+                Kind::Context | Kind::Loop => bursts.busy_until(start),
                 Kind::Saturation => Some(start + self.world.platform.time_slice),
                 _ => None,
             };
-            if let Some(free) = free {
-                start = free + noise.cost(self.world.platform.context_switch);
+            let switch = self.world.platform.context_switch;
+            if *kind == Kind::Loop && bursts.during(due - idle, start).next().is_some() {
+                start = free.unwrap_or(start) + noise.cost(switch / 2);
+            } else if let Some(free) = free {
+                start = free + noise.cost(switch);
             }
         }
 

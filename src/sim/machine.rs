@@ -87,7 +87,7 @@ pub fn reading(world: &World, at: Moment, knobs: Option<&Knobs>, noise: &mut Noi
     let shares = world.disturbances.iter().filter_map(|disturbance| {
         let percent = match disturbance.kind {
             Kind::Saturation => 98,
-            Kind::Context | Kind::ContextInCall => {
+            Kind::Context | Kind::ContextInCall | Kind::Loop => {
                 100 * disturbance.bursts.length.0 / disturbance.bursts.period.0
             }
             _ => return None,
@@ -95,7 +95,9 @@ pub fn reading(world: &World, at: Moment, knobs: Option<&Knobs>, noise: &mut Noi
         Some(GpuShare { pid: disturbance.by?.pid, percent: percent as u8 })
     });
     let mut gpu_shares: Vec<_> = shares.collect();
-    let gpu_load = gpu_shares.iter().map(|share| f64::from(share.percent)).sum::<f64>();
+    let own_load = world.program.map(|own| 100.0 * own.gpu_work.as_f64() / own.period.as_f64());
+    let gpu_load =
+        gpu_shares.iter().map(|share| f64::from(share.percent)).chain(own_load).sum::<f64>();
     if platform.jetson || gpu_load < 50.0 {
         gpu_shares.clear();
     }
@@ -103,12 +105,14 @@ pub fn reading(world: &World, at: Moment, knobs: Option<&Knobs>, noise: &mut Noi
     let spinning = knobs.filter(|knobs| knobs.pacing == Pacing::Spin || knobs.rate == Rate::Max);
     let cpu_load =
         spinning.map_or(0.0, |knobs| f64::from(knobs.threads) / f64::from(platform.cores));
-    let idle =
-        knobs.map_or(Nanos::secs(1), |knobs| match (knobs.experiment.idle_gap, knobs.rate) {
+    let program_gap = world.program.map(|program| program.period);
+    let idle = knobs.map_or(program_gap.unwrap_or(Nanos::secs(1)), |knobs| {
+        match (knobs.experiment.idle_gap, knobs.rate) {
             (Some(gap), _) => gap,
             (None, Rate::Hertz(hertz)) => Nanos::from_f64(1e9 / hertz),
             (None, _) => Nanos::ZERO,
-        });
+        }
+    });
     let hot = world.throttled.is_some_and(|(from, _)| at >= from);
     let celsius = if hot { 99.0 } else { 48.0 } + noise.between(0.0, 1.0);
     let sensor = |sensor: &str| Temperature { sensor: sensor.to_owned(), celsius: celsius as f32 };

@@ -11,14 +11,18 @@ mod costs;
 mod launch;
 mod machine;
 mod monitor;
+#[cfg(test)]
+mod neighbour_tests;
 mod noise;
 mod platform;
+mod program;
 mod scenario;
 mod segment;
 mod simulator;
 #[cfg(test)]
 mod tests;
 mod thread;
+mod watched;
 mod world;
 
 pub use platform::Platform;

@@ -51,8 +51,7 @@ impl Monitor {
     }
 
     fn read(&mut self, at: Moment, world: &World, measured: Option<Measured>) -> Reading {
-        let conditions = measured.map(|measured| measured.conditions);
-        let mut active = conditions.iter().flat_map(|conditions| &conditions.active);
+        let mut active = measured.iter().flat_map(|measured| measured.disturbances);
         if let Some(quota) = active.find(|disturbance| disturbance.kind == Kind::Quota)
             && let Some(throttled) = &mut self.throttled
         {
@@ -61,7 +60,7 @@ impl Monitor {
                 throttled.time = throttled.time.map(|time| time + (to - from));
             }
         }
-        let knobs = conditions.map(|conditions| &conditions.knobs);
+        let knobs = measured.and_then(|measured| measured.knobs);
         Reading {
             own_throttled: self.throttled,
             ..machine::reading(world, at, knobs, &mut self.noise)

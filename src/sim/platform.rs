@@ -3,7 +3,7 @@
 //! The server follows our measurements on an H200. The Orin takes its launch and graph figures
 //! from public reports, and the rest are guesses.
 
-use crate::model::Nanos;
+use crate::model::{Device, Nanos};
 
 #[derive(Clone, Debug)]
 pub struct Platform {
@@ -114,4 +114,15 @@ impl Platform {
         driver_idle_cost: Nanos::ZERO,
         ..Self::SERVER
     };
+
+    pub(super) fn device(&self, index: u32) -> Device {
+        Device {
+            index,
+            name: Some(self.gpu.to_owned()),
+            cuda_driver: Some(self.cuda.to_owned()),
+            compute_capability: Some(self.compute_capability.to_owned()),
+            pci_bus_id: (!self.jetson).then(|| format!("0000:{:02x}:00.0", index + 1)),
+            integrated: Some(self.jetson),
+        }
+    }
 }

@@ -3,6 +3,7 @@
 use strum::{Display, EnumString, VariantArray, VariantNames};
 
 use super::bursts::Bursts;
+use super::program::Program;
 use super::world::{Actor, Kind, Preset};
 use super::{Platform, World};
 use crate::model::system::Role;
@@ -17,6 +18,7 @@ pub enum Scenario {
     Rival,
     Saturating,
     TwoRivals,
+    Neighbour,
     SlowCall,
     HostStall,
     CpuQuota,
@@ -25,6 +27,11 @@ pub enum Scenario {
     IdleWakeup,
     Throttling,
     LateGpu,
+    Program,
+    ProgramRival,
+    ProgramAlloc,
+    ProgramPauses,
+    ProgramQuota,
 }
 
 const XORG: Actor = Actor { pid: 1_731, name: "Xorg", role: Role::Desktop };
@@ -32,9 +39,21 @@ const SHELL: Actor = Actor { pid: 2_831, name: "gnome-shell", role: Role::Deskto
 const DETECTOR: Actor = Actor { pid: 4_481, name: "detector", role: Role::Other };
 const MAPPER: Actor = Actor { pid: 4_517, name: "mapper", role: Role::Other };
 const NOTEBOOK: Actor = Actor { pid: 3_920, name: "python3", role: Role::Other };
+const POLICY: Actor = Actor { pid: 5_102, name: "python3 policy.py", role: Role::Other };
 const JTOP: Actor = Actor { pid: 1_188, name: "jtop", role: Role::Monitor };
 
 const TEN_HERTZ: Bursts = Bursts::every(Nanos::millis(100), Nanos::millis(1));
+
+/// A small network in an eager framework: the GPU waits for the host's next launch.
+const PACED_BY_HOST: Program = Program {
+    actor: POLICY,
+    period: Nanos::millis(10),
+    own_code: Nanos::micros(3_100),
+    gpu_work: Nanos::micros(2_200),
+    pauses: None,
+};
+const PACED_BY_GPU: Program =
+    Program { own_code: Nanos::micros(300), gpu_work: Nanos::micros(3_900), ..PACED_BY_HOST };
 
 impl Scenario {
     pub fn description(self) -> &'static str {
@@ -45,6 +64,7 @@ impl Scenario {
             Self::Rival => "A server where another CUDA process runs 1 ms every 100 ms",
             Self::Saturating => "A server where another CUDA process never rests",
             Self::TwoRivals => "Two CUDA processes, one every 100 ms and one 30 times a second",
+            Self::Neighbour => "A 200 Hz loop in another process, which the probe rests to spare",
             Self::SlowCall => "A thread that allocates and frees holds up the launch call",
             Self::HostStall => "Other tasks take the submitting thread's core at random",
             Self::CpuQuota => "A container runs out of CPU time every 100 ms",
@@ -53,6 +73,11 @@ impl Scenario {
             Self::IdleWakeup => "An Orin that powers its GPU off after 500 ms without work",
             Self::Throttling => "An Orin that overheats after 5 s and lowers its GPU clock",
             Self::LateGpu => "Four GPUs, one of which starts every kernel 175 µs late",
+            Self::Program => "A watched 100 Hz loop on a quiet Orin, where the host sets the pace",
+            Self::ProgramRival => "A watched loop beside a rival and a decoy, both every 73 ms",
+            Self::ProgramAlloc => "A watched loop whose other thread frees memory every 171 ms",
+            Self::ProgramPauses => "A watched loop that pauses until the GPU has powered off",
+            Self::ProgramQuota => "A watched loop whose container runs out of CPU time",
         }
     }
 
@@ -60,6 +85,7 @@ impl Scenario {
         let orin = World::quiet(Platform::ORIN);
         let desktop = World { bystanders: vec![SHELL, NOTEBOOK], ..orin.clone() };
         let server = World { bystanders: vec![NOTEBOOK], ..World::quiet(Platform::SERVER) };
+        let watching = |program| World { program: Some(program), ..World::quiet(Platform::ORIN) };
         match self {
             Self::Desktop => desktop.with(Kind::Context, TEN_HERTZ, Some(XORG)),
             Self::Quiet => orin,
@@ -81,6 +107,10 @@ impl Scenario {
                     frames,
                     Some(DETECTOR),
                 )
+            }
+            Self::Neighbour => {
+                let cycles = Bursts::every(Nanos::millis(5), Nanos::micros(500));
+                server.with(Kind::Loop, cycles, Some(POLICY))
             }
             Self::SlowCall => World { preset: Some(Preset::AllocLoad), ..server },
             Self::HostStall => {
@@ -111,6 +141,28 @@ impl Scenario {
                 preset: Some(Preset::AllGpus),
                 ..World::quiet(Platform { gpus: 4, ..Platform::SERVER })
             },
+            Self::Program => watching(PACED_BY_HOST),
+            Self::ProgramRival => {
+                let turns = Bursts::every(Nanos::millis(73), Nanos::millis(2));
+                let timer = Bursts::every(Nanos::millis(73), Nanos::micros(40));
+                let beside_a_rival =
+                    watching(PACED_BY_GPU).with(Kind::Context, turns, Some(MAPPER));
+                beside_a_rival.with(Kind::Decoy, timer, Some(DETECTOR))
+            }
+            Self::ProgramAlloc => {
+                let frees = Bursts::every(Nanos::micros(170_700), Nanos::millis(7)).spread(0.2);
+                watching(PACED_BY_HOST).with(Kind::DriverLock, frees, None)
+            }
+            Self::ProgramPauses => {
+                let pauses = Some((Nanos::millis(500), Nanos::millis(800)));
+                let platform =
+                    Platform { rail_gate_delay: Some(Nanos::millis(500)), ..Platform::ORIN };
+                World { platform, ..watching(Program { pauses, ..PACED_BY_GPU }) }
+            }
+            Self::ProgramQuota => {
+                let throttled = Bursts::every(Nanos::millis(100), Nanos::millis(20)).spread(0.002);
+                watching(PACED_BY_HOST).with(Kind::Quota, throttled, None)
+            }
         }
     }
 }

@@ -6,7 +6,7 @@ use std::collections::BinaryHeap;
 use super::launch::Conditions;
 use super::noise::Noise;
 use super::thread::SubmitThread;
-use crate::model::pacing::Governor;
+use crate::model::pacing::{Governor, REST_REPORTED_EVERY};
 use crate::model::{ClockFit, Event, GapReason, Moment, Nanos, Plan, SegmentId};
 
 const CALIBRATION: Nanos = Nanos::micros(600);
@@ -25,6 +25,8 @@ pub struct Segment {
     next_calibration: Moment,
     blocked_reported_at: Moment,
     governor: Governor,
+    /// The start of the part of a rest that has not been reported yet.
+    resting_since: Option<Moment>,
     noise: Noise,
 }
 
@@ -50,6 +52,7 @@ impl Segment {
             next_calibration: at,
             blocked_reported_at: at,
             governor: Governor::default(),
+            resting_since: None,
             noise,
         }
     }
@@ -68,14 +71,17 @@ impl Segment {
             if !self.has_work(&self.threads[index]) {
                 continue;
             }
-            let (first, was_backing_off) = (samples.len(), self.governor.backing_off);
+            self.report_rest(free, events);
+            let (first, was_backing_off) = (samples.len(), self.governor.backing_off());
             self.threads[index].take_round(&mut samples);
             let knobs = &self.conditions.knobs;
             samples[first..].iter().for_each(|sample| self.governor.observe(sample, knobs));
             self.latest = self.latest.max(free);
             let calibrates = index == 0 && free >= self.next_calibration;
-            let active = self.governor.backing_off;
-            if calibrates || active != was_backing_off {
+            let active = self.governor.backing_off();
+
+            let rests = self.governor.rest_until() > free;
+            if calibrates || rests || active != was_backing_off {
                 events.push(Event::Samples { segment, samples: std::mem::take(&mut samples) });
             }
             if active != was_backing_off {
@@ -84,12 +90,16 @@ impl Segment {
             if calibrates {
                 free = self.calibrate(free, self.threads[index].idle, events);
             }
+            if rests {
+                self.resting_since = self.resting_since.max(Some(free));
+            }
             self.threads[index].draw(&self.conditions, free, &self.governor);
             next.push(Reverse((self.threads[index].done, index)));
         }
         if !samples.is_empty() {
             events.push(Event::Samples { segment, samples });
         }
+        self.report_rest(until, events);
         self.report_blocked(until, events);
 
         let out_of_rounds = self.threads.iter().all(|thread| Some(thread.rounds) == self.rounds);
@@ -104,6 +114,7 @@ impl Segment {
             to: now,
             reason: GapReason::Halt,
         });
+        self.resting_since = (self.governor.rest_until() > now).then_some(now);
         for thread in &mut self.threads {
             thread.due = now;
             thread.draw(&self.conditions, now, &self.governor);
@@ -134,6 +145,20 @@ impl Segment {
         }
         self.latest = self.latest.max(to);
         to
+    }
+
+    fn report_rest(&mut self, now: Moment, events: &mut Vec<Event>) {
+        let end = self.deadline.map_or(self.governor.rest_until(), |deadline| {
+            deadline.min(self.governor.rest_until())
+        });
+        while let Some(from) = self.resting_since {
+            let to = (from + REST_REPORTED_EVERY).min(end).max(from);
+            if to > now {
+                return;
+            }
+            events.push(Event::Gap { segment: self.id, from, to, reason: GapReason::Rest });
+            self.resting_since = (to < end).then_some(to);
+        }
     }
 
     fn report_blocked(&mut self, at: Moment, events: &mut Vec<Event>) {

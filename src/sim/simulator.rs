@@ -6,9 +6,10 @@ use super::launch::Conditions;
 use super::monitor::Monitor;
 use super::noise::Noise;
 use super::segment::Segment;
+use super::watched::Watched;
 use super::{Scenario, World, cold};
 use crate::model::{
-    Command, Device, Event, Knobs, Moment, Nanos, Plan, ProbeProcess, SegmentId, SegmentStart,
+    Command, Event, Knobs, Moment, Nanos, Plan, ProbeProcess, SegmentId, SegmentStart,
 };
 
 /// The id of the first submitting thread, counted from the process's.
@@ -18,6 +19,8 @@ const FIRST_THREAD: u32 = 4;
 pub struct Simulator {
     world: World,
     monitor: Monitor,
+    /// In a scenario of a watched program, it takes the probe's place.
+    watched: Option<Watched>,
     noise: Noise,
     now: Moment,
     /// Answers to commands, sent with the next step.
@@ -41,6 +44,7 @@ impl Simulator {
         let world = world.seeded(&mut noise);
         Self {
             monitor: Monitor::new(&world, noise.fork()),
+            watched: world.program.map(|program| Watched::new(program, &world, noise.fork())),
             world,
             noise,
             now: Moment::START,
@@ -56,6 +60,9 @@ impl Simulator {
 
     /// Takes effect at the time that was last advanced to.
     pub fn command(&mut self, command: Command) {
+        if let Some(watched) = &mut self.watched {
+            return watched.command(command, self.now, &mut self.outbox);
+        }
         match command {
             Command::Measure(plan) => self.measure(*plan),
             Command::Halt => {
@@ -74,6 +81,10 @@ impl Simulator {
     pub fn advance(&mut self, until: Moment, events: &mut Vec<Event>) {
         self.now = self.now.max(until);
         events.append(&mut self.outbox);
+        if let Some(watched) = &mut self.watched {
+            watched.advance(until, &self.world, events);
+            return self.monitor.advance(until, &self.world, watched.measured(), events);
+        }
         // A halt takes hold once the segments that were on their way have started.
         for (segment, start) in self.starting.extract_if(.., |(_, start)| start.at <= until) {
             self.next_id = start.id.0 + 1;
@@ -94,7 +105,8 @@ impl Simulator {
         }
         let measured = self.running.first().filter(|_| self.halted.is_none());
         let measured = measured.map(|segment| Measured {
-            conditions: &segment.conditions,
+            disturbances: &segment.conditions.active,
+            knobs: Some(&segment.conditions.knobs),
             pid: self.pid,
             thread_id: self.pid + FIRST_THREAD,
         });
@@ -142,7 +154,7 @@ impl Simulator {
             let start = SegmentStart {
                 id,
                 at,
-                device: Some(self.device(index)),
+                device: Some(platform.device(index)),
                 probe: Some(self.probe(knobs, index)),
                 verified: Some(true),
                 cold_start,
@@ -175,18 +187,6 @@ impl Simulator {
         (floats > platform.memory_bytes / 4).then(|| {
             format!("a {} matrix does not fit the simulated GPU. Give a smaller --size", knobs.size)
         })
-    }
-
-    fn device(&self, index: u32) -> Device {
-        let platform = &self.world.platform;
-        Device {
-            index,
-            name: Some(platform.gpu.to_owned()),
-            cuda_driver: Some(platform.cuda.to_owned()),
-            compute_capability: Some(platform.compute_capability.to_owned()),
-            pci_bus_id: (!platform.jetson).then(|| format!("0000:{:02x}:00.0", index + 1)),
-            integrated: Some(platform.jetson),
-        }
     }
 
     fn probe(&self, knobs: &Knobs, device: u32) -> ProbeProcess {

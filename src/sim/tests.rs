@@ -10,7 +10,7 @@ fn timed(knobs: Knobs, duration: Nanos) -> Command {
 }
 
 /// Advances in steps of `step` milliseconds.
-fn advance(simulator: &mut Simulator, millis: std::ops::Range<i64>, step: usize) -> Vec<Event> {
+pub fn advance(simulator: &mut Simulator, millis: std::ops::Range<i64>, step: usize) -> Vec<Event> {
     let mut events = Vec::new();
     for millis in millis.step_by(step) {
         simulator.advance(Moment::START + Nanos::millis(millis + step as i64), &mut events);
@@ -25,7 +25,7 @@ fn run(scenario: Scenario, knobs: Knobs) -> Vec<Event> {
     advance(&mut simulator, 0..5_000, 20)
 }
 
-fn samples(events: &[Event]) -> Vec<Sample> {
+pub fn samples(events: &[Event]) -> Vec<Sample> {
     let batches = events.iter().filter_map(|event| match event {
         Event::Samples { samples, .. } => Some(samples),
         _ => None,
@@ -70,21 +70,6 @@ fn missed_rounds_are_not_made_up_after_a_stall() {
         assert!(pair[1].at(Point::Due) >= pair[0].at(Point::Done));
         assert!(pair[1].begins().unwrap() - pair[0].begins().unwrap() >= Nanos::micros(249));
     }
-}
-
-#[test]
-fn auto_backs_off_for_a_saturating_rival_but_not_for_sparse_stalls() {
-    let backs_off = |events: &[Event]| {
-        events.iter().any(|one| matches!(one, Event::Backoff { active: true, .. }))
-    };
-    for (threads, streams, graph) in [(1, 1, 0), (4, 1, 0), (1, 8, 300), (1, 1, 3_000)] {
-        let knobs = Knobs { threads, streams, graph, ..Knobs::default() };
-        let saturated = run(Scenario::Saturating, knobs.clone());
-        let rounds = samples(&saturated).len() / usize::from(streams);
-        assert!(backs_off(&saturated) && (200..250).contains(&rounds), "{rounds} {knobs:?}");
-        assert!(!backs_off(&run(Scenario::Quiet, knobs)));
-    }
-    assert!(!backs_off(&run(Scenario::TwoRivals, Knobs::default())));
 }
 
 #[test]
@@ -150,6 +135,27 @@ fn only_activity_sampling_shows_the_culprit_and_its_decoys() {
     simulator.watch_closely(true);
     let names = woken(advance(&mut simulator, 1_000..2_000, 20));
     assert_eq!(Vec::from_iter(names), ["Xorg", "cuda-EvtHandlr", "gdbus"]);
+}
+
+#[test]
+fn a_watched_program_reports_each_cycle_and_its_parts_add_up() {
+    for scenario in [Scenario::Program, Scenario::ProgramAlloc, Scenario::ProgramQuota] {
+        let events = run(scenario, Knobs::default());
+        let cycles = events.iter().flat_map(|event| match event {
+            Event::Cycles { cycles, .. } => cycles.as_slice(),
+            _ => &[],
+        });
+        let samples = samples(&events);
+        assert!((200..=285).contains(&samples.len()), "{scenario}: {}", samples.len());
+        // The first cycle is warm-up, and has no sample.
+        assert_eq!(cycles.clone().count(), samples.len() + 1);
+        for (cycle, sample) in cycles.skip(1).zip(&samples) {
+            assert_eq!(sample.at(Point::Submit), Some(cycle.submit));
+            assert!(cycle.driver + cycle.waiting <= cycle.length);
+        }
+    }
+    let pinned = Knobs { memory: Memory::Pinned, ..Knobs::default() };
+    assert!(matches!(run(Scenario::Program, pinned)[0], Event::Refused { .. }));
 }
 
 #[test]

@@ -44,7 +44,7 @@ impl SubmitThread {
     /// Draws the next round of a thread that has nothing else to do from `free` on.
     pub fn draw(&mut self, conditions: &Conditions, free: Moment, governor: &Governor) {
         let knobs = &conditions.knobs;
-        self.due = self.pacer.next(self.due, free, governor.interval());
+        self.due = self.pacer.next(self.due, free, governor.interval()).max(governor.rest_until());
         self.idle = self.due - free;
         self.launches.clear();
         self.round.clear();

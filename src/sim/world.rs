@@ -3,6 +3,7 @@
 use super::Platform;
 use super::bursts::Bursts;
 use super::noise::Noise;
+use super::program::Program;
 use crate::model::system::Role;
 use crate::model::{Knobs, Load, Moment, Nanos, Pacing, Rate, Size};
 
@@ -19,6 +20,8 @@ pub struct World {
     /// The index of a GPU that starts every kernel late, and by how much.
     pub late_gpu: Option<(u32, Nanos)>,
     pub preset: Option<Preset>,
+    /// The user's program, when it is measured instead of the probe.
+    pub program: Option<Program>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -34,8 +37,13 @@ pub enum Kind {
     Context,
     /// The same, but they wait inside the launch call.
     ContextInCall,
+    /// A loop in another context. The GPU stays with it after its turn, so the next launch also
+    /// waits to be switched in.
+    Loop,
     /// Another context always has work, so each launch waits out a time slice.
     Saturation,
+    /// A process wakes on the CPU, and disturbs nothing.
+    Decoy,
     /// Something holds the driver's lock.
     DriverLock,
     /// Another task has the submitting thread's core.
@@ -75,6 +83,7 @@ impl World {
             throttled: None,
             late_gpu: None,
             preset: None,
+            program: None,
         }
     }
 
@@ -96,6 +105,7 @@ impl World {
     pub(super) fn actors(&self) -> Vec<Actor> {
         let culprits = self.disturbances.iter().filter_map(|disturbance| disturbance.by);
         let mut actors: Vec<_> = culprits.chain(self.bystanders.iter().copied()).collect();
+        actors.extend(self.program.map(|program| program.actor));
         actors.sort_by_key(|actor| actor.pid);
         actors
     }
@@ -132,7 +142,7 @@ impl Kind {
             Self::Preemption => knobs.priority.is_none(),
             Self::Quota => never_sleeps,
             Self::RtThrottle => never_sleeps && knobs.priority.is_some(),
-            Self::Context | Self::ContextInCall | Self::Saturation | Self::DriverLock => true,
+            _ => true,
         }
     }
 }

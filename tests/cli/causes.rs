@@ -162,7 +162,10 @@ fn a_real_loop_that_spins_at_1_khz_has_its_period_and_is_not_ruled_out() {
     let segment = &report["segments"][0];
     let [period] = periods(segment)[..] else { panic!("{segment:#}") };
     assert!((period - 1_000.0).abs() < 1.0, "{period}");
-    assert_eq!(causes(&report), ["gpu-contention"]);
-    assert!(segment["findings"][0]["evidence"].to_string().contains("name or clear: nb"));
+    let [finding] = &segment["findings"].as_array().unwrap()[..] else { panic!("{segment:#}") };
+    assert_eq!([&finding["cause"], &finding["confidence"]], ["gpu-contention", "likely"]);
+    // Timing cannot test it, but it is the only client that is awake often enough.
+    assert_eq!(finding["processes"][0]["name"], "nb");
+    assert!(finding["evidence"].to_string().contains("name or clear: nb"));
     assert!(!segment["ruled_out"].to_string().contains("nb ("));
 }

@@ -149,8 +149,8 @@ fn several_gpus_are_probed_together_each_with_its_clock() {
 fn auto_backs_off_from_a_rival_that_never_rests() {
     let line = "run --pacing sleep --duration 1500ms";
     let segment = &json(&mut fake::gpulat(line, &["LATE_DEVICE=0"]))["segments"][0];
-    // Unrestrained, a launch that takes 3 ms would run at over 300 Hz.
-    assert!(segment["rate_hz"].as_f64().unwrap() < 140.0, "{}", segment["rate_hz"]);
+    // Unrestrained, a launch that takes 3 ms would run about 500 times.
+    assert!(segment["samples"].as_u64().unwrap() < 150, "{}", segment["samples"]);
 }
 
 #[test]

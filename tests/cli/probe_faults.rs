@@ -7,7 +7,7 @@ use rustix::process::Signal;
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::support::{fake, gpulat, json};
+use crate::support::{failure, fake, gpulat, json};
 
 struct Running {
     process: Child,
@@ -128,6 +128,45 @@ fn a_run_ends_by_itself_although_a_call_never_returns() {
     Running::start("--duration 2s", &["FAIL=cuLaunchKernel:-1:60"])
         .end()
         .assert(3, "did not return");
+}
+
+#[test]
+fn a_start_that_hangs_ends_at_its_deadline_and_names_the_step() {
+    let cases = [
+        ("run", "cuInit", "cuInit"),
+        ("run", "cuLaunchKernel", "warm-up launches"),
+        ("sweep memory", "cuModuleLoadData", "cuModuleLoadData"),
+        ("disturb", "cuDevicePrimaryCtxRetain", "creating the context"),
+    ];
+    std::thread::scope(|scope| {
+        for (command, call, step) in cases {
+            scope.spawn(move || {
+                let (line, hang) =
+                    (format!("{command} --start-timeout 5s"), format!("FAIL={call}:-1"));
+                let said = failure(&mut fake::gpulat(&line, &[&hang]), 3);
+                assert!(said.contains(step) && said.contains("--start-timeout"), "{said}");
+            });
+        }
+    });
+}
+
+#[test]
+fn disturb_can_be_interrupted_while_the_driver_hangs() {
+    let mut command = fake::gpulat("disturb --start-timeout 1h", &["FAIL=cuInit:-1"]);
+    let mut process = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+    // The fake driver prints a line just before it hangs.
+    BufReader::new(process.stdout.take().unwrap()).read_line(&mut String::new()).unwrap();
+    fake::send(process.id(), Signal::TERM);
+    assert_eq!(process.wait().unwrap().code(), Some(3));
+}
+
+#[test]
+fn beside_a_busy_neighbour_the_probe_rests_and_says_so() {
+    let report = json(&mut fake::gpulat("run --duration 6s --pacing sleep", &["RIVAL=4000:4000"]));
+    let segment = &report["segments"][0];
+    let seconds = |field: &str| segment[field].as_f64().unwrap() / 1e9;
+    assert!(seconds("backed_off_ns") > 1.0, "{segment}");
+    assert!(seconds("duration_ns") - seconds("measured_ns") > 1.0, "{segment}");
 }
 
 #[test]

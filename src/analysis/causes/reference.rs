@@ -31,6 +31,9 @@ pub fn normality(case: &Case, explanations: &[(Cause, Explanation)]) -> Option<N
     let standing = match case.knobs() {
         None => Standing::OtherProgram,
         Some(knobs) if graph != reference.graph || !is_plain(knobs) => Standing::OtherKnobs,
+        _ if reference.pinned_board.as_deref().is_some_and(|board| !is_pinned(case, board)) => {
+            Standing::OtherBoard
+        }
         _ if ratio >= FAR && explained < case.spent(median - reference.high_ns) / 2 => {
             Standing::Unexplained(ratio)
         }
@@ -41,6 +44,14 @@ pub fn normality(case: &Case, explanations: &[(Cause, Explanation)]) -> Option<N
         _ => Standing::Normal,
     };
     Some(Normality::Compared { median, reference, standing })
+}
+
+/// CUDA calls every Orin the same, although a Nano has a quarter of the cores of an AGX.
+fn is_pinned(case: &Case, board: &str) -> bool {
+    case.machine.is_some_and(|machine| {
+        let same = machine.board.as_deref().is_some_and(|own| own.contains(board));
+        same && machine.clocks_pinned == Some(true)
+    })
 }
 
 fn find(name: &str, graph: u32) -> Option<&'static ReferenceFigure> {

@@ -43,7 +43,7 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
     let mut screen = Screen::open(&arguments.screen, baseline)?;
     loop {
         let setup = Setup {
-            knobs: Some(arguments.knobs.knobs()),
+            knobs: origin.has_knobs().then(|| arguments.knobs.knobs()),
             // The demo that stands in for a missing GPU is not recorded in its place.
             measurement: Measurement::new(options.clone(), Outputs::new(recorder.take())),
             frame_interval: arguments.screen.frame_interval(),

@@ -32,7 +32,7 @@ pub struct KnobFlags {
     /// Poll the kernel's stamp, spin in the driver, or sleep in the driver
     #[arg(long, default_value_t, value_parser = one_of::<Wait>())]
     wait: Wait,
-    /// Rounds a second: auto (2 kHz, backing off for other processes), max, or a number
+    /// Rounds a second: auto (2 kHz, resting beside a fast neighbour), max, or a number
     #[arg(long, value_name = "HZ", default_value = "auto")]
     rate: Rate,
     /// How to pass the time between launches; spinning hides the CPU's wake-up cost

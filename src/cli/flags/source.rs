@@ -5,7 +5,8 @@ use std::path::Path;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use strum::VariantNames;
 
-use crate::model::Failure;
+use super::positive_time;
+use crate::model::{Failure, Nanos};
 use crate::session::Origin;
 use crate::sim::Scenario;
 
@@ -22,6 +23,9 @@ pub struct SourceFlags {
     /// Your own program: it is never blamed, and its limits are the ones checked
     #[arg(long, value_name = "PID", conflicts_with = "demo")]
     app: Option<u32>,
+    /// Give up, with status 3, when the driver and the probe take longer than this to start
+    #[arg(long, value_name = "TIME", default_value = "60s", value_parser = positive_time)]
+    start_timeout: Nanos,
 }
 
 impl SourceFlags {
@@ -31,7 +35,7 @@ impl SourceFlags {
             (None, Some(pid)) if !Path::new(&format!("/proc/{pid}")).exists() => Err(
                 Failure::input(format!("no process has the id {pid}. `pgrep NAME` finds yours")),
             ),
-            (None, app) => Ok(Origin::Gpu { app }),
+            (None, app) => Ok(Origin::Gpu { app, start_timeout: self.start_timeout }),
         }
     }
 }

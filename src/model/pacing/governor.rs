@@ -1,42 +1,83 @@
-//! `--rate auto`: as fast as 2 kHz, but gentle on a neighbour.
+//! `--rate auto`: 2 kHz, with rests beside a neighbour that the probe would slow.
 //!
-//! Each launch that waits behind another context forces a context switch, which that context pays
-//! for. So the rate is held where only so many launches a second have to wait.
+//! The GPU stays with the context that used it last. So one launch of ours between two cycles of
+//! a loop makes the next cycle pay for a context switch, and a lower rate helps only once it is
+//! far below the loop's. Beside such a loop the probe takes one look that is long enough to find
+//! the period and the process, and from then on short looks with long rests between them.
 
 use crate::model::{BEHIND_A_RIVAL, Knobs, Metric, Moment, Nanos, OwnWait, Point, Rate, Sample};
 
-/// Each costs a neighbour that fills the GPU up to half a millisecond. A desktop causes 60.
-const WAITS_PER_SECOND: f64 = 75.0;
-const WINDOW: Nanos = Nanos::millis(80);
-/// How much of its counts a window hands on to the next.
-const MEMORY: f64 = 0.5;
-/// So many waits in one window mean that a rival has arrived, and that the past no longer counts.
-const SURGE: f64 = 20.0;
-/// A rate only a little under the top is not worth a word.
-const WORTH_SAYING: f64 = 0.75 * Rate::AUTO_HERTZ;
-/// Fewer waits than this may be chance.
-const EVIDENCE: f64 = 8.0;
+/// The rate starts low, since nothing is known of the neighbours yet, and doubles this often.
+const FIRST_HERTZ: f64 = 75.0;
+const DOUBLING_TIME: Nanos = Nanos::millis(80);
+/// A launch that queues this much longer than the fastest ones had to be switched in. That takes
+/// 130 µs on an H100, and on a quiet GPU `queue` varies by a few microseconds.
+const SWITCH: Nanos = Nanos::micros(50);
+/// The context switches a second that we may force without resting. A desktop takes 60 turns.
+const TOLERATED_PER_SECOND: f64 = 75.0;
+/// So many switches beyond the tolerated rate show a neighbour. It has gone when half are left.
+const EXCESS_OF_A_NEIGHBOUR: f64 = 20.0;
+
+/// A look ends at whichever limit it reaches first.
+#[derive(Clone, Copy, Debug)]
+struct Limits {
+    length: Nanos,
+    /// Launches that waited behind the neighbour. Each costs it up to half a millisecond.
+    waits: u32,
+}
+
+const FIRST_LOOK: Limits = Limits { length: Nanos::secs(3), waits: 500 };
+const LATER_LOOK: Limits = Limits { length: Nanos::millis(100), waits: 12 };
+/// On average. With the looks above, a loop pays for one cycle in twenty, which leaves its median
+/// alone, and a neighbour that fills the GPU loses 0.5% at most.
+const REST: Nanos = Nanos::secs(2);
+/// After this long without a rest, a neighbour counts as new and gets a first look.
+const FORGOTTEN_AFTER: Nanos = Nanos::secs(30);
 
 #[derive(Clone, Debug)]
 pub struct Governor {
     hertz: f64,
-    window_start: Option<Moment>,
-    window: Counts,
-    /// What the earlier windows have handed on.
-    past: Counts,
-    pub backing_off: bool,
+    doubled_at: Option<Moment>,
+    fastest_queue: Nanos,
+    /// A leaky bucket: switches fill it, and time spent measuring drains it.
+    excess: f64,
+    latest: Option<Moment>,
+    /// Present beside a neighbour.
+    look: Option<Look>,
+    rest_until: Option<Moment>,
 }
 
-#[derive(Clone, Copy, Debug, Default)]
-struct Counts {
-    rounds: f64,
-    waits: f64,
+#[derive(Clone, Copy, Debug)]
+struct Look {
+    since: Moment,
+    limits: Limits,
+    launches: u32,
+    waits: u32,
+}
+
+impl Look {
+    fn new(since: Moment, limits: Limits) -> Self {
+        Self { since, limits, launches: 0, waits: 0 }
+    }
+
+    fn is_over(&self, at: Moment) -> bool {
+        // Behind a neighbour that never pauses there is no period to find.
+        let saturated = self.waits >= LATER_LOOK.waits && self.waits * 10 >= self.launches * 9;
+        saturated || self.waits >= self.limits.waits || at - self.since >= self.limits.length
+    }
 }
 
 impl Default for Governor {
     fn default() -> Self {
-        let (window, past) = Default::default();
-        Self { hertz: WAITS_PER_SECOND, window_start: None, window, past, backing_off: false }
+        Self {
+            hertz: FIRST_HERTZ,
+            doubled_at: None,
+            fastest_queue: BEHIND_A_RIVAL,
+            excess: 0.0,
+            latest: None,
+            look: None,
+            rest_until: None,
+        }
     }
 }
 
@@ -45,108 +86,76 @@ impl Governor {
         knobs.rate == Rate::Auto && knobs.experiment.idle_gap.is_none()
     }
 
+    /// For new knobs, whose effect the user wants to see at once. Only the rate is kept.
+    pub fn restarted(&self) -> Self {
+        Self { hertz: self.hertz, ..Self::default() }
+    }
+
     pub fn interval(&self) -> Nanos {
         Nanos::from_f64(1e9 / self.hertz)
     }
 
+    /// Whether there is a neighbour to spare.
+    pub fn backing_off(&self) -> bool {
+        self.look.is_some()
+    }
+
+    /// No round may begin before this.
+    pub fn rest_until(&self) -> Moment {
+        self.rest_until.unwrap_or(Moment::START)
+    }
+
     /// A round counts once, by its first launch.
     pub fn observe(&mut self, sample: &Sample, knobs: &Knobs) {
-        if let Some(at) = sample.at(Point::Submit)
+        // The probe learns of a rest a little late, so some launches fall inside it.
+        if let Some(at) = sample.at(Point::Submit).filter(|&at| at >= self.rest_until())
             && sample.slot == 0
             && Self::governs(knobs)
         {
-            self.count(at, waited_for_another(sample, knobs));
+            self.ramp_up(at);
+            self.count(at, unexplained_wait(sample, knobs));
         }
     }
 
-    fn count(&mut self, at: Moment, waited: bool) {
-        self.window.rounds += 1.0;
-        self.window.waits += f64::from(waited);
-        if self.window.waits >= SURGE {
-            self.past = Counts::default();
-        } else if at - *self.window_start.get_or_insert(at) < WINDOW {
+    fn ramp_up(&mut self, at: Moment) {
+        if at - *self.doubled_at.get_or_insert(at) >= DOUBLING_TIME {
+            (self.hertz, self.doubled_at) = ((2.0 * self.hertz).min(Rate::AUTO_HERTZ), Some(at));
+        }
+    }
+
+    fn count(&mut self, at: Moment, wait: Option<Nanos>) {
+        let elapsed = at - self.latest.unwrap_or(at).max(self.rest_until()).min(at);
+        self.latest = self.latest.max(Some(at));
+        // A GPU that is merely slow to start its kernels delays them all, give or take a half.
+        self.fastest_queue = self.fastest_queue.min(wait.unwrap_or(self.fastest_queue));
+        let switched = wait > Some((self.fastest_queue.scaled(1.5) + SWITCH).min(BEHIND_A_RIVAL));
+        let drained = (self.excess - TOLERATED_PER_SECOND * elapsed.as_secs_f64()).max(0.0);
+        self.excess = (drained + f64::from(switched)).min(EXCESS_OF_A_NEIGHBOUR);
+
+        let Some(look) = &mut self.look else {
+            if self.excess >= EXCESS_OF_A_NEIGHBOUR {
+                let is_new = self.rest_until.is_none_or(|until| at - until > FORGOTTEN_AFTER);
+                self.look = Some(Look::new(at, if is_new { FIRST_LOOK } else { LATER_LOOK }));
+            }
             return;
+        };
+        look.launches += 1;
+        look.waits += u32::from(wait > Some(BEHIND_A_RIVAL));
+        if self.excess < EXCESS_OF_A_NEIGHBOUR / 2.0 {
+            self.look = None;
+        } else if look.is_over(at) {
+            // The time's last digits dither the rests, so that the looks make no period.
+            let until = at + REST.scaled(0.75 + at.0.rem_euclid(1_009) as f64 / 2_018.0);
+            (self.look, self.rest_until) = (Some(Look::new(until, LATER_LOOK)), Some(until));
         }
-        let window = std::mem::take(&mut self.window);
-        let (rounds, waits) = (self.past.rounds + window.rounds, self.past.waits + window.waits);
-        let allowed = WAITS_PER_SECOND * rounds / waits;
-        self.hertz = allowed.min(2.0 * self.hertz).min(Rate::AUTO_HERTZ);
-        if allowed < WORTH_SAYING && waits >= EVIDENCE {
-            self.backing_off = true;
-        } else if self.hertz >= Rate::AUTO_HERTZ {
-            self.backing_off = false;
-        }
-        self.past = Counts { rounds: rounds * MEMORY, waits: waits * MEMORY };
-        self.window_start = Some(at);
     }
 }
 
-/// Whether a launch started later than our own work can explain.
-fn waited_for_another(sample: &Sample, knobs: &Knobs) -> bool {
-    let spans = [Metric::Launch, Metric::Queue, Metric::Exec].map(|metric| sample.metric(metric));
-    let [Some(launch), Some(queue), Some(exec)] = spans else { return false };
-    OwnWait::of(knobs, sample.slot, exec).is_some_and(|own| {
-        queue > own.queue + BEHIND_A_RIVAL
-            || own.launch.is_some_and(|own| launch > own + BEHIND_A_RIVAL)
-    })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::model::Load;
-
-    /// Launches from `from` to `to` beside a rival, and returns how many had to wait.
-    fn run(governor: &mut Governor, from: i64, to: i64, period: Nanos, busy: Nanos) -> u32 {
-        let mut random = fastrand::Rng::with_seed(1);
-        let (mut at, mut waits) = (Nanos::millis(from).0, 0);
-        while at < Nanos::millis(to).0 {
-            let left = (busy.0 - at % period.0).clamp(0, 2_400_000);
-            governor.count(Moment(at), left > BEHIND_A_RIVAL.0);
-            waits += u32::from(left > BEHIND_A_RIVAL.0);
-            at += governor.interval().scaled(0.5 + random.f64()).0.max(left);
-        }
-        waits
-    }
-
-    #[test]
-    fn ramps_up_in_half_a_second_and_sparse_stalls_do_not_slow_it() {
-        let mut governor = Governor::default();
-        run(&mut governor, 0, 500, Nanos::millis(100), Nanos::ZERO);
-        assert_eq!(governor.interval(), Nanos::micros(500));
-        run(&mut governor, 500, 5_000, Nanos(16_666_667), Nanos::millis(2));
-        assert_eq!((governor.interval(), governor.backing_off), (Nanos::micros(500), false));
-    }
-
-    #[test]
-    fn backs_off_beside_a_busy_rival_and_recovers() {
-        for (period, busy) in [(1_000, 1_000), (3, 1)] {
-            let mut governor = Governor::default();
-            let (period, busy) = (Nanos::millis(period), Nanos::millis(busy));
-            run(&mut governor, 0, 1_000, period, Nanos::ZERO);
-            run(&mut governor, 1_000, 2_000, period, busy);
-            let waits = run(&mut governor, 2_000, 12_000, period, busy);
-            assert!((640..860).contains(&waits) && governor.backing_off, "{waits}");
-            run(&mut governor, 12_000, 13_000, period, Nanos::ZERO);
-            assert_eq!((governor.interval(), governor.backing_off), (Nanos::micros(500), false));
-        }
-    }
-
-    #[test]
-    fn a_rival_that_arrives_at_full_rate_is_spared_at_once() {
-        let period = Nanos::millis(1);
-        for arrival in (1_000..1_080).step_by(10) {
-            let mut governor = Governor::default();
-            run(&mut governor, 0, arrival, period, Nanos::ZERO);
-            let waits = run(&mut governor, arrival, arrival + 1_000, period, Nanos::secs(1));
-            assert!(f64::from(waits) < WAITS_PER_SECOND + 2.5 * SURGE, "{arrival}: {waits}");
-        }
-    }
-
-    #[test]
-    fn our_own_load_is_no_reason_to_back_off() {
-        let late = Sample::complete([0, 0, 4_000, 5_000_000, 5_001_000, 5_002_000].map(Moment));
-        assert!(waited_for_another(&late, &Knobs::default()));
-        assert!(!waited_for_another(&late, &Knobs { load: Load::Streams, ..Knobs::default() }));
-    }
+/// How much later a launch started than our own work can explain.
+fn unexplained_wait(sample: &Sample, knobs: &Knobs) -> Option<Nanos> {
+    let own = OwnWait::of(knobs, sample.slot, sample.metric(Metric::Exec)?)?;
+    let queued = (sample.metric(Metric::Queue)? - own.queue).max(Nanos::ZERO);
+    // A Jetson can wait for a rival inside the call. A slightly slow call has other causes.
+    let launched = sample.metric(Metric::Launch).zip(own.launch).map(|(launch, own)| launch - own);
+    Some(launched.filter(|&wait| wait > BEHIND_A_RIVAL).map_or(queued, |wait| wait.max(queued)))
 }

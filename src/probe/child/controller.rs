@@ -9,6 +9,7 @@ use crate::model::{
 };
 use crate::os::Clock;
 use crate::probe::gate::GateState;
+use crate::probe::parent::announce;
 use crate::probe::wire::Packet;
 
 /// The mean interval at which samples are collected. Using a timer means that a worker's send wakes
@@ -146,6 +147,7 @@ impl Controller {
     fn set_up(&mut self, plan: Plan) -> Result<ActivePlan, Failure> {
         let mut active = ActivePlan::spawn_workers(plan, &mut self.gpus, self.next_id, self.clock)?;
         await_ready(&mut active)?;
+        announce("starting the background load");
         active.spawn_load(&mut self.gpus, self.clock)?;
         await_ready(&mut active)?;
         Ok(active)

@@ -1,7 +1,6 @@
 //! The probe's two pipes to its parent.
 
-use std::fs::File;
-use std::io::{self, BufRead, BufWriter, Write};
+use std::io::{self, BufRead};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
@@ -12,6 +11,7 @@ use crossbeam_channel::{Receiver, unbounded};
 use super::GRACE;
 use crate::model::{Command, Event, FailureKind};
 use crate::os::{self, signals::Interrupt};
+use crate::probe::parent;
 use crate::probe::wire::Packet;
 
 /// The parent takes a longer silence to mean that this process is not being scheduled.
@@ -19,7 +19,7 @@ const HEARTBEAT: Duration = Duration::from_millis(100);
 
 pub struct ParentLink {
     commands: Receiver<Command>,
-    out: BufWriter<File>,
+
     last_sent: Instant,
     hung_up: Arc<AtomicBool>,
     interrupt: Interrupt,
@@ -27,7 +27,7 @@ pub struct ParentLink {
 
 impl ParentLink {
     pub fn open() -> io::Result<Self> {
-        let out = BufWriter::with_capacity(1 << 16, os::take_stdout()?);
+        parent::connect(os::take_stdout()?);
         let (sender, commands) = unbounded();
         let hung_up = Arc::new(AtomicBool::new(false));
         let flag = Arc::clone(&hung_up);
@@ -42,13 +42,7 @@ impl ParentLink {
             thread::sleep(GRACE + Duration::from_secs(1));
             os::exit_at_once(FailureKind::Gpu as i32);
         })?;
-        Ok(Self {
-            commands,
-            out,
-            last_sent: Instant::now(),
-            hung_up,
-            interrupt: Interrupt::catch(),
-        })
+        Ok(Self { commands, last_sent: Instant::now(), hung_up, interrupt: Interrupt::catch() })
     }
 
     pub fn must_end(&self) -> bool {
@@ -72,8 +66,7 @@ impl ParentLink {
     }
 
     pub fn send_packets(&mut self, packets: impl IntoIterator<Item = Packet>) {
-        let written = packets.into_iter().try_for_each(|packet| packet.write(&mut self.out));
-        if written.and_then(|()| self.out.flush()).is_err() {
+        if parent::send(packets).is_err() {
             self.hung_up.store(true, Relaxed);
         }
         self.last_sent = Instant::now();

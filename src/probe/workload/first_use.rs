@@ -2,6 +2,7 @@
 
 use crate::model::{ColdStep, Nanos};
 use crate::os::Clock;
+use crate::probe::parent::announce;
 
 pub struct FirstUses {
     clock: Clock,
@@ -19,6 +20,7 @@ impl FirstUses {
 
     /// Times a step that cannot be repeated.
     pub fn once<T, E>(&mut self, step: &str, work: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
+        announce(step);
         let (made, took) = self.timed(work)?;
         self.note(ColdStep::once(step, took));
         Ok(made)
@@ -30,6 +32,7 @@ impl FirstUses {
         step: &str,
         mut work: impl FnMut() -> Result<T, E>,
     ) -> Result<T, E> {
+        announce(step);
         let (made, first) = self.timed(&mut work)?;
         let mut tenth = None;
         if self.repeat_steps {

@@ -8,6 +8,7 @@ use crate::cuda::{Cublas, CudaResult, Gpu, Kernels, Stream};
 use crate::model::{ColdStep, Failure, Kernel, Knobs, Moment, Nanos, Phase};
 use crate::os::Clock;
 use crate::probe::message::{InFlight, RawSample};
+use crate::probe::parent::announce;
 
 const WARM_UP_ROUNDS: usize = 50;
 /// Warm-up ends after this long, since slow rounds need only a few repeats.
@@ -43,12 +44,14 @@ impl Workload {
             resources.cublas =
                 Some(first_uses.step(ColdStep::CUBLAS_HANDLE, || Cublas::new(resources.gpu))?);
         }
+        announce("creating streams and buffers");
         let slots = 0..knobs.measured_streams();
         let streams = slots.clone().map(|_| MeasuredStream::new(&resources, knobs, first_uses));
         let streams = streams.collect::<CudaResult<_>>()?;
         let samples = slots.map(|slot| RawSample { slot, ..RawSample::default() }).collect();
         let mut workload = Self { streams, resources, clock, in_flight, samples };
 
+        announce("making the warm-up launches");
         let first = workload.untimed_round()?;
         workload.verify()?;
         let mut tenth = None;

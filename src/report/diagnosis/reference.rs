@@ -12,6 +12,8 @@ use crate::model::{Metric, Nanos};
 pub struct ReferenceFigure {
     /// Whole words of the name that CUDA gives the device.
     pub device: String,
+    /// The figure holds only for a board with these words in its name, and with pinned clocks.
+    pub pinned_board: Option<String>,
     pub graph: u32,
     pub metric: Metric,
     pub low_ns: Nanos,
@@ -35,6 +37,7 @@ pub enum Standing {
     /// So far above that it belongs in the verdict, and no finding accounts for it.
     Unexplained(f64),
     OtherKnobs,
+    OtherBoard,
     OtherProgram,
 }
 
@@ -82,6 +85,7 @@ impl Display for Standing {
             Self::Normal => "which is normal",
             Self::NormalWhileFree => "which is normal, but mostly from when the GPU was free",
             Self::OtherKnobs => "with knobs that the reference does not cover",
+            Self::OtherBoard => "on a board or with clocks that the reference does not cover",
             Self::OtherProgram => "in a program that the reference does not cover",
         })
     }

@@ -19,6 +19,13 @@ impl Remedy {
         )
     }
 
+    pub fn watch_instead() -> Self {
+        Self::new(
+            "Your program needs none: it is the probe that slows it, by a context switch in each \
+             cycle that follows a launch. Measure the program itself: `gpulat watch -- PROGRAM`",
+        )
+    }
+
     pub fn allocate_once() -> Self {
         Self::new(
             "Allocate once at start-up and reuse the buffers; submit from one thread; give each GPU \

@@ -71,8 +71,9 @@ pub fn notes(page: &mut Page, segment: &SegmentReport) {
     }
     notes.extend(segment.backed_off.filter(|&time| time > Nanos::ZERO).map(|time| {
         format!(
-            "For {} the probe lowered its rate, to spare another process on the GPU. That time \
-             weighs less in the percentiles and in the time lost.",
+            "For {} the probe held back to spare another process on the GPU, which pays for a \
+             context switch after each launch. That time weighs less in the percentiles and in the \
+             time lost. To measure that program without slowing it: `gpulat watch -- PROGRAM`.",
             time.with_digits(2)
         )
     }));

@@ -1,13 +1,15 @@
 //! The real GPU as a source: the probe's events, and the system monitor's beside them.
 
 mod process;
+mod start;
 mod supervisor;
 
 use process::BLOCKING_VARIABLE;
+pub use start::too_slow;
 use supervisor::Supervisor;
 
 use super::{Flow, Source};
-use crate::model::{Command, Event, Failure, Moment, RunInfo, SourceKind};
+use crate::model::{Command, Event, Failure, Moment, Nanos, RunInfo, SourceKind};
 use crate::os::Clock;
 use crate::system::Monitor;
 
@@ -19,7 +21,7 @@ pub struct GpuSource {
 }
 
 impl GpuSource {
-    pub fn new(app: Option<u32>) -> Self {
+    pub fn new(app: Option<u32>, start_timeout: Nanos) -> Self {
         let clock = Clock::start();
         let run = RunInfo::new(SourceKind::Gpu, None, clock.started_unix_ns());
         let mut introduction = vec![Event::Run(run)];
@@ -32,7 +34,7 @@ impl GpuSource {
         }
         Self {
             clock,
-            supervisor: Supervisor::new(clock),
+            supervisor: Supervisor::new(clock, start_timeout),
             monitor: Monitor::start(clock, app),
             introduction,
         }

@@ -97,6 +97,12 @@ impl ProbeChild {
         }
     }
 
+    /// For a process that is known to hang, and so gets little time to exit by itself.
+    pub fn give_up(&mut self) {
+        self.ask_to_exit();
+        self.deadline = Some(Instant::now() + GRACE / 10);
+    }
+
     pub fn is_exiting(&self) -> bool {
         self.deadline.is_some()
     }

@@ -6,6 +6,7 @@ use std::time::Duration;
 use crossbeam_channel::RecvTimeoutError;
 
 use super::process::{Environment, ProbeChild};
+use super::too_slow;
 use crate::model::{Command, Event, Failure, Knobs, Moment, Nanos, Phase, Plan, SegmentId};
 use crate::os::Clock;
 use crate::probe::CONNECTIONS_VARIABLE;
@@ -23,6 +24,9 @@ pub struct Supervisor {
     /// Commands wait here while a plan is unanswered or a process is being replaced.
     queue: VecDeque<Command>,
     unanswered: Option<Plan>,
+    /// When that plan was sent, and which step of its set-up began last.
+    set_up: (Moment, String),
+    start_timeout: Nanos,
     /// What is being measured, to go back to should a new process fail.
     in_effect: Option<Plan>,
     /// The plan that was running when its process was ended, restarted if the new plan is refused.
@@ -40,7 +44,7 @@ pub struct Supervisor {
 }
 
 impl Supervisor {
-    pub fn new(clock: Clock) -> Self {
+    pub fn new(clock: Clock, start_timeout: Nanos) -> Self {
         let inherited = std::env::var(CONNECTIONS_VARIABLE).ok();
         let inherited = inherited.and_then(|value| value.trim().parse().ok());
         Self {
@@ -48,6 +52,8 @@ impl Supervisor {
             child: None,
             queue: VecDeque::new(),
             unanswered: None,
+            set_up: Default::default(),
+            start_timeout,
             in_effect: None,
             fallback: None,
             inherited_connections: inherited.filter(|count| Knobs::CONNECTIONS.contains(count)),
@@ -91,6 +97,7 @@ impl Supervisor {
                     match packet {
                         Packet::Event(event) => self.relay(event, events),
                         Packet::Alive => {}
+                        Packet::Step(step) => self.set_up.1 = step,
                         Packet::Failed(failure) => self.handle_exit(Some(failure), events)?,
                     }
                 }
@@ -98,7 +105,19 @@ impl Supervisor {
             Err(RecvTimeoutError::Timeout) if !unkillable => self.note_silence(events),
             Err(_) => self.handle_exit(None, events)?,
         }
+        self.enforce_start_timeout(events)?;
         Ok(Flow::Open)
+    }
+
+    fn enforce_start_timeout(&mut self, events: &mut Vec<Event>) -> Result<(), Failure> {
+        let (since, step) = &self.set_up;
+        let overdue = self.unanswered.is_some() && self.clock.now() - *since > self.start_timeout;
+        let Some(child) = self.child.as_mut().filter(|_| overdue && !self.stopping) else {
+            return Ok(());
+        };
+        child.give_up();
+        self.fallback = self.fallback.take().or(self.in_effect.take());
+        self.handle_exit(Some(too_slow(self.start_timeout, step)), events)
     }
 
     /// Passes on the commands that can go now.
@@ -128,6 +147,7 @@ impl Supervisor {
                     Some(_) => {}
                 }
                 self.unanswered = Some((**plan).clone());
+                self.set_up = (self.clock.now(), "waiting for the probe process".to_owned());
             }
             match &mut self.child {
                 Some(child) => child.send(&command),

@@ -55,14 +55,21 @@ fn fact(name: &str, value: String) -> Line<'static> {
 }
 
 fn trust(segment: &SegmentReport) -> Vec<Line<'static>> {
-    let backing_off = segment.backing_off.then(|| span("backing off", WARN.patch(STRONG)).into());
+    let backing_off =
+        segment.backing_off.then(|| span("sparing a neighbour", WARN.patch(STRONG)).into());
     let verified = segment.verified.map(|right| match right {
         true => Line::from(vec![span("✓ ", GOOD), span("verified", MUTED)]),
         false => span("✗ wrong results", badge(STALL)).into(),
     });
     let clock =
         segment.clock.map(|fit| fact("clock", format!("±{}", fit.error_bound.with_digits(2))));
-    [backing_off, verified, clock].into_iter().flatten().collect()
+    let hint = segment.backing_off.then(|| span("try gpulat watch", WARN).into());
+    // A row that is too narrow loses its end, and wrong results must not be what it loses.
+    let facts = match segment.verified {
+        Some(false) => [backing_off, verified, hint, clock],
+        _ => [backing_off, hint, verified, clock],
+    };
+    facts.into_iter().flatten().collect()
 }
 
 fn host(reading: &Reading) -> Vec<Line<'static>> {

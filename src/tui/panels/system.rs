@@ -65,7 +65,7 @@ fn measurement(segment: &SegmentReport) -> Vec<Fact> {
         )
     });
     let results = segment.verified.map(|right| if right { "match" } else { "DIFFER from" });
-    let backing_off = "backing off, because launches keep waiting behind another process";
+    let backing_off = "short looks with rests between them, so as not to slow another process. `gpulat watch` measures a program from inside";
     let cold = segment.cold_start.iter().map(|step| format!("{} {}", step.step, step.first));
     let launches = format!(
         "{}, and {} dropped",

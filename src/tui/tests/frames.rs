@@ -106,7 +106,8 @@ fn trouble_shows_in_words() {
     let trouble = Some("the disk is full".into());
     data.recording = Some(Recording { path: "a.gpulat".into(), bytes: 5, trouble });
     let blocked = "blocked for 3.2 s, inside the launch call";
-    let parts = ["1,234 dropped", "backing off", "wrong results", blocked, "the disk is full"];
+    let parts =
+        ["1,234 dropped", "sparing a neighbour", "wrong results", blocked, "the disk is full"];
     let screen = text(&mut open(data.clone()), 80, 24);
     assert!(parts.iter().all(|part| screen.contains(part)), "{screen}");
 

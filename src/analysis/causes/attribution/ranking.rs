@@ -10,6 +10,7 @@ use std::sync::Arc;
 
 use super::coincidence::{Coincidence, CoincidenceTable, Column, Mark};
 use super::history::Counter;
+use crate::analysis::order::quantile;
 use crate::model::system::{Client, Role, Signal};
 use crate::model::{Moment, Nanos};
 use crate::report::diagnosis::Waker;
@@ -121,8 +122,13 @@ impl Ranking {
                     source.push(candidate.suspect(table));
                 }
             }
+            if source.iter().any(|suspect| !names(&ranking.sources, suspect.client.pid)) {
+                source.retain(|suspect| !names(&ranking.sources, suspect.client.pid));
+            }
+            let distinct = overlapping.iter().find(|other| other.lengthens(best, table));
             open.retain(|&row| {
-                overlapping.iter().all(|candidate| !candidate.column.marks[row].during())
+                let woke = |candidate: &&Candidate| candidate.column.marks[row].during();
+                distinct.is_some_and(woke) || !overlapping.iter().any(woke)
             });
             ranking.sources.extend((!source.is_empty()).then_some(source));
         }
@@ -221,6 +227,19 @@ impl Candidate<'_> {
     fn overlaps(&self, other: &Self) -> bool {
         let both = self.paired(other).filter(|(a, b)| a.during() && b.during()).count();
         both as f64 >= 0.6 * self.coincidence.hits.min(other.coincidence.hits) as f64
+    }
+
+    /// The episodes of `other` are far longer when this one wakes too. That is how a second rival
+    /// shows whose period is nearly a multiple of the first's, so those episodes are judged again.
+    fn lengthens(&self, other: &Self, table: &CoincidenceTable) -> bool {
+        let median = |with_this: bool| {
+            let rows = other.rows.iter().filter(|&&row| {
+                other.column.marks[row].during() && self.column.marks[row].during() == with_this
+            });
+            let mut lengths: Vec<_> = rows.map(|&row| table.episodes[row].held).collect();
+            quantile(&mut lengths, 0.5).filter(|_| lengths.len() as u64 >= FEWEST_HITS)
+        };
+        median(true).zip(median(false)).is_some_and(|(with, without)| with > without * 2)
     }
 
     fn beats(&self, other: &Self) -> bool {

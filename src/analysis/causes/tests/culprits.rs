@@ -247,15 +247,36 @@ fn the_users_program_is_never_the_culprit() {
     let segment = Run::of(Scenario::Rival).tampered(mark).plain(5);
     let finding = only(&segment, Cause("gpu-contention"), Confidence::Possible);
     assert!(pids(finding).is_empty() && says(finding, "your own program"));
+    assert!(finding.fix.contains("gpulat watch") && !finding.fix.contains("Stop"));
 }
 
 #[test]
 fn two_rivals_are_both_confirmed() {
-    let segment = Run::of(Scenario::TwoRivals).plain(6);
-    assert_eq!(
-        pids(only(&segment, Cause("gpu-contention"), Confidence::Confirmed)),
-        [DETECTOR, 4_517]
-    );
+    // The periods are nearly 1 to 3, so with some seeds the two run together for seconds.
+    for seed in 1..=12 {
+        let segment = Run::new(Scenario::TwoRivals.world(), seed).plain(6);
+        let finding = only(&segment, Cause("gpu-contention"), Confidence::Confirmed);
+        assert_eq!(pids(finding), [DETECTOR, 4_517], "seed {seed}");
+    }
+}
+
+#[test]
+fn a_fast_neighbour_is_found_in_the_first_look_and_stays_found_through_the_rests() {
+    for (period, busy) in [(10_000, 4_000), (5_000, 500), (1_000, 70)] {
+        let (period, mut world) = (Nanos::micros(period), Scenario::Neighbour.world());
+        let bursts = &mut world.disturbances[0].bursts;
+        (bursts.period, bursts.length) = (period, Nanos::micros(busy));
+        let mut run = Run::new(world, 1);
+        let first = run.plain(5);
+        for segment in [first, run.go_on(60)] {
+            let periods: Vec<_> = segment.periods.iter().map(|own| own.period).collect();
+            let right = |found: &Nanos| (found.as_f64() / period.as_f64() - 1.0).abs() < 0.01;
+            assert!(periods.len() == 1 && right(&periods[0]), "{period}: {periods:?}");
+            let finding = &segment.diagnosis.findings[0];
+            assert_eq!(pids(finding), [5_102], "{period}: {:#?}", segment.diagnosis);
+            assert!(segment.backing_off);
+        }
+    }
 }
 
 #[test]

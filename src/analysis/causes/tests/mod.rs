@@ -42,8 +42,12 @@ impl Run {
 
     /// Returns the last segment.
     fn measure(&mut self, knobs: Knobs, seconds: i64) -> Arc<SegmentReport> {
-        const STEP: Nanos = Nanos::millis(20);
         self.simulator.command(Plan::endless(knobs).into());
+        self.go_on(seconds)
+    }
+
+    fn go_on(&mut self, seconds: i64) -> Arc<SegmentReport> {
+        const STEP: Nanos = Nanos::millis(20);
         let until = self.now + Nanos::secs(seconds);
         while self.now < until {
             self.now += STEP;

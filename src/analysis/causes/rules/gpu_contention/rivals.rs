@@ -1,8 +1,9 @@
 //! Who else uses the GPU, and what can be done about them.
 
+use crate::analysis::causes::attribution::Outcome;
 use crate::analysis::causes::case::Case;
 use crate::model::system::{Client, Role, Sighting};
-use crate::model::{Metric, Nanos, OwnWait};
+use crate::model::{Metric, Nanos, OwnWait, Subject};
 use crate::report::Confidence;
 use crate::report::diagnosis::{Explanation, Fact, HiddenProcesses, Processes};
 use crate::report::remedy::Remedy;
@@ -37,6 +38,17 @@ pub fn remedy(case: &Case, suspects: &[&Client]) -> Remedy {
     }
     let under_mps = case.segment.probe.as_ref().and_then(|probe| probe.mps_client) == Some(true);
     Remedy::against_rivals(case.machine, suspects, under_mps)
+}
+
+/// The user's `--app`, when the probe waits and no other client can be the reason.
+pub fn only_the_app(
+    case: &Case,
+    suspects: &[&Client],
+    outcome: Option<&Outcome>,
+) -> Option<Processes> {
+    let awake = |app: &&Client| outcome.is_none_or(|outcome| !outcome.clears(app.pid));
+    Processes::of(case.clients(&[Role::App]).filter(awake))
+        .filter(|_| suspects.is_empty() && case.subject() == Subject::Probe)
 }
 
 pub fn hidden(case: &Case) -> Option<Fact> {

@@ -9,9 +9,13 @@ use crate::analysis::causes::case::Case;
 use crate::analysis::causes::stall_group::StallGroup;
 use crate::model::system::{Client, Role, Sighting};
 use crate::model::trace::Reason;
-use crate::model::{BEHIND_A_RIVAL, Memory, Phase, Side, Subject};
+use crate::model::{BEHIND_A_RIVAL, Memory, Nanos, Phase, Side, Subject};
 use crate::report::diagnosis::{Explanation, Fact, Loss, Processes};
+use crate::report::remedy::Remedy;
 use crate::report::{Confidence, Process};
+
+/// Threads are sampled every 1 to 4 ms, so one with this period is awake in most windows.
+const TOO_FAST_TO_TEST: Nanos = Nanos::millis(11);
 
 pub fn check(case: &Case) -> Option<Explanation> {
     let mut groups: Vec<_> =
@@ -47,6 +51,10 @@ pub fn check(case: &Case) -> Option<Explanation> {
     } else if worst.outcome.ranking.app {
         explanation.confidence = Confidence::Possible;
         explanation.facts.push(Fact::OnlyTheAppWakes);
+        explanation.remedy = Remedy::watch_instead();
+    } else if let Some(app) = rivals::only_the_app(case, &suspects, Some(worst.outcome)) {
+        explanation.facts.push(Fact::TurnsOfTheApp(app));
+        explanation.remedy = Remedy::watch_instead();
     } else {
         list_suspects(&mut explanation, worst, &suspects);
     }
@@ -133,10 +141,13 @@ fn uncleared<'a>(case: &Case<'a>, group: &StallGroup) -> Vec<&'a Client> {
 
 fn list_suspects(explanation: &mut Explanation, group: &StallGroup, suspects: &[&Client]) {
     let suspects = || suspects.iter().copied();
-    if explanation.confidence == Confidence::Possible {
+    let restless = suspects().filter(|client| group.outcome.is_restless(client.pid));
+    // So fast a source must be awake too often to test, so the only such client fits it.
+    let fast = group.interval().is_some_and(|period| period <= TOO_FAST_TO_TEST);
+    let by_elimination = fast && suspects().count() == 1 && restless.clone().count() == 1;
+    if by_elimination || explanation.confidence == Confidence::Possible {
         explanation.processes = suspects().map(Process::from).collect();
     }
-    let restless = suspects().filter(|client| group.outcome.is_restless(client.pid));
     explanation.facts.extend(Processes::of(suspects()).map(Fact::Suspects));
     explanation.facts.extend(Processes::of(restless).map(Fact::Restless));
 }

@@ -6,6 +6,7 @@ use crate::model::system::Role;
 use crate::model::{BEHIND_A_RIVAL, Knobs, Memory, Metric, SHORTEST_TIME_SLICE, Subject};
 use crate::report::Confidence;
 use crate::report::diagnosis::{Explanation, Fact, Loss, Processes, Symptom};
+use crate::report::remedy::Remedy;
 
 /// A GPU that a program uses less often than this, in hertz, may be asleep instead.
 const AWAKE_RATE: f64 = 20.0;
@@ -49,6 +50,10 @@ pub fn check(case: &Case) -> Option<Explanation> {
     if !busy.is_empty() {
         rivals::name_busy(&mut explanation, &busy);
         return Some(explanation);
+    }
+    if let Some(app) = rivals::only_the_app(case, &suspects, None) {
+        explanation.remedy = Remedy::watch_instead();
+        return Some(explanation.because([Fact::TurnsOfTheApp(app)]).because(rivals::hidden(case)));
     }
     let others = Processes::of(case.clients(&[Role::Desktop, Role::Other, Role::App]));
     let explanation = explanation
