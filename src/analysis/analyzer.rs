@@ -11,7 +11,7 @@ use crate::model::text::counted;
 use crate::model::{
     Event, Metric, Moment, Nanos, RunInfo, Sample, SegmentId, SegmentStart, SourceKind,
 };
-use crate::report::{Figure, Report, SCHEMA, SegmentReport};
+use crate::report::{Figure, Report, SCHEMA, SegmentReport, Stall};
 
 /// More than any machine has GPUs. Beyond it, the oldest is ended.
 const MOST_OPEN: usize = 64;
@@ -48,6 +48,7 @@ pub struct Analyzer {
     /// When the launch that tripped it began. Later ones are left out.
     cut: Option<Moment>,
     closed: bool,
+    new_stalls: Vec<(SegmentId, Stall)>,
     diagnoser: Diagnoser,
 }
 
@@ -63,11 +64,13 @@ impl Analyzer {
             warnings: Vec::new(),
             cut: None,
             closed: false,
+            new_stalls: Vec::new(),
             diagnoser: Diagnoser::default(),
         }
     }
 
     pub fn ingest(&mut self, event: &Event) {
+        self.new_stalls.clear();
         self.closed |= matches!(event, Event::SegmentStart(_)) && self.tripped();
         if self.closed {
             return;
@@ -107,6 +110,7 @@ impl Analyzer {
 
     /// Ends the segments that the stream left open. Call it before the last report.
     pub fn finish(&mut self) {
+        self.new_stalls.clear();
         while let Some(segment) = self.open.first() {
             self.end(segment.id());
         }
@@ -125,6 +129,11 @@ impl Analyzer {
     /// Whether there are stalls to explain, so that other processes' threads should be sampled.
     pub fn wants_activity_sampling(&self) -> bool {
         self.diagnoser.wants_activity_sampling()
+    }
+
+    /// The stalls that the last call of `ingest` or `finish` brought to light.
+    pub fn new_stalls(&self) -> &[(SegmentId, Stall)] {
+        &self.new_stalls
     }
 
     /// Cheap enough for every frame.
@@ -202,7 +211,10 @@ impl Analyzer {
         let segment = &mut self.open[index];
         let id = segment.id();
         let cut = segment.cut();
-        segment.take_stalls().for_each(|stall| self.diagnoser.observe_stall(id, &stall));
+        for stall in segment.take_stalls() {
+            self.diagnoser.observe_stall(id, &stall);
+            self.new_stalls.push((id, stall));
+        }
         self.cut_at(cut);
     }
 

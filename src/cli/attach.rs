@@ -3,7 +3,7 @@
 use super::dashboard::{Screen, ScreenFlags};
 use crate::analysis::Options;
 use crate::model::Failure;
-use crate::report::{Health, text};
+use crate::report::Health;
 use crate::session::Measurement;
 use crate::session::attach::{self, AttachedSource, Greeting};
 use crate::session::live::{Session, Setup};
@@ -40,9 +40,9 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
     });
     screen.close();
     let ending = session.finish(|| {});
-    let mut summary = text::summary(&ending.report);
+    let mut summary = screen.summary(&ending.report);
     if goes_on {
         summary += &format!("Process {pid} goes on measuring.\n");
     }
-    screen.part_with(&summary, ending.failure.map_or(Ok(()), Err))
+    screen.finish(&summary, ending.failure.map_or(Ok(()), Err))
 }

@@ -40,18 +40,18 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
 
     let mut screen = Screen::open(&arguments.screen, baseline)?;
     screen.show(&mut player);
-    screen.part_with("", Ok(()))
+    screen.finish("", Ok(()))
 }
 
 impl Feed for Player {
-    type Frame = Live;
+    type Update = Live;
 
-    fn frames(&self) -> &Receiver<Live> {
-        Player::frames(self)
+    fn updates(&self) -> &Receiver<Live> {
+        Player::updates(self)
     }
 
-    fn open(&self, frame: Live) -> Live {
-        frame
+    fn open(&self, update: Live) -> Live {
+        update
     }
 
     fn act(&mut self, action: Action, _folder: &Path) {

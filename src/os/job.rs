@@ -1,23 +1,33 @@
-//! Job control: Ctrl-Z, for a program that has something to do first.
+//! Job control, for a program that holds the terminal and has something to do first.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use signal_hook::consts::SIGTSTP;
+use signal_hook::consts::{SIGCONT, SIGQUIT, SIGTSTP};
 
-/// Notes SIGTSTP instead of stopping on it.
-pub struct StopRequests(Arc<AtomicBool>);
+/// Notes SIGTSTP, SIGCONT and SIGQUIT. Each method says whether its signal came since it last did.
+pub struct JobSignals([Arc<AtomicBool>; 3]);
 
-impl StopRequests {
+impl JobSignals {
     pub fn catch() -> Self {
-        let flag = Arc::new(AtomicBool::new(false));
-        // Registering fails only for signals that cannot be caught, and this one can.
-        let _ = signal_hook::flag::register(SIGTSTP, Arc::clone(&flag));
-        Self(flag)
+        Self([SIGTSTP, SIGCONT, SIGQUIT].map(|signal| {
+            let flag = Arc::new(AtomicBool::new(false));
+            // Registering fails only for signals that cannot be caught, and these can.
+            let _ = signal_hook::flag::register(signal, Arc::clone(&flag));
+            flag
+        }))
     }
 
-    pub fn take(&self) -> bool {
-        self.0.swap(false, Ordering::Relaxed)
+    pub fn take_stop(&self) -> bool {
+        self.0[0].swap(false, Ordering::Relaxed)
+    }
+
+    pub fn take_continue(&self) -> bool {
+        self.0[1].swap(false, Ordering::Relaxed)
+    }
+
+    pub fn take_quit(&self) -> bool {
+        self.0[2].swap(false, Ordering::Relaxed)
     }
 }
 

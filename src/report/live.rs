@@ -54,4 +54,6 @@ pub struct Playback {
     pub paused: bool,
     /// When the stall that was jumped to began, until time moves on.
     pub focus: Option<Moment>,
+    /// How far the charts of a seek have come, from 0 to 1, until they are complete.
+    pub progress: Option<f64>,
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{CycleIndex, Detail, Diagnosis, Hole, Shift, Stage};
 use crate::model::plausibility::Doubt;
@@ -223,7 +223,7 @@ pub enum StallPattern {
 }
 
 /// One delay, however many launches it held up.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Stall {
     /// The first instant of the launch that was held up.
     #[serde(rename = "at_ns")]

@@ -1,7 +1,7 @@
 //! The one loop that takes events from a source to its sinks. Every command goes through it.
 
 use super::{Flow, Source};
-use crate::analysis::charts::Charter;
+use crate::analysis::charts::ChartBuilder;
 use crate::analysis::{Analyzer, Options};
 use crate::model::{Command, Event, Failure, Moment};
 use crate::report::Report;
@@ -65,6 +65,15 @@ pub fn analyze_with(
     Ok(analyzer.report())
 }
 
+/// Gives all of a file's events to `sink`.
+pub fn read(
+    events: impl Iterator<Item = Result<Event, Failure>> + Send,
+    sink: &mut impl Sink,
+) -> Result<(), Failure> {
+    run(&mut FileSource { events: Some(events), now: Moment::START }, sink, |_, _| Next::Poll)
+        .map(drop)
+}
+
 /// A file as a source: it has no knobs, and ends by itself.
 struct FileSource<I> {
     events: Option<I>,
@@ -96,9 +105,9 @@ impl Sink for Analyzer {
     }
 }
 
-impl Sink for Charter {
+impl Sink for ChartBuilder {
     fn ingest(&mut self, event: &Event) {
-        Charter::ingest(self, event);
+        ChartBuilder::ingest(self, event);
     }
 }
 

@@ -91,7 +91,18 @@ impl<'a> Scene<'a> {
 
     /// Whether no more samples will follow those on show, as at the end of a file.
     pub fn is_at_end(&self) -> bool {
-        self.live.playback.as_ref().is_some_and(|playback| self.live.now >= playback.end)
+        let replayed = self.live.playback.as_ref().is_some_and(|it| self.live.now >= it.end);
+        replayed || self.live.health == Health::Ended
+    }
+
+    /// Whether a replay is somewhere inside its file. The verdict is then still that of all of it.
+    pub fn is_inside_file(&self) -> bool {
+        self.live.playback.is_some() && !self.is_at_end()
+    }
+
+    /// Whether histogram and percentiles are of the last seconds rather than the whole segment.
+    pub fn shows_recent(&self) -> bool {
+        self.selection.recent.unwrap_or(self.is_inside_file())
     }
 
     pub fn segments(&self) -> &'a [Arc<SegmentReport>] {
@@ -133,16 +144,16 @@ impl<'a> Scene<'a> {
     /// Of the whole segment or of its last seconds, as selected.
     pub fn histogram(&self, segment: &SegmentReport) -> Option<&'a Histogram> {
         let distribution = self.live.charts.segments.get(&segment.id)?.get(&self.metric)?;
-        Some(if self.selection.recent { &distribution.recent } else { &distribution.whole })
+        Some(if self.shows_recent() { &distribution.recent } else { &distribution.whole })
     }
 
     /// Of the same samples as the histogram, with their number.
     pub fn figures(&self, segment: &SegmentReport, metric: Metric) -> Option<(Figures, u64)> {
-        if !self.selection.recent {
+        if !self.shows_recent() {
             return Some((*segment.metrics.get(&metric)?, segment.samples_of(metric)));
         }
         let distribution = self.live.charts.segments.get(&segment.id)?.get(&metric)?;
-        Some((distribution.recent_figures, distribution.recent.count()))
+        Some((distribution.recent_figures, distribution.recent.count())).filter(|it| it.1 > 0)
     }
 
     /// The baseline, unless it is the very segment on show.
@@ -183,7 +194,7 @@ impl<'a> Scene<'a> {
     /// Unless the user has chosen, `total` or else the next best that a baseline has too.
     fn choose_metric(&self) -> Metric {
         let metrics = self.metrics();
-        let chosen = self.selection.metric.filter(|metric| metrics.contains(metric));
+        let chosen = self.selection.metric.filter(|it| metrics.is_empty() || metrics.contains(it));
         let baseline = self.selection.baseline.as_ref();
         let lacks = |metric| baseline.is_some_and(|it| !it.segment.metrics.contains_key(&metric));
         let best = || metrics.iter().copied().min_by_key(|&it| (lacks(it), it != Metric::Total));

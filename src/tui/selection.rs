@@ -27,7 +27,7 @@ pub struct Selection {
     pub help: bool,
     pub metric: Option<Metric>,
     /// The last few seconds rather than the whole segment.
-    pub recent: bool,
+    pub recent: Option<bool>,
     /// An index into `COLUMN_WIDTHS`.
     pub zoom: Option<usize>,
     pub series: Option<Series>,

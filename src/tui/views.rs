@@ -62,11 +62,11 @@ pub fn render(scene: &Scene, buffer: &mut Buffer) -> Drawn {
 
 /// Each panel that a taller terminal has room for is added below the others. Gives the zoom.
 fn overview(scene: &Scene, segment: &SegmentReport, body: &mut Canvas) -> usize {
-    let (height, gauges) = (body.height(), Gauges::telling(scene));
+    let (height, gauges) = (body.height(), Gauges::explaining(scene));
     let heat = if height >= 44 { height / 5 } else { 0 };
     let causes = if height >= 26 { (height * 3 / 10).clamp(8, 11) } else { 0 };
     let charts = height - heat - causes;
-    let first = if gauges.any() { charts * 2 / 5 } else { charts * 6 / 11 }.max(9);
+    let first = ((charts - gauges.rows_within(charts / 5)) * 6 / 11).max(9);
     let rows = [Length(first), Fill(1), Length(heat), Length(causes)];
     let [first, second, heat, causes] = Layout::vertical(rows).areas(body.whole());
 
@@ -87,15 +87,14 @@ fn overview(scene: &Scene, segment: &SegmentReport, body: &mut Canvas) -> usize 
     }
     if !causes.is_empty() {
         let [left, right] = beside(causes);
-        let table = match scene.segments().len() > scene.current().len() {
-            true if left.width >= 130 => left.width / 2,
-            true => left.width,
-            false => 0,
-        };
-        let [cause, table] = Layout::horizontal([Fill(1), Length(table)]).areas(left);
-        findings::brief(segment, &mut body.part(cause));
-        segments::render(scene, &mut body.part(table));
-        periods::brief(segment, &mut body.part(right));
+        // Once a knob has been turned, the table of segments matters more than the period.
+        if scene.segments().len() > scene.current().len() {
+            segments::render(scene, &mut body.part(left));
+            findings::brief(segment, &mut body.part(right));
+        } else {
+            findings::brief(segment, &mut body.part(left));
+            periods::brief(segment, &mut body.part(right));
+        }
     }
     chart.axis.zoom()
 }
@@ -114,7 +113,7 @@ fn periods(scene: &Scene, segment: &SegmentReport, body: &mut Canvas) -> usize {
     let height = if body.height() >= 28 { body.height() / 3 } else { 0 };
     let [upper, lower] = Layout::vertical([Fill(1), Length(height)]).areas(body.whole());
     periods::render(scene, segment, &mut body.part(upper));
-    let gauges = Gauges::telling(scene);
+    let gauges = Gauges::explaining(scene);
     let chart = Chart::new(scene, segment, Fit::Period, (lower.width, gauges.any()));
     timeline::bars(&chart, &gauges, &mut body.part(lower));
     chart.axis.zoom()

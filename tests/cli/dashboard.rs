@@ -41,6 +41,21 @@ fn a_knob_starts_a_segment_beside_the_old_one_and_q_leaves_a_summary() {
 }
 
 #[test]
+fn the_summary_has_the_metric_on_screen_and_the_baseline_however_old() {
+    let mut terminal = demo(&["--deadline", "500us"]);
+    terminal.wait_for("▾deadline");
+    terminal.press("bt6");
+    for segment in 1..=9 {
+        terminal.press("m");
+        terminal.wait_for(&format!(" {segment}  memory "));
+    }
+    terminal.press("q");
+    assert_eq!(terminal.finish(), 0);
+    let summary = terminal.text();
+    assert!(summary.contains("wake p50") && summary.contains("0 (baseline)"), "{summary}");
+}
+
+#[test]
 fn h_halts_and_knobs_wait_until_it_resumes() {
     let mut terminal = demo(&[]);
     terminal.press("h");
@@ -129,7 +144,11 @@ fn knobs_that_cannot_start_are_explained_and_the_demo_is_only_offered() {
 fn replay_pauses_seeks_and_finds_stalls() {
     let file = fixture("samples/rival-100ms.csv.gz");
     let mut terminal = Terminal::open(&["replay", file.to_str().unwrap()]);
-    terminal.wait_for("rival-100ms.csv.gz");
+    let opening = terminal.wait_for("space play");
+    let parts = ["rival-100ms.csv.gz", " end 0:", "every 100.0 ms", "all cycles"];
+    assert!(parts.iter().all(|part| opening.contains(part)), "{opening}");
+    terminal.press(" ");
+    terminal.wait_for("▶ 0:");
     terminal.press(" \x1b[H");
     terminal.wait_for("paused 0:00");
     terminal.press(">");

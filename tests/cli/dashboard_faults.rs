@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use crate::dashboard::demo;
 use crate::support::terminal::{self, Terminal};
-use crate::support::{gpulat, json};
+use crate::support::{fake, gpulat, json};
 
 /// The one segment of a recording that must have ended in good order.
 fn recorded(path: &Path) -> Value {
@@ -22,7 +22,9 @@ fn recorded(path: &Path) -> Value {
 
 #[test]
 fn signals_and_ctrl_c_restore_the_terminal() {
-    for signal in [Some(Signal::TERM), Some(Signal::HUP), Some(Signal::INT), None] {
+    for signal in
+        [Some(Signal::TERM), Some(Signal::HUP), Some(Signal::INT), Some(Signal::QUIT), None]
+    {
         let mut terminal = demo(&[]);
         assert!(terminal.screen().alternate_screen() && !terminal.modes_are_restored());
         match signal {
@@ -113,6 +115,26 @@ fn ctrl_z_halts_the_work_gives_the_shell_its_terminal_and_resumes_on_fg() {
     terminal.assert_restored();
     let segment = recorded(&path);
     assert!(segment["measured_ns"].as_i64().unwrap() < segment["duration_ns"].as_i64().unwrap());
+}
+
+#[test]
+fn after_sigstop_and_fg_the_dashboard_has_its_terminal_again() {
+    let script =
+        "set -m; \"$@\"; stty sane; printf '\\033[2J'; echo back in the shell; read -r line; fg";
+    let program = ["sh", "-c", "echo pid $$.; read -r line; exec \"$0\" --demo"];
+    let arguments = [&["-c", script, "sh"], &program[..], &[env!("CARGO_BIN_EXE_gpulat")]].concat();
+    let mut terminal = Terminal::run(terminal::command("sh", &arguments), 120, 40);
+    let pid = terminal.wait_for(".").split([' ', '.']).nth(1).unwrap().parse().unwrap();
+    terminal.press("\n");
+    terminal.wait_for("p99.99");
+    fake::send(pid, Signal::STOP);
+    terminal.wait_for("back in the shell");
+    terminal.press("\n");
+    terminal.wait_until("a whole frame", |s| s.contains("p99.99") && !s.contains("the shell"));
+    // A terminal that is still cooked holds the key back until a new line.
+    terminal.press("q");
+    assert_eq!(terminal.finish(), 0);
+    assert!(!terminal.screen().alternate_screen());
 }
 
 #[test]

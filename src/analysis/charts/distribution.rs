@@ -11,7 +11,7 @@ const STEP: Nanos = Nanos::secs(1);
 /// About two for each column of a wide panel.
 const DRAWN_BINS: usize = 256;
 
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub struct DistributionBuilder {
     /// Everything before the recent window.
     earlier: Histogram,

@@ -9,6 +9,9 @@ pub fn add_reading(timeline: &mut TimelineBuilder<Readings>, reading: &Reading) 
     let throttled = reading.throttling.as_ref().map(|reasons| !reasons.is_empty());
     let known = [
         (Gauge::GpuMhz, reading.gpu_mhz.map(f64::from)),
+        (Gauge::CpuMhz, reading.cpu_mhz.map(f64::from)),
+        (Gauge::MemoryMhz, reading.memory_mhz.map(f64::from)),
+        (Gauge::Watts, reading.power_watts.map(f64::from)),
         (Gauge::Throttled, throttled.map(f64::from)),
         (Gauge::Celsius, hottest.map(f64::from)),
         (Gauge::GpuPercent, reading.gpu_load_percent.map(f64::from)),

@@ -21,22 +21,32 @@ const KEPT_SEGMENTS: usize = 256;
 const FULL_TIMELINES: usize = 4;
 const MOST_TIMELINES: usize = 24;
 
-#[derive(Clone, Default)]
-pub struct Charter {
+/// Enough for ten hours in columns of 15 s.
+const COLUMNS_OF_A_FILE: usize = 2_500;
+
+#[derive(Default)]
+pub struct ChartBuilder {
+    whole_file: bool,
     running: BTreeMap<SegmentId, RunningSegment>,
     ended: BTreeMap<SegmentId, Arc<SegmentCharts>>,
     timelines: BTreeMap<Series, TimelineBuilder<Latencies>>,
     system: TimelineBuilder<Readings>,
 }
 
-#[derive(Clone)]
 struct RunningSegment {
     series: Series,
     /// Indexed by `Metric`.
     metrics: [DistributionBuilder; Metric::VARIANTS.len()],
 }
 
-impl Charter {
+impl ChartBuilder {
+    /// It keeps longer timelines, from which a whole file can be drawn at any width.
+    pub fn for_file() -> Self {
+        let mut builder = Self { whole_file: true, ..Self::default() };
+        builder.system.most_columns = COLUMNS_OF_A_FILE;
+        builder
+    }
+
     pub fn ingest(&mut self, event: &Event) {
         match event {
             Event::SegmentStart(start) => {
@@ -58,7 +68,11 @@ impl Charter {
         Charts { segments, timelines: timelines.collect(), system: self.system.timeline() }
     }
 
-    fn start(&mut self, id: SegmentId, series: Series) {
+    /// A segment that is running goes on as it is.
+    pub fn start(&mut self, id: SegmentId, series: Series) {
+        if self.running.contains_key(&id) {
+            return;
+        }
         self.running.insert(id, RunningSegment { series, metrics: Default::default() });
         if self.running.len() > KEPT_SEGMENTS {
             self.running.pop_first();
@@ -69,7 +83,8 @@ impl Charter {
             let dropped = self.timelines.keys().copied().find(has_ended).unwrap_or(series);
             self.timelines.remove(&dropped);
         }
-        let columns = KEPT_COLUMNS * FULL_TIMELINES / self.timelines.len().max(FULL_TIMELINES);
+        let columns = if self.whole_file { COLUMNS_OF_A_FILE } else { KEPT_COLUMNS };
+        let columns = columns * FULL_TIMELINES / self.timelines.len().max(FULL_TIMELINES);
         self.timelines.values_mut().for_each(|timeline| timeline.most_columns = columns);
     }
 

@@ -5,30 +5,30 @@ use crate::report::charts::COLUMN_WIDTHS;
 const PROBE: Series = Series::Probe { device: 0 };
 const TOTAL: usize = Metric::Total as usize;
 
-fn start(charter: &mut Charter, id: u32) {
+fn start(builder: &mut ChartBuilder, id: u32) {
     let start = SegmentStart { id: SegmentId(id), ..SegmentStart::of_probe(Default::default()) };
-    charter.ingest(&Event::SegmentStart(Box::new(start)));
+    builder.ingest(&Event::SegmentStart(Box::new(start)));
 }
 
 /// Launches that have only `due` and `done`, given as when and how long.
-fn feed(charter: &mut Charter, id: u32, launches: impl IntoIterator<Item = (Nanos, Nanos)>) {
+fn feed(builder: &mut ChartBuilder, id: u32, launches: impl IntoIterator<Item = (Nanos, Nanos)>) {
     let samples = launches.into_iter().map(|(at, total)| {
         let mut sample = Sample::EMPTY;
         sample.set(Point::Due, Moment::START + at);
         sample.set(Point::Done, Moment::START + at + total);
         sample
     });
-    charter.ingest(&Event::Samples { segment: SegmentId(id), samples: samples.collect() });
+    builder.ingest(&Event::Samples { segment: SegmentId(id), samples: samples.collect() });
 }
 
 #[test]
 fn an_old_stall_leaves_the_recent_window_but_not_the_whole() {
-    let mut charter = Charter::default();
-    start(&mut charter, 0);
+    let mut builder = ChartBuilder::default();
+    start(&mut builder, 0);
     let total = |n| if n == 7 { Nanos::millis(3) } else { Nanos::micros(10 + n % 100) };
-    feed(&mut charter, 0, (0..3_000).map(|n| (Nanos::millis(10 * n), total(n))));
+    feed(&mut builder, 0, (0..3_000).map(|n| (Nanos::millis(10 * n), total(n))));
 
-    let charts = charter.charts();
+    let charts = builder.charts();
     let segment = &charts.segments[&SegmentId(0)];
     assert_eq!(segment.keys().collect::<Vec<_>>(), [&Metric::Total]);
     let total = &segment[&Metric::Total];
@@ -40,15 +40,15 @@ fn an_old_stall_leaves_the_recent_window_but_not_the_whole() {
 
 #[test]
 fn every_zoom_level_keeps_the_worst_launch_and_counts_each_once() {
-    let mut charter = Charter::default();
-    start(&mut charter, 0);
+    let mut builder = ChartBuilder::default();
+    start(&mut builder, 0);
     // Two threads, the second of which arrives late and has the stall.
-    feed(&mut charter, 0, (0..300).map(|n| (Nanos::millis(n), Nanos::micros(10))));
-    charter.charts();
+    feed(&mut builder, 0, (0..300).map(|n| (Nanos::millis(n), Nanos::micros(10))));
+    builder.charts();
     let total = |n| if n == 123 { Nanos::millis(2) } else { Nanos::micros(11) };
-    feed(&mut charter, 0, (0..300).map(|n| (Nanos::millis(n), total(n))));
+    feed(&mut builder, 0, (0..300).map(|n| (Nanos::millis(n), total(n))));
 
-    for (level, width) in charter.charts().timelines[&PROBE].levels.iter().zip(COLUMN_WIDTHS) {
+    for (level, width) in builder.charts().timelines[&PROBE].levels.iter().zip(COLUMN_WIDTHS) {
         let totals =
             || level.columns.iter().map(|(index, column)| (*index, &column.metrics[TOTAL]));
         let worst = totals().map(|(index, times)| (times.range().unwrap().1, index)).max();
@@ -59,31 +59,31 @@ fn every_zoom_level_keeps_the_worst_launch_and_counts_each_once() {
 
 #[test]
 fn processes_that_share_a_gpu_have_a_timeline_each_and_their_number_is_bounded() {
-    let mut charter = Charter::default();
+    let mut builder = ChartBuilder::default();
     for id in 0..1_000 {
         let start =
             SegmentStart { id: SegmentId(id), subject: Subject::Program, ..Default::default() };
-        charter.ingest(&Event::SegmentStart(Box::new(start)));
-        feed(&mut charter, id, [(Nanos::ZERO, Nanos::micros(i64::from(id) + 1))]);
+        builder.ingest(&Event::SegmentStart(Box::new(start)));
+        feed(&mut builder, id, [(Nanos::ZERO, Nanos::micros(i64::from(id) + 1))]);
         if id == 1 {
-            let timelines = charter.charts().timelines.into_values();
+            let timelines = builder.charts().timelines.into_values();
             let longest =
                 timelines.map(|it| it.levels[0].columns[0].1.metrics[TOTAL].range().unwrap().1);
             assert_eq!(longest.collect::<Vec<_>>(), [1, 2].map(Nanos::micros));
         }
     }
-    assert_eq!(charter.charts().timelines.len(), MOST_TIMELINES);
+    assert_eq!(builder.charts().timelines.len(), MOST_TIMELINES);
 }
 
 #[test]
 fn a_day_with_a_thousand_segments_keeps_a_bounded_amount() {
-    let mut charter = Charter::default();
+    let mut builder = ChartBuilder::default();
     for id in 0..1_000 {
-        start(&mut charter, id);
-        feed(&mut charter, id, [(Nanos::secs(87) * i64::from(id), Nanos(200))]);
-        charter.ingest(&Event::SegmentEnd { segment: SegmentId(id), at: Moment::START });
+        start(&mut builder, id);
+        feed(&mut builder, id, [(Nanos::secs(87) * i64::from(id), Nanos(200))]);
+        builder.ingest(&Event::SegmentEnd { segment: SegmentId(id), at: Moment::START });
     }
-    let charts = charter.charts();
+    let charts = builder.charts();
     assert_eq!(charts.segments.len(), KEPT_SEGMENTS);
     assert!(charts.segments.contains_key(&SegmentId(999)));
     let levels = &charts.timelines[&PROBE].levels;
@@ -93,8 +93,8 @@ fn a_day_with_a_thousand_segments_keeps_a_bounded_amount() {
 
 #[test]
 fn the_most_extreme_times_are_counted() {
-    let mut charter = Charter::default();
-    start(&mut charter, 0);
-    feed(&mut charter, 0, [(Nanos(i64::MIN + 1), Nanos(i64::MAX)), (Nanos(i64::MAX), Nanos(0))]);
-    assert_eq!(charter.charts().segments[&SegmentId(0)][&Metric::Total].whole.count(), 2);
+    let mut builder = ChartBuilder::default();
+    start(&mut builder, 0);
+    feed(&mut builder, 0, [(Nanos(i64::MIN + 1), Nanos(i64::MAX)), (Nanos(i64::MAX), Nanos(0))]);
+    assert_eq!(builder.charts().segments[&SegmentId(0)][&Metric::Total].whole.count(), 2);
 }

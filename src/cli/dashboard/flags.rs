@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use crate::analysis::Options;
-use crate::analysis::charts::Charter;
+use crate::analysis::charts::ChartBuilder;
 use crate::cli::reading::Reading;
 use crate::model::Failure;
 use crate::model::trace::TraceFilter;
@@ -42,11 +42,10 @@ fn read_baseline(path: &Path, options: &Options) -> Result<Baseline, Failure> {
         return Err(Failure::input("the keys come from standard input. Give --baseline a file"));
     }
     let (_progress, events) = Reading::open(path, &TraceFilter::default())?;
-    let mut charter = Charter::default();
-    let report = pipeline::analyze_with(events, options.clone(), &mut charter)?;
-    let charts = charter.charts();
+    let mut charts = ChartBuilder::default();
+    let report = pipeline::analyze_with(events, options.clone(), &mut charts)?;
     let name = path.file_name().unwrap_or(path.as_os_str()).to_string_lossy();
-    Baseline::of_file(&name, &report, &charts).ok_or_else(|| {
+    Baseline::of_file(&name, &report, &charts.charts()).ok_or_else(|| {
         Failure::input(format!("{} has no launches. Give --baseline another file", path.display()))
     })
 }

@@ -1,7 +1,7 @@
 //! `gpulat` without a command: the live dashboard.
 
 mod flags;
-mod pace;
+mod pacer;
 mod screen;
 
 use std::path::Path;
@@ -12,7 +12,7 @@ pub use self::flags::ScreenFlags;
 pub use self::screen::{Exit, Feed, Screen};
 use super::flags::{KnobFlags, RecordFlags, SourceFlags, StallFlags};
 use crate::model::Failure;
-use crate::report::{Live, text};
+use crate::report::Live;
 use crate::session::live::{Request, Session, Setup, Update};
 use crate::session::outputs::Outputs;
 use crate::session::{Ending, Measurement, Origin, Tempo};
@@ -57,15 +57,15 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
         // The terminal comes back first: a probe that is stuck in the driver takes a while to end.
         screen.close();
         let ending = session.finish(|| screen.say("Waiting for the probe to stop…\n"));
-        let (summary, outcome) = conclude(ending);
-        return screen.part_with(&summary, outcome);
+        let (summary, outcome) = conclude(&screen, ending);
+        return screen.finish(&summary, outcome);
     }
 }
 
-fn conclude(ending: Ending) -> (String, Result<(), Failure>) {
+fn conclude(screen: &Screen, ending: Ending) -> (String, Result<(), Failure>) {
     let mut summary = String::new();
     if !ending.report.segments.is_empty() {
-        summary = text::summary(&ending.report);
+        summary = screen.summary(&ending.report);
         if let Some(Ok(recording)) = &ending.recording {
             summary += &format!("Recorded to {}\n", recording.path.display());
         }
@@ -80,14 +80,14 @@ fn conclude(ending: Ending) -> (String, Result<(), Failure>) {
 }
 
 impl Feed for Session {
-    type Frame = Update;
+    type Update = Update;
 
-    fn frames(&self) -> &Receiver<Update> {
+    fn updates(&self) -> &Receiver<Update> {
         Session::updates(self)
     }
 
-    fn open(&self, frame: Update) -> Live {
-        Session::open(self, frame)
+    fn open(&self, update: Update) -> Live {
+        Session::open(self, update)
     }
 
     fn act(&mut self, action: Action, folder: &Path) {

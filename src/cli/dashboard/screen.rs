@@ -8,12 +8,13 @@ use std::time::{Duration, Instant};
 use crossbeam_channel::{Receiver, select_biased};
 
 use super::ScreenFlags;
-use super::pace::Pace;
+use super::pacer::FramePacer;
 use crate::model::Failure;
 use crate::model::text::printable_lines;
-use crate::os::job::{self, StopRequests};
+use crate::os::job::{self, JobSignals};
 use crate::os::signals::Interrupt;
-use crate::report::Live;
+use crate::report::text::{self, Emphasis};
+use crate::report::{Live, Report};
 use crate::tui::{Action, Baseline, Dashboard, Input, Look, Snapshot, Terminal};
 
 /// How often to look for signals.
@@ -21,13 +22,13 @@ const TICK: Duration = Duration::from_millis(50);
 /// How long Ctrl-Z waits to hear that the GPU work has stopped.
 const HALT_WAIT: Duration = Duration::from_secs(2);
 
-/// A thread that makes frames: a live session, or a replay.
+/// A thread that makes updates: a live session, or a replay.
 pub trait Feed {
-    type Frame;
+    type Update;
 
-    fn frames(&self) -> &Receiver<Self::Frame>;
+    fn updates(&self) -> &Receiver<Self::Update>;
 
-    fn open(&self, frame: Self::Frame) -> Live;
+    fn open(&self, update: Self::Update) -> Live;
 
     /// Never waits. Files go into `folder`.
     fn act(&mut self, action: Action, folder: &Path);
@@ -42,11 +43,12 @@ pub enum Exit {
 pub struct Screen {
     terminal: Terminal,
     look: Look,
-    pace: Pace,
+    pacer: FramePacer,
     folder: PathBuf,
     baseline: Option<Baseline>,
+    emphasis: Emphasis,
     interrupt: Interrupt,
-    stop_requests: StopRequests,
+    signals: JobSignals,
     /// A snapshot on its way to disk, and then what to tell the user.
     saving: Option<JoinHandle<String>>,
 }
@@ -63,32 +65,47 @@ impl Screen {
     }
 
     pub fn open(flags: &ScreenFlags, baseline: Option<Baseline>) -> Result<Self, Failure> {
-        let (interrupt, stop_requests) = (Interrupt::catch(), StopRequests::catch());
+        let (interrupt, signals) = (Interrupt::catch(), JobSignals::catch());
         let look = Look::from_environment();
         let terminal = Terminal::open(look).map_err(|error| {
             Failure::output(format!("cannot use this terminal: {error}. `gpulat run` needs none"))
         })?;
-        let pace = Pace::new(flags.fps.is_none(), Instant::now());
+        let pacer = FramePacer::new(flags.fps.is_none(), Instant::now());
         let folder = flags.snapshot_dir.clone();
-        Ok(Self { terminal, look, pace, folder, baseline, interrupt, stop_requests, saving: None })
+        Ok(Self {
+            terminal,
+            look,
+            pacer,
+            folder,
+            baseline,
+            interrupt,
+            signals,
+            emphasis: Emphasis::default(),
+            saving: None,
+        })
     }
 
     /// Runs until the user, a signal, the terminal or the feed ends it.
     pub fn show(&mut self, feed: &mut impl Feed) -> Exit {
-        let Ok(first) = feed.frames().recv() else { return Exit::Quit };
+        let Ok(first) = feed.updates().recv() else { return Exit::Quit };
         let mut dashboard = Dashboard::new(feed.open(first), self.baseline.clone());
-        self.pace.soon();
-        while !self.interrupt.raised() && self.terminal.is_ours() {
+        self.pacer.soon();
+        while !self.interrupt.raised() && !self.signals.take_quit() && self.terminal.is_ours() {
+            // SIGSTOP cannot be caught, and the shell has reset the terminal's modes since.
+            if self.signals.take_continue() {
+                self.terminal.leave();
+                self.take_terminal();
+            }
             let wait = self.draw_if_due(&mut dashboard);
             let action = select_biased! {
                 recv(self.terminal.inputs()) -> input => {
-                    self.take(input.unwrap_or(Input::Closed), &mut dashboard)
+                    self.handle(input.unwrap_or(Input::Closed), &mut dashboard)
                 }
-                recv(feed.frames()) -> frame => {
-                    let Ok(frame) = frame else { break };
-                    match dashboard.update(feed.open(frame)) {
-                        true => self.pace.soon(),
-                        false => self.pace.when_affordable(),
+                recv(feed.updates()) -> update => {
+                    let Ok(update) = update else { break };
+                    match dashboard.update(feed.open(update)) {
+                        true => self.pacer.soon(),
+                        false => self.pacer.when_affordable(),
                     }
                     None
                 }
@@ -96,9 +113,9 @@ impl Screen {
             };
             if let Some(saved) = self.saving.take_if(|saving| saving.is_finished()) {
                 dashboard.tell(saved.join().unwrap_or_default());
-                self.pace.soon();
+                self.pacer.soon();
             }
-            match action.or_else(|| self.stop_requests.take().then_some(Action::Suspend)) {
+            match action.or_else(|| self.signals.take_stop().then_some(Action::Suspend)) {
                 Some(Action::Quit) => break,
                 Some(Action::StartDemo) => return Exit::Demo,
                 Some(Action::Redraw) => self.terminal.forget_screen(),
@@ -108,20 +125,26 @@ impl Screen {
                 None => {}
             }
         }
+        self.emphasis = dashboard.emphasis();
         Exit::Quit
+    }
+
+    /// Of the metric and against the baseline that were on screen last.
+    pub fn summary(&self, report: &Report) -> String {
+        text::summary(report, &self.emphasis)
     }
 
     pub fn close(&mut self) {
         self.terminal.leave();
     }
 
-    /// After `close`.
+    /// Prints text without waiting for it to be written. Call it after `close`.
     pub fn say(&mut self, text: &str) {
         self.terminal.print(text, || true);
     }
 
     /// Leaves the summary in the terminal.
-    pub fn part_with(mut self, summary: &str, outcome: Result<(), Failure>) -> Result<(), Failure> {
+    pub fn finish(mut self, summary: &str, outcome: Result<(), Failure>) -> Result<(), Failure> {
         self.close();
         let saved = self.saving.take().and_then(|saving| saving.join().ok());
         let text = saved.map_or_else(|| summary.to_owned(), |saved| format!("{summary}{saved}\n"));
@@ -132,9 +155,9 @@ impl Screen {
         outcome
     }
 
-    /// Says how long there is to wait.
+    /// Gives how long the loop may wait before it calls this again.
     fn draw_if_due(&mut self, dashboard: &mut Dashboard) -> Duration {
-        let Some(due) = self.pace.due().filter(|_| self.terminal.is_ready()) else { return TICK };
+        let Some(due) = self.pacer.due().filter(|_| self.terminal.is_ready()) else { return TICK };
         let now = Instant::now();
         if due > now {
             return TICK.min(due - now);
@@ -142,11 +165,11 @@ impl Screen {
         let mut frame = self.terminal.blank();
         dashboard.render(&mut frame);
         let cells = frame.content.len();
-        self.pace.drew(self.terminal.show(frame), cells, now);
+        self.pacer.drew(self.terminal.show(frame), cells, now);
         TICK
     }
 
-    fn take(&mut self, input: Input, dashboard: &mut Dashboard) -> Option<Action> {
+    fn handle(&mut self, input: Input, dashboard: &mut Dashboard) -> Option<Action> {
         let action = match input {
             Input::Key(key) => dashboard.press(key),
             // Even a window that is back at its old size may have lost what it showed.
@@ -154,7 +177,7 @@ impl Screen {
             Input::Drained => return None,
             Input::Closed => Some(Action::Quit),
         };
-        self.pace.soon();
+        self.pacer.soon();
         action
     }
 
@@ -176,21 +199,28 @@ impl Screen {
         }));
     }
 
-    /// The probe is a process of its own, and would go on loading the GPU unwatched.
+    /// Halts the probe first: it is a process of its own, and would go on loading the GPU.
     fn suspend(&mut self, dashboard: &mut Dashboard, feed: &mut impl Feed) {
         feed.act(Action::Halt(true), &self.folder);
         let deadline = Instant::now() + HALT_WAIT;
         while dashboard.is_measuring()
-            && let Ok(frame) = feed.frames().recv_deadline(deadline)
+            && let Ok(update) = feed.updates().recv_deadline(deadline)
         {
-            dashboard.update(feed.open(frame));
+            dashboard.update(feed.open(update));
         }
         self.terminal.leave();
         job::stop();
         // `kill %1` continues a stopped job only so that it can end.
-        if !self.interrupt.raised() && self.terminal.enter().is_ok() {
+        if !self.interrupt.raised() && self.take_terminal() {
             feed.act(Action::Halt(dashboard.halted()), &self.folder);
-            self.pace.soon();
         }
+    }
+
+    /// In the background this stops the job again, until `fg`. Says whether it worked.
+    fn take_terminal(&mut self) -> bool {
+        let taken = self.terminal.enter().is_ok();
+        self.signals.take_continue();
+        self.pacer.soon();
+        taken
     }
 }

@@ -15,11 +15,15 @@ pub struct StallFlags {
     /// Count a launch as a stall above this time, instead of a threshold from the data
     #[arg(long, value_name = "TIME", value_parser = positive_time)]
     stall_threshold: Option<Nanos>,
+    /// Count the cycles that take longer than this or are skipped, and their longest streak
+    #[arg(long, value_name = "TIME", value_parser = positive_time)]
+    deadline: Option<Nanos>,
 }
 
 impl StallFlags {
     pub fn options(&self) -> Options {
-        Options { stall_threshold: self.stall_threshold, ..Options::default() }
+        let Self { stall_threshold, deadline } = *self;
+        Options { stall_threshold, deadline, ..Options::default() }
     }
 }
 
@@ -35,9 +39,6 @@ pub struct JudgingFlags {
     /// a percentile is not a pass.
     #[arg(long, value_name = "METRIC.FIGURE=LIMIT", value_parser = str::parse::<Budget>)]
     budget: Vec<Budget>,
-    /// Count the cycles that take longer than this or are skipped, and their longest streak
-    #[arg(long, value_name = "TIME", value_parser = positive_time)]
-    deadline: Option<Nanos>,
     /// Stop at the first launch that takes longer than this, and explain it
     #[arg(long, value_name = "TIME", value_parser = positive_time)]
     stop_on: Option<Nanos>,
@@ -60,10 +61,8 @@ impl JudgingFlags {
             Budget::Time(metric, figure, _) => Some((metric, figure)),
             _ => None,
         });
-        let Self { deadline, stop_on, .. } = *self;
         Options {
-            deadline,
-            stop_on,
+            stop_on: self.stop_on,
             figures: figures.collect(),
             budgets: self.budget.clone(),
             ..self.stalls.options()

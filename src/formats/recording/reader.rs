@@ -67,6 +67,16 @@ impl<R: Read> Reader<R> {
         self.cut_short
     }
 
+    /// A copy that holds only the bytes read ahead. There is none while decoded events wait.
+    pub fn small_copy(&self) -> Option<Self>
+    where
+        R: Clone,
+    {
+        let mut copy = self.recovery.ready.is_empty().then(|| self.clone())?;
+        copy.scanner.shrink();
+        Some(copy)
+    }
+
     fn advance(&mut self) -> Result<(), Failure> {
         let block = match self.ahead.pop_front() {
             Some(block) => block,

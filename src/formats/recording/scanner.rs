@@ -66,6 +66,11 @@ impl<R: Read> Scanner<R> {
         }
     }
 
+    pub fn shrink(&mut self) {
+        self.buffer = self.buffer.split_off(std::mem::take(&mut self.used));
+        self.buffer.shrink_to_fit();
+    }
+
     /// Whether any bytes follow the last block that was returned.
     pub fn has_more(&mut self) -> Result<bool, Failure> {
         Ok(!self.fill(1)?.is_empty())

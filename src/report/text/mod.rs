@@ -5,16 +5,14 @@ mod overview;
 pub(super) mod page;
 mod setup;
 mod stalls;
+mod summary;
 mod timing;
 pub mod words;
 
 use self::page::Page;
+pub use self::summary::{Emphasis, summary};
 use super::budget::BudgetResult;
 use super::{Report, SegmentReport};
-use crate::model::SourceKind;
-
-/// How many of the latest segments the summary lists.
-const SUMMARISED: usize = 8;
 
 #[cfg(test)]
 pub fn report(report: &Report) -> String {
@@ -24,7 +22,7 @@ pub fn report(report: &Report) -> String {
 pub fn with_budgets(report: &Report, budgets: &[BudgetResult]) -> String {
     let mut page = Page::default();
     let several = report.segments.len() > 1;
-    say_if_simulated(&mut page, report);
+    overview::say_if_simulated(&mut page, report);
     overview::verdicts(&mut page, &report.segments);
     for segment in &report.segments {
         stalls::stopped_by(&mut page, &report.source, segment);
@@ -43,33 +41,6 @@ pub fn with_budgets(report: &Report, budgets: &[BudgetResult]) -> String {
         details(&mut page, report, segment);
     }
     page.finish()
-}
-
-/// A few lines, left in the terminal when the dashboard closes.
-pub fn summary(report: &Report) -> String {
-    let mut page = Page::default();
-    say_if_simulated(&mut page, report);
-    let segments = &report.segments[report.segments.len().saturating_sub(SUMMARISED)..];
-    let measured = segments.iter().rev().find(|segment| segment.samples > 0);
-    match measured {
-        None => overview::verdicts(&mut page, &[]),
-        Some(latest) => {
-            page.paragraph("", &latest.diagnosis.verdict);
-            if let Some(finding) = latest.diagnosis.findings.first() {
-                page.paragraph("Fix: ", &finding.fix);
-            }
-            overview::side_by_side(&mut page, segments);
-        }
-    }
-    page.warnings(&report.warnings[report.warnings.len().saturating_sub(3)..]);
-    page.finish()
-}
-
-fn say_if_simulated(page: &mut Page, report: &Report) {
-    if report.source.kind == SourceKind::Simulated {
-        page.paragraph("", &format!("{}: no GPU was measured.", words::source(&report.source)));
-        page.space();
-    }
 }
 
 fn details(page: &mut Page, report: &Report, segment: &SegmentReport) {

@@ -5,8 +5,15 @@ use std::sync::Arc;
 use super::page::Page;
 use super::words::{self, UNKNOWN};
 use crate::model::text::grouped;
-use crate::model::{Knobs, Metric};
-use crate::report::{Figure, SegmentReport};
+use crate::model::{Knobs, Metric, SourceKind};
+use crate::report::{Figure, Report, SegmentReport};
+
+pub fn say_if_simulated(page: &mut Page, report: &Report) {
+    if report.source.kind == SourceKind::Simulated {
+        page.paragraph("", &format!("{}: no GPU was measured.", words::source(&report.source)));
+        page.space();
+    }
+}
 
 pub fn verdicts(page: &mut Page, segments: &[Arc<SegmentReport>]) {
     match segments {
@@ -21,17 +28,30 @@ pub fn verdicts(page: &mut Page, segments: &[Arc<SegmentReport>]) {
 }
 
 pub fn side_by_side(page: &mut Page, segments: &[Arc<SegmentReport>]) {
-    let has = |metric: &Metric| segments.iter().any(|one| one.metrics.contains_key(metric));
-    let metric = [Metric::Launch, Metric::Total].into_iter().find(has).unwrap_or(Metric::Launch);
-    let heads =
-        ["#", "launches", &format!("{metric} p50"), "p99", "max", "stalls", "lost", "every"];
+    let numbered = segments.iter().map(|segment| (segment.id.0.to_string(), segment.as_ref()));
+    named_side_by_side(page, &numbered.collect::<Vec<_>>(), None);
+}
+
+pub fn named_side_by_side(
+    page: &mut Page,
+    segments: &[(String, &SegmentReport)],
+    metric: Option<Metric>,
+) {
+    let has = |metric: &Metric| segments.iter().any(|(_, one)| one.metrics.contains_key(metric));
+    let metric = metric
+        .into_iter()
+        .chain([Metric::Launch, Metric::Total])
+        .find(has)
+        .unwrap_or(Metric::Launch);
+    let counted = segments.last().map_or("", |(_, segment)| segment.subject.plural());
+    let heads = ["#", counted, &format!("{metric} p50"), "p99", "max", "stalls", "lost", "every"];
     let mut rows = vec![heads.map(String::from).to_vec()];
-    for segment in segments {
+    for (name, segment) in segments {
         let figure = |figure: Figure| words::time(segment.figure(metric, figure));
         let stalls = &segment.stalls;
         let period = segment.periods.iter().find(|period| !period.harmless);
         rows.push(vec![
-            segment.id.0.to_string(),
+            name.clone(),
             grouped(segment.samples),
             figure(Figure::P50),
             figure(Figure::P99),
@@ -45,8 +65,8 @@ pub fn side_by_side(page: &mut Page, segments: &[Arc<SegmentReport>]) {
     page.table(&rows, &[]);
     if segments.len() > 1 {
         page.space();
-        for segment in segments {
-            page.paragraph(&format!("  {}: ", segment.id.0), &setting(segment));
+        for (name, segment) in segments {
+            page.paragraph(&format!("  {name}: "), &setting(segment));
         }
     }
 }

@@ -9,7 +9,7 @@ use crossbeam_channel::{Receiver, RecvTimeoutError, TryRecvError};
 
 use super::control::Control;
 use super::{Request, Setup, Update};
-use crate::analysis::charts::Charter;
+use crate::analysis::charts::ChartBuilder;
 use crate::model::{Command, Event, Failure, Moment};
 use crate::report::Live;
 use crate::session::pipeline::{self, Next, Sink};
@@ -18,7 +18,7 @@ use crate::session::{Ending, Measurement, Source};
 pub struct Ingestion {
     control: Control,
     measurement: Measurement,
-    charter: Charter,
+    charts: ChartBuilder,
     saving: Option<JoinHandle<Result<PathBuf, Failure>>>,
     now: Moment,
     notice: Option<(u64, String)>,
@@ -36,7 +36,7 @@ impl Ingestion {
         Self {
             control: Control::new(setup.knobs),
             measurement: setup.measurement,
-            charter: Charter::default(),
+            charts: ChartBuilder::default(),
             saving: None,
             now: Moment::START,
             notice: None,
@@ -153,7 +153,7 @@ impl Ingestion {
     fn update(&self) -> Update {
         let live = Live {
             report: self.measurement.analyzer.report(),
-            charts: self.charter.charts(),
+            charts: self.charts.charts(),
             now: self.now,
             health: self.control.health(),
             pending: self.control.pending(),
@@ -168,7 +168,7 @@ impl Ingestion {
 impl Sink for Ingestion {
     fn ingest(&mut self, event: &Event) {
         self.measurement.ingest(event);
-        self.charter.ingest(event);
+        self.charts.ingest(event);
         self.urgent |= self.control.observe(event);
         match event {
             Event::Refused { reason, .. } if self.control.failure().is_none() => {

@@ -1,136 +1,119 @@
-//! A position in the input, with the analysis of everything before it. A copy goes on by itself.
+//! Charts the part of a file that leads up to one moment, in more detail than the whole keeps.
+//!
+//! It reads from the bookmark before that moment up to it, and then goes back bookmark by
+//! bookmark, so that the right edge of the timeline is there first.
 
-use super::stream::EventStream;
-use crate::analysis::charts::Charter;
-use crate::analysis::{Analyzer, Options};
-use crate::model::{Command, Event, Failure, GapReason, Moment};
-use crate::session::pipeline::{self, Next};
-use crate::session::{Flow, Source};
+use super::file::{AnalysedFile, Bookmark, is_halted_after};
+use crate::analysis::charts::ChartBuilder;
+use crate::model::system::{Reading, SystemEvent};
+use crate::model::{Event, Failure, Moment, Nanos, Sample};
 
-#[derive(Clone)]
+/// The events of different threads and segments are out of order by less than this.
+const DISORDER: Nanos = Nanos::secs(1);
+
 pub struct Cursor {
-    source: PacedSource,
-    pub analyzer: Analyzer,
-    pub charter: Charter,
-    pub ended: bool,
+    pub charts: ChartBuilder,
+    /// The latest one so far.
+    pub reading: Option<Reading>,
+    pub halted: bool,
+    /// Everything up to here has been charted, and nothing later.
+    pub until: Moment,
+    ahead: Bookmark,
+    /// Events that have been read, but lie after `until`.
+    waiting: Vec<Event>,
+    /// The earliest bookmark from which everything has been charted.
+    first: usize,
+    /// How far the reading from the bookmark before `first` has come.
+    behind: Option<Bookmark>,
 }
 
 impl Cursor {
-    pub fn new(stream: EventStream, options: Options) -> Self {
-        let source = PacedSource {
-            stream,
-            held: None,
-            until: Moment::START,
-            step_limit: 0,
-            arrived: false,
-            reached: Moment(i64::MIN),
-            position: 0,
-            halted: false,
+    pub fn before(file: &AnalysedFile, time: Moment) -> Self {
+        let first = file.bookmark_before(time);
+        let ahead = file.bookmarks[first].clone();
+        Self {
+            charts: ChartBuilder::default(),
+            reading: None,
+            halted: ahead.halted,
+            until: ahead.reached,
+            ahead,
+            waiting: Vec::new(),
+            first,
+            behind: None,
+        }
+    }
+
+    /// Whether reading on is quicker than starting from a bookmark.
+    pub fn can_go_on_to(&self, file: &AnalysedFile, time: Moment) -> bool {
+        self.until <= time && file.bookmark_before(time) <= file.bookmark_before(self.until) + 1
+    }
+
+    /// The moment after which nothing is missing.
+    pub fn charted_from(&self, file: &AnalysedFile) -> Moment {
+        file.bookmarks[self.first].reached
+    }
+
+    /// Reads one event on the way to `time`.
+    pub fn step_on(&mut self, file: &AnalysedFile, time: Moment) -> Result<(), Failure> {
+        let event =
+            if self.ahead.reached > time + DISORDER { None } else { self.ahead.next_event()? };
+        self.until = if event.is_some() {
+            self.ahead.reached.min(time - Nanos(1)).max(self.until)
+        } else {
+            time
         };
-        Self { source, analyzer: Analyzer::new(options), charter: Charter::default(), ended: false }
-    }
-
-    /// Reads up to the first event after `until`, but `steps` steps at most. Returns whether it
-    /// got that far.
-    pub fn advance(&mut self, until: Moment, steps: u64) -> Result<bool, Failure> {
-        if self.ended {
-            return Ok(true);
-        }
-        let source = &mut self.source;
-        (source.until, source.step_limit, source.arrived) = (until, source.position + steps, false);
-        let mut sinks = (&mut self.analyzer, &mut self.charter);
-        let flow = pipeline::run(source, &mut sinks, |source, _| {
-            Next::return_if(source.arrived || source.position >= source.step_limit)
-        })?;
-        if flow == Flow::Stopped {
-            self.analyzer.finish();
-            self.ended = true;
-        }
-        Ok(self.ended || self.source.arrived)
-    }
-
-    /// The latest time among the events so far.
-    pub fn reached(&self) -> Moment {
-        self.source.now()
-    }
-
-    /// The steps so far. A step is one sample or one other event.
-    pub fn position(&self) -> u64 {
-        self.source.position
-    }
-
-    pub fn is_halted(&self) -> bool {
-        self.source.halted
-    }
-}
-
-/// Gives out only the events that are due, and splits a batch of samples to do so.
-#[derive(Clone)]
-struct PacedSource {
-    stream: EventStream,
-    /// Read from the stream, but not due yet.
-    held: Option<Event>,
-    until: Moment,
-    step_limit: u64,
-    /// The next event lies after `until`.
-    arrived: bool,
-    reached: Moment,
-    position: u64,
-    halted: bool,
-}
-
-impl PacedSource {
-    /// The part of `event` that is due. The rest is held.
-    fn due_part(&mut self, mut event: Event) -> Option<Event> {
-        let until = self.until;
-        let is_due = |time: Option<Moment>| time.is_none_or(|time| time <= until);
-        let Event::Samples { segment, samples } = &mut event else {
-            if is_due(event.time()) {
-                return Some(event);
+        for event in std::mem::take(&mut self.waiting).into_iter().chain(event) {
+            let (due, later) = split(event, self.until);
+            self.waiting.extend(later);
+            if let Some(event) = due {
+                self.halted = is_halted_after(&event).unwrap_or(self.halted);
+                self.chart(file, &event);
             }
-            self.held = Some(event);
-            return None;
-        };
-        let allowed = samples.iter().take((self.step_limit - self.position) as usize);
-        let due = allowed.take_while(|sample| is_due(sample.ends())).count();
-        if due == samples.len() {
-            return Some(event);
         }
-        self.held = Some(Event::Samples { segment: *segment, samples: samples.split_off(due) });
-        (due > 0).then_some(event)
+        Ok(())
     }
-}
 
-impl Source for PacedSource {
-    /// The player moves it through `Cursor::advance` alone.
-    fn command(&mut self, _command: Command) {}
+    /// Reads one event of those before `charted_from`.
+    pub fn step_back(&mut self, file: &AnalysedFile) -> Result<(), Failure> {
+        let Some(earlier) = self.first.checked_sub(1) else { return Ok(()) };
+        let mut behind = self.behind.take().unwrap_or_else(|| file.bookmarks[earlier].clone());
+        let event = behind.next_event()?;
+        event.iter().for_each(|event| self.chart(file, event));
+        match event.is_some() && behind.position < file.bookmarks[self.first].position {
+            true => self.behind = Some(behind),
+            false => self.first = earlier,
+        }
+        Ok(())
+    }
 
-    fn poll(&mut self, events: &mut Vec<Event>) -> Result<Flow, Failure> {
-        let Some(next) = self.held.take().map(Ok).or_else(|| self.stream.next()).transpose()?
-        else {
-            return Ok(Flow::Stopped);
-        };
-        let Some(event) = self.due_part(next) else {
-            self.arrived = true;
-            return Ok(Flow::Open);
-        };
-        self.reached = event.time().map_or(self.reached, |time| time.max(self.reached));
-        self.position += match &event {
-            Event::Samples { samples, .. } => samples.len() as u64,
-            _ => 1,
-        };
+    /// Segments start with their samples and never end, since the events come out of order.
+    fn chart(&mut self, file: &AnalysedFile, event: &Event) {
         match event {
-            Event::Halted { .. } => self.halted = true,
-            Event::SegmentStart(_) | Event::Gap { reason: GapReason::Halt, .. } => {
-                self.halted = false;
+            Event::Samples { segment: id, .. } => {
+                let segment = file.report.segments.iter().rfind(|segment| segment.id == *id);
+                segment.inspect(|segment| self.charts.start(*id, segment.series()));
             }
-            _ => {}
+            Event::System(SystemEvent::Reading(reading))
+                if self.reading.as_ref().is_none_or(|latest| latest.at < reading.at) =>
+            {
+                self.reading = Some(Reading::clone(reading));
+            }
+            Event::System(_) => {}
+            _ => return,
         }
-        events.push(event);
-        Ok(Flow::Open)
+        self.charts.ingest(event);
     }
+}
 
-    fn now(&self) -> Moment {
-        self.reached
+/// The part of an event that is known by `time`, and the rest.
+fn split(event: Event, time: Moment) -> (Option<Event>, Option<Event>) {
+    match event {
+        event if event.time().is_none_or(|known| known <= time) => (Some(event), None),
+        Event::Samples { segment, samples } => {
+            let (due, later) = samples.into_iter().partition(|it| it.ends() <= Some(time));
+            let batch = |samples: Vec<Sample>| Event::Samples { segment, samples };
+            (Some(due).filter(|due: &Vec<_>| !due.is_empty()).map(batch), Some(batch(later)))
+        }
+        event => (None, Some(event)),
     }
 }

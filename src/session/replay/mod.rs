@@ -1,39 +1,34 @@
-//! Plays any input as if it were live, on a thread of its own.
+//! Browses any input, on a thread of its own.
+//!
+//! The file is analysed once, as a whole. A seek then has only charts to build, from the nearest
+//! bookmark, so its cost hardly depends on the length of the file.
 
-mod checkpoints;
+mod command;
 mod cursor;
-mod stall_search;
+mod file;
+mod stall_index;
 mod state;
 mod stream;
 #[cfg(test)]
 mod tests;
+mod view;
 
 use std::path::Path;
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, bounded, unbounded};
 
+pub use self::command::PlayerCommand;
+use self::file::AnalysedFile;
 use self::state::PlayerState;
-use self::stream::EventStream;
-use super::input::{self, Progress};
+use super::input::Progress;
 use crate::analysis::Options;
+use crate::model::Failure;
 use crate::model::trace::TraceFilter;
-use crate::model::{Failure, Moment, Nanos};
 use crate::report::Live;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum PlayerCommand {
-    /// At the end, this plays from the start again.
-    TogglePause,
-    Faster,
-    Slower,
-    /// Backwards when negative. Both seeks stop at the file's ends.
-    SeekBy(Nanos),
-    SeekTo(Moment),
-    /// Both pause just after the stall, and describe it in the notice.
-    NextStall,
-    PreviousStall,
-}
+/// A seek that takes longer than this shows its progress.
+const PATIENCE: Duration = Duration::from_millis(100);
 
 pub struct Setup {
     pub filter: TraceFilter,
@@ -41,37 +36,37 @@ pub struct Setup {
     pub frame_interval: Duration,
 }
 
-/// The handle of the playing thread, which starts at once and ends when this is dropped.
+/// The handle of the playing thread, which ends when this is dropped.
 pub struct Player {
     commands: Sender<PlayerCommand>,
-    frames: Receiver<Live>,
+    updates: Receiver<Live>,
 }
 
 impl Player {
     /// Reads the input through once, so a broken one fails here, before there is a screen.
     pub fn open(path: &Path, setup: Setup, progress: Progress) -> Result<Self, Failure> {
-        let (stream, range) = EventStream::load(path, &setup.filter, progress)?;
-        let state = PlayerState::new(input::name(path), stream, range, setup.options);
+        let file = AnalysedFile::read(path, &setup.filter, setup.options, progress)?;
+        let state = PlayerState::new(file);
         let (commands, inbox) = unbounded();
-        let (outbox, frames) = bounded(1);
-        let unread = frames.clone();
-        let publish = move |frame| {
+        let (outbox, updates) = bounded(1);
+        let unread = updates.clone();
+        let publish = move |update| {
             let _ = unread.try_recv();
-            let _ = outbox.try_send(frame);
+            let _ = outbox.try_send(update);
         };
         std::thread::spawn(move || play(state, &inbox, setup.frame_interval, publish));
-        Ok(Self { commands, frames })
+        Ok(Self { commands, updates })
     }
 
     /// Never waits.
     pub fn control(&self, command: PlayerCommand) {
-        // If the thread is gone, `frames` says so.
+        // If the thread is gone, `updates` says so.
         let _ = self.commands.send(command);
     }
 
-    /// Holds the latest frame at most. None come while nothing changes.
-    pub fn frames(&self) -> &Receiver<Live> {
-        &self.frames
+    /// Holds the latest update at most. None come while nothing changes.
+    pub fn updates(&self) -> &Receiver<Live> {
+        &self.updates
     }
 }
 
@@ -83,11 +78,15 @@ fn play(
 ) {
     loop {
         let (began, was_playing) = (Instant::now(), state.is_playing());
-        while state.is_busy() && began.elapsed() < interval {
+        while state.is_seeking() && began.elapsed() < PATIENCE {
             state.work();
         }
         publish(state.live());
-        let command = match (state.is_busy(), state.is_playing()) {
+        let had_work = state.has_work();
+        while state.has_work() && began.elapsed() < interval.min(PATIENCE * 2) && inbox.is_empty() {
+            state.work();
+        }
+        let command = match (had_work, state.is_playing()) {
             (true, _) => inbox.recv_timeout(Duration::ZERO),
             (false, true) => inbox.recv_deadline(began + interval),
             (false, false) => inbox.recv().map_err(RecvTimeoutError::from),

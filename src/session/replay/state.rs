@@ -1,42 +1,25 @@
 //! The player's state. It has no clock: it is told how much time passes, and when to work.
 
-use super::PlayerCommand;
-use super::checkpoints::Checkpoints;
+use super::command::PlayerCommand;
 use super::cursor::Cursor;
-use super::stall_search::{self, Earlier, ForwardSearch, Search};
-use super::stream::{EventStream, TimeRange};
-use crate::analysis::Options;
+use super::file::AnalysedFile;
+use super::stream::no_room;
+use super::view;
 use crate::model::{Failure, Moment, Nanos};
+use crate::report::charts::RECENT;
 use crate::report::{Health, Live, Playback, Stall};
 
 const SPEEDS: [f64; 13] =
     [0.01, 0.05, 0.1, 0.25, 0.5, 1.0, 2.0, 5.0, 10.0, 30.0, 100.0, 300.0, 1000.0];
 const REAL_TIME: usize = 5;
-/// The steps of one call to `work`, which take a few milliseconds.
-const SLICE: u64 = 8_192;
-/// A stall enters the log only after some further launches, which are fed this many at a time.
-const REVEAL_STEPS: u64 = 4;
-
-/// Work that may take longer than a frame. Any seek replaces it.
-enum Task {
-    Reach(Moment),
-    Search(Box<ForwardSearch>),
-    /// Goes to the first moment, and looks there for the last stall before the second.
-    LookBack(Moment, Moment),
-    /// Goes to the stall's end, and on until the log shows it.
-    Show {
-        stall: Stall,
-        steps: u64,
-    },
-}
 
 pub struct PlayerState {
-    name: String,
-    range: TimeRange,
-    cursor: Cursor,
-    checkpoints: Checkpoints,
+    file: AnalysedFile,
+    /// How far back from `now` the cursor must chart.
+    reach: Nanos,
+    /// The end of the file needs none.
+    cursor: Option<Cursor>,
     now: Moment,
-    task: Option<Task>,
     /// The stall that was jumped to, until time moves on.
     focus: Option<Moment>,
     speed: usize,
@@ -46,25 +29,29 @@ pub struct PlayerState {
 }
 
 impl PlayerState {
-    pub fn new(name: String, stream: EventStream, range: TimeRange, options: Options) -> Self {
-        let cursor = Cursor::new(stream, options);
+    /// It starts at the end, where the whole file is on show.
+    pub fn new(file: AnalysedFile) -> Self {
         Self {
-            name,
-            range,
-            checkpoints: Checkpoints::new(cursor.clone(), range),
-            cursor,
-            now: range.start,
-            task: Some(Task::Reach(range.start)),
+            reach: view::reach(&file),
+            cursor: None,
+            now: file.end,
             focus: None,
             speed: REAL_TIME,
-            paused: false,
+            paused: true,
             notice: None,
             failure: None,
+            file,
         }
     }
 
-    pub fn is_busy(&self) -> bool {
-        self.task.is_some()
+    /// Whether the last seconds before the position have yet to be charted.
+    pub fn is_seeking(&self) -> bool {
+        self.progress(RECENT).is_some()
+    }
+
+    /// Whether anything has yet to be charted, such as the left part of a wide timeline.
+    pub fn has_work(&self) -> bool {
+        self.progress(self.reach).is_some()
     }
 
     pub fn is_playing(&self) -> bool {
@@ -72,130 +59,108 @@ impl PlayerState {
     }
 
     pub fn control(&mut self, command: PlayerCommand) {
-        let heading = if let Some(Task::Reach(target)) = self.task { target } else { self.now };
-        let pivot = self.focus.unwrap_or(heading);
+        // With the whole file on show, playing and the next stall both start from its beginning.
+        let at_end = self.now >= self.file.end && self.focus.is_none();
+        let pivot = self.focus.unwrap_or(self.now);
         match command {
             PlayerCommand::TogglePause if self.paused => {
                 self.paused = false;
-                self.seek(if heading >= self.range.end { self.range.start } else { heading });
+                self.seek(if self.now >= self.file.end { self.file.start } else { self.now });
             }
             PlayerCommand::TogglePause => self.paused = true,
             PlayerCommand::Faster => self.speed = (self.speed + 1).min(SPEEDS.len() - 1),
             PlayerCommand::Slower => self.speed = self.speed.saturating_sub(1),
-            PlayerCommand::SeekBy(length) => self.seek(heading + length),
+            PlayerCommand::SeekBy(length) => self.seek(self.now + length),
             PlayerCommand::SeekTo(moment) => self.seek(moment),
             PlayerCommand::NextStall => {
-                self.paused = true;
-                let rewinding = self.cursor.reached() > heading;
-                let cursor =
-                    if rewinding { self.checkpoints.before(heading) } else { &self.cursor };
-                self.task = Some(Task::Search(Box::new(ForwardSearch::new(cursor.clone(), pivot))));
+                let is_start = self.now <= self.file.start && self.focus.is_none();
+                let after = if at_end || is_start { Moment(i64::MIN) } else { pivot };
+                let found = self.file.stalls.first_after(after);
+                self.jump(found, if at_end { "The file has no stalls" } else { "No later stall" });
             }
             PlayerCommand::PreviousStall => {
-                self.paused = true;
-                self.task = Some(Task::LookBack(heading, pivot));
+                let found = self.file.stalls.before(pivot);
+                self.jump(found.map(|found| Some(found.last()?.1)), "No earlier stall");
             }
         }
     }
 
-    /// Lets wall time pass. None passes during a task, so slow analysis slows playing down.
     pub fn pass(&mut self, wall_time: Nanos) {
-        if !self.paused && self.task.is_none() {
+        if !self.paused {
             self.seek(self.now + wall_time.scaled(SPEEDS[self.speed]));
         }
     }
 
-    /// Works on the current task for a few milliseconds.
+    /// Charts one more event.
     pub fn work(&mut self) {
-        let Some(task) = self.task.take() else { return };
-        match self.continue_task(task) {
-            Ok(rest) => self.task = rest,
-            Err(failure) => (self.failure, self.paused) = (Some(failure), true),
-        }
+        let Some(cursor) = &mut self.cursor else { return };
+        let done = match cursor.until < self.now {
+            true => cursor.step_on(&self.file, self.now),
+            false => cursor.step_back(&self.file),
+        };
+        done.unwrap_or_else(|failure| self.fail(failure));
     }
 
-    pub fn live(&self) -> Live {
-        let health = if self.cursor.is_halted() { Health::Halted } else { Health::Measuring };
+    pub fn live(&mut self) -> Live {
+        let stalls = self.file.stalls.before(self.now + Nanos(1));
+        let stalls = stalls.map_err(|error| self.fail(no_room(error))).unwrap_or_default();
+        let (file, cursor) = (&self.file, self.cursor.as_ref());
+        let halted = cursor.is_some_and(|cursor| cursor.halted);
+        let health = if halted { Health::Halted } else { Health::Measuring };
+        let report = cursor.map(|cursor| view::report(file, cursor, &stalls, self.now));
         Live {
-            report: self.cursor.analyzer.report(),
-            charts: self.cursor.charter.charts(),
+            report: report.unwrap_or_else(|| file.report.clone()),
+            charts: cursor.map_or_else(|| file.charts.clone(), |cursor| view::charts(file, cursor)),
             now: self.now,
             health: self.failure.clone().map_or(health, Health::Failed),
             pending: None,
             notice: self.notice.clone(),
             recording: None,
             playback: Some(Playback {
-                name: self.name.clone(),
-                end: self.range.end,
+                name: file.name.clone(),
+                end: file.end,
                 speed: SPEEDS[self.speed],
                 paused: self.paused,
                 focus: self.focus,
+                progress: self.progress(self.reach),
             }),
         }
     }
 
     fn seek(&mut self, target: Moment) {
-        self.focus = None;
-        self.task = Some(Task::Reach(target.clamp(self.range.start, self.range.end)));
+        let now = target.clamp(self.file.start, self.file.end);
+        let usable = self.cursor.take().filter(|cursor| cursor.can_go_on_to(&self.file, now));
+        let at_end = now >= self.file.end;
+        self.cursor = (!at_end).then(|| usable.unwrap_or_else(|| Cursor::before(&self.file, now)));
+        (self.now, self.focus, self.paused) = (now, None, self.paused || at_end);
     }
 
-    /// Returns what is left to do.
-    fn continue_task(&mut self, task: Task) -> Result<Option<Task>, Failure> {
-        Ok(match task {
-            Task::Reach(target) => (!self.approach(target)?).then_some(task),
-            Task::Search(mut search) => match search.step()? {
-                Search::Found(stall) => Some(self.show(stall)),
-                Search::Exhausted => self.tell("No later stall".to_owned()),
-                Search::Unfinished => Some(Task::Search(search)),
-            },
-            Task::LookBack(from, _) if !self.approach(from)? => Some(task),
-            Task::LookBack(from, before) => {
-                match stall_search::earlier(&self.cursor.analyzer.report(), before) {
-                    Some(Earlier::Stall(stall)) => Some(self.show(stall)),
-                    Some(Earlier::LoggedAt(at)) if at < from => Some(Task::LookBack(at, before)),
-                    _ => self.tell("No earlier stall".to_owned()),
-                }
+    fn jump(&mut self, found: std::io::Result<Option<Stall>>, otherwise: &str) {
+        self.paused = true;
+        let text = match found {
+            Ok(Some(stall)) => {
+                self.seek(stall.at + stall.length);
+                self.focus = Some(stall.at);
+                describe(&stall)
             }
-            Task::Show { stall, steps: 0 } if !self.approach(stall.at + stall.length)? => {
-                Some(task)
-            }
-            Task::Show { stall, steps } => {
-                let report = self.cursor.analyzer.report();
-                if self.cursor.ended
-                    || stall_search::logged(&report).any(|logged| logged.at >= stall.at)
-                {
-                    return Ok(self.tell(describe(&stall)));
-                }
-                let more = REVEAL_STEPS.max(steps / 4);
-                self.cursor.advance(self.range.end, more)?;
-                self.now = self.now.max(self.cursor.reached());
-                Some(Task::Show { stall, steps: steps + more })
-            }
-        })
-    }
-
-    /// Moves towards `target`, and returns whether the cursor is there.
-    fn approach(&mut self, target: Moment) -> Result<bool, Failure> {
-        let checkpoint = self.checkpoints.before(target);
-        if self.cursor.reached() > target || checkpoint.position() > self.cursor.position() {
-            self.cursor = checkpoint.clone();
-        }
-        let arrived = self.cursor.advance(target, SLICE)?;
-        self.checkpoints.consider(&self.cursor);
-        self.now = if arrived { target } else { self.cursor.reached().max(self.range.start) };
-        self.paused |= arrived && target >= self.range.end;
-        Ok(arrived)
-    }
-
-    fn show(&mut self, stall: Stall) -> Task {
-        self.focus = Some(stall.at);
-        Task::Show { stall, steps: 0 }
-    }
-
-    /// Shows a notice, and returns no further task.
-    fn tell(&mut self, text: String) -> Option<Task> {
+            Ok(None) => otherwise.to_owned(),
+            Err(error) => return self.fail(no_room(error)),
+        };
         self.notice = Some((self.notice.as_ref().map_or(1, |(serial, _)| serial + 1), text));
-        None
+    }
+
+    /// The share that is charted of so much time before the position, unless all of it is.
+    fn progress(&self, length: Nanos) -> Option<f64> {
+        let cursor = self.cursor.as_ref()?;
+        let (from, wanted) =
+            (cursor.charted_from(&self.file), (self.now - length).max(self.file.start));
+        let charted = cursor.until.max(wanted) - from.max(wanted);
+        let share = charted.as_f64() / (self.now - wanted).as_f64().max(1.0);
+        (cursor.until < self.now || from > wanted).then_some(share)
+    }
+
+    fn fail(&mut self, failure: Failure) {
+        (self.failure, self.cursor, self.paused) = (Some(failure), None, true);
     }
 }
 

@@ -8,68 +8,100 @@ use std::sync::Arc;
 
 use crate::formats::recording::{self, BlockWriter, Packer};
 use crate::model::trace::TraceFilter;
-use crate::model::{Event, Failure, Moment, Subject};
-use crate::session::input::{self, Progress};
+use crate::model::{Event, Failure, Sample, Subject};
+use crate::session::input;
+
+/// A trace's samples are cut into batches of this many, so that its segments can interleave.
+const TRACE_BATCH: usize = 256;
 
 #[derive(Clone)]
 pub enum EventStream {
     /// The user's recording, or an unnamed temporary one into which other input was converted.
     Recording(Box<recording::Reader<SharedFile>>),
-    /// A recording cannot hold what only a profiler trace knows.
+    /// A trace has been in memory as a whole anyway.
     Trace { events: Arc<[Event]>, next: usize },
 }
 
-/// The first and the last moment of a stream.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct TimeRange {
-    pub start: Moment,
-    pub end: Moment,
+/// Makes the stream from the events of the first reading.
+pub enum StreamWriter {
+    /// The input can be read again as it is.
+    Ready(EventStream),
+    Copy {
+        file: File,
+        packer: Box<Packer>,
+        encoder: BlockWriter,
+    },
+    Trace(Vec<Event>),
+}
+
+impl StreamWriter {
+    pub fn new(path: &Path, filter: &TraceFilter) -> io::Result<Self> {
+        Ok(match plain_recording(path).filter(|_| *filter == TraceFilter::default()) {
+            Some(stream) => Self::Ready(stream),
+            None => Self::Copy {
+                file: tempfile::tempfile()?,
+                packer: Box::default(),
+                encoder: BlockWriter::default(),
+            },
+        })
+    }
+
+    pub fn push(&mut self, event: &Event) -> io::Result<()> {
+        match (&mut *self, event) {
+            (Self::Copy { .. }, Event::SegmentStart(start)) if start.subject == Subject::Trace => {
+                *self = Self::Trace(Vec::new());
+            }
+            (Self::Copy { file, packer, encoder }, _) => {
+                let mut bytes = Vec::new();
+                packer.push(event, |packed| encoder.events(&packed, &mut bytes));
+                file.write_all(&bytes)?;
+            }
+            (Self::Trace(events), &Event::Samples { segment, ref samples }) => {
+                let batch =
+                    |samples: &[Sample]| Event::Samples { segment, samples: samples.into() };
+                events.extend(samples.chunks(TRACE_BATCH).map(batch));
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    pub fn finish(self) -> Result<EventStream, Failure> {
+        match self {
+            Self::Ready(stream) => Ok(stream),
+            Self::Copy { mut file, mut packer, mut encoder } => {
+                let mut bytes = Vec::new();
+                packer.seal().inspect(|packed| encoder.events(packed, &mut bytes));
+                encoder.end(None, &mut bytes);
+                let file = file.write_all(&bytes).and_then(|()| SharedFile::start_of(file));
+                let reader = recording::Reader::new(file.map_err(no_room)?, &[])?;
+                Ok(EventStream::Recording(Box::new(reader)))
+            }
+            Self::Trace(mut events) => {
+                events.sort_by_cached_key(|event| match event {
+                    Event::Samples { samples, .. } => samples.iter().filter_map(Sample::ends).min(),
+                    _ => None,
+                });
+                Ok(EventStream::Trace { events: events.into(), next: 0 })
+            }
+        }
+    }
+}
+
+pub fn no_room(error: io::Error) -> Failure {
+    Failure::output(format!(
+        "cannot keep a copy to replay from in {}: {error}. Set TMPDIR to another folder",
+        std::env::temp_dir().display()
+    ))
 }
 
 impl EventStream {
-    pub fn load(
-        path: &Path,
-        filter: &TraceFilter,
-        progress: Progress,
-    ) -> Result<(Self, TimeRange), Failure> {
-        let mut range = None;
-        let mut events = input::open(path, filter, progress)?
-            .inspect(|event| event.iter().for_each(|event| widen(&mut range, event)));
-        let stream = match plain_recording(path).filter(|_| *filter == TraceFilter::default()) {
-            Some(stream) => events.try_for_each(|event| event.map(drop)).map(|()| stream)?,
-            None => Self::copy(&mut events)?,
-        };
-        let empty = || Failure::input(format!("{} holds no launches", input::name(path)));
-        Ok((stream, range.ok_or_else(empty)?))
-    }
-
-    fn copy(mut events: impl Iterator<Item = Result<Event, Failure>>) -> Result<Self, Failure> {
-        let (opening, _) = input::until_first_sample(&mut events)?;
-        let is_trace = opening.iter().any(
-            |event| matches!(event, Event::SegmentStart(start) if start.subject == Subject::Trace),
-        );
-        let events = opening.into_iter().map(Ok).chain(events);
-        if is_trace {
-            return Ok(Self::Trace { events: events.collect::<Result<_, _>>()?, next: 0 });
+    /// Nothing in the middle of a block, where a copy would hold its decoded samples.
+    pub fn small_copy(&self) -> Option<Self> {
+        match self {
+            Self::Recording(reader) => Some(Self::Recording(Box::new(reader.small_copy()?))),
+            Self::Trace { .. } => Some(self.clone()),
         }
-        let no_room = |error: io::Error| {
-            Failure::output(format!(
-                "cannot keep a copy to replay from in {}: {error}. Set TMPDIR to another folder",
-                std::env::temp_dir().display()
-            ))
-        };
-        let mut file = tempfile::tempfile().map_err(no_room)?;
-        let (mut packer, mut encoder, mut bytes) =
-            (Packer::default(), BlockWriter::default(), Vec::new());
-        for event in events {
-            packer.push(&event?, |packed| encoder.events(&packed, &mut bytes));
-            file.write_all(&std::mem::take(&mut bytes)).map_err(no_room)?;
-        }
-        packer.seal().inspect(|packed| encoder.events(packed, &mut bytes));
-        encoder.end(None, &mut bytes);
-        file.write_all(&bytes).map_err(no_room)?;
-        recording::Reader::new(SharedFile::start_of(file).map_err(no_room)?, &[])
-            .map(|reader| Self::Recording(Box::new(reader)))
     }
 }
 
@@ -96,18 +128,6 @@ fn plain_recording(path: &Path) -> Option<EventStream> {
     shared.clone().take(64).read_to_end(&mut head).ok()?;
     let reader = recording::Reader::new(shared, &head).ok().filter(|_| recording::recognise(&head));
     reader.map(|reader| EventStream::Recording(Box::new(reader)))
-}
-
-/// Playing starts with the first segment: readings from before it have nothing to show.
-fn widen(range: &mut Option<TimeRange>, event: &Event) {
-    let time = match event {
-        Event::System(_) if range.is_none() => None,
-        _ => event.time(),
-    };
-    if let Some(time) = time {
-        let TimeRange { start, end } = range.unwrap_or(TimeRange { start: time, end: time });
-        *range = Some(TimeRange { start, end: end.max(time) });
-    }
 }
 
 /// A read position in a file that its copies share. It ignores what is appended later.

@@ -3,8 +3,8 @@ use std::sync::Arc;
 
 use super::PlayerCommand::{Faster, NextStall, PreviousStall, SeekBy, SeekTo, TogglePause};
 use super::*;
-use crate::analysis::Analyzer;
-use crate::report::Report;
+use crate::model::{Metric, Moment, Nanos};
+use crate::session::{input, pipeline};
 
 /// A loop at 1 kHz whose cycles take 10 µs, or 800 µs when they stall.
 fn log(cycles: i64, stalls: impl Fn(i64) -> bool) -> tempfile::NamedTempFile {
@@ -18,102 +18,145 @@ fn log(cycles: i64, stalls: impl Fn(i64) -> bool) -> tempfile::NamedTempFile {
     file
 }
 
-fn state(path: &Path) -> PlayerState {
-    let (stream, range) =
-        EventStream::load(path, &TraceFilter::default(), Arc::new(|_| {})).unwrap();
-    PlayerState::new("log".to_owned(), stream, range, Options::default())
+fn player(path: &Path) -> PlayerState {
+    let (filter, options) = (TraceFilter::default(), Options::default());
+    PlayerState::new(AnalysedFile::read(path, &filter, options, Arc::new(|_| {})).unwrap())
 }
 
-fn settled(state: &mut PlayerState) -> Live {
-    while state.is_busy() {
-        state.work();
+fn settled(player: &mut PlayerState) -> Live {
+    while player.has_work() {
+        player.work();
     }
-    state.live()
+    player.live()
 }
 
-fn after(state: &mut PlayerState, command: PlayerCommand) -> Live {
-    state.control(command);
-    settled(state)
+fn after(player: &mut PlayerState, command: PlayerCommand) -> Live {
+    player.control(command);
+    settled(player)
 }
 
-fn notice(state: &mut PlayerState, command: PlayerCommand) -> String {
-    after(state, command).notice.unwrap().1
-}
-
-fn analyzed(path: &Path) -> Report {
-    let mut analyzer = Analyzer::new(Options::default());
-    let events = input::open(path, &TraceFilter::default(), Arc::new(|_| {})).unwrap();
-    events.for_each(|event| analyzer.ingest(&event.unwrap()));
-    analyzer.finish();
-    analyzer.report()
+fn notice(player: &mut PlayerState, command: PlayerCommand) -> String {
+    after(player, command).notice.unwrap().1
 }
 
 fn at(millis: i64) -> Moment {
     Moment::START + Nanos::millis(millis)
 }
 
-#[test]
-fn time_passes_at_the_chosen_speed_and_not_in_a_pause() {
-    let file = log(3_000, |_| false);
-    let mut state = state(file.path());
-    let mut samples_after = |command: Option<PlayerCommand>| {
-        command.inspect(|&command| state.control(command));
-        settled(&mut state);
-        state.pass(Nanos::millis(500));
-        settled(&mut state).report.segments[0].samples
-    };
-    assert_eq!(samples_after(None), 500);
-    assert_eq!(samples_after(Some(Faster)), 1_500);
-    assert_eq!(samples_after(Some(TogglePause)), 1_500);
-    assert_eq!(samples_after(Some(TogglePause)), 2_500);
-    assert_eq!(samples_after(None), 3_000);
-    assert_eq!(samples_after(Some(TogglePause)), 1_000, "from the start again");
+/// The index and the cycles of each column that the 1 ms level has up to the position.
+fn finest(live: &Live) -> Vec<(i64, u64)> {
+    let columns = &live.charts.timelines.values().next().unwrap().levels[0].columns;
+    let cycles =
+        columns.iter().map(|(index, it)| (*index, it.metrics[Metric::Total as usize].count()));
+    cycles.filter(|&(index, _)| at(index) < live.now).collect()
+}
+
+fn recent(live: &Live) -> u64 {
+    live.charts.segments.values().next().unwrap()[&Metric::Total].recent.count()
 }
 
 #[test]
-fn a_moment_looks_the_same_from_either_side_and_the_end_is_the_analysis() {
-    // Long enough for a checkpoint.
+fn it_opens_paused_on_the_whole_file_as_analyze_reports_it() {
+    let file = log(3_000, |cycle| cycle % 100 == 50);
+    let opening = player(file.path()).live();
+    let events = input::open(file.path(), &TraceFilter::default(), Arc::new(|_| {})).unwrap();
+    assert_eq!(opening.report, pipeline::analyze(events, Options::default()).unwrap());
+    let playback = opening.playback.unwrap();
+    assert!(playback.paused && playback.end == opening.now && playback.progress.is_none());
+}
+
+#[test]
+fn time_passes_at_the_chosen_speed_and_not_in_a_pause() {
+    let file = log(3_000, |_| false);
+    let mut player = player(file.path());
+    let mut cycles_after = |command: Option<PlayerCommand>| {
+        command.inspect(|&command| player.control(command));
+        player.pass(Nanos::millis(500));
+        recent(&settled(&mut player))
+    };
+    assert_eq!(cycles_after(Some(TogglePause)), 500);
+    assert_eq!(cycles_after(Some(Faster)), 1_500);
+    assert_eq!(cycles_after(Some(TogglePause)), 1_500);
+    assert_eq!(cycles_after(Some(TogglePause)), 2_500);
+    assert_eq!(cycles_after(None), 3_000);
+    assert_eq!(cycles_after(Some(TogglePause)), 1_000, "from the start again");
+}
+
+#[test]
+fn a_moment_looks_the_same_from_either_side_and_each_cycle_is_charted_once() {
+    // Long enough for several bookmarks.
     let file = log(120_000, |cycle| cycle % 10_000 == 5_000);
-    let mut state = state(file.path());
-    let forwards = after(&mut state, SeekTo(at(115_000)));
-    assert_eq!(forwards.report.segments[0].samples, 115_000);
-    let end = after(&mut state, SeekBy(Nanos::secs(3_600)));
-    assert!(end.playback.unwrap().paused);
-    assert_eq!(end.report, analyzed(file.path()));
-    assert_eq!(after(&mut state, SeekTo(at(115_000))).report, forwards.report);
-    assert_eq!(after(&mut state, SeekBy(Nanos::secs(-3_600))).now, Moment::START);
+    let mut player = player(file.path());
+    for target in (1..120).step_by(7).map(|seconds| seconds * 1_000 + 100) {
+        let forwards = after(&mut player, SeekTo(at(target)));
+        after(&mut player, SeekBy(Nanos::secs(3_600)));
+        let backwards = after(&mut player, SeekTo(at(target)));
+        let expected: Vec<_> = (target - 400..target).map(|index| (index, 1)).collect();
+        for live in [&forwards, &backwards] {
+            assert_eq!(finest(live), expected);
+            assert_eq!(recent(live), target.min(10_100) as u64);
+            assert_eq!(
+                live.report.segments[0].stalls.recent.len() as i64,
+                (target + 5_000) / 10_000
+            );
+        }
+        assert_eq!(forwards.report, backwards.report);
+    }
+    assert_eq!(after(&mut player, SeekBy(Nanos::secs(-3_600))).now, Moment::START);
+}
+
+#[test]
+fn a_seek_shows_its_progress_and_reads_only_what_is_near() {
+    let file = log(200_000, |_| false);
+    let mut player = player(file.path());
+    player.control(SeekTo(at(190_000)));
+    assert_eq!(player.live().playback.unwrap().progress.map(|share| share < 0.1), Some(true));
+    while player.is_seeking() {
+        player.work();
+    }
+    let charted = player.live().charts.timelines.into_values().next().unwrap();
+    let oldest = charted.levels[4].columns[0].0 * 50;
+    assert!(oldest > 130_000, "{oldest} ms");
+    assert_eq!(settled(&mut player).playback.unwrap().progress, None);
 }
 
 #[test]
 fn jumps_visit_each_stall_in_both_directions() {
     let file = log(4_000, |cycle| [700, 710, 3_500].contains(&cycle));
-    let mut state = state(file.path());
+    let mut player = player(file.path());
     let stall = |time: &str| format!("Stall of 800 µs at {time} s");
     for time in ["0.700", "0.710", "3.500"] {
-        assert_eq!(notice(&mut state, NextStall), stall(time));
+        assert_eq!(notice(&mut player, NextStall), stall(time));
     }
-    let shown = state.live();
-    assert_eq!(shown.report.segments[0].stalls.count, 3);
+    let shown = player.live();
+    assert_eq!(shown.report.segments[0].stalls.recent.len(), 3);
     let playback = shown.playback.unwrap();
     assert_eq!(playback.focus, Some(at(3_500)));
     assert!(playback.paused && shown.now < at(3_800), "{:?}", shown.now);
-    assert_eq!(notice(&mut state, NextStall), "No later stall");
+    assert_eq!(notice(&mut player, NextStall), "No later stall");
     for time in ["0.710", "0.700"] {
-        assert_eq!(notice(&mut state, PreviousStall), stall(time));
+        assert_eq!(notice(&mut player, PreviousStall), stall(time));
     }
-    assert_eq!(notice(&mut state, PreviousStall), "No earlier stall");
+    assert_eq!(notice(&mut player, PreviousStall), "No earlier stall");
 
     // A jump starts from where an unfinished seek is heading.
-    state.control(SeekTo(at(3_900)));
-    assert_eq!(notice(&mut state, PreviousStall), stall("3.500"));
-    state.control(SeekTo(at(705)));
-    assert_eq!(notice(&mut state, NextStall), stall("0.710"));
+    player.control(SeekTo(at(3_900)));
+    assert_eq!(notice(&mut player, PreviousStall), stall("3.500"));
+    player.control(SeekTo(at(705)));
+    assert_eq!(notice(&mut player, NextStall), stall("0.710"));
 }
 
 #[test]
-fn the_next_stall_is_the_first_of_more_than_the_log_holds() {
-    let file = log(14_000, |cycle| cycle >= 2_000 && cycle % 25 == 0);
-    assert_eq!(notice(&mut state(file.path()), NextStall), "Stall of 800 µs at 2.000 s");
+fn jumps_and_the_log_reach_stalls_that_the_final_report_has_dropped() {
+    let file = log(30_000, |cycle| cycle >= 2_000 && cycle % 25 == 0);
+    let mut player = player(file.path());
+    for cycle in (2_000..9_000).step_by(25) {
+        player.control(NextStall);
+        assert_eq!(player.live().playback.unwrap().focus, Some(at(cycle)));
+    }
+    let log = settled(&mut player).report.segments[0].stalls.recent.clone();
+    assert!(log.len() >= 256 && log.last().unwrap().at == at(8_975));
+    assert!(log.windows(2).all(|pair| pair[1].at - pair[0].at == Nanos::millis(25)));
 }
 
 #[test]
@@ -126,7 +169,8 @@ fn the_player_answers_on_its_own_thread() {
     };
     let player = Player::open(file.path(), setup, Arc::new(|_| {})).unwrap();
     player.control(SeekTo(at(1_950)));
-    let next = || player.frames().recv_timeout(Duration::from_secs(60)).unwrap();
-    let last = std::iter::repeat_with(next).find(|live| live.playback.as_ref().unwrap().paused);
-    assert_eq!(last.unwrap().report.segments[0].samples, 2_000);
+    let next = || player.updates().recv_timeout(Duration::from_secs(60)).unwrap();
+    let arrived =
+        |live: &Live| live.now == at(1_950) && live.playback.as_ref().unwrap().progress.is_none();
+    assert_eq!(recent(&std::iter::repeat_with(next).find(arrived).unwrap()), 1_950);
 }

@@ -15,6 +15,7 @@ use super::scene::{Prompts, Scene};
 use super::selection::{Baseline, Selection};
 use super::views::{self, Drawn};
 use crate::model::{Direction, Knob, Knobs};
+use crate::report::text::Emphasis;
 use crate::report::{Health, Live};
 
 /// Long enough to read a path.
@@ -75,6 +76,16 @@ impl Dashboard {
     /// Whether the user has halted the GPU work.
     pub fn halted(&self) -> bool {
         self.prompts.halt_wanted
+    }
+
+    /// What is on show, for the summary that follows the dashboard.
+    pub fn emphasis(&self) -> Emphasis {
+        let scene = self.scene();
+        Emphasis {
+            metric: Some(scene.metric),
+            segment: scene.segment.map(|segment| segment.id),
+            baseline: scene.baseline.map(|baseline| (baseline.file, baseline.segment)),
+        }
     }
 
     pub fn render(&mut self, buffer: &mut Buffer) {

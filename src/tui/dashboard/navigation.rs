@@ -23,7 +23,7 @@ pub fn apply(intent: Intent, scene: &Scene, drawn: Drawn) -> Selection {
         Intent::StepMetric(direction) => {
             next.metric = cycled(&scene.metrics(), scene.metric, direction);
         }
-        Intent::ToggleWindow => next.recent = !next.recent,
+        Intent::ToggleWindow => next.recent = Some(!scene.shows_recent()),
         Intent::ToggleOrder => (next.longest_first, next.stall) = (!next.longest_first, None),
         Intent::Zoom(direction) => {
             let step = if direction == Direction::Forward { -1 } else { 1 };

@@ -107,7 +107,7 @@ impl Scale {
     pub fn draw_upright(self, gutter: u16, canvas: &mut Canvas) -> Rect {
         let rows = canvas.height();
         (0..rows).for_each(|y| canvas.put(gutter - 1, y, '│', FRAME));
-        for (place, name) in self.ticks(rows.div_ceil(2) + 1).into_iter().rev() {
+        for (place, name) in self.ticks((rows * 2 / 5 + 1).max(3)).into_iter().rev() {
             let y = canvas.y_at(place);
             if canvas.is_blank(gutter - 3, y) {
                 canvas.right(gutter - 2, y, span(name, MUTED));

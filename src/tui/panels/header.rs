@@ -120,7 +120,8 @@ fn position(scene: &Scene, playback: &Playback) -> String {
         true => "paused",
         false => "▶",
     };
-    format!("{state} {now} of {end} ×{}", playback.speed)
+    let seeking = playback.progress.map(|share| format!("seeking {:.0}% · ", 100.0 * share));
+    format!("{}{state} {now} of {end} ×{}", seeking.unwrap_or_default(), playback.speed)
 }
 
 fn tabs(scene: &Scene, canvas: &mut Canvas) {

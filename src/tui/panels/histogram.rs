@@ -20,7 +20,7 @@ const ONE_SAMPLE: f64 = 0.7;
 
 pub fn render(scene: &Scene, segment: &SegmentReport, canvas: &mut Canvas) {
     let (metric, subject) = (scene.metric, segment.subject);
-    let window = match scene.selection.recent {
+    let window = match scene.shows_recent() {
         true => format!("last {}", words::round_time(RECENT)),
         false => format!("all {}", subject.plural()),
     };
@@ -30,6 +30,7 @@ pub fn render(scene: &Scene, segment: &SegmentReport, canvas: &mut Canvas) {
         Some(scale) => plot(scene, segment, scale, &mut inside),
         None if segment.samples == 0 => inside.placeholder(&words::none_yet(subject)),
         None if segment.metrics.is_empty() => inside.placeholder("The file has none of the times."),
+        None if scene.histogram(segment).is_some() => inside.placeholder(&words::none_yet(subject)),
         None => inside.placeholder("This segment is too old to have kept its histogram."),
     }
     if let Some(baseline) = &scene.baseline {
@@ -170,7 +171,7 @@ fn time_axis(scale: Scale, canvas: &mut Canvas) {
     if ruled {
         (0..canvas.width()).for_each(|x| canvas.put(x, 0, '─', FRAME));
     }
-    for (place, name) in scale.ticks(canvas.width() / 9 + 1) {
+    for (place, name) in scale.ticks(canvas.width() / 12 + 2) {
         let x = canvas.x_at(place);
         if canvas.label(x, ruled.into(), span(name, MUTED)) && ruled {
             canvas.put(x, 0, '┬', FRAME);

@@ -25,6 +25,9 @@ pub fn lines(scene: &Scene, width: u16) -> Vec<Line<'static>> {
             let verdict = &segment.diagnosis.verdict;
             (2, mark(segment), format!("Segment {} (earlier): {verdict}", segment.id.0))
         }
+        (.., Some(segment)) if scene.is_inside_file() => {
+            (2, mark(segment), format!("From start to end: {}", segment.diagnosis.verdict))
+        }
         (.., Some(segment)) if !segment.diagnosis.verdict.is_empty() => {
             (2, mark(segment), segment.diagnosis.verdict.clone())
         }

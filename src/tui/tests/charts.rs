@@ -22,15 +22,15 @@ fn a_loop(deadline: Option<Nanos>, at_cycle: impl Fn(i64) -> (Nanos, u32)) -> Li
         events.push(Event::Samples { segment: SegmentId(0), samples: vec![sample] });
     }
     let mut analyzer = crate::analysis::Analyzer::new(Options { deadline, ..Options::default() });
-    let mut charter = crate::analysis::charts::Charter::default();
+    let mut builder = crate::analysis::charts::ChartBuilder::default();
     for event in &events {
         analyzer.ingest(event);
-        charter.ingest(event);
+        builder.ingest(event);
     }
     analyzer.finish();
     let now = Moment::START + Nanos::secs(20);
     let playback = Playback { name: "loop.csv".into(), end: now, ..Playback::default() };
-    let (report, charts) = (analyzer.report(), charter.charts());
+    let (report, charts) = (analyzer.report(), builder.charts());
     Live { report, charts, now, playback: Some(playback), ..live() }
 }
 

@@ -146,7 +146,8 @@ fn a_replay_selects_the_stall_that_it_jumped_to() {
     let stalls = &data.report.segments[0].stalls.recent;
     let (earlier, focus) = (stalls[2], stalls[3].at);
     let (name, end) = ("a.gpulat".to_owned(), data.now);
-    data.playback = Some(Playback { name, end, speed: 1.0, paused: true, focus: Some(focus) });
+    data.playback =
+        Some(Playback { name, end, speed: 1.0, paused: true, focus: Some(focus), progress: None });
     let mut dashboard = open(data);
     press(&mut dashboard, "4↓");
     assert_eq!(dashboard.selection.stall, Some(earlier));

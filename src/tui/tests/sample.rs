@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use strum::VariantArray;
 
-use crate::analysis::charts::Charter;
+use crate::analysis::charts::ChartBuilder;
 use crate::model::system::{Client, Machine, Reading};
 use crate::model::*;
 use crate::report::*;
@@ -21,10 +21,10 @@ pub fn live() -> Live {
 
 /// Such a segment for each device and knobs, one after the other.
 pub fn live_with(segments: &[(u32, Knobs)]) -> Live {
-    let mut charter = Charter::default();
+    let mut builder = ChartBuilder::default();
     let segments = (0..).zip(segments).map(|(id, (device, knobs))| {
         let segment = segment(id, *device, knobs.clone());
-        chart(&segment, &mut charter);
+        chart(&segment, &mut builder);
         Arc::new(segment)
     });
     let segments: Vec<_> = segments.collect();
@@ -44,7 +44,7 @@ pub fn live_with(segments: &[(u32, Knobs)]) -> Live {
             segments,
             ..crate::analysis::Analyzer::new(Default::default()).report()
         },
-        charts: charter.charts(),
+        charts: builder.charts(),
         health: Health::Measuring,
         pending: None,
         notice: None,
@@ -73,12 +73,12 @@ fn launch(at: Moment, stalled: bool) -> Sample {
     Sample::complete(instants)
 }
 
-fn chart(segment: &SegmentReport, charter: &mut Charter) {
+fn chart(segment: &SegmentReport, builder: &mut ChartBuilder) {
     let (id, device) = (segment.id, segment.device.clone());
     let start = SegmentStart { id, device, subject: segment.subject, ..SegmentStart::default() };
-    charter.ingest(&Event::SegmentStart(Box::new(start)));
+    builder.ingest(&Event::SegmentStart(Box::new(start)));
     let samples = (0..LAUNCHES).map(|n| launch(segment.start + LENGTH / LAUNCHES * n, n % 20 == 0));
-    charter.ingest(&Event::Samples { segment: id, samples: samples.collect() });
+    builder.ingest(&Event::Samples { segment: id, samples: samples.collect() });
 }
 
 fn figures(metric: Metric) -> Figures {

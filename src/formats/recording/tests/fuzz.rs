@@ -11,7 +11,7 @@ use flate2::write::DeflateEncoder;
 
 use super::super::block::{FILE_HEADER_BYTES, word};
 use super::*;
-use crate::analysis::charts::Charter;
+use crate::analysis::charts::ChartBuilder;
 use crate::analysis::{Analyzer, Options};
 use crate::formats::export::{Csv, Exporter, Hgrm, Perfetto};
 use crate::formats::testing::read_recording;
@@ -109,12 +109,12 @@ fn mutant(original: &[u8], random: &mut Rng) -> Vec<u8> {
 }
 
 fn put_to_every_use(events: &[Event]) {
-    let (mut analyzer, mut charter) = (Analyzer::new(Options::default()), Charter::default());
+    let (mut analyzer, mut charts) = (Analyzer::new(Options::default()), ChartBuilder::default());
     for event in events {
         analyzer.ingest(event);
-        charter.ingest(event);
+        charts.ingest(event);
     }
-    drop(charter.charts());
+    drop(charts.charts());
     analyzer.finish();
     assert!(!crate::report::text::report(&analyzer.report()).is_empty());
     let exported = |exporter: &mut dyn Exporter| {

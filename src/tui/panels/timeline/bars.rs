@@ -37,11 +37,15 @@ fn bars(chart: &Chart, scale: Scale, plot: &mut Canvas) {
         .enumerate()
         .map(|(x, cell)| solid_up_to(x).map(|time| (scale.place(time), style(cell, time))));
     plot.bars(solid);
-    let half_a_row = 0.5 / f64::from(plot.height());
+    let row = 1.0 / f64::from(plot.height());
     for (x, cell) in (0..).zip(cells) {
-        let Some(longest) = cell.longest() else { continue };
-        for y in plot.y_at(scale.place(longest) - half_a_row)..plot.height() {
-            plot.put_behind(x, y, '░', style(cell, longest));
+        let Some((solid, longest)) = solid_up_to(x.into()).zip(cell.longest()) else { continue };
+        if scale.place(longest) - scale.place(solid) < row {
+            continue;
         }
+        // A cell is solid or shaded, never both, so the median is rounded to whole rows here.
+        let [top, solid_top] = [longest, solid].map(|it| plot.y_at(scale.place(it) - row / 2.0));
+        (top..solid_top).for_each(|y| plot.put(x, y, '░', style(cell, longest)));
+        plot.put(x, solid_top, '█', style(cell, solid));
     }
 }

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use ratatui::layout::Rect;
-use ratatui::style::Style;
 use ratatui::text::Line;
 
 use super::axis::TimeAxis;
@@ -21,22 +20,33 @@ const FINEST: Nanos = Nanos::millis(100);
 /// A clock has moved when its lowest is under this share of its highest.
 const MOVED: f64 = 0.9;
 
-/// The gauges to draw, the most telling first, each with its highest value of the run.
-#[derive(Default)]
-pub struct Gauges(Vec<(Gauge, f64)>);
+/// The gauges to draw, those that may explain the latency first.
+pub struct Gauges(Vec<Row>);
+
+#[derive(Clone, Copy)]
+struct Row {
+    gauge: Gauge,
+    /// Of the whole run.
+    highest: f64,
+    explains: bool,
+}
 
 impl Gauges {
     /// All that were read.
     pub fn all(scene: &Scene) -> Self {
-        let mut all: Vec<_> = ranges(scene).into_iter().collect();
-        all.sort_by_key(|&(gauge, range)| !explains(scene, gauge, range));
-        Self(all.into_iter().map(|(gauge, (_, highest))| (gauge, highest)).collect())
+        let rows = ranges(scene).into_iter().map(|(gauge, range)| Row {
+            gauge,
+            highest: range.1,
+            explains: explains(scene, gauge, range),
+        });
+        let mut rows: Vec<_> = rows.collect();
+        rows.sort_by_key(|row| !row.explains);
+        Self(rows)
     }
 
     /// Those that may explain the latency: a clock that moved, throttling, a named culprit.
-    pub fn telling(scene: &Scene) -> Self {
-        let telling = ranges(scene).into_iter().filter(|&(it, range)| explains(scene, it, range));
-        Self(telling.map(|(gauge, (_, highest))| (gauge, highest)).collect())
+    pub fn explaining(scene: &Scene) -> Self {
+        Self(Self::all(scene).0.into_iter().filter(|row| row.explains).collect())
     }
 
     pub fn any(&self) -> bool {
@@ -50,21 +60,23 @@ impl Gauges {
 
     pub fn draw(&self, chart: &Chart, canvas: &mut Canvas) {
         let mut y = 0;
-        for (&(gauge, highest), rows) in self.0.iter().zip(self.heights(canvas.height())) {
-            draw(chart, gauge, highest, &mut canvas.part(Rect::new(0, y, canvas.width(), rows)));
+        for (&row, rows) in self.0.iter().zip(self.heights(canvas.height())) {
+            draw(chart, row, &mut canvas.part(Rect::new(0, y, canvas.width(), rows)));
             y += rows;
         }
     }
 
-    /// One row for each that fits. Spare rows go to those whose height means something.
-    fn heights(&self, rows: u16) -> Vec<u16> {
-        let mut heights = vec![1; self.0.len().min(rows.into())];
-        let mut spare = rows - heights.len() as u16;
-        for _ in 0..2 {
-            for (height, (gauge, _)) in heights.iter_mut().zip(&self.0) {
-                if spare > 0 && !matches!(gauge, Gauge::Throttled | Gauge::WakeUp { .. }) {
-                    (*height, spare) = (*height + 1, spare - 1);
-                }
+    /// A clock that moved gets a second row before a steady gauge gets its first.
+    fn heights(&self, mut spare: u16) -> Vec<u16> {
+        let mut heights = vec![0; self.0.len()];
+        let has_levels = |row: &Row| !matches!(row.gauge, Gauge::Throttled | Gauge::WakeUp { .. });
+        let tall = |row: &Row| row.explains && has_levels(row);
+        let rounds: [&dyn Fn(&Row) -> bool; 4] =
+            [&|row| row.explains, &tall, &|row| !row.explains, &tall];
+        for gets_a_row in rounds {
+            for (height, _) in heights.iter_mut().zip(&self.0).filter(|(_, row)| gets_a_row(row)) {
+                *height += spare.min(1);
+                spare = spare.saturating_sub(1);
             }
         }
         heights
@@ -112,20 +124,25 @@ fn client_name<'a>(scene: &Scene<'a>, pid: u32) -> Option<&'a str> {
     Some(&scene.live.report.machine.as_ref()?.client(pid)?.name)
 }
 
-fn draw(chart: &Chart, gauge: Gauge, highest: f64, canvas: &mut Canvas) {
+fn draw(chart: &Chart, Row { gauge, highest, explains }: Row, canvas: &mut Canvas) {
     let client = |pid| client_name(chart.scene, pid).unwrap_or_default();
-    let (name, unit, (bottom, top), style): (_, _, _, Style) = match gauge {
-        Gauge::GpuMhz => ("GPU", " MHz", (0.0, highest), GAUGE),
-        Gauge::CpuMhz => ("CPU", " MHz", (0.0, highest), GAUGE),
-        Gauge::MemoryMhz => ("RAM", " MHz", (0.0, highest), GAUGE),
-        Gauge::Throttled => ("throttled", "", (0.0, 1.0), WARN),
-        Gauge::Celsius => ("temp", " °C", (20.0, highest.max(100.0)), MUTED),
-        Gauge::Watts => ("power", " W", (0.0, highest), MUTED),
-        Gauge::GpuShare { pid } => (client(pid), "%", (0.0, 100.0), WARN),
-        Gauge::WakeUp { pid } => (client(pid), "", (0.0, 1.0), WARN),
-        Gauge::GpuPercent => ("GPU load", "%", (0.0, 100.0), MUTED),
-        Gauge::CpuPercent => ("CPU load", "%", (0.0, 100.0), MUTED),
+    let (name, unit, (bottom, top)) = match gauge {
+        Gauge::GpuMhz => ("GPU", " MHz", (0.0, highest)),
+        Gauge::CpuMhz => ("CPU", " MHz", (0.0, highest)),
+        Gauge::MemoryMhz => ("RAM", " MHz", (0.0, highest)),
+        Gauge::Throttled => ("throttled", "", (0.0, 1.0)),
+        Gauge::Celsius => ("temp", " °C", (20.0, highest.max(100.0))),
+        Gauge::Watts => ("power", " W", (0.0, highest)),
+        Gauge::GpuShare { pid } => (client(pid), "%", (0.0, 100.0)),
+        Gauge::WakeUp { pid } => (client(pid), "", (0.0, 1.0)),
+        Gauge::GpuPercent => ("GPU load", "%", (0.0, 100.0)),
+        Gauge::CpuPercent => ("CPU load", "%", (0.0, 100.0)),
         Gauge::Look => return,
+    };
+    let style = match gauge {
+        _ if !explains => MUTED,
+        Gauge::GpuMhz | Gauge::CpuMhz | Gauge::MemoryMhz => GAUGE,
+        _ => WARN,
     };
     let values = match gauge {
         Gauge::WakeUp { .. } => wake_ups(&chart.axis, &chart.scene.live.charts.system, gauge),
@@ -147,7 +164,7 @@ fn draw(chart: &Chart, gauge: Gauge, highest: f64, canvas: &mut Canvas) {
     }
     (0..rows).for_each(|y| canvas.put(end, y, '│', FRAME));
     // The top stays free, so that one gauge's bars do not run into those above.
-    let fullest = 1.0 - 0.25 / f64::from(rows);
+    let fullest = 1.0 - 0.375 / f64::from(rows);
     canvas.part(Rect::new(chart.gutter, 0, chart.axis.width, rows)).bars(values.iter().map(|it| {
         let share = (((*it)? - bottom) / (top - bottom)).min(1.0);
         Some(if share > 0.0 { (share * fullest, style) } else { (0.0, FRAME) })

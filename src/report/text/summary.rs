@@ -1,0 +1,57 @@
+//! A few lines, left in the terminal when the dashboard closes.
+
+use std::sync::Arc;
+
+use super::overview;
+use super::page::Page;
+use crate::model::{Metric, SegmentId};
+use crate::report::{Report, SegmentReport};
+
+/// How many of the latest segments are listed.
+const LISTED: usize = 8;
+
+/// What was on screen, and so must be in the summary.
+#[derive(Default)]
+pub struct Emphasis {
+    pub metric: Option<Metric>,
+    pub segment: Option<SegmentId>,
+    /// With the name of its file, unless it is a segment of this run.
+    pub baseline: Option<(Option<String>, Arc<SegmentReport>)>,
+}
+
+pub fn summary(report: &Report, emphasis: &Emphasis) -> String {
+    let mut page = Page::default();
+    overview::say_if_simulated(&mut page, report);
+    let measured = || report.segments.iter().filter(|segment| segment.samples > 0);
+    let shown = measured().find(|segment| Some(segment.id) == emphasis.segment);
+    match shown.or(measured().next_back()) {
+        None => overview::verdicts(&mut page, &[]),
+        Some(shown) => {
+            page.paragraph("", &shown.diagnosis.verdict);
+            if let Some(finding) = shown.diagnosis.findings.first() {
+                page.paragraph("Fix: ", &finding.fix);
+            }
+            overview::named_side_by_side(&mut page, &rows(report, emphasis), emphasis.metric);
+        }
+    }
+    page.warnings(&report.warnings[report.warnings.len().saturating_sub(3)..]);
+    page.finish()
+}
+
+fn rows<'a>(report: &'a Report, emphasis: &'a Emphasis) -> Vec<(String, &'a SegmentReport)> {
+    let (mut rows, mut pinned) = (Vec::new(), None);
+    match &emphasis.baseline {
+        Some((Some(file), segment)) => rows.push((format!("{file} (baseline)"), segment.as_ref())),
+        Some((None, segment)) => pinned = Some(segment.id),
+        None => {}
+    }
+    let first_listed = report.segments.len().saturating_sub(LISTED);
+    for (index, segment) in report.segments.iter().enumerate() {
+        let id = Some(segment.id);
+        if index >= first_listed || id == pinned || id == emphasis.segment {
+            let remark = if id == pinned { " (baseline)" } else { "" };
+            rows.push((format!("{}{remark}", segment.id.0), segment.as_ref()));
+        }
+    }
+    rows
+}
