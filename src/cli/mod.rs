@@ -15,6 +15,7 @@ mod reading;
 mod replay;
 mod run;
 mod sweep;
+mod watch;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -41,6 +42,8 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Job {
+    /// Run your own CUDA program, and explain its slow cycles
+    Watch(watch::Arguments),
     /// Measure without a screen, and print a report
     Run(run::Arguments),
     /// Open the dashboard on a run or watch that is under way
@@ -77,7 +80,7 @@ pub fn main() -> ExitCode {
         error.exit()
     });
     match dispatch(arguments) {
-        Ok(()) => ExitCode::SUCCESS,
+        Ok(code) => code,
         Err(failure) => {
             output::tell(&failure.message);
             ExitCode::from(failure.kind as u8)
@@ -85,8 +88,9 @@ pub fn main() -> ExitCode {
     }
 }
 
-fn dispatch(arguments: Arguments) -> Result<(), Failure> {
-    match arguments.command {
+fn dispatch(arguments: Arguments) -> Result<ExitCode, Failure> {
+    let outcome = match arguments.command {
+        Some(Job::Watch(arguments)) => return watch::run(arguments),
         None => dashboard::run(arguments.dashboard),
         Some(Job::Run(arguments)) => run::run(arguments),
         Some(Job::Attach(arguments)) => attach::run(arguments),
@@ -101,5 +105,6 @@ fn dispatch(arguments: Arguments) -> Result<(), Failure> {
         Some(Job::Doctor(arguments)) => doctor::run(arguments),
         Some(Job::Sweep(arguments)) => sweep::run(arguments),
         Some(Job::Compare(arguments)) => compare::run(arguments),
-    }
+    };
+    outcome.map(|()| ExitCode::SUCCESS)
 }

@@ -26,6 +26,11 @@ impl Clock {
         Moment(raw_nanos() - self.origin)
     }
 
+    /// For a reading of `CLOCK_MONOTONIC_RAW` that another process took.
+    pub fn moment_at(self, raw_nanos: i64) -> Moment {
+        Moment(raw_nanos.saturating_sub(self.origin))
+    }
+
     /// The wall-clock time of [`Moment::START`].
     pub fn started_unix_ns(self) -> Option<i64> {
         let wall = Nanos::from(SystemTime::now().duration_since(UNIX_EPOCH).ok()?);

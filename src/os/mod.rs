@@ -4,7 +4,9 @@ mod clock;
 mod cpu_clock;
 pub mod job;
 mod process;
+pub mod relay;
 pub mod scheduling;
+pub mod shim;
 pub mod signals;
 
 pub use clock::Clock;

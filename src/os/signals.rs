@@ -20,6 +20,11 @@ impl Interrupt {
         Self(flag)
     }
 
+    /// For a command that leaves signals to someone else.
+    pub fn never() -> Self {
+        Self(Arc::default())
+    }
+
     pub fn raised(&self) -> bool {
         self.0.load(Ordering::Relaxed)
     }
@@ -55,7 +60,7 @@ fn requests_to_end() -> impl Iterator<Item = i32> {
     [SIGINT, SIGTERM, SIGHUP].into_iter().filter(|&signal| signal != SIGHUP || !is_ignored(signal))
 }
 
-fn is_ignored(signal: i32) -> bool {
+pub(super) fn is_ignored(signal: i32) -> bool {
     // SAFETY: all-zero bytes are a valid `sigaction`, and a null action only reads the current one.
     unsafe {
         let mut current: libc::sigaction = std::mem::zeroed();

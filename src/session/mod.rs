@@ -16,6 +16,7 @@ pub mod replay;
 mod simulated;
 mod source;
 pub mod sweep;
+pub mod watch;
 
 pub use gpu::too_slow;
 pub use measurement::{Ending, Measurement};

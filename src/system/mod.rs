@@ -2,6 +2,7 @@
 
 mod activity;
 mod clients;
+pub mod family;
 mod monitor;
 mod nvml;
 mod read;
@@ -9,5 +10,5 @@ mod reader;
 mod snapshot;
 mod tree;
 
-pub use monitor::Monitor;
+pub use monitor::{Followed, Monitor};
 pub use snapshot::snapshot;

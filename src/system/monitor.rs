@@ -30,16 +30,32 @@ pub struct Monitor {
 
 enum Order {
     Probe { pci_bus_id: Option<String>, mps_client: Option<bool>, let_gpu_sleep: bool },
+    Program(Followed),
     Urgent(bool),
+}
+
+/// The watched process that takes the probe's place.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Followed {
+    pub pid: u32,
+    /// Those that launch, the most important first.
+    pub threads: Vec<u32>,
+    pub pci_bus_id: Option<String>,
+    /// No other watched process launches, so this one is nobody's rival.
+    pub alone: bool,
 }
 
 impl Monitor {
     /// `app` is the user's own program.
     pub fn start(clock: Clock, app: Option<u32>) -> Self {
-        Self::start_on(Tree::LIVE, clock, app)
+        Self::start_with(MachineReader::new(Tree::LIVE, app), clock)
     }
 
-    fn start_on(tree: Tree, clock: Clock, app: Option<u32>) -> Self {
+    pub fn beside_program(clock: Clock) -> Self {
+        Self::start_with(MachineReader::new(Tree::LIVE, None).counting_family(), clock)
+    }
+
+    fn start_with(machine: MachineReader, clock: Clock) -> Self {
         let (reader, orders) = unbounded();
         let (sampler, sampler_orders) = unbounded();
         let (sender, events) = bounded(BACKLOG);
@@ -49,10 +65,11 @@ impl Monitor {
             sampler: sampler.clone(),
             sent: None,
             mps_client: None,
+            no_rival: None,
         };
         // If a thread cannot start, the measurement goes on without system readings.
         let named = |name: &str| thread::Builder::new().name(name.to_owned());
-        let _ = named("system").spawn(move || poller.run(MachineReader::new(tree, app), &orders));
+        let _ = named("system").spawn(move || poller.run(machine, &orders));
         let _ = named("activity").spawn(move || activity::run(clock, &sampler_orders, &sender));
         Self { reader, sampler, events, sampling: false, probe_threads: Vec::new() }
     }
@@ -81,6 +98,11 @@ impl Monitor {
             let _ =
                 self.sampler.send(SamplerOrder::Submitters(probe.pid, self.probe_threads.clone()));
         }
+    }
+
+    pub fn follow_program(&mut self, followed: &Followed) {
+        let _ = self.reader.send(Order::Program(followed.clone()));
+        let _ = self.sampler.send(SamplerOrder::Submitters(followed.pid, followed.threads.clone()));
     }
 
     /// Turns the sampling of other processes' threads on or off. It costs about 3% of a core.
@@ -115,6 +137,8 @@ struct Poller {
     sampler: Sender<SamplerOrder>,
     sent: Option<Machine>,
     mps_client: Option<bool>,
+    /// A watched process that is left out of the clients.
+    no_rival: Option<u32>,
 }
 
 impl Poller {
@@ -130,6 +154,12 @@ impl Poller {
                 Ok(Order::Probe { pci_bus_id, mps_client, let_gpu_sleep }) => {
                     (reader.let_gpu_sleep, self.mps_client) = (let_gpu_sleep, mps_client);
                     reader.choose_device(pci_bus_id);
+                }
+                Ok(Order::Program(Followed { pid, pci_bus_id, alone, .. })) => {
+                    self.no_rival = alone.then_some(pid);
+                    reader.follow(pid);
+                    reader.choose_device(pci_bus_id);
+                    due = Instant::now();
                 }
                 Ok(Order::Urgent(urgent)) => {
                     reader.set_urgent(urgent);
@@ -152,6 +182,7 @@ impl Poller {
 
     fn publish(&mut self, reader: &MachineReader) {
         let mut machine = reader.machine.clone();
+        machine.clients.retain(|client| Some(client.pid) != self.no_rival);
         if self.mps_client.is_some() {
             machine.mps.get_or_insert_default().client = self.mps_client;
         }
@@ -197,7 +228,8 @@ mod tests {
                 .unwrap();
         };
         write("sys/devices/platform/gpu.0/load", "125\n");
-        let mut monitor = Monitor::start_on(Tree::at(root.path()), Clock::start(), None);
+        let mut monitor =
+            Monitor::start_with(MachineReader::new(Tree::at(root.path()), None), Clock::start());
         let first = reading_where(&monitor, |_| true);
         assert_eq!((first.gpu_mhz, first.gpu_load_percent), (None, Some(12.5)));
 

@@ -10,7 +10,7 @@ use super::nvml::{Driver, NvmlReading};
 use super::read::cgroup::Limit;
 use super::read::gpu::GpuFiles;
 use super::read::sensors::{self, Throttles};
-use super::read::{cpu, memory_clock, settings};
+use super::read::{cpu, memory_clock, program, settings};
 use super::tree::Tree;
 use crate::model::Moment;
 use crate::model::system::{Machine, Reading};
@@ -27,6 +27,8 @@ const URGENT_SCAN_BUDGET: Duration = Duration::from_millis(20);
 pub struct MachineReader {
     tree: Tree,
     app: Option<u32>,
+    /// The watched process whose limits count as our own.
+    followed: Option<u32>,
     pub machine: Machine,
     /// Ask the GPU nothing, since any request would keep it awake.
     pub let_gpu_sleep: bool,
@@ -75,6 +77,7 @@ impl MachineReader {
         Self {
             tree,
             app,
+            followed: None,
             machine: Machine::default(),
             let_gpu_sleep: false,
             urgent: false,
@@ -121,6 +124,16 @@ impl MachineReader {
         }
     }
 
+    /// For `watch`, whose program descends from us as the probe does.
+    pub fn counting_family(mut self) -> Self {
+        self.processes.family_counts = true;
+        self
+    }
+
+    pub fn follow(&mut self, pid: u32) {
+        (self.followed, self.due.settings) = (Some(pid), Timer::default());
+    }
+
     pub fn set_urgent(&mut self, urgent: bool) {
         if urgent && !self.urgent && self.due.full_scan.fires(SETTINGS_EVERY) {
             self.processes.rescan_all();
@@ -134,7 +147,10 @@ impl MachineReader {
             self.machine.driver = self.machine.driver.take().or(earlier.driver);
             self.machine.gpu_max_mhz = self.machine.gpu_max_mhz.or(self.max_mhz);
             self.throttles = Throttles::find(&self.tree);
-            self.own_limit = Limit::of(&self.tree, None);
+            self.own_limit = Limit::of(&self.tree, self.followed);
+            if self.followed.is_some() {
+                self.machine.own = program::read(&self.tree, self.followed);
+            }
             self.app_limit =
                 self.app.map_or(Limit::Unknown, |pid| Limit::of(&self.tree, Some(pid)));
         }

@@ -79,7 +79,7 @@ pub fn inspect(
     let stat = tree.text(&format!("/proc/{pid}/stat")).unwrap_or_default();
     let stat = stat_fields(&stat);
     let flags = stat.get(6).and_then(|flags| flags.parse::<u64>().ok()).unwrap_or(0);
-    if flags & KERNEL_THREAD != 0 || is_our_probe(tree, pid) {
+    if flags & KERNEL_THREAD != 0 {
         return Inspected::default();
     }
     let Some(name) = tree.text(&format!("/proc/{pid}/comm")) else { return Inspected::default() };
@@ -128,7 +128,7 @@ pub fn inspect(
 }
 
 /// The probe and its helpers descend from us. The probe of another gpulat is a client like any.
-fn is_our_probe(tree: &Tree, pid: u32) -> bool {
+pub fn is_our_probe(tree: &Tree, pid: u32) -> bool {
     let parent =
         |pid: &u32| stat_fields(&tree.text(&format!("/proc/{pid}/stat"))?).get(1)?.parse().ok();
     let ours = std::process::id();

@@ -5,7 +5,7 @@ mod inspect;
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use self::inspect::{Inspected, inspect};
+use self::inspect::{Inspected, inspect, is_our_probe};
 use super::tree::Tree;
 use crate::model::system::{Client, Machine, Mps, Role, Sighting};
 
@@ -19,6 +19,8 @@ pub struct ProcessTable {
     tick: u64,
     /// Clients keep the kernel's names.
     pub anonymous: bool,
+    /// What descends from us is a watched program and no probe: one part can hold up another.
+    pub family_counts: bool,
 }
 
 struct Entry {
@@ -42,7 +44,12 @@ impl ProcessTable {
         due.sort_by_key(|(pid, entry)| (entry.pause, entry.due, std::cmp::Reverse(**pid)));
         let began = Instant::now();
         for (&pid, entry) in due.into_iter().take_while(|_| began.elapsed() < budget) {
-            entry.found = Some(inspect(tree, machine.gpu_stack, pid, entry.found.as_ref()));
+            let ours = !self.family_counts && is_our_probe(tree, pid);
+            entry.found = Some(if ours {
+                Inspected::default()
+            } else {
+                inspect(tree, machine.gpu_stack, pid, entry.found.as_ref())
+            });
             entry.pause = (entry.pause + 1 + entry.pause / 2).min(LONGEST_PAUSE_TICKS);
             entry.due = self.tick + entry.pause.div_ceil(2);
         }

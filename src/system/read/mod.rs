@@ -7,7 +7,7 @@ pub mod gpu;
 mod groups;
 pub mod identity;
 pub mod memory_clock;
-mod program;
+pub mod program;
 pub mod sensors;
 mod tools;
 

@@ -1,0 +1,160 @@
+//! The calls that the shim itself makes into the real driver.
+
+use core::ffi::{CStr, c_char};
+use core::sync::atomic::AtomicUsize;
+use core::sync::atomic::Ordering::Relaxed;
+
+use crate::link;
+use crate::sys::Library;
+use crate::wire::Device;
+
+pub type Status = u32;
+pub const SUCCESS: Status = 0;
+pub const NOT_READY: Status = 600;
+pub const NOT_SUPPORTED: Status = 801;
+
+/// Handles are the program's own, or ones that the driver gave us. `guard` keeps them alive.
+pub type Handle = usize;
+
+macro_rules! functions {
+    ($($name:ident($($argument:ident: $type:ty),*);)*) => {
+        #[allow(non_snake_case)]
+        struct Table {
+            $($name: AtomicUsize,)*
+        }
+
+        static TABLE: Table = Table { $($name: AtomicUsize::new(0),)* };
+
+        pub fn load(library: &Library) {
+            $(TABLE.$name.store(library.address(concat!(stringify!($name), "\0")), Relaxed);)*
+        }
+
+        $(
+            #[allow(non_snake_case)]
+            #[inline]
+            fn $name($($argument: $type),*) -> Status {
+                type Function = Option<extern "C" fn($($type),*) -> Status>;
+                // SAFETY: the address is 0 or that of the driver's function of this signature.
+                let function = unsafe { core::mem::transmute::<usize, Function>(TABLE.$name.load(Relaxed)) };
+                function.map_or(NOT_SUPPORTED, |function| function($($argument),*))
+            }
+        )*
+    };
+}
+
+functions! {
+    cuDriverGetVersion(version: &mut i32);
+    cuDeviceGetName(name: *mut u8, size: i32, device: i32);
+    cuDeviceGetPCIBusId(id: *mut u8, size: i32, device: i32);
+    cuDeviceGetAttribute(value: &mut i32, attribute: u32, device: i32);
+    cuDevicePrimaryCtxGetState(device: i32, flags: &mut u32, active: &mut i32);
+    cuCtxGetCurrent(context: &mut Handle);
+    cuCtxGetDevice(device: &mut i32);
+    cuStreamGetFlags(stream: Handle, flags: &mut u32);
+    cuStreamIsCapturing(stream: Handle, status: &mut u32);
+    cuThreadExchangeStreamCaptureMode(mode: &mut u32);
+    cuEventCreate(event: &mut Handle, flags: u32);
+    cuEventRecord(event: Handle, stream: Handle);
+    cuEventQuery(event: Handle);
+    cuEventElapsedTime(millis: &mut f32, from: Handle, to: Handle);
+    cuPointerGetAttributes(count: u32, attributes: &u32, values: &*mut u32, pointer: usize);
+    cuFuncGetName(name: &mut *const c_char, function: Handle);
+    cuKernelGetName(name: &mut *const c_char, kernel: Handle);
+}
+
+#[inline]
+fn ask<T: Default>(call: impl FnOnce(&mut T) -> Status) -> Option<T> {
+    let mut answer = T::default();
+    (call(&mut answer) == SUCCESS).then_some(answer)
+}
+
+/// 0 when there is none.
+#[inline]
+pub fn current_context() -> Handle {
+    ask(cuCtxGetCurrent).unwrap_or(0)
+}
+
+pub fn current_device() -> Option<i32> {
+    ask(cuCtxGetDevice)
+}
+
+pub fn describe(ordinal: i32) -> Device {
+    const INTEGRATED: u32 = 18;
+    const MAJOR: u32 = 75;
+    const MINOR: u32 = 76;
+    let attribute = |which| ask(|value| cuDeviceGetAttribute(value, which, ordinal)).unwrap_or(-1);
+    let (mut name, mut pci_bus_id) = ([0; 96], [0; 32]);
+    cuDeviceGetName(name.as_mut_ptr(), name.len() as i32, ordinal);
+    cuDeviceGetPCIBusId(pci_bus_id.as_mut_ptr(), pci_bus_id.len() as i32, ordinal);
+    Device {
+        ordinal,
+        driver_version: ask(cuDriverGetVersion).unwrap_or(-1),
+        major: attribute(MAJOR),
+        minor: attribute(MINOR),
+        integrated: attribute(INTEGRATED),
+        name,
+        pci_bus_id,
+    }
+}
+
+pub fn has_primary_context(device: i32) -> bool {
+    ask(|active| cuDevicePrimaryCtxGetState(device, &mut 0, active)) == Some(1)
+}
+
+/// Whether work in the legacy default stream waits for this stream.
+pub fn is_blocking(stream: Handle) -> bool {
+    ask(|flags| cuStreamGetFlags(stream, flags)) == Some(0)
+}
+
+/// Absent when the driver refuses, as it does for the legacy stream during a capture.
+pub fn is_capturing(stream: Handle) -> Option<bool> {
+    ask(|status| cuStreamIsCapturing(stream, status)).map(|status| status != 0)
+}
+
+/// Returns the mode that this thread had.
+pub fn exchange_capture_mode(mut mode: u32) -> Option<u32> {
+    (cuThreadExchangeStreamCaptureMode(&mut mode) == SUCCESS).then_some(mode)
+}
+
+pub fn create_event() -> Option<Handle> {
+    ask(|event| cuEventCreate(event, 0))
+}
+
+pub fn record(event: Handle, stream: Handle) -> bool {
+    cuEventRecord(event, stream) == SUCCESS
+}
+
+pub fn query(event: Handle) -> Status {
+    cuEventQuery(event)
+}
+
+/// In nanoseconds.
+pub fn elapsed(from: Handle, to: Handle) -> Result<i64, Status> {
+    let mut millis = 0.0;
+    match cuEventElapsedTime(&mut millis, from, to) {
+        SUCCESS => Ok((f64::from(millis) * 1e6) as i64),
+        status => Err(status),
+    }
+}
+
+pub fn is_device_memory(pointer: usize) -> bool {
+    const MEMORY_TYPE: u32 = 2;
+    const DEVICE: u32 = 2;
+    // Unlike its singular, this call does not fail on ordinary host memory.
+    ask(|kind: &mut u32| cuPointerGetAttributes(1, &MEMORY_TYPE, &(kind as *mut u32), pointer))
+        == Some(DEVICE)
+}
+
+/// Drivers tell kernels' names from CUDA 12.3 on.
+pub fn tells_names() -> bool {
+    TABLE.cuFuncGetName.load(Relaxed) != 0
+}
+
+/// A launch takes a function or a kernel, and does not say which.
+pub fn name_of<const SIZE: usize>(function: Handle) -> Option<[u8; SIZE]> {
+    let name = ask(|name| cuKernelGetName(name, function))
+        .or_else(|| ask(|name| cuFuncGetName(name, function)))
+        .filter(|name| !name.is_null())?;
+    // SAFETY: the driver returns a C string that lives as long as the function.
+    Some(link::text(unsafe { CStr::from_ptr(name) }.to_bytes().iter().copied()))
+}

@@ -1,0 +1,69 @@
+//! The shim: the library that `gpulat watch` puts inside a program.
+//!
+//! It stands in for `libcuda.so.1`, defines only the functions that it times, and depends on the
+//! real driver for the rest. It starts no thread, allocates nothing, keeps no file open, launches
+//! no kernel and never waits for gpulat. `build.rs` compiles it, and the binary carries the result.
+//!
+//! A panic would end the user's program, so no code here may be able to panic. A test checks that
+//! the compiled library has no way to abort.
+
+#![no_std]
+#![allow(unsafe_code)]
+#![deny(clippy::indexing_slicing, clippy::panic, clippy::expect_used)]
+
+mod burst;
+mod driver;
+mod guard;
+mod hooks;
+mod lane;
+mod link;
+mod marks;
+mod nvtx;
+mod resolver;
+mod splitter;
+mod streams;
+mod sys;
+mod threads;
+mod tracker;
+mod wire;
+
+// Cargo builds this only to check it, with unwinding, which needs the standard library.
+#[cfg(not(panic = "abort"))]
+extern crate std;
+
+#[cfg(panic = "abort")]
+#[panic_handler]
+fn on_panic(_: &core::panic::PanicInfo) -> ! {
+    unsafe extern "C" {
+        safe fn abort() -> !;
+    }
+    abort()
+}
+
+#[used]
+#[unsafe(link_section = ".init_array")]
+static ON_LOAD: extern "C" fn() = on_load;
+
+#[used]
+#[unsafe(link_section = ".fini_array")]
+static ON_EXIT: extern "C" fn() = on_exit;
+
+extern "C" fn on_load() {
+    if let Some(library) = sys::Library::loaded(&link::settings().driver) {
+        driver::load(&library);
+        hooks::load(&library);
+        resolver::load(&library);
+    }
+    sys::after_fork_in_child(on_fork);
+}
+
+extern "C" fn on_exit() {
+    threads::flush_current();
+}
+
+/// A forked child is a process of its own to gpulat, if it ever calls the driver.
+extern "C" fn on_fork() {
+    threads::forget_all();
+    guard::forget_other_threads();
+    link::detach();
+}

@@ -1,0 +1,100 @@
+//! The connection to gpulat: a buffer that this process writes and gpulat reads.
+
+use core::cell::UnsafeCell;
+use core::ptr::{NonNull, null_mut};
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64};
+
+use crate::sys;
+use crate::wire::{Buffer, Record, SETTINGS_MARKER, SLOTS, Settings};
+
+struct Patched(UnsafeCell<Settings>);
+
+// SAFETY: it is written in the file, and only read in the process.
+unsafe impl Sync for Patched {}
+
+static SETTINGS: Patched = Patched(UnsafeCell::new(Settings {
+    marker: SETTINGS_MARKER,
+    driver: [0; 512],
+    socket: [0; 108],
+    cycle: [0; 256],
+}));
+
+static BUFFER: AtomicPtr<Buffer> = AtomicPtr::new(null_mut());
+static TRIED: AtomicBool = AtomicBool::new(false);
+static SETTLED: AtomicBool = AtomicBool::new(false);
+/// A bit for each device that gpulat has been told about.
+pub static DEVICES_TOLD: AtomicU64 = AtomicU64::new(0);
+
+#[inline]
+pub fn settings() -> &'static Settings {
+    // SAFETY: nothing writes it. The compiler must not assume that it still holds the zeros above.
+    unsafe { &*core::hint::black_box(SETTINGS.0.get()) }
+}
+
+/// Absent when gpulat could not be reached, or has stopped reading.
+#[inline]
+pub fn buffer() -> Option<&'static Buffer> {
+    // SAFETY: the mapping stays for the life of the process, and zeros are a valid buffer.
+    let buffer = unsafe { BUFFER.load(Acquire).as_ref() }.or_else(attach)?;
+    (buffer.closed.0.load(Relaxed) == 0).then_some(buffer)
+}
+
+#[cold]
+fn attach() -> Option<&'static Buffer> {
+    if !SETTLED.load(Acquire) {
+        if TRIED.swap(true, Relaxed) {
+            // Another thread is at it. This call goes unmeasured rather than wait.
+            return None;
+        }
+        let memory = sys::share_memory(settings().socket, size_of::<Buffer>());
+        BUFFER.store(memory.map_or(null_mut(), |memory| memory.as_ptr().cast()), Release);
+        SETTLED.store(true, Release);
+    }
+    // SAFETY: as in `buffer`.
+    unsafe { BUFFER.load(Acquire).as_ref() }
+}
+
+/// For a forked child, which has one thread and must not write into its parent's buffer.
+pub fn detach() {
+    if let Some(memory) = NonNull::new(BUFFER.swap(null_mut(), Relaxed)) {
+        // SAFETY: the only thread is in `fork`, and the threads' states have been forgotten.
+        unsafe { sys::unmap(memory.cast(), size_of::<Buffer>()) };
+    }
+    TRIED.store(false, Relaxed);
+    SETTLED.store(false, Relaxed);
+    DEVICES_TOLD.store(0, Relaxed);
+}
+
+/// Whether gpulat is keeping up. It is not once it has been killed.
+pub fn has_room() -> bool {
+    buffer().is_some_and(|buffer| backlog(buffer, buffer.head.0.load(Relaxed)) < SLOTS as i64)
+}
+
+/// Negative when `head` is stale.
+fn backlog(buffer: &Buffer, head: u64) -> i64 {
+    head.wrapping_sub(buffer.tail.0.load(Acquire)) as i64
+}
+
+/// A record that finds the buffer full is dropped.
+#[inline]
+pub fn send(record: Record) {
+    let Some(buffer) = buffer() else { return };
+    let next = |head| (backlog(buffer, head) < SLOTS as i64).then_some(head + 1);
+    let Ok(position) = buffer.head.0.fetch_update(Relaxed, Relaxed, next) else {
+        buffer.dropped_bursts.0.fetch_add(matches!(record, Record::Burst(_)).into(), Relaxed);
+        return;
+    };
+    if let Some(slot) = buffer.slots.get(position as usize % SLOTS) {
+        // SAFETY: this thread has claimed the slot, and the reader waits for its sequence.
+        unsafe { slot.record.get().write(record.pack()) };
+        slot.sequence.store(position + 1, Release);
+    }
+}
+
+/// The start of a C string, with a zero byte after it.
+pub fn text<const SIZE: usize>(bytes: impl Iterator<Item = u8>) -> [u8; SIZE] {
+    let mut text = [0; SIZE];
+    text.iter_mut().zip(bytes.take(SIZE - 1)).for_each(|(to, from)| *to = from);
+    text
+}

@@ -1,0 +1,138 @@
+//! Gives each thread that calls the driver a tracker of its own.
+
+use core::cell::UnsafeCell;
+use core::ffi::c_void;
+use core::mem::MaybeUninit;
+use core::ops::{Deref, DerefMut};
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use core::sync::atomic::{AtomicU8, AtomicU64};
+
+use crate::link;
+use crate::sys::{self, ThreadKey};
+use crate::tracker::Tracker;
+use crate::wire::{Call, THREADS, ThreadState};
+
+const UNUSED: u8 = 0;
+const TAKEN: u8 = 1;
+/// Its thread has ended. The next one takes over its events, so that none is left behind.
+const VACANT: u8 = 2;
+
+struct Place(UnsafeCell<MaybeUninit<Tracker>>);
+
+// SAFETY: only the thread that has taken a place touches it.
+unsafe impl Sync for Place {}
+
+/// Pages that are never touched take no memory.
+static PLACES: [Place; THREADS] =
+    [const { Place(UnsafeCell::new(MaybeUninit::uninit())) }; THREADS];
+static STATES: [AtomicU8; THREADS] = [const { AtomicU8::new(UNUSED) }; THREADS];
+/// The key plus one. Each thread's value is the index of its place plus one.
+static KEY: AtomicU64 = AtomicU64::new(0);
+
+/// A thread's tracker, for the length of one call.
+pub struct Entered {
+    tracker: &'static mut Tracker,
+    pub state: &'static ThreadState,
+    pub at: i64,
+}
+
+/// Absent when the call is to be passed through: gpulat is not there, there are too many threads,
+/// or this call is made from inside another.
+#[inline]
+pub fn enter(call: Option<Call>) -> Option<Entered> {
+    let buffer = link::buffer()?;
+    let index = current().or_else(take_place)?;
+    let (place, state) = (PLACES.get(index)?, buffer.threads.get(index)?);
+    if state.inside_since.load(Relaxed) != 0 {
+        return None;
+    }
+    let at = sys::now();
+    state.inside.store(call.map_or(u32::MAX, |call| call as u32), Relaxed);
+    state.inside_since.store(at, Relaxed);
+    // SAFETY: the place is this thread's and was filled when taken. `inside_since` keeps a nested
+    // call from making a second reference.
+    Some(Entered { tracker: unsafe { (*place.0.get()).assume_init_mut() }, state, at })
+}
+
+impl Drop for Entered {
+    #[inline]
+    fn drop(&mut self) {
+        self.state.inside_since.store(0, Relaxed);
+    }
+}
+
+impl Deref for Entered {
+    type Target = Tracker;
+
+    fn deref(&self) -> &Tracker {
+        self.tracker
+    }
+}
+
+impl DerefMut for Entered {
+    fn deref_mut(&mut self) -> &mut Tracker {
+        self.tracker
+    }
+}
+
+#[inline]
+fn key() -> Option<ThreadKey> {
+    KEY.load(Acquire).checked_sub(1).map(|key| ThreadKey(key as u32))
+}
+
+#[inline]
+fn current() -> Option<usize> {
+    key()?.get().checked_sub(1)
+}
+
+/// Whether this thread has been left without a tracker.
+pub fn is_untracked() -> bool {
+    current().is_none()
+}
+
+#[cold]
+fn take_place() -> Option<usize> {
+    if key().is_none() {
+        let new = u64::from(ThreadKey::new(on_thread_exit)?.0) + 1;
+        let _ = KEY.compare_exchange(0, new, Release, Relaxed);
+    }
+    let (key, buffer) = (key()?, link::buffer()?);
+    let take = |state: &AtomicU8| {
+        state.fetch_update(Acquire, Relaxed, |was| (was != TAKEN).then_some(TAKEN)).ok()
+    };
+    let (index, was) =
+        STATES.iter().enumerate().find_map(|(at, state)| Some((at, take(state)?)))?;
+    let (place, state) = (PLACES.get(index)?.0.get(), buffer.threads.get(index)?);
+    let tid = sys::thread_id();
+    // SAFETY: the place is this thread's now, and a vacant one has been filled before. A tracker is
+    // made of integers and flags, so zeros are valid; it is too large for a small thread's stack.
+    unsafe {
+        if was == UNUSED {
+            place.write_bytes(0, 1);
+        }
+        (*place).assume_init_mut().adopt(index as u32, tid);
+    }
+    state.tid.store(tid, Relaxed);
+    state.inside_since.store(0, Relaxed);
+    key.set(index + 1).then_some(index)
+}
+
+extern "C" fn on_thread_exit(value: *mut c_void) {
+    let index = (value as usize).wrapping_sub(1);
+    let (Some(place), Some(state)) = (PLACES.get(index), STATES.get(index)) else { return };
+    // SAFETY: the place is still this thread's, and it is in no call.
+    unsafe { (*place.0.get()).assume_init_mut() }.flush();
+    state.store(VACANT, Release);
+}
+
+/// The thread that ends the process gets no call of `on_thread_exit`.
+pub fn flush_current() {
+    if let Some(mut thread) = current().and_then(|_| enter(None)) {
+        thread.flush();
+    }
+}
+
+pub fn forget_all() {
+    key().inspect(|key| _ = key.set(0));
+    STATES.iter().for_each(|state| state.store(UNUSED, Relaxed));
+}

@@ -1,0 +1,140 @@
+//! `gpulat watch`: runs the user's own program, and measures it.
+
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::os::unix::process::ExitStatusExt;
+use std::path::PathBuf;
+use std::process::{ExitCode, ExitStatus};
+use std::time::Duration;
+
+use super::flags::{JudgingFlags, OutputFlags, positive_time};
+use super::output;
+use crate::model::{Failure, Nanos};
+use crate::os::relay::Relay;
+use crate::os::signals::Interrupt;
+use crate::session::destination::{self, Replacement};
+use crate::session::watch::{Hints, NVTX_VARIABLE, Program, WatchSource};
+use crate::session::{Ending, Measurement, Tempo, headless};
+
+#[derive(clap::Args)]
+#[group(skip)]
+#[command(
+    after_help = "Exit status: the program's own; 128 plus the signal that ended it; 127 if \
+    it was not found; 126 if it cannot be run; 1 if it succeeded and a budget was exceeded."
+)]
+pub struct Arguments {
+    /// The loop's period, such as 10ms. Without it, a steady loop's is found
+    #[arg(long, value_name = "TIME", value_parser = positive_time)]
+    period: Option<Nanos>,
+    /// Take this NVTX range as the cycle, instead of each burst of launches up to its wait
+    #[arg(long, value_name = "NVTX_RANGE", value_parser = range_name)]
+    cycle: Option<String>,
+    /// Leave the terminal to the program, and print a report on standard error at its end
+    #[arg(long)]
+    no_screen: bool,
+    /// Write the report to this file, replacing an earlier one
+    #[arg(long, value_name = "FILE")]
+    report: Option<PathBuf>,
+    #[command(flatten)]
+    judging: JudgingFlags,
+    #[command(flatten)]
+    outputs: OutputFlags,
+    /// The program and its arguments
+    #[arg(
+        required = true,
+        trailing_var_arg = true,
+        value_name = "PROGRAM",
+        help_heading = "Arguments"
+    )]
+    line: Vec<OsString>,
+}
+
+pub fn run(arguments: Arguments) -> Result<ExitCode, Failure> {
+    if arguments.cycle.is_some() && std::env::var_os(NVTX_VARIABLE).is_some_and(|it| !it.is_empty())
+    {
+        return Err(Failure::input(format!(
+            "--cycle needs NVTX, which a profiler has taken through {NVTX_VARIABLE}. Unset that, \
+             or leave out --cycle"
+        )));
+    }
+    // Whatever cannot be written must fail before the program has run.
+    let report_file =
+        arguments.report.as_ref().map(|path| Replacement::begin(path, true)).transpose()?;
+    let options = arguments.judging.options();
+    let outputs = arguments.outputs.open(Tempo::RealTime, &options)?;
+    let measurement = Measurement::new(options, outputs);
+    let hints = Hints { period: arguments.period, cycle: arguments.cycle.clone() };
+
+    let no_signals = |error| Failure::output(format!("cannot pass signals on: {error}. Try again"));
+    let relay = Relay::catch().map_err(no_signals)?;
+    let mut source = match WatchSource::start(&arguments.line, None, hints) {
+        Ok(source) => source,
+        Err(refusal) => {
+            output::tell(&refusal.message);
+            return Ok(refusal.status.into());
+        }
+    };
+    let (program, addressee) = (source.program(), source.program());
+    relay.pass_on(move |signal| addressee.send(signal)).map_err(no_signals)?;
+    // Signals are the program's to answer. Watching ends when it does.
+    let ending = headless::run(&mut source, None, measurement, &Interrupt::never(), |_, _| {});
+    drop(source);
+    let outcome = conclude(&arguments, ending, report_file);
+    exit_code(await_end(&program), outcome)
+}
+
+/// Writes the report, and fails if an output did, or a budget.
+fn conclude(
+    arguments: &Arguments,
+    ending: Ending,
+    file: Option<Replacement>,
+) -> Result<(), Failure> {
+    let Ending { report, failure, cut_short, recording } = ending;
+    let judged = arguments.judging.judge(&report, cut_short)?;
+    let text = judged.text.as_bytes();
+    let written = match file.zip(arguments.report.as_ref()) {
+        Some((mut file, path)) => {
+            if report.segments.is_empty() {
+                report.warnings.iter().for_each(|warning| output::tell(warning));
+            }
+            let written = file.writer().write_all(text).and_then(|()| file.commit());
+            written.map_err(|error| destination::unwritable(path, &error))
+        }
+        None => io::stderr().write_all(text).map_err(|error| {
+            Failure::output(format!("cannot write to standard error: {error}. Use --report FILE"))
+        }),
+    };
+    output::first_failure([
+        failure,
+        recording.and_then(Result::err),
+        written.and(judged.budgets).err(),
+    ])
+}
+
+/// `--stop-on` ends the watching and not the program.
+fn await_end(program: &Program) -> ExitStatus {
+    loop {
+        match program.status() {
+            Some(status) => return status,
+            None => std::thread::sleep(Duration::from_millis(50)),
+        }
+    }
+}
+
+/// The program's failure comes before ours.
+fn exit_code(status: ExitStatus, ours: Result<(), Failure>) -> Result<ExitCode, Failure> {
+    match status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(0) {
+        0 => ours.map(|()| ExitCode::SUCCESS),
+        code => {
+            ours.unwrap_or_else(|failure| output::tell(&failure.message));
+            Ok(ExitCode::from(code as u8))
+        }
+    }
+}
+
+fn range_name(text: &str) -> Result<String, String> {
+    match text.len() {
+        1..256 => Ok(text.to_owned()),
+        _ => Err("give the name of an NVTX range, of 255 bytes at most".to_owned()),
+    }
+}

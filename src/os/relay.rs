@@ -1,0 +1,92 @@
+//! Passes signals on to a child, so that it gets each of them once.
+
+use std::io;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Child, Command, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
+use std::time::Duration;
+
+use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
+use signal_hook::iterator::Signals;
+
+use super::signals::is_ignored;
+
+/// Time for a signal that went to the whole group to end the witness, on a busy machine.
+const WITNESS_PATIENCE: Duration = Duration::from_millis(150);
+
+static PIPE_WAS_IGNORED: AtomicBool = AtomicBool::new(false);
+
+/// It runs before `main`, since Rust ignores SIGPIPE from then on.
+#[used]
+#[unsafe(link_section = ".init_array")]
+static NOTE_PIPE: extern "C" fn() = {
+    extern "C" fn note() {
+        PIPE_WAS_IGNORED.store(is_ignored(libc::SIGPIPE), Ordering::Relaxed);
+    }
+    note
+};
+
+/// Gives the child SIGPIPE as gpulat got it. systemd starts services with it ignored.
+pub fn inherit_pipe_signal(command: &mut Command) {
+    let ignored = PIPE_WAS_IGNORED.load(Ordering::Relaxed);
+    let handler = if ignored { libc::SIG_IGN } else { libc::SIG_DFL };
+    // SAFETY: `signal` may be called between `fork` and `exec`, and neither handler is code.
+    unsafe {
+        command.pre_exec(move || {
+            libc::signal(libc::SIGPIPE, handler);
+            Ok(())
+        });
+    }
+}
+
+/// Catches the signals that would end this process. Start it before the child.
+///
+/// Ctrl-C and `kill -- -GROUP` reach a child in our group by themselves; `kill PID` does not.
+/// Nothing in a signal tells them apart, so an idle process in the group serves as a witness.
+pub struct Relay {
+    signals: Signals,
+    witness: Option<Child>,
+}
+
+impl Relay {
+    pub fn catch() -> io::Result<Self> {
+        // The child inherits an ignored signal, as under `nohup`, only if we leave it so.
+        let all = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2];
+        let signals = Signals::new(all.into_iter().filter(|&signal| !is_ignored(signal)))?;
+        Ok(Self { signals, witness: start_witness() })
+    }
+
+    /// Calls `send`, on a thread of its own, with each signal that the child has not had.
+    pub fn pass_on(self, send: impl Fn(i32) + Send + 'static) -> io::Result<()> {
+        let Self { mut signals, mut witness } = self;
+        let relay = move || {
+            for signal in signals.forever() {
+                let ending = witness.as_mut().and_then(await_ending);
+                if ending.is_some() {
+                    witness = start_witness();
+                }
+                if ending != Some(signal) {
+                    send(signal);
+                }
+            }
+        };
+        thread::Builder::new().name("signals".to_owned()).spawn(relay).map(drop)
+    }
+}
+
+/// It ends when its input closes, so with gpulat at the latest.
+fn start_witness() -> Option<Child> {
+    let mut shell = Command::new("/bin/sh");
+    shell.args(["-c", "ulimit -c 0; read _"]).stdin(Stdio::piped());
+    shell.stdout(Stdio::null()).stderr(Stdio::null()).spawn().ok()
+}
+
+/// The signal that ended the witness, or 0 for any other end.
+fn await_ending(witness: &mut Child) -> Option<i32> {
+    const LOOKS: u32 = 30;
+    (0..LOOKS).find_map(|_| {
+        thread::sleep(WITNESS_PATIENCE / LOOKS);
+        witness.try_wait().ok()?.map(|status| status.signal().unwrap_or(0))
+    })
+}

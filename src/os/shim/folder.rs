@@ -1,0 +1,125 @@
+//! The private folder in which a program finds the shim.
+
+use std::ffi::{CStr, OsStr, c_void};
+use std::fs::{self, Permissions};
+use std::io::{self, ErrorKind};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+
+use libloading::Library;
+use rustix::fs::{StatVfsMountFlags, statvfs};
+use tempfile::TempDir;
+
+use super::image;
+use super::receiver::{Connection, Receiver};
+
+const DRIVER: &str = "libcuda.so.1";
+
+pub struct Driver {
+    library: Library,
+    path: PathBuf,
+}
+
+/// Asks the loader, since the driver's place differs between systems and Jetson releases.
+pub fn find_driver() -> Option<Driver> {
+    // SAFETY: the driver does nothing until it is initialised. `dladdr` fills in a name that lives
+    // as long as the library.
+    unsafe {
+        let library = Library::new(DRIVER).ok()?;
+        let function = *library.get::<*const c_void>(b"cuInit").ok()?;
+        let mut place: libc::Dl_info = std::mem::zeroed();
+        if libc::dladdr(function, &mut place) == 0 || place.dli_fname.is_null() {
+            return None;
+        }
+        let path = OsStr::from_bytes(CStr::from_ptr(place.dli_fname).to_bytes());
+        Some(Driver { path: std::path::absolute(path).ok()?, library })
+    }
+}
+
+/// It goes when this is dropped, and also when gpulat is killed. Processes that start afterwards
+/// then load the real driver.
+pub struct Folder {
+    folder: TempDir,
+    receiver: Receiver,
+    cleaner: Option<Child>,
+}
+
+impl Folder {
+    /// `cycle` is the name of an NVTX range. The error is that of the last place that was tried.
+    pub fn create(driver: &Driver, cycle: &str) -> io::Result<Self> {
+        let variable = |name| std::env::var_os(name).map(PathBuf::from);
+        // The user's own places come first: the name stays in the program's search path after the
+        // folder has gone, and there nobody else can create it again.
+        let own = [variable("XDG_RUNTIME_DIR"), variable("TMPDIR")];
+        let home = variable("HOME").into_iter().flat_map(|home| [home.join(".cache"), home]);
+        let shared = ["/tmp", "/dev/shm", "/var/tmp"].map(PathBuf::from);
+        let mut error = io::Error::from(ErrorKind::NotFound);
+        for parent in own.into_iter().flatten().chain(home).chain(shared) {
+            match Self::create_in(&parent, driver, cycle) {
+                Ok(folder) => return Ok(folder),
+                Err(reason) => error = reason,
+            }
+        }
+        Err(error)
+    }
+
+    fn create_in(parent: &Path, driver: &Driver, cycle: &str) -> io::Result<Self> {
+        fn bytes(path: &Path) -> &[u8] {
+            path.as_os_str().as_bytes()
+        }
+        if !parent.is_absolute() || bytes(parent).iter().any(|byte| b":;$".contains(byte)) {
+            return Err(io::Error::other("its name cannot stand in a search path"));
+        }
+        if statvfs(parent)?.f_flag.contains(StatVfsMountFlags::NOEXEC) {
+            return Err(io::Error::other("it is mounted noexec"));
+        }
+        let private = Permissions::from_mode(0o700);
+        let folder =
+            tempfile::Builder::new().prefix("gpulat-").permissions(private).tempdir_in(parent)?;
+        let socket = folder.path().join("socket");
+        // SAFETY: the symbol is only looked for.
+        let has = |name: &[u8]| unsafe { driver.library.get::<*const c_void>(name) }.is_ok();
+        let image = image::fitted(bytes(&driver.path), bytes(&socket), cycle.as_bytes(), has)
+            .ok_or_else(|| io::Error::other("a path is too long"))?;
+        fs::write(folder.path().join(DRIVER), image)?;
+        symlink(DRIVER, folder.path().join("libcuda.so"))?;
+        let receiver = Receiver::bind(&socket)?;
+        Ok(Self { cleaner: start_cleaner(folder.path()).ok(), folder, receiver })
+    }
+
+    pub fn path(&self) -> &Path {
+        self.folder.path()
+    }
+
+    pub fn library(&self) -> PathBuf {
+        self.path().join(DRIVER)
+    }
+
+    /// The processes that have opened the driver since the last call.
+    pub fn accept(&mut self) -> Vec<Connection> {
+        self.receiver.accept()
+    }
+}
+
+/// A shell that removes the folder when its input closes, which it does however gpulat ends.
+fn start_cleaner(folder: &Path) -> io::Result<Child> {
+    Command::new("/bin/sh")
+        .args(["-c", r#"trap '' HUP INT TERM; read _; exec rm -rf -- "$FOLDER""#])
+        .env("FOLDER", folder)
+        .stdin(Stdio::piped())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .process_group(0)
+        .spawn()
+}
+
+impl Drop for Folder {
+    fn drop(&mut self) {
+        if let Some(cleaner) = &mut self.cleaner {
+            let _ = cleaner.kill().and_then(|()| cleaner.wait());
+        }
+    }
+}

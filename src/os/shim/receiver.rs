@@ -1,0 +1,132 @@
+//! Takes each watched process's buffer from the socket, and reads it.
+
+use std::io::{self, IoSliceMut};
+use std::mem::MaybeUninit;
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::path::Path;
+use std::ptr::NonNull;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use rustix::io::Errno;
+use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, recvmsg, sockopt};
+
+use super::wire::{Buffer, Call, Record, SLOTS};
+
+pub struct Receiver {
+    listener: UnixListener,
+    /// Connected, and yet to send their buffers.
+    silent: Vec<UnixStream>,
+}
+
+impl Receiver {
+    pub fn bind(path: &Path) -> io::Result<Self> {
+        let listener = UnixListener::bind(path)?;
+        listener.set_nonblocking(true)?;
+        Ok(Self { listener, silent: Vec::new() })
+    }
+
+    pub fn accept(&mut self) -> Vec<Connection> {
+        self.silent.extend(self.listener.incoming().map_while(Result::ok));
+        let mut connections = Vec::new();
+        self.silent.retain(|stream| match Connection::receive(stream) {
+            Ok(connection) => {
+                connections.extend(connection);
+                false
+            }
+            Err(error) => error == Errno::AGAIN,
+        });
+        connections
+    }
+}
+
+/// One watched process's buffer.
+pub struct Connection {
+    pub pid: u32,
+    pub name: String,
+    buffer: NonNull<Buffer>,
+    read: u64,
+}
+
+// SAFETY: the mapping belongs to no thread.
+unsafe impl Send for Connection {}
+
+impl Connection {
+    fn receive(stream: &UnixStream) -> Result<Option<Self>, Errno> {
+        let mut name = [0; 64];
+        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+        let mut control = RecvAncillaryBuffer::new(&mut space);
+        let flags = RecvFlags::DONTWAIT | RecvFlags::CMSG_CLOEXEC;
+        recvmsg(stream, &mut [IoSliceMut::new(&mut name)], &mut control, flags)?;
+        let file = control.drain().find_map(|message| match message {
+            RecvAncillaryMessage::ScmRights(mut files) => files.next(),
+            _ => None,
+        });
+        let pid = sockopt::socket_peercred(stream)?.pid.as_raw_nonzero().get().unsigned_abs();
+        let name = super::text(&name);
+        Ok(file.and_then(map).map(|buffer| Self { pid, name, buffer, read: 0 }))
+    }
+
+    fn buffer(&self) -> &Buffer {
+        // SAFETY: it is mapped until this is dropped, and any bits are a valid buffer.
+        unsafe { self.buffer.as_ref() }
+    }
+
+    /// Hands over the records that are complete, and returns how many there were.
+    pub fn drain(&mut self, mut take: impl FnMut(Record)) -> usize {
+        let buffer = self.buffer();
+        let mut count = 0;
+        for position in self.read..self.read + SLOTS as u64 {
+            let slot = &buffer.slots[position as usize % SLOTS];
+            if slot.sequence.load(Acquire) != position + 1 {
+                break;
+            }
+            // SAFETY: the writer has finished, and leaves the slot alone until `tail` passes it.
+            Record::unpack(unsafe { slot.record.get().read_volatile() }).map(&mut take);
+            count += 1;
+        }
+        buffer.tail.0.store(self.read + count as u64, Release);
+        self.read += count as u64;
+        count
+    }
+
+    /// Kernel launches and graph launches so far.
+    pub fn launches(&self) -> (u64, u64) {
+        let threads = self.buffer().threads.iter().chain([&self.buffer().overflow]);
+        threads.fold((0, 0), |(kernels, graphs): (u64, u64), thread| {
+            let more = (thread.launches.load(Relaxed), thread.graph_launches.load(Relaxed));
+            (kernels.saturating_add(more.0), graphs.saturating_add(more.1))
+        })
+    }
+
+    pub fn dropped_bursts(&self) -> u64 {
+        self.buffer().dropped_bursts.0.load(Relaxed)
+    }
+
+    /// Each thread that is inside a timed call, the call, and when it began.
+    pub fn calls_in_progress(&self) -> impl Iterator<Item = (u32, Call, i64)> {
+        self.buffer().threads.iter().filter_map(|thread| {
+            let since = Some(thread.inside_since.load(Relaxed)).filter(|&since| since != 0)?;
+            Some((thread.tid.load(Relaxed), Call::from_number(thread.inside.load(Relaxed))?, since))
+        })
+    }
+}
+
+fn map(file: OwnedFd) -> Option<NonNull<Buffer>> {
+    let size = size_of::<Buffer>();
+    rustix::fs::fstat(&file).ok().filter(|status| status.st_size == size as i64)?;
+    let (access, file) = (libc::PROT_READ | libc::PROT_WRITE, file.as_raw_fd());
+    // SAFETY: it is a new mapping, of a file that has this size.
+    let memory =
+        unsafe { libc::mmap(std::ptr::null_mut(), size, access, libc::MAP_SHARED, file, 0) };
+    NonNull::new(memory.cast()).filter(|_| memory != libc::MAP_FAILED)
+}
+
+impl Drop for Connection {
+    /// From now on the process passes its calls straight through.
+    fn drop(&mut self) {
+        self.buffer().closed.0.store(1, Relaxed);
+        // SAFETY: the mapping is ours, and no reference into it outlives this.
+        unsafe { libc::munmap(self.buffer.as_ptr().cast(), size_of::<Buffer>()) };
+    }
+}

@@ -1,0 +1,300 @@
+//! Sorts a process's bursts into a bounded number of segments.
+//!
+//! A sequence of launches that recurs gets a segment. The rest are grouped by size, and a size that
+//! keeps coming gets one. What is left happened once, mostly at start-up, and is only counted.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use rustc_hash::FxHashMap;
+
+use super::assembly::Burst;
+use super::series::Series;
+use super::{Hints, label};
+use crate::model::{
+    CycleKind, Device, Event, Moment, Nanos, Point, SegmentId, SegmentStart, Subject,
+};
+
+/// The analysis follows 64 at a time.
+const MOST_OPEN: usize = 60;
+/// Of one process. A kind that has stayed away gives up its place, but not for ever and ever.
+const MOST_SEQUENCES: usize = 8;
+const MOST_REPLACEMENTS: usize = 24;
+const STAYED_AWAY: Nanos = Nanos::secs(10);
+/// A sequence recurs when there are many of it, or a few and it has had time.
+const MANY: usize = 32;
+const FEW: usize = 5;
+const TIME_TO_RECUR: Nanos = Nanos::millis(1_500);
+/// How long a slow loop has for that, and a size.
+const LONG_TIME_TO_RECUR: Nanos = Nanos::secs(60);
+/// A size counts once it has outlasted a program's start.
+const START_UP: Nanos = Nanos::secs(3);
+const MOST_UNDECIDED: usize = 16_384;
+
+/// The segments of all processes.
+#[derive(Default)]
+pub struct Segments {
+    started: u32,
+    open: usize,
+}
+
+impl Segments {
+    pub fn any(&self) -> bool {
+        self.started > 0
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Key {
+    shape: Shape,
+    device: Option<u32>,
+    /// With and without `done`, lengths cannot be compared.
+    waited: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Shape {
+    Sequence(u64),
+    Size(u32),
+    Range,
+}
+
+/// Bursts that have no segment yet, in order.
+#[derive(Default)]
+struct Undecided {
+    bursts: VecDeque<(Key, Burst)>,
+    /// How many of each there are, when the first began, and the last.
+    tallies: BTreeMap<Key, (usize, Moment, Moment)>,
+}
+
+impl Undecided {
+    fn push(&mut self, key: Key, burst: Burst) {
+        let at = burst.evidence.submit;
+        let tally = self.tallies.entry(key).or_insert((0, at, at));
+        *tally = (tally.0 + 1, tally.1, at);
+        self.bursts.push_back((key, burst));
+    }
+
+    fn keys_where(&self, test: impl Fn(usize, Moment, Moment) -> bool) -> Vec<Key> {
+        let mut found: Vec<_> =
+            self.tallies.iter().filter(|(_, it)| test(it.0, it.1, it.2)).collect();
+        found.sort_by_key(|(_, tally)| std::cmp::Reverse(tally.0));
+        found.into_iter().map(|(&key, _)| key).collect()
+    }
+
+    fn take(&mut self, wanted: Key) -> Vec<Burst> {
+        self.tallies.remove(&wanted);
+        let (taken, rest): (VecDeque<_>, _) = self.bursts.drain(..).partition(|it| it.0 == wanted);
+        self.bursts = rest;
+        taken.into_iter().map(|(_, burst)| burst).collect()
+    }
+
+    /// The oldest, if it began before `limit` or there are too many.
+    fn pop_before(&mut self, limit: Moment) -> Option<(Key, Burst)> {
+        let crowded = self.bursts.len() > MOST_UNDECIDED;
+        self.bursts.front().filter(|(_, burst)| crowded || burst.evidence.submit < limit)?;
+        let (key, burst) = self.bursts.pop_front()?;
+        match self.tallies.get_mut(&key) {
+            Some((count @ 2.., ..)) => *count -= 1,
+            _ => drop(self.tallies.remove(&key)),
+        }
+        Some((key, burst))
+    }
+}
+
+pub struct Kinds {
+    pid: u32,
+    name: String,
+    hints: Hints,
+    devices: BTreeMap<u32, Device>,
+    names: FxHashMap<u64, Box<str>>,
+    series: BTreeMap<Key, Series>,
+    sequences: Undecided,
+    sizes: Undecided,
+    labels: Vec<(Option<u32>, String)>,
+    replacements: usize,
+    one_offs: u64,
+}
+
+impl Kinds {
+    pub fn new(pid: u32, name: String, hints: Hints) -> Self {
+        Self {
+            pid,
+            name,
+            hints,
+            devices: BTreeMap::new(),
+            names: FxHashMap::default(),
+            series: BTreeMap::new(),
+            sequences: Undecided::default(),
+            sizes: Undecided::default(),
+            labels: Vec::new(),
+            replacements: 0,
+            one_offs: 0,
+        }
+    }
+
+    pub fn describe(&mut self, device: Device) {
+        self.devices.insert(device.index, device);
+    }
+
+    pub fn name(&mut self, function: u64, symbol: &str, most_names: usize) {
+        if self.names.len() >= most_names {
+            self.names.clear();
+        }
+        self.names.insert(function, label::kernel_name(symbol).into());
+    }
+
+    pub fn one_offs(&self) -> u64 {
+        self.one_offs
+    }
+
+    pub fn busiest(&self) -> Option<&Series> {
+        self.series.values().max_by_key(|series| series.time_covered())
+    }
+
+    /// The threads that launch, those of the busiest segment first.
+    pub fn threads(&self) -> Vec<u32> {
+        let mut threads = Vec::new();
+        for tid in self.busiest().into_iter().chain(self.series.values()).flat_map(Series::threads)
+        {
+            threads.extend((!threads.contains(&tid)).then_some(tid));
+        }
+        threads
+    }
+
+    /// The segment that a thread's call at this time most likely belongs to.
+    pub fn expected_of(&self, tid: u32, at: Moment) -> Option<&Series> {
+        let current = self.series.values().filter(|series| series.is_current(tid, at));
+        current.max_by_key(|series| series.usual())
+    }
+
+    pub fn add(&mut self, burst: Burst) {
+        let shape =
+            if self.hints.cycle.is_some() { Shape::Range } else { Shape::Sequence(burst.hash) };
+        let key =
+            Key { shape, device: burst.device, waited: burst.sample.at(Point::Done).is_some() };
+        match self.series.get_mut(&key) {
+            Some(series) => series.push(burst),
+            None => self.sequences.push(key, burst),
+        }
+    }
+
+    /// Opens the segments that are due, and sends the samples. Without `now`, no more are coming.
+    pub fn advance(
+        &mut self,
+        now: Option<Moment>,
+        segments: &mut Segments,
+        events: &mut Vec<Event>,
+    ) {
+        let before = |time: Nanos| now.map_or(Moment(i64::MAX), |now| now - time);
+        // A few ranges are all that the user has asked for, and a short program has no more.
+        let few =
+            if self.hints.cycle.is_some() || now.is_none() && self.is_brief() { 1 } else { FEW };
+        let recurs =
+            |count, first, _| count >= MANY || count >= few && first < before(TIME_TO_RECUR);
+        for key in self.sequences.keys_where(recurs) {
+            if self.make_room(now, segments, events) {
+                let bursts = self.sequences.take(key);
+                self.open(key, bursts, segments, events);
+            }
+        }
+        let varied = self.sequences.bursts.len() > MANY;
+        let limit = before(if varied { TIME_TO_RECUR } else { LONG_TIME_TO_RECUR });
+        while let Some((key, burst)) = self.sequences.pop_before(limit) {
+            let key = Key { shape: Shape::Size(label::size_class(&burst.evidence)), ..key };
+            match self.series.get_mut(&key) {
+                Some(series) => series.push(burst),
+                None => self.sizes.push(key, burst),
+            }
+        }
+        let all = now.is_none() && self.series.is_empty();
+        let lasts = |count, first, last| {
+            all || count >= MANY && (last - first >= START_UP || count >= MOST_UNDECIDED / 8)
+        };
+        for key in self.sizes.keys_where(lasts).into_iter().take(MOST_OPEN - segments.open) {
+            let bursts = self.sizes.take(key);
+            self.open(key, bursts, segments, events);
+        }
+        while self.sizes.pop_before(before(LONG_TIME_TO_RECUR)).is_some() {
+            self.one_offs += 1;
+        }
+        self.series.values_mut().for_each(|series| series.send(now, events));
+    }
+
+    pub fn end(&mut self, segments: &mut Segments, events: &mut Vec<Event>) {
+        segments.open -= self.series.len();
+        std::mem::take(&mut self.series).into_values().for_each(|series| series.end(events));
+    }
+
+    /// Nothing has recurred, and there is little else.
+    fn is_brief(&self) -> bool {
+        let tallies = &self.sequences.tallies;
+        self.series.is_empty()
+            && tallies.len() <= MOST_SEQUENCES
+            && tallies.values().all(|tally| tally.0 < FEW)
+    }
+
+    fn make_room(
+        &mut self,
+        now: Option<Moment>,
+        segments: &mut Segments,
+        events: &mut Vec<Event>,
+    ) -> bool {
+        let sequences =
+            || self.series.iter().filter(|(key, _)| !matches!(key.shape, Shape::Size(_)));
+        let most = MOST_SEQUENCES * self.devices.len().max(1);
+        if sequences().count() < most && segments.open < MOST_OPEN {
+            return true;
+        }
+        let stalest = sequences().min_by_key(|(_, series)| series.latest());
+        let away = stalest.filter(|(_, it)| now.is_some_and(|now| now - it.latest() > STAYED_AWAY));
+        let key = away.map(|(&key, _)| key).filter(|_| self.replacements < MOST_REPLACEMENTS);
+        let Some(series) = key.and_then(|key| self.series.remove(&key)) else { return false };
+        series.end(events);
+        (segments.open, self.replacements) = (segments.open - 1, self.replacements + 1);
+        true
+    }
+
+    fn open(
+        &mut self,
+        key: Key,
+        bursts: Vec<Burst>,
+        segments: &mut Segments,
+        events: &mut Vec<Event>,
+    ) {
+        let Some(first) = bursts.first() else { return };
+        let mut label = match key.shape {
+            Shape::Range => self.hints.cycle.clone().unwrap_or_default(),
+            Shape::Size(class) => label::of_size_class(class),
+            Shape::Sequence(0) => {
+                format!("{} without a pause", label::of_kind(&first.evidence, None))
+            }
+            Shape::Sequence(_) => {
+                let name = self.names.get(&first.first_function);
+                label::of_kind(&first.evidence, name.map(AsRef::as_ref))
+            }
+        };
+        match key {
+            Key { shape: Shape::Range, device: None, .. } => label += ", without launches",
+            Key { waited: false, .. } => label += ", not waited for",
+            _ => {}
+        }
+        self.labels.push((key.device, label.clone()));
+        let alike = self.labels.iter().filter(|&it| Some(it) == self.labels.last()).count();
+        if alike > 1 {
+            label += &format!(" ({alike})");
+        }
+        let unknown = |index| Device { index, ..Device::default() };
+        let start = SegmentStart {
+            id: SegmentId(segments.started),
+            subject: Subject::Program,
+            program: Some(CycleKind { pid: self.pid, name: self.name.clone(), label }),
+            device: key
+                .device
+                .map(|it| self.devices.get(&it).cloned().unwrap_or_else(|| unknown(it))),
+            ..SegmentStart::default()
+        };
+        (segments.started, segments.open) = (segments.started + 1, segments.open + 1);
+        let mixed = matches!(key.shape, Shape::Size(_));
+        self.series.insert(key, Series::open(start, bursts, mixed, self.hints.period, events));
+    }
+}

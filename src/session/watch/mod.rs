@@ -1,0 +1,195 @@
+//! The user's own program as a source.
+//!
+//! ```text
+//! shim's records ─▶ assembly ─▶ whole bursts ─▶ kinds ─▶ one series for each segment ─▶ events
+//! ```
+
+mod assembly;
+mod gpu_clock;
+mod kinds;
+mod label;
+mod process;
+mod program;
+mod rhythm;
+mod series;
+#[cfg(test)]
+mod tests;
+mod unseen;
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::time::Duration;
+
+use self::kinds::Segments;
+use self::process::Process;
+pub use self::program::{NotStarted, Program};
+use self::unseen::Unseen;
+use super::{Flow, Source};
+use crate::model::{Command, Event, Failure, Moment, Nanos, RunInfo, SourceKind};
+use crate::os::Clock;
+use crate::os::shim::{Folder, find_driver, wire};
+use crate::system::{Followed, Monitor};
+
+/// NVTX loads the library that this names.
+pub const NVTX_VARIABLE: &str = "NVTX_INJECTION64_PATH";
+const SEARCH_PATH: &str = "LD_LIBRARY_PATH";
+const PAUSE: Duration = Duration::from_millis(40);
+const SHORT_PAUSE: Duration = Duration::from_millis(5);
+/// How often counts are sent, and processes looked after.
+const ROUND: Nanos = Nanos::millis(500);
+
+/// What the user says about the loop.
+#[derive(Clone, Debug, Default)]
+pub struct Hints {
+    pub period: Option<Nanos>,
+    /// The NVTX range that is the cycle.
+    pub cycle: Option<String>,
+}
+
+/// It ends when the program does. `Command::Stop` ends it sooner, and leaves the program running.
+pub struct WatchSource {
+    clock: Clock,
+    program: Program,
+    hints: Hints,
+    /// Absent when the program runs without the shim, and after the end.
+    folder: Option<Folder>,
+    monitor: Monitor,
+    processes: Vec<Process>,
+    process_count: u32,
+    segments: Segments,
+    followed: Option<Followed>,
+    unseen: Unseen,
+    introduction: Vec<Event>,
+    pause: Duration,
+    next_round: Moment,
+    stopping: bool,
+}
+
+impl WatchSource {
+    /// Starts the program. With `output`, it is detached from the terminal and writes there.
+    pub fn start(
+        line: &[OsString],
+        output: Option<File>,
+        hints: Hints,
+    ) -> Result<Self, NotStarted> {
+        let clock = Clock::start();
+        let run = RunInfo::new(SourceKind::Gpu, None, clock.started_unix_ns());
+        let mut introduction = vec![Event::Run(run)];
+        let folder = match find_driver() {
+            Some(driver) => Folder::create(&driver, hints.cycle.as_deref().unwrap_or_default())
+                .map_err(|error| unseen::no_folder(&error)),
+            None => Err(unseen::NO_DRIVER.to_owned()),
+        };
+        let folder = folder.map_err(|text| introduction.push(Event::Warning { text })).ok();
+        let mut environment = Vec::new();
+        if let Some(folder) = &folder {
+            let mut path = folder.path().as_os_str().to_owned();
+            // An empty entry would stand for the working directory.
+            if let Some(rest) = std::env::var_os(SEARCH_PATH).filter(|rest| !rest.is_empty()) {
+                path.extend([":".into(), rest]);
+            }
+            environment.push((SEARCH_PATH, path));
+            environment
+                .extend(hints.cycle.as_ref().map(|_| (NVTX_VARIABLE, folder.library().into())));
+        }
+        let program = Program::start(line, &environment, output)?;
+        Ok(Self {
+            clock,
+            unseen: Unseen::new(&program, &hints),
+            program,
+            hints,
+            folder,
+            monitor: Monitor::beside_program(clock),
+            processes: Vec::new(),
+            process_count: 0,
+            segments: Segments::default(),
+            followed: None,
+            introduction,
+            pause: SHORT_PAUSE,
+            next_round: Moment::START,
+            stopping: false,
+        })
+    }
+
+    pub fn program(&self) -> Program {
+        self.program.clone()
+    }
+
+    fn admit(&mut self, events: &mut Vec<Event>) {
+        for connection in self.folder.as_mut().map(Folder::accept).unwrap_or_default() {
+            let pid = connection.pid;
+            self.end_where(|process| process.counts().pid == pid, false, events);
+            let process = Process::new(self.process_count, connection, self.clock, &self.hints);
+            events.push(Event::Process(process.counts().clone()));
+            self.processes.push(process);
+            self.process_count += 1;
+            self.next_round = Moment::START;
+        }
+    }
+
+    /// `last` says that watching ends, rather than the process.
+    fn end_where(&mut self, over: impl Fn(&Process) -> bool, last: bool, events: &mut Vec<Event>) {
+        for mut process in self.processes.extract_if(.., |process| over(process)) {
+            let running = last && process.is_alive();
+            process.finish(running, &mut self.segments, events);
+            self.unseen.note(&process);
+        }
+    }
+
+    /// Points the monitor at the process that matters most.
+    fn follow(&mut self) {
+        let launching = self.processes.iter().filter(|process| process.has_launched()).count();
+        let busiest = self.processes.iter().max_by_key(|process| process.importance());
+        let followed = busiest.map(|process| process.to_follow(launching <= 1));
+        if let Some(followed) = followed.filter(|new| Some(new) != self.followed.as_ref()) {
+            self.monitor.follow_program(&followed);
+            self.followed = Some(followed);
+        }
+    }
+}
+
+impl Source for WatchSource {
+    fn command(&mut self, command: Command) {
+        self.stopping |= command == Command::Stop;
+    }
+
+    fn watch_closely(&mut self, wanted: bool) {
+        self.monitor.sample_activity(wanted);
+    }
+
+    fn poll(&mut self, events: &mut Vec<Event>) -> Result<Flow, Failure> {
+        events.append(&mut self.introduction);
+        // At a fixed pace, whatever our own work disturbs would show as a period.
+        std::thread::sleep(self.pause.mul_f64(0.5 + fastrand::f64()));
+        // Asked first, so that all that the program wrote is read after it.
+        let over = self.stopping || self.program.status().is_some();
+        self.monitor.drain(events);
+        self.admit(events);
+        let polled = self.processes.iter_mut().map(|it| it.poll(&mut self.segments, events));
+        self.pause = if polled.max() > Some(wire::SLOTS / 32) { SHORT_PAUSE } else { PAUSE };
+
+        let now = self.clock.now();
+        if over {
+            self.end_where(|_| true, true, events);
+            let warning =
+                self.folder.take().and_then(|_| self.unseen.conclude(self.segments.any()));
+            events.extend(warning.map(|text| Event::Warning { text }));
+            return Ok(Flow::Stopped);
+        }
+        if now >= self.next_round {
+            self.next_round = now + ROUND;
+            self.end_where(|process| !process.is_alive(), false, events);
+            self.processes.iter_mut().for_each(|process| process.report(events));
+            self.follow();
+        }
+        if let Some(folder) = &self.folder {
+            let found = self.unseen.search(now, folder.path(), &self.processes);
+            events.extend(found.into_iter().map(|text| Event::Warning { text }));
+        }
+        Ok(Flow::Open)
+    }
+
+    fn now(&self) -> Moment {
+        self.clock.now()
+    }
+}

@@ -1,0 +1,93 @@
+//! The program that the user named: starting it, and asking after it.
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::{self, ErrorKind};
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use rustix::process::{Pid, Signal, kill_process};
+
+use crate::os::relay;
+
+/// Dropping it leaves the program running.
+#[derive(Clone)]
+pub struct Program {
+    child: Arc<Mutex<Child>>,
+    name: OsString,
+}
+
+#[derive(Debug)]
+pub struct NotStarted {
+    /// As a shell would exit: 127 or 126.
+    pub status: u8,
+    pub message: String,
+}
+
+impl Program {
+    /// `line` is not empty.
+    pub(super) fn start(
+        line: &[OsString],
+        environment: &[(&str, OsString)],
+        output: Option<File>,
+    ) -> Result<Self, NotStarted> {
+        let name = line.first().cloned().unwrap_or_default();
+        let mut command = Command::new(&name);
+        command.args(line.iter().skip(1)).envs(environment.iter().cloned());
+        relay::inherit_pipe_signal(&mut command);
+        let started = output.map_or(Ok(()), |file| detach(&mut command, file));
+        match started.and_then(|()| command.spawn()) {
+            Ok(child) => Ok(Self { child: Arc::new(Mutex::new(child)), name }),
+            Err(error) => {
+                let name = name.to_string_lossy();
+                let (status, message) = match error.kind() {
+                    ErrorKind::NotFound => {
+                        (127, format!("{name} was not found. Check its name, or give its path"))
+                    }
+                    _ => (
+                        126,
+                        format!("{name} cannot be run: {error}. Check that it runs without gpulat"),
+                    ),
+                };
+                Err(NotStarted { status, message })
+            }
+        }
+    }
+
+    fn child(&self) -> MutexGuard<'_, Child> {
+        self.child.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.child().id()
+    }
+
+    /// As the user gave it.
+    pub fn name(&self) -> &OsString {
+        &self.name
+    }
+
+    /// Absent while it runs.
+    pub fn status(&self) -> Option<ExitStatus> {
+        self.child().try_wait().ok().flatten()
+    }
+
+    /// Does nothing once the program has ended, when its id may be another's.
+    pub fn send(&self, signal: i32) {
+        let mut child = self.child();
+        if let (Ok(None), Some(signal)) = (child.try_wait(), Signal::from_named_raw(signal)) {
+            let _ = kill_process(Pid::from_child(&child), signal);
+        }
+    }
+}
+
+/// A file and a group of its own let the program outlive gpulat; a pipe would not.
+fn detach(command: &mut Command, output: File) -> io::Result<()> {
+    command.stdin(Stdio::null()).stderr(output.try_clone()?).stdout(output).process_group(0);
+    // Python would hold back what it prints, which it does not in a terminal.
+    if std::env::var_os("PYTHONUNBUFFERED").is_none() {
+        command.env("PYTHONUNBUFFERED", "1");
+    }
+    Ok(())
+}

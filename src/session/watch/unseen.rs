@@ -1,0 +1,144 @@
+//! Says why a program, or a part of it, could not be seen, and what to do.
+
+use std::collections::BTreeSet;
+use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use super::process::Process;
+use super::{Hints, Program};
+use crate::model::{Moment, Nanos};
+use crate::system::family::{self, Bypass};
+
+pub const NO_DRIVER: &str = "Nothing is measured: there is no NVIDIA driver here (libcuda.so.1). \
+    `gpulat doctor` says more. If the program finds the driver through a search path of its own, \
+    give gpulat the same LD_LIBRARY_PATH.";
+
+/// Programs load the driver soon after they start, so the searches become ever rarer.
+const FIRST_SEARCH: Nanos = Nanos::millis(50);
+const LONGEST_PAUSE: Nanos = Nanos::secs(30);
+const MOST_NAMES: usize = 16;
+
+pub fn no_folder(error: &io::Error) -> String {
+    format!(
+        "Nothing is measured: gpulat found no folder for the library that it puts into the \
+         program ({error}). Set TMPDIR to a short path that you can write to and run programs from."
+    )
+}
+
+pub struct Unseen {
+    root: u32,
+    name: String,
+    privileged: bool,
+    cycle: Option<String>,
+    next_search: Moment,
+    /// The names of the processes that have been explained.
+    told: BTreeSet<String>,
+    opened_driver: bool,
+    launched: bool,
+    ranges: BTreeSet<String>,
+}
+
+impl Unseen {
+    pub fn new(program: &Program, hints: &Hints) -> Self {
+        Self {
+            root: program.pid(),
+            name: program.name().to_string_lossy().into_owned(),
+            privileged: locate(Path::new(program.name())).is_some_and(|file| is_privileged(&file)),
+            cycle: hints.cycle.clone(),
+            next_search: Moment::START + FIRST_SEARCH,
+            told: BTreeSet::new(),
+            opened_driver: false,
+            launched: false,
+            ranges: BTreeSet::new(),
+        }
+    }
+
+    /// Call it for each process that was watched, at its end.
+    pub fn note(&mut self, process: &Process) {
+        self.opened_driver = true;
+        self.launched |= process.has_launched();
+        let room = MOST_NAMES.saturating_sub(self.ranges.len());
+        self.ranges.extend(process.other_ranges().iter().take(room).cloned());
+    }
+
+    /// Looks for processes that have gone past the shim, when that is due.
+    pub fn search(&mut self, now: Moment, folder: &Path, watched: &[Process]) -> Vec<String> {
+        if now < self.next_search || self.told.len() >= MOST_NAMES {
+            return Vec::new();
+        }
+        self.next_search = now + (now.since_start() / 2).clamp(FIRST_SEARCH, LONGEST_PAUSE);
+        let mut family = family::descendants(self.root);
+        family.retain(|&pid| watched.iter().all(|process| process.counts().pid != pid));
+        let found = family.into_iter().filter_map(|pid| family::bypass(pid, folder));
+        let news = found.filter(|(name, _)| self.told.insert(name.clone()));
+        news.map(|(name, bypass)| explain(&name, bypass)).collect()
+    }
+
+    /// What is left to say at the end.
+    pub fn conclude(&self, measured: bool) -> Option<String> {
+        let name = &self.name;
+        match &self.cycle {
+            _ if measured => None,
+            Some(cycle) if self.opened_driver => {
+                let others: Vec<_> = self.ranges.iter().map(|name| format!("`{name}`")).collect();
+                let advice = match others.is_empty() {
+                    true => "It has no ranges at all: add one, or leave out --cycle".to_owned(),
+                    false => format!("Give --cycle one of its own, such as {}", others.join(", ")),
+                };
+                Some(format!(
+                    "Nothing was measured: {name} ended no NVTX range `{cycle}`. {advice}."
+                ))
+            }
+            _ if self.launched => Some(format!(
+                "Nothing was measured: {name} captured its launches into graphs and launched none, \
+                 or ended without finishing its work. Let it run its loop for a while."
+            )),
+            _ if !self.told.is_empty() => None,
+            _ if self.opened_driver => Some(format!(
+                "Nothing was measured: {name} opened the CUDA driver, but launched no kernel. \
+                 Check that it computes on the GPU, and let it reach its loop."
+            )),
+            _ if self.privileged => Some(explain(name, Bypass::Privileged)),
+            _ => Some(format!(
+                "Nothing was measured: {name} did not use CUDA, as far as gpulat could see. It \
+                 cannot see into a container, through sudo, or when a program resets \
+                 LD_LIBRARY_PATH or opens libcuda by its path. Start gpulat after those, directly \
+                 before the program."
+            )),
+        }
+    }
+}
+
+fn explain(name: &str, bypass: Bypass) -> String {
+    let reason = match bypass {
+        Bypass::Privileged => {
+            "it is setuid or has capabilities (setcap), so the loader keeps gpulat's library out. \
+             Watch a copy of it, which has neither, or start gpulat as root. `ulimit -r` allows \
+             real-time priority without setcap"
+        }
+        Bypass::SearchPath => {
+            "its LD_LIBRARY_PATH was changed, and leads to the driver without passing gpulat's \
+             library. Set that variable before gpulat starts, and after that only add to its end"
+        }
+        Bypass::OwnPath => {
+            "it opens the driver by its path, or through an RPATH. Have it open libcuda.so.1 by \
+             that name alone, or link it with -Wl,--enable-new-dtags"
+        }
+    };
+    format!("{name} cannot be watched: {reason}.")
+}
+
+fn locate(program: &Path) -> Option<PathBuf> {
+    if program.components().count() > 1 {
+        return Some(program.to_owned());
+    }
+    let path = std::env::var_os("PATH")?;
+    std::env::split_paths(&path).map(|folder| folder.join(program)).find(|file| file.is_file())
+}
+
+fn is_privileged(file: &Path) -> bool {
+    const SET_USER_OR_GROUP: u32 = 0o6000;
+    file.metadata().is_ok_and(|metadata| metadata.mode() & SET_USER_OR_GROUP != 0)
+        || rustix::fs::getxattr(file, "security.capability", &mut [0_u8; 64]).is_ok()
+}

@@ -1,0 +1,73 @@
+//! The processes that descend from a watched program, and how each got at the driver.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::io::ErrorKind;
+use std::path::Path;
+
+use super::read::stat_fields;
+use super::tree::{Tree, field};
+
+/// When a process started, in the kernel's ticks. Absent once it has ended.
+pub fn start_time(pid: u32) -> Option<u64> {
+    let stat = Tree::LIVE.text(&format!("/proc/{pid}/stat"))?;
+    let fields = stat_fields(&stat);
+    // A process lives on when only its first thread has ended.
+    let ended = matches!(fields.first(), Some(&("Z" | "X"))) && fields.get(17) <= Some(&"1");
+    fields.get(19).filter(|_| !ended)?.parse().ok()
+}
+
+/// `root` and all below it.
+pub fn descendants(root: u32) -> Vec<u32> {
+    let mut children = BTreeMap::<u32, Vec<u32>>::new();
+    for pid in Tree::LIVE.ids("/proc") {
+        let stat = Tree::LIVE.text(&format!("/proc/{pid}/stat")).unwrap_or_default();
+        if let Some(parent) = stat_fields(&stat).get(1).and_then(|parent| parent.parse().ok()) {
+            children.entry(parent).or_default().push(pid);
+        }
+    }
+    let (mut family, mut next) = (vec![root], 0);
+    while let Some(pid) = family.get(next) {
+        family.extend(children.remove(pid).unwrap_or_default());
+        next += 1;
+    }
+    family
+}
+
+/// Why a process does not have the shim.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Bypass {
+    /// It has gained a user or capabilities, so the loader ignores `LD_LIBRARY_PATH`.
+    Privileged,
+    /// Its `LD_LIBRARY_PATH` no longer begins with the shim's folder.
+    SearchPath,
+    /// It has loaded the driver by its path, or through `DT_RPATH`.
+    OwnPath,
+}
+
+/// With the process's name. Absent when it has the shim from `folder`, or no driver at all.
+pub fn bypass(pid: u32, folder: &Path) -> Option<(String, Bypass)> {
+    let folder = folder.to_string_lossy();
+    let text = |file: &str| Tree::LIVE.text(&format!("/proc/{pid}/{file}"));
+    let name = text("comm")?;
+    let maps = match fs::read(format!("/proc/{pid}/maps")) {
+        Ok(maps) => String::from_utf8_lossy(&maps).into_owned(),
+        Err(error) => {
+            let (theirs, ours) = (text("status")?, Tree::LIVE.text("/proc/self/status")?);
+            let differs = |key| field(&theirs, key) != field(&ours, key);
+            let privileged = ["Uid:", "Gid:", "CapPrm:"].into_iter().any(differs);
+            let hidden = error.kind() == ErrorKind::PermissionDenied;
+            return (hidden && privileged).then_some((name, Bypass::Privileged));
+        }
+    };
+    // The maps have the folder with its links resolved, so only its own name is compared.
+    let own_name = folder.rsplit('/').next()?;
+    if !maps.contains("/libcuda.so") || maps.contains(own_name) {
+        return None;
+    }
+    let environment = text("environ")?;
+    let path = environment.split('\0').find_map(|entry| entry.strip_prefix("LD_LIBRARY_PATH="));
+    let has_driver = |entry: &&str| Path::new(entry).join("libcuda.so.1").exists();
+    let first = path.and_then(|path| path.split(':').find(has_driver));
+    Some((name, if first == Some(&folder) { Bypass::OwnPath } else { Bypass::SearchPath }))
+}
