@@ -22,3 +22,5 @@ mod support;
 mod sweep;
 mod traces;
 mod usage;
+mod watch;
+mod watch_harmless;

@@ -1,4 +1,4 @@
-// Devices, streams, events, graphs, launches and cuBLAS; and failures on request.
+// Devices, graphs, launches and cuBLAS; and failures on request.
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -6,7 +6,7 @@
 
 #include "fake.h"
 
-static _Thread_local int current_device;
+_Thread_local int current_device;
 
 double setting(const char *name, double otherwise) {
     const char *value = getenv(name);
@@ -32,7 +32,7 @@ int cuInit(unsigned flags) {
     return setting("CUDA_DEVICE_MAX_CONNECTIONS", 0) == setting("FAKE_CONNECTIONS_FAIL", -1) ? 2 : 0;
 }
 
-int cuDriverGetVersion(int *version) { return *version = 11040, 0; }
+int cuDriverGetVersion(int *version) { return *version = setting("FAKE_VERSION", 11040), 0; }
 int cuDeviceGetCount(int *count) { return *count = setting("FAKE_DEVICES", 1), 0; }
 int cuDeviceGet(int *device, int ordinal) { return *device = ordinal, 0; }
 int cuDeviceGetName(char *name, int length, int device) { return snprintf(name, length, "Fake GPU"), 0; }
@@ -64,12 +64,15 @@ int cuModuleGetFunction(intptr_t *function, const char *module, const char *name
     snprintf(entry, sizeof entry, ".entry %s(", name);
     for (int kernel = SGEMV; kernel <= ECHO; kernel++)
         if (!strcmp(name, names[kernel]) && strstr(module, entry)) return *function = kernel, 0;
-    return 500;
+    // Each name is another function.
+    for (*function = WORK; strstr(name, "work") && name[*function >> 8]; *function += 256) {}
+    return *function == WORK ? 500 : 0;
 }
 
 int cuLaunchKernel(intptr_t function, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by,
                    unsigned bz, unsigned shared, struct stream *stream, void **parameters, void **extra) {
-    static const size_t sizes[] = {[SGEMV] = sizeof(struct sgemv), offsetof(struct sgemv, tally), 16, 8, 8, 16};
+    static const size_t sizes[] = {[SGEMV] = sizeof(struct sgemv), offsetof(struct sgemv, tally), 16, 8, 8, 16, 8};
+    function &= 255, stream = stream_of(stream);
     struct launch launch = {function};
     memcpy(&launch.sgemv, parameters[0], sizes[function]);
     if (function == SGEMV_WARP) {
@@ -77,35 +80,10 @@ int cuLaunchKernel(intptr_t function, unsigned gx, unsigned gy, unsigned gz, uns
         launch.kernel = SGEMV;
         launch.sgemv.rows = bx;
     }
-    if (launch.kernel == SGEMV) MAY_FAIL();
+    if (launch.kernel == SGEMV || launch.kernel == WORK) MAY_FAIL();
     if (stream->device != current_device) return 400;
     return submit(stream, &launch), 0;
 }
-
-int cuStreamCreate(struct stream **stream, unsigned flags) {
-    MAY_FAIL();
-    *stream = calloc(1, sizeof **stream);
-    return (*stream)->device = current_device, 0;
-}
-
-int cuStreamDestroy_v2(struct stream *stream) { return await_idle(stream), free(stream), 0; }
-int cuStreamQuery(struct stream *stream) { return fault ? fault : stream->busy ? 600 : 0; }
-int cuStreamSynchronize(struct stream *stream) { return await_idle(stream), unlock_managed(stream), fault; }
-
-// An event is the stream that it was last recorded on.
-int cuEventCreate(struct stream ***event, unsigned flags) { return *event = calloc(1, sizeof **event), 0; }
-int cuEventDestroy_v2(struct stream **event) { return free(event), 0; }
-int cuEventRecord(struct stream **event, struct stream *stream) { return *event = stream, 0; }
-int cuEventSynchronize(struct stream **event) { return *event ? await_idle(*event), fault : 0; }
-
-int cuStreamWaitEvent(struct stream *stream, struct stream **event, unsigned flags) {
-    // Waiting for a captured event draws a stream into the capture.
-    if ((*event)->capture) stream->capture = (*event)->capture;
-    return await_idle(*event), 0;
-}
-
-int cuStreamBeginCapture_v2(struct stream *stream, int mode) { return stream->capture = calloc(1, sizeof(struct graph)), 0; }
-int cuStreamEndCapture(struct stream *stream, struct graph **graph) { return *graph = stream->capture, stream->capture = NULL, 0; }
 
 int cuGraphInstantiateWithFlags(struct graph **instance, const struct graph *graph, u64 flags) {
     MAY_FAIL();
@@ -118,7 +96,7 @@ int cuGraphInstantiateWithFlags(struct graph **instance, const struct graph *gra
 int cuGraphUpload(struct graph *instance, struct stream *stream) { return 0; }
 
 int cuGraphLaunch(const struct graph *instance, struct stream *stream) {
-    for (size_t i = 0; i < instance->count; i++) submit(stream, &instance->launches[i]);
+    for (size_t i = 0; i < instance->count; i++) submit(stream_of(stream), &instance->launches[i]);
     return 0;
 }
 

@@ -13,13 +13,17 @@
 //   FAKE_FAULT_AT=N             from the Nth sgemv on, kernels fault without a word
 //   FAKE_WRONG=1                sgemv skips its last row
 //   FAKE_CONNECTIONS_FAIL=N     cuInit fails when CUDA_DEVICE_MAX_CONNECTIONS is N
+//   FAKE_ALLOCATION=N           allocating device memory takes N microseconds
+//   FAKE_VERSION=N              the CUDA version, which limits what cuGetProcAddress knows (11040)
+//
+// Any kernel whose name contains "work" only takes time: its argument, in nanoseconds.
 #include <stdatomic.h>
 #include <stddef.h>
 #include <stdint.h>
 
 typedef uint64_t u64;
 
-enum kernel { SGEMV = 1, SGEMV_WARP, STAMP, SPIN, TICK, ECHO };
+enum kernel { SGEMV = 1, SGEMV_WARP, STAMP, SPIN, TICK, ECHO, WORK };
 
 struct sgemv {
     const float *a, *x;
@@ -47,7 +51,19 @@ struct stream {
     atomic_int busy;
     int device;
     struct graph *capture;
+    unsigned flags;
+    // When the work kernels that it has been given will be over.
+    _Atomic u64 working_until;
 };
+
+extern _Thread_local int current_device;
+// Turns the handles of the default streams into streams.
+struct stream *stream_of(struct stream *handle);
+int is_busy(const struct stream *stream);
+// When the GPU gets to what is put into the stream now.
+u64 turn_in(const struct stream *stream);
+// What may not be called during another thread's global capture breaks that capture.
+int check_captures(void);
 
 extern atomic_int fault;
 

@@ -66,6 +66,7 @@ static void execute(const struct launch *launch) {
     case SPIN: sleep_until(host_now() + launch->words[0]); break;
     case TICK: *word = setting("FAKE_TICK", 32); break;
     case ECHO: echo(word, launch->words[1]); break;
+    case WORK: break;
     }
 }
 
@@ -94,7 +95,15 @@ static u64 free_at(const struct stream *stream) {
     return into_cycle < busy * 1000 ? now - into_cycle + busy * 1000 : 0;
 }
 
+u64 turn_in(const struct stream *stream) {
+    u64 turn = free_at(stream) ?: host_now();
+    return stream->working_until > host_now() ? stream->working_until : turn;
+}
+
+int is_busy(const struct stream *stream) { return stream->busy || stream->working_until > host_now(); }
+
 void await_idle(struct stream *stream) {
+    sleep_until(stream->working_until);
     while (stream->busy) sleep_until(host_now() + 20000);
 }
 
@@ -103,6 +112,10 @@ void submit(struct stream *stream, const struct launch *launch) {
         struct graph *graph = stream->capture;
         graph->launches = realloc(graph->launches, ++graph->count * sizeof *launch);
         graph->launches[graph->count - 1] = *launch;
+        return;
+    }
+    if (launch->kernel == WORK) {
+        stream->working_until = turn_in(stream) + launch->words[0];
         return;
     }
     await_idle(stream);

@@ -85,6 +85,7 @@ int cuMemFree_v2(void *address) {
 
 int cuMemAlloc_v2(void **address, size_t bytes) {
     MAY_FAIL();
+    sleep_until(host_now() + 1000 * setting("FAKE_ALLOCATION", 0));
     return (*address = malloc(bytes)) ? 0 : 2;
 }
 
@@ -103,9 +104,10 @@ int cuMemGetInfo_v2(size_t *spare, size_t *total) {
 }
 
 static int copy(void *to, const void *from, size_t bytes, struct stream *stream) {
-    await_idle(stream);
+    await_idle(stream_of(stream));
     return memcpy(to, from, bytes), fault;
 }
 
 int cuMemcpyHtoDAsync_v2(void *to, const void *from, size_t bytes, struct stream *stream) { return copy(to, from, bytes, stream); }
 int cuMemcpyDtoHAsync_v2(void *to, const void *from, size_t bytes, struct stream *stream) { return copy(to, from, bytes, stream); }
+int cuMemcpyDtoH_v2(void *to, const void *from, size_t bytes) { return copy(to, from, bytes, NULL); }

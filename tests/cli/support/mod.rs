@@ -4,6 +4,7 @@ pub mod fake;
 pub mod service;
 pub mod terminal;
 pub mod trees;
+pub mod watched;
 
 pub mod generated;
 pub mod period_cases;

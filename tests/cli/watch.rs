@@ -1,0 +1,129 @@
+//! What `watch` sees of C programs on the fake driver.
+
+use serde_json::Value;
+
+use crate::support::watched::{Watched, labels};
+use crate::support::{gpulat, json};
+
+fn median(segment: &Value, metric: &str) -> i64 {
+    let median = segment["metrics"][metric]["p50_ns"].as_i64();
+    median.unwrap_or_else(|| panic!("no {metric} in {segment}"))
+}
+
+fn counts(report: &Value) -> Vec<(u64, u64)> {
+    let count = |program: &Value, name: &str| program[name].as_u64().unwrap();
+    let programs = report["programs"].as_array().unwrap().iter();
+    programs.map(|program| (count(program, "launches"), count(program, "graph_launches"))).collect()
+}
+
+/// A loaded machine can make a few of the first cycles look like warm-up.
+fn assert_samples(segment: &Value, cycles: u64) {
+    let samples = segment["samples"].as_u64().unwrap();
+    assert!((cycles - 10..=cycles).contains(&samples), "{samples} of {cycles}");
+}
+
+#[test]
+fn every_way_to_wait_ends_a_cycle_with_the_gpus_time_in_it() {
+    let ways = ["stream", "context", "event", "poll", "download", "join", "thread", "previous"];
+    for (number, way) in ways.iter().enumerate() {
+        let report = Watched::new("", &format!("wait={number} launches=1 work=3000")).report();
+        assert_eq!(labels(&report), ["1 launch of work"], "{way}");
+        assert_eq!(counts(&report), [(100, 0)], "{way}");
+        let segment = &report["segments"][0];
+        assert_eq!(
+            (&segment["subject"], &segment["program"]["name"]),
+            (&"program".into(), &"loop".into())
+        );
+        assert_eq!(segment["device"]["name"], "Fake GPU");
+        assert_samples(segment, 100);
+        assert!((2_900_000..3_100_000).contains(&median(segment, "exec")), "{way}: {segment}");
+        assert!(median(segment, "total") >= 3_000_000, "{way}");
+    }
+}
+
+#[test]
+fn a_program_that_never_waits_gets_its_call_times_and_is_told_what_is_missing() {
+    for options in ["wait=8 period=10000", "wait=8 work=0 cycles=9000"] {
+        let report = Watched::new("", options).report();
+        let segment = &report["segments"][0];
+        assert!(labels(&report)[0].ends_with("not waited for"), "{report}");
+        assert!(median(segment, "call") > 0 && segment["metrics"]["notify"].is_null());
+        assert!(segment["notes"].to_string().contains("No driver call waits"));
+    }
+}
+
+#[test]
+fn launches_after_the_wait_do_not_draw_the_sleep_into_the_cycle() {
+    let report = Watched::new("", "trailing=1 period=20000 cycles=60").report();
+    let main = labels(&report).iter().position(|label| label == "3 launches, first work").unwrap();
+    assert!(median(&report["segments"][main], "call") < 5_000_000);
+}
+
+#[test]
+fn a_rival_shows_in_the_queue_on_a_clock_that_drifts() {
+    let watched = Watched::new("", "launches=1 work=100 random=3000 cycles=400");
+    let report = watched.with("FAKE_RIVAL", "10000:9000").with("FAKE_RATE", "1.00003").report();
+    let segment = &report["segments"][0];
+    assert!(median(segment, "queue") > 1_000_000 && median(segment, "exec") < 150_000, "{segment}");
+    assert!(segment["clock"]["error_bound_ns"].as_i64().unwrap() <= 50_000);
+}
+
+#[test]
+fn the_runtimes_resolver_is_followed_and_an_unknown_signature_is_left_alone() {
+    for options in ["runtime=12000", "runtime=13000 flags=2 stream=0", "runtime=14000 threads=3"] {
+        let report = Watched::new("", options).with("FAKE_VERSION", "14000").report();
+        let cycles = if options.contains("threads") { 300 } else { 100 };
+        assert_eq!(counts(&report), [(3 * cycles, 0)], "{options}");
+        assert_samples(&report["segments"][0], cycles);
+        assert!(median(&report["segments"][0], "exec") > 0);
+    }
+}
+
+#[test]
+fn each_process_and_device_has_its_own_segment() {
+    let report = Watched::new("", "devices=2 fork=1 exec=1").with("FAKE_DEVICES", "2").report();
+    assert_eq!(counts(&report), [(600, 0), (600, 0), (150, 0)]);
+    let programs = &report["programs"];
+    assert!(programs[0]["pid"] == programs[2]["pid"] && programs[0]["pid"] != programs[1]["pid"]);
+    let segments = report["segments"].as_array().unwrap();
+    let on = |index: u32| segments.iter().filter(|it| it["device"]["index"] == index).count();
+    assert_eq!((on(0), on(1)), (3, 2));
+}
+
+#[test]
+fn launches_are_counted_however_many_threads_come_and_go() {
+    let report = Watched::new("", "threads=300 rounds=2 cycles=3 work=300000").report();
+    assert_eq!(counts(&report), [(300 * 2 * 3 * 3, 0)]);
+}
+
+#[test]
+fn a_fast_loop_keeps_every_cycle_or_counts_it_as_dropped() {
+    let report = Watched::new("", "launches=1 work=0 cycles=60000").report();
+    let segment = &report["segments"][0];
+    let seen = segment["samples"].as_u64().unwrap() + segment["dropped"].as_u64().unwrap();
+    assert!((59_990..=60_000).contains(&seen), "{seen}");
+    assert_eq!(counts(&report), [(60_000, 0)]);
+}
+
+#[test]
+fn an_nvtx_range_is_the_cycle_and_a_wrong_name_gets_the_right_ones() {
+    let report = Watched::new("--cycle frame", "work=3000 shapes=20 trailing=1").report();
+    assert_eq!((labels(&report), counts(&report)), (vec!["frame".to_owned()], vec![(400, 0)]));
+    assert_samples(&report["segments"][0], 100);
+    assert!(median(&report["segments"][0], "total") >= 3_000_000);
+
+    let report = Watched::new("--cycle fram", "").report();
+    assert!(report["warnings"].to_string().contains("such as `frame`, `layers`"), "{report}");
+}
+
+#[test]
+fn a_given_period_makes_a_pause_a_late_wake_and_the_recording_gives_the_same_report() {
+    let folder = tempfile::tempdir().unwrap();
+    let recording = folder.path().join("loop.gpulat");
+    let flags = format!("--period 20ms --record {}", recording.display());
+    let live = Watched::new(&flags, "period=20000 pause_every=40 pause=200000 allocate=1")
+        .with("FAKE_ALLOCATION", "5000")
+        .report();
+    assert!(live["segments"][0]["metrics"]["wake"]["max_ns"].as_i64().unwrap() > 150_000_000);
+    assert_eq!(json(gpulat(&["analyze"]).arg(recording)), live);
+}
