@@ -1,6 +1,7 @@
 """What the checks and the benchmarks on a real GPU share."""
 
 import contextlib
+import glob
 import json
 import os
 import pathlib
@@ -10,12 +11,33 @@ import shutil
 import subprocess
 import tempfile
 import time
+import unittest
 
 ROOT = pathlib.Path(__file__).resolve().parents[2]
 GPULAT = os.path.abspath(os.environ.get("GPULAT") or shutil.which("gpulat") or ROOT / "target/release/gpulat")
 # Recordings, reports and snapshots are left here, to be looked at afterwards.
 KEPT = pathlib.Path(os.environ.get("GPULAT_KEEP") or tempfile.mkdtemp(prefix="gpulat-")).resolve()
 KEPT.mkdir(parents=True, exist_ok=True)
+
+
+def need(program):
+    if not shutil.which(program):
+        raise unittest.SkipTest(f"needs {program}")
+
+
+def build(source, *flags):
+    program = pathlib.Path(tempfile.mkdtemp()) / source.stem
+    subprocess.run(["nvcc", "-O2", "-arch=native", source, "-o", program, *flags], check=True)
+    return program
+
+
+def build_with_cupti(source):
+    """A library for CUDA_INJECTION64_PATH."""
+    toolkit = pathlib.Path(shutil.which("nvcc")).resolve().parents[1]
+    headers, libraries = (os.path.dirname(glob.glob(f"{toolkit}/**/{name}", recursive=True)[0])
+                          for name in ("cupti.h", "libcupti.so"))
+    return build(source, "-shared", "-Xcompiler=-fPIC", f"-I{headers}", f"-L{libraries}",
+                 f"-Xlinker=-rpath={libraries}", "-lcupti")
 
 
 def command(line):
