@@ -41,7 +41,7 @@ fn streams_arguments_and_exit_statuses_are_the_programs() {
 #[test]
 fn a_budget_decides_the_status_only_when_the_program_succeeds() {
     let over = "--budget total.p50=1us";
-    assert!(failure(&mut Watched::new(over, "").command, 1).contains("budget total.p50"));
+    assert!(failure(&mut Watched::new(over, "").command, 1).contains("EXCEEDED"));
     failure(&mut Watched::script(over, "$LOOP; exit 5").command, 5);
     failure(&mut Watched::new("--budget total.p50=10s", "").command, 0);
 }
