@@ -28,7 +28,7 @@ pub struct Options {
     pub stop_on: Option<Nanos>,
     /// Wanted beside the usual ones.
     pub figures: Vec<(Metric, Figure)>,
-    /// Old segments and processes are left out, so that a run of any length fits in memory.
+    /// Old segments are left out, so that a run of any length fits in memory.
     pub forgets: bool,
     /// A segment that fails one of these is not left out.
     pub budgets: Vec<Budget>,

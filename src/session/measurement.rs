@@ -30,7 +30,7 @@ impl Measurement {
     /// Call it after each batch of events.
     pub fn tick(&mut self, source: &mut dyn Source) {
         self.outputs.tick(source.now(), &self.analyzer);
-        source.watch_closely(
+        source.sample_activity(
             self.analyzer.wants_activity_sampling() || self.outputs.wants_activity(),
         );
     }

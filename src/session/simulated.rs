@@ -40,8 +40,8 @@ impl Source for Simulated {
         self.simulator.command(command);
     }
 
-    fn watch_closely(&mut self, wanted: bool) {
-        self.simulator.watch_closely(wanted);
+    fn sample_activity(&mut self, wanted: bool) {
+        self.simulator.sample_activity(wanted);
     }
 
     fn poll(&mut self, events: &mut Vec<Event>) -> Result<Flow, Failure> {

@@ -8,8 +8,8 @@ pub trait Source: Send {
     /// Never waits.
     fn command(&mut self, command: Command);
 
-    /// Turns the fast sampling of other processes on or off, where the source has a monitor.
-    fn watch_closely(&mut self, _wanted: bool) {}
+    /// Turns the sampling of other processes' activity on or off, where the source has a monitor.
+    fn sample_activity(&mut self, _wanted: bool) {}
 
     /// Appends the next events. A live source waits for them a few hundredths of a second at most.
     /// Events that come with an error still count, and the source is not polled again.

@@ -74,7 +74,7 @@ impl Simulator {
         }
     }
 
-    pub fn watch_closely(&mut self, wanted: bool) {
+    pub fn sample_activity(&mut self, wanted: bool) {
         self.monitor.sample_activity(wanted, self.now);
     }
 

@@ -132,7 +132,7 @@ fn only_activity_sampling_shows_the_culprit_and_its_decoys() {
         tracks.map(|track| track.name).collect()
     };
     assert!(woken(advance(&mut simulator, 0..1_000, 20)).is_empty());
-    simulator.watch_closely(true);
+    simulator.sample_activity(true);
     let names = woken(advance(&mut simulator, 1_000..2_000, 20));
     assert_eq!(Vec::from_iter(names), ["Xorg", "cuda-EvtHandlr", "gdbus"]);
 }

@@ -6,6 +6,7 @@ use std::net::{TcpListener, TcpStream};
 use std::path::Path;
 use std::process::Command;
 
+use rustix::process::Signal;
 use serde_json::Value;
 
 use crate::support::service::Service;
@@ -105,6 +106,31 @@ fn run_refuses_outputs_that_cannot_work_before_it_measures() {
         assert!(message.contains(reason), "{flags}: {message}");
     }
     assert_eq!(fs::read_to_string(folder.path().join("notes")).unwrap(), "precious");
+}
+
+#[test]
+fn watch_goes_on_without_its_outputs_and_takes_the_port_once_it_is_free() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("file"), "").unwrap();
+    let taken = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = taken.local_addr().unwrap().to_string();
+    let flags = "--metrics-file missing/m.prom --incidents file/below --json --report report.json";
+    let mut command = fake::gpulat(&format!("watch --metrics-listen {address} {flags} --"), &[]);
+    command.arg(fake::driver().join("loop")).args(["period=10000", "cycles=100000"]);
+    let mut service = Service::start(folder.path(), command);
+    service.await_log("the port is in use");
+    drop(taken);
+    service.await_log("metrics are at");
+    fake::until("the program's cycles", || {
+        let page = ask(&address, b"GET /metrics HTTP/1.1\r\n\r\n");
+        (sum(&page, "gpulat_latency_seconds_count", "program=\"loop\"") > 0.0).then_some(())
+    });
+    fake::send(service.pid(), Signal::TERM);
+    let report =
+        fake::until("the report", || fs::read_to_string(folder.path().join("report.json")).ok());
+    for trouble in ["the port is in use", "missing/m.prom", "file/below"] {
+        assert!(report.contains(trouble), "{trouble}");
+    }
 }
 
 #[test]

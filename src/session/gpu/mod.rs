@@ -46,7 +46,7 @@ impl Source for GpuSource {
         self.supervisor.command(command);
     }
 
-    fn watch_closely(&mut self, wanted: bool) {
+    fn sample_activity(&mut self, wanted: bool) {
         self.monitor.sample_activity(wanted);
     }
 

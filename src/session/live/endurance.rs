@@ -67,9 +67,9 @@ struct Month {
 impl Source for Month {
     fn command(&mut self, _command: Command) {}
 
-    fn watch_closely(&mut self, wanted: bool) {
+    fn sample_activity(&mut self, wanted: bool) {
         // Once in each process's life, since simulating the sampling takes most of the time.
-        self.simulator.watch_closely(wanted && self.steps % STEPS_OF_A_PROCESS == 20);
+        self.simulator.sample_activity(wanted && self.steps % STEPS_OF_A_PROCESS == 20);
     }
 
     fn poll(&mut self, events: &mut Vec<Event>) -> Result<Flow, Failure> {

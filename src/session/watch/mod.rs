@@ -153,7 +153,7 @@ impl Source for WatchSource {
         self.stopping |= command == Command::Stop;
     }
 
-    fn watch_closely(&mut self, wanted: bool) {
+    fn sample_activity(&mut self, wanted: bool) {
         self.monitor.sample_activity(wanted);
     }
 

@@ -59,7 +59,7 @@ impl Run {
                 }
                 self.analyzer.ingest(&event);
             }
-            self.simulator.watch_closely(self.analyzer.wants_activity_sampling());
+            self.simulator.sample_activity(self.analyzer.wants_activity_sampling());
             self.watched += STEP * self.analyzer.wants_activity_sampling().into();
         }
         self.analyzer.report().segments.pop().unwrap()

@@ -34,7 +34,7 @@ const EXTREMES: [&str; 8] = [
 fn seed_file() -> Vec<u8> {
     let origin = Origin::Demo { scenario: Scenario::Desktop, seed: 1 };
     let (mut source, mut blocks) = (origin.open(Tempo::Virtual).unwrap(), Vec::new());
-    source.watch_closely(true);
+    source.sample_activity(true);
     for streams in [1, 2] {
         let knobs = Knobs { streams, rate: Rate::Hertz(300.0), ..Knobs::default() };
         source.command(Plan::endless(knobs).into());
