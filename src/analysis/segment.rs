@@ -162,6 +162,10 @@ impl OpenSegment {
         (report.span, report.unfinished) = (self.widest_span.span(), self.widest_span.unfinished());
         self.stalls.fill(&mut report, self.trace.as_deref());
         report.trace = self.trace.as_ref().map(|facts| facts.overview.clone());
+        report.steps = self.trace.as_ref().map(|facts| facts.steps.clone()).unwrap_or_default();
+        if self.trace.as_ref().is_some_and(|facts| facts.realigned) {
+            report.metrics.retain(|metric, _| !matches!(metric, Metric::Launch | Metric::Queue));
+        }
         self.cycle_log.iter().for_each(|log| log.fill(&mut report));
         report
     }

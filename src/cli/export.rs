@@ -13,8 +13,9 @@ use super::reading::Reading;
 use crate::formats::export::{Csv, Exporter, Hgrm, Perfetto};
 use crate::model::{Event, Failure, Metric, Sample, SegmentId};
 use crate::os::signals::Interrupt;
-use crate::session::destination::{self, Replacement};
+use crate::session::destination;
 use crate::session::input::{self, Events};
+use crate::session::replacement::Replacement;
 
 const METRICS: [&str; 7] = ["launch", "total", "wake", "call", "queue", "exec", "notify"];
 

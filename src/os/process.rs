@@ -8,6 +8,7 @@ use std::path::Path;
 
 use rustix::fs::{Access, access};
 use rustix::io::Errno;
+use rustix::process::{Resource, getrlimit};
 use sysinfo::{MemoryRefreshKind, System};
 
 /// Takes standard output for our own use. What a library prints goes to standard error instead.
@@ -42,4 +43,19 @@ pub fn available_memory() -> Option<u64> {
     let mut system = System::new();
     system.refresh_memory_specifics(MemoryRefreshKind::nothing().with_ram());
     (system.total_memory() > 0).then(|| system.available_memory())
+}
+
+/// What this process may still allocate, within the host's memory, its cgroup and `ulimit`.
+pub fn memory_for_data() -> Option<u64> {
+    /// The program, its threads' stacks and the allocator's arenas count against `ulimit -v`.
+    const ADDRESSES_IN_USE: u64 = 96 << 20;
+    let mut system = System::new();
+    system.refresh_memory_specifics(MemoryRefreshKind::nothing().with_ram());
+    // The cgroup's own figure for free memory counts the page cache as used.
+    let cgroup =
+        system.cgroup_limits().map(|limits| limits.total_memory.saturating_sub(limits.rss));
+    let addresses = getrlimit(Resource::As).current;
+    let addresses = addresses.map(|limit| limit.saturating_sub(ADDRESSES_IN_USE).max(limit / 4));
+    let limits = [available_memory(), cgroup, addresses, getrlimit(Resource::Data).current];
+    limits.into_iter().flatten().min()
 }

@@ -14,6 +14,7 @@ mod live;
 pub mod remedy;
 mod segment;
 mod stage;
+mod steps;
 pub mod sweep;
 pub mod system;
 pub mod text;

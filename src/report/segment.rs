@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{CycleIndex, Detail, Diagnosis, Hole, Shift, Stage};
 use crate::model::plausibility::Doubt;
 use crate::model::system::{Machine, Reading};
-use crate::model::trace::Overview;
+use crate::model::trace::{Overview, Step};
 use crate::model::{
     ClockFit, ColdStep, CycleKind, Device, Knobs, Metric, Moment, Nanos, Phase, Point,
     ProbeProcess, RunInfo, SegmentId, StageName, Subject,
@@ -96,6 +96,9 @@ pub struct SegmentReport {
     pub diagnosis: Diagnosis,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub trace: Option<Overview>,
+    /// The steps that a traced program marked, in order.
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    pub steps: Arc<[Step]>,
     #[serde(skip)]
     pub running: bool,
 }

@@ -1,7 +1,9 @@
 //! The part of a segment's report that only a profiler trace fills.
 
 use crate::model::text::{counted, grouped, printable};
-use crate::model::trace::{Clue, Format, KernelFigures, NamedLaunch, Overview, Reason, TraceFacts};
+use crate::model::trace::{
+    Beside, Clue, Format, KernelFigures, NamedLaunch, Overview, Reason, TraceFacts,
+};
 use crate::model::{Moment, Nanos};
 
 /// The text lists fewer than the JSON.
@@ -12,6 +14,11 @@ const NAME_WIDTH: usize = 72;
 pub fn lines(trace: &Overview) -> Vec<String> {
     let mut lines = vec![heading(trace)];
     lines.extend(unpaired(trace));
+    lines.extend(
+        trace
+            .gpu_busy
+            .map(|share| format!("GPU busy with its work: {:.0}% of the time", share * 100.0)),
+    );
     lines.push(match trace.backlog {
         Some(backlog) => format!(
             "Behind its own earlier work: {}, median {}, longest {}",
@@ -50,12 +57,20 @@ pub fn caveats(facts: &TraceFacts) -> impl Iterator<Item = String> {
             counted(facts.before_their_call, "kernel", "kernels")
         )
     });
-    blind.into_iter().chain(skewed)
+    let realigned = facts.realigned.then(|| {
+        "The GPU's times were shifted so that the fastest launches take no time in the queue. Waits \
+         are therefore given beyond the fastest, and `launch` and `queue` are left out."
+            .to_owned()
+    });
+    blind.into_iter().chain(realigned.or(skewed))
 }
 
 /// Where to find the worst launch of a clue in the profiler.
 pub fn example(Clue { worst, beside, .. }: &Clue) -> String {
-    let beside = beside.as_deref().map(|what| format!(", during {}", printable(what)));
+    let beside = beside.as_ref().map(|Beside { name, length, tid }| {
+        let thread = tid.map(|tid| format!(" in thread {tid}")).unwrap_or_default();
+        format!(", during {} of {length}{thread}", printable(name))
+    });
     let (place, beside) = (whereabouts(worst), beside.unwrap_or_default());
     format!("The worst waited {} {place}{beside}: {}", worst.idle_wait, launched(worst))
 }
@@ -131,7 +146,7 @@ fn on_timeline(at: Moment) -> String {
     format!("{:.6} s", at.since_start().as_secs_f64())
 }
 
-fn short_name(kernel: &str) -> String {
+pub(super) fn short_name(kernel: &str) -> String {
     let name = printable(kernel.strip_prefix("void ").unwrap_or(kernel));
     match name.char_indices().nth(NAME_WIDTH) {
         Some((cut, _)) => format!("{}...", &name[..cut]),
@@ -143,6 +158,7 @@ fn in_words(reason: Reason) -> &'static str {
     match reason {
         Reason::FirstUse => "first use",
         Reason::Allocation => "beside an allocation",
+        Reason::OtherLoad => "behind another thread's load",
         Reason::Ioctl => "in an ioctl",
         Reason::Profiler => "profiler overhead",
         Reason::NodeTracing => "graph traced by node",

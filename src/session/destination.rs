@@ -1,9 +1,9 @@
 //! The rules for a file that the user asks us to write.
 
-use std::fs::{File, Metadata, Permissions};
+use std::fs::{Metadata, Permissions};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::{FileTypeExt, MetadataExt, PermissionsExt};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use rustix::fs::StatVfs;
 use tempfile::NamedTempFile;
@@ -37,43 +37,6 @@ pub fn check_apart(path: &Path, input: &Path) -> Result<(), Failure> {
         )));
     }
     Ok(())
-}
-
-/// A file that appears whole or not at all, and until then leaves an older one alone.
-pub enum Replacement {
-    Draft {
-        draft: NamedTempFile,
-        path: PathBuf,
-        force: bool,
-    },
-    /// A pipe or a device, which can only be written to.
-    Direct(File),
-}
-
-impl Replacement {
-    pub fn begin(path: &Path, force: bool) -> Result<Self, Failure> {
-        let opened = if check(path, force)?.is_some_and(|existing| !existing.is_file()) {
-            File::options().write(true).open(path).map(Self::Direct)
-        } else {
-            // A symbolic link stays, and its target is replaced.
-            let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-            draft_in(folder(&path)).map(|draft| Self::Draft { draft, path, force })
-        };
-        opened.map_err(|error| unwritable(path, &error))
-    }
-
-    pub fn writer(&mut self) -> &mut File {
-        match self {
-            Self::Draft { draft, .. } => draft.as_file_mut(),
-            Self::Direct(file) => file,
-        }
-    }
-
-    pub fn commit(self) -> io::Result<()> {
-        let Self::Draft { draft, path, force } = self else { return Ok(()) };
-        let named = if force { draft.persist(path) } else { draft.persist_noclobber(path) };
-        named.map(drop).map_err(|refused| refused.error)
-    }
 }
 
 pub fn folder(path: &Path) -> &Path {

@@ -12,6 +12,7 @@ mod origin;
 pub mod outputs;
 pub mod pipeline;
 pub mod recorder;
+pub mod replacement;
 pub mod replay;
 mod simulated;
 mod source;

@@ -7,11 +7,9 @@ use rustc_hash::FxHashMap;
 use super::launch::{Group, Launch};
 use super::pairing::Process;
 use crate::analysis::order::{median, partition_near, quantile};
-use crate::model::trace::{Format, Operation, OperationKind, Reason, Role, Trace};
+use crate::model::trace::{Format, HANDOVER, Operation, OperationKind, Reason, Role, Trace};
 use crate::model::{LONGEST_TURN, Moment, Nanos};
 
-/// A kernel that starts this soon after other work ends was probably waiting for it.
-const HANDOVER: Nanos = Nanos::micros(20);
 /// Stands in for a count of multiprocessors that the file lacks. Few GPUs have more.
 const LARGE_GRID: u32 = 128;
 /// How far back to look for the operation that a kernel waited for.
@@ -29,8 +27,11 @@ struct Stream {
 #[derive(Default)]
 struct Gpu {
     busy_until: Option<Moment>,
-    /// The end of the last kernel with a block for every multiprocessor, and its stream.
-    full_until: Option<(Moment, u32)>,
+    /// Until when the running kernels have a block for every multiprocessor, and the stream if one
+    /// kernel does that alone.
+    full_until: Option<(Moment, Option<u32>)>,
+    /// The ends and blocks of the smaller kernels that are running, the latest end first.
+    running: Vec<(Moment, u32)>,
     /// The launch whose kernel ends last so far.
     last_launch: Option<usize>,
 }
@@ -43,7 +44,7 @@ struct Dependencies<'a> {
     by_end: Vec<u32>,
     /// Where the last search of `by_end` ended. The next ends nearby.
     ended: Cell<usize>,
-    /// When streams were told to wait for an event, in order; no stream stands for any.
+    /// When streams were told to wait for an event, in order. `None` means an unknown stream.
     waits: Vec<(Option<u32>, Moment)>,
     /// When threads made a stream wait for something unseen, in order.
     holds: Vec<(i64, Moment)>,
@@ -55,7 +56,7 @@ pub fn find_ready_times(trace: &Trace, process: &mut Process) {
     let dependencies = Dependencies::new(trace, process);
     let mut streams = FxHashMap::<(u32, u32), Stream>::default();
     let mut gpus = FxHashMap::<u32, Gpu>::default();
-    let mut firsts = process.first_kernels.iter().enumerate().peekable();
+    let mut firsts = process.first_operations.iter().enumerate().peekable();
     for (index, operation) in process.operations.iter().enumerate() {
         let gpu = gpus.entry(operation.device).or_default();
         let stream = streams.get(&(operation.device, operation.stream)).copied();
@@ -75,11 +76,29 @@ pub fn find_ready_times(trace: &Trace, process: &mut Process) {
         let submitted = call.map(|call| call.span.start);
         streams.insert((operation.device, operation.stream), Stream { free, submitted });
         gpu.busy_until = gpu.busy_until.max(Some(operation.span.end));
-        if operation.blocks >= dependencies.multiprocessors(operation).unwrap_or(LARGE_GRID) {
-            gpu.full_until = gpu.full_until.max(Some((operation.span.end, operation.stream)));
-        }
+        gpu.occupy(operation, dependencies.multiprocessors(operation).unwrap_or(LARGE_GRID));
     }
     process.launches = launches;
+}
+
+impl Gpu {
+    fn occupy(&mut self, operation: &Operation, multiprocessors: u32) {
+        let Operation { span, blocks, stream, .. } = *operation;
+        if blocks >= multiprocessors {
+            self.full_until = self.full_until.max(Some((span.end, Some(stream))));
+            return;
+        }
+        self.running.retain(|&(end, _)| end > span.start + HANDOVER);
+        self.running.truncate(MOST_CANDIDATES);
+        self.running
+            .insert(self.running.partition_point(|&(end, _)| end > span.end), (span.end, blocks));
+        let mut together = 0_u32;
+        let filling = self.running.iter().find(|(_, blocks)| {
+            together = together.saturating_add(*blocks);
+            together >= multiprocessors
+        });
+        self.full_until = self.full_until.max(filling.map(|&(end, _)| (end, None)));
+    }
 }
 
 fn note_sharing(launches: &mut [Launch], place: usize, gpu: &mut Gpu) {
@@ -116,7 +135,7 @@ impl<'a> Dependencies<'a> {
         self.trace.gpu(operation.pid, operation.device)?.multiprocessors.filter(|&count| count > 0)
     }
 
-    /// When the program's own work let go of `launch`, and whether that is only inferred.
+    /// When the program's own earlier work stopped holding `launch` up, and whether that is only inferred.
     fn ready(
         &self,
         launch: &Launch,
@@ -135,8 +154,9 @@ impl<'a> Dependencies<'a> {
             .into_iter()
             .any(|stream| any_between(&self.waits, stream, since, launch.submit()));
         let elsewhere = self.awaited(launch, kernel, told_to_wait);
-        let full =
-            gpu.full_until.filter(|&(_, stream)| !self.has_streams || stream != kernel.stream);
+        let full = gpu
+            .full_until
+            .filter(|&(_, stream)| !self.has_streams || stream != Some(kernel.stream));
         let full = full.map(|(end, _)| (end, self.multiprocessors(kernel).is_none()));
         // A capture may begin in the middle of a queue, and lack the work at its front.
         let before_capture = gpu.busy_until.is_none()

@@ -6,8 +6,9 @@ use std::vec;
 
 use rustc_hash::FxHashMap;
 
-use super::examine::examine;
-use super::launch::{Group, Launch};
+use super::examine::{Examined, examine};
+use super::launch::Launch;
+use crate::model::plausibility::Doubt;
 use crate::model::trace::{Trace, TraceFacts, TraceFilter};
 use crate::model::{
     Device, Event, Failure, Moment, Nanos, Point, RunInfo, Sample, SegmentId, SegmentStart,
@@ -31,7 +32,7 @@ pub fn events(
     let mut ready = VecDeque::from([Event::Run(run)]);
     ready.extend(trace.warnings.drain(..).map(|text| Event::Warning { text }));
     let segments = (0..).map(SegmentId).zip(examined);
-    let waiting = segments.map(|(id, (group, facts))| Segment::new(&trace, id, group, facts));
+    let waiting = segments.map(|(id, examined)| Segment::new(&trace, id, examined));
     Ok(Events { ready, waiting: waiting.collect(), open: Vec::new() })
 }
 
@@ -48,6 +49,7 @@ struct Segment {
     threads: FxHashMap<i64, u16>,
     ends: Moment,
     facts: TraceFacts,
+    doubts: Vec<Doubt>,
 }
 
 impl Iterator for Events {
@@ -65,10 +67,12 @@ impl Events {
     fn advance(&mut self) {
         if self.open.is_empty() {
             self.open.extend(self.waiting.drain(..self.waiting.len().min(MOST_OPEN)));
-            for Segment { start, facts, .. } in &mut self.open {
+            for Segment { start, facts, doubts, .. } in &mut self.open {
                 let facts = Box::new(std::mem::take(facts));
                 self.ready.push_back(Event::SegmentStart(Box::new(start.clone())));
                 self.ready.push_back(Event::Trace { segment: start.id, facts });
+                let segment = start.id;
+                self.ready.extend(doubts.drain(..).map(|doubt| Event::Doubt { segment, doubt }));
             }
             return;
         }
@@ -84,7 +88,8 @@ impl Events {
 }
 
 impl Segment {
-    fn new(trace: &Trace, id: SegmentId, group: Group, facts: TraceFacts) -> Self {
+    fn new(trace: &Trace, id: SegmentId, examined: Examined) -> Self {
+        let Examined { group, facts, doubts } = examined;
         let gpu = trace.gpu(group.pid, group.device).cloned().unwrap_or_default();
         let device = Device {
             index: group.device,
@@ -109,6 +114,7 @@ impl Segment {
             threads: FxHashMap::default(),
             ends: at,
             facts,
+            doubts,
         }
     }
 

@@ -5,71 +5,105 @@ use rustc_hash::FxHashMap;
 use super::filter::{self, Selection};
 use super::launch::Group;
 use super::reasons::{self, HostEvents};
-use super::{backlog, facts, first_use, overruns, pairing, routine};
+use super::{backlog, clock, facts, first_use, impossible, overruns, pairing, routine, steps};
 use crate::model::Failure;
+use crate::model::plausibility::Doubt;
 use crate::model::text::counted;
-use crate::model::trace::{Format, OtherGpu, Trace, TraceFacts, TraceFilter};
+use crate::model::trace::{Format, OtherGpu, Span, Trace, TraceFacts, TraceFilter};
 
-/// The groups that the filter leaves, each with its facts. Warnings are added to the trace's.
-pub fn examine(
-    trace: &mut Trace,
-    filter: &TraceFilter,
-) -> Result<Vec<(Group, TraceFacts)>, Failure> {
+/// A GPU is compared with at most so many others. No machine has more.
+const MOST_OTHER_GPUS: usize = 64;
+
+pub struct Examined {
+    pub group: Group,
+    pub facts: TraceFacts,
+    pub doubts: Vec<Doubt>,
+}
+
+/// The groups that the filter leaves. Warnings are added to the trace's.
+pub fn examine(trace: &mut Trace, filter: &TraceFilter) -> Result<Vec<Examined>, Failure> {
     pairing::sort(trace);
+    let mut doubts = impossible::set_aside(trace);
+    let realigned = clock::check(trace, &mut doubts);
     let selection = Selection::new(trace, filter);
     let (mut kept, mut described, mut other_gpus) = (Vec::new(), Vec::new(), Vec::new());
     let mut unpaired_kernels = 0;
     for mut process in pairing::processes(trace) {
         backlog::find_ready_times(trace, &mut process);
-        let host = HostEvents::new(trace, process.pid, process.calls);
-        let groups = process.take_groups();
+        let mut groups = process.take_groups();
+        groups.iter_mut().for_each(first_use::mark);
+        let host = HostEvents::new(trace, process.pid, process.calls, &groups);
         let devices: Vec<_> = groups.iter().map(|group| group.device).collect();
-        unpaired_kernels +=
-            process.kernels().filter(|(kernel, _)| !devices.contains(&kernel.device)).count();
+        let has_no_launches = |device: &u32| devices.binary_search(device).is_err();
+        unpaired_kernels += process.kernels().filter(|(it, _)| has_no_launches(&it.device)).count();
         let thread_devices = thread_devices(&groups);
+        let mut ranges = steps::ranges(trace, process.pid);
+        let spans: Vec<_> = ranges.iter().map(|range| range.span).collect();
+        let began_mid_run = steps::began_mid_run(trace, &ranges);
+        ranges.retain(|range| selection.has_whole(range.span));
         for mut group in groups {
-            explain(&mut group, trace, &host);
-            let device = group.device;
+            explain(&mut group, trace, &host, &spans, began_mid_run);
+            let (pid, device) = (group.pid, group.device);
+            let realigned = realigned.contains(&(pid, device));
             described.extend(filter::describe(trace, &group));
-            other_gpus.extend(facts::idle_queue(&group).map(|waits| OtherGpu {
-                index: device,
-                name: trace.gpu(group.pid, device).and_then(|gpu| gpu.name.clone()),
-                idle_queue: waits.p50,
+            other_gpus.extend(facts::idle_queue(&group).filter(|_| !realigned).map(|waits| {
+                OtherGpu {
+                    index: device,
+                    name: trace.gpu(pid, device).and_then(|gpu| gpu.name.clone()),
+                    idle_queue: waits.p50,
+                }
             }));
             let counts_here = |tid| *thread_devices.get(&tid).unwrap_or(&devices[0]) == device;
             let unpaired = selection.apply(&mut group, &process, &counts_here);
-            if !group.launches.is_empty() {
-                let facts = facts::gather(trace, &group, &host, unpaired);
-                kept.push((group, facts));
+            if group.launches.is_empty() {
+                continue;
             }
+            let mut facts = facts::gather(trace, &process, &group, &host, unpaired);
+            if let Some((steps, summary)) = steps::measure(trace, &process, &group, &ranges) {
+                (facts.steps, facts.overview.steps) = (steps.into(), Some(summary));
+            }
+            facts.realigned = realigned;
+            facts.idle_queue.take_if(|_| realigned);
+            kept.push(Examined { group, facts, doubts: doubts.of(pid, device) });
         }
     }
     let unpaired_kernels =
         (unpaired_kernels > 0).then(|| counted(unpaired_kernels as u64, "kernel", "kernels"));
     if kept.is_empty() {
-        return Err(unpaired_kernels
-            .filter(|_| described.is_empty())
-            .map_or_else(|| filter::nothing_left(&described), no_calls));
+        return Err(match (described.is_empty(), doubts.first(), unpaired_kernels) {
+            (true, Some(doubt), _) => {
+                Failure::input(format!("no launch is left: {doubt}. Capture it again"))
+            }
+            (true, None, Some(kernels)) => no_calls(kernels),
+            _ => filter::nothing_left(trace, &described),
+        });
     }
     trace.warnings.extend(unpaired_kernels.map(|kernels| {
         format!(
             "Left out: {kernels} of processes or devices that have no launch call in the trace."
         )
     }));
-    for (group, facts) in &mut kept {
-        facts.other_gpus =
-            other_gpus.iter().filter(|gpu| gpu.index != group.device).cloned().collect();
+    for Examined { group, facts, .. } in &mut kept {
+        let others = other_gpus.iter().filter(|gpu| gpu.index != group.device);
+        facts.other_gpus = others.take(MOST_OTHER_GPUS).cloned().collect();
     }
     Ok(kept)
 }
 
-fn explain(group: &mut Group, trace: &Trace, host: &HostEvents) {
+fn explain(
+    group: &mut Group,
+    trace: &Trace,
+    host: &HostEvents,
+    steps: &[Span],
+    began_mid_run: bool,
+) {
     backlog::measure(group);
-    first_use::mark(group);
     group.find_usual();
+    first_use::keep_evident(group, began_mid_run);
     reasons::mark_shown(group, host);
     let places = routine::places(&group.launches);
     routine::learn(group, &places);
+    routine::mark_waits_of_every_step(group, steps);
     reasons::mark_the_rest(group);
     if trace.format == Format::NsysCsv {
         backlog::assume_copies(group);

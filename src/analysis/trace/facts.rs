@@ -6,11 +6,12 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 
 use super::launch::{Group, Launch};
+use super::pairing::Process;
 use super::reasons::HostEvents;
 use crate::analysis::order::{median, quantile};
 use crate::model::trace::{
-    Clue, Format, KernelFigures, NamedLaunch, Overview, Reason, Role, Share, Trace, TraceFacts,
-    Unpaired, Waits,
+    Beside, Clue, Format, HANDOVER, KernelFigures, NamedLaunch, Overview, Reason, Role, Share,
+    Span, Trace, TraceFacts, Unpaired, Waits,
 };
 use crate::model::{Moment, Nanos};
 
@@ -18,16 +19,23 @@ const LISTED: usize = 10;
 /// Fewer launches on an idle GPU say little about that GPU.
 const FEWEST_IDLE_LAUNCHES: usize = 10;
 
-pub fn gather(trace: &Trace, group: &Group, host: &HostEvents, unpaired: Unpaired) -> TraceFacts {
+pub fn gather(
+    trace: &Trace,
+    process: &Process,
+    group: &Group,
+    host: &HostEvents,
+    unpaired: Unpaired,
+) -> TraceFacts {
     let launches = &group.launches;
     // Everything is gathered in one pass, since a million launches do not fit the CPU's cache.
-    let [mut graph_launches, mut backlog_inferred, mut queue_full, mut before_their_call] = [0; 4];
+    let [mut graph_launches, mut backlog_inferred, mut before_their_call] = [0; 3];
     let (mut backlogs, mut idle_waits) = (Vec::new(), Vec::with_capacity(launches.len()));
-    let mut overruns = Vec::new();
-    for launch in launches {
+    let (mut overruns, mut queue_full) = (Vec::new(), Vec::new());
+    for (index, launch) in launches.iter().enumerate() {
         overruns.extend(Some(launch.overrun).filter(|&overrun| overrun > Nanos::ZERO));
         graph_launches += u64::from(launch.call.role == Role::GraphLaunch);
-        queue_full += u64::from(host.found_queue_full(launch));
+        queue_full
+            .extend(host.found_queue_full(launches, index).then(|| launch.call.span.length()));
         before_their_call += u64::from(launch.run.start < launch.submit());
         if launch.backlog > Nanos::ZERO {
             backlog_inferred += u64::from(launch.inferred);
@@ -45,6 +53,8 @@ pub fn gather(trace: &Trace, group: &Group, host: &HostEvents, unpaired: Unpaire
         backlog: share(backlogs),
         backlog_inferred,
         idle_wait: share(idle_waits),
+        gpu_busy: gpu_busy(process, group),
+        steps: None,
         worst_launches: worst.collect(),
         worst_kernels: worst_kernels(trace, group),
     };
@@ -53,12 +63,24 @@ pub fn gather(trace: &Trace, group: &Group, host: &HostEvents, unpaired: Unpaire
         overview,
         clues: clues(trace, group, host),
         idle_queue: idle_queue(group),
-        other_gpus: Vec::new(),
         rhythms: group.rhythms.clone(),
         overruns: share(overruns),
-        queue_full,
+        queue_full: share(queue_full),
         before_their_call,
+        ..TraceFacts::default()
     }
+}
+
+/// From the first launch that the filter kept to the end of the last.
+fn gpu_busy(process: &Process, group: &Group) -> Option<f64> {
+    let start = group.launches.first()?.submit();
+    let whole = Span { start, end: group.launches.iter().map(|launch| launch.run.end).max()? };
+    let (mut busy, mut until) = (Nanos::ZERO, start);
+    for operation in process.operations.iter().filter(|it| it.device == group.device) {
+        busy += operation.span.overlap(Span { start: until, ..whole });
+        until = until.max(operation.span.end);
+    }
+    (whole.length() > Nanos::ZERO).then(|| busy.as_f64() / whole.length().as_f64())
 }
 
 pub fn idle_queue(group: &Group) -> Option<Waits> {
@@ -136,8 +158,8 @@ fn worst_kernels(trace: &Trace, group: &Group) -> Vec<KernelFigures> {
 fn excess(group: &Group, launch: &Launch) -> Nanos {
     match launch.reason {
         None => Nanos::ZERO,
-        // The usual wait may be that of such graphs too.
-        Some(Reason::NodeTracing) => launch.idle_wait() - group.usual.min(Nanos::micros(20)),
+        // If the program launches only such graphs, its usual wait is inflated too, so it is capped.
+        Some(Reason::NodeTracing) => launch.idle_wait() - group.usual.min(HANDOVER),
         Some(_) => (launch.idle_wait() - group.usual).max(Nanos::ZERO),
     }
 }
@@ -165,9 +187,10 @@ fn clues(trace: &Trace, group: &Group, host: &HostEvents) -> Vec<Clue> {
             time_lost,
             typical: median(launches.iter().map(|launch| launch.idle_wait()))?,
             worst: named(trace, worst),
-            beside: beside.map(|(_, event)| {
-                let thread = event.tid.map(|tid| format!(" in thread {tid}")).unwrap_or_default();
-                format!("{} of {}{thread}", &trace.names[event.name], event.length)
+            beside: beside.map(|(_, event)| Beside {
+                name: trace.names[event.name].to_owned(),
+                length: event.span.length(),
+                tid: event.tid,
             }),
         })
     };

@@ -4,7 +4,7 @@ use rustc_hash::FxHashSet;
 
 use super::launch::Group;
 use super::pairing::Process;
-use crate::model::trace::{Name, Trace, TraceFilter, Unpaired};
+use crate::model::trace::{Name, Span, Trace, TraceFilter, Unpaired};
 use crate::model::{Failure, Moment};
 
 pub struct Selection<'a> {
@@ -34,8 +34,8 @@ impl<'a> Selection<'a> {
         process: &Process,
         threads: &dyn Fn(i64) -> bool,
     ) -> Unpaired {
-        let devices = &self.filter.devices;
-        if !self.has_process(group.pid) || !devices.is_empty() && !devices.contains(&group.device) {
+        let name = self.trace.processes.get(&group.pid);
+        if !self.filter.has_process(group.pid, name) || !self.filter.has_device(group.device) {
             group.launches.clear();
         }
         // A graph is kept for any of its kernels.
@@ -53,13 +53,19 @@ impl<'a> Selection<'a> {
                 && self.has_kernel(kernel.name)
                 && self.covers(kernel.span.start)
         });
+        // The kernels of other devices may have been dropped, which leaves their calls unpaired.
+        let lost_kernels = self.trace.pruned && !self.filter.devices.is_empty();
         let calls = process
             .calls_without_kernel()
-            .filter(|call| threads(call.tid) && self.covers(call.span.start));
+            .filter(|call| !lost_kernels && threads(call.tid) && self.covers(call.span.start));
         Unpaired {
             kernels_without_call: kernels.count() as u64,
             calls_without_kernel: calls.count() as u64,
         }
+    }
+
+    pub fn has_whole(&self, span: Span) -> bool {
+        self.covers(span.start) && self.covers(span.end)
     }
 
     fn covers(&self, timestamp: Moment) -> bool {
@@ -68,13 +74,6 @@ impl<'a> Selection<'a> {
 
     fn has_kernel(&self, name: Name) -> bool {
         self.kernels.as_ref().is_none_or(|kernels| kernels.contains(&name))
-    }
-
-    fn has_process(&self, pid: u32) -> bool {
-        self.filter.process.as_ref().is_none_or(|wanted| match wanted.parse::<u32>() {
-            Ok(wanted) => wanted == pid,
-            Err(_) => self.trace.processes.get(&pid).is_some_and(|name| contains(name, wanted)),
-        })
     }
 }
 
@@ -90,9 +89,9 @@ pub fn describe(trace: &Trace, group: &Group) -> Option<String> {
     Some(format!("process {} on device {} from {first} to {last}", group.pid, group.device))
 }
 
-pub fn nothing_left(described: &[String]) -> Failure {
+pub fn nothing_left(trace: &Trace, described: &[String]) -> Failure {
     const SHOWN: usize = 8;
-    let more = if described.len() > SHOWN { "; and more" } else { "" };
+    let more = if described.len() > SHOWN || trace.pruned { "; and more" } else { "" };
     let held = described[..described.len().min(SHOWN)].join("; ");
     Failure::input(format!("no launch passes the filter. Widen it: the trace has {held}{more}"))
 }

@@ -1,8 +1,10 @@
 //! Marks the launches that may have paid for loading code or setting something up.
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::launch::Group;
+use super::launch::{Group, Launch};
+use crate::model::Nanos;
+use crate::model::trace::Role;
 
 /// Beyond this many launches, names that hardly repeat must carry a counter or a label.
 const FEW_LAUNCHES: usize = 200;
@@ -19,5 +21,24 @@ pub fn mark(group: &mut Group) {
         let new_stream = streams.insert(launch.stream);
         let new_thread = threads.insert(launch.call.tid);
         launch.first_use = new_kernel && names_repeat || new_stream || new_thread;
+    }
+}
+
+/// Unmarks the first uses whose wait is no evidence of a cold start: it comes again with the same
+/// kernel, or it passed after the call in a capture that began when the program was long running.
+pub fn keep_evident(group: &mut Group, began_mid_run: bool) {
+    let late_above = group.late_above();
+    let is_late = |launch: &Launch| launch.idle_wait() > late_above;
+    let key = |launch: &Launch| (launch.kernel, launch.waited_in_call());
+    let mut later = FxHashMap::<_, Nanos>::default();
+    for launch in group.launches.iter().filter(|launch| !launch.first_use && is_late(launch)) {
+        let longest = later.entry(key(launch)).or_default();
+        *longest = launch.idle_wait().max(*longest);
+    }
+    for launch in group.launches.iter_mut().filter(|launch| launch.first_use && is_late(launch)) {
+        let recurs = later.get(&key(launch)).is_some_and(|&wait| wait * 2 >= launch.idle_wait());
+        // Code is loaded inside the call. Only a graph is also uploaded after it.
+        let may_load = launch.waited_in_call() || launch.call.role == Role::GraphLaunch;
+        launch.first_use = !recurs && (may_load || !began_mid_run);
     }
 }

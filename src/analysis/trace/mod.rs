@@ -1,19 +1,23 @@
 //! Turns a profiler trace into events. `docs/traces.md` gives the method.
 //!
-//! It pairs calls with kernels, and finds out why each launch waited. The launches become samples
+//! It sets aside impossible times, pairs calls with kernels, and finds out why each launch waited. The launches become samples
 //! and the reasons become `TraceFacts`, which `causes` judges like any other evidence.
 
 mod backlog;
+mod busy_time;
+mod clock;
 mod events;
 mod examine;
 mod facts;
 mod filter;
 mod first_use;
+mod impossible;
 mod launch;
 mod overruns;
 mod pairing;
 mod reasons;
 mod routine;
 mod span_index;
+mod steps;
 
 pub use events::events;

@@ -21,8 +21,8 @@ pub fn mark(launches: &mut [Launch], places: &[Vec<u32>], names: &Names) {
         let mut lengths: Vec<_> = (0..visits.len()).map(|one| launch(one).run.length()).collect();
         let [low, usual] =
             [0.1, 0.5].map(|share| quantile(&mut lengths, share).unwrap_or_default());
-        // Time slices alternate, so a rival can double a kernel's length and add one turn at most.
-        let suspended = usual + BEHIND_A_RIVAL.max((usual - low) * 4)..usual * 2 + LONGEST_TURN;
+        // Time slices alternate, so rivals can double a kernel's length and add a few turns.
+        let suspended = usual + BEHIND_A_RIVAL.max((usual - low) * 4)..usual * 2 + LONGEST_TURN * 4;
         let overran = |&visit: &usize| {
             let launch = launch(visit);
             suspended.contains(&launch.run.length()) && !launch.shared_gpu && !launch.first_use
@@ -37,10 +37,15 @@ pub fn mark(launches: &mut [Launch], places: &[Vec<u32>], names: &Names) {
     }
 }
 
-/// A kernel that is long in a good part of its runs, or after a fixed count of them, has more to
-/// do in those.
+/// Whether a kernel is long because it has more to do: in a good part of its runs, or in a pattern
+/// of runs that repeats exactly.
 fn follows_the_program(long: &[usize], visits: usize) -> bool {
-    let mut steps = long.windows(2).map(|pair| pair[1] - pair[0]);
-    let first = steps.next();
-    long.len() * 3 > visits || (long.len() >= 4 && steps.all(|step| Some(step) == first))
+    const LONGEST_PATTERN: usize = 4;
+    let gaps: Vec<_> = long.windows(2).map(|pair| pair[1] - pair[0]).collect();
+    let repeats_after = |length: usize| {
+        // A clock that beats with the program gives gaps that differ by one, and is no pattern.
+        let is_distinct = || length == 1 || gaps.iter().any(|gap| gap.abs_diff(gaps[0]) > 1);
+        gaps.len() >= 3 * length && gaps[length..] == gaps[..gaps.len() - length] && is_distinct()
+    };
+    long.len() * 3 > visits || (1..=LONGEST_PATTERN).any(repeats_after)
 }

@@ -20,8 +20,8 @@ pub struct Process<'a> {
     launched: Vec<Option<u32>>,
     /// By start.
     pub launches: Vec<Launch>,
-    /// For each launch, where its first kernel is in `operations`.
-    pub first_kernels: Vec<usize>,
+    /// For each launch, where its first operation is in `operations`.
+    pub first_operations: Vec<usize>,
 }
 
 /// Puts a trace in the order that [`processes`] needs.
@@ -30,35 +30,58 @@ pub fn sort(trace: &mut Trace) {
     trace.operations.sort_by_key(|operation| (operation.pid, operation.span.start));
 }
 
-/// Those that did anything on a GPU.
-pub fn processes(trace: &Trace) -> impl Iterator<Item = Process<'_>> {
+/// The id, calls and operations of each process that did anything on a GPU.
+pub fn by_process(trace: &Trace) -> impl Iterator<Item = (u32, &[Call], &[Operation])> {
     trace.operations.chunk_by(|one, next| one.pid == next.pid).map(|operations| {
         let pid = operations[0].pid;
         let from = trace.calls.partition_point(|call| call.pid < pid);
         let to = trace.calls.partition_point(|call| call.pid <= pid);
-        Process::new(pid, &trace.calls[from..to], operations)
+        (pid, &trace.calls[from..to], operations)
     })
+}
+
+pub fn processes(trace: &Trace) -> impl Iterator<Item = Process<'_>> {
+    by_process(trace).map(|(pid, calls, operations)| Process::new(pid, calls, operations))
+}
+
+/// For each operation, where its call is in `calls`.
+pub fn callers(calls: &[Call], operations: &[Operation]) -> Vec<Option<u32>> {
+    let mut latest = 0;
+    let find = |operation| caller(calls, operation, latest).inspect(|&found| latest = found);
+    operations.iter().map(find).collect()
 }
 
 impl<'a> Process<'a> {
     fn new(pid: u32, calls: &'a [Call], operations: &'a [Operation]) -> Self {
-        let mut latest = 0;
-        let find = |operation| caller(calls, operation, latest).inspect(|&found| latest = found);
-        let callers: Vec<_> = operations.iter().map(find).collect();
+        let callers = callers(calls, operations);
+        let paired = || {
+            operations
+                .iter()
+                .zip(&callers)
+                .enumerate()
+                .filter_map(|(index, (it, caller))| Some((index, it, (*caller)? as usize)))
+        };
+        let mut has_kernel = vec![false; calls.len()];
+        paired().for_each(|(_, it, caller)| has_kernel[caller] |= it.kind == OperationKind::Kernel);
         let mut launched = vec![None; calls.len()];
-        let (mut launches, mut first_kernels) = (Vec::<Launch>::new(), Vec::new());
-        for (index, (operation, caller)) in operations.iter().zip(&callers).enumerate() {
-            let (OperationKind::Kernel, Some(caller)) = (operation.kind, *caller) else { continue };
-            let place = *launched[caller as usize].get_or_insert_with(|| {
-                launches.push(begin_launch(calls[caller as usize], operation));
-                first_kernels.push(index);
+        let (mut launches, mut first_operations) = (Vec::<Launch>::new(), Vec::new());
+        // A graph has started once any of its nodes has, and that may be a copy or a memset.
+        for (index, operation, caller) in paired().filter(|&(_, _, caller)| has_kernel[caller]) {
+            let place = *launched[caller].get_or_insert_with(|| {
+                launches.push(begin_launch(calls[caller], operation));
+                first_operations.push(index);
                 launches.len() as u32 - 1
             });
             let launch = &mut launches[place as usize];
-            launch.kernels += 1;
-            launch.run.end = launch.run.end.max(operation.span.end);
+            if operation.kind == OperationKind::Kernel {
+                if launch.kernels == 0 {
+                    (launch.kernel, launch.blocks) = (operation.name, operation.blocks);
+                }
+                launch.kernels += 1;
+                launch.run.end = launch.run.end.max(operation.span.end);
+            }
         }
-        Self { pid, calls, operations, callers, launched, launches, first_kernels }
+        Self { pid, calls, operations, callers, launched, launches, first_operations }
     }
 
     pub fn caller(&self, operation: usize) -> Option<&'a Call> {
@@ -90,7 +113,8 @@ impl<'a> Process<'a> {
     /// Moves the launches out, by device.
     pub fn take_groups(&mut self) -> Vec<Group> {
         let mut by_device = BTreeMap::<u32, Vec<Launch>>::new();
-        let mut devices = self.first_kernels.iter().map(|&kernel| self.operations[kernel].device);
+        let mut devices =
+            self.first_operations.iter().map(|&kernel| self.operations[kernel].device);
         if let Some(first) = devices.clone().next() {
             // Those of one device stay where they are, since most programs use no other.
             self.launches.retain(|launch| {
@@ -108,7 +132,8 @@ impl<'a> Process<'a> {
     }
 }
 
-/// Of calls with one id, the outermost; where ids came round again, the latest before the start.
+/// Among nested calls with one id, picks the outermost. Where ids have wrapped round, picks the
+/// latest call before the operation's start.
 fn caller(calls: &[Call], operation: &Operation, near: u32) -> Option<u32> {
     const MOST_WITH_ONE_ID: usize = 64;
     let id = Some(operation.correlation).filter(|&id| id != 0)?;

@@ -4,17 +4,24 @@ use super::launch::{Group, Launch};
 use super::span_index::SpanIndex;
 use crate::analysis::order::median;
 use crate::model::Nanos;
-use crate::model::trace::{ActivityKind, Call, Name, Reason, Role, Span, Trace};
+use crate::model::trace::{ActivityKind, Call, HANDOVER, Name, Reason, Role, Span, Trace};
 
 /// Following each node costs the profiler most of a microsecond at every launch of a graph.
 const MANY_NODES: u32 = 50;
+
+/// A shorter call has not loaded any code.
+const SHORTEST_LOAD: Nanos = Nanos::micros(200);
+/// The driver queues about 1,000 launches. A call that blocks behind fewer has another reason.
+const DEEP_QUEUE: usize = 256;
+/// No launch call takes this long unless it waits.
+const BLOCKED_CALL: Nanos = Nanos::micros(100);
 
 /// Something that a thread of the process did.
 #[derive(Clone, Copy)]
 pub struct HostEvent {
     pub name: Name,
     pub tid: Option<i64>,
-    pub length: Nanos,
+    pub span: Span,
 }
 
 /// What happened on the host in one process.
@@ -23,18 +30,28 @@ pub struct HostEvents {
     ioctls: SpanIndex<HostEvent>,
     profiler: SpanIndex<HostEvent>,
     loading: SpanIndex<HostEvent>,
+    /// Calls that load code, or may: slow first launches are among them.
+    loading_calls: SpanIndex<HostEvent>,
     queue_full: SpanIndex<HostEvent>,
 }
 
 impl HostEvents {
-    pub fn new(trace: &Trace, pid: u32, calls: &[Call]) -> Self {
-        let entry = |span: Span, name, tid| (span, HostEvent { name, tid, length: span.length() });
+    /// The groups must have their first uses marked.
+    pub fn new(trace: &Trace, pid: u32, calls: &[Call], groups: &[Group]) -> Self {
+        let entry = |span: Span, name, tid| (span, HostEvent { name, tid, span });
         let of_kind = |kind| {
             let found = trace.activities.iter().filter(|one| one.pid == pid && one.kind == kind);
             SpanIndex::new(found.map(|one| entry(one.span, one.name, one.tid)))
         };
         let allocations = calls.iter().filter(|call| call.role == Role::Allocation);
+        let launches = groups.iter().flat_map(|group| &group.launches);
+        let first_uses = launches.filter(|launch| launch.first_use).map(|launch| &launch.call);
+        let loading = calls.iter().filter(|call| call.role == Role::Load).chain(first_uses);
+        let loading = loading.filter(|call| call.span.length() >= SHORTEST_LOAD);
         Self {
+            loading_calls: SpanIndex::new(
+                loading.map(|call| entry(call.span, call.name, Some(call.tid))),
+            ),
             allocations: SpanIndex::new(
                 allocations.map(|call| entry(call.span, call.name, Some(call.tid))),
             ),
@@ -45,8 +62,18 @@ impl HostEvents {
         }
     }
 
-    pub fn found_queue_full(&self, launch: &Launch) -> bool {
-        self.queue_full.overlapping(launch.call.span).any(|(_, one)| in_thread_of(launch, one))
+    /// Whether the call of `launches[index]` waited for room in the driver's queue. Older profilers
+    /// have no record of that, but a long call behind a deep queue shows it too.
+    pub fn found_queue_full(&self, launches: &[Launch], index: usize) -> bool {
+        let launch = &launches[index];
+        let call = launch.call.span;
+        let is_deep = || {
+            index
+                .checked_sub(DEEP_QUEUE)
+                .is_some_and(|earlier| launches[earlier].run.start > call.end)
+        };
+        call.length() >= BLOCKED_CALL && !launch.first_use && launch.reason.is_none() && is_deep()
+            || self.queue_full.overlapping(call).any(|(_, one)| in_thread_of(launch, one))
     }
 
     fn allocating(&self, launch: &Launch) -> bool {
@@ -60,7 +87,12 @@ impl HostEvents {
         let own = |one: &HostEvent| in_thread_of(launch, one);
         let other = |one: &HostEvent| !own(one);
         // The profiler's own threads work for long stretches that hold nobody up.
-        let profiling = |one: &HostEvent| own(one) || one.length <= wait * 2;
+        let profiling = |one: &HostEvent| own(one) || one.span.length() <= wait * 2;
+        // Of two blocked calls, the one that began first holds the lock, and lets go first.
+        let held_first = |one: &HostEvent| {
+            let call = launch.call.span;
+            other(one) && one.span.start < call.start && one.span.end <= call.end + HANDOVER
+        };
         let cover = |reason, index: &SpanIndex<HostEvent>, fits: &dyn Fn(&HostEvent) -> bool| {
             let idle = launch.idle_span();
             let found = || index.overlapping(idle).filter(|(_, one)| fits(one));
@@ -72,6 +104,8 @@ impl HostEvents {
         launch.waited_in_call().then(|| {
             cover(Reason::FirstUse, &self.loading, &own)
                 .or_else(|| cover(Reason::Profiler, &self.profiler, &profiling))
+                .or_else(|| cover(Reason::OtherLoad, &self.loading, &other))
+                .or_else(|| cover(Reason::OtherLoad, &self.loading_calls, &held_first))
                 .or_else(|| cover(Reason::Allocation, &self.allocations, &other))
                 .or_else(|| cover(Reason::Ioctl, &self.ioctls, &own))
         })?
@@ -94,7 +128,7 @@ pub fn mark_shown(group: &mut Group, host: &HostEvents) {
     for launch in group.launches.iter_mut().filter(|launch| launch.idle_wait() > late_above) {
         let found = host.explain(launch).map(|(reason, _)| reason);
         launch.reason = match found {
-            Some(Reason::Profiler) => found,
+            Some(Reason::Profiler | Reason::OtherLoad) => found,
             _ if launch.first_use => Some(Reason::FirstUse),
             _ => found,
         };

@@ -10,8 +10,8 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::launch::{Group, Launch};
 use crate::analysis::order::quantile;
-use crate::model::trace::Reason;
-use crate::model::{BEHIND_A_RIVAL, Moment, Nanos};
+use crate::model::trace::{Reason, Span};
+use crate::model::{BEHIND_A_RIVAL, LONGEST_TURN, Moment, Nanos};
 
 const FEWEST_VISITS: usize = 4;
 /// Pauses are told apart by their power of ten, from here up.
@@ -107,6 +107,28 @@ fn mark_routine(group: &mut Group, visits: &[u32], after_pause: bool) {
         }
         if wait > late_above {
             launch.reason.get_or_insert(reason);
+        }
+    }
+}
+
+/// Marks the waits that a kernel has in every step, and that are too long for a rival's turn. The
+/// program then waits for something that the trace does not show, such as another rank.
+pub fn mark_waits_of_every_step(group: &mut Group, steps: &[Span]) {
+    let mut long = FxHashMap::<_, Vec<(usize, usize)>>::default();
+    for (index, launch) in group.launches.iter().enumerate() {
+        if launch.idle_wait() > LONGEST_TURN && !launch.waited_in_call() {
+            let step = steps.partition_point(|step| step.start <= launch.submit());
+            long.entry(launch.kernel).or_default().push((step, index));
+        }
+    }
+    for waits in long.into_values() {
+        let in_steps = waits.chunk_by(|one, next| one.0 == next.0).count();
+        if in_steps >= 2 && in_steps * 4 >= steps.len() * 3 {
+            for (_, index) in waits {
+                let launch = &mut group.launches[index];
+                launch.routine = launch.idle_wait() - group.usual;
+                launch.reason = Some(Reason::RoutineQueue);
+            }
         }
     }
 }

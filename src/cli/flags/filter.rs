@@ -22,6 +22,9 @@ pub struct FilterFlags {
     /// Only launches up to this time
     #[arg(long, value_name = "TIME")]
     to: Option<Nanos>,
+    /// Traces only: take this NVTX or record_function range as a step [default: ProfilerStep]
+    #[arg(long, value_name = "RANGE")]
+    cycle: Option<String>,
     #[command(flatten)]
     log: LogFlags,
 }
@@ -39,6 +42,7 @@ impl FilterFlags {
             kernel: self.kernel.clone(),
             from: self.from.map(|time| Moment::START + time),
             to: self.to.map(|time| Moment::START + time),
+            cycle: self.cycle.clone(),
             log: self.log.options(),
         })
     }

@@ -54,6 +54,29 @@ impl<R: Read> Buffer<R> {
         }
     }
 
+    /// Skips to the next place, after the current one, where `is_start` says that an item starts.
+    /// Tells whether there is one. If not, the last byte of the input is left to read.
+    pub fn skip_to(&mut self, is_start: impl Fn(&[u8]) -> bool) -> Result<bool, Failure> {
+        /// `is_start` needs no more bytes than this.
+        const LOOK_AHEAD: usize = 64;
+        let (mut from, mut has_ended) = (1, false);
+        loop {
+            let rest = &self.bytes[self.used..];
+            let mut braces = memchr::memchr_iter(b'{', rest).filter(|&at| at >= from);
+            if let Some(at) = braces.find(|&at| is_start(&rest[at..])) {
+                self.used += at;
+                return Ok(true);
+            }
+            if has_ended {
+                self.used += rest.trim_ascii_end().len().saturating_sub(1);
+                return Ok(false);
+            }
+            let skipped = rest.len().saturating_sub(LOOK_AHEAD);
+            (self.used, from) = (self.used + skipped, from.saturating_sub(skipped));
+            has_ended = !self.extend()?;
+        }
+    }
+
     /// Whether only white space is left.
     pub fn is_at_end(&mut self) -> Result<bool, Failure> {
         while Scanner::new(&self.bytes[self.used..]).peek().is_err() {

@@ -18,11 +18,13 @@ pub enum ScanError {
 pub struct Scanner<'a> {
     bytes: &'a [u8],
     at: usize,
+    /// How many arguments had no value, which is not valid JSON.
+    pub empty_values: u64,
 }
 
 impl<'a> Scanner<'a> {
     pub fn new(bytes: &'a [u8]) -> Self {
-        Self { bytes, at: 0 }
+        Self { bytes, at: 0, empty_values: 0 }
     }
 
     pub fn position(&self) -> usize {
@@ -96,8 +98,13 @@ impl<'a> Scanner<'a> {
     ) -> Result<(), ScanError> {
         self.members(|scanner, key| {
             if key == b"args" && scanner.peek()? == b'{' {
-                return scanner
-                    .members(|scanner, key| scanner.value().map(|it| member(key, it, true)));
+                return scanner.members(|scanner, key| {
+                    // PyTorch writes nothing at all for an argument that is an empty text.
+                    let is_empty = matches!(scanner.peek()?, b',' | b'}');
+                    member(key, if is_empty { b"" } else { scanner.value()? }, true);
+                    scanner.empty_values += u64::from(is_empty);
+                    Ok(())
+                });
             }
             scanner.value().map(|value| member(key, value, false))
         })

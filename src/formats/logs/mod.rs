@@ -61,7 +61,9 @@ fn find_log(text: Text, head: &[u8], options: &LogOptions) -> Result<Option<Log>
     {
         return durations::open(Box::new(PrintedRecords::new(text, labels)), options).map(Some);
     }
-    let Some(table) = table else { return Ok(None) };
+    let Some(table) = table else {
+        return if TableRecords::is_header_alone(head) { Err(no_rows().into()) } else { Ok(None) };
+    };
     durations::open(Box::new(TableRecords::new(text, table)?), options).map(Some)
 }
 

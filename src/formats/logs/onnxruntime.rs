@@ -103,7 +103,14 @@ impl Runs {
                 Ok((event.name == b"model_run").then(|| (times(), event.tid.to_vec())))
             })?;
             if let Some((times, thread)) = run {
-                let operators = self.nodes.remove(&thread).unwrap_or_default();
+                // In parallel mode, the nodes run on other threads than the one that started the run.
+                let operators = self.nodes.remove(&thread).unwrap_or_else(|| {
+                    let mut all = Operators::new();
+                    for (name, time) in std::mem::take(&mut self.nodes).into_values().flatten() {
+                        *all.entry(name).or_default() += time;
+                    }
+                    all
+                });
                 return Ok(Some(Run { times, operators, line: self.buffer.line() }));
             }
         }

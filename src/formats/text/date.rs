@@ -23,6 +23,7 @@ pub struct Date {
 impl Date {
     pub fn parse(cell: &[u8]) -> Option<Self> {
         let cell = cell.strip_prefix(b"[").and_then(|it| it.strip_suffix(b"]")).unwrap_or(cell);
+        let cell = after_month_name(cell).unwrap_or(cell);
         Self::at_start_of(cell).filter(|&(_, length)| length == cell.len()).map(|(date, _)| date)
     }
 
@@ -38,6 +39,15 @@ impl Date {
         };
         Some((date, text.len() - rest.0.len()))
     }
+}
+
+/// The time of day in a cell such as "1 Mar 2026 10:00:00.5".
+fn after_month_name(cell: &[u8]) -> Option<&[u8]> {
+    const MONTHS: &[u8] = b"janfebmaraprmayjunjulaugsepoctnovdec";
+    let colon = cell.iter().position(|&byte| byte == b':')?;
+    let (day, time) = cell.split_at(cell[..colon].iter().rposition(|&byte| byte == b' ')? + 1);
+    let is_month = |word: &[u8]| MONTHS.chunks(3).any(|month| word.eq_ignore_ascii_case(month));
+    day.windows(3).any(is_month).then_some(time)
 }
 
 #[derive(Clone, Copy)]
@@ -127,6 +137,7 @@ mod tests {
             ("2024-04-05 21:34:38.5+02:00", 1_712_345_678_500_000_000, Unix),
             ("2024/04/05 19:34:38,123", 1_712_345_678_123_000_000, Local),
             ("4/5/2024 12:00:01.25 AM", 1_250_000_000, TimeOfDay),
+            ("1 Mar 2026 00:00:02.5", 2_500_000_000, TimeOfDay),
             ("[01:00:00.001]", 3_600_001_000_000, TimeOfDay),
         ];
         for (cell, nanos, kind) in cases {

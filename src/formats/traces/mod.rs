@@ -4,11 +4,14 @@ mod advice;
 mod fields;
 mod nsys;
 mod pytorch;
+mod retention;
+mod step_ranges;
 mod temporary;
 
 use std::io::BufRead;
 use std::path::Path;
 
+pub use self::retention::Retention;
 use crate::model::Failure;
 use crate::model::trace::Trace;
 
@@ -42,21 +45,25 @@ pub fn read(
     kind: Kind,
     path: Option<&Path>,
     reader: Box<dyn BufRead + Send>,
+    retention: &Retention,
     progress: Progress,
 ) -> Result<Trace, Failure> {
-    match kind {
-        Kind::PyTorch => pytorch::read(reader),
-        Kind::NsysStats => nsys::stats::read(reader),
+    let trace = match kind {
+        Kind::PyTorch => pytorch::read(reader, retention),
+        Kind::NsysStats => nsys::stats::read(reader, retention),
         Kind::NsysSqlite => temporary::on_disk(path, reader, "report.sqlite", |file| {
-            nsys::sqlite::read(file, progress)
+            nsys::sqlite::read(file, retention, progress)
         }),
         Kind::NsysReport => {
             let plain = Path::new("report.nsys-rep");
             // `nsys` accepts a report only if its name ends in .nsys-rep.
             let usable = path.filter(|path| path.extension() == plain.extension());
             temporary::on_disk(usable, reader, plain, |file| {
-                nsys::report::read(file, path.unwrap_or(plain), progress)
+                nsys::report::read(file, path.unwrap_or(plain), retention, progress)
             })
         }
-    }
+    };
+    // A trace that did not fit may seem to lack its kernels, so this error comes first.
+    retention.check_room()?;
+    Ok(Trace { pruned: retention.is_pruned(), ..trace? })
 }

@@ -18,6 +18,17 @@ pub const CLOCK_SLACK: Nanos = Nanos::micros(50);
 /// No launch or cycle takes a day. Such a time comes from mixing two origins.
 pub const LONGEST_POSSIBLE: Nanos = Nanos::secs(86_400);
 
+/// Whether the bounds of one piece of work can be true. Profilers leave zeros in a record that they
+/// did not complete. `past_zero` says that the work is known to have begun after time zero.
+pub fn flaw_of_span(start: Moment, end: Moment, past_zero: bool) -> Option<Flaw> {
+    if end == Moment::START && start >= end || start == Moment::START && past_zero {
+        Some(Flaw::ZeroStamp)
+    } else {
+        let is_possible = (Nanos::ZERO..=LONGEST_POSSIBLE).contains(&(end - start));
+        (!is_possible).then_some(Flaw::ImpossibleDuration)
+    }
+}
+
 /// Why one sample cannot be true.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Impossible {

@@ -1,8 +1,10 @@
 //! What a trace shows about one process on one device, beyond its samples.
 
+use std::sync::Arc;
+
 use serde::Serialize;
 
-use super::Format;
+use super::{Format, Step, StepSummary};
 use crate::model::{Moment, Nanos, Phase};
 
 /// Follows the start of its segment.
@@ -20,8 +22,12 @@ pub struct TraceFacts {
     pub rhythms: Vec<Nanos>,
     /// By how much kernels ran longer than they do elsewhere, over those that did.
     pub overruns: Option<Share>,
-    /// Launch calls that waited for room in the driver's queue.
-    pub queue_full: u64,
+    /// The launch calls that waited for room in the driver's queue.
+    pub queue_full: Option<Share>,
+    pub steps: Arc<[Step]>,
+    /// The GPU's clock was off and has been aligned by the fastest launches. Stalls still show,
+    /// but `launch` and `queue` are not known.
+    pub realigned: bool,
     /// Kernels that seem to start before their call does: the profiler's clocks disagree.
     pub before_their_call: u64,
 }
@@ -53,6 +59,10 @@ pub struct Overview {
     pub backlog_inferred: u64,
     /// `launch` less backlog, over all launches.
     pub idle_wait: Option<Share>,
+    /// The share of the time, from 0 to 1, in which the program's work was on the GPU.
+    pub gpu_busy: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub steps: Option<StepSummary>,
     /// By idle wait, worst first.
     pub worst_launches: Vec<NamedLaunch>,
     /// By idle wait beyond the usual, worst first.
@@ -124,6 +134,8 @@ pub enum Reason {
     FirstUse,
     /// Its call overlaps another thread's allocation or free.
     Allocation,
+    /// Its call waited while another thread loaded code.
+    OtherLoad,
     /// Its call sat in an `ioctl`.
     Ioctl,
     Profiler,
@@ -143,8 +155,8 @@ pub enum Reason {
 
 impl Reason {
     /// Those that hold up a call from outside it, at times of their own.
-    pub const HOLDING_THE_CALL: [Self; 4] =
-        [Self::Allocation, Self::Ioctl, Self::Profiler, Self::NodeTracing];
+    pub const HOLDING_THE_CALL: [Self; 5] =
+        [Self::Allocation, Self::OtherLoad, Self::Ioctl, Self::Profiler, Self::NodeTracing];
 }
 
 /// The late launches that have one reason.
@@ -157,8 +169,15 @@ pub struct Clue {
     /// The median idle wait.
     pub typical: Nanos,
     pub worst: NamedLaunch,
-    /// What the worst one overlaps, in words.
-    pub beside: Option<String>,
+    pub beside: Option<Beside>,
+}
+
+/// What the worst launch of a clue overlaps.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Beside {
+    pub name: String,
+    pub length: Nanos,
+    pub tid: Option<i64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

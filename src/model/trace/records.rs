@@ -34,6 +34,12 @@ pub struct Trace {
     pub processes: BTreeMap<u32, String>,
     /// By process and device. No process stands for all of them.
     pub gpus: BTreeMap<(Option<u32>, u32), Gpu>,
+    /// The ranges that the program marked as its steps.
+    pub steps: Vec<StepRange>,
+    /// Calls and GPU work whose events are broken: how many, and where the first is.
+    pub unreadable: Option<(u64, String)>,
+    /// Records that the filter does not need were dropped, to save memory.
+    pub pruned: bool,
     pub warnings: Vec<String>,
 }
 
@@ -63,7 +69,7 @@ pub struct Span {
 
 impl Span {
     pub fn lasting(start: Moment, length: Nanos) -> Self {
-        Self { start, end: start + length.max(Nanos::ZERO) }
+        Self { start, end: start + length }
     }
 
     pub fn length(self) -> Nanos {
@@ -100,16 +106,27 @@ pub enum Role {
     EventWait,
     /// Makes a stream wait for something that traces do not show, such as a host function.
     Hold,
+    /// Loads a module or a library of kernels.
+    Load,
+    /// Waits for all of the device's work.
+    DeviceSync,
+    StreamSync,
+    EventSync,
 }
 
 impl Role {
     pub fn of(function: &str) -> Option<Self> {
         // The first match counts.
-        const PARTS: [(&str, Option<Role>); 21] = [
+        const PARTS: [(&str, Option<Role>); 26] = [
             ("LaunchHostFunc", Some(Role::Hold)),
             ("AddCallback", Some(Role::Hold)),
             ("StreamWaitValue", Some(Role::Hold)),
             ("WaitExternalSemaphores", Some(Role::Hold)),
+            ("StreamSynchronize", Some(Role::StreamSync)),
+            ("EventSynchronize", Some(Role::EventSync)),
+            ("Synchronize", Some(Role::DeviceSync)),
+            ("ModuleLoad", Some(Role::Load)),
+            ("LibraryLoad", Some(Role::Load)),
             ("GraphLaunch", Some(Role::GraphLaunch)),
             ("Graph", None),
             ("Get", None),
@@ -153,6 +170,14 @@ pub enum OperationKind {
     Kernel,
     /// A copy or a memset.
     Transfer,
+}
+
+/// A `ProfilerStep`, or the range that `--cycle` names.
+#[derive(Clone, Copy, Debug)]
+pub struct StepRange {
+    pub span: Span,
+    pub pid: u32,
+    pub name: Name,
 }
 
 /// A stream was told to wait for an event.
@@ -213,7 +238,9 @@ mod tests {
             ("cuMemcpyHtoDAsync_v2", Some(Role::Transfer)),
             ("cudaGraphAddMemcpyNode", None),
             ("cuMemGetAllocationGranularity", None),
-            ("cudaStreamSynchronize", None),
+            ("cudaStreamSynchronize", Some(Role::StreamSync)),
+            ("cuCtxSynchronize", Some(Role::DeviceSync)),
+            ("cudaEventRecord", None),
         ];
         for (function, role) in cases {
             assert_eq!(Role::of(function), role, "{function}");

@@ -116,6 +116,8 @@ pub enum Fact {
 
     // The program's own work.
     OwnGpuShare(f64),
+    /// The share of the time, as a trace shows it.
+    GpuWorks(f64),
     WithoutBacklog(Nanos),
     InferredBacklog(Samples),
     QueueFull {
@@ -208,6 +210,7 @@ impl Display for Fact {
             Self::LongestLater(lost, subject) => write!(f, "No later {} lost more than {lost}", subject.noun()),
 
             Self::OwnGpuShare(share) => write!(f, "The program's own kernels keep the GPU busy {:.0}% of the time", share.min(1.0) * 100.0),
+            Self::GpuWorks(share) => write!(f, "The GPU works for this program {:.0}% of the time", share * 100.0),
             Self::WithoutBacklog(median) => write!(f, "Without that wait, the median launch takes {median}"),
             Self::InferredBacklog(samples) => write!(f, "For {samples}, timing suggests it but the trace shows no dependency"),
             Self::QueueFull { calls } => write!(f, "The driver's queue was full during {}, which had to wait for room", counted(*calls, "call", "calls")),

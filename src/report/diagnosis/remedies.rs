@@ -69,10 +69,24 @@ impl Remedy {
         )
     }
 
+    pub fn feed_the_gpu() -> Self {
+        Self::new(
+            "The queue only builds up in bursts, and in between the GPU waits for the host. For \
+             throughput, look at the host's code, its copies and its waits",
+        )
+    }
+
+    pub fn load_before_sharing() -> Self {
+        Self::new(
+            "Run each kernel once before other threads start, or set `CUDA_MODULE_LOADING=EAGER`: \
+             loading code waits for the GPU, and holds every thread's launches meanwhile",
+        )
+    }
+
     pub fn trace_whole_graphs() -> Self {
         Self::new(
-            "Trace graphs as a whole, with `nsys profile --cuda-graph-trace=graph`. `gpulat sweep \
-             graph` measures them without a profiler",
+            "Trace graphs as a whole, with `nsys profile --cuda-graph-trace=graph`. That needs \
+             a driver for CUDA 11.7, which JetPack 5 lacks. `gpulat sweep graph` measures them without a profiler",
         )
     }
 

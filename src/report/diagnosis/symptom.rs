@@ -38,6 +38,8 @@ pub enum Symptom {
     Backlog {
         percent: Option<u64>,
         wait: Nanos,
+        /// How long calls block because the driver's queue is full.
+        blocked: Option<Nanos>,
     },
     SlowFirst(Nanos),
     /// Without a count, the first uses are steps of setting up.
@@ -115,10 +117,16 @@ impl Symptom {
                     why(reason)
                 )
             }
-            Self::Backlog { percent, wait } => format!(
-                "{} {many} wait behind the program's own earlier work, typically {}. That is no stall",
+            Self::Backlog { percent, wait, blocked } => format!(
+                "{} {many} wait behind the program's own earlier work, typically {}{}. That is no stall",
                 percent.map_or("Most".to_owned(), |percent| format!("{percent}% of the")),
-                about(wait)
+                about(wait),
+                blocked
+                    .map(|call| format!(
+                        ", and calls block for {} when that fills the driver's queue",
+                        about(call)
+                    ))
+                    .unwrap_or_default()
             ),
             Self::SlowFirst(length) => format!("The first {one} took {}", about(length)),
             Self::FirstUses { lost, count: Some(count) } => {
@@ -164,6 +172,7 @@ fn why(reason: Reason) -> &'static str {
     match reason {
         Reason::FirstUse => "for a first use",
         Reason::Allocation => "while another thread allocated or freed memory",
+        Reason::OtherLoad => "while another thread loaded code",
         Reason::Ioctl => "in an ioctl of the launching thread",
         Reason::Profiler => "while the profiler did its own work",
         Reason::NodeTracing => "in the call of a graph that the profiler follows node by node",

@@ -45,10 +45,11 @@ pub fn alarm(segment: &SegmentReport, assessment: &Assessment) -> Option<String>
     clauses.into_iter().flatten().reduce(|said, more| format!("{said}; {}", continuing(&more)))
 }
 
-/// Adds the stage that stalls, and puts any doubt about the times first.
+/// Adds the stage that stalls or the steps of a trace, and puts any doubt about the times first.
 pub fn qualified(segment: &SegmentReport, status: Status, verdict: String) -> (Status, String) {
     let stage = segment.stalled_stage().map(|stage| format!("; the stalls are in `{stage}`"));
-    let verdict = verdict + &stage.unwrap_or_default();
+    let steps = crate::report::steps::in_words(segment).map(|steps| format!(". {steps}"));
+    let verdict = verdict + &stage.or(steps).unwrap_or_default();
     if segment.doubts.is_empty() {
         return (status, verdict);
     }

@@ -50,6 +50,7 @@ fn details(page: &mut Page, report: &Report, segment: &SegmentReport) {
     stalls::stalls(page, &report.source, segment);
     stalls::periods(page, segment);
     findings::findings(page, &segment.diagnosis);
+    super::steps::write(page, segment);
     if let Some(trace) = &segment.trace {
         page.space();
         for line in super::trace::lines(trace) {

@@ -17,9 +17,9 @@ pub fn only_segments(events: Events, segments: BTreeSet<SegmentId>) -> Events {
 
 /// For an input that is no profiler trace: it has times and perhaps devices, but no names.
 pub fn filtered(events: Events, filter: &TraceFilter, format: &str) -> Result<Events, Failure> {
-    if filter.process.is_some() || filter.kernel.is_some() {
+    if filter.process.is_some() || filter.kernel.is_some() || filter.cycle.is_some() {
         return Err(Failure::input(format!(
-            "it is {format}, and --process and --kernel apply only to profiler traces. \
+            "it is {format}, and --process, --kernel and --cycle apply only to profiler traces. \
              Leave them out"
         )));
     }

@@ -15,10 +15,11 @@ use crate::formats::{logs, recording, traces, unsupported};
 use crate::model::text::printable;
 use crate::model::trace::TraceFilter;
 use crate::model::{Event, Failure, Sample};
+use crate::os::process::memory_for_data;
 
 pub type Events = Box<dyn Iterator<Item = Result<Event, Failure>> + Send>;
 
-/// Told how much of the input has been read, from 0 to 1. Never called for a pipe, whose length is unknown.
+/// Told how much of the input has been read, from 0 to 1. Never called for a pipe.
 pub type Progress = Arc<dyn Fn(f64) + Send + Sync>;
 
 /// The format is told by content. `-` is standard input.
@@ -30,7 +31,7 @@ pub fn open(path: &Path, filter: &TraceFilter, progress: Progress) -> Result<Eve
     };
     let events = bytes(path, Arc::clone(&progress))
         .and_then(text::decode)
-        .and_then(|decoded| events(path, decoded, filter, &*progress))
+        .and_then(|decoded| events(path, decoded, filter, &progress))
         .map_err(&named)?;
     Ok(Box::new(events.map(move |event| event.map_err(&named))))
 }
@@ -80,7 +81,7 @@ fn events(
     path: &Path,
     decoded: Decoded,
     filter: &TraceFilter,
-    progress: traces::Progress,
+    progress: &Progress,
 ) -> Result<Events, Failure> {
     let Decoded { head, reader, unchanged } = decoded;
     let unused = filter.log.unused_note().map(|text| Ok(Event::Warning { text }));
@@ -92,8 +93,15 @@ fn events(
         return Err(failure);
     }
     if let Some(kind) = traces::recognise(&head).filter(|_| !logs::is_json(&head)) {
-        let on_disk = (unchanged && !is_stdin(path) && path.is_file()).then_some(path);
-        let trace = traces::read(kind, on_disk, reader, progress)?;
+        let is_file = !is_stdin(path) && path.is_file();
+        let on_disk = (unchanged && is_file).then_some(path);
+        let retention = traces::Retention::new(filter, memory_for_data(), is_file);
+        let mut trace = traces::read(kind, on_disk, reader, &retention, &**progress)?;
+        if let Some(retention) = retention.for_rereading(&trace) {
+            drop(trace);
+            let reader = text::decode(bytes(path, Arc::clone(progress))?)?.reader;
+            trace = traces::read(kind, on_disk, reader, &retention, &**progress)?;
+        }
         return Ok(Box::new(analysis::trace::events(trace, filter)?.map(Ok).chain(unused)));
     }
     if let Some(events) = logs::open(reader, &head, &filter.log).map_err(remedy::with_commands)? {

@@ -3,12 +3,15 @@
 mod backlog;
 mod compare;
 mod culprits;
+mod evidence;
 mod filters;
 mod formats;
+mod impossible;
 mod program;
 mod real;
 mod refusals;
 mod rhythms;
+mod steps;
 mod writers;
 
 use std::path::Path;

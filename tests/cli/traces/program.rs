@@ -42,6 +42,8 @@ pub struct Program {
     pub waits: Vec<(Call, i64)>,
     /// Rows of Nsight Systems' other tables, with the table.
     pub others: Vec<(Call, &'static str)>,
+    /// NVTX ranges or, in PyTorch, annotations.
+    pub ranges: Vec<(Call, String)>,
     pub correlation: i64,
 }
 
@@ -88,6 +90,10 @@ impl Program {
 
     pub fn other(&mut self, table: &'static str, name: &'static str, start: i64, length: i64) {
         self.others.push((self.record(name, start, length), table));
+    }
+
+    pub fn range(&mut self, name: &str, start: i64, length: i64) {
+        self.ranges.push((self.record("", start, length), name.to_owned()));
     }
 
     pub fn on_stream(&mut self, stream: i64) -> &mut Self {

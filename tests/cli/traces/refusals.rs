@@ -54,7 +54,7 @@ fn a_trace_without_kernels_or_calls_says_what_to_capture() {
     let mut calls = Program::new();
     calls.call("cudaLaunchKernel", MS, CALL);
     assert_refused(std::fs::read(calls.sqlite()).unwrap(), &["no GPU events", "--trace=cuda"]);
-    assert_refused(calls.pytorch(), &["no GPU events", "ProfilerActivity.CUDA"]);
+    assert_refused(calls.pytorch(), &["no GPU events", "ProfilerActivity.CUDA", "as root"]);
     assert_refused(calls.csv(), &["no GPU events"]);
     let skipped = "Processing [r] with [cuda_kern_exec_trace.py]... \nSKIPPED: r does not contain CUDA kernel data.\n";
     assert_refused(skipped, &["no GPU events"]);
@@ -79,7 +79,7 @@ fn broken_values_are_named_by_line() {
         format!("{header}\n1.55E+11,5,1.55E+11,1,1,1,0,f,1,k\n"),
         &["line 2", "rounded"],
     );
-    assert_refused(program().pytorch().replacen("\"ts\":", "\"ts\":x", 1), &["line 2", "ts"]);
+    assert_refused(program().pytorch().replace("\"ts\":", "\"ts\":x"), &["line 2", "ts"]);
     assert_refused("{\"traceEvents\": [\n{} {}]}", &["line 2", "a comma"]);
 }
 

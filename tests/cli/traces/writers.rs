@@ -12,6 +12,7 @@ use super::{analyze, only, segments};
 
 const SCHEMA: &str = "
     CREATE TABLE StringIds (id INTEGER PRIMARY KEY, value TEXT);
+    CREATE TABLE NVTX_EVENTS (start, end, globalTid, textId);
     CREATE TABLE PROCESSES (pid, name);
     CREATE TABLE TARGET_INFO_GPU (id, name, smCount);
     INSERT INTO TARGET_INFO_GPU VALUES (0, 'Made-up GPU', 16);
@@ -87,6 +88,12 @@ impl Program {
                 &[call.start, call.end, global(call.pid, 0), *stream, 2],
             );
         }
+        for (range, name) in &self.ranges {
+            insert(
+                "NVTX_EVENTS",
+                &[range.start, range.end, global(range.pid, range.tid), id(name)],
+            );
+        }
         for (text, id) in strings {
             database.execute("INSERT INTO StringIds VALUES (?, ?)", params![id, text]).unwrap();
         }
@@ -121,7 +128,9 @@ impl Program {
             let args = json!({"device": work.device, "stream": work.stream, "correlation": work.correlation, "grid": [work.blocks, 1, 1]});
             event(category, name, [work.device, work.stream], [work.start, work.end], args)
         });
-        let events: Vec<_> = calls.chain(waits).chain(work).rev().collect();
+        let ranges =
+            self.ranges.iter().map(|(range, name)| host("user_annotation", name, range, json!({})));
+        let events: Vec<_> = calls.chain(waits).chain(ranges).chain(work).rev().collect();
         format!(
             "{{\"traceEvents\": [\n{}\n], \"deviceProperties\": [{{\"id\": 0, \"numSms\": 16}}]}}",
             events.join(",\n")

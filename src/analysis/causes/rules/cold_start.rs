@@ -1,6 +1,7 @@
 //! The first use of something costs far more than the later ones.
 
 use crate::analysis::causes::case::Case;
+use crate::analysis::causes::clues;
 use crate::model::Nanos;
 use crate::model::trace::Reason;
 use crate::report::Confidence;
@@ -8,7 +9,11 @@ use crate::report::diagnosis::{Explanation, Fact, Impact, Symptom};
 use crate::report::remedy::Remedy;
 
 pub fn check(case: &Case) -> Option<Explanation> {
-    let found = first_uses(case).or_else(|| warm_up(case)).or_else(|| set_up_steps(case))?;
+    let shown = [first_uses(case), behind_another_thread(case)].into_iter().flatten();
+    let found = shown
+        .max_by_key(|found| found.time_lost)
+        .or_else(|| warm_up(case))
+        .or_else(|| set_up_steps(case))?;
     Some(Explanation { impact: Impact::Once, ..found })
 }
 
@@ -23,6 +28,12 @@ fn first_uses(case: &Case) -> Option<Explanation> {
     let symptom = Symptom::FirstUses { lost: clue.time_lost, count: Some(clue.launches) };
     let explanation = Explanation::new(confidence, symptom, Remedy::warm_up());
     Some(explanation.losing(clue.time_lost).because([Fact::Example(clue.clone().into())]))
+}
+
+/// One thread's first launch, or its load of a module, holds the other threads' calls.
+fn behind_another_thread(case: &Case) -> Option<Explanation> {
+    let judge = |_: &_| (Confidence::Likely, Remedy::load_before_sharing());
+    clues::explain(case, &[Reason::OtherLoad], judge)
 }
 
 /// The segment begins with stalls, and nothing later comes near them.

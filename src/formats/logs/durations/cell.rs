@@ -12,7 +12,7 @@ pub fn is_missing(cell: &[u8]) -> bool {
 /// Whether it is a number or a date, with either decimal mark.
 pub fn is_value(cell: &[u8]) -> bool {
     let number = Numbers::new(b',').float(split_unit(cell).0);
-    number != Err(BadNumber::Malformed) || Date::parse(cell).is_some()
+    number != Err(BadNumber::Malformed) && !cell.ends_with(b",") || Date::parse(cell).is_some()
 }
 
 /// Splits "4.9 ms" into its number and its unit.

@@ -115,7 +115,9 @@ fn evident(columns: &[Column]) -> Option<Quantity> {
     }
     let Some((&longest, others)) = candidates.split_first() else {
         let mut clocks = columns.iter().filter(|column| column.kind == Kind::Clock);
-        let clock = clocks.next().filter(|clock| !clock.heading.is_duration())?;
+        // A column of durations that is empty or ever rising must not be passed over.
+        let any_named = columns.iter().any(|column| column.heading.is_duration());
+        let clock = clocks.next().filter(|_| !any_named)?;
         return Some(Quantity::Interval(clock.index));
     };
     let (total, column) = (Quantity::column(longest), &columns[longest]);

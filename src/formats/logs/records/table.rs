@@ -29,12 +29,21 @@ pub struct TableRecords {
 impl TableRecords {
     pub fn find(head: &[u8]) -> Option<Found> {
         let mut found: Vec<_> = DELIMITERS.into_iter().filter_map(|it| find(head, it)).collect();
-        // With decimal commas, a wrong delimiter splits the rows too, but not the header.
+        // Spaces may follow the true delimiter and commas may mark decimals, so those rank last.
         found.sort_by_key(|(lines, found)| {
-            let (width, by_comma) = (found.header.names.len(), found.header.delimiter == b',');
-            std::cmp::Reverse((*lines, found.has_headings, width > 1, !by_comma))
+            let Header { delimiter, ref names, .. } = found.header;
+            let is_sure = (delimiter != b' ', delimiter != b',');
+            std::cmp::Reverse((*lines, found.has_headings, names.len() > 1, is_sure))
         });
         found.into_iter().next().map(|(_, found)| found)
+    }
+
+    pub fn is_header_alone(head: &[u8]) -> bool {
+        let mut lines = lines(head).filter(|line| !is_blank(line.text));
+        let only = lines.next().filter(|_| lines.next().is_none());
+        only.is_some_and(|line| {
+            Heading::new(&Header::of(line, NO_DELIMITER).names[0]).unit.is_some()
+        })
     }
 
     pub fn new(text: Text, found: Found) -> Result<Self, Failure> {

@@ -47,6 +47,7 @@ fn one_duration_is_the_cycle_however_it_is_written() {
         ("latency_ms\n", "{D}"),
         ("Run 7\nmodel,resnet\nbatch,1\n\nframe,Latency (ms),fps,temp_c\n", "{I},{D},30.{I},41.5"),
         (",inferenceMs\n", "{I},{D}"),
+        ("frame, jitter_ms, latency_ms, work_ms, miss\n", "{I}, {A}, {D}, {B}, 0"),
         ("frame,latency\n,ms\n", "{I},{D}"),
         ("# frame latency_ms\n", "{I}   {D}"),
         ("frame  latency (ms)\n-----  -----\n", "{I}  {D}"),

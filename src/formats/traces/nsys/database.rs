@@ -57,9 +57,12 @@ impl Row<'_> {
         self.integer(column).unwrap_or(0) as u32
     }
 
+    pub fn bytes(&self, column: usize) -> Option<&[u8]> {
+        self.0.get_ref(column).ok()?.as_bytes().ok()
+    }
+
     pub fn text(&self, column: usize) -> Option<String> {
-        let bytes = self.0.get_ref(column).ok()?.as_bytes().ok()?;
-        Some(String::from_utf8_lossy(bytes).into_owned())
+        Some(String::from_utf8_lossy(self.bytes(column)?).into_owned())
     }
 }
 
@@ -85,6 +88,12 @@ impl<'a> Database<'a> {
         };
         let present = tables.iter().filter(|table| self.has(table));
         self.counter.add(0, present.map(last_row).map(u64::from).sum());
+    }
+
+    /// The smallest value of a column of times, other than zero.
+    pub fn earliest(&self, table: &str, column: &str) -> Option<i64> {
+        let query = format!("SELECT min({column}) FROM {table} WHERE {column} != 0");
+        self.has(table).then(|| self.connection.query_row(&query, [], |row| row.get(0)).ok())?
     }
 
     /// Visits each row of `table`, if there is one. A column whose name ends in `?` may be absent.

@@ -4,14 +4,19 @@ use std::io::ErrorKind;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use crate::formats::traces::Progress;
 use crate::formats::traces::temporary;
+use crate::formats::traces::{Progress, Retention};
 use crate::model::Failure;
 use crate::model::text::{printable, shell_word};
 use crate::model::trace::Trace;
 
 /// `shown` is the name that the user knows the report by.
-pub fn read(report: &Path, shown: &Path, progress: Progress) -> Result<Trace, Failure> {
+pub fn read(
+    report: &Path,
+    shown: &Path,
+    retention: &Retention,
+    progress: Progress,
+) -> Result<Trace, Failure> {
     let folder = temporary::folder()?;
     let export = folder.path().join("export.sqlite");
     // The path is made absolute, so that `nsys` cannot take a name such as "-x" for an option.
@@ -24,7 +29,7 @@ pub fn read(report: &Path, shown: &Path, progress: Progress) -> Result<Trace, Fa
         .output();
     let problem = match result {
         Ok(output) if output.status.success() && export.is_file() => {
-            return super::sqlite::read(&export, progress);
+            return super::sqlite::read(&export, retention, progress);
         }
         Ok(output) => {
             let said = if output.stderr.is_empty() { &output.stdout } else { &output.stderr };

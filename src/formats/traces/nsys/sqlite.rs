@@ -1,5 +1,6 @@
 //! The SQLite export. Each table is scanned once; pairing is left to analysis.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::{panic, thread};
 
@@ -7,10 +8,12 @@ use rustc_hash::FxHashMap;
 
 use super::database::{Database, Row, RowCounter};
 use crate::formats::traces::fields::Functions;
-use crate::formats::traces::{Progress, advice};
+use crate::formats::traces::retention::Owner;
+use crate::formats::traces::step_ranges::StepRanges;
+use crate::formats::traces::{Progress, Retention, advice};
 use crate::model::trace::{
-    Activity, ActivityKind, Call, Format, Gpu, Name, Names, Operation, OperationKind, Span,
-    StreamWait, Trace,
+    Activity, ActivityKind, Call, Format, Name, Names, Operation, OperationKind, Span, StreamWait,
+    Trace, TraceFilter,
 };
 use crate::model::{Failure, Moment};
 
@@ -26,7 +29,7 @@ const STRINGS: &str = "StringIds";
 /// `syncType` of `cudaStreamWaitEvent`.
 const STREAM_WAIT_EVENT: i64 = 2;
 
-pub fn read(path: &Path, progress: Progress) -> Result<Trace, Failure> {
+pub fn read(path: &Path, retention: &Retention, progress: Progress) -> Result<Trace, Failure> {
     let counter = RowCounter::new(progress);
     let mut database = Database::open(path, &counter)?;
     if !database.has(STRINGS) {
@@ -40,11 +43,19 @@ pub fn read(path: &Path, progress: Progress) -> Result<Trace, Failure> {
     })?;
     let mut trace = Trace { format: Format::NsysSqlite, ..Trace::default() };
     let mut strings = Strings::new(&texts);
+    super::descriptions::read(&mut database, &mut trace)?;
+    if retention.filter.from.or(retention.filter.to).is_some() {
+        let earliest = database.earliest(CALLS, "start").unwrap_or(0);
+        retention.origin_by(super::origin_by(Moment(earliest)));
+    }
+    let processes = trace.processes.clone();
+    let keeper = Keeper { retention, processes: &processes };
     // The two largest tables are read side by side.
     let calls = thread::scope(|scope| {
-        let read = || read_calls(&mut Database::open(path, &counter)?, &Strings::new(&texts));
+        let read =
+            || read_calls(&mut Database::open(path, &counter)?, &Strings::new(&texts), keeper);
         let helper = thread::Builder::new().spawn_scoped(scope, read);
-        read_kernels(&mut database, &mut strings, &mut trace)?;
+        read_kernels(&mut database, &mut strings, keeper, &mut trace)?;
         Ok::<_, Failure>(match helper {
             Ok(helper) => helper.join().unwrap_or_else(|cause| panic::resume_unwind(cause)),
             Err(_) => read(),
@@ -53,13 +64,32 @@ pub fn read(path: &Path, progress: Progress) -> Result<Trace, Failure> {
     if trace.operations.is_empty() {
         return Err(advice::no_kernels(advice::NSYS));
     }
-    read_transfers(&mut database, &mut trace)?;
+    read_transfers(&mut database, keeper, &mut trace)?;
     add_calls(calls?, &mut trace);
     read_waits(&mut database, &mut trace)?;
-    read_activities(&mut database, &mut strings, &mut trace)?;
-    read_descriptions(&mut database, &mut trace)?;
+    read_activities(&mut database, &mut strings, keeper, &mut trace)?;
+    read_steps(&mut database, &strings, retention.filter, &mut trace)?;
     super::set_origin(&mut trace);
     Ok(trace)
+}
+
+#[derive(Clone, Copy)]
+struct Keeper<'a> {
+    retention: &'a Retention<'a>,
+    processes: &'a BTreeMap<u32, String>,
+}
+
+impl Keeper<'_> {
+    fn keep<T>(self, list: &mut Vec<T>, span: Span, pid: u32, device: Option<u32>, record: T) {
+        let owner = Owner { process: Some((pid, self.processes)), device };
+        self.retention.keep(list, span, owner, record);
+    }
+
+    fn keep_operation(self, trace: &mut Trace, operation: Option<Operation>) {
+        if let Some(it) = operation {
+            self.keep(&mut trace.operations, it.span, it.pid, Some(it.device), it);
+        }
+    }
 }
 
 struct Strings<'a> {
@@ -108,33 +138,42 @@ fn operation(row: &Row, kind: OperationKind, name: Name, blocks: u32) -> Option<
 fn read_kernels(
     database: &mut Database,
     strings: &mut Strings,
+    keeper: Keeper,
     trace: &mut Trace,
 ) -> Result<(), Failure> {
     let more = ["demangledName?", "shortName?", "gridX?", "gridY?", "gridZ?"];
     database.scan(KERNELS, &[&OPERATION[..], &more].concat(), |row| {
         let name = strings.name(row.integer(6).or_else(|| row.integer(7)), &mut trace.names);
         let blocks = row.id(8).saturating_mul(row.id(9)).saturating_mul(row.id(10));
-        trace.operations.extend(operation(row, OperationKind::Kernel, name, blocks));
+        keeper.keep_operation(trace, operation(row, OperationKind::Kernel, name, blocks));
     })?;
     database.scan(GRAPHS, &[&OPERATION[..], &["graphExecId?", "graphId?"]].concat(), |row| {
         let id = row.integer(6).or_else(|| row.integer(7)).unwrap_or(0);
         let name = trace.names.intern(&format!("graph {id}"));
-        trace.operations.extend(operation(row, OperationKind::Kernel, name, 0));
+        keeper.keep_operation(trace, operation(row, OperationKind::Kernel, name, 0));
     })
 }
 
-fn read_transfers(database: &mut Database, trace: &mut Trace) -> Result<(), Failure> {
+fn read_transfers(
+    database: &mut Database,
+    keeper: Keeper,
+    trace: &mut Trace,
+) -> Result<(), Failure> {
     for (table, name) in [(COPIES, "copy"), (MEMSETS, "memset")] {
         let name = trace.names.intern(name);
         database.scan(table, &OPERATION, |row| {
-            trace.operations.extend(operation(row, OperationKind::Transfer, name, 0));
+            keeper.keep_operation(trace, operation(row, OperationKind::Transfer, name, 0));
         })?;
     }
     Ok(())
 }
 
 /// Runs on its own thread, so it interns names in its own table. [`add_calls`] merges the two.
-fn read_calls(database: &mut Database, strings: &Strings) -> Result<(Vec<Call>, Names), Failure> {
+fn read_calls(
+    database: &mut Database,
+    strings: &Strings,
+    keeper: Keeper,
+) -> Result<(Vec<Call>, Names), Failure> {
     let (mut calls, mut names) = (Vec::new(), Names::default());
     let (mut functions, mut known) = (Functions::default(), FxHashMap::default());
     database.scan(CALLS, &["start", "end", "globalTid", "correlationId", "nameId"], |row| {
@@ -144,7 +183,8 @@ fn read_calls(database: &mut Database, strings: &Strings) -> Result<(Vec<Call>, 
             && let Some(span) = span(row)
         {
             let (pid, tid) = process_and_thread(row);
-            calls.push(Call { span, pid, tid, correlation: row.id(3), name, role });
+            let call = Call { span, pid, tid, correlation: row.id(3), name, role };
+            keeper.keep(&mut calls, span, pid, None, call);
         }
     })?;
     Ok((calls, names))
@@ -169,6 +209,7 @@ fn read_waits(database: &mut Database, trace: &mut Trace) -> Result<(), Failure>
 fn read_activities(
     database: &mut Database,
     strings: &mut Strings,
+    keeper: Keeper,
     trace: &mut Trace,
 ) -> Result<(), Failure> {
     for table in [OS_CALLS, "PROFILER_OVERHEAD", "CUPTI_ACTIVITY_KIND_OVERHEAD"] {
@@ -181,37 +222,32 @@ fn read_activities(
             };
             let (name, (pid, tid)) = (strings.name(id, &mut trace.names), process_and_thread(row));
             let tid = Some(tid);
-            trace.activities.extend(span(row).map(|span| Activity { span, pid, tid, name, kind }));
+            if let Some(span) = span(row) {
+                keeper.keep(
+                    &mut trace.activities,
+                    span,
+                    pid,
+                    None,
+                    Activity { span, pid, tid, name, kind },
+                );
+            }
         })?;
     }
     Ok(())
 }
 
-fn read_descriptions(database: &mut Database, trace: &mut Trace) -> Result<(), Failure> {
-    database.scan("PROCESSES", &["pid?", "name?"], |row| {
-        trace.processes.extend(row.text(1).map(|name| (row.id(0), name)));
-    })?;
-    database.scan("TARGET_INFO_SESSION_START_TIME", &["utcEpochNs?"], |row| {
-        trace.zero_unix_ns = row.integer(0);
-    })?;
-    let mut by_id = FxHashMap::default();
-    let columns =
-        ["id?", "cuDevice?", "name?", "smCount?", "computeMajor?", "computeMinor?", "isDiscrete?"];
-    database.scan("TARGET_INFO_GPU", &columns, |row| {
-        let version = row.integer(4).zip(row.integer(5));
-        let gpu = Gpu {
-            name: row.text(2),
-            multiprocessors: Some(row.id(3)).filter(|&count| count > 0),
-            compute_capability: version.map(|(major, minor)| format!("{major}.{minor}")),
-            integrated: row.integer(6).map(|discrete| discrete == 0),
-        };
-        by_id.insert(row.id(0), gpu.clone());
-        trace.gpus.insert((None, row.integer(1).map_or(row.id(0), |id| id as u32)), gpu);
-    })?;
-    // Under CUDA_VISIBLE_DEVICES, each process numbers the GPUs its own way.
-    database.scan("TARGET_INFO_CUDA_DEVICE", &["gpuId?", "cudaId?", "pid?"], |row| {
-        if let Some(gpu) = by_id.get(&row.id(0)) {
-            trace.gpus.insert((Some(row.id(2)), row.id(1)), gpu.clone());
+fn read_steps(
+    database: &mut Database,
+    strings: &Strings,
+    filter: &TraceFilter,
+    trace: &mut Trace,
+) -> Result<(), Failure> {
+    let mut ranges = StepRanges::default();
+    database.scan("NVTX_EVENTS", &["start?", "end?", "globalTid?", "text?", "textId?"], |row| {
+        let name = row.bytes(3).unwrap_or_else(|| strings.text(row.integer(4)).as_bytes());
+        if let Some(span) = span(row) {
+            ranges.add(name, span, process_and_thread(row).0, filter, trace);
         }
-    })
+    })?;
+    ranges.finish(filter, trace)
 }

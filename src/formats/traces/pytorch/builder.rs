@@ -4,9 +4,12 @@ use rustc_hash::FxHashMap;
 use serde::Deserialize;
 
 use super::event::{RawEvent, identifier, micros};
+use super::list::Broken;
 use crate::formats::json::{ScanError, unescaped};
-use crate::formats::traces::advice;
 use crate::formats::traces::fields::{Functions, blocks_in};
+use crate::formats::traces::retention::Owner;
+use crate::formats::traces::step_ranges::StepRanges;
+use crate::formats::traces::{Retention, advice};
 use crate::model::trace::{
     Activity, ActivityKind, Call, Format, Gpu, Operation, OperationKind, StreamWait, Trace,
 };
@@ -15,8 +18,16 @@ use crate::model::{Failure, Moment, Nanos};
 /// Timestamps beyond this (the year 2001) count from 1970.
 const WALL_CLOCK: Moment = Moment(Nanos::secs(1_000_000_000).0);
 
-#[derive(Default)]
-pub struct Builder {
+const KERNELS: [&[u8]; 2] = [b"kernel", b"Kernel"];
+const TRANSFERS: [&[u8]; 4] = [b"gpu_memcpy", b"gpu_memset", b"Memcpy", b"Memset"];
+const CALLS: [&[u8]; 3] = [b"cuda_runtime", b"cuda_driver", b"Runtime"];
+/// The categories that `record_function` has had.
+const RANGES: [&[u8]; 3] = [b"user_annotation", b"cpu_op", b"Operator"];
+
+pub struct Builder<'a> {
+    retention: &'a Retention<'a>,
+    pub broken: Broken,
+    ranges: StepRanges,
     trace: Trace,
     functions: Functions,
     earliest: Option<Moment>,
@@ -32,7 +43,21 @@ struct DeviceProperties {
     compute_minor: Option<u32>,
 }
 
-impl Builder {
+impl<'a> Builder<'a> {
+    pub fn new(retention: &'a Retention) -> Self {
+        let (broken, ranges, trace, functions) = Default::default();
+        Self { retention, broken, ranges, trace, functions, earliest: None }
+    }
+
+    /// Whether losing the event, of which only a part may have been read, could change the report.
+    pub fn may_need(event: &RawEvent) -> bool {
+        let category = &event.category;
+        category.is_empty()
+            || KERNELS.contains(category)
+            || TRANSFERS.contains(category)
+            || CALLS.contains(category)
+    }
+
     pub fn add(&mut self, event: &RawEvent) -> Result<(), ScanError> {
         match event.phase {
             b"X" => {}
@@ -42,15 +67,33 @@ impl Builder {
             }
             _ => return Ok(()),
         }
-        if let Some(start) = micros(event.ts).map(|time| Moment::START + time) {
+        // A zero is a stamp that was never filled in.
+        if let Some(start) = micros(event.ts).filter(|&time| time != Nanos::ZERO) {
+            let start = Moment::START + start;
+            self.retention.origin_by(start);
             self.earliest = Some(self.earliest.map_or(start, |earliest| earliest.min(start)));
         }
         match event.category {
-            b"kernel" | b"Kernel" => self.add_operation(event, OperationKind::Kernel),
-            b"gpu_memcpy" | b"gpu_memset" | b"Memcpy" | b"Memset" => {
+            category if KERNELS.contains(&category) => {
+                self.add_operation(event, OperationKind::Kernel)
+            }
+            category if TRANSFERS.contains(&category) => {
                 self.add_operation(event, OperationKind::Transfer)
             }
-            b"cuda_runtime" | b"cuda_driver" | b"Runtime" => self.add_call(event),
+            category if CALLS.contains(&category) => self.add_call(event),
+            category if RANGES.contains(&category) => {
+                let filter = self.retention.filter;
+                if filter.is_step(event.name) || category == RANGES[0] {
+                    self.ranges.add(
+                        event.name,
+                        event.span()?,
+                        id(event.pid),
+                        filter,
+                        &mut self.trace,
+                    );
+                }
+                Ok(())
+            }
             b"cuda_sync" if event.name == b"Stream Wait Event" => {
                 let (at, stream) = (event.span()?.start, id(event.stream));
                 self.trace.waits.push(StreamWait { at, pid: 0, stream });
@@ -76,7 +119,7 @@ impl Builder {
     fn add_operation(&mut self, event: &RawEvent, kind: OperationKind) -> Result<(), ScanError> {
         // The GPU's rows show the device as their process, and the stream as their thread.
         let either = |argument: &[u8], row| id(if argument.is_empty() { row } else { argument });
-        self.trace.operations.push(Operation {
+        let operation = Operation {
             span: event.span()?,
             pid: 0,
             correlation: id(event.correlation),
@@ -85,20 +128,23 @@ impl Builder {
             stream: either(event.stream, event.tid),
             blocks: blocks_in(event.grid),
             kind,
-        });
+        };
+        let owner = Owner { process: None, device: Some(operation.device) };
+        self.retention.keep(&mut self.trace.operations, operation.span, owner, operation);
         Ok(())
     }
 
     fn add_call(&mut self, event: &RawEvent) -> Result<(), ScanError> {
         if let (name, Some(role)) = self.functions.look_up(event.name, &mut self.trace.names) {
-            self.trace.calls.push(Call {
+            let call = Call {
                 span: event.span()?,
                 pid: id(event.pid),
                 tid: identifier(event.tid).unwrap_or(0),
                 correlation: id(event.correlation),
                 name,
                 role,
-            });
+            };
+            self.retention.keep(&mut self.trace.calls, call.span, Owner::default(), call);
         }
         Ok(())
     }
@@ -124,8 +170,11 @@ impl Builder {
     pub fn finish(self) -> Result<Trace, Failure> {
         let mut trace = self.trace;
         if !trace.operations.iter().any(|operation| operation.kind == OperationKind::Kernel) {
-            return Err(advice::no_kernels(advice::PYTORCH));
+            let advice = format!("{}. {}", advice::PYTORCH, advice::CUPTI);
+            return Err(self.broken.first.unwrap_or_else(|| advice::no_kernels(&advice)));
         }
+        self.ranges.finish(self.retention.filter, &trace)?;
+        self.broken.report(&mut trace);
         trace.format = Format::PyTorch;
         trace.origin = self.earliest.unwrap_or_default();
         if trace.origin > WALL_CLOCK {

@@ -24,24 +24,23 @@ pub struct RawEvent<'a> {
 }
 
 impl<'a> RawEvent<'a> {
-    pub fn scan(scanner: &mut Scanner<'a>) -> Result<Self, ScanError> {
-        let mut event = Self::default();
+    /// After an error, the fields that came before it are still filled in.
+    pub fn scan(&mut self, scanner: &mut Scanner<'a>) -> Result<(), ScanError> {
         scanner.members_and_arguments(|key, value, is_argument| match (is_argument, key) {
-            (false, b"ph") => event.phase = value,
-            (false, b"cat") => event.category = value,
-            (false, b"name") => event.name = value,
-            (false, b"pid") => event.pid = value,
-            (false, b"tid") => event.tid = value,
-            (false, b"ts") => event.ts = value,
-            (false, b"dur") => event.dur = value,
-            (true, b"correlation") => event.correlation = value,
-            (true, b"device") => event.device = value,
-            (true, b"stream") => event.stream = value,
-            (true, b"grid") => event.grid = value,
-            (true, b"name") => event.label = value,
+            (false, b"ph") => self.phase = value,
+            (false, b"cat") => self.category = value,
+            (false, b"name") => self.name = value,
+            (false, b"pid") => self.pid = value,
+            (false, b"tid") => self.tid = value,
+            (false, b"ts") => self.ts = value,
+            (false, b"dur") => self.dur = value,
+            (true, b"correlation") => self.correlation = value,
+            (true, b"device") => self.device = value,
+            (true, b"stream") => self.stream = value,
+            (true, b"grid") => self.grid = value,
+            (true, b"name") => self.label = value,
             _ => {}
-        })?;
-        Ok(event)
+        })
     }
 
     pub fn span(&self) -> Result<Span, ScanError> {

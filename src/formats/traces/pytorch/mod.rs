@@ -2,13 +2,14 @@
 
 mod builder;
 mod event;
+mod list;
 
 use std::io::Read;
 
 use builder::Builder;
-use event::{RawEvent, identifier};
+use event::identifier;
 
-use super::advice;
+use super::{Retention, advice};
 use crate::formats::json::Buffer;
 use crate::model::Failure;
 use crate::model::trace::Trace;
@@ -19,14 +20,27 @@ pub fn recognise(head: &[u8]) -> bool {
     matches!((marks.next(), marks.next()), (Some(b'{'), Some(b'"')) | (Some(b'['), Some(b'{')))
 }
 
-pub fn read(reader: impl Read) -> Result<Trace, Failure> {
+pub fn read(reader: impl Read, retention: &Retention) -> Result<Trace, Failure> {
     let mut buffer = Buffer::new(reader, advice::PYTORCH);
-    let mut builder = Builder::default();
+    let mut builder = Builder::new(retention);
     // Tools that trim or merge traces may leave the bare list of events.
     if buffer.next(|scanner| scanner.peek())? == b'[' {
-        read_events(&mut buffer, &mut builder)?;
-        return builder.finish();
+        list::read(&mut buffer, &mut builder)?;
+    } else {
+        read_object(&mut buffer, &mut builder)?;
     }
+    let mut trace = builder.finish()?;
+    if !buffer.is_at_end()? {
+        trace.warnings.push(format!(
+            "The file goes on after line {}, where its first trace ends. That part is left out: \
+             give each trace a file of its own, and name them all to `gpulat analyze`.",
+            buffer.line()
+        ));
+    }
+    Ok(trace)
+}
+
+fn read_object(buffer: &mut Buffer<impl Read>, builder: &mut Builder) -> Result<(), Failure> {
     buffer.next(|scanner| scanner.expect(b'{', "an object"))?;
     let (mut first, mut has_events) = (true, false);
     while buffer.next(|scanner| scanner.another(first, b'}'))? {
@@ -34,7 +48,7 @@ pub fn read(reader: impl Read) -> Result<Trace, Failure> {
         match buffer.next(|scanner| scanner.key().map(<[u8]>::to_vec))?.as_slice() {
             b"traceEvents" => {
                 has_events = true;
-                read_events(&mut buffer, &mut builder)?;
+                list::read(buffer, builder)?;
             }
             b"deviceProperties" => {
                 builder.describe_gpus(&buffer.next(|scanner| scanner.value().map(<[u8]>::to_vec))?);
@@ -45,29 +59,12 @@ pub fn read(reader: impl Read) -> Result<Trace, Failure> {
             _ => buffer.next(|scanner| scanner.value().map(drop))?,
         }
     }
-    if !has_events {
-        let (pytorch, nsys) = (advice::PYTORCH, advice::NSYS);
-        return Err(Failure::input(format!(
-            "this JSON has no traceEvents, so it is not a PyTorch profiler trace. {pytorch}. {nsys}"
-        )));
+    if has_events {
+        return Ok(());
     }
-    builder.finish()
-}
-
-fn read_events(buffer: &mut Buffer<impl Read>, builder: &mut Builder) -> Result<(), Failure> {
-    buffer.next(|scanner| scanner.expect(b'[', "a list of events"))?;
-    let mut first = true;
-    loop {
-        let more = buffer.next(|scanner| {
-            let more = scanner.another(first, b']')?;
-            if more {
-                builder.add(&RawEvent::scan(scanner)?)?;
-            }
-            Ok(more)
-        })?;
-        if !more {
-            return Ok(());
-        }
-        first = false;
-    }
+    let (pytorch, nsys) = (advice::PYTORCH, advice::NSYS);
+    Err(Failure::input(format!(
+        "this JSON has no traceEvents, so it is not a PyTorch profiler trace. {pytorch}. {nsys}. \
+         For a list of durations inside an object, use `jq .KEY FILE | gpulat analyze -`"
+    )))
 }

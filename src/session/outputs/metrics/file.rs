@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::model::Failure;
-use crate::session::destination::{self, Replacement};
+use crate::session::destination;
 use crate::session::outputs::notices::Notifier;
 use crate::session::outputs::worker::Worker;
+use crate::session::replacement::Replacement;
 
 const OWN_BEGINNING: &[u8] = b"# HELP gpulat_";
 

@@ -9,7 +9,7 @@ use crate::analysis::causes::case::Case;
 use crate::analysis::causes::stall_group::StallGroup;
 use crate::model::system::{Client, Role, Sighting};
 use crate::model::trace::Reason;
-use crate::model::{BEHIND_A_RIVAL, Memory, Nanos, Phase, Side, Subject};
+use crate::model::{BEHIND_A_RIVAL, Memory, Nanos, Phase, SHORTEST_TIME_SLICE, Side, Subject};
 use crate::report::diagnosis::{Explanation, Fact, Loss, Processes};
 use crate::report::remedy::Remedy;
 use crate::report::{Confidence, Process};
@@ -104,9 +104,21 @@ fn signature(case: &Case, group: &StallGroup) -> Option<Confidence> {
     // Irregular waits say less where the samples do different work.
     match (long, case.subject().repeats_one_workload()) {
         (true, true) => Some(Confidence::Likely),
-        (false, false) => None,
-        _ => Some(Confidence::Possible),
+        (false, true) => Some(Confidence::Possible),
+        (long, false) => (long && looks_like_turns(case, group)).then_some(Confidence::Possible),
     }
+}
+
+/// Whether irregular stalls in a trace have the sizes of a rival's turns. A suspended kernel loses a
+/// whole time slice each time, and a waiting one up to a slice: no few of them make the loss.
+fn looks_like_turns(case: &Case, group: &StallGroup) -> bool {
+    if group.phase() != Some(Phase::Exec) {
+        return group.typical * group.totals.count as i64 * 4 >= group.lost;
+    }
+    let overruns = || case.segment.stalls.recent.iter().filter(|it| it.phase == Some(Phase::Exec));
+    let slice = group.typical.scaled(0.85)..group.typical.scaled(1.15);
+    let alike = overruns().filter(|stall| slice.contains(&stall.excess)).count();
+    slice.end >= SHORTEST_TIME_SLICE && alike * 2 > overruns().count()
 }
 
 /// On a Jetson, the call blocks in an `ioctl` while another context has the GPU.

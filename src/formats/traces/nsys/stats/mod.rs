@@ -8,7 +8,8 @@ use memchr::memmem;
 
 use self::rows::Rows;
 use crate::formats::text::{Header, Table};
-use crate::formats::traces::advice;
+use crate::formats::traces::step_ranges::StepRanges;
+use crate::formats::traces::{Retention, advice};
 use crate::model::Failure;
 use crate::model::trace::Trace;
 
@@ -34,7 +35,7 @@ fn is_other(keys: &[String]) -> bool {
         || has("corrid") && has("duration") && has("name") && (has("grdx") || has("result"))
 }
 
-pub fn read(mut text: impl BufRead) -> Result<Trace, Failure> {
+pub fn read(mut text: impl BufRead, retention: &Retention) -> Result<Trace, Failure> {
     let (mut lines_before, mut skipped) = (0, false);
     loop {
         let chunk = whole_lines(&mut text)?;
@@ -48,7 +49,9 @@ pub fn read(mut text: impl BufRead) -> Result<Trace, Failure> {
         {
             header.line += lines_before;
             let rows = Rows::new(&header, &chunk)?;
-            let mut trace = rows.read(Table::below(Cursor::new(chunk).chain(text), &header)?)?;
+            let mut trace =
+                rows.read(Table::below(Cursor::new(chunk).chain(text), &header)?, retention)?;
+            StepRanges::default().finish(retention.filter, &trace)?;
             super::set_origin(&mut trace);
             return Ok(trace);
         }

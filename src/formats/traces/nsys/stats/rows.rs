@@ -5,8 +5,9 @@ use std::io::BufRead;
 use rustc_hash::FxHashMap;
 
 use crate::formats::text::{Header, Numbers, Row, Table, column_key, quoted};
-use crate::formats::traces::advice;
 use crate::formats::traces::fields::{Functions, blocks_in};
+use crate::formats::traces::retention::Owner;
+use crate::formats::traces::{Retention, advice, nsys};
 use crate::model::trace::{Call, Format, Operation, OperationKind, Role, Span, Trace};
 use crate::model::{Failure, Moment, Nanos, TimeUnit};
 
@@ -27,6 +28,8 @@ pub struct Rows {
     functions: Functions,
     /// The id given to each graph launch, since the report repeats the call for each of its kernels.
     graph_calls: FxHashMap<(u32, i64, Moment), u32>,
+    /// The id given to the latest row.
+    numbered: u32,
     trace: Trace,
 }
 
@@ -59,11 +62,16 @@ impl Rows {
             numbers,
             functions: Functions::default(),
             graph_calls: FxHashMap::default(),
+            numbered: 0,
             trace: Trace { format: Format::NsysCsv, ..Trace::default() },
         })
     }
 
-    pub fn read(mut self, mut table: Table<impl BufRead>) -> Result<Trace, Failure> {
+    pub fn read(
+        mut self,
+        mut table: Table<impl BufRead>,
+        retention: &Retention,
+    ) -> Result<Trace, Failure> {
         let (mut ended, mut last_line) = (false, 0);
         while let Some(row) = table.next_row()? {
             let after_empty_line = last_line > 0 && row.line > last_line + 1;
@@ -75,7 +83,7 @@ impl Rows {
                     .push(format!("Line {line}: a second report of launches is left out."));
                 break;
             }
-            if !ended && let Err(failure) = self.add(&row) {
+            if !ended && let Err(failure) = self.add(&row, retention) {
                 ended = !self.repeats_header(&row) && begins_other_report(&row, after_empty_line);
                 // Empty rows, rules and rows of units have no digits.
                 if !ended && row.cells().flatten().any(u8::is_ascii_digit) {
@@ -94,7 +102,7 @@ impl Rows {
             && row.cells().map(column_key).eq(self.keys.iter().map(String::as_str))
     }
 
-    fn add(&mut self, row: &Row) -> Result<(), Failure> {
+    fn add(&mut self, row: &Row, retention: &Retention) -> Result<(), Failure> {
         if row.width() < self.keys.len() {
             let instead = advice::NSYS_CSV;
             return Err(row.failure(format_args!("the row is truncated. {instead}")));
@@ -108,20 +116,24 @@ impl Rows {
         let (pid, tid) = (self.number(row, self.pid)?, i64::from(self.number(row, self.tid)?));
         let device = self.number(row, self.device)?;
         let text = |column: Option<usize>| column.and_then(|column| row.cell(column));
-        let Trace { names, calls, operations, .. } = &mut self.trace;
+        let Trace { names, calls, operations, processes, .. } = &mut self.trace;
         let (function, role) =
             self.functions.look_up(text(self.function).unwrap_or(b"launch call"), names);
         let role = role.filter(|&role| role == Role::GraphLaunch).unwrap_or(Role::Launch);
         // The report has no correlation ids, so calls are numbered as they come.
-        let next = calls.len() as u32 + 1;
+        self.numbered = self.numbered.wrapping_add(1);
+        let next = self.numbered;
         let correlation = match role {
             Role::GraphLaunch => *self.graph_calls.entry((pid, tid, call.start)).or_insert(next),
             _ => next,
         };
+        retention.origin_by(nsys::origin_by(call.start));
+        let owner = Owner { process: Some((pid, processes)), device: Some(device) };
         if correlation == next {
-            calls.push(Call { span: call, pid, tid, correlation, name: function, role });
+            let record = Call { span: call, pid, tid, correlation, name: function, role };
+            retention.keep(calls, call, owner, record);
         }
-        operations.push(Operation {
+        let operation = Operation {
             span: kernel,
             pid,
             correlation,
@@ -130,7 +142,8 @@ impl Rows {
             stream: 0,
             blocks: text(self.grid).map_or(0, blocks_in),
             kind: OperationKind::Kernel,
-        });
+        };
+        retention.keep(operations, kernel, owner, operation);
         Ok(())
     }
 
