@@ -1,5 +1,6 @@
-//! `analyze` on ten times the samples takes at most twelve times the time, in under 64 MiB:
-//! `cargo bench --bench scaling`. The exit status says whether both held.
+//! `analyze` on ten times the samples takes at most twelve times the time, in under 64 MiB, and a
+//! log of durations at most a fifth longer than one of instants: `cargo bench --bench scaling`.
+//! The exit status says whether all of that held.
 #![allow(clippy::unwrap_used)]
 
 use std::fs::File;
@@ -13,6 +14,8 @@ const RATE_HZ: u64 = 2_000;
 const SAMPLES: [u64; 2] = [500_000, 5_000_000];
 const REPEATS: usize = 3;
 const MAX_RATIO: f64 = 12.0;
+const LOG_ROWS: u64 = 1_000_000;
+const MAX_LOG_RATIO: f64 = 1.2;
 const MAX_MIB: f64 = 64.0;
 
 #[derive(Clone, Copy)]
@@ -23,7 +26,7 @@ struct Cost {
 
 fn main() -> ExitCode {
     let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
-    let mut met = true;
+    let mut met = durations_keep_up(folder.path());
     for (format, make) in [("sample CSV", write_csv as fn(&Path, u64)), ("recording", record)] {
         let files = SAMPLES.map(|samples| folder.path().join(format!("{format} {samples}")));
         files.iter().zip(SAMPLES).for_each(|(file, samples)| make(file, samples));
@@ -44,6 +47,32 @@ fn main() -> ExitCode {
         met &= ratio <= MAX_RATIO && large.peak_mib < MAX_MIB;
     }
     ExitCode::from(u8::from(!met))
+}
+
+/// The same 100 Hz loop as three instants, and as three durations.
+fn durations_keep_up(folder: &Path) -> bool {
+    let paths = ["instants", "durations"].map(|name| folder.join(name));
+    let [mut instants, mut durations] =
+        paths.each_ref().map(|it| BufWriter::new(File::create(it).unwrap()));
+    writeln!(instants, "cycle,due_ns,submit_ns,done_ns").unwrap();
+    writeln!(durations, "cycle,wake_us,compute_us,response_us").unwrap();
+    let mut random = fastrand::Rng::with_seed(1);
+    for cycle in 0..LOG_ROWS {
+        let (due, wake) = (cycle * 10_000_000, random.u64(10_000..30_000));
+        let work = random.u64(3_900_000..3_950_000) + u64::from(cycle % 100 == 0) * 2_000_000;
+        writeln!(instants, "{cycle},{due},{},{}", due + wake, due + wake + work).unwrap();
+        let [wake, work, all] = [wake, work, wake + work].map(|nanos| nanos as f64 / 1e3);
+        writeln!(durations, "{cycle},{wake:.3},{work:.3},{all:.3}").unwrap();
+    }
+    drop((instants, durations));
+    let runs: Vec<_> = (0..2 * REPEATS).map(|_| paths.each_ref().map(|it| analyze(it))).collect();
+    let [instants, durations] =
+        [0, 1].map(|log| runs.iter().map(|run| run[log].cpu_seconds).fold(f64::MAX, f64::min));
+    let (ratio, peak_mib) = (durations / instants, runs[0][1].peak_mib);
+    println!("{LOG_ROWS} rows of instants: {instants:.2} s of CPU");
+    println!("{LOG_ROWS} rows of durations: {durations:.2} s of CPU, {peak_mib:.1} MiB");
+    println!("durations: {ratio:.2} times the time (target: at most {MAX_LOG_RATIO})\n");
+    ratio <= MAX_LOG_RATIO && peak_mib < MAX_MIB
 }
 
 /// A dithered loop that is held up for 1 ms every 100 ms.

@@ -11,4 +11,6 @@ pub mod signals;
 
 pub use clock::Clock;
 pub use cpu_clock::CpuClock;
-pub use process::{available_memory, exit_at_once, is_denied, name_process, take_stdout};
+pub use process::{
+    available_memory, exit_at_once, is_denied, memory_for_data, name_process, take_stdout,
+};

@@ -22,7 +22,8 @@ fn a_real_file_gives_its_known_median() {
         (&"imported".into(), &20_000.into())
     );
     assert!((7_150..7_250).contains(&segment["metrics"]["launch"]["p50_ns"].as_u64().unwrap()));
-    assert!(segment["metrics"]["total"].is_null(), "the file has no due_ns");
+    assert!(segment["metrics"]["wake"].is_null(), "the file has no due_ns");
+    assert_eq!(segment["metrics"]["total"]["p50_ns"], segment["span"]["p50_ns"]);
 }
 
 #[test]
@@ -49,10 +50,12 @@ fn any_two_columns_give_percentiles() {
 
 #[test]
 fn bad_input_exits_2_and_says_what_to_do() {
-    let cases: [(&[u8], &str); 5] = [
+    let cases: [(&[u8], &str); 7] = [
         (b"due_ns,done_ns\n1,2\n3,\x1b[2J\n", r#"standard input: line 3: `done` "\u{1b}[2J""#),
         (b"", "it is empty"),
-        (b"1,2\n3,4\n", "names at least two of due_ns"),
+        (b"1,2\n3,4\n", "Its columns are `1`, `2`"),
+        (b"one\ntwo\n", "two of the columns due_ns"),
+        (b"RAM 2/7MB (lfb 1x4MB) CPU [1%@729]\n", "the output of tegrastats"),
         (b"PK\x03\x04....", "save the sheet as CSV"),
         (b"\x89GPULAT\n\x02\0\0\0", "Update gpulat"),
     ];

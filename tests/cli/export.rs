@@ -1,6 +1,8 @@
 //! `gpulat export`.
 
 use std::collections::BTreeMap;
+use std::io::Write;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -127,6 +129,26 @@ fn a_file_is_replaced_only_with_force_and_only_by_a_whole_one() {
     text(export(&real(), "csv").args(["--force", "-o"]).arg(&old));
     assert_eq!(std::fs::read_to_string(&old).unwrap(), text(&mut export(&real(), "csv")));
     assert_eq!(folder.path().read_dir().unwrap().count(), 2);
+}
+
+#[test]
+fn a_replaced_file_keeps_its_mode() {
+    let old = tempfile::NamedTempFile::new().unwrap();
+    text(export(&real(), "hgrm").args(["--force", "-o"]).arg(old.path()));
+    assert_eq!(old.path().metadata().unwrap().mode() & 0o777, 0o600);
+}
+
+#[test]
+fn an_export_that_is_killed_leaves_nothing_behind() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut command = export(Path::new("-"), "csv");
+    let mut child =
+        command.arg("-o").arg(folder.path().join("out")).stdin(Stdio::piped()).spawn().unwrap();
+    // This is far more than the pipe holds, so the export is under way when the write returns.
+    let rows: String = (1..200_000).map(|row| format!("{row}000,{row}500\n")).collect();
+    write!(child.stdin.as_mut().unwrap(), "due_ns,done_ns\n{rows}").unwrap();
+    child.kill().and_then(|()| child.wait()).unwrap();
+    assert_eq!(folder.path().read_dir().unwrap().count(), 0);
 }
 
 #[test]

@@ -12,6 +12,7 @@ mod dashboard_probe;
 mod demo;
 mod doctor;
 mod export;
+mod logs;
 mod monitoring;
 mod periods;
 mod probe;

@@ -85,7 +85,8 @@ fn log_more(case: &Case) -> Option<Step> {
 
 fn next_steps(case: &Case, group: &StallGroup) -> Vec<Step> {
     if matches!(case.subject(), Subject::Log | Subject::Trace) {
-        let columns = log_more(case).filter(|_| group.side == Side::Unknown);
+        let columns = log_more(case)
+            .filter(|_| group.side == Side::Unknown && case.segment.stages.is_empty());
         return columns.into_iter().chain([Step::MeasureLive]).collect();
     }
     let mut steps = Vec::new();

@@ -44,7 +44,10 @@ impl TraceFilter {
     pub fn is_step(&self, name: &[u8]) -> bool {
         let wanted = self.cycle.as_deref().unwrap_or("ProfilerStep#");
         let rest = name.strip_prefix(wanted.as_bytes()).map(<[u8]>::trim_ascii_start);
-        let is_word = |rest: &[u8]| matches!(rest, [b'_' | b'-' | b'.' | b':' | b'/', b'A'.., ..] | [b'A'..=b'Z' | b'a'..=b'z', ..]);
+        let is_word = |rest: &[u8]| match rest {
+            [b'_' | b'-' | b'.' | b':' | b'/', next, ..] | [next, ..] => next.is_ascii_alphabetic(),
+            [] => false,
+        };
         rest.is_some_and(|rest| !is_word(rest))
     }
 

@@ -77,7 +77,11 @@ impl Display for Step {
             }
             Self::LogInstants(points) => {
                 let columns: Vec<_> = points.iter().map(|point| format!("{point}_ns")).collect();
-                write!(f, "Log {} too, to see where the time goes", columns.join(" and "))
+                write!(
+                    f,
+                    "Log {} too, or how long each stage of a cycle takes, to see where the time goes",
+                    columns.join(" and ")
+                )
             }
             Self::MeasureLive => f.write_str(
                 "Run `gpulat run --app PID` on that machine beside the program: a file cannot show \

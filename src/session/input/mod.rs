@@ -15,7 +15,7 @@ use crate::formats::{logs, recording, traces, unsupported};
 use crate::model::text::printable;
 use crate::model::trace::TraceFilter;
 use crate::model::{Event, Failure, Sample};
-use crate::os::process::memory_for_data;
+use crate::os::memory_for_data;
 
 pub type Events = Box<dyn Iterator<Item = Result<Event, Failure>> + Send>;
 
