@@ -12,7 +12,8 @@ use super::output;
 use crate::model::{Failure, Nanos};
 use crate::os::relay::Relay;
 use crate::os::signals::Interrupt;
-use crate::session::destination::{self, Replacement};
+use crate::session::destination;
+use crate::session::replacement::Replacement;
 use crate::session::watch::{Hints, NVTX_VARIABLE, Program, WatchSource};
 use crate::session::{Ending, Measurement, Tempo, headless};
 

@@ -36,7 +36,7 @@ fn a_budget_that_holds_exits_0() {
 fn what_cannot_be_judged_is_no_pass() {
     let complaint = |budget| failure(&mut analyze("rival-100ms-mps", &["--budget", budget]), 1);
     assert!(complaint("launch.p99.99=1s").contains("8,028 of the 10,000"));
-    assert!(complaint("total.max=1s").contains("not measured"));
+    assert!(complaint("wake.max=1s").contains("not measured"));
     assert!(complaint("deadline.misses=0").contains("--deadline"));
 }
 

@@ -98,7 +98,7 @@ fn hgrm_has_the_percentiles_of_the_chosen_metric() {
     };
     assert!((median(&mut export(&real(), "hgrm")) - 2_380.0).abs() < 5.0);
     assert!(median(export(&real(), "hgrm").args(["--metric", "exec"])) < 1.0);
-    assert!(failure(export(&real(), "hgrm").args(["--metric", "total"]), 2).contains("`due`"));
+    assert!(failure(export(&real(), "hgrm").args(["--metric", "wake"]), 2).contains("`due`"));
     assert!(failure(export(&real(), "csv").args(["--metric", "exec"]), 2).contains("hgrm"));
 }
 

@@ -98,8 +98,9 @@ fn explain(
     began_mid_run: bool,
 ) {
     backlog::measure(group);
+    reasons::revoke_guessed_backlog(group, host);
     group.find_usual();
-    first_use::keep_evident(group, began_mid_run);
+    first_use::mark_cold(group, began_mid_run);
     reasons::mark_shown(group, host);
     let places = routine::places(&group.launches);
     routine::learn(group, &places);

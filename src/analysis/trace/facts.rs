@@ -53,7 +53,8 @@ pub fn gather(
         backlog: share(backlogs),
         backlog_inferred,
         idle_wait: share(idle_waits),
-        gpu_busy: gpu_busy(process, group),
+        // The CSV lacks the copies, and the kernels whose calls came before the capture.
+        gpu_busy: gpu_busy(process, group).filter(|_| trace.format != Format::NsysCsv),
         steps: None,
         worst_launches: worst.collect(),
         worst_kernels: worst_kernels(trace, group),

@@ -24,9 +24,9 @@ pub fn mark(group: &mut Group) {
     }
 }
 
-/// Unmarks the first uses whose wait is no evidence of a cold start: it comes again with the same
-/// kernel, or it passed after the call in a capture that began when the program was long running.
-pub fn keep_evident(group: &mut Group, began_mid_run: bool) {
+/// A first use's wait is no evidence of a cold start if it comes again with the same kernel, or if
+/// it passed after the call in a capture that began when the program was long running.
+pub fn mark_cold(group: &mut Group, began_mid_run: bool) {
     let late_above = group.late_above();
     let is_late = |launch: &Launch| launch.idle_wait() > late_above;
     let key = |launch: &Launch| (launch.kernel, launch.waited_in_call());
@@ -35,10 +35,10 @@ pub fn keep_evident(group: &mut Group, began_mid_run: bool) {
         let longest = later.entry(key(launch)).or_default();
         *longest = launch.idle_wait().max(*longest);
     }
-    for launch in group.launches.iter_mut().filter(|launch| launch.first_use && is_late(launch)) {
+    for launch in group.launches.iter_mut().filter(|launch| launch.first_use) {
         let recurs = later.get(&key(launch)).is_some_and(|&wait| wait * 2 >= launch.idle_wait());
         // Code is loaded inside the call. Only a graph is also uploaded after it.
         let may_load = launch.waited_in_call() || launch.call.role == Role::GraphLaunch;
-        launch.first_use = !recurs && (may_load || !began_mid_run);
+        launch.cold = !recurs && (may_load || !began_mid_run);
     }
 }

@@ -28,7 +28,10 @@ pub struct Launch {
     pub routine: Nanos,
     /// How much longer it ran than it does elsewhere, if that is far out of the ordinary.
     pub overrun: Nanos,
+    /// It is the first of its kernel, stream or thread, and so is never a stall.
     pub first_use: bool,
+    /// Its wait as a first use is evidence of a cold start.
+    pub cold: bool,
     /// Why it was late, if it was.
     pub reason: Option<Reason>,
 }

@@ -37,15 +37,16 @@ pub fn mark(launches: &mut [Launch], places: &[Vec<u32>], names: &Names) {
     }
 }
 
-/// Whether a kernel is long because it has more to do: in a good part of its runs, or in a pattern
-/// of runs that repeats exactly.
+/// Whether a kernel is long because it has more to do: in a pattern of runs that repeats exactly,
+/// or in a good part of its runs.
 fn follows_the_program(long: &[usize], visits: usize) -> bool {
     const LONGEST_PATTERN: usize = 4;
     let gaps: Vec<_> = long.windows(2).map(|pair| pair[1] - pair[0]).collect();
-    let repeats_after = |length: usize| {
-        // A clock that beats with the program gives gaps that differ by one, and is no pattern.
-        let is_distinct = || length == 1 || gaps.iter().any(|gap| gap.abs_diff(gaps[0]) > 1);
-        gaps.len() >= 3 * length && gaps[length..] == gaps[..gaps.len() - length] && is_distinct()
-    };
-    long.len() * 3 > visits || (1..=LONGEST_PATTERN).any(repeats_after)
+    // A rival that follows the clock comes after one of two neighbouring counts of runs.
+    let (least, most) = (gaps.iter().min(), gaps.iter().max());
+    let follows_a_clock =
+        least.zip(most).is_some_and(|(&least, &most)| least > 1 && most == least + 1);
+    let repeats_after =
+        |length: usize| gaps.len() >= 3 * length && gaps[length..] == gaps[..gaps.len() - length];
+    !follows_a_clock && (long.len() * 3 > visits || (1..=LONGEST_PATTERN).any(repeats_after))
 }

@@ -165,6 +165,7 @@ fn begin_launch(call: Call, kernel: &Operation) -> Launch {
         routine: Nanos::ZERO,
         overrun: Nanos::ZERO,
         first_use: false,
+        cold: false,
         reason: None,
     }
 }

@@ -116,6 +116,18 @@ fn in_thread_of(launch: &Launch, event: &HostEvent) -> bool {
     event.tid.is_none_or(|tid| tid == launch.call.tid)
 }
 
+/// Loading code waits for the GPU's running work, so a call held by it is let go just as that work
+/// ends. The timing then suggests a backlog, wrongly.
+pub fn revoke_guessed_backlog(group: &mut Group, host: &HostEvents) {
+    let is_long = |launch: &&mut Launch| launch.call.span.length() >= SHORTEST_LOAD;
+    for launch in group.launches.iter_mut().filter(|launch| launch.inferred).filter(is_long) {
+        let unhindered = Launch { backlog: Nanos::ZERO, inferred: false, ..*launch };
+        if matches!(host.explain(&unhindered), Some((Reason::OtherLoad, _))) {
+            *launch = unhindered;
+        }
+    }
+}
+
 /// Sets the reason of each late launch that has one in the trace.
 pub fn mark_shown(group: &mut Group, host: &HostEvents) {
     // Threads that allocate without a pause slow most calls. The others then show what is usual.
@@ -129,7 +141,7 @@ pub fn mark_shown(group: &mut Group, host: &HostEvents) {
         let found = host.explain(launch).map(|(reason, _)| reason);
         launch.reason = match found {
             Some(Reason::Profiler | Reason::OtherLoad) => found,
-            _ if launch.first_use => Some(Reason::FirstUse),
+            _ if launch.cold => Some(Reason::FirstUse),
             _ => found,
         };
         launch.first_use |= found == Some(Reason::FirstUse);

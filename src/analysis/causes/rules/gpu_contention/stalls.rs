@@ -9,7 +9,9 @@ use crate::analysis::causes::case::Case;
 use crate::analysis::causes::stall_group::StallGroup;
 use crate::model::system::{Client, Role, Sighting};
 use crate::model::trace::Reason;
-use crate::model::{BEHIND_A_RIVAL, Memory, Nanos, Phase, SHORTEST_TIME_SLICE, Side, Subject};
+use crate::model::{
+    BEHIND_A_RIVAL, LONGEST_TURN, Memory, Nanos, Phase, SHORTEST_TIME_SLICE, Side, Subject,
+};
 use crate::report::diagnosis::{Explanation, Fact, Loss, Processes};
 use crate::report::remedy::Remedy;
 use crate::report::{Confidence, Process};
@@ -110,10 +112,11 @@ fn signature(case: &Case, group: &StallGroup) -> Option<Confidence> {
 }
 
 /// Whether irregular stalls in a trace have the sizes of a rival's turns. A suspended kernel loses a
-/// whole time slice each time, and a waiting one up to a slice: no few of them make the loss.
+/// whole time slice each time, and a waiting one up to a few turns, with none far above the rest.
 fn looks_like_turns(case: &Case, group: &StallGroup) -> bool {
     if group.phase() != Some(Phase::Exec) {
-        return group.typical * group.totals.count as i64 * 4 >= group.lost;
+        let is_even = group.typical * group.totals.count as i64 * 4 >= group.lost;
+        return is_even && group.totals.longest <= LONGEST_TURN * 4;
     }
     let overruns = || case.segment.stalls.recent.iter().filter(|it| it.phase == Some(Phase::Exec));
     let slice = group.typical.scaled(0.85)..group.typical.scaled(1.15);
