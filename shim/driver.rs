@@ -44,6 +44,7 @@ macro_rules! functions {
 
 functions! {
     cuDriverGetVersion(version: &mut i32);
+    cuDeviceGetCount(count: &mut i32);
     cuDeviceGetName(name: *mut u8, size: i32, device: i32);
     cuDeviceGetPCIBusId(id: *mut u8, size: i32, device: i32);
     cuDeviceGetAttribute(value: &mut i32, attribute: u32, device: i32);
@@ -76,6 +77,10 @@ pub fn current_context() -> Handle {
 
 pub fn current_device() -> Option<i32> {
     ask(cuCtxGetDevice)
+}
+
+pub fn has_one_device() -> bool {
+    ask(cuDeviceGetCount) == Some(1)
 }
 
 pub fn describe(ordinal: i32) -> Device {

@@ -7,13 +7,16 @@ use crate::driver::{self, Handle};
 use crate::guard::{self, Permit};
 use crate::link;
 use crate::marks::Marks;
+use crate::streams::PER_THREAD;
 use crate::sys::{MICROSECOND, MILLISECOND};
 use crate::wire::{Burst, Mark, Record};
 
-/// Two marks cost a burst about 3 µs. One pair in this time keeps that below a hundredth.
-const MARK_EVERY: i64 = 400 * MICROSECOND;
+/// Marks cost a burst about 7 µs. One marked burst in this time keeps that below a 200th.
+const MARK_EVERY: i64 = 2 * MILLISECOND;
 /// Unused turns are saved up, so that all the bursts of a slow cycle are marked.
 const SAVED_TURNS: i64 = 16;
+/// A loop that pauses this long has time to spare, and the burst after the pause is always marked.
+const SPARE: i64 = 500 * MICROSECOND;
 const CALIBRATE_EVERY: i64 = 250 * MILLISECOND;
 /// A calibration before a launch delays it. One before a wait costs only CPU time.
 const PATIENCE_BEFORE_LAUNCH: i64 = 40 * MICROSECOND;
@@ -27,6 +30,7 @@ pub struct Lane {
     pub used: i64,
     pub burst: OpenBurst,
     id: u32,
+    only_device: bool,
     device: i32,
     contexts_destroyed: usize,
     marks: Marks,
@@ -43,10 +47,20 @@ impl Lane {
         self.marks.forget();
         (self.id, self.context, self.next_calibration) = (id, context, 0);
         self.device = driver::current_device().unwrap_or(-1);
+        self.only_device = driver::has_one_device();
         let bit = 1_u64.checked_shl(self.device as u32).unwrap_or(0);
         if !link::DEVICES_TOLD.fetch_or(bit, Relaxed) & bit != 0 {
             link::send(Record::Device(driver::describe(self.device)));
         }
+    }
+
+    /// Whether a launch into this stream is known to be this lane's, without asking the driver. A
+    /// default stream may by now be another context's, which matters if that is another GPU.
+    #[inline]
+    pub fn goes_on_in(&self, stream: Handle) -> bool {
+        self.burst.is_open
+            && self.burst.streams.latest() == stream
+            && (stream > PER_THREAD || self.only_device)
     }
 
     pub fn is_alive(&self) -> bool {
@@ -71,17 +85,20 @@ impl Lane {
     pub fn open(&mut self, record: Burst, stream: Handle, now: i64, reads_at_waits: bool) {
         self.refresh();
         let (lane, context, device) = (self.id, self.context as u64, self.device as i16);
+        let rested = now - self.burst.record.done.max(self.burst.record.returned) >= SPARE;
         self.burst.open(Burst { lane, context, device, ..record });
         if now >= self.next_turn {
+            // The clock's low bits vary the step, so that kinds which alternate all get turns.
+            let step = MARK_EVERY * 3 / 4 + ((now >> 2) & 255) * MARK_EVERY / 512;
+            self.next_turn = self.next_turn.max(now - SAVED_TURNS * MARK_EVERY) + step;
+            self.mark_start(stream, now, reads_at_waits);
+        } else if rested {
             self.mark_start(stream, now, reads_at_waits);
         }
     }
 
     #[inline(never)]
     fn mark_start(&mut self, stream: Handle, now: i64, reads_at_waits: bool) {
-        // The clock's low bits vary the step, so that kinds which alternate all get turns.
-        let step = MARK_EVERY * 3 / 4 + (now >> 2 & 255) * MARK_EVERY / 512;
-        self.next_turn = self.next_turn.max(now - SAVED_TURNS * MARK_EVERY) + step;
         let Some(permit) = self.permit().filter(|_| link::has_room()) else { return };
         if !reads_at_waits || self.marks.is_half_full() {
             self.marks.read(&permit, None);

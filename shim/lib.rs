@@ -21,6 +21,7 @@ mod marks;
 mod nvtx;
 mod resolver;
 mod splitter;
+mod stopwatch;
 mod streams;
 mod sys;
 mod threads;

@@ -49,26 +49,42 @@ impl Stream {
 pub struct Streams {
     all: [Stream; MOST_STREAMS],
     count: usize,
+    /// The stream of the latest launch, and its index.
     latest: Handle,
+    latest_index: usize,
     overflowed: bool,
 }
 
 impl Streams {
     pub fn clear(&mut self) {
-        (self.count, self.overflowed) = (0, false);
+        (self.count, self.latest, self.overflowed) = (0, 0, false);
     }
 
     fn iter(&self) -> impl Iterator<Item = &Stream> {
         self.all.iter().take(self.count)
     }
 
+    /// 0 before the first launch.
+    #[inline]
+    pub fn latest(&self) -> Handle {
+        self.latest
+    }
+
     #[inline]
     pub fn launched(&mut self, handle: Handle, key: u64, at: i64) {
-        self.latest = handle;
+        match self.all.get_mut(self.latest_index).filter(|_| handle == self.latest) {
+            Some(stream) => {
+                (stream.launched, stream.follower, stream.complete) = (at, (0, 0), false)
+            }
+            None => self.switch_to(handle, key, at),
+        }
+    }
+
+    fn switch_to(&mut self, handle: Handle, key: u64, at: i64) {
         let known = self.iter().position(|stream| stream.key == key);
         let index = known.unwrap_or(self.count.min(MOST_STREAMS - 1));
         self.overflowed |= known.is_none() && self.count == MOST_STREAMS;
-        self.count = self.count.max(index + 1);
+        (self.latest, self.latest_index, self.count) = (handle, index, self.count.max(index + 1));
         if let Some(stream) = self.all.get_mut(index) {
             let blocking = match known {
                 Some(_) => stream.blocking,

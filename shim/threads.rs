@@ -46,12 +46,13 @@ pub fn enter(call: Option<Call>) -> Option<Entered> {
     if state.inside_since.load(Relaxed) != 0 {
         return None;
     }
-    let at = sys::now();
-    state.inside.store(call.map_or(u32::MAX, |call| call as u32), Relaxed);
-    state.inside_since.store(at, Relaxed);
     // SAFETY: the place is this thread's and was filled when taken. `inside_since` keeps a nested
     // call from making a second reference.
-    Some(Entered { tracker: unsafe { (*place.0.get()).assume_init_mut() }, state, at })
+    let tracker = unsafe { (*place.0.get()).assume_init_mut() };
+    let at = tracker.stopwatch.now();
+    state.inside.store(call.map_or(u32::MAX, |call| call as u32), Relaxed);
+    state.inside_since.store(at, Relaxed);
+    Some(Entered { tracker, state, at })
 }
 
 impl Drop for Entered {
@@ -113,7 +114,6 @@ fn take_place() -> Option<usize> {
         (*place).assume_init_mut().adopt(index as u32, tid);
     }
     state.tid.store(tid, Relaxed);
-    state.inside_since.store(0, Relaxed);
     key.set(index + 1).then_some(index)
 }
 
@@ -122,6 +122,10 @@ extern "C" fn on_thread_exit(value: *mut c_void) {
     let (Some(place), Some(state)) = (PLACES.get(index), STATES.get(index)) else { return };
     // SAFETY: the place is still this thread's, and it is in no call.
     unsafe { (*place.0.get()).assume_init_mut() }.flush();
+    // A thread that was cancelled inside a call has not said that it left.
+    link::buffer()
+        .and_then(|it| it.threads.get(index))
+        .inspect(|it| it.inside_since.store(0, Relaxed));
     state.store(VACANT, Release);
 }
 

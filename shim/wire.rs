@@ -124,6 +124,8 @@ pub struct Burst {
     pub returned: i64,
     /// Unknown when the burst ended before a wait of its own thread covered it.
     pub done: i64,
+    /// When the next burst began, if that is what ended this one.
+    pub next: i64,
     pub context: u64,
     /// A wait for either of these streams can still finish it.
     pub awaited: [u64; 2],

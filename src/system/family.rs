@@ -39,6 +39,8 @@ pub fn descendants(root: u32) -> Vec<u32> {
 pub enum Bypass {
     /// It has gained a user or capabilities, so the loader ignores `LD_LIBRARY_PATH`.
     Privileged,
+    /// It has become another user, who may not read the shim's folder.
+    OtherUser,
     /// Its `LD_LIBRARY_PATH` no longer begins with the shim's folder.
     SearchPath,
     /// It has loaded the driver by its path, or through `DT_RPATH`.
@@ -50,11 +52,11 @@ pub fn bypass(pid: u32, folder: &Path) -> Option<(String, Bypass)> {
     let folder = folder.to_string_lossy();
     let text = |file: &str| Tree::LIVE.text(&format!("/proc/{pid}/{file}"));
     let name = text("comm")?;
+    let (theirs, ours) = (text("status")?, Tree::LIVE.text("/proc/self/status")?);
+    let differs = |key| field(&theirs, key) != field(&ours, key);
     let maps = match fs::read(format!("/proc/{pid}/maps")) {
         Ok(maps) => String::from_utf8_lossy(&maps).into_owned(),
         Err(error) => {
-            let (theirs, ours) = (text("status")?, Tree::LIVE.text("/proc/self/status")?);
-            let differs = |key| field(&theirs, key) != field(&ours, key);
             let privileged = ["Uid:", "Gid:", "CapPrm:"].into_iter().any(differs);
             let hidden = error.kind() == ErrorKind::PermissionDenied;
             return (hidden && privileged).then_some((name, Bypass::Privileged));
@@ -64,6 +66,9 @@ pub fn bypass(pid: u32, folder: &Path) -> Option<(String, Bypass)> {
     let own_name = folder.rsplit('/').next()?;
     if !maps.contains("/libcuda.so") || maps.contains(own_name) {
         return None;
+    }
+    if differs("Uid:") {
+        return Some((name, Bypass::OtherUser));
     }
     let environment = text("environ")?;
     let path = environment.split('\0').find_map(|entry| entry.strip_prefix("LD_LIBRARY_PATH="));

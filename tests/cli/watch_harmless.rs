@@ -2,6 +2,7 @@
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::os::unix::fs::PermissionsExt;
+use std::os::unix::net::UnixListener;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 
@@ -126,6 +127,23 @@ fn the_program_outlives_gpulat_and_starts_cuda_children_and_no_folder_is_left() 
     fake::until("the folder to go", || watched.folders().is_empty().then_some(()));
     drop(input);
     assert_eq!(rest(lines), "done\nfake driver: starting\ndone\n");
+}
+
+#[test]
+fn a_folder_that_was_left_behind_is_removed_and_one_in_use_is_not() {
+    let mut watched = Watched::script("", "true");
+    let listen = |name: &str| {
+        let folder = watched.parent().join(format!("gpulat-watch-{name}"));
+        std::fs::create_dir(&folder).unwrap();
+        (UnixListener::bind(folder.join("socket")).unwrap(), folder)
+    };
+    let (_listener, in_use) = listen("in-use");
+    drop(listen("abandoned"));
+    // A process that another test is starting can hold our socket for a moment.
+    fake::until("the abandoned folder to go", || {
+        failure(&mut watched.command, 0);
+        (watched.folders() == [in_use.clone()]).then_some(())
+    });
 }
 
 #[test]

@@ -5,6 +5,7 @@ import contextlib
 import json
 import os
 import pathlib
+import random
 import subprocess
 import sys
 import time
@@ -73,16 +74,21 @@ class Loop:
         line = watched(name, sys.executable, HERE / "camera_loop.py", *words, flags=flags)
         self.name, self.process = name, subprocess.Popen(line, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
 
-    def run(self, seconds, enough=lambda report: False):
-        """Returns the report after so many seconds of the loop, or once the recording shows enough."""
+    def names_someone(self):
+        """By the recording so far. Reading it slows the loop a little, so this has no fixed pace."""
+        time.sleep(random.random() / 2)
+        so_far = subprocess.run(command(f"analyze {KEPT / self.name}.gpulat --json"), capture_output=True)
+        return so_far.returncode == 0 and named(json.loads(so_far.stdout))
+
+    def run(self, seconds, enough=None):
+        """Returns the report after so many seconds of the loop, or once `enough` of it says so."""
         try:
             print(file=self.process.stdin, flush=True)
             assert self.process.stdout.readline() == "running\n"
             began = time.monotonic()
-            while time.monotonic() < began + seconds - 1:
+            while time.monotonic() < began + seconds - 1.5:
                 time.sleep(1)
-                so_far = subprocess.run(command(f"analyze {KEPT / self.name}.gpulat --json"), capture_output=True)
-                if so_far.returncode == 0 and enough(json.loads(so_far.stdout)):
+                if enough and enough(self):
                     break
             took = time.monotonic() - began
         finally:
@@ -109,7 +115,7 @@ def watch_culprit():
     for trial, loop in enumerate(in_turn([(f"rival-{trial}", *["graph"] * (trial % 2), "") for trial in range(TRIALS)])):
         period = (73, 47, 101, 33, 59)[trial % 5]
         with disturb(f"{period}ms") as rival, beside([sys.executable, HERE / "decoy.py", str(period)]):
-            right += named(loop.run(20, enough=named)) == {rival.pid}
+            right += named(loop.run(20, enough=Loop.names_someone)) == {rival.pid}
     assert right >= 0.9 * TRIALS, f"{right} of {TRIALS}"
 
 

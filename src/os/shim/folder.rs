@@ -3,20 +3,23 @@
 use std::ffi::{CStr, OsStr, c_void};
 use std::fs::{self, Permissions};
 use std::io::{self, ErrorKind};
+use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
+use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
 use libloading::Library;
-use rustix::fs::{StatVfsMountFlags, statvfs};
 use tempfile::TempDir;
 
 use super::image;
 use super::receiver::{Connection, Receiver};
 
 const DRIVER: &str = "libcuda.so.1";
+const PREFIX: &str = "gpulat-watch-";
+const SOCKET: &str = "socket";
 
 pub struct Driver {
     library: Library,
@@ -73,18 +76,17 @@ impl Folder {
         if !parent.is_absolute() || bytes(parent).iter().any(|byte| b":;$".contains(byte)) {
             return Err(io::Error::other("its name cannot stand in a search path"));
         }
-        if statvfs(parent)?.f_flag.contains(StatVfsMountFlags::NOEXEC) {
-            return Err(io::Error::other("it is mounted noexec"));
-        }
+        remove_abandoned(parent);
         let private = Permissions::from_mode(0o700);
         let folder =
-            tempfile::Builder::new().prefix("gpulat-").permissions(private).tempdir_in(parent)?;
-        let socket = folder.path().join("socket");
+            tempfile::Builder::new().prefix(PREFIX).permissions(private).tempdir_in(parent)?;
+        let socket = folder.path().join(SOCKET);
         // SAFETY: the symbol is only looked for.
         let has = |name: &[u8]| unsafe { driver.library.get::<*const c_void>(name) }.is_ok();
         let image = image::fitted(bytes(&driver.path), bytes(&socket), cycle.as_bytes(), has)
             .ok_or_else(|| io::Error::other("a path is too long"))?;
         fs::write(folder.path().join(DRIVER), image)?;
+        check_executable(&folder.path().join(DRIVER))?;
         symlink(DRIVER, folder.path().join("libcuda.so"))?;
         let receiver = Receiver::bind(&socket)?;
         Ok(Self { cleaner: start_cleaner(folder.path()).ok(), folder, receiver })
@@ -101,6 +103,33 @@ impl Folder {
     /// The processes that have opened the driver since the last call.
     pub fn accept(&mut self) -> Vec<Connection> {
         self.receiver.accept()
+    }
+}
+
+/// A library that is found and cannot be mapped, as on a `noexec` mount, would stop the program.
+fn check_executable(library: &Path) -> io::Result<()> {
+    let (file, access) = (fs::File::open(library)?, libc::PROT_READ | libc::PROT_EXEC);
+    // SAFETY: it is a new mapping, which is never used.
+    unsafe {
+        match libc::mmap(std::ptr::null_mut(), 1, access, libc::MAP_PRIVATE, file.as_raw_fd(), 0) {
+            libc::MAP_FAILED => return Err(io::Error::last_os_error()),
+            memory => libc::munmap(memory, 1),
+        };
+    }
+    Ok(())
+}
+
+/// A power cut leaves a folder behind, and so does killing the cleaner together with gpulat.
+fn remove_abandoned(parent: &Path) {
+    let entries = fs::read_dir(parent).into_iter().flatten().flatten();
+    for entry in entries.filter(|entry| entry.file_name().as_bytes().starts_with(PREFIX.as_bytes()))
+    {
+        let (folder, user) = (entry.path(), rustix::process::geteuid().as_raw());
+        let ours = entry.metadata().is_ok_and(|it| it.is_dir() && it.uid() == user);
+        let refused = |error: io::Error| error.kind() == ErrorKind::ConnectionRefused;
+        if ours && UnixStream::connect(folder.join(SOCKET)).is_err_and(refused) {
+            let _ = fs::remove_dir_all(folder);
+        }
     }
 }
 

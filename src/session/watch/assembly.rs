@@ -295,7 +295,8 @@ fn finishes(wait: &Wait, burst: &wire::Burst) -> bool {
         0 => wait.context == burst.context,
         stream => burst.awaited.contains(&stream),
     };
-    covered && wait.covers >= burst.returned
+    // A wait that also covers later bursts is for those, as is the one at a program's end.
+    covered && wait.covers >= burst.returned && (burst.next == 0 || wait.covers < burst.next)
 }
 
 fn keep<T>(recent: &mut VecDeque<T>, item: T) {

@@ -117,6 +117,7 @@ fn explain(name: &str, bypass: Bypass) -> String {
              Watch a copy of it, which has neither, or start gpulat as root. `ulimit -r` allows \
              real-time priority without setcap"
         }
+        Bypass::OtherUser => "it runs as another user. Start gpulat as that user",
         Bypass::SearchPath => {
             "its LD_LIBRARY_PATH was changed, and leads to the driver without passing gpulat's \
              library. Set that variable before gpulat starts, and after that only add to its end"

@@ -45,6 +45,10 @@ impl Watched {
             .unwrap()
     }
 
+    pub fn parent(&self) -> &std::path::Path {
+        self.folder.path()
+    }
+
     pub fn folders(&self) -> Vec<PathBuf> {
         let entries = self.folder.path().read_dir().unwrap().map(|entry| entry.unwrap().path());
         entries.filter(|path| path.is_dir()).collect()

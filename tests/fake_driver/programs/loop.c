@@ -150,6 +150,7 @@ static void *loop(void *argument) {
         long rest = pause + (random_sleep ? rand_r(&seed) % random_sleep : period ? due - now() : 0);
         if (rest > 0) usleep(rest);
     }
+    CHECK(cuCtxSynchronize());
     return NULL;
 }
 
