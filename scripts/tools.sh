@@ -58,6 +58,30 @@ need_cross_tools() {
     need_debian qemu-aarch64 qemu-user
 }
 
+# Prints the path of a linker for this architecture. conda's own writes its folder into what it
+# links, and the shim cannot be mended later: it lies inside the binary.
+portable_linker() {
+    local linker=$TOOLS/cross/bin/$1-portable-gcc
+    [ -x "$linker" ] || install /dev/stdin "$linker" <<'LINKER'
+#!/usr/bin/env bash
+"${0%-portable-gcc}-conda-linux-gnu-gcc" "$@" || exit
+words=("$@")
+[[ $1 != @* ]] || mapfile -t words <"${1#@}"
+for index in "${!words[@]}"; do
+    [ "${words[index]}" != -o ] || exec patchelf --remove-rpath "${words[index + 1]}"
+done
+LINKER
+    echo "$linker"
+}
+
+# need_runtime ARCHITECTURE PACKAGE: prints the path of NVIDIA's CUDA runtime library from PyPI.
+need_runtime() {
+    local folder=$TOOLS/$2-$1
+    [ -d "$folder/nvidia" ] ||
+        python3 -m pip install -q --no-deps --platform "manylinux2014_$1" --target "$folder" "$2"
+    find "$folder" -name 'libcudart.so.*'
+}
+
 # run_on ARCHITECTURE PROGRAM ARGUMENTS...; LIBRARIES may name one more folder of libraries.
 run_on() {
     if [ "$1" = "$(uname -m)" ]; then

@@ -40,3 +40,6 @@ int cuGetProcAddress_v2(const char *name, void **function, int version, u64 flag
 int cuGetProcAddress(const char *name, void **function, int version, u64 flags) {
     return cuGetProcAddress_v2(name, function, version, flags, NULL) ?: *function ? 0 : 500;
 }
+
+// The runtime's private tables are not imitated.
+int cuGetExportTable(const void **table, const void *id) { return 1; }

@@ -1,5 +1,6 @@
 // A user's CUDA loop, for `gpulat watch` on the fake driver. Its arguments are NAME=NUMBER, with
 // times in microseconds; `option` has the defaults. It prints "done" unless a driver call failed.
+// With RUNTIME_LIBRARY set, it only loads that CUDA runtime and prints its first answer.
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <pthread.h>
@@ -156,6 +157,10 @@ static void *loop(void *argument) {
 
 int main(int count, char **arguments) {
     words = arguments;
+    if (getenv("RUNTIME_LIBRARY")) {
+        int (*count_devices)(int *) = dlsym(dlopen(getenv("RUNTIME_LIBRARY"), RTLD_NOW), "cudaGetDeviceCount");
+        return printf("cudaGetDeviceCount: %d\n", count_devices(&count)), 0;
+    }
     CHECK(cuInit(0));
     load_nvtx();
     if (option("runtime", 0)) resolve(option("runtime", 0), option("flags", 0));
