@@ -63,6 +63,27 @@ impl Metrics {
         (rank <= count).then(|| distribution.at_rank(rank))
     }
 
+    /// From the ranks three standard deviations to either side, which holds for any distribution.
+    pub fn confidence_intervals(&self) -> BTreeMap<(Metric, Figure), (Nanos, Nanos)> {
+        let mut intervals = BTreeMap::new();
+        let is_headline =
+            |(metric, _): &(Metric, _)| matches!(metric, Metric::Launch | Metric::Total);
+        for (metric, distribution) in self.present().filter(is_headline) {
+            for figure in [Figure::P50, Figure::P90, Figure::P99] {
+                let Figure::Percentile(millionths) = figure else { continue };
+                let (count, share) = (distribution.count(), f64::from(millionths) / 1e6);
+                let reach = (3.0 * (count as f64 * share * (1.0 - share)).sqrt()).ceil() as u64;
+                let rank = rank(count, millionths);
+                let [low, high] = [rank.saturating_sub(reach).max(1), rank + reach];
+                intervals.insert(
+                    (metric, figure),
+                    (distribution.at_rank(low), distribution.at_rank(high)),
+                );
+            }
+        }
+        intervals
+    }
+
     pub fn counts(&self) -> BTreeMap<Metric, u64> {
         self.present().map(|(metric, distribution)| (metric, distribution.counts.len())).collect()
     }
@@ -113,6 +134,19 @@ impl Distribution {
             max: self.max,
             mean: Nanos((self.sum / i128::from(self.counts.len().max(1))) as i64),
         }
+    }
+
+    /// At most `most` values in order, each of which stands for as many samples.
+    pub fn evenly_ranked(&self, most: u64) -> Vec<Nanos> {
+        let (count, points) = (self.count() as f64, most.min(self.count()));
+        let (mut values, mut seen) = (Vec::new(), 0);
+        for bucket in self.counts.iter_recorded() {
+            seen += bucket.count_at_value();
+            let reached = (seen as f64 / count * points as f64).round() as usize;
+            let value = Nanos(i64::try_from(bucket.value_iterated_to()).unwrap_or(i64::MAX));
+            values.resize(reached, value.min(self.max));
+        }
+        values
     }
 
     fn percentile(&self, millionths: u32) -> Nanos {

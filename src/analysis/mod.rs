@@ -7,6 +7,7 @@ pub mod charts;
 pub mod compare;
 mod cycle_log;
 mod ended;
+mod levels;
 mod metrics;
 pub mod odd_one_out;
 mod order;

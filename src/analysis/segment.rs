@@ -151,6 +151,7 @@ impl OpenSegment {
             .then(|| launches as f64 / report.measured.as_secs_f64());
         report.metrics = self.metrics.figures();
         report.detail.metric_samples = self.metrics.counts();
+        report.detail.confidence_intervals = self.metrics.confidence_intervals();
         for &(metric, figure) in &self.figures {
             let value = self.metrics.percentile(metric, figure);
             report.detail.further_figures.extend(value.map(|value| ((metric, figure), value)));

@@ -8,7 +8,7 @@ use super::output;
 use super::reading::Reading;
 use crate::analysis::compare::{Run, compare, devices};
 use crate::model::{Event, Failure, Point, SegmentId};
-use crate::report::compare::Verdict;
+use crate::report::compare::{Reason, Verdict};
 use crate::report::{Report, SegmentReport, compare};
 use crate::session::input::{self, Events};
 use crate::session::pipeline;
@@ -28,11 +28,20 @@ pub struct Arguments {
     segment_b: Option<u32>,
     #[command(flatten)]
     stalls: StallFlags,
+    /// Exit with status 1 on this verdict; inconclusive includes worse
+    #[arg(long, value_name = "VERDICT")]
+    fail_on: Option<FailOn>,
     /// Print the comparison as one JSON document
     #[arg(long)]
     json: bool,
     #[command(flatten)]
     filter: FilterFlags,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum FailOn {
+    Worse,
+    Inconclusive,
 }
 
 pub fn run(arguments: Arguments) -> Result<(), Failure> {
@@ -77,12 +86,19 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
         ));
     }
     if comparison.judgement.verdict == Verdict::Same && extra.iter().any(|one| !one.is_empty()) {
-        comparison.judgement.reason += ", in the instants that both have";
+        comparison.judgement.reason = Reason::InSharedInstants(comparison.judgement.reason.into());
     }
     if arguments.json {
-        output::print_json(&comparison)
+        output::print_json(&comparison)?;
     } else {
-        output::print(&compare::text(&comparison))
+        output::print(&compare::text(&comparison))?;
+    }
+    match (comparison.judgement.verdict, arguments.fail_on) {
+        (Verdict::Worse, Some(_)) | (Verdict::Inconclusive, Some(FailOn::Inconclusive)) => {
+            let (verdict, reason) = (comparison.judgement.verdict, comparison.judgement.reason);
+            Err(Failure::budget(format!("the verdict is `{verdict}`: {reason}")))
+        }
+        _ => Ok(()),
     }
 }
 

@@ -29,7 +29,7 @@ pub use knobs::{Experiment, Kernel, Knobs, Load, Memory, Pacing, Rate, Size, Wai
 pub use log::{LogOptions, StageName, StageTimes, TimeUnit};
 pub use own_wait::OwnWait;
 pub use sample::{Metric, Phase, Point, Sample, TraceMark};
-pub use sharing::{BEHIND_A_RIVAL, LONGEST_TURN, SHORTEST_TIME_SLICE};
+pub use sharing::{BEHIND_A_RIVAL, HOST_JITTER, LONGEST_TURN, SHORTEST_TIME_SLICE};
 pub use side::Side;
 pub use stepping::{Direction, Knob};
 pub use subject::{CycleKind, Subject};

@@ -41,6 +41,11 @@ impl Subject {
         counted(count, self.noun(), self.plural())
     }
 
+    /// Whether it is somebody's own loop, whose work may change its speed.
+    pub fn is_a_loop(self) -> bool {
+        matches!(self, Self::Program | Self::Log)
+    }
+
     /// Whether every sample does the same work. A trace mixes all the kernels of a program.
     pub fn repeats_one_workload(self) -> bool {
         self != Self::Trace

@@ -1,8 +1,8 @@
-//! What budgets and comparisons need to know of a segment beyond its JSON.
+//! What budgets, comparisons and the text need to know of a segment beyond its JSON.
 
 use std::collections::BTreeMap;
 
-use super::Figure;
+use super::{CycleChart, Figure};
 use crate::model::{Metric, Nanos};
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -14,6 +14,8 @@ pub struct Detail {
     /// The figures that budgets asked for, with unfinished samples as the longest of all. `None`
     /// where such a sample is the figure. Absent for a metric that every sample finished.
     pub with_unfinished: BTreeMap<(Metric, Figure), Option<Nanos>>,
+    /// Between which values the compared percentiles of the population lie, given so many samples.
+    pub confidence_intervals: BTreeMap<(Metric, Figure), (Nanos, Nanos)>,
     /// The unit that all lengths are rounded to.
     pub resolution: Nanos,
     /// How late the launch alone must be to make a stall, where that is judged apart.
@@ -21,6 +23,9 @@ pub struct Detail {
     /// The segment in up to 32 equal parts, which show how steady it was.
     pub bins: Vec<TimeBin>,
     pub occasions: Occasions,
+    /// The median time between one cycle of a loop and the next.
+    pub idle: Option<Nanos>,
+    pub chart: Option<CycleChart>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

@@ -6,10 +6,10 @@ pub mod compare;
 mod detail;
 pub mod diagnosis;
 pub mod doctor;
-mod drift;
 mod figure;
 pub mod files;
 mod finding;
+mod levels;
 mod live;
 pub mod remedy;
 mod segment;
@@ -21,9 +21,9 @@ pub mod text;
 pub mod trace;
 
 pub use detail::{Detail, Occasions, TimeBin};
-pub use drift::{Hole, Shift};
 pub use figure::Figure;
 pub use finding::{Cause, Confidence, Diagnosis, Finding, Process, Status};
+pub use levels::{AfterPauses, Cell, CycleChart, Hole, Mode, Shift};
 pub use live::{Health, Live, Playback, Recording};
 #[cfg(test)]
 pub use segment::Share;

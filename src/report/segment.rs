@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{CycleIndex, Detail, Diagnosis, Hole, Shift, Stage};
+use super::{AfterPauses, CycleIndex, Detail, Diagnosis, Hole, Mode, Shift, Stage};
 use crate::model::plausibility::Doubt;
 use crate::model::system::{Machine, Reading};
 use crate::model::trace::{Overview, Step};
@@ -82,6 +82,10 @@ pub struct SegmentReport {
     /// The usual launch changed a lot during the segment. A note says so too.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub shift: Option<Shift>,
+    /// Fastest first. Empty for a loop with one speed, and for what is no loop.
+    pub modes: Vec<Mode>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub after_pauses: Option<AfterPauses>,
     /// A file has no launches for a long time. A note says so too.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hole: Option<Hole>,
@@ -176,16 +180,42 @@ pub struct Thresholds {
     /// Set when some stalls count only because the launch itself took longer than this.
     #[serde(rename = "launch_ns")]
     pub launch: Option<Nanos>,
+    /// The same for the time from the last call's return to the end of the GPU's work.
+    #[serde(rename = "after_call_ns", skip_serializing_if = "Option::is_none")]
+    pub after_call: Option<Nanos>,
+    /// The least excess of any stall.
+    #[serde(skip)]
+    pub least_excess: Nanos,
 }
 
-impl Stalls {
-    /// A threshold that is true of the count: "54.0 µs", or "2.50 ms, or 62.0 µs in launch".
-    pub fn counted_over(&self) -> Option<String> {
-        let Some(Thresholds { lowest, highest, launch }) = self.thresholds else {
-            return self.threshold.map(|threshold| threshold.to_string());
+impl SegmentReport {
+    /// A threshold that is true of the count: "54.0 µs", or "2.50 ms, or 62.0 µs in launch". Where
+    /// the level moved so that most cycles exceed the lowest, "the level around them".
+    pub fn stalls_counted_over(&self) -> Option<String> {
+        let Some(all) = self.stalls.thresholds else {
+            return self.stalls.threshold.map(|threshold| threshold.to_string());
         };
-        let whole = if self.count == 0 { highest } else { lowest };
-        Some(launch.map_or(whole.to_string(), |launch| format!("{whole}, or {launch} in launch")))
+        let whole = if self.stalls.count == 0 { all.highest } else { all.lowest };
+        if self.stalls_are_relative() {
+            return Some(format!("the level around them by {} or more", all.least_excess));
+        }
+        let apart = [(all.launch, "in launch"), (all.after_call, "after the last call")];
+        let apart =
+            apart.into_iter().filter_map(|(limit, of)| Some(format!(", or {} {of}", limit?)));
+        Some(whole.to_string() + &apart.collect::<String>())
+    }
+
+    /// Whether some stalls are shorter than the segment's median, since they stood out from a
+    /// lower level. They must then be described by their excess.
+    pub fn stalls_are_relative(&self) -> bool {
+        let moved = self.stalls.thresholds.filter(|all| all.lowest < all.highest);
+        self.stalls.count > 0 && moved.is_some_and(|all| Some(all.lowest) < self.median())
+    }
+
+    /// Of the span that stalls are judged by. A trace has none: its backlog is in every metric.
+    pub fn median(&self) -> Option<Nanos> {
+        let spans = self.metrics.values().chain(self.span.as_ref().map(|span| &span.figures));
+        spans.map(|figures| figures.p50).max().filter(|_| self.subject.repeats_one_workload())
     }
 }
 
@@ -206,10 +236,19 @@ pub struct Deadline {
     /// Those that were late, unfinished or skipped.
     pub misses: u64,
     pub skipped: u64,
+    /// How many runs of misses there were.
+    #[serde(skip)]
+    pub streaks: u64,
     /// The most misses in a row.
     pub longest_streak: u64,
     #[serde(rename = "longest_streak_at_ns")]
     pub longest_streak_at: Option<Moment>,
+}
+
+impl Deadline {
+    pub fn share_missed(&self) -> f64 {
+        self.misses as f64 / self.cycles.max(1) as f64
+    }
 }
 
 /// How the stalls are spread over time.
@@ -265,6 +304,10 @@ pub struct Period {
     /// The step of the launches' fixed grid, when a faster source could hide between them.
     #[serde(rename = "may_beat_with_ns")]
     pub may_beat_with: Option<Nanos>,
+    /// Set when the main stall comes only this often: whenever the source and a loop on a fixed
+    /// schedule line up. In the source's other cycles, the loop pays only for a context switch.
+    #[serde(rename = "beat_ns", skip_serializing_if = "Option::is_none")]
+    pub beat: Option<Nanos>,
     pub phase: Option<Phase>,
     /// The typical size of its main stall.
     #[serde(rename = "stall_ns")]
@@ -284,4 +327,11 @@ pub struct Period {
     /// length. The source's own lie around 0.5, also when it drifts.
     #[serde(skip)]
     pub folded: Vec<(f32, Nanos)>,
+}
+
+impl Period {
+    /// Whether this may be the same source as one with that period, measured another time.
+    pub fn matches(&self, period: Nanos) -> bool {
+        (self.period.as_f64() / period.as_f64() - 1.0).abs() < 0.03
+    }
 }

@@ -32,6 +32,8 @@ pub enum Scenario {
     ProgramAlloc,
     ProgramPauses,
     ProgramQuota,
+    ClockScaling,
+    Unpinned,
 }
 
 const XORG: Actor = Actor { pid: 1_731, name: "Xorg", role: Role::Desktop };
@@ -78,6 +80,8 @@ impl Scenario {
             Self::ProgramAlloc => "A watched loop whose other thread frees memory every 171 ms",
             Self::ProgramPauses => "A watched loop that pauses until the GPU has powered off",
             Self::ProgramQuota => "A watched loop whose container runs out of CPU time",
+            Self::ClockScaling => "An Orin whose governor lowers the GPU clock after 3 s",
+            Self::Unpinned => "An Orin whose CPU and GPU clocks stay low under a light load",
         }
     }
 
@@ -136,6 +140,16 @@ impl Scenario {
                 preset: Some(Preset::LargeMatrix),
                 ..orin
             },
+            Self::ClockScaling => World {
+                governed_from: Some(Moment::START + Nanos::secs(3)),
+                preset: Some(Preset::LargeMatrix),
+                ..World::quiet(Platform { idle_mhz: 306.0, ..Platform::ORIN })
+            },
+            Self::Unpinned => {
+                let slow =
+                    Platform { idle_mhz: 306.0, cpu_mhz: 729, slowness: 5.0, ..Platform::ORIN };
+                World { governed_from: Some(Moment::START - Nanos::secs(10)), ..World::quiet(slow) }
+            }
             Self::LateGpu => World {
                 late_gpu: Some((2, Nanos::micros(175))),
                 preset: Some(Preset::AllGpus),

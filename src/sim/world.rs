@@ -7,6 +7,9 @@ use super::program::Program;
 use crate::model::system::Role;
 use crate::model::{Knobs, Load, Moment, Nanos, Pacing, Rate, Size};
 
+/// A governor lowers the clock by so many MHz, this often.
+const GOVERNOR_STEP: (f64, Nanos) = (102.0, Nanos::millis(150));
+
 #[derive(Clone, Debug)]
 pub struct World {
     pub platform: Platform,
@@ -17,6 +20,8 @@ pub struct World {
     pub files_hidden: bool,
     /// From this moment the GPU is too hot, and runs at this clock.
     pub throttled: Option<(Moment, f64)>,
+    /// From this moment, a governor finds the load light and steps the GPU's clock down.
+    pub governed_from: Option<Moment>,
     /// The index of a GPU that starts every kernel late, and by how much.
     pub late_gpu: Option<(u32, Nanos)>,
     pub preset: Option<Preset>,
@@ -81,6 +86,7 @@ impl World {
             bystanders: Vec::new(),
             files_hidden: false,
             throttled: None,
+            governed_from: None,
             late_gpu: None,
             preset: None,
             program: None,
@@ -130,7 +136,12 @@ impl World {
         match self.throttled {
             Some((from, mhz)) if at >= from => mhz,
             _ if idle > Nanos::millis(50) => self.platform.idle_mhz,
-            _ => self.platform.gpu_mhz,
+            _ => {
+                let since = self.governed_from.map_or(Nanos::ZERO, |from| at - from);
+                let lowered = self.platform.gpu_mhz
+                    - GOVERNOR_STEP.0 * (since.0 / GOVERNOR_STEP.1.0).max(0) as f64;
+                lowered.max(self.platform.idle_mhz)
+            }
         }
     }
 }

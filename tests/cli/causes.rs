@@ -70,13 +70,13 @@ fn missed_deadlines_are_the_verdict_though_no_cycle_stands_out() {
 #[test]
 fn growth_and_a_hole_are_the_verdict() {
     let growing = cycles("done_ns", &[], |cycle| [2_000 + 4 * cycle])["verdict"].to_string();
-    assert!(growing.contains("The usual launch rose from 2."), "{growing}");
+    assert!(growing.contains("The usual cycle rose from 2."), "{growing}");
 
     let due = (0..1_500_i64).map(|cycle| cycle * 10_000 + cycle / 1_000 * 60_000_000);
     let rows = due
         .fold("due_us,done_us\n".to_owned(), |csv, due| csv + &format!("{due},{}\n", due + 2_000));
     let verdict = &analyzed_csv(&rows, &[])["segments"][0]["verdict"];
-    assert_eq!(verdict, "There is no launch for 60.0 s from 10.0 s on");
+    assert_eq!(verdict, "There is no cycle for 60.0 s from 10.0 s on");
 }
 
 #[test]

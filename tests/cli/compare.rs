@@ -97,9 +97,9 @@ fn a_steady_loop_that_got_a_little_slower_is_not_the_same() {
     };
     let verdict =
         |micros, spread| logs(&log(9_000, spread), &log(micros, spread))["verdict"].take();
-    let steady = [9_300, 9_700, 10_600].map(|micros| verdict(micros, 150));
+    let steady = [9_100, 9_300, 10_600].map(|micros| verdict(micros, 150));
     assert_eq!(steady, ["same", "inconclusive", "worse"]);
-    assert_eq!(verdict(10_600, 3_000), "same");
+    assert_eq!(verdict(10_600, 3_000), "worse", "2,000 cycles tell even an uneven median");
     assert_eq!(verdict(10_000, 0), "same", "whole milliseconds may be rounded");
 }
 

@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use crate::support::generated::Effect::{Adds, Blocks, Switches};
 use crate::support::generated::{Pacing, QUEUE, Source, Trace, periods};
+use crate::support::loops::{looped, noise, segment};
 use crate::support::period_cases::CASES;
 use crate::support::{fixture, gpulat, json, text};
 
@@ -102,73 +103,6 @@ fn sources_that_share_their_stalls_keep_their_own_periods() {
     }
 }
 
-/// A loop of 3,000 cycles: `cycle` gives each one's beginning and length, in µs.
-fn looped(cycle: impl Fn(i64) -> (i64, i64)) -> tempfile::NamedTempFile {
-    let rows = (0..3_000).map(cycle).map(|(due, took)| format!("{due},{}\n", due + took));
-    let file = tempfile::Builder::new().suffix(".csv").tempfile().unwrap();
-    std::fs::write(&file, format!("due_us,done_us\n{}", rows.collect::<String>())).unwrap();
-    file
-}
-
-fn segment(file: &tempfile::NamedTempFile) -> Value {
-    json(gpulat(&["analyze"]).arg(file.path()))["segments"][0].take()
-}
-
-#[test]
-fn a_lasting_change_and_a_hole_are_noted() {
-    let note = |cycle: fn(i64) -> (i64, i64), expected: &str| {
-        let notes = segment(&looped(cycle))["notes"].to_string();
-        assert!(notes.contains(expected), "{notes}");
-    };
-    note(
-        |n| (n * 10_000, if n < 1_500 { 2_000 } else { 8_000 }),
-        "rose from 2.00 ms to 8.00 ms at about 15.0 s.",
-    );
-    note(|n| (n * 10_000, if n / 500 == 2 { 2_000 } else { 8_000 }), "and later went back");
-    note(|n| (n * 10_000, 2_000 + 2 * n), "over time.");
-    note(|n| (n * 10_000 + n / 2_000 * 60_000_000, 2_000), "from 20.0 s on");
-    note(|n| (n * 10_000, if n % 2 == 0 { 2_000 } else { 8_000 }), "[]");
-}
-
-#[test]
-fn a_step_is_not_irregular_and_its_threshold_fits_the_count() {
-    let step = |first, then| looped(move |n| (n * 10_000, if n < 1_500 { first } else { then }));
-    let up = step(2_010, 8_010);
-    assert_eq!(segment(&up)["stalls"]["pattern"], "too-short");
-    let report = text(gpulat(&["analyze"]).arg(up.path()));
-    assert!(report.contains(" over 2.51 ms (the usual moved"), "{report}");
-    let report = text(gpulat(&["analyze"]).arg(step(8_010, 2_010).path()));
-    assert!(report.contains("none over 8.51 ms"), "{report}");
-}
-
-#[test]
-fn a_small_rise_is_a_shift_once_it_makes_stalls() {
-    let step = |by| {
-        segment(&looped(|n| (n * 33_333, 20_000 + noise(n) / 2 + if n < 1_500 { 0 } else { by })))
-    };
-    let stalling = step(8_000);
-    assert_eq!(stalling["stalls"]["pattern"], "too-short");
-    let shift = ["before_ns", "after_ns"].map(|at| stalling["shift"][at].as_f64().unwrap() / 1e6);
-    assert_eq!(shift.map(f64::round), [20.0, 28.0]);
-    let slight = step(700);
-    assert!(slight["shift"].is_null() && slight["stalls"]["count"] == 0, "{slight}");
-}
-
-#[test]
-fn one_step_of_rounding_is_no_shift_and_a_small_rise_does_not_hide_a_larger_fall() {
-    let rounded = segment(&looped(|n| (n * 10_000, if n < 1_500 { 5_000 } else { 6_000 })));
-    assert!(rounded["shift"].is_null(), "{}", rounded["shift"]);
-    let level = |n| [5_070, 5_660, 3_560][usize::from(n >= 900) + usize::from(n >= 1_200)];
-    let fallen = segment(&looped(|n| (n * 10_000, level(n) + noise(n) / 50)));
-    assert!(fallen["shift"]["after_ns"].as_i64().unwrap() < 3_600_000, "{}", fallen["shift"]);
-}
-
-/// About normal, with a standard deviation of 1,000.
-fn noise(seed: i64) -> i64 {
-    let mut rng = fastrand::Rng::with_seed(seed as u64);
-    (0..12).map(|_| rng.i64(-500..=500)).sum()
-}
-
 #[test]
 fn plain_spikes_in_a_control_loop_are_stalls_and_its_noise_is_not() {
     // The step, the usual length, its deviation in thousandths, and the spike.
@@ -237,4 +171,43 @@ fn the_tail_of_a_lopsided_loop_is_seldom_a_stall() {
     let tail = |n: i64| -1e3 * (1.0 - fastrand::Rng::with_seed(n as u64).f64()).ln();
     let stalls = &segment(&looped(|n| (n * 50_000, 10_000 + tail(n) as i64)))["stalls"];
     assert!(stalls["count"].as_u64().unwrap() < 9, "{stalls}");
+}
+
+#[test]
+fn a_real_loop_on_a_fixed_grid_gives_the_rivals_own_period() {
+    for name in ["resnet-graph-73", "resnet-camera-73"] {
+        let segment = recorded(name);
+        let [period] = periods(&segment)[..] else { panic!("{name}: {}", segment["periods"]) };
+        assert!((period - 73e3).abs() < 100.0, "{name}: {period}");
+        assert_eq!(segment["periods"][0]["may_beat_with_ns"], Value::Null, "{name}");
+        let causes = segment["findings"].as_array().unwrap().iter().map(|one| &one["cause"]);
+        assert_eq!(causes.collect::<Vec<_>>(), ["gpu-contention", "cold-start"], "{name}");
+    }
+    let graph = recorded("resnet-graph-73");
+    assert!(graph["verdict"].as_str().unwrap().contains("beat of 365 ms"), "{}", graph["verdict"]);
+}
+
+#[test]
+fn the_same_loop_alone_has_only_its_warm_up() {
+    let alone = recorded("resnet-camera-alone");
+    assert_eq!(alone["verdict"], "The first cycle took 186 ms");
+    assert_eq!(alone["findings"].as_array().unwrap().len(), 1);
+    assert_eq!(alone["stalls"]["by_phase"].get("queue"), None);
+}
+
+#[test]
+fn nothing_hides_between_cycles_that_run_back_to_back() {
+    let file =
+        looped(|n| (n * 5_020 + n / 200 * 4_000, if n % 200 == 199 { 9_010 } else { 5_010 }));
+    assert_eq!(segment(&file)["periods"][0].get("may_beat_with_ns"), Some(&Value::Null));
+}
+
+#[test]
+fn a_rival_faster_than_a_kilohertz_is_never_irregular() {
+    for (seed, period) in [330.0, 400.0, 450.0, 500.0, 550.0, 660.0, 800.0].into_iter().enumerate()
+    {
+        let rival = Source::new(period, Switches(period / 4.0));
+        let stalls = Trace::probe(seed as u64, 1.0).with(rival).analyze(&[])["stalls"].take();
+        assert_ne!(stalls["pattern"], "irregular", "{period}");
+    }
 }

@@ -4,16 +4,16 @@ use std::sync::Arc;
 
 use super::evidence::Evidence;
 use super::stall_group::StallGroup;
+use crate::analysis::stalls::SPARSE_HERTZ;
 use crate::model::system::{Client, Machine, Role};
 use crate::model::trace::{Clue, Format, Reason, TraceFacts, Waits};
 use crate::model::{Knobs, Load, Metric, Nanos, Pacing, Side, Subject};
 use crate::report::diagnosis::{Loss, Samples};
+use crate::report::remedy::Remedy;
 use crate::report::{Confidence, Figures, SegmentReport};
 
 /// A median needs so many samples.
 const ENOUGH_SAMPLES: u64 = 10;
-/// A slower probe can pass between a desktop's stalls for seconds on end.
-const SPARSE_HERTZ: f64 = 30.0;
 /// The share of the time that everyday jitter costs on a host, more so on a virtual one.
 pub const HOST_NOISE: f64 = 0.005;
 
@@ -79,6 +79,14 @@ impl<'a> Case<'a> {
 
     pub fn on_jetson(&self) -> bool {
         self.machine.is_some_and(Machine::is_jetson) || self.integrated() == Some(true)
+    }
+
+    /// The way to pin the clocks that suits this machine, as far as it is known.
+    pub fn pin_clocks(&self) -> Remedy {
+        match (self.machine, self.integrated()) {
+            (None, None) => Remedy::pin_clocks_on_any_machine(),
+            (machine, _) => Remedy::pin_clocks(machine, self.on_jetson()),
+        }
     }
 
     pub fn integrated(&self) -> Option<bool> {

@@ -73,7 +73,7 @@ impl Diagnoser {
                 self.machine = Some(Machine::clone(machine));
             }
             SystemEvent::Reading(reading) => {
-                running.for_each(|evidence| evidence.counters.add(reading));
+                running.for_each(|evidence| evidence.add_reading(reading));
                 self.reading = Some(Reading::clone(reading));
             }
             SystemEvent::Activity(activity) => {

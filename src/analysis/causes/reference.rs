@@ -8,7 +8,7 @@ use crate::report::Cause;
 use crate::report::diagnosis::{Explanation, Normality, ReferenceFigure, Standing};
 
 /// The medians of two quiet runs on different hosts can differ by this factor.
-const NORMAL: f64 = 1.5;
+pub const NORMAL: f64 = 1.5;
 /// No two hosts that we measured differ by this factor.
 const FAR: f64 = 3.0;
 

@@ -45,7 +45,7 @@ impl<'a> StallGroup<'a> {
     }
 
     pub fn repeats_every(&self, expected: Nanos) -> bool {
-        self.interval().is_some_and(|seen| (seen.as_f64() / expected.as_f64() - 1.0).abs() < 0.03)
+        self.interval().and(self.period()).is_some_and(|period| period.matches(expected))
     }
 
     pub fn phase(&self) -> Option<Phase> {

@@ -3,7 +3,7 @@
 use super::{Run, compare};
 use crate::model::Nanos;
 use crate::report::SegmentReport;
-use crate::report::compare::{Comparison, DeviceVerdict, Verdict};
+use crate::report::compare::{Comparison, DeviceVerdict, Reason, Verdict, Which};
 
 /// The run's segment, and those that were measured beside it on other devices.
 pub fn together<'a>(run: &Run<'a>) -> Vec<&'a SegmentReport> {
@@ -49,7 +49,7 @@ pub fn compare_all(a: &Run, b: &Run) -> Comparison {
     for (place, &segment) in in_a.iter().enumerate() {
         let Some(other) = counterpart(&in_a, place, &in_b).and_then(|at| unpaired[at].take())
         else {
-            devices.push(DeviceVerdict { segment_a: Some(segment.id), ..alone(segment, "A") });
+            devices.push(DeviceVerdict { segment_a: Some(segment.id), ..alone(segment, Which::A) });
             continue;
         };
         let comparison = compare(&Run { segment, ..*a }, &Run { segment: other, ..*b });
@@ -63,25 +63,27 @@ pub fn compare_all(a: &Run, b: &Run) -> Comparison {
         compared.push((segment.id, comparison));
     }
     let only_in_b = unpaired.into_iter().flatten();
-    devices
-        .extend(only_in_b.map(|one| DeviceVerdict { segment_b: Some(one.id), ..alone(one, "B") }));
+    devices.extend(
+        only_in_b.map(|one| DeviceVerdict { segment_b: Some(one.id), ..alone(one, Which::B) }),
+    );
 
     let first = |verdict| devices.iter().find(|device| device.verdict == verdict);
-    let said = |one: &DeviceVerdict| format!("on {}, {}", one.device, one.reason);
+    let said =
+        |one: &DeviceVerdict| Reason::OnDevice(one.device.clone(), one.reason.clone().into());
     let lone = devices.iter().find(|one| one.segment_a.is_none() || one.segment_b.is_none());
-    let missing = |one: &DeviceVerdict| format!("{} was {}", one.device, one.reason);
-    let (verdict, reason, deciding) = match (first(Verdict::Worse), first(Verdict::Better), lone) {
-        (Some(worse), Some(better), _) => {
-            (Verdict::Inconclusive, format!("{}, but {}", said(worse), said(better)), Some(worse))
+    let (verdict, reason, deciding) = match (first(Verdict::Worse), first(Verdict::Better)) {
+        (Some(worse), Some(better)) => {
+            (Verdict::Inconclusive, said(worse).but(said(better)), Some(worse))
         }
-        (Some(one), _, _) | (_, Some(one), _) => {
-            let caveat = lone.map(|lone| format!("; {}", missing(lone))).unwrap_or_default();
-            (one.verdict, said(one) + &caveat, Some(one))
+        (Some(one), _) | (_, Some(one)) => {
+            let though = |lone| Reason::Though([said(one), said(lone)].into());
+            (one.verdict, lone.map_or_else(|| said(one), though), Some(one))
         }
-        (_, _, Some(lone)) => (Verdict::Inconclusive, missing(lone), None),
-        _ => match first(Verdict::Inconclusive) {
-            Some(open) => (Verdict::Inconclusive, said(open), Some(open)),
-            None => (Verdict::Same, format!("on every device, {}", devices[0].reason), None),
+        _ => match lone.or(first(Verdict::Inconclusive)) {
+            Some(open) => {
+                (Verdict::Inconclusive, said(open), Some(open).filter(|_| lone.is_none()))
+            }
+            None => (Verdict::Same, Reason::OnEveryDevice(devices[0].reason.clone().into()), None),
         },
     };
     let deciding = deciding.and_then(|device| device.segment_a);
@@ -91,13 +93,13 @@ pub fn compare_all(a: &Run, b: &Run) -> Comparison {
     Comparison { devices, ..comparison }
 }
 
-fn alone(segment: &SegmentReport, side: &str) -> DeviceVerdict {
+fn alone(segment: &SegmentReport, run: Which) -> DeviceVerdict {
     DeviceVerdict {
         device: name(segment),
         segment_a: None,
         segment_b: None,
         verdict: Verdict::Inconclusive,
-        reason: format!("measured only in {side}"),
+        reason: Reason::OnlyMeasuredIn(run),
     }
 }
 

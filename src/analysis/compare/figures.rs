@@ -1,30 +1,17 @@
-//! Compares medians and tails.
+//! Compares the distributions, by their medians, p90 and p99.
 
 use strum::VariantArray;
 
-use super::{Change, direction};
+use super::{Change, direction, noise};
 use crate::analysis::order::quantile;
 use crate::model::{Metric, Nanos, Phase};
-use crate::report::compare::{Pair, Verdict};
+use crate::report::compare::{Pair, Reason, Verdict};
 use crate::report::{Figure, SegmentReport, Span};
 
-/// The ratio up to which two quiet runs differ, and the one from which a change counts.
-struct Noise {
-    same: f64,
-    decisive: f64,
-}
-
-const MEDIAN: Noise = Noise { same: 1.2, decisive: 1.4 };
-/// Long, steady work takes the same time in every run, unlike a launch.
-const STEADY_MEDIAN: Noise = Noise { same: 1.05, decisive: 1.1 };
-/// A host's own speed moves a launch by less than this from one run to the next.
-const BEYOND_THE_HOST: Nanos = Nanos::micros(100);
-const TAIL: Noise = Noise { same: 2.5, decisive: 4.0 };
-/// Less than this is within the error of the GPU's clock.
-const SMALLEST: Nanos = Nanos::micros(1);
-const FEWEST_FOR_A_MEDIAN: u64 = 30;
-/// Ten samples then lie beyond it.
-const FEWEST_FOR_A_TAIL: u64 = 1_000;
+/// Each with the samples that it needs to decide: ten beyond it, or more.
+const JUDGED: [(Figure, u64); 3] = [(Figure::P50, 30), (Figure::P90, 100), (Figure::P99, 1_000)];
+/// The most by which the runs' own scatter widens what counts as the same, as a share.
+const MOST_SCATTER: f64 = 0.15;
 
 /// What both runs have figures of.
 #[derive(Clone, Copy, PartialEq)]
@@ -42,6 +29,11 @@ impl Quantity {
         Some(Pair { figure: format!("{name}.{figure}"), a: a?, b: b?, verdict: None })
     }
 
+    fn confidence_interval(self, run: &SegmentReport, figure: Figure) -> Option<(Nanos, Nanos)> {
+        let Self::Metric(metric) = self else { return None };
+        run.detail.confidence_intervals.get(&(metric, figure)).copied()
+    }
+
     fn samples(self, a: &SegmentReport, b: &SegmentReport) -> u64 {
         match self {
             Self::Metric(metric) => a.samples_of(metric).min(b.samples_of(metric)),
@@ -50,8 +42,15 @@ impl Quantity {
     }
 }
 
-/// The figures to show, and the verdicts on the medians and on the tails.
-pub fn judge(a: &SegmentReport, b: &SegmentReport) -> (Vec<Pair>, Vec<Change>, Vec<Change>) {
+#[derive(Default)]
+pub struct FigureChanges {
+    /// Those that are judged, and those that are only shown.
+    pub pairs: Vec<Pair>,
+    pub medians: Vec<Change>,
+    pub tails: Vec<Change>,
+}
+
+pub fn judge(a: &SegmentReport, b: &SegmentReport) -> FigureChanges {
     let shared = |metric: Metric| {
         let both = a.metrics.contains_key(&metric) && b.metrics.contains_key(&metric);
         both.then_some(Quantity::Metric(metric))
@@ -60,66 +59,120 @@ pub fn judge(a: &SegmentReport, b: &SegmentReport) -> (Vec<Pair>, Vec<Change>, V
     let span = a.span.zip(b.span).filter(|(a, b)| (a.from, a.to) == (b.from, b.to));
     let mut headlines: Vec<_> =
         [Metric::Launch, Metric::Total].into_iter().filter_map(shared).collect();
-    headlines.extend(span.map(|(a, b)| Quantity::Span(a, b)));
+    // Where no `due` is known, the widest span is `total`.
+    headlines.extend(
+        span.filter(|_| shared(Metric::Total).is_none()).map(|(a, b)| Quantity::Span(a, b)),
+    );
     if headlines.is_empty() {
         headlines.clone_from(&phases);
     }
-    let (mut pairs, mut medians, mut tails) = (Vec::new(), Vec::new(), Vec::new());
+    let mut changes = FigureChanges::default();
+    let without_backlog = without_backlog(a, b);
     for &quantity in &headlines {
-        let (samples, pair) = (quantity.samples(a, b), |figure| quantity.pair(a, b, figure));
-        if let Some(mut median) = pair(Figure::P50) {
-            let holds = samples >= FEWEST_FOR_A_MEDIAN && !baselines_overlap(a, b);
-            let apart = lie_apart(pair, a.detail.resolution.max(b.detail.resolution)) == Some(true);
-            medians.push(rate(&mut median, if apart { &STEADY_MEDIAN } else { &MEDIAN }, holds));
-            pairs.push(median);
+        for (figure, fewest) in JUDGED {
+            let Some(pair) = quantity.pair(a, b, figure) else { continue };
+            if without_backlog.is_some() {
+                changes.pairs.push(pair);
+                continue;
+            }
+            let intervals = [(a, pair.a), (b, pair.b)].map(|(run, value)| {
+                quantity.confidence_interval(run, figure).unwrap_or((value, value))
+            });
+            let holds = quantity.samples(a, b) >= fewest && holds_throughout(a, b, figure, &pair);
+            changes.add(pair, figure, noise_of(a, b, figure), intervals, holds);
         }
-        if let Some(mut tail) = pair(Figure::P99) {
-            let (worse, p99) = if tail.b > tail.a { (b, tail.b) } else { (a, tail.a) };
-            let holds = samples >= FEWEST_FOR_A_TAIL && !is_one_bad_spell(worse, p99);
-            tails.push(rate(&mut tail, &TAIL, holds));
-            pairs.push(tail);
-        }
-        pairs.extend([Figure::P99_9, Figure::Max].into_iter().filter_map(pair));
+        let shown = [Figure::P99_9, Figure::Max].into_iter();
+        changes.pairs.extend(shown.filter_map(|figure| quantity.pair(a, b, figure)));
+    }
+    if let Some(pair) = without_backlog {
+        let (intervals, holds) =
+            ([pair.a, pair.b].map(|at| (at, at)), a.samples.min(b.samples) >= JUDGED[0].1);
+        changes.add(pair, Figure::P50, noise_of(a, b, Figure::P50), intervals, holds);
     }
     let others = phases.iter().filter(|phase| !headlines.contains(phase));
-    pairs.extend(others.filter_map(|phase| phase.pair(a, b, Figure::P50)));
-    (pairs, medians, tails)
+    changes.pairs.extend(others.filter_map(|phase| phase.pair(a, b, Figure::P50)));
+    changes.pairs.extend(a.stages.iter().filter_map(|stage| {
+        let other = b.stages.iter().find(|other| other.name == stage.name)?;
+        let figure = format!("{}.{}", stage.name, Figure::P50);
+        Some(Pair { figure, a: stage.figures.p50, b: other.figures.p50, verdict: None })
+    }));
+    // The largest change gives the reason.
+    changes.tails.sort_by_key(|change| std::cmp::Reverse(change.size));
+    changes
 }
 
-fn rate(pair: &mut Pair, noise: &Noise, holds: bool) -> Change {
-    let (low, high) = (pair.a.min(pair.b), pair.a.max(pair.b));
-    let (changed, verb) = direction(pair.b > pair.a);
-    let verdict = match high.as_f64() / low.as_f64().max(1.0) {
-        ratio if ratio <= noise.same || high - low < SMALLEST => Verdict::Same,
-        ratio if ratio >= noise.decisive && holds => changed,
-        _ => Verdict::Inconclusive,
+impl FigureChanges {
+    /// The runs are the same within the noise. They differ from twice the noise on, if their
+    /// confidence intervals are also the noise apart.
+    fn add(
+        &mut self,
+        mut pair: Pair,
+        figure: Figure,
+        noise: impl Fn(Nanos) -> Nanos,
+        [in_a, in_b]: [(Nanos, Nanos); 2],
+        holds: bool,
+    ) {
+        let low = pair.a.min(pair.b);
+        let (size, noise) = (pair.a.max(pair.b) - low, noise(low));
+        let gap = (in_b.0 - in_a.1).max(in_a.0 - in_b.1);
+        let verdict = if size <= noise + (size - gap).min(low.scaled(MOST_SCATTER)) / 2 {
+            Verdict::Same
+        } else if size >= noise * 2 && gap >= noise && holds {
+            direction(pair.b > pair.a)
+        } else {
+            Verdict::Inconclusive
+        };
+        let reason = Reason::Figure(pair.figure.clone(), [pair.a, pair.b]);
+        let changes = if figure == Figure::P50 { &mut self.medians } else { &mut self.tails };
+        changes.push(Change { verdict, reason, size });
+        pair.verdict = Some(verdict);
+        self.pairs.push(pair);
+    }
+}
+
+fn noise_of(a: &SegmentReport, b: &SegmentReport, figure: Figure) -> impl Fn(Nanos) -> Nanos {
+    let cycle =
+        a.median().min(b.median()).filter(|_| a.subject.is_a_loop() && b.subject.is_a_loop());
+    let rounding = a.detail.resolution.max(b.detail.resolution);
+    move |size| noise::between_runs(figure, size, cycle).max(rounding)
+}
+
+/// The median wait on an idle GPU, for traces in which backlog makes up `launch`. More or less of
+/// that is neither better nor worse.
+fn without_backlog(a: &SegmentReport, b: &SegmentReport) -> Option<Pair> {
+    let has_backlog = |run: &SegmentReport| {
+        let backlog = run.trace.as_ref().and_then(|trace| trace.backlog);
+        backlog.is_some_and(|backlog| backlog.launches * 100 >= run.samples)
     };
-    pair.verdict = Some(verdict);
-    let reason =
-        format!("{} {verb} from {} to {}", pair.figure.replacen('.', " ", 1), pair.a, pair.b);
-    Change { verdict, reason, size: high - low }
+    let idle_wait = |run: &SegmentReport| Some(run.trace.as_ref()?.idle_wait?.p50);
+    let pair = Pair {
+        figure: "idle_wait.p50".to_owned(),
+        a: idle_wait(a)?,
+        b: idle_wait(b)?,
+        verdict: None,
+    };
+    (has_backlog(a) || has_backlog(b)).then_some(pair)
 }
 
-/// Whether the medians differ by far more than either run varies.
-fn lie_apart(pair: impl Fn(Figure) -> Option<Pair>, resolution: Nanos) -> Option<bool> {
-    let (median, p90) = (pair(Figure::P50)?, pair(Figure::P90)?);
-    let spread = (p90.a - median.a).max(p90.b - median.b).max(resolution);
-    Some(median.a.max(median.b) - median.a.min(median.b) > BEYOND_THE_HOST.max(spread * 2))
+fn holds_throughout(a: &SegmentReport, b: &SegmentReport, figure: Figure, pair: &Pair) -> bool {
+    match figure {
+        Figure::P50 => !baselines_overlap(a, b, pair.a.max(pair.b) - pair.a.min(pair.b)),
+        _ if pair.b > pair.a => !is_one_bad_spell(b, pair.b),
+        _ => !is_one_bad_spell(a, pair.a),
+    }
 }
 
-/// Whether the baselines wander so much within the runs that their middle halves overlap.
-fn baselines_overlap(a: &SegmentReport, b: &SegmentReport) -> bool {
+/// Whether the baselines wander into each other within the runs, by enough to explain a `change`.
+fn baselines_overlap(a: &SegmentReport, b: &SegmentReport, change: Nanos) -> bool {
     let middle_half = |run: &SegmentReport| {
         let mut usual: Vec<Nanos> = run.detail.bins.iter().filter_map(|one| one.usual).collect();
-        let (low, high) = (quantile(&mut usual, 0.25)?, quantile(&mut usual, 0.75)?);
-        Some((low, high, high > low.scaled(MEDIAN.same)))
+        // A trace's baseline leaves out backlog, and so says nothing about its median.
+        let range = quantile(&mut usual, 0.25).zip(quantile(&mut usual, 0.75));
+        range.filter(|_| run.subject.repeats_one_workload())
     };
-    // A trace's baseline leaves out backlog, and so says nothing about its median.
-    let loops = a.subject.repeats_one_workload() && b.subject.repeats_one_workload();
-    match (middle_half(a), middle_half(b)) {
-        (Some(a), Some(b)) if loops => (a.2 || b.2) && a.0 <= b.1 && b.0 <= a.1,
-        _ => false,
-    }
+    middle_half(a)
+        .zip(middle_half(b))
+        .is_some_and(|(a, b)| a.0 <= b.1 && b.0 <= a.1 && (a.1 - a.0).max(b.1 - b.0) > change / 2)
 }
 
 /// Whether the tail is made of stalls that all came within a small part of the run.

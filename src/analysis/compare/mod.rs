@@ -7,12 +7,14 @@
 pub mod devices;
 mod differences;
 mod figures;
+mod misses;
+mod noise;
 mod sensitivity;
 mod stalls;
 
-use crate::model::text::grouped;
+use self::figures::FigureChanges;
 use crate::model::{Nanos, SourceKind, Subject};
-use crate::report::compare::{Comparison, Judgement, Side, Verdict};
+use crate::report::compare::{Comparison, Judgement, Reason, Side, Verdict, Which};
 use crate::report::{Report, SCHEMA, SegmentReport};
 
 /// With less than this, two runs cannot be called the same.
@@ -23,7 +25,7 @@ const ENOUGH_TIME: Nanos = Nanos::millis(900);
 #[derive(Clone)]
 struct Change {
     verdict: Verdict,
-    reason: String,
+    reason: Reason,
     /// How much longer a launch that it affects takes.
     size: Nanos,
 }
@@ -65,76 +67,82 @@ pub fn compare(a: &Run, b: &Run) -> Comparison {
 }
 
 pub fn judge(a: &SegmentReport, b: &SegmentReport) -> Judgement {
-    let (figures, medians, tails) = figures::judge(a, b);
+    let FigureChanges { pairs: figures, medians, tails } = figures::judge(a, b);
     if medians.is_empty() {
-        let (verdict, reason) = (Verdict::Inconclusive, "the two have no metric in common".into());
-        return Judgement {
-            verdict,
-            reason,
-            figures,
-            stalls: verdict,
-            periods: Default::default(),
-        };
+        let (verdict, reason, periods) =
+            (Verdict::Inconclusive, Reason::NothingInCommon, Default::default());
+        return Judgement { verdict, reason, figures, stalls: verdict, misses: None, periods };
     }
     let (stalls, stalls::StallChanges { unproven, periods, .. }) = stalls::judge(a, b);
+    let misses = misses::judge(a, b);
+    let aspects: Vec<&Change> =
+        misses.iter().chain([&stalls]).chain(&medians).chain(&tails).collect();
     let enough = |run: &SegmentReport| run.samples >= ENOUGH_SAMPLES && run.measured >= ENOUGH_TIME;
-    let (mut verdict, mut reason) = weigh(&medians, &tails, &stalls, enough(a) && enough(b));
-    let decisive = medians.iter().chain([&stalls]).filter(|change| change.verdict == verdict);
+    let decided = match misses.as_ref().filter(|misses| misses.is_decisive()) {
+        Some(misses) => Some(by_misses(misses, &aspects)),
+        None => by_weight(&medians, &tails, &stalls),
+    };
+    let open = aspects.iter().find(|change| change.verdict == Verdict::Inconclusive);
+    let (mut verdict, mut reason) = decided.unwrap_or_else(|| match open {
+        _ if !(enough(a) && enough(b)) => (Verdict::Inconclusive, Reason::TooShort),
+        Some(open) => (Verdict::Inconclusive, Reason::WithinNoise(open.reason.clone().into())),
+        None => (Verdict::Same, Reason::NoDifference),
+    });
+    let decisive = aspects.iter().filter(|change| change.verdict == verdict);
     let largest = decisive.map(|change| change.size).max().unwrap_or_default();
     // A stall that the seemingly worse run could not show may outweigh what it does show.
     let hidden = unproven.into_iter().next().filter(|unseen| {
         verdict == Verdict::Inconclusive || unseen.verdict != verdict && largest < unseen.size / 2
     });
-    if let Some(doubt) = hidden.map(|unseen| unseen.reason).or_else(|| unfinished(a, b, verdict)) {
+    let doubted =
+        [(a, Which::A), (b, Which::B)].into_iter().find(|(run, _)| !run.doubts.is_empty());
+    let doubt = doubted.map(|(_, which)| Reason::Doubtful(which));
+    let doubt = doubt.or(hidden.map(|unseen| unseen.reason)).or_else(|| unfinished(a, b, verdict));
+    if let Some(doubt) = doubt {
         let decided = matches!(verdict, Verdict::Better | Verdict::Worse);
-        reason = if decided { format!("{reason}, but {doubt}") } else { doubt };
-        verdict = Verdict::Inconclusive;
+        (verdict, reason) =
+            (Verdict::Inconclusive, if decided { reason.but(doubt) } else { doubt });
     }
-    Judgement { verdict, reason, figures, stalls: stalls.verdict, periods }
+    let (stalls, misses) = (stalls.verdict, misses.map(|misses| misses.verdict));
+    Judgement { verdict, reason, figures, stalls, misses, periods }
 }
 
 /// Launches without an end are in no figure, so a run that has more of them only seems as good.
-fn unfinished(a: &SegmentReport, b: &SegmentReport, verdict: Verdict) -> Option<String> {
+fn unfinished(a: &SegmentReport, b: &SegmentReport, verdict: Verdict) -> Option<Reason> {
     let share = |run: &SegmentReport| run.unfinished as f64 / run.samples.max(1) as f64;
     let (low, high) = (share(a).min(share(b)), share(a).max(share(b)));
-    (high > 1.5 * low && verdict != direction(share(b) > share(a)).0).then(|| {
-        let (a, b) = (grouped(a.unfinished), grouped(b.unfinished));
-        format!("launches that never finished number {a} in A and {b} in B")
-    })
+    (high > noise::OTHER_STALLS * low && verdict != direction(share(b) > share(a)))
+        .then_some(Reason::Unfinished([a.unfinished, b.unfinished]))
 }
 
-fn weigh(medians: &[Change], tails: &[Change], stalls: &Change, enough: bool) -> (Verdict, String) {
-    let all = || [stalls].into_iter().chain(medians).chain(tails);
-    let mut decisive: Vec<&Change> = all().filter(|change| change.is_decisive()).collect();
-    let shift = medians.iter().filter(|one| one.is_decisive()).map(|one| one.size).max();
-    let opposed = |change: &Change| decisive.iter().any(|other| other.verdict != change.verdict);
-    if stalls.is_decisive() && opposed(stalls) {
-        let others = decisive[1..].iter().map(|change| change.size).max().unwrap_or_default();
-        if shift.is_some_and(|shift| shift >= stalls.size / 2) {
+/// Whoever gives a deadline has said what matters most.
+fn by_misses(misses: &Change, aspects: &[&Change]) -> (Verdict, Reason) {
+    let opposed = aspects.iter().find(|one| one.is_decisive() && one.verdict != misses.verdict);
+    let though =
+        |other: &&Change| Reason::Though([misses, other].map(|it| it.reason.clone()).into());
+    (misses.verdict, opposed.map_or_else(|| misses.reason.clone(), though))
+}
+
+/// `None` if no aspect is decisive.
+fn by_weight(medians: &[Change], tails: &[Change], stalls: &Change) -> Option<(Verdict, Reason)> {
+    let all = [stalls].into_iter().chain(medians).chain(tails);
+    let mut decisive: Vec<&Change> = all.filter(|change| change.is_decisive()).collect();
+    if stalls.is_decisive() && decisive.iter().any(|other| other.verdict != stalls.verdict) {
+        let opposed = decisive.iter().filter(|other| other.verdict != stalls.verdict);
+        let largest = opposed.map(|change| change.size).max().unwrap_or_default();
+        let shift = medians.iter().filter(|one| one.is_decisive()).map(|one| one.size).max();
+        if shift >= Some(stalls.size / 2) {
             // Where every launch is as slow as a stall was, none stands out any more.
             decisive.remove(0);
-        } else if stalls.size >= others * 20 {
+        } else if stalls.size >= largest * 20 {
             decisive.truncate(1);
         }
     }
-    if let Some(first) = decisive.first() {
-        return match decisive.iter().find(|other| other.verdict != first.verdict) {
-            Some(other) => {
-                (Verdict::Inconclusive, format!("{}, but {}", first.reason, other.reason))
-            }
-            None => (first.verdict, first.reason.clone()),
-        };
-    }
-    match all().find(|change| change.verdict == Verdict::Inconclusive) {
-        _ if !enough => {
-            (Verdict::Inconclusive, "a run is too short; measure for longer".to_owned())
-        }
-        Some(open) => {
-            let advice = "which two runs of the same thing can do; repeat both, for longer";
-            (Verdict::Inconclusive, format!("{}, {advice}", open.reason))
-        }
-        None => (Verdict::Same, "they differ no more than two runs of the same thing".to_owned()),
-    }
+    let first = decisive.first()?;
+    Some(match decisive.iter().find(|other| other.verdict != first.verdict) {
+        Some(other) => (Verdict::Inconclusive, first.reason.clone().but(other.reason.clone())),
+        None => (first.verdict, first.reason.clone()),
+    })
 }
 
 fn side(run: &Run) -> Side {
@@ -143,15 +151,17 @@ fn side(run: &Run) -> Side {
         name: run.name.to_owned(),
         source: run.report.source.clone(),
         segment: segment.id,
+        subject: segment.subject,
         samples: segment.samples,
         measured: segment.measured,
         stalls: segment.stalls.count,
         time_lost: segment.stalls.time_lost,
         share_lost: segment.share_lost(),
+        deadline: segment.deadline,
     }
 }
 
-/// The verdict on B, and the verb for it.
-fn direction(b_is_higher: bool) -> (Verdict, &'static str) {
-    if b_is_higher { (Verdict::Worse, "rose") } else { (Verdict::Better, "fell") }
+/// The verdict on B.
+fn direction(b_is_higher: bool) -> Verdict {
+    if b_is_higher { Verdict::Worse } else { Verdict::Better }
 }

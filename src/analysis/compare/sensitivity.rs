@@ -2,9 +2,9 @@
 //! shows it, and only if the stall stands out from that run's noise.
 
 use super::{Change, direction};
-use crate::model::text::grouped;
 use crate::model::{Nanos, Phase};
 use crate::report::SegmentReport;
+use crate::report::compare::{Handicap, Reason, Unproven, Which};
 
 /// A stall is only absent from a run that would have met it this often.
 pub const FEWEST_MEETINGS: f64 = 5.0;
@@ -26,7 +26,10 @@ impl<'a> Contrast<'a> {
 
     /// How many stalls of this size `without` would meet for each that `with` meets, in equal time.
     pub fn meeting_ratio(self, size: Nanos) -> f64 {
-        let met = |run: &SegmentReport| (run.rate_hz.unwrap_or(0.0) * size.as_secs_f64()).min(1.0);
+        let met = |run: &SegmentReport| {
+            let exposed = size + run.stalls.usual.unwrap_or_default();
+            (rate(run) * exposed.as_secs_f64()).min(1.0)
+        };
         met(self.without) / met(self.with).max(f64::MIN_POSITIVE)
     }
 
@@ -34,32 +37,28 @@ impl<'a> Contrast<'a> {
         self.without.measured.as_f64() / self.with.measured.as_f64().max(1.0)
     }
 
-    pub fn change(self, reason: String, size: Nanos) -> Change {
-        Change { verdict: direction(self.came).0, reason, size }
+    pub fn change(self, reason: Reason, size: Nanos) -> Change {
+        Change { verdict: direction(self.came), reason, size }
     }
 
     /// The change that `stalls` would be, and why it is not proven.
-    pub fn unproven(self, stalls: &str, size: Nanos, phase: Option<Phase>) -> Change {
-        let (name, other) = if self.came { ("B", "A") } else { ("A", "B") };
-        let margin = margin(self.without, phase);
-        let why = if size <= margin {
-            format!("{other} varies too much to show a stall under {margin}")
-        } else if self.without.rate_hz < self.with.rate_hz.map(|rate| rate * 0.8) {
-            self.too_rarely()
-        } else {
-            format!("{other} is too short to tell; measure for longer")
+    pub fn unproven(self, stalls: Unproven, size: Nanos, phase: Option<Phase>) -> Change {
+        let (own, other, margin) =
+            (rate(self.without), rate(self.with), margin(self.without, phase));
+        let why = match stalls {
+            Unproven::Any => Handicap::Rate { own, other },
+            _ if size <= margin => Handicap::Noise(margin),
+            _ if own < 0.8 * other => Handicap::Rate { own, other },
+            _ => Handicap::Duration,
         };
-        self.change(format!("only {name} shows {stalls}, and {why}"), size)
+        let lacking = if self.came { Which::A } else { Which::B };
+        self.change(Reason::Unproven { stalls, lacking, why }, size)
     }
+}
 
-    pub fn too_rarely(self) -> String {
-        let rate = |run: &SegmentReport| grouped(run.rate_hz.unwrap_or(0.0).round() as u64);
-        let (few, many) = (rate(self.without), rate(self.with));
-        let name = if self.came { "A" } else { "B" };
-        format!(
-            "{name} launched too rarely to tell ({few} times a second, against {many}); use one rate"
-        )
-    }
+/// A log without times has no rate of its own: its cycles are laid end to end.
+fn rate(run: &SegmentReport) -> f64 {
+    run.rate_hz.unwrap_or(run.samples as f64 / run.measured.as_secs_f64().max(1e-9))
 }
 
 /// How much longer than usual this phase must take for the run to call it a stall.

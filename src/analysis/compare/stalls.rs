@@ -1,20 +1,14 @@
 //! Compares stalls in three ways: a period came or went, the time lost to them changed, or they
 //! became more or less frequent. The few that any host has now and then decide nothing.
 
+use super::noise::{HOST_STALLS, OTHER_STALLS, is_more_frequent};
 use super::sensitivity::{Contrast, FEWEST_MEETINGS, margin};
 use super::{Change, direction};
 use crate::analysis::order::quantile;
 use crate::model::{Nanos, Phase};
-use crate::report::compare::{PeriodChanges, Verdict};
-use crate::report::text::words;
-use crate::report::{Occasions, Period, SegmentReport};
+use crate::report::compare::{PeriodChanges, Reason, Unproven, Verdict, Which};
+use crate::report::{Occasions, Period, SegmentReport, Stall};
 
-/// Smaller stalls come and go between quiet runs.
-const NOTABLE: Nanos = Occasions::SIZES[0];
-/// The factors by which two runs of the same thing differ: in the host's stalls, and in a rival's.
-const HOST_NOISE: f64 = 2.5;
-const RIVAL_NOISE: f64 = 1.5;
-const SIGNIFICANCE_LEVEL: f64 = 0.01;
 /// Shares of the time: below the first a loss is nothing, and from the second it can decide.
 const NEGLIGIBLE: f64 = 0.001;
 const SUBSTANTIAL: f64 = 0.003;
@@ -34,9 +28,7 @@ pub fn judge(a: &SegmentReport, b: &SegmentReport) -> (Change, StallChanges) {
     let mut changes = StallChanges::default();
     changes.periods.stayed = harmful(b).filter(|period| recurs_in(period, a)).cloned().collect();
     let (before, after) = (a.share_lost(), b.share_lost());
-    let (net, verb) = direction(after > before);
-    let [from, to] = [before, after].map(words::percent);
-    let lost = format!("time lost to stalls {verb} from {from} to {to}");
+    let (net, lost) = (direction(after > before), Reason::TimeLost([before, after]));
     let both = Contrast::both_ways(a, b);
     both.into_iter().for_each(|contrast| changes.in_periods(contrast));
     changes.in_time_lost(both[usize::from(after > before)], &lost);
@@ -47,16 +39,15 @@ pub fn judge(a: &SegmentReport, b: &SegmentReport) -> (Change, StallChanges) {
     let (low, high) = (before.min(after), before.max(after));
     let opposed = proven.iter().any(|other| other.verdict != proven[0].verdict);
     let one_sided = periods.went.iter().chain(&periods.came).chain(&periods.undecided).next();
-    let has_a_long_one = |run| occasions(run, TYPICAL, false) > 0;
+    let long = TYPICAL.max(a.median().min(b.median()).unwrap_or_default());
+    let has_a_long_one = |run| occasions(run, long, false) > 0;
     let negligible = high < NEGLIGIBLE && has_a_long_one(a) == has_a_long_one(b);
     let mut change = match (proven.iter().find(|one| !opposed || one.verdict == net), one_sided) {
         _ if a.stalls.threshold.is_none() || b.stalls.threshold.is_none() => open(lost),
-        _ if opposed && high < 2.0 * low => {
-            open(format!("one kind of stall replaced another, and {lost}"))
-        }
+        _ if opposed && high < 2.0 * low => open(Reason::StallsReplaced([before, after])),
         (Some(change), _) => change.clone(),
-        (_, Some(period)) => open(format!("only one run shows {}", words::period(period))),
-        _ if high < RIVAL_NOISE * low || negligible => {
+        (_, Some(period)) => open(Reason::PeriodInOneRun(period.clone())),
+        _ if high < OTHER_STALLS * low || negligible => {
             Change { verdict: Verdict::Same, ..open(lost) }
         }
         _ => open(lost),
@@ -64,8 +55,8 @@ pub fn judge(a: &SegmentReport, b: &SegmentReport) -> (Change, StallChanges) {
     if !change.is_decisive() {
         let unequal = both.into_iter().find(|contrast| contrast.meeting_ratio(TYPICAL) < 0.4);
         let doubt =
-            |contrast: Contrast| format!("the stalls may differ: {}", contrast.too_rarely());
-        unproven.extend(unequal.map(doubt).map(open));
+            |contrast: Contrast| open(contrast.unproven(Unproven::Any, TYPICAL, None).reason);
+        unproven.extend(unequal.map(doubt));
         if !unproven.is_empty() {
             change.verdict = Verdict::Inconclusive;
         }
@@ -78,7 +69,6 @@ impl StallChanges {
         let Contrast { with, without, came } = contrast;
         for period in harmful(with).filter(|period| !recurs_in(period, without)) {
             let (size, phase) = (period.stall, period.phase);
-            let stall = format!("the stall of {}", words::period(period));
             let expected = period.count as f64
                 * match period.every_launches {
                     Some(_) => without.samples as f64 / with.samples as f64,
@@ -92,23 +82,25 @@ impl StallChanges {
             let visible = expected >= FEWEST_MEETINGS && size > margin(without, phase);
             if !(visible && (absent || replaced)) {
                 self.periods.undecided.push(period.clone());
-                self.unproven
-                    .extend((size >= NOTABLE).then(|| contrast.unproven(&stall, size, phase)));
+                self.unproven.extend(
+                    (size >= Stall::NOTABLE)
+                        .then(|| contrast.unproven(Unproven::Period(period.clone()), size, phase)),
+                );
                 continue;
             }
             let list = if came { &mut self.periods.came } else { &mut self.periods.went };
             list.push(period.clone());
-            if absent && size >= NOTABLE {
-                let reason = format!("{stall} {}", if came { "has appeared" } else { "is gone" });
+            if absent && size >= Stall::NOTABLE {
+                let reason = Reason::Period(period.clone(), if came { Which::B } else { Which::A });
                 self.proven.push(contrast.change(reason, size));
             }
         }
     }
 
-    fn in_time_lost(&mut self, contrast: Contrast, reason: &str) {
+    fn in_time_lost(&mut self, contrast: Contrast, reason: &Reason) {
         let stalls = &contrast.with.stalls;
         let size = stalls.time_lost / stalls.count.max(1) as i64;
-        if size < NOTABLE || !loses_steadily(contrast, 1.0) {
+        if size < Stall::NOTABLE || !loses_steadily(contrast, 1.0) {
             return;
         }
         let phase = stalls.by_phase.iter().max_by_key(|(_, share)| share.time_lost);
@@ -116,11 +108,10 @@ impl StallChanges {
         let expected = stalls.count as f64 * met * contrast.duration_ratio();
         let visible = expected >= FEWEST_MEETINGS && size > margin(contrast.without, phase);
         if visible && loses_steadily(contrast, met.min(1.0)) {
-            self.proven.push(contrast.change(reason.to_owned(), size));
+            self.proven.push(contrast.change(reason.clone(), size));
         } else {
-            let share = words::percent(contrast.with.share_lost());
-            let stalls = format!("as much as {share} of the time lost to stalls");
-            self.unproven.push(contrast.unproven(&stalls, size, phase));
+            let stalls = Unproven::ShareLost(contrast.with.share_lost());
+            self.unproven.push(contrast.unproven(stalls, size, phase));
         }
     }
 }
@@ -132,18 +123,13 @@ fn in_frequency(contrast: Contrast) -> Option<Change> {
     let (size, in_queue) = kinds.into_iter().find(|&(size, in_queue)| {
         let visible = |run| size > margin(run, in_queue.then_some(Phase::Queue));
         let [many, few] = [with, without].map(|run| occasions(run, size, in_queue));
-        let noise = if in_queue { RIVAL_NOISE } else { HOST_NOISE };
+        let noise = if in_queue { OTHER_STALLS } else { HOST_STALLS };
         let odds = noise / (contrast.meeting_ratio(size) * contrast.duration_ratio());
-        let chance = binomial_tail(many, few, odds / (1.0 + odds));
-        visible(with) && visible(without) && chance < SIGNIFICANCE_LEVEL
+        visible(with) && visible(without) && is_more_frequent(many, few, odds)
     })?;
-    let [from, to] = if came { [without, with] } else { [with, without] }
+    let a_minute = if came { [without, with] } else { [with, without] }
         .map(|run| 60.0 * occasions(run, size, in_queue) as f64 / run.measured.as_secs_f64());
-    let (place, verb) = (if in_queue { " in queue" } else { "" }, direction(came).1);
-    let reason = format!(
-        "occasions with stalls of over {size}{place} {verb} from {from:.0} to {to:.0} a minute"
-    );
-    Some(contrast.change(reason, size))
+    Some(contrast.change(Reason::Frequency { size, in_queue, a_minute }, size))
 }
 
 /// Whether one run loses more time throughout, even if only the part `seen` of its loss counts.
@@ -155,7 +141,7 @@ fn loses_steadily(Contrast { with, without, .. }: Contrast, seen: f64) -> bool {
         Some(quantile(&mut lost, rank).filter(|_| lost.len() >= 4)?.as_f64() / width)
     };
     let periodic = harmful(with).map(|period| period.time_lost).sum::<Nanos>();
-    let noise = if periodic > with.stalls.time_lost / 2 { RIVAL_NOISE } else { HOST_NOISE };
+    let noise = if periodic > with.stalls.time_lost / 2 { OTHER_STALLS } else { HOST_STALLS };
     let shares = share(with, 0.25).zip(share(without, 0.75));
     with.share_lost() >= SUBSTANTIAL
         && with.share_lost() * seen >= noise * without.share_lost()
@@ -169,7 +155,7 @@ fn harmful(run: &SegmentReport) -> impl Iterator<Item = &Period> {
 fn recurs_in(period: &Period, run: &SegmentReport) -> bool {
     run.periods.iter().any(|other| match (period.every_launches, other.every_launches) {
         (Some(one), Some(other)) => one == other,
-        _ => (period.period.as_f64() / other.period.as_f64() - 1.0).abs() < 0.03 && !other.harmless,
+        _ => period.matches(other.period) && !other.harmless,
     })
 }
 
@@ -178,32 +164,4 @@ fn occasions(run: &SegmentReport, size: Nanos, in_queue: bool) -> u64 {
     let class = Occasions::SIZES.iter().rposition(|&least| least <= size).unwrap_or(0);
     let occasions = &run.detail.occasions;
     if in_queue { occasions.in_queue[class] } else { occasions.all[class] }
-}
-
-/// The chance of `few` or fewer failures among `many + few` trials that succeed with `chance`.
-fn binomial_tail(many: u64, few: u64, chance: f64) -> f64 {
-    let trials = (many + few) as f64;
-    if !(chance > 0.0 && many as f64 > trials * chance) {
-        return 1.0;
-    }
-    let mut log_term = trials * chance.ln();
-    let mut sum = log_term.exp();
-    for failures in 1..=few {
-        let failures = failures as f64;
-        log_term += ((trials - failures + 1.0) / failures * (1.0 - chance) / chance).ln();
-        sum += log_term.exp();
-    }
-    sum
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_binomial_tail_is_exact() {
-        assert!((binomial_tail(8, 2, 0.5) - 56.0 / 1024.0).abs() < 1e-12);
-        assert_eq!(binomial_tail(0, 0, 0.5), 1.0);
-        assert_eq!(binomial_tail(5, 0, f64::NAN), 1.0);
-    }
 }

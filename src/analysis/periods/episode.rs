@@ -34,7 +34,7 @@ impl Episode {
         if next.rounds.0 > self.rounds.1 + 1 {
             return false;
         }
-        // A small stall just before a large one would only least_scatter when the large one began.
+        // A small stall just before a large one would only blur when the large one began.
         if next.size > self.time_lost * 4 {
             (self.begins, self.rounds.0) = (next.begins, next.rounds.0);
         }

@@ -24,7 +24,7 @@ use crate::model::{Moment, Nanos, Subject};
 use crate::report::{Period, Stall};
 
 const SEARCH_EVERY: Nanos = Nanos::millis(250);
-/// The bound on the chance, over a whole segment, of a period in random stalls. Real ones are rarer.
+/// An upper bound on the chance that a segment of random stalls is given a period.
 const FALSE_ALARM: f64 = 1e-2;
 const MOST_SERIES: usize = 16;
 /// These bound the work of one search.
@@ -118,7 +118,8 @@ impl PeriodFinder {
         self.pool.entries.retain(|entry| !entry.claimed);
         self.episodes += new.saturating_sub(before - self.pool.entries.len());
         let young = self.search(spacing, now);
-        self.found = sources::periods(self.settled.iter().chain(&young), recent, self.trials());
+        self.found =
+            sources::periods(self.settled.iter().chain(&young), recent, self.trials(), spacing);
     }
 
     /// Returns the series that are not settled yet. Their episodes stay in the pool.

@@ -6,8 +6,9 @@ use std::f64::consts::LN_10;
 
 use super::checks::Rhythm;
 use super::episode::Axis;
+use super::launches::Spacing;
 use super::series::Series;
-use crate::model::{Moment, Nanos, Phase};
+use crate::model::{BEHIND_A_RIVAL, Moment, Nanos, Phase};
 use crate::report::{Period, Stall};
 
 /// The periods of Linux's timer tick, at 1000, 300, 250 and 100 Hz.
@@ -18,11 +19,13 @@ pub fn periods<'a>(
     all: impl Iterator<Item = &'a Series>,
     recent: &VecDeque<Stall>,
     trials: f64,
+    spacing: Spacing,
 ) -> Vec<Period> {
     let mut all: Vec<_> = all.filter(|series| series.rhythm != Rhythm::Program).collect();
     all.sort_by_key(|series| (is_harmless(series), Reverse(series.time_lost())));
     let mut sources: Vec<(&Series, Period)> = Vec::new();
-    for &series in &all {
+    let fundamental = |beat: &Series| all.iter().copied().find(|one| is_a_beat(beat, one, spacing));
+    for &series in all.iter().filter(|series| fundamental(series).is_none()) {
         let Some((main, period)) = sources.iter_mut().find(|(main, _)| belongs(series, main))
         else {
             let mut period = describe(series, recent, trials);
@@ -41,6 +44,16 @@ pub fn periods<'a>(
         period.time_lost += series.time_lost();
         period.first = period.first.min(series.first);
         period.last = period.last.max(series.last());
+    }
+    for (beat, own) in all.iter().filter_map(|beat| Some((beat, fundamental(beat)?))) {
+        let of_it =
+            |(main, _): &&mut (&Series, Period)| std::ptr::eq(own, *main) || belongs(own, main);
+        if let Some((_, period)) = sources.iter_mut().find(of_it) {
+            (period.time_lost, period.harmless) = (period.time_lost + beat.time_lost(), false);
+            if beat.size > period.stall {
+                (period.stall, period.beat) = (beat.size, Some(beat.period()));
+            }
+        }
     }
     let mut periods: Vec<_> = sources.into_iter().map(|(_, period)| period).collect();
     periods.sort_by_key(|period| (period.harmless, Reverse(period.time_lost)));
@@ -74,6 +87,21 @@ fn belongs(lesser: &Series, main: &Series) -> bool {
         1 => echo || same_kind || mostly_beside(moments(), main, 0.1),
         _ => echo && multiple <= 3 || mostly_beside(moments(), main, 0.03),
     }
+}
+
+/// A loop on a fixed schedule runs into a rival only when the two line up, which is their beat. In
+/// the rival's other cycles, it pays just for the switch back.
+fn is_a_beat(series: &Series, of: &Series, spacing: Spacing) -> bool {
+    let multiple = (series.period().as_f64() / of.period().as_f64()).round() as i64;
+    let is_a_switch = of.phase() == Some(Phase::Queue) && of.size < BEHIND_A_RIVAL;
+    let moments = series.recent.iter().map(|hit| of.axis.moment(&hit.episode));
+    let within = (1.5 * spacing.median / of.period().as_f64()).min(0.3);
+    spacing.fixed
+        && is_a_switch
+        && series.kind() == of.kind()
+        && multiple > 1
+        && near(series.period(), of.period() * multiple, 0.01)
+        && mostly_beside(moments, of, within)
 }
 
 /// A stall that two sources share goes to the faster one. So the slower shows twice its period
@@ -118,6 +146,7 @@ fn is_harmless(series: &Series) -> bool {
 fn describe(series: &Series, recent: &VecDeque<Stall>, trials: f64) -> Period {
     Period {
         may_beat_with: None,
+        beat: None,
         period: series.period(),
         every_launches: match series.rhythm {
             Rhythm::Launches(count) => Some(count),

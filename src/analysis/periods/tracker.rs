@@ -3,7 +3,7 @@
 //! A Kalman filter holds the time of the latest stall and the period; the scatter and the share
 //! of cycles that show a stall are learnt on the way. The score is the logarithm of the
 //! likelihood ratio against random stalls at the local rate. Every prediction is made before its
-//! stall is seen, so random stalls ever burst_gap a score `s` with a chance below `exp(-s)` (Ville's
+//! stall is seen, so random stalls ever reach a score `s` with a chance below `exp(-s)` (Ville's
 //! inequality).
 
 /// How far from its prediction a stall may lie, in standard deviations.
@@ -66,7 +66,7 @@ pub struct Followed {
 }
 
 impl Tracker {
-    /// Starts from two stalls that are taken to lie `cycles` apart. `least_scatter` is the least scatter.
+    /// Starts from two stalls that are taken to lie `cycles` apart.
     pub fn new(model: Model, first: f64, second: f64, cycles: i64, least_scatter: f64) -> Self {
         let apart = cycles as f64;
         let period = (second - first) / apart;
@@ -100,7 +100,7 @@ impl Tracker {
         let (mut best, mut kept, mut lost) = (self, hits.len(), false);
         let (mut next, mut scatter) = (from, self.scatter());
         while let Some(&place) = places.get(next) {
-            // Rounds without a call into the C library.
+            // The cast rounds to the nearest cycle, and is much faster here than `round`.
             let ahead = ((place - self.at) / self.period + 0.5) as i64 as f64;
             let mut index = next;
             next += 1;

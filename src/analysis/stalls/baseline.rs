@@ -4,23 +4,27 @@ use std::collections::VecDeque;
 
 use super::cadence::Cadence;
 use super::round::Round;
-use super::threshold::{INTERRUPT, Spans, Threshold};
+use super::threshold::{Spans, Threshold};
 use crate::analysis::order::{median, quantile};
 use crate::analysis::ring::push_bounded;
-use crate::model::{Nanos, Phase};
+use crate::model::{BEHIND_A_RIVAL, HOST_JITTER, Nanos, Phase};
 
 const WINDOW: usize = 1_024;
 /// The baseline is worked out again when half of its rounds are new, but not before this many are.
 const FEWEST_NEW: usize = 32;
 pub const FEWEST_ROUNDS: usize = 5;
+/// Slow cycles that make up this share of a loop are one of its speeds, and no stalls.
+const SHARE_OF_A_SPEED: f64 = 0.4;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Usual {
     pub length: Nanos,
     pub parts: [Nanos; 5],
     pub threshold: Nanos,
-    /// Set where the kernel is so long or uneven that it would hide a late launch.
+    /// The GPU's side is judged apart where the whole round's noise would hide its delays: from the
+    /// first call to the GPU's start, and from the last call to its end.
     pub launch: Option<Threshold>,
+    pub after_call: Option<Threshold>,
     pub cadence: Option<Cadence>,
 }
 
@@ -29,64 +33,96 @@ impl Usual {
         if rounds.len() < FEWEST_ROUNDS {
             return None;
         }
-        let limit = wait_behind_a_rival(rounds).unwrap_or(Nanos(i64::MAX));
-        let unhindered = || rounds.iter().filter(|round| round.wait() <= limit);
-        let whole = spans.threshold(unhindered().map(Round::length))?;
+        let limit = wait_behind_a_rival(rounds);
+        let unhindered = |round: &&Round| limit.is_none() || round.part(Phase::Queue) <= limit;
+        let mut usual: Vec<&Round> = rounds.iter().filter(unhindered).collect();
+        let mut whole = spans.threshold(usual.iter().map(|round| round.length()))?;
+        let is_slow = |round: &&Round| round.length() > whole.limit();
+        let slow = usual.iter().copied().filter(is_slow).count() as f64;
+        if spans.of_a_loop && slow >= SHARE_OF_A_SPEED * rounds.len() as f64 {
+            usual.retain(is_slow);
+            whole = spans.threshold(usual.iter().map(|round| round.length()))?;
+        }
+        let usual = || usual.iter().copied();
+        // A fast loop under `watch` has the GPU's instants for only some of its cycles.
+        let finest = usual().map(|round| round.known).max()?;
         let parts: [Nanos; 5] = std::array::from_fn(|phase| {
-            median(unhindered().map(|round| round.parts[phase])).unwrap_or_default()
+            let detailed = usual().filter(|round| round.known == finest);
+            median(detailed.map(|round| round.parts[phase])).unwrap_or_default()
         });
-        let launch = (parts[Phase::Exec as usize] > INTERRUPT && spans.alike)
-            .then(|| spans.threshold(unhindered().filter_map(Round::launch)))
-            .flatten()
-            .map(|launch| Threshold { margin: launch.margin.max(INTERRUPT), ..launch })
-            .filter(|launch| whole.margin > launch.margin * 2);
-        let (length, threshold) = (whole.median, whole.limit());
-        Some(Self { length, parts, threshold, launch, cadence: Cadence::of(rounds) })
+        let apart = |span: fn(&Round) -> Option<Nanos>, least: Nanos| {
+            let own = spans.threshold(usual().filter_map(span)).filter(|_| spans.alike)?;
+            let margin = own.margin.max(least);
+            (margin < whole.margin).then_some(Threshold { margin, ..own })
+        };
+        let [_, call, queue, exec, _] = parts;
+        let head_start = median(usual().filter(|one| one.has_launch).map(|one| one.head_start));
+        let long_work = exec + head_start.unwrap_or_default() > HOST_JITTER;
+        let paced_by_the_host = long_work && call > queue + exec;
+        Some(Self {
+            length: whole.median,
+            parts,
+            threshold: whole.limit(),
+            launch: long_work.then(|| apart(Round::launch, HOST_JITTER)).flatten(),
+            after_call: paced_by_the_host
+                .then(|| apart(Round::after_call, BEHIND_A_RIVAL))
+                .flatten(),
+            cadence: Cadence::of(rounds),
+        })
     }
 
     pub fn is_slow(&self, round: &Round) -> bool {
-        round.length() > self.threshold || self.launch_excess(round).is_some()
+        round.length() > self.threshold || self.excess_apart(round) != [None; 2]
     }
 
-    /// By how much the launch alone was late, if that makes a stall.
-    pub fn launch_excess(&self, round: &Round) -> Option<Nanos> {
-        let usual = self.launch?;
-        Some(round.launch()? - usual.median).filter(|&excess| excess > usual.margin)
+    /// By how much `launch` and `after_call` were longer than usual, where that makes a stall.
+    pub fn excess_apart(&self, round: &Round) -> [Option<Nanos>; 2] {
+        let excess = |usual: Option<Threshold>, span: fn(&Round) -> Option<Nanos>| {
+            let usual = usual?;
+            Some(span(round)? - usual.median).filter(|&excess| excess > usual.margin)
+        };
+        [excess(self.launch, Round::launch), excess(self.after_call, Round::after_call)]
+    }
+
+    pub fn excess_in(&self, round: &Round, phase: Phase) -> Option<Nanos> {
+        Some(round.part(phase)? - self.parts[phase as usize])
     }
 }
 
 /// The wait for the GPU that divides the rounds which a rival held up from those which it spared,
 /// if the two form groups apart. Only the spared ones are usual, even if they are the fewer.
 fn wait_behind_a_rival(rounds: &[Round]) -> Option<Nanos> {
-    let spared = quantile(&mut rounds.iter().map(Round::wait).collect::<Vec<_>>(), 0.15)?;
-    let limit = spared * 5 + INTERRUPT;
+    let wait = |round: &Round| round.part(Phase::Queue);
+    let mut waits: Vec<Nanos> = rounds.iter().filter_map(wait).collect();
+    let limit = quantile(&mut waits, 0.15)? * 5 + HOST_JITTER;
     // A round that began before its thread's last had ended may have waited for that one.
-    let on_an_idle_gpu = rounds.iter().filter(|round| round.idle.is_none_or(|idle| idle.0 >= 0));
-    let held = on_an_idle_gpu.filter(|round| round.wait() > limit).count();
-    let between = rounds.iter().filter(|round| (limit / 2..=limit).contains(&round.wait())).count();
-    (held * 10 >= rounds.len() && between * 10 < held).then_some(limit)
+    let on_an_idle_gpu = rounds.iter().filter(|round| !round.overlaps_the_last());
+    let held = on_an_idle_gpu.filter(|round| wait(round) > Some(limit)).count();
+    let between = waits.iter().filter(|wait| (limit / 2..=limit).contains(wait)).count();
+    (held * 10 >= waits.len() && between * 10 < held).then_some(limit)
 }
 
 #[derive(Clone, Default)]
 pub struct Baseline {
     window: VecDeque<Round>,
-    new: usize,
+    /// The rounds to go until it is worked out again.
+    valid_for: usize,
     pub usual: Option<Usual>,
 }
 
 impl Baseline {
-    /// The first rounds have no past, so they are judged against each other.
-    pub fn prime(&mut self, first: &[Round], spans: Spans) {
-        if self.usual.is_none() {
-            self.usual = Usual::of(&first[..first.len().min(WINDOW)], spans);
-        }
+    /// The first rounds of a level have no past, so they are judged against each other.
+    pub fn restart(&mut self, first: &[Round], spans: Spans) {
+        let first = &first[..first.len().min(WINDOW)];
+        let valid_for = FEWEST_NEW.max(if spans.of_a_loop { first.len() } else { 0 });
+        *self = Self { window: VecDeque::new(), valid_for, usual: Usual::of(first, spans) };
     }
 
     pub fn learn(&mut self, round: Round, spans: Spans) {
         push_bounded(&mut self.window, round, WINDOW);
-        self.new += 1;
-        if self.new >= FEWEST_NEW.max(self.window.len() / 2) {
-            self.new = 0;
+        self.valid_for = self.valid_for.saturating_sub(1);
+        if self.valid_for == 0 {
+            self.valid_for = self.window.len().clamp(FEWEST_NEW, WINDOW / 2);
             self.usual = Usual::of(self.window.make_contiguous(), spans);
         }
     }

@@ -57,7 +57,7 @@ impl Misses {
         if let (Some(cadence), Some(interval)) = (cadence, round.interval)
             && !self.flat_out
         {
-            let cadence = self.under_overload(cadence, thread.previous_length);
+            let cadence = self.under_overload(cadence, thread.previous_length.max(round.length()));
             let open = interval - gap.unwrap_or_default();
             skipped = self.skipped(round, open, thread.previous_length, cadence);
             self.counts.skipped = self.counts.skipped.saturating_add(skipped);
@@ -89,8 +89,8 @@ impl Misses {
     }
 
     /// A loop that overruns every cycle for a while looks like a slower one, but keeps its step.
-    fn under_overload(&mut self, cadence: Cadence, previous: Nanos) -> Cadence {
-        let overrun = |&step: &Nanos| previous > step && steps(cadence.interval, step) > Some(1);
+    fn under_overload(&mut self, cadence: Cadence, length: Nanos) -> Cadence {
+        let overrun = |&step: &Nanos| length > step && steps(cadence.interval, step) > Some(1);
         match self.step.filter(overrun) {
             Some(interval) => Cadence { interval, ..cadence },
             None => {
@@ -119,6 +119,7 @@ impl Misses {
         let counts = &mut self.counts;
         counts.cycles = counts.cycles.saturating_add(count);
         counts.misses = counts.misses.saturating_add(count);
+        counts.streaks += u64::from(thread.streak.is_none());
         let (streak, since) = thread.streak.get_or_insert((0, first_due));
         *streak = streak.saturating_add(count);
         if *streak > counts.longest_streak {

@@ -72,22 +72,42 @@ impl Delay {
 
 /// Without a baseline, all of the round counts as excess.
 pub fn describe(round: &Round, usual: Option<&Usual>) -> Stall {
-    let (length, parts) = usual.map(|usual| (usual.length, usual.parts)).unwrap_or_default();
-    let excess = |phase: &Phase| round.parts[*phase as usize] - parts[*phase as usize];
-    let whole = (round.length() - length).max(Nanos::ZERO);
-    // The ordinary ups and downs of a long kernel are no part of a late launch.
-    let late = usual.and_then(|usual| {
-        usual.launch_excess(round).filter(|&late| round.length() - late <= usual.threshold)
-    });
-    let suspects = if late.is_some() { &[Phase::Call, Phase::Queue] } else { Phase::VARIANTS };
-    let worst = suspects.iter().copied().max_by_key(excess);
+    let usual = usual.copied().unwrap_or_default();
+    let whole = (round.length() - usual.length).max(Nanos::ZERO);
+    let [launch, after_call] = usual.excess_apart(round);
+    let on_the_gpus_side = launch.map(|late| (late, phase_of_late_launch(round, &usual, late)));
+    let on_the_gpus_side = on_the_gpus_side.max(after_call.map(|late| {
+        let gpu = [Phase::Queue, Phase::Exec].into_iter();
+        (late, gpu.max_by_key(|&phase| usual.excess_in(round, phase)))
+    }));
+    // The ordinary ups and downs of the rest of the round are no part of such a stall.
+    let (excess, phase) = on_the_gpus_side
+        .filter(|&(late, _)| round.length() - late <= usual.threshold)
+        .unwrap_or_else(|| (whole, phase_with_most_excess(round, &usual)));
     Stall {
         at: round.begins,
         length: round.length(),
-        excess: late.unwrap_or(whole),
-        phase: worst.filter(|&phase| round.known[phase as usize]),
+        excess,
+        phase,
         phases: std::array::from_fn(|phase| round.known[phase].then_some(round.parts[phase])),
         stage: None,
         cycle: None,
     }
+}
+
+fn phase_of_late_launch(round: &Round, usual: &Usual, late: Nanos) -> Option<Phase> {
+    let in_call = usual.excess_in(round, Phase::Call)?;
+    // In a burst, the GPU starts long before the last call returns, and so does not wait for it.
+    let burst = usual.launch?.median < usual.parts[Phase::Call as usize] / 2;
+    Some(if !burst && in_call > late / 2 { Phase::Call } else { Phase::Queue })
+}
+
+/// `None` if the phases that the source does not tell apart hold the most.
+fn phase_with_most_excess(round: &Round, usual: &Usual) -> Option<Phase> {
+    let excess = |phase: Phase| round.parts[phase as usize] - usual.parts[phase as usize];
+    let phases = |known: bool| {
+        Phase::VARIANTS.iter().copied().filter(move |&phase| round.known[phase as usize] == known)
+    };
+    let worst = phases(true).max_by_key(|&phase| excess(phase))?;
+    (excess(worst) >= phases(false).map(excess).sum()).then_some(worst)
 }

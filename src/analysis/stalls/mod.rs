@@ -1,14 +1,15 @@
 //! Finds the stalls of one segment.
 //!
 //! Samples become rounds, rounds are put in order of time, and each is judged against the
-//! baseline of those before it. The stalls go on to the search for periods.
+//! baseline of those before it. The stalls go on to the search for periods, and all rounds
+//! to the search for levels.
 
 mod baseline;
 mod cadence;
 mod deadline;
 mod detector;
-mod drift;
 mod gaps;
+mod lookahead;
 mod pattern;
 mod reorder;
 mod round;
@@ -16,20 +17,22 @@ mod threshold;
 mod totals;
 
 pub use baseline::FEWEST_ROUNDS;
+pub use pattern::SPARSE_HERTZ;
 
 use self::baseline::{Baseline, Usual};
 use self::deadline::Misses;
 use self::detector::{Detected, Detector};
-use self::drift::Drift;
 use self::gaps::Gaps;
+use self::lookahead::{Lookahead, Release};
 use self::reorder::Reorder;
 use self::round::{Round, Rounds};
 use self::threshold::Spans;
 use self::totals::Totals;
 use super::Options;
+use super::levels::{Cycle, Levels};
 use super::periods::PeriodFinder;
 use crate::model::trace::TraceFacts;
-use crate::model::{Knobs, Moment, Nanos, Sample, SegmentStart};
+use crate::model::{Knobs, Moment, Sample, SegmentStart};
 use crate::report::diagnosis::own_rhythm_note;
 use crate::report::{SegmentReport, Stall};
 
@@ -41,8 +44,9 @@ pub struct StallFinder {
     gaps: Gaps,
     spans: Spans,
     baseline: Baseline,
+    lookahead: Lookahead,
     detector: Detector,
-    drift: Drift,
+    levels: Option<Levels>,
     totals: Totals,
     periods: PeriodFinder,
     misses: Option<Misses>,
@@ -57,12 +61,13 @@ impl StallFinder {
         Self {
             options: options.clone(),
             rounds: Rounds::new(start.knobs.as_ref().map(Knobs::measured_streams)),
-            reorder: Reorder::default(),
+            reorder: Reorder::new(start.subject),
             gaps: Gaps::default(),
-            spans: Spans::new(start.subject.repeats_one_workload()),
+            spans: Spans::new(start.subject),
             baseline: Baseline::default(),
             detector: Detector::default(),
-            drift: Drift::default(),
+            lookahead: Lookahead::default(),
+            levels: Levels::new(start.subject),
             totals: Totals::new(start.at),
             periods: PeriodFinder::new(start.subject),
             misses: options.deadline.map(|limit| Misses::new(limit, start)),
@@ -106,7 +111,9 @@ impl StallFinder {
             self.enqueue(round);
         }
         let held = self.reorder.drain();
-        self.judge(&held);
+        self.admit(&held);
+        let undecided = self.lookahead.drain();
+        self.judge(&undecided);
         if let Some(detected) = self.detector.finish() {
             self.record(detected);
         }
@@ -135,9 +142,8 @@ impl StallFinder {
         self.totals.fill(report, self.usual());
         report.stalls.usual = learnt.map(|usual| usual.length);
         report.detail.resolution = self.spans.resolution;
-        if self.spans.alike {
-            self.drift.fill(report, &self.options);
-        }
+        self.levels.iter().for_each(|levels| levels.fill(report));
+        report.notes.extend(report.notes_on_levels().collect::<Vec<_>>());
         pattern::mark_beats(&mut report.periods, learnt);
         report.stalls.pattern = pattern::of(report, &self.totals);
     }
@@ -148,12 +154,33 @@ impl StallFinder {
         }
         self.spans.observe(round.length());
         let ready = self.reorder.push(round);
-        self.judge(&ready);
+        self.admit(&ready);
+    }
+
+    /// Takes rounds in order of time, and judges those whose level is known.
+    fn admit(&mut self, rounds: &[Round]) {
+        let Some(last) = rounds.last() else { return };
+        if self.baseline.usual.is_none() {
+            self.baseline.restart(rounds, self.spans);
+        }
+        for &round in rounds {
+            let usual = self.baseline.usual.as_ref().filter(|_| self.spans.of_a_loop);
+            match usual.map_or(Release::Now, |usual| self.lookahead.push(round, usual)) {
+                Release::Now => self.judge(&[round]),
+                Release::Later => {}
+                Release::SameLevel(held) => self.judge(&held),
+                Release::NewLevel(held) => {
+                    self.baseline.restart(&held, self.spans);
+                    self.judge(&held);
+                }
+            }
+        }
+        if let Some(usual) = self.baseline.usual {
+            self.totals.note_usual(last.begins, usual.length);
+        }
     }
 
     fn judge(&mut self, rounds: &[Round]) {
-        let Some(last) = rounds.last() else { return };
-        self.baseline.prime(rounds, self.spans);
         for &whole in rounds {
             let round = self.gaps.cut_from(whole);
             let gap = self.gaps.pass(whole.begins);
@@ -168,11 +195,18 @@ impl StallFinder {
                 self.periods.launched(round.begins, number, gap.is_some(), &self.totals.recent);
             }
             self.totals.add_round(&round, usual.as_ref());
-            self.drift.learn(&round);
+            if let Some(levels) = &mut self.levels {
+                let (begins, length) = (round.begins, round.length());
+                let slow = usual.filter(|usual| length > usual.threshold);
+                let excess = slow.map(|usual| length - usual.length);
+                levels.add(Cycle {
+                    begins,
+                    length,
+                    idle: round.idle.filter(|_| gap.is_none()),
+                    excess,
+                });
+            }
             self.baseline.learn(round, self.spans);
-        }
-        if let Some(usual) = self.baseline.usual {
-            self.totals.note_usual(last.begins, usual.length);
         }
     }
 
@@ -185,8 +219,11 @@ impl StallFinder {
             // The launch that stopped the run is a stall, even before there is a baseline.
             None => stop_on.filter(|_| self.tripped_by.is_some())?,
         };
-        let launch = learnt.and_then(|usual| usual.launch).filter(|_| stall_threshold.is_none());
-        Some(Usual { threshold, launch, ..learnt.unwrap_or_default() })
+        let mut usual = Usual { threshold, ..learnt.unwrap_or_default() };
+        if stall_threshold.is_some() {
+            (usual.launch, usual.after_call) = (None, None);
+        }
+        Some(usual)
     }
 
     fn record(&mut self, detected: Detected) {

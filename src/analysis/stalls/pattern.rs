@@ -2,19 +2,19 @@
 
 use super::baseline::Usual;
 use super::totals::Totals;
-use crate::model::Subject;
+use crate::model::{BEHIND_A_RIVAL, HOST_JITTER, Metric, Phase, SHORTEST_TIME_SLICE, Subject};
 use crate::report::{Period, SegmentReport, StallPattern};
 
 /// Fewer stalls than this cannot show a period.
 const FEWEST_STALLS: u64 = 8;
-/// Fewer rounds a second than this miss most stalls.
-const LOWEST_RATE: f64 = 30.0;
+/// Fewer rounds a second than this can pass between a desktop's stalls for seconds on end.
+pub const SPARSE_HERTZ: f64 = 30.0;
 
 pub fn of(report: &SegmentReport, totals: &Totals) -> StallPattern {
     let stalls = &report.stalls;
     // A period shows only where enough rounds pass between its stalls.
-    let crowded = stalls.count > totals.rounds / 4;
-    let sparse = (totals.rounds as f64 / report.measured.as_secs_f64()).round() < LOWEST_RATE;
+    let crowded = stalls.count > totals.rounds / 4 || is_beside_a_fast_rival(report);
+    let sparse = (totals.rounds as f64 / report.measured.as_secs_f64()).round() < SPARSE_HERTZ;
     match stalls.count {
         _ if report.periods.iter().any(|period| !period.harmless) => StallPattern::Periodic,
         _ if stalls.threshold.is_none() => StallPattern::TooShort,
@@ -30,11 +30,25 @@ pub fn of(report: &SegmentReport, totals: &Totals) -> StallPattern {
     }
 }
 
+/// A rival that comes faster than the rounds makes most of them wait briefly. That becomes the
+/// baseline, and the stalls are only the longest of those waits.
+fn is_beside_a_fast_rival(report: &SegmentReport) -> bool {
+    let most_wait = report.metrics.get(&Metric::Queue).is_some_and(|queue| queue.p50 > HOST_JITTER);
+    let in_queue = report.stalls.by_phase.get(&Phase::Queue).filter(|_| most_wait);
+    in_queue.is_some_and(|waits| {
+        let brief = waits.time_lost < SHORTEST_TIME_SLICE / 2 * waits.count as i64;
+        brief && waits.count * 2 > report.stalls.count
+    })
+}
+
 /// Marks the periods whose source could hide between the rounds of a fixed schedule.
 pub fn mark_beats(periods: &mut [Period], usual: Option<Usual>) {
     let Some(Usual { cadence: Some(cadence), length, .. }) = usual else { return };
     for period in periods.iter_mut().filter(|period| period.every_launches.is_none()) {
-        let can_hide = cadence.fixed && length.max(period.stall) < cadence.interval;
+        // A switch back from a rival is paid whenever the next launch comes, so none is missed.
+        let switch = period.phase == Some(Phase::Queue) && period.stall < BEHIND_A_RIVAL;
+        let all_seen = switch || period.beat.is_some();
+        let can_hide = cadence.fixed && !all_seen && length + period.stall < cadence.interval;
         period.may_beat_with = can_hide.then_some(cadence.interval);
     }
 }

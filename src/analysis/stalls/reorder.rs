@@ -1,21 +1,30 @@
 //! Holds rounds back for a moment, so that those of all threads are judged in order of time.
 
 use super::round::Round;
-use crate::model::{Moment, Nanos};
+use crate::model::{Moment, Nanos, Subject};
 
 /// Longer than the threads of a probe lag each other.
 const HOLD: Nanos = Nanos::millis(60);
 /// The first baseline is made of the first release, so that has at least this many rounds.
 const FIRST_RELEASE: usize = 16;
 const CAPACITY: usize = 16_384;
+/// A loop's first baseline spans this long, since its first cycles are seldom like the later ones.
+const OPENING_OF_A_LOOP: Nanos = Nanos::secs(1);
 
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Reorder {
+    /// How long the first release waits.
+    opening: Nanos,
     rounds: Vec<Round>,
     next_release: Option<Moment>,
 }
 
 impl Reorder {
+    pub fn new(subject: Subject) -> Self {
+        let opening = if subject.is_a_loop() { OPENING_OF_A_LOOP } else { HOLD };
+        Self { opening, rounds: Vec::new(), next_release: None }
+    }
+
     /// Returns the rounds that have waited long enough.
     pub fn push(&mut self, round: Round) -> Vec<Round> {
         self.rounds.push(round);
@@ -23,7 +32,8 @@ impl Reorder {
         let due = match self.next_release {
             Some(release) => round.begins >= release,
             None => {
-                self.rounds.len() >= FIRST_RELEASE && round.begins - self.rounds[0].begins >= HOLD
+                self.rounds.len() >= FIRST_RELEASE
+                    && round.begins - self.rounds[0].begins >= self.opening
             }
         };
         if !due && !full {

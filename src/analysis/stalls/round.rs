@@ -19,6 +19,8 @@ pub struct Round {
     pub known: [bool; PHASES],
     /// The source tells when the call began and when the kernel did.
     pub has_launch: bool,
+    /// How long before the last call returned the GPU began, as it does in a burst of launches.
+    pub head_start: Nanos,
     /// It begins when it was due.
     pub scheduled: bool,
     /// The last instant that all of its launches have.
@@ -37,12 +39,20 @@ impl Round {
     /// From the call to the kernel's start.
     pub fn launch(&self) -> Option<Nanos> {
         let [_, call, queue, ..] = self.parts;
-        self.has_launch.then_some(call + queue)
+        self.has_launch.then_some((call + queue - self.head_start).max(Nanos::ZERO))
     }
 
-    /// For the GPU, after the call.
-    pub fn wait(&self) -> Nanos {
-        self.parts[Phase::Queue as usize]
+    /// From the last call's return to the end of the GPU's work.
+    pub fn after_call(&self) -> Option<Nanos> {
+        Some(self.part(Phase::Queue)? + self.part(Phase::Exec)?)
+    }
+
+    pub fn part(&self, phase: Phase) -> Option<Nanos> {
+        self.known[phase as usize].then_some(self.parts[phase as usize])
+    }
+
+    pub fn overlaps_the_last(&self) -> bool {
+        self.idle.is_some_and(|idle| idle < Nanos::ZERO)
     }
 
     pub fn ends(&self) -> Moment {
@@ -70,12 +80,15 @@ impl Round {
         let mut instants = present();
         let (mut from, begins) = instants.next()?;
         let ends = present().next_back().filter(|(point, _)| *point != from)?.1.max(begins);
+        let early = sample.at(Point::Return).zip(sample.at(Point::Start));
         let mut round = Self {
             thread: sample.thread,
             begins,
             parts: [Nanos::ZERO; PHASES],
             known: [false; PHASES],
             has_launch: sample.at(Point::Submit).and(sample.at(Point::Start)).is_some(),
+            head_start: early
+                .map_or(Nanos::ZERO, |(returned, start)| (returned - start).max(Nanos::ZERO)),
             scheduled: from == Point::Due,
             reaches: from,
             interval: None,
@@ -104,7 +117,7 @@ impl Round {
     /// The calls follow one another. After the last, only the launch that ends last matters.
     fn join(&mut self, next: &Self) {
         const HOST: usize = Phase::Queue as usize;
-        self.reaches = self.reaches.min(next.reaches);
+        (self.reaches, self.head_start) = (self.reaches.min(next.reaches), Nanos::ZERO);
         let calls_end = |round: &Self| round.begins + round.parts[..HOST].iter().copied().sum();
         let (returned, all_returned) = (calls_end(self), calls_end(self).max(calls_end(next)));
         let last = if next.ends() >= self.ends() { *next } else { *self };

@@ -2,16 +2,14 @@
 //! enough to matter.
 
 use crate::analysis::order::quantile;
-use crate::model::Nanos;
+use crate::model::{HOST_JITTER, Nanos, Subject};
 
-/// Interrupts cost a host up to this much, however steady the launches are otherwise.
-pub const INTERRUPT: Nanos = Nanos::micros(50);
 /// A host's jitter has a long tail, of this many interquartile ranges.
 const LONG_TAIL: i64 = 10;
-/// A host's jitter ends about here. A wider spread is the work's own.
+/// That tail ends about here. A wider spread is the work's own.
 const LONGEST_JITTER: Nanos = Nanos::millis(1);
 /// The tail of the work's own spread: over five standard deviations of a bell curve.
-pub const SHORT_TAIL: f64 = 4.0;
+const SHORT_TAIL: f64 = 4.0;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Threshold {
@@ -24,13 +22,19 @@ pub struct Threshold {
 pub struct Spans {
     /// They time the same work again and again, as a loop's cycles do and a trace's launches do not.
     pub alike: bool,
+    /// They are a loop's, which may have several levels and speeds.
+    pub of_a_loop: bool,
     /// The coarsest power of ten that divides them all. One such step is only rounding.
     pub resolution: Nanos,
 }
 
 impl Spans {
-    pub fn new(alike: bool) -> Self {
-        Self { alike, resolution: Nanos::millis(1) }
+    pub fn new(subject: Subject) -> Self {
+        Self {
+            alike: subject.repeats_one_workload(),
+            of_a_loop: subject.is_a_loop(),
+            resolution: Nanos::millis(1),
+        }
     }
 
     pub fn observe(&mut self, span: Nanos) {
@@ -66,7 +70,7 @@ impl Threshold {
 
 /// The least delay that matters. Its share falls as the work grows: five times a bare launch, a
 /// quarter of a short cycle, and a twentieth of a long one.
-pub fn least_margin(median: Nanos) -> Nanos {
-    let of_a_launch = (median * 5).clamp(Nanos::micros(10), INTERRUPT);
+fn least_margin(median: Nanos) -> Nanos {
+    let of_a_launch = (median * 5).clamp(Nanos::micros(10), HOST_JITTER);
     of_a_launch.max((median / 4).min(LONGEST_JITTER / 2)).max(median / 20)
 }

@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use super::baseline::Usual;
 use super::detector::Detected;
 use super::round::Round;
+use super::threshold::Threshold;
 use crate::analysis::ring::push_bounded;
 use crate::model::{Moment, Nanos, Phase};
 use crate::report::{Occasions, SegmentReport, Stall, Stalls, Thresholds, TimeBin};
@@ -31,8 +32,9 @@ pub struct Totals {
     /// Lengths of rounds, each with the threshold that it was held against.
     shortest_stalled: Option<(Nanos, Nanos)>,
     longest_passed: Option<(Nanos, Nanos)>,
-    /// The lowest threshold by which a launch alone made a stall.
-    lowest_in_launch: Option<Nanos>,
+    /// The lowest thresholds by which `launch` alone, and `after_call` alone, made a stall.
+    lowest_apart: [Option<Nanos>; 2],
+    least_excess: Option<Nanos>,
 }
 
 impl Totals {
@@ -46,8 +48,12 @@ impl Totals {
         let judged = (round.length(), usual.threshold);
         if round.length() > usual.threshold {
             self.shortest_stalled = self.shortest_stalled.into_iter().chain([judged]).min();
-        } else if let Some(launch) = usual.launch.filter(|_| usual.is_slow(round)) {
-            self.lowest_in_launch = self.lowest_in_launch.into_iter().chain([launch.limit()]).min();
+        } else if usual.is_slow(round) {
+            let sides = usual.excess_apart(round).into_iter().zip([usual.launch, usual.after_call]);
+            for ((excess, threshold), lowest) in sides.zip(&mut self.lowest_apart) {
+                *lowest =
+                    excess.and(threshold).map(Threshold::limit).into_iter().chain(*lowest).min();
+            }
         } else {
             self.longest_passed = self.longest_passed.max(Some(judged));
         }
@@ -58,6 +64,7 @@ impl Totals {
         self.bursts += u64::from(previous.is_none_or(|previous| first > previous + 1));
         self.bin_at(stall.at).time_lost += stall.excess;
         self.count_occasion(&stall);
+        self.least_excess = self.least_excess.into_iter().chain([stall.excess]).min();
         let stalls = &mut self.stalls;
         stalls.count += 1;
         stalls.time_lost += stall.excess;
@@ -83,7 +90,9 @@ impl Totals {
         let thresholds = threshold.map(|now| Thresholds {
             lowest: self.shortest_stalled.filter(|one| one.0 <= now).map_or(now, |one| one.1),
             highest: self.longest_passed.filter(|one| one.0 > now).map_or(now, |one| one.1),
-            launch: self.lowest_in_launch,
+            launch: self.lowest_apart[0],
+            after_call: self.lowest_apart[1],
+            least_excess: self.least_excess.unwrap_or_default(),
         });
         report.detail.launch_margin = latest.and_then(|usual| Some(usual.launch?.margin));
         let recent = self.recent.iter().copied().collect();

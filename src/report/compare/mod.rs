@@ -1,14 +1,16 @@
 //! B judged against A. Field names are a contract with scripts.
 
+mod reason;
 mod text;
 
+pub use reason::{Handicap, Reason, Unproven, Which};
 pub use text::text;
 
 use serde::Serialize;
 use strum::Display;
 
-use super::Period;
-use crate::model::{Nanos, RunInfo, SegmentId};
+use super::{Deadline, Period};
+use crate::model::{Nanos, RunInfo, SegmentId, Subject};
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Comparison {
@@ -29,11 +31,14 @@ pub struct Comparison {
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Judgement {
     pub verdict: Verdict,
-    /// What decided it, in words.
-    pub reason: String,
+    /// What decided it.
+    pub reason: Reason,
     pub figures: Vec<Pair>,
     /// The verdict on the stalls alone.
     pub stalls: Verdict,
+    /// The verdict on the misses alone, with `--deadline`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub misses: Option<Verdict>,
     pub periods: PeriodChanges,
 }
 
@@ -79,7 +84,7 @@ pub struct DeviceVerdict {
     pub segment_a: Option<SegmentId>,
     pub segment_b: Option<SegmentId>,
     pub verdict: Verdict,
-    pub reason: String,
+    pub reason: Reason,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -87,6 +92,7 @@ pub struct Side {
     pub name: String,
     pub source: RunInfo,
     pub segment: SegmentId,
+    pub subject: Subject,
     pub samples: u64,
     #[serde(rename = "measured_ns")]
     pub measured: Nanos,
@@ -95,6 +101,8 @@ pub struct Side {
     pub time_lost: Nanos,
     /// Of the measured time, from 0 to 1.
     pub share_lost: f64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub deadline: Option<Deadline>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]

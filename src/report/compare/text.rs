@@ -2,7 +2,7 @@
 
 use super::{Comparison, Pair, Side, Verdict};
 use crate::model::SourceKind;
-use crate::model::text::{counted, grouped};
+use crate::model::text::grouped;
 use crate::report::text::page::Page;
 use crate::report::text::words;
 
@@ -48,7 +48,7 @@ pub fn text(comparison: &Comparison) -> String {
 }
 
 fn describe(side: &Side) -> String {
-    let launches = counted(side.samples, "launch", "launches");
+    let launches = side.subject.counted(side.samples);
     let source = words::source(&side.source);
     format!("{}, segment {}, {source}: {launches} in {}", side.name, side.segment.0, side.measured)
 }
@@ -72,6 +72,11 @@ fn table(comparison: &Comparison) -> Vec<Vec<String>> {
     // It also weighs their sizes and periods, so it belongs to neither row above.
     let verdict = judgement.stalls.to_string();
     rows.push(["stalls overall", "", "", "", &verdict].map(String::from).to_vec());
+    if let (Some(a), Some(b), Some(verdict)) = (a.deadline, b.deadline, judgement.misses) {
+        let (name, change) =
+            (format!("misses of {}", a.limit), change(a.share_missed(), b.share_missed()));
+        rows.push(vec![name, grouped(a.misses), grouped(b.misses), change, verdict.to_string()]);
+    }
     rows
 }
 

@@ -2,6 +2,7 @@
 
 use std::fmt::{self, Display, Formatter};
 
+use super::clocks::ClockLink;
 use super::phrases::{HiddenProcesses, HowOften, Processes, Rhythm, Samples, Waker};
 use super::symptom::Symptom;
 use crate::model::system::{CpuQuota, Signal};
@@ -105,6 +106,15 @@ pub enum Fact {
     /// The median launch of a segment with shorter gaps, and its gap.
     WhenBusier(Option<(Nanos, Nanos)>),
     AfterEveryPause(Samples),
+    StallsAfterPauses {
+        pauses: u64,
+        slow: u64,
+        stalls: u64,
+    },
+    ClockLink(ClockLink),
+    ClocksNotPinned,
+    /// The share of the time, if the source tells.
+    IdlesBetweenCycles(Option<f64>),
     OtherGpus(Vec<(u32, Nanos)>),
     AnotherModel,
     FirstAndTenth {
@@ -127,6 +137,7 @@ pub enum Fact {
     // What the source cannot show.
     NoStreams,
     NoProcesses,
+    NoClocks,
     MayBeSlowGpu,
     MayBeJetson,
     MayBeQuota,
@@ -200,6 +211,15 @@ impl Display for Fact {
             Self::WhenBusier(Some((median, gap))) => write!(f, "With gaps of {gap}, it took {median}"),
             Self::WhenBusier(None) => f.write_str("There is no busier segment to compare with: `gpulat sweep idle` makes some"),
             Self::AfterEveryPause(samples) => write!(f, "It happens nearly every time ({samples}), so it follows the program and is no stall"),
+            Self::StallsAfterPauses { pauses, slow, stalls } => {
+                let [pauses, slow, stalls] = [pauses, slow, stalls].map(|count| grouped(*count));
+                write!(f, "A stall follows {slow} of the {pauses} pauses; there are {stalls} stalls in all")
+            }
+            Self::ClockLink(link) => write!(f, "{link}"),
+            Self::ClocksNotPinned => f.write_str("The clocks of this machine are not pinned"),
+            Self::IdlesBetweenCycles(Some(share)) => write!(f, "The loop is idle {:.0}% of the time, which a governor takes for spare speed", share * 100.0),
+            Self::IdlesBetweenCycles(None) => f.write_str("That needs idle time between cycles, which the file does not show: give --period"),
+            Self::NoClocks => f.write_str("A log has no clocks. To be sure, pin them, log again, and use `gpulat compare`"),
             Self::OtherGpus(waits) => {
                 let each = waits.iter().take(8).map(|(index, wait)| format!("GPU {index} {wait}"));
                 write!(f, "Medians of the others at the same time, with none of their own work ahead: {}", each.collect::<Vec<_>>().join(", "))

@@ -4,6 +4,7 @@
 //! that users read.
 
 mod advice;
+mod clocks;
 mod explanation;
 mod fact;
 mod phrases;
@@ -13,6 +14,7 @@ mod symptom;
 mod verdict;
 
 pub use self::advice::{Cleared, Step};
+pub use self::clocks::{Clock, ClockLink};
 pub use self::explanation::{Explanation, Impact, Loss};
 pub use self::fact::Fact;
 pub use self::phrases::{HiddenProcesses, HowOften, Processes, Rhythm, Samples, Waker};

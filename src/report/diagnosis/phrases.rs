@@ -65,6 +65,7 @@ pub struct Rhythm {
     period: Nanos,
     every: Option<Samples>,
     may_be_a_beat: bool,
+    beat: Option<Nanos>,
     pub(super) phase: Option<Phase>,
 }
 
@@ -75,6 +76,7 @@ impl Rhythm {
             period: period.period,
             every: period.every_launches.map(|count| Samples(count, subject)),
             may_be_a_beat: period.may_beat_with.is_some(),
+            beat: period.beat,
             phase: period.phase,
         }
     }
@@ -84,7 +86,11 @@ impl Display for Rhythm {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         let every = self.every.map_or(self.period.with_digits(4), |count| count.to_string());
         let doubt = if self.may_be_a_beat { " (maybe a beat)" } else { "" };
-        write!(f, "of {} every {every}{doubt}", self.stall.with_digits(2))
+        let size = self.stall.with_digits(2);
+        match self.beat {
+            Some(beat) => write!(f, "every {every} (long ones of {size} on a beat of {beat})"),
+            None => write!(f, "of {size} every {every}{doubt}"),
+        }
     }
 }
 

@@ -1,10 +1,13 @@
 //! What happens: the first sentence of a finding, and the heart of the verdict.
 
+use super::clocks::Clock;
 use super::phrases::{Rhythm, place};
 use crate::model::text::{counted, grouped, printable};
 use crate::model::trace::Reason;
-use crate::model::{Nanos, Phase, Subject};
+use crate::model::{Metric, Nanos, Phase, Subject};
 use crate::report::Period;
+
+pub(super) const LIKE_A_GOVERNOR: &str = "as when a governor lowers the clocks between cycles";
 
 #[derive(Clone)]
 pub enum Symptom {
@@ -65,6 +68,21 @@ pub enum Symptom {
     SlowKernel {
         fastest: Nanos,
         usual: Nanos,
+    },
+    SettlesSlower {
+        fast: Nanos,
+        slow: Nanos,
+    },
+    SlowOnLowClocks {
+        clocks: Vec<Clock>,
+        fast: Nanos,
+        slow: Nanos,
+    },
+    /// `ratio` times the reference.
+    SlowOnFreeClocks {
+        metric: Metric,
+        median: Nanos,
+        ratio: f64,
     },
     ClocksHeldDown {
         share: f64,
@@ -152,6 +170,20 @@ impl Symptom {
             Self::SlowKernel { fastest, usual } => {
                 format!("Throttled, the kernel takes {fastest} at best, instead of {usual}")
             }
+            Self::SettlesSlower { fast, slow } => {
+                format!("The {many} start at {fast} and settle at {slow}, {LIKE_A_GOVERNOR}")
+            }
+            Self::SlowOnLowClocks { ref clocks, fast, slow } => {
+                let names: Vec<_> = clocks.iter().map(ToString::to_string).collect();
+                let are = if names.len() > 1 { "clocks are" } else { "clock is" };
+                format!(
+                    "A {one} takes {slow} instead of {fast} while the {} {are} low",
+                    names.join(" and ")
+                )
+            }
+            Self::SlowOnFreeClocks { metric, median, ratio } => format!(
+                "The median {metric} takes {median}, {ratio:.1} times the reference, on clocks that are not pinned"
+            ),
             Self::ClocksHeldDown { share } => {
                 format!("The clocks were held down {:.0}% of the time", share * 100.0)
             }

@@ -1,6 +1,7 @@
 //! The one sentence that sums up a segment.
 
 use super::phrases::place;
+use super::symptom::LIKE_A_GOVERNOR;
 use super::{Assessment, Normality, Symptom};
 use crate::model::text::{counted, grouped};
 use crate::model::{Nanos, Subject};
@@ -33,13 +34,29 @@ pub fn alarm(segment: &SegmentReport, assessment: &Assessment) -> Option<String>
         segment.stopped_by.is_some() && matches!(headline.symptom, Symptom::Stalls { count: 1, .. })
     };
     let headline = assessment.headline.as_ref().filter(|headline| !is_the_stop(headline));
+    let in_words = headline.map(|headline| headline.in_words(segment.subject));
+    let symptom = headline.map(|headline| &headline.symptom);
+    // A slow speed that holds under two fifths of the cycles is counted as stalls too. One of the
+    // two descriptions is enough: the speeds, unless the stalls have a period or a cause.
+    let stalls_are_a_speed = segment.stalls_are_a_speed();
+    let bare =
+        matches!(symptom, Some(Symptom::Stalls { .. })) && assessment.explanations.is_empty();
+    let (trouble, shift) = match (symptom, segment.shift_in_words()) {
+        (Some(Symptom::SettlesSlower { .. }), Some(shift)) => {
+            (Some(format!("{shift}, {LIKE_A_GOVERNOR}")), None)
+        }
+        (Some(Symptom::SlowOnLowClocks { .. }), _) => (in_words, None),
+        (_, shift) => (in_words.filter(|_| !(stalls_are_a_speed && bare)), shift),
+    };
+    let modes = segment.modes_in_words().filter(|_| !stalls_are_a_speed || trouble.is_none());
     // A loop can fail without a single stall, so each clause is said whatever the others say.
     let clauses = [
         segment.stopped_by.map(stopped),
-        headline.map(|headline| headline.in_words(segment.subject)),
+        trouble,
         missed_deadline(segment),
-        segment.shift.map(clause),
-        segment.hole.map(clause),
+        shift,
+        modes,
+        segment.hole_in_words(),
         assessment.normality.as_ref().and_then(Normality::alarm),
     ];
     clauses.into_iter().flatten().reduce(|said, more| format!("{said}; {}", continuing(&more)))
@@ -74,10 +91,6 @@ fn missed_deadline(segment: &SegmentReport) -> Option<String> {
     let deadline = segment.deadline.filter(|deadline| deadline.misses > 0)?;
     let (misses, cycles) = (grouped(deadline.misses), counted(deadline.cycles, "cycle", "cycles"));
     Some(format!("{misses} of {cycles} missed the deadline of {}", deadline.limit))
-}
-
-fn clause(note: impl ToString) -> String {
-    note.to_string().trim_end_matches('.').to_owned()
 }
 
 /// A sentence as a later clause of another. An abbreviation such as "GPU" keeps its capitals.
@@ -121,7 +134,11 @@ fn stalls_without_a_finding(segment: &SegmentReport) -> String {
     let Some(worst) = stalls.worst.first() else { return "no stalls".to_owned() };
     let (count, longest) = (grouped(stalls.count), worst.length.with_digits(2));
     let place = place(worst.phase);
-    match stalls.counted_over() {
+    match segment.stalls_counted_over() {
+        _ if segment.stalls_are_relative() || Some(worst.length) <= segment.median() => {
+            let count = counted(stalls.count, "stall", "stalls");
+            format!("{count} against the level around them, which lost {}", stalls.time_lost)
+        }
         _ if stalls.count == 1 => format!("one stall of {longest}{place}"),
         _ if stalls.worst.len() == 2 && segment.subject == Subject::Log => {
             let other = &stalls.worst[1];

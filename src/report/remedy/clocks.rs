@@ -29,9 +29,22 @@ impl Remedy {
             .undone_by("`sudo nvidia-smi --reset-gpu-clocks`")
     }
 
-    pub fn stay_awake(machine: Option<&Machine>, jetson: bool) -> Self {
-        let pin = Self::pin_clocks(machine, jetson);
-        let fix = format!("Pin the clocks with {}, or launch a tiny kernel while idle", pin.fix);
+    /// For a file that does not say where it was made.
+    pub fn pin_clocks_on_any_machine() -> Self {
+        let (jetson, other) = (Self::pin_jetson_clocks(), Self::pin_clocks(None, false));
+        let either =
+            |jetson: &str, other: &str| format!("On a Jetson, {jetson}; elsewhere, {other}");
+        let undo = jetson.undo.as_deref().zip(other.undo.as_deref());
+        Self {
+            fix: either(&jetson.fix, &other.fix),
+            undo: undo.map(|(jetson, other)| either(jetson, other)),
+            ..jetson
+        }
+    }
+
+    /// `pin` pins the clocks of the machine.
+    pub fn stay_awake(pin: Self) -> Self {
+        let fix = format!("Launch a tiny kernel while idle, or pin the clocks. {}", pin.fix);
         Self { fix, ..pin }
     }
 

@@ -1,5 +1,6 @@
 //! The report as text: the answer first, then the figures behind it.
 
+mod chart;
 mod findings;
 mod overview;
 pub(super) mod page;
@@ -46,6 +47,7 @@ pub fn with_budgets(report: &Report, budgets: &[BudgetResult]) -> String {
 fn details(page: &mut Page, report: &Report, segment: &SegmentReport) {
     setup::segment(page, segment);
     timing::metrics(page, segment);
+    chart::cycles(page, segment);
     stalls::deadline(page, segment);
     stalls::stalls(page, &report.source, segment);
     stalls::periods(page, segment);

@@ -42,6 +42,11 @@ impl Page {
         }
     }
 
+    /// As it is, for a drawing of our own.
+    pub fn line(&mut self, text: &str) {
+        self.0.extend([text.trim_end(), "\n"]);
+    }
+
     pub fn field(&mut self, label: &str, text: &str) {
         self.paragraph(&format!("{label:LABEL_WIDTH$}"), text);
     }

@@ -12,11 +12,13 @@ const WORST_SHOWN: usize = 3;
 
 pub fn stalls(page: &mut Page, source: &RunInfo, segment: &SegmentReport) {
     let stalls = &segment.stalls;
-    let Some(threshold) = stalls.counted_over() else {
-        return page.heading("Stalls: too few launches to tell what is usual");
+    let Some(threshold) = segment.stalls_counted_over() else {
+        let many = segment.subject.plural();
+        return page.heading(&format!("Stalls: too few {many} to tell what is usual"));
     };
     let usual = match (stalls.usual, segment.shift) {
         (_, Some(shift)) => format!(" (the usual moved from {} to {})", shift.before, shift.after),
+        _ if !segment.modes.is_empty() || segment.stalls_are_relative() => String::new(),
         (Some(usual), None) => format!(" ({usual} is usual)"),
         (None, None) => String::new(),
     };
@@ -33,6 +35,9 @@ pub fn stalls(page: &mut Page, source: &RunInfo, segment: &SegmentReport) {
     if let Some(moved) = moved.filter(|_| segment.shift.is_some()) {
         page.paragraph("  ", &format!("At times the threshold was as high as {}.", moved.highest));
     }
+    if segment.stalls_are_a_speed() {
+        page.paragraph("  ", "They include cycles of a slower speed.");
+    }
     let mut phases: Vec<_> = stalls.by_phase.iter().collect();
     phases.sort_by_key(|(_, share)| std::cmp::Reverse(share.time_lost));
     let rows = phases.iter().map(|(phase, share)| {
@@ -45,11 +50,14 @@ pub fn stalls(page: &mut Page, source: &RunInfo, segment: &SegmentReport) {
         vec![format!("stage {}", stage.name), count, format!("{lost} lost")]
     });
     page.table(&rows.collect::<Vec<_>>(), &[0]);
-    page.heading("Longest");
+    // A stall of the GPU's side, or of a lower level, may be shorter than most cycles.
+    let relative =
+        stalls.worst.iter().take(WORST_SHOWN).any(|it| Some(it.length) <= segment.median());
+    page.heading(if relative { "Some of them, by how much longer than usual" } else { "Longest" });
     let rows = stalls.worst.iter().take(WORST_SHOWN).map(|stall| {
         let phase = stall.phase.map(|phase| format!("in {phase}"));
         vec![
-            stall.length.to_string(),
+            if relative { format!("+{}", stall.excess) } else { stall.length.to_string() },
             stall.stage.map(|stage| format!("in {stage}")).or(phase).unwrap_or_default(),
             format!("at {}", segment.when_stalled(stall)),
             words::wall_clock(source, stall.at).unwrap_or_default(),
@@ -59,28 +67,41 @@ pub fn stalls(page: &mut Page, source: &RunInfo, segment: &SegmentReport) {
 }
 
 pub fn periods(page: &mut Page, segment: &SegmentReport) {
-    let pattern = match segment.stalls.pattern {
-        StallPattern::Irregular => Some("Periods: none that matters; the stalls are irregular"),
-        StallPattern::RateTooLow => Some("Periods: the rate of launches is too low to tell"),
-        StallPattern::Crowded => Some(
-            "Periods: over a quarter of the launches stalled, too many to tell; try a higher \
-             --stall-threshold",
+    let (many, stalled) = (segment.subject.plural(), segment.stalls.count > 0);
+    let why_none = match segment.stalls.pattern {
+        StallPattern::Irregular if segment.after_pauses.is_some() => {
+            "none; stalls follow the loop's pauses".to_owned()
+        }
+        StallPattern::Irregular => "none that matters; the stalls are irregular".to_owned(),
+        StallPattern::RateTooLow => format!("the rate of {many} is too low to tell"),
+        StallPattern::Crowded => format!(
+            "over a quarter of the {many} were held up, too many to tell. The source may repeat \
+             faster than they come; a higher --stall-threshold may show a slower one"
         ),
-        StallPattern::TooShort if segment.shift.is_some() && segment.stalls.count > 0 => {
-            Some("Periods: too few separate stalls to tell; see the note on the usual launch")
+        StallPattern::TooShort if stalled && segment.shift.is_some() => {
+            "too few separate stalls to tell".to_owned()
         }
-        StallPattern::TooShort if segment.stalls.count > 0 => {
-            Some("Periods: too few stalls to tell; a period needs about 8 cycles")
+        StallPattern::TooShort if stalled => {
+            "too few stalls to tell; a period needs about 8".to_owned()
         }
-        _ => (!segment.periods.is_empty()).then_some("Periods"),
+        _ => String::new(),
     };
-    pattern.into_iter().for_each(|heading| page.heading(heading));
+    if !why_none.is_empty() {
+        page.heading(&format!("Periods: {why_none}"));
+    } else if !segment.periods.is_empty() {
+        page.heading("Periods");
+    }
     for period in &segment.periods {
         page.paragraph("  - ", &describe(period, segment));
     }
+    if segment.periods.iter().any(|period| period.beat.is_some()) {
+        let beat = "The loop keeps a fixed schedule, so it runs into the source only when the two \
+                    line up: that is the beat. At other times it pays just for a context switch.";
+        page.paragraph("  ", beat);
+    }
     if let Some(step) = segment.periods.iter().find_map(|period| period.may_beat_with) {
         let beat = format!(
-            "The launches come every {step}, so they meet a shorter stall only when the two line \
+            "The {many} come every {step}, so they meet a shorter stall only when the two line \
              up, and its source may repeat faster than shown. To find out, vary the loop's \
              timing at random, or run `gpulat run` beside it."
         );
@@ -107,9 +128,10 @@ pub fn deadline(page: &mut Page, segment: &SegmentReport) {
 
 pub fn stopped_by(page: &mut Page, source: &RunInfo, segment: &SegmentReport) {
     let Some(stall) = &segment.stopped_by else { return };
+    let noun = segment.subject.noun();
     let clock = words::wall_clock(source, stall.at).map(|at| format!(" ({at})"));
     page.heading(&format!(
-        "Stopped at {}{} by a launch that took {}, mostly {}",
+        "Stopped at {}{} by a {noun} that took {}, mostly {}",
         segment.when_stalled(stall),
         clock.unwrap_or_default(),
         stall.length,

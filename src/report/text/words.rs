@@ -46,7 +46,13 @@ pub fn period(period: &Period) -> String {
         Some(count) => format!("{} launches (about {})", grouped(count), period.period),
         None => period.period.with_digits(4),
     };
-    format!("{}{phase} every {every}", period.stall)
+    match period.beat {
+        Some(beat) => format!(
+            "{}{phase} on a beat of {beat}, from a source that comes every {every}",
+            period.stall
+        ),
+        None => format!("{}{phase} every {every}", period.stall),
+    }
 }
 
 pub fn source(source: &RunInfo) -> String {

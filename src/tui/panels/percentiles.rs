@@ -78,7 +78,7 @@ fn totals(segment: &SegmentReport, width: u16) -> Vec<Line<'static>> {
         let misses = span(counted(deadline.misses, "miss", "misses"), style);
         line(misses, format!(" of {}", deadline.limit))
     }));
-    if let Some(threshold) = segment.stalls.counted_over() {
+    if let Some(threshold) = segment.stalls_counted_over() {
         let count = span(counted(segment.stalls.count, "stall", "stalls"), STRONG);
         lines.extend([
             line(count, format!(" above {threshold}")),

@@ -32,7 +32,7 @@ const COLUMNS: [Column; 7] = [
 pub fn render(scene: &Scene, segment: &SegmentReport, canvas: &mut Canvas) {
     let log = scene.stall_log();
     let Some(stall) = scene.chosen_stall(&log) else {
-        let text = match segment.stalls.counted_over() {
+        let text = match segment.stalls_counted_over() {
             Some(threshold) => format!(
                 "No {} of this segment has stalled above {threshold}.",
                 segment.subject.noun()

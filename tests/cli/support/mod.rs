@@ -1,6 +1,7 @@
 //! What the topics share.
 
 pub mod fake;
+pub mod loops;
 pub mod service;
 pub mod terminal;
 pub mod trees;

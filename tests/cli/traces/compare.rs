@@ -27,3 +27,18 @@ fn a_rival_in_only_one_of_two_traces_decides() {
     assert_eq!(compare(quiet.path(), disturbed.path())["verdict"], "worse");
     assert_eq!(compare(quiet.path(), quiet.path())["verdict"], "same");
 }
+
+#[test]
+fn less_backlog_is_not_better() {
+    let queued = |depth: i64| {
+        let mut program = Program::new();
+        for (number, place) in (0..2_000).map(|number| (number, number % depth)) {
+            let step = (number - place) * 600 * US;
+            let start = step + CALL + QUEUE + place * 501 * US;
+            program.launch("step", step + place * 10 * US, start, 500 * US);
+        }
+        program.sqlite()
+    };
+    let (deep, shallow) = (queued(20), queued(4));
+    assert_eq!(json(gpulat(&["compare"]).args([deep.path(), shallow.path()]))["verdict"], "same");
+}

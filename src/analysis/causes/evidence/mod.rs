@@ -1,5 +1,6 @@
 //! What is gathered about one segment, in memory that does not grow with its length.
 
+mod clocks;
 mod counters;
 mod sampling_trigger;
 mod stall_totals;
@@ -7,6 +8,7 @@ mod warm_up;
 
 use strum::VariantArray;
 
+use self::clocks::Clocks;
 use self::counters::Counters;
 use self::sampling_trigger::SamplingTrigger;
 pub use self::stall_totals::StallTotals;
@@ -30,6 +32,7 @@ pub struct Evidence {
     /// The samples whose call returned while an earlier one still ran on the GPU.
     pub overlapping: u64,
     pub counters: Counters,
+    pub clocks: Clocks,
     pub attribution: Attribution,
     pub trace: Option<Box<TraceFacts>>,
     /// Indexed by `Point`: whether any sample has that instant.
@@ -63,6 +66,11 @@ impl Evidence {
         self.attribution.add_clients(&machine.clients, self.now);
     }
 
+    pub fn add_reading(&mut self, reading: &Reading) {
+        self.counters.add(reading);
+        self.clocks.add_reading(reading);
+    }
+
     /// Takes the events of this segment.
     pub fn add_event(&mut self, event: &Event, history: &History) {
         match event {
@@ -78,6 +86,7 @@ impl Evidence {
 
     fn add_samples(&mut self, samples: &[Sample], history: &History) {
         self.warm_up.add_samples(samples);
+        self.clocks.add_samples(samples);
         for (seen, &point) in self.points.iter_mut().zip(Point::VARIANTS) {
             *seen = *seen || samples.iter().any(|sample| sample.at(point).is_some());
         }

@@ -3,17 +3,41 @@
 use crate::analysis::causes::case::{Case, figures};
 use crate::model::trace::Reason;
 use crate::model::{Knobs, Metric, Nanos, Pacing};
-use crate::report::Confidence;
 use crate::report::diagnosis::{Explanation, Fact, Loss, Symptom};
 use crate::report::remedy::Remedy;
+use crate::report::{AfterPauses, Confidence};
 
 /// Shorter gaps leave everything awake.
 const GAP: Nanos = Nanos::millis(2);
 /// With nothing busier to compare with, a launch after a gap must be this slow.
 const SLOW: Nanos = Nanos::micros(150);
+/// Fewer stalls may follow pauses by chance.
+const SEVERAL: u64 = 5;
 
 pub fn check(case: &Case) -> Option<Explanation> {
-    after_pauses(case).or_else(|| after_every_gap(case))
+    stalls_after_pauses(case).or_else(|| after_pauses(case)).or_else(|| after_every_gap(case))
+}
+
+/// A loop's stalls come after its pauses.
+fn stalls_after_pauses(case: &Case) -> Option<Explanation> {
+    let AfterPauses { pauses, slow, pause, length, time_lost } = case.segment.after_pauses?;
+    let clear = slow >= SEVERAL && slow * 10 >= pauses * 8;
+    let confidence = match (clear, case.evidence.counters.rail_gated) {
+        (true, true) => Confidence::Confirmed,
+        (true, false) => Confidence::Likely,
+        (false, _) => Confidence::Possible,
+    };
+    let symptom = Symptom::SlowAfterIdle { gap: Some(pause), always: clear, takes: length };
+    let stalls = case.segment.stalls.count;
+    let explanation = Explanation::new(confidence, symptom, Remedy::stay_awake(case.pin_clocks()))
+        .losing(time_lost)
+        .because([Fact::StallsAfterPauses { pauses, slow, stalls }])
+        .because(case.evidence.counters.rail_gated.then_some(Fact::PoweredOff));
+    // It leaves the other stalls of a side to other rules, unless they are the lesser part.
+    let most = time_lost * 2 >= case.segment.stalls.time_lost;
+    let own = case.troubles().filter(|group| most && group.lost * 2 >= time_lost);
+    let covers = own.map(|group| Loss::Stalls(group.side)).collect();
+    (time_lost >= SLOW * slow as i64).then_some(Explanation { covers, ..explanation })
 }
 
 /// The source shows that the launches which follow the program's pauses are the slow ones.
@@ -24,7 +48,7 @@ fn after_pauses(case: &Case) -> Option<Explanation> {
     let symptom = Symptom::SlowAfterIdle { gap: None, always: true, takes: clue.typical };
     let facts =
         [Fact::AfterEveryPause(case.samples(clue.launches)), Fact::Example(clue.clone().into())];
-    let remedy = Remedy::stay_awake(case.machine, case.on_jetson());
+    let remedy = Remedy::stay_awake(case.pin_clocks());
     Some(
         Explanation::new(Confidence::Possible, symptom, remedy)
             .losing(clue.time_lost)
@@ -61,11 +85,10 @@ fn after_every_gap(case: &Case) -> Option<Explanation> {
         None => Confidence::Possible,
     };
     let symptom = Symptom::SlowAfterIdle { gap: Some(gap), always: !cliff, takes };
-    let explanation =
-        Explanation::new(confidence, symptom, Remedy::stay_awake(case.machine, case.on_jetson()))
-            .losing(case.spent(launches.mean - busier.map_or(Nanos::ZERO, |(awake, _)| awake)))
-            .because([Fact::WhenBusier(busier)])
-            .because(gated.then_some(Fact::PoweredOff))
-            .because((knobs.pacing == Pacing::Sleep).then_some(Fact::CpuSleepsToo));
+    let explanation = Explanation::new(confidence, symptom, Remedy::stay_awake(case.pin_clocks()))
+        .losing(case.spent(launches.mean - busier.map_or(Nanos::ZERO, |(awake, _)| awake)))
+        .because([Fact::WhenBusier(busier)])
+        .because(gated.then_some(Fact::PoweredOff))
+        .because((knobs.pacing == Pacing::Sleep).then_some(Fact::CpuSleepsToo));
     Some(explanation)
 }

@@ -5,6 +5,7 @@
 //! a suspect that merely exists is `possible` at most.
 
 mod backlog;
+mod clock_scaling;
 mod cold_start;
 mod cpu_quota;
 mod gpu_contention;
@@ -37,6 +38,7 @@ const RULES: &[(&str, Rule)] = &[
     ("host-stall", host_stall::check),
     ("throttling", throttling::check),
     ("late-gpu", late_gpu::check),
+    ("clock-scaling", clock_scaling::check),
     ("cold-start", cold_start::check),
     ("backlog", backlog::check),
 ];

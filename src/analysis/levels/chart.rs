@@ -1,0 +1,46 @@
+//! Sorts the history into the cells of the text report's chart.
+
+use super::history::Slot;
+use crate::analysis::order::quantile;
+use crate::model::Nanos;
+use crate::report::{Cell, CycleChart};
+
+const COLUMNS: usize = 64;
+
+/// `None` with too few cycles to fill the columns.
+pub fn of(slots: &[Slot]) -> Option<CycleChart> {
+    let (from, to) = (slots.first()?.at, slots.get(COLUMNS..)?.last()?.at);
+    let mut lengths: Vec<Nanos> = slots.iter().map(|slot| slot.length).collect();
+    let shortest = slots.iter().map(|slot| slot.shortest).min()?;
+    let longest = slots.iter().map(|slot| slot.longest).max()?;
+    // One long stall must not flatten the rest, nor a steady loop's noise fill the height.
+    let ceiling = quantile(&mut lengths, 0.98)?.scaled(2.5);
+    let drawn = slots.iter().flat_map(|slot| [slot.length, slot.longest]);
+    let high = drawn.filter(|&length| length <= ceiling).max().unwrap_or(longest);
+    let high = high.max(shortest.scaled(1.25)).max(shortest + Nanos(100));
+    let mut chart = CycleChart { from, to, low: shortest, high, columns: Vec::new() };
+
+    let mut counts = [[0; CycleChart::ROWS]; COLUMNS];
+    let mut columns = vec![[Cell::Empty; CycleChart::ROWS]; COLUMNS];
+    for slot in slots {
+        let share = (slot.at - from).as_f64() / (to - from).as_f64().max(1.0);
+        let column = ((share * COLUMNS as f64) as usize).min(COLUMNS - 1);
+        counts[column][chart.row(slot.length)] += u32::from(slot.length <= high);
+        for length in [slot.shortest, slot.length, slot.longest] {
+            let cell = &mut columns[column][chart.row(length)];
+            *cell = (*cell).max(if length > high { Cell::Above } else { Cell::Few });
+        }
+    }
+    for (cells, counts) in columns.iter_mut().zip(counts) {
+        let all: u32 = counts.iter().sum();
+        for (cell, count) in cells.iter_mut().zip(counts).filter(|&(_, count)| count > 0) {
+            *cell = match count {
+                _ if count * 3 >= all => Cell::Many,
+                2.. if count * 10 >= all => (*cell).max(Cell::Some),
+                _ => *cell,
+            };
+        }
+    }
+    chart.columns = columns;
+    Some(chart)
+}

@@ -1,0 +1,81 @@
+//! An even sample of all cycles in flat memory, with the beginning kept in finer detail.
+
+use super::Cycle;
+use crate::model::{Moment, Nanos};
+
+const SLOTS: usize = 2_048;
+/// So many of the first slots are set aside before each halving.
+const OPENING: usize = 128;
+
+/// Some consecutive cycles: one of them drawn at random, and their extremes.
+#[derive(Clone, Copy)]
+pub struct Slot {
+    pub at: Moment,
+    pub length: Nanos,
+    pub idle: Option<Nanos>,
+    pub shortest: Nanos,
+    pub longest: Nanos,
+}
+
+#[derive(Clone)]
+pub struct History {
+    slots: Vec<Slot>,
+    opening: Vec<Slot>,
+    /// Cycles to a slot. It doubles whenever the slots run out.
+    stride: u64,
+    /// Cycles in the last slot.
+    filled: u64,
+    /// Draws must not follow every nth cycle. The seed is fixed, so that reports repeat.
+    random: fastrand::Rng,
+}
+
+impl Default for History {
+    fn default() -> Self {
+        let random = fastrand::Rng::with_seed(0);
+        Self { slots: Vec::new(), opening: Vec::new(), stride: 1, filled: 1, random }
+    }
+}
+
+impl History {
+    pub fn add(&mut self, cycle: &Cycle) {
+        let &Cycle { begins: at, length, idle, .. } = cycle;
+        let one = Slot { at, length, idle, shortest: length, longest: length };
+        if let Some(last) = self.slots.last_mut().filter(|_| self.filled < self.stride) {
+            self.filled += 1;
+            *last = last.joined(one, self.random.u64(..self.filled) == 0);
+            return;
+        }
+        if self.slots.len() == SLOTS {
+            self.opening =
+                self.finest().take_while(|slot| slot.at < self.slots[OPENING].at).collect();
+            let halved = self.slots.chunks(2).map(|two| two[0].joined(two[1], self.random.bool()));
+            self.slots = halved.collect();
+            self.stride *= 2;
+        }
+        self.slots.push(one);
+        self.filled = 1;
+    }
+
+    /// Each stands for as many cycles.
+    pub fn slots(&self) -> &[Slot] {
+        &self.slots
+    }
+
+    /// The whole history, finest at its beginning.
+    pub fn finest(&self) -> impl Iterator<Item = Slot> {
+        let known = self.opening.last().map(|slot| slot.at);
+        let later = self.slots.iter().filter(move |slot| Some(slot.at) > known);
+        self.opening.iter().chain(later).copied()
+    }
+}
+
+impl Slot {
+    fn joined(self, later: Self, draw_later: bool) -> Self {
+        Self {
+            at: self.at,
+            shortest: self.shortest.min(later.shortest),
+            longest: self.longest.max(later.longest),
+            ..if draw_later { later } else { self }
+        }
+    }
+}

@@ -1,0 +1,81 @@
+//! What a segment does apart from stalling: how its level moves, whether it has several speeds,
+//! and how it fares after a pause. `docs/levels.md` explains the methods.
+
+mod chart;
+mod history;
+mod modes;
+mod pauses;
+mod shift;
+
+use self::history::History;
+use self::pauses::Pauses;
+use super::metrics::Distribution;
+use super::order::median;
+use crate::model::{Moment, Nanos, Subject};
+use crate::report::{Hole, SegmentReport};
+
+const LEAST_HOLE: Nanos = Nanos::secs(1);
+
+#[derive(Clone, Copy)]
+pub struct Cycle {
+    pub begins: Moment,
+    pub length: Nanos,
+    /// Since its thread's previous cycle ended.
+    pub idle: Option<Nanos>,
+    /// By how much it was longer than usual, if that makes a stall.
+    pub excess: Option<Nanos>,
+}
+
+#[derive(Clone, Default)]
+pub struct Levels {
+    history: History,
+    /// Kept for a loop alone: the probe's speeds and pauses are the doing of its knobs.
+    lengths: Option<Distribution>,
+    pauses: Pauses,
+    /// From the first cycle's beginning to the latest end.
+    span: Option<(Moment, Moment)>,
+    longest_idle: Option<Hole>,
+}
+
+impl Levels {
+    /// `None` where the samples do different work, and so have no level.
+    pub fn new(subject: Subject) -> Option<Self> {
+        let lengths = subject.is_a_loop().then(Distribution::new).flatten();
+        subject.repeats_one_workload().then(|| Self { lengths, ..Self::default() })
+    }
+
+    /// Takes cycles in order of time.
+    pub fn add(&mut self, cycle: Cycle) {
+        self.history.add(&cycle);
+        let Some(lengths) = &mut self.lengths else { return };
+        lengths.record(cycle.length);
+        self.pauses.add(&cycle);
+        let (_, ends) = self.span.get_or_insert((cycle.begins, cycle.begins));
+        let idle = Hole { at: *ends, length: cycle.begins - *ends };
+        *ends = (cycle.begins + cycle.length).max(*ends);
+        if self.longest_idle.is_none_or(|longest| idle.length > longest.length) {
+            self.longest_idle = Some(idle);
+        }
+    }
+
+    pub fn fill(&self, report: &mut SegmentReport) {
+        let resolution = report.detail.resolution;
+        if let Some(lengths) = &self.lengths {
+            report.modes = modes::of(lengths, resolution);
+            report.after_pauses = self.pauses.slowness();
+            report.hole = self.hole(lengths.count()).filter(|_| report.after_pauses.is_none());
+            report.detail.chart = chart::of(self.history.slots());
+            report.detail.idle = median(self.history.slots().iter().filter_map(|slot| slot.idle));
+        }
+        // A level that comes and goes is one of several speeds.
+        let shift = shift::of(&self.history, resolution);
+        report.shift = shift.filter(|shift| shift.times == 1 || report.modes.is_empty());
+    }
+
+    /// The longest idle time, if it is a tenth of the segment and no part of the loop's rhythm.
+    fn hole(&self, cycles: u64) -> Option<Hole> {
+        let (hole, (begins, ends)) = (self.longest_idle?, self.span?);
+        let interval = (ends - begins - hole.length).scaled(1.0 / cycles as f64);
+        (hole.length > LEAST_HOLE.max((ends - begins) / 10).max(interval * 20)).then_some(hole)
+    }
+}

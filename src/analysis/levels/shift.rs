@@ -1,0 +1,107 @@
+//! Finds how the level moved from where it began: in a step, a climb or a drift.
+
+use super::history::{History, Slot};
+use crate::analysis::order::{median, quantile};
+use crate::model::{HOST_JITTER, Moment, Nanos};
+use crate::report::Shift;
+
+/// Slots to a block, and to one of the opening, where a governor acts within a few cycles.
+const BLOCK: usize = 16;
+const OPENING_BLOCK: usize = 8;
+/// A level must hold for this many blocks, and for this long.
+const HELD_BLOCKS: usize = 5;
+const HELD: Nanos = Nanos::millis(500);
+
+#[derive(Clone, Copy)]
+struct Level {
+    at: Moment,
+    p10: Nanos,
+    p25: Nanos,
+    median: Nanos,
+    p75: Nanos,
+}
+
+/// From the level at the start to the one that lies furthest from it.
+pub fn of(history: &History, resolution: Nanos) -> Option<Shift> {
+    let slots = history.slots();
+    let (begins, ends) = (slots.first()?.at, slots.last()?.at);
+    let blocks: Vec<Level> = slots.chunks_exact(BLOCK).filter_map(Level::of_slots).collect();
+    let held = HELD.as_f64() / (ends - begins).as_f64().max(1.0) * blocks.len() as f64;
+    let width = HELD_BLOCKS.max(held as usize) | 1;
+    let held: Vec<Level> = blocks.windows(width).filter_map(Level::of_blocks).collect();
+    let opening = climb(history, held.first()?, resolution);
+    let first = *opening.first().or(held.first())?;
+    let before = first.median;
+
+    let apart = held.iter().filter(|level| first.differs_from(level, resolution));
+    let extreme = apart
+        .map(|level| level.median)
+        .max_by(|&one, &other| ratio(before, one).total_cmp(&ratio(before, other)))?;
+    let way = |level: &Level| (level.median - before).as_f64() / (extreme - before).as_f64();
+    let path = [opening, held].concat();
+    let arrived = path.iter().position(|level| way(level) > 0.9)?;
+    let left = path[..arrived].iter().rposition(|level| way(level) < 0.1)?;
+    let sudden = arrived - left <= 2;
+    let settled = sudden || path[arrived].at - begins < (ends - begins).scaled(0.7);
+    let plateau = path[arrived..].iter().filter(|level| way(level) > 0.75).map(|one| one.median);
+    // Only a return most of the way counts, or noise around the middle would.
+    let mut sides: Vec<bool> =
+        path.iter().map(way).filter(|way| (way - 0.5).abs() > 0.25).map(|way| way > 0.5).collect();
+    sides.dedup();
+    Some(Shift {
+        before,
+        after: if settled { median(plateau)? } else { extreme },
+        step_at: sudden.then_some(path[arrived].at),
+        began_at: if left == 0 { begins } else { path[left].at },
+        settled_at: settled.then_some(path[arrived].at),
+        lasted: way(path.last()?) > 0.5,
+        times: sides.len() as u32 / 2,
+    })
+}
+
+/// The levels before the first that held, if the cycles began clearly faster than that. A slow
+/// beginning is only warm-up.
+fn climb(history: &History, held: &Level, resolution: Nanos) -> Vec<Level> {
+    let idle = median(history.slots().iter().filter_map(|slot| slot.idle)).unwrap_or_default();
+    // After its warm-up a loop catches up without idling, which is faster for that reason alone.
+    let paced = |slot: &Slot| idle <= HOST_JITTER || slot.idle > Some(idle / 4);
+    let slots = history.finest().take_while(|slot| slot.at < held.at);
+    let slots: Vec<Slot> = slots.filter(paced).collect();
+    let levels: Vec<Level> =
+        slots.chunks_exact(OPENING_BLOCK).filter_map(Level::of_slots).collect();
+    let faster = |first: &Level| first.p75 < held.p10 && first.differs_from(held, resolution);
+    if levels.first().is_some_and(faster) { levels } else { Vec::new() }
+}
+
+fn ratio(one: Nanos, other: Nanos) -> f64 {
+    one.max(other).as_f64() / one.min(other).as_f64().max(1.0)
+}
+
+impl Level {
+    fn of_slots(slots: &[Slot]) -> Option<Self> {
+        let mut lengths: Vec<Nanos> = slots.iter().map(|slot| slot.length).collect();
+        let [p10, p25, median, p75] = [0.1, 0.25, 0.5, 0.75].map(|at| quantile(&mut lengths, at));
+        Some(Self { at: slots.first()?.at, p10: p10?, p25: p25?, median: median?, p75: p75? })
+    }
+
+    fn of_blocks(blocks: &[Self]) -> Option<Self> {
+        let middle = |figure: fn(&Self) -> Nanos| median(blocks.iter().map(figure));
+        Some(Self {
+            at: blocks.get(blocks.len() / 2)?.at,
+            p10: middle(|block| block.p10)?,
+            p25: middle(|block| block.p25)?,
+            median: middle(|block| block.median)?,
+            p75: middle(|block| block.p75)?,
+        })
+    }
+
+    /// Their middle halves lie apart, and their medians by half as much again, or by a tenth and
+    /// far more than the cycles vary.
+    fn differs_from(&self, other: &Self, resolution: Nanos) -> bool {
+        let gap = (other.p25 - self.p75).max(self.p25 - other.p75);
+        let moved = self.median.max(other.median) - self.median.min(other.median);
+        let spread = (self.p75 - self.p25).min(other.p75 - other.p25);
+        let least = if moved > spread * 3 { 1.1 } else { 1.5 };
+        gap > HOST_JITTER && moved > resolution && ratio(self.median, other.median) >= least
+    }
+}

@@ -1,0 +1,57 @@
+//! Tells a loop's new level from its stalls, by waiting to see whether the change lasts.
+
+use super::baseline::Usual;
+use super::round::Round;
+use crate::model::{Nanos, Phase};
+
+/// A level holds for so many rounds, and for this long.
+const FEWEST_ROUNDS: usize = 16;
+const SHORTEST: Nanos = Nanos::millis(500);
+const CAPACITY: usize = 16_384;
+
+#[derive(Clone, Default)]
+pub struct Lookahead {
+    /// From a round far off the usual on.
+    held: Vec<Round>,
+    slower: bool,
+    /// Rises by one for each round that stays off the usual, and falls by two for each other.
+    evidence: i64,
+}
+
+pub enum Release {
+    /// Nothing is held, and the round is usual.
+    Now,
+    Later,
+    /// The change did not last.
+    SameLevel(Vec<Round>),
+    NewLevel(Vec<Round>),
+}
+
+impl Lookahead {
+    pub fn push(&mut self, round: Round, usual: &Usual) -> Release {
+        let (margin, off) = (usual.threshold - usual.length, round.length() - usual.length);
+        // Catching up after a stall and waiting behind a rival are no speed of the loop's own.
+        let waited = usual.excess_in(&round, Phase::Queue).is_some_and(|wait| wait > off / 2);
+        let slower_by = if round.overlaps_the_last() || waited { Nanos::ZERO } else { off };
+        let faster_by = Nanos::ZERO - off;
+        if self.held.is_empty() {
+            if slower_by.max(faster_by) <= margin {
+                return Release::Now;
+            }
+            (self.slower, self.evidence) = (off > Nanos::ZERO, 0);
+        }
+        let stays_off = if self.slower { slower_by } else { faster_by } > margin / 3;
+        self.evidence += if stays_off { 1 } else { -2 };
+        self.held.push(round);
+        let lasted = round.begins - self.held[0].begins >= SHORTEST || self.held.len() == CAPACITY;
+        match self.evidence {
+            ..=0 => Release::SameLevel(self.drain()),
+            _ if lasted && self.held.len() >= FEWEST_ROUNDS => Release::NewLevel(self.drain()),
+            _ => Release::Later,
+        }
+    }
+
+    pub fn drain(&mut self) -> Vec<Round> {
+        std::mem::take(&mut self.held)
+    }
+}
