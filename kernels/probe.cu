@@ -138,6 +138,25 @@ extern "C" __global__ void spin(const u64 nanos) {
     while (now() - start < nanos) {}
 }
 
+// A block holds its place on a multiprocessor until it has run for a time. A longer step of the
+// timer than `PREEMPTED` is time in which another context had the GPU, and is no progress.
+extern "C" __global__ void bulk_work(const u64 nanos) {
+    const u64 PREEMPTED = 20000;
+    __shared__ volatile unsigned done;
+    if (threadIdx.x == 0) {
+        // The count ends the kernel should the timer stand still.
+        for (u64 ran = 0, last = now(), reads = 0; ran < nanos && reads < nanos; reads++) {
+            const u64 time = now();
+            if (time - last < PREEMPTED) ran += time - last;
+            last = time;
+        }
+        done = 1;
+    }
+    // The other threads wait for the first, since a warp that exits may give up its place.
+    __syncthreads();
+    while (!done) {}
+}
+
 // The smallest step of the timer, or nothing if it stands still.
 extern "C" __global__ void tick(volatile u64* smallest) {
     u64 best = ~0ull, last = now();

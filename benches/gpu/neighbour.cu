@@ -1,12 +1,15 @@
-// A program that shares the GPU with gpulat. Usage: neighbour busy|cycle SECONDS.
-// `busy` keeps the whole GPU at work and prints its throughput; `cycle` runs a short kernel at
-// 1 kHz and prints how long its cycles took.
+// A program that shares the GPU with gpulat. Usage: neighbour busy|cycle.
+// `busy` keeps the whole GPU at work in batches of 50 kernels; `cycle` runs a short kernel at 1 kHz.
+// It prints a line once it is at work. When its input closes, it prints the end (CLOCK_MONOTONIC)
+// and the length of each batch or cycle, in nanoseconds.
 #include <algorithm>
+#include <atomic>
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
-#include <vector>
+#include <deque>
+#include <thread>
 
 using Clock = std::chrono::steady_clock;
 
@@ -21,7 +24,8 @@ static void finish() {
 }
 
 int main(int argc, char** argv) {
-    if (argc != 3) return fputs("usage: neighbour busy|cycle SECONDS\n", stderr), 2;
+    if (argc != 2) return fputs("usage: neighbour busy|cycle\n", stderr), 2;
+    const bool busy = !strcmp(argv[1], "busy");
     int multiprocessors;
     cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, 0);
     const int blocks = multiprocessors * 8;
@@ -29,24 +33,19 @@ int main(int argc, char** argv) {
     cudaMalloc(&out, blocks * 256 * sizeof(float));
     work<<<blocks, 256>>>(out, 1);
     finish();
+    puts("at work"), fflush(stdout);
 
-    const auto start = Clock::now();
-    const auto end = start + std::chrono::duration<double>(atof(argv[2]));
-    if (!strcmp(argv[1], "busy")) {
-        long kernels = 0;
-        for (; Clock::now() < end; finish())
-            for (int i = 0; i < 50; i++, kernels++) work<<<blocks, 256>>>(out, 100000);
-        printf("{\"kernels_per_s\": %.2f}\n", kernels / std::chrono::duration<double>(Clock::now() - start).count());
-        return 0;
-    }
-    std::vector<long> cycles;
-    for (auto due = start; due < end; due = std::max(due + std::chrono::milliseconds(1), Clock::now())) {
+    std::atomic<bool> closed{false};
+    std::thread input([&] { getchar(), closed = true; });
+    std::deque<std::pair<long, long>> cycles;
+    const auto period = std::chrono::milliseconds(busy ? 0 : 1);
+    for (auto due = Clock::now(); !closed; due = std::max(due + period, Clock::now())) {
         while (Clock::now() < due) {}
-        work<<<blocks, 256>>>(out, 5000);
+        for (int i = 0; i < (busy ? 50 : 1); i++) work<<<blocks, 256>>>(out, busy ? 100000 : 5000);
         finish();
-        cycles.push_back(std::chrono::nanoseconds(Clock::now() - due).count());
+        const auto done = Clock::now();
+        cycles.emplace_back(done.time_since_epoch().count(), (done - due).count());
     }
-    std::sort(cycles.begin(), cycles.end());
-    printf("{\"p50_ns\": %ld, \"p99_ns\": %ld, \"max_ns\": %ld}\n", cycles[cycles.size() / 2],
-           cycles[cycles.size() * 99 / 100], cycles.back());
+    input.join();
+    for (auto [end, length] : cycles) printf("%ld %ld\n", end, length);
 }

@@ -98,6 +98,7 @@ impl Analyzer {
             | Event::Dropped { segment, .. }
             | Event::Clock { segment, .. }
             | Event::Gap { segment, .. }
+            | Event::BulkWork { segment, .. }
             | Event::Backoff { segment, .. } => self.forward(*segment, event),
             Event::Halted { .. } => (0..self.open.len()).for_each(|index| self.flush(index)),
             Event::Refused { reason, .. } => self.warn(format!("knobs were refused: {reason}")),

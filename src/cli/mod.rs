@@ -70,6 +70,8 @@ enum Job {
     Probe { clock: Clock },
     #[command(name = probe::ALLOCATOR_COMMAND, hide = true)]
     Allocator { device: u32, threads: u16 },
+    #[command(name = probe::BULK_COMMAND, hide = true)]
+    Bulk { device: u32, block_ns: i64 },
 }
 
 pub fn main() -> ExitCode {
@@ -99,6 +101,9 @@ fn dispatch(arguments: Arguments) -> Result<ExitCode, Failure> {
         Some(Job::ManPages { folder }) => manual::write_man_pages(Arguments::command(), &folder),
         Some(Job::Probe { clock }) => probe::serve(clock),
         Some(Job::Allocator { device, threads }) => probe::allocate_apart(device, threads),
+        Some(Job::Bulk { device, block_ns }) => {
+            probe::bulk_apart(device, crate::model::Nanos(block_ns))
+        }
         Some(Job::Analyze(arguments)) => analyze::run(arguments),
         Some(Job::Replay(arguments)) => replay::run(arguments),
         Some(Job::Export(arguments)) => export::run(arguments),

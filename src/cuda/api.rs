@@ -62,6 +62,26 @@ pub unsafe fn symbol<F: Copy>(name: &str) -> Result<F, Failure> {
     }
 }
 
+pub fn has(name: &str) -> bool {
+    // SAFETY: the address is not called.
+    unsafe { symbol::<*const c_void>(name) }.is_ok()
+}
+
+/// Calls a function that only some drivers have, or that only one experiment needs. Each argument
+/// is given as `value => type`, and the caller vouches for that signature.
+macro_rules! call_optional {
+    ($name:ident($($value:expr => $type:ty),*)) => {{
+        const NOT_SUPPORTED: u32 = 801;
+        let call = stringify!($name);
+        let function = $crate::cuda::api::symbol::<unsafe extern "C" fn($($type),*) -> u32>(call);
+        match function.map_or(NOT_SUPPORTED, |function| function($($value),*)) {
+            0 => Ok(()),
+            code => Err($crate::cuda::CudaError { call, code }),
+        }
+    }};
+}
+pub(super) use call_optional;
+
 driver_functions! {
     cuInit(flags: c_uint);
     cuDriverGetVersion(version: *mut c_int);

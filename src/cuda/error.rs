@@ -42,6 +42,7 @@ impl CudaError {
                  libnvidia-ptxjitcompiler.so.1 visible (slim containers leave it out), and unset \
                  CUDA_DISABLE_PTX_JIT"
             }
+            801 => "this GPU or its driver does not support that",
             803 | 804 => {
                 "the CUDA library does not match the kernel driver. After a driver update, reboot"
             }

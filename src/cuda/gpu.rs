@@ -4,7 +4,7 @@ use std::ffi::{CStr, c_char, c_int};
 
 use cudarc::driver::sys::{CUcontext, CUctx_flags, CUdevice, CUdevice_attribute as Attribute};
 
-use super::api::{self, Api};
+use super::api::{Api, call_optional};
 use super::error::{self, CudaError, CudaResult};
 use crate::model::{Device, Failure};
 use crate::os;
@@ -56,7 +56,7 @@ impl Driver {
 pub struct Gpu {
     pub(super) api: &'static Api,
     index: u32,
-    handle: CUdevice,
+    pub(super) handle: CUdevice,
     context: CUcontext,
 }
 
@@ -101,6 +101,10 @@ impl Gpu {
         self.attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)
     }
 
+    pub fn threads_per_multiprocessor(self) -> Option<u32> {
+        self.attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)
+    }
+
     pub fn has_managed_memory(self) -> bool {
         self.has(Attribute::CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY) == Some(true)
     }
@@ -120,23 +124,23 @@ impl Gpu {
     /// Whether this process is a client of MPS. Unknown before CUDA 12.3.
     pub fn is_mps_client(self) -> Option<bool> {
         const MPS_ENABLED: c_int = 133;
-        type Query = unsafe extern "C" fn(*mut c_int, c_int, CUdevice) -> u32;
         let mut value = 0;
         // SAFETY: the usual query, with an attribute that is newer than cudarc's enum.
-        let status = unsafe {
-            api::symbol::<Query>("cuDeviceGetAttribute").ok()?(&mut value, MPS_ENABLED, self.handle)
+        let asked = unsafe {
+            call_optional!(cuDeviceGetAttribute(
+                &mut value => *mut c_int, MPS_ENABLED => c_int, self.handle => CUdevice
+            ))
         };
-        (status == 0).then_some(value != 0)
+        asked.ok().map(|()| value != 0)
     }
 
     /// Whether kernels are loaded at their first use. Unknown before CUDA 11.7.
     pub fn loads_lazily(self) -> Option<bool> {
         const LAZY: c_int = 2;
-        type Query = unsafe extern "C" fn(*mut c_int) -> u32;
         let mut mode = 0;
         // SAFETY: this is the documented signature, and `mode` outlives the call.
-        let status = unsafe { api::symbol::<Query>("cuModuleGetLoadingMode").ok()?(&mut mode) };
-        (status == 0).then_some(mode == LAZY)
+        unsafe { call_optional!(cuModuleGetLoadingMode(&mut mode => *mut c_int)) }.ok()?;
+        Some(mode == LAZY)
     }
 
     fn attribute(self, attribute: Attribute) -> Option<u32> {

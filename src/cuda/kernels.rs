@@ -2,11 +2,12 @@
 
 use std::ffi::{CStr, c_void};
 use std::ptr::{from_ref, null_mut};
+use std::sync::Arc;
 
 use cudarc::driver::sys::{CUfunction, CUmodule};
 
 use super::{CudaResult, DevicePtr, Gpu, Stream};
-use crate::model::{Nanos, Size};
+use crate::model::{Bulk, Nanos, Size};
 
 const PTX: &str = concat!(include_str!("../../kernels/probe.ptx"), "\0");
 
@@ -103,12 +104,7 @@ impl Kernels {
         // SAFETY: the image is text that ends in a NUL.
         unsafe { gpu.api.cuModuleLoadData(&mut module, PTX.as_ptr().cast()) }?;
         // Asking for each function now keeps lazy loading out of the measurement.
-        let function = |name: &CStr| {
-            let mut function = null_mut();
-            // SAFETY: the module is loaded, and `function` outlives the call.
-            unsafe { gpu.api.cuModuleGetFunction(&mut function, module, name.as_ptr()) }
-                .map(|()| function)
-        };
+        let function = |name| function(gpu, module, name);
         Ok(Self {
             gpu,
             multiprocessors: gpu.multiprocessors().unwrap_or(1).max(1),
@@ -192,6 +188,35 @@ impl Kernels {
                 null_mut(),
             )
         }
+    }
+}
+
+fn function(gpu: Gpu, module: CUmodule, name: &CStr) -> CudaResult<CUfunction> {
+    let mut function = null_mut();
+    // SAFETY: the module is loaded, and `function` outlives the call.
+    unsafe { gpu.api.cuModuleGetFunction(&mut function, module, name.as_ptr()) }?;
+    Ok(function)
+}
+
+/// A kernel whose blocks take every place on the GPU, several times over.
+pub struct BulkKernel {
+    kernels: Arc<Kernels>,
+    function: CUfunction,
+    grid: Grid,
+    block: Nanos,
+}
+
+impl BulkKernel {
+    pub fn new(kernels: Arc<Kernels>, bulk: Bulk) -> CudaResult<Self> {
+        const THREADS: u32 = 256;
+        let resident = kernels.gpu.threads_per_multiprocessor().unwrap_or(2_048) / THREADS;
+        let blocks = resident.max(1) * kernels.multiprocessors * bulk.waves();
+        let function = function(kernels.gpu, kernels.module, c"bulk_work")?;
+        Ok(Self { kernels, function, grid: Grid { blocks, threads: THREADS }, block: bulk.block })
+    }
+
+    pub fn launch(&self, stream: &Stream) -> CudaResult<()> {
+        self.kernels.launch(stream, self.function, self.grid, &self.block.0)
     }
 }
 

@@ -1,18 +1,26 @@
 //! Streams, copies on them, and markers in them.
 
+use std::ffi::{c_int, c_uint};
 use std::sync::atomic::AtomicU32;
 
 use cudarc::driver::sys::{CUevent, CUevent_flags, CUstream, CUstream_flags};
 
+use super::api::call_optional;
+use super::green::GreenContext;
 use super::{CudaError, CudaResult, DevicePtr, Gpu};
+use crate::model::Failure;
 
 pub struct Stream {
     pub(super) gpu: Gpu,
     pub(super) handle: CUstream,
+    /// It must outlive the stream.
+    pub(super) _green_context: Option<GreenContext>,
 }
 
 // SAFETY: a stream may be used from any thread on which its context is current.
 unsafe impl Send for Stream {}
+// SAFETY: as above, and the driver's functions are thread-safe.
+unsafe impl Sync for Stream {}
 
 impl Stream {
     pub fn new(gpu: Gpu) -> CudaResult<Self> {
@@ -20,7 +28,26 @@ impl Stream {
         let flags = CUstream_flags::CU_STREAM_NON_BLOCKING as u32;
         // SAFETY: `handle` outlives the call.
         unsafe { gpu.api.cuStreamCreate(&mut handle, flags) }?;
-        Ok(Self { gpu, handle })
+        Ok(Self { gpu, handle, _green_context: None })
+    }
+
+    /// A stream with the highest priority.
+    pub fn urgent(gpu: Gpu) -> Result<Self, Failure> {
+        let (mut least, mut greatest, mut handle) = (0, 0, std::ptr::null_mut());
+        let flags = CUstream_flags::CU_STREAM_NON_BLOCKING as u32;
+        // SAFETY: these are the signatures of cuda.h, and every result outlives its call.
+        unsafe {
+            call_optional!(cuCtxGetStreamPriorityRange(
+                &mut least => *mut c_int, &mut greatest => *mut c_int
+            ))?;
+            if least == greatest {
+                return Err(Failure::input("this GPU has no stream priorities"));
+            }
+            call_optional!(cuStreamCreateWithPriority(
+                &mut handle => *mut CUstream, flags => c_uint, greatest => c_int
+            ))?;
+        }
+        Ok(Self { gpu, handle, _green_context: None })
     }
 
     /// Spins in the driver.

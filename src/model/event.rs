@@ -81,6 +81,11 @@ pub enum Event {
         at: Moment,
         active: bool,
     },
+    /// How many kernels of the bulk work finished during the segment. It comes just before the end.
+    BulkWork {
+        segment: SegmentId,
+        kernels: u64,
+    },
     /// A launch is still in flight. This repeats until its sample comes, if it ever does.
     Blocked {
         segment: SegmentId,
@@ -138,6 +143,7 @@ impl Event {
             | Self::Clock { segment, .. }
             | Self::Gap { segment, .. }
             | Self::Backoff { segment, .. }
+            | Self::BulkWork { segment, .. }
             | Self::Blocked { segment, .. }
             | Self::Trace { segment, .. } => Some(segment),
             Self::Run(_)

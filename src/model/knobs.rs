@@ -7,7 +7,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, VariantArray, VariantNames};
 
-use super::Nanos;
+use super::{Bulk, Nanos};
 
 /// A knob with a few named values, the first being the default.
 macro_rules! choice {
@@ -134,6 +134,9 @@ pub struct Experiment {
     pub eager_loading: Option<bool>,
     /// Times each first use against the tenth, cuBLAS included, before measuring.
     pub cold_steps: bool,
+    /// Work that fills the GPU beside the measured launches.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bulk: Option<Bulk>,
 }
 
 impl Experiment {

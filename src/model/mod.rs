@@ -1,5 +1,6 @@
 //! The vocabulary that every other module shares. It depends on none of them.
 
+mod bulk;
 mod command;
 mod event;
 mod failure;
@@ -19,6 +20,7 @@ pub mod text;
 mod time;
 pub mod trace;
 
+pub use bulk::{Bulk, Sharing};
 pub use command::{Command, Plan};
 pub use event::{
     ClockFit, ColdStep, Device, Event, GapReason, ProbeProcess, RunInfo, SegmentId, SegmentStart,

@@ -24,7 +24,9 @@ impl OwnWait {
     /// For the launch at `slot` in its round, where one launch's kernels run for `exec`. Absent
     /// when the knobs add a load whose delay has no bound.
     pub fn of(knobs: &Knobs, slot: u16, exec: Nanos) -> Option<Self> {
-        if knobs.load == Load::Streams || knobs.experiment.alloc_threads > 0 {
+        let experiment = &knobs.experiment;
+        if knobs.load == Load::Streams || experiment.alloc_threads > 0 || experiment.bulk.is_some()
+        {
             return None;
         }
         // The matrix stays on the GPU in every mode: only the two vectors move.

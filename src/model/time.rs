@@ -60,6 +60,11 @@ impl Nanos {
         Duration::from_nanos(self.0.max(0).unsigned_abs())
     }
 
+    /// Like `Display`, without the trailing zeros that only a measured time needs: "50 µs".
+    pub fn chosen(self) -> String {
+        self.to_string().replace(".00 ", " ").replace(".0 ", " ")
+    }
+
     /// Like `Display`, with a chosen number of significant digits: four give "100.0 ms".
     pub fn with_digits(self, digits: usize) -> String {
         if self.0.unsigned_abs() < 1_000 {

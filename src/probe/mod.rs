@@ -18,5 +18,7 @@ mod worker;
 mod workload;
 
 pub use child::{GRACE, serve};
-pub use load::allocate_apart;
-pub use respawn::{ALLOCATOR_COMMAND, CONNECTIONS_VARIABLE, PROBE_COMMAND, own_command};
+pub use load::{allocate_apart, bulk_apart};
+pub use respawn::{
+    ALLOCATOR_COMMAND, BULK_COMMAND, CONNECTIONS_VARIABLE, PROBE_COMMAND, own_command,
+};

@@ -6,6 +6,7 @@ use std::process::{Command, Stdio};
 
 pub const PROBE_COMMAND: &str = "__probe";
 pub const ALLOCATOR_COMMAND: &str = "__allocate";
+pub const BULK_COMMAND: &str = "__bulk";
 pub const CONNECTIONS_VARIABLE: &str = "CUDA_DEVICE_MAX_CONNECTIONS";
 
 /// Names a program to start instead of ours, such as a script that adds an emulator.

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
+use std::time::Duration;
 
 use crossbeam_channel::{Receiver, Sender, unbounded};
 
@@ -90,6 +91,17 @@ impl ThreadGroup {
             return Err(Failure::gpu("a thread of the probe crashed. Please report this"));
         }
         Ok(())
+    }
+
+    pub fn await_ready(&mut self) -> Result<(), Failure> {
+        loop {
+            let idle = self.is_idle();
+            self.check()?;
+            if idle {
+                return Ok(());
+            }
+            thread::sleep(Duration::from_millis(1));
+        }
     }
 
     /// Whether every thread is set up and off the GPU.

@@ -9,7 +9,7 @@ use super::message::{InFlight, Message, Outbox, RawSample};
 use super::parent::announce;
 use super::thread_group::Task;
 use super::workload::{FirstUses, Problem, Resources, Workload};
-use crate::cuda::{CudaResult, DevicePtr, Gpu, Kernels};
+use crate::cuda::{CudaResult, DevicePtr, Gpu, Kernels, Stream};
 use crate::model::pacing::{Pacer, REST_REPORTED_EVERY};
 use crate::model::{Failure, Moment, Nanos, Pacing, Phase, Plan};
 use crate::os::{Clock, scheduling};
@@ -28,6 +28,8 @@ pub struct WorkerConfig {
     pub gpu: Gpu,
     pub kernels: Arc<Kernels>,
     pub problem: Arc<Problem>,
+    /// The stream to measure on, instead of a new one.
+    pub stream: Option<Arc<Stream>>,
     pub clock: Clock,
     pub thread: u16,
     pub core: Option<usize>,
@@ -52,7 +54,8 @@ impl Worker {
         let (knobs, gpu, clock) = (&config.plan.knobs, config.gpu, config.clock);
         gpu.bind()?;
         let (kernels, problem) = (Arc::clone(&config.kernels), Arc::clone(&config.problem));
-        let resources = Resources { gpu, kernels, problem, cublas: None };
+        let resources =
+            Resources { gpu, kernels, problem, cublas: None, stream: config.stream.clone() };
         let workload =
             Workload::new(resources, knobs, clock, Arc::clone(&config.in_flight), first_uses)?;
         // Pin only after set-up, so that the threads which the driver or cuBLAS starts stay

@@ -57,6 +57,9 @@ impl Conditions {
         let returned = self.on_cpu(entered + noise.cost(costs.call));
 
         let mut start = entered + noise.cost(costs.launch) + gpu_waking;
+        if let Some(bulk) = self.knobs.experiment.bulk {
+            start += super::bulk::wait(bulk, &self.world.platform, noise);
+        }
         if costs.stream_wait > Nanos::ZERO {
             start += costs.stream_wait.scaled(noise.between(0.3, 1.0));
         }

@@ -5,6 +5,7 @@
 //! into steps.
 
 mod activity;
+mod bulk;
 mod bursts;
 mod cold;
 mod costs;

@@ -107,6 +107,16 @@ impl Segment {
         (end <= until && !self.threads.iter().any(|thread| self.has_work(thread))).then_some(end)
     }
 
+    /// The events that close the segment.
+    pub fn end(&self, at: Moment) -> impl Iterator<Item = Event> + use<> {
+        let (segment, Conditions { knobs, world, .. }) = (self.id, &self.conditions);
+        let launches = self.threads.iter().map(|thread| thread.rounds).sum();
+        let kernels = |bulk| super::bulk::kernels(bulk, &world.platform, at - self.began, launches);
+        let work =
+            knobs.experiment.bulk.map(|bulk| Event::BulkWork { segment, kernels: kernels(bulk) });
+        work.into_iter().chain([Event::SegmentEnd { segment, at }])
+    }
+
     pub fn resume(&mut self, halted: Moment, now: Moment, events: &mut Vec<Event>) {
         events.push(Event::Gap {
             segment: self.id,

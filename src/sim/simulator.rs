@@ -9,7 +9,7 @@ use super::segment::Segment;
 use super::watched::Watched;
 use super::{Scenario, World, cold};
 use crate::model::{
-    Command, Event, Knobs, Moment, Nanos, Plan, ProbeProcess, SegmentId, SegmentStart,
+    Command, Event, Knobs, Moment, Nanos, Plan, ProbeProcess, SegmentId, SegmentStart, Sharing,
 };
 
 /// The id of the first submitting thread, counted from the process's.
@@ -99,7 +99,7 @@ impl Simulator {
         if self.halted.is_none() {
             self.running.retain_mut(|segment| {
                 let end = segment.advance(until, events);
-                events.extend(end.map(|at| Event::SegmentEnd { segment: segment.id, at }));
+                events.extend(end.into_iter().flat_map(|at| segment.end(at)));
                 end.is_none()
             });
         }
@@ -124,8 +124,7 @@ impl Simulator {
     fn end_all(&mut self) {
         self.resume();
         self.starting.clear();
-        let ends = self.running.drain(..).map(|segment| segment.id);
-        self.outbox.extend(ends.map(|segment| Event::SegmentEnd { segment, at: self.now }));
+        self.outbox.extend(self.running.drain(..).flat_map(|segment| segment.end(self.now)));
     }
 
     fn measure(&mut self, mut plan: Plan) {
@@ -182,6 +181,9 @@ impl Simulator {
                 "there is no core {core}: the simulated machine has {}, counted from 0",
                 platform.cores
             ));
+        }
+        if knobs.experiment.bulk.is_some_and(|bulk| bulk.sharing == Sharing::Mps) {
+            return Some("the simulated machine runs no MPS daemon".to_owned());
         }
         let floats = u64::from(knobs.size.rows) * u64::from(knobs.size.columns);
         (floats > platform.memory_bytes / 4).then(|| {

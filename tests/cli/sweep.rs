@@ -20,7 +20,7 @@ fn settings(report: &Value) -> Vec<&Value> {
 
 #[test]
 fn every_sweep_keeps_the_json_contract() {
-    for name in ["memory", "graph", "idle", "connections", "threads", "cold"] {
+    for name in ["memory", "graph", "idle", "connections", "threads", "cold", "sharing"] {
         let report = json(&mut sweep(name));
         assert_eq!((&report["schema"], &report["name"]), (&json!(1), &json!(name)));
         assert_eq!(
@@ -121,4 +121,26 @@ fn every_sweep_drives_the_real_probe_on_the_fake_driver() {
             assert!(row["unavailable"].is_null() && row["repeats"][0].is_object(), "{row}");
         }
     }
+}
+
+#[test]
+fn sharing_runs_every_row_on_the_fake_driver_or_says_why_not() {
+    let rows = |settings: &[&str]| {
+        let line = "sweep sharing --values 500us --repeats 1 --duration 300ms --pacing sleep";
+        json(&mut fake::gpulat(line, settings))["rows"].as_array().unwrap().clone()
+    };
+    let all = rows(&["VERSION=12060", "MPS=1"]);
+    let ways: Vec<_> = all.iter().map(|row| row["setting"]["sharing"].as_str().unwrap()).collect();
+    let expected =
+        ["alone", "same-stream", "own-stream", "priority", "green-contexts", "process", "mps"];
+    assert_eq!(ways, expected);
+    for row in &all {
+        assert!(row["unavailable"].is_null() && row["metrics"]["total"].is_object(), "{row}");
+        assert_eq!(row["bulk_rate_hz"].as_f64() > Some(0.0), row["setting"]["sharing"] != "alone");
+    }
+
+    let old = rows(&[]);
+    let reasons: Vec<_> = old.iter().filter_map(|row| row["unavailable"].as_str()).collect();
+    let [green, mps] = reasons[..] else { panic!("{reasons:?}") };
+    assert!(green.contains("does not support") && mps.contains("MPS"), "{reasons:?}");
 }

@@ -39,12 +39,13 @@ int cuDeviceGetName(char *name, int length, int device) { return snprintf(name, 
 int cuDeviceGetPCIBusId(char *id, int length, int device) { return snprintf(id, length, "ffff:%02x:00.0", device), 0; }
 
 int cuDeviceGetAttribute(int *value, int attribute, int device) {
-    enum { MULTIPROCESSORS = 16, INTEGRATED = 18, MAJOR = 75, MINOR = 76, MANAGED = 83, CONCURRENT_MANAGED = 89 };
+    enum { MULTIPROCESSORS = 16, INTEGRATED = 18, MAJOR = 75, MINOR = 76, MANAGED = 83, CONCURRENT_MANAGED = 89, MPS = 133 };
     switch (attribute) {
     case MULTIPROCESSORS: return *value = 8, 0;
     case INTEGRATED: return *value = setting("FAKE_JETSON", 0), 0;
     case MAJOR: return *value = 8, 0;
     case MINOR: return *value = 7, 0;
+    case MPS: return *value = 1, !setting("FAKE_MPS", 0);
     case MANAGED: return *value = 1, 0;
     case CONCURRENT_MANAGED: return *value = !setting("FAKE_JETSON", 0), 0;
     default: return 1;
@@ -59,10 +60,10 @@ int cuModuleLoadData(const char **module, const char *image) { MAY_FAIL(); retur
 int cuModuleUnload(const char *module) { return 0; }
 
 int cuModuleGetFunction(intptr_t *function, const char *module, const char *name) {
-    static const char *names[] = {[SGEMV] = "sgemv", "sgemv_warp", "stamp", "spin", "tick", "echo"};
+    static const char *names[] = {[SGEMV] = "sgemv", "sgemv_warp", "stamp", "spin", "tick", "echo", "bulk_work"};
     char entry[64];
     snprintf(entry, sizeof entry, ".entry %s(", name);
-    for (int kernel = SGEMV; kernel <= ECHO; kernel++)
+    for (int kernel = SGEMV; kernel <= BULK; kernel++)
         if (!strcmp(name, names[kernel]) && strstr(module, entry)) return *function = kernel, 0;
     // Each name is another function.
     for (*function = WORK; strstr(name, "work") && name[*function >> 8]; *function += 256) {}
@@ -71,7 +72,7 @@ int cuModuleGetFunction(intptr_t *function, const char *module, const char *name
 
 int cuLaunchKernel(intptr_t function, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by,
                    unsigned bz, unsigned shared, struct stream *stream, void **parameters, void **extra) {
-    static const size_t sizes[] = {[SGEMV] = sizeof(struct sgemv), offsetof(struct sgemv, tally), 16, 8, 8, 16, 8};
+    static const size_t sizes[] = {[SGEMV] = sizeof(struct sgemv), offsetof(struct sgemv, tally), 16, 8, 8, 16, 8, 8};
     function &= 255, stream = stream_of(stream);
     struct launch launch = {function};
     memcpy(&launch.sgemv, parameters[0], sizes[function]);
@@ -82,6 +83,7 @@ int cuLaunchKernel(intptr_t function, unsigned gx, unsigned gy, unsigned gz, uns
     }
     if (launch.kernel == SGEMV || launch.kernel == WORK) MAY_FAIL();
     if (stream->device != current_device) return 400;
+    if (function == BULK) return submit_bulk(stream, gx, launch.words[0]), 0;
     return submit(stream, &launch), 0;
 }
 

@@ -12,6 +12,7 @@
 //   FAKE_FAIL=FUNCTION:CODE:N   from its Nth call on, the function returns CODE; -1 never returns
 //   FAKE_FAULT_AT=N             from the Nth sgemv on, kernels fault without a word
 //   FAKE_WRONG=1                sgemv skips its last row
+//   FAKE_MPS=1                  the process is a client of MPS
 //   FAKE_CONNECTIONS_FAIL=N     cuInit fails when CUDA_DEVICE_MAX_CONNECTIONS is N
 //   FAKE_ALLOCATION=N           allocating device memory takes N microseconds
 //   FAKE_VERSION=N              the CUDA version, which limits what cuGetProcAddress knows (11040)
@@ -23,7 +24,7 @@
 
 typedef uint64_t u64;
 
-enum kernel { SGEMV = 1, SGEMV_WARP, STAMP, SPIN, TICK, ECHO, WORK };
+enum kernel { SGEMV = 1, SGEMV_WARP, STAMP, SPIN, TICK, ECHO, BULK, WORK };
 
 struct sgemv {
     const float *a, *x;
@@ -52,6 +53,7 @@ struct stream {
     int device;
     struct graph *capture;
     unsigned flags;
+    int urgent, green;
     // When the work kernels that it has been given will be over.
     _Atomic u64 working_until;
 };
@@ -74,6 +76,10 @@ void sleep_until(u64 host_time);
 // Runs the kernel now, or on a thread if it has to wait or takes time.
 void submit(struct stream *stream, const struct launch *launch);
 void await_idle(struct stream *stream);
+
+void submit_bulk(struct stream *stream, unsigned blocks, u64 block);
+// When this process's bulk work lets a kernel of the stream start; 0 for at once.
+u64 past_bulk(const struct stream *stream);
 
 // Managed memory on a Jetson: a launch takes it from the CPU, and a sync gives it back.
 void lock_managed(struct stream *stream);

@@ -66,7 +66,7 @@ static void execute(const struct launch *launch) {
     case SPIN: sleep_until(host_now() + launch->words[0]); break;
     case TICK: *word = setting("FAKE_TICK", 32); break;
     case ECHO: echo(word, launch->words[1]); break;
-    case WORK: break;
+    case BULK: case WORK: break;
     }
 }
 
@@ -90,7 +90,7 @@ static u64 free_at(const struct stream *stream) {
     const char *rival = getenv("FAKE_RIVAL");
     unsigned long long period, busy, now = host_now();
     if (stream->device == setting("FAKE_LATE_DEVICE", -1)) return now + 3000000;
-    if (!rival || sscanf(rival, "%llu:%llu", &period, &busy) != 2) return 0;
+    if (!rival || sscanf(rival, "%llu:%llu", &period, &busy) != 2) return past_bulk(stream);
     u64 into_cycle = now % (period * 1000);
     return into_cycle < busy * 1000 ? now - into_cycle + busy * 1000 : 0;
 }

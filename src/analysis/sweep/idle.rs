@@ -101,10 +101,10 @@ impl Results<IdleSetting> {
                 Contrast::Unclear => "the repeats do not show whether idling costs anything",
                 _ => "there is no lasting penalty",
             };
-            let (launch, gap) = (self.launch(gap, pacing), round(gap));
+            let (launch, gap) = (self.launch(gap, pacing), gap.chosen());
             return Some(format!("{how}, {verdict}: {launch} after {gap}, {busy} without a gap."));
         };
-        let after = |gap| format!("{} after {}", self.launch(gap, pacing), round(gap));
+        let after = |gap| format!("{} after {}", self.launch(gap, pacing), gap.chosen());
         let mut words = format!("{how}, launch rises from {busy} to {}", after(first));
         if last != first {
             words += &format!(", and is {}", after(last));
@@ -116,7 +116,7 @@ impl Results<IdleSetting> {
             pair[0] > Nanos::ZERO && after.exceeds(&before) && steep
         });
         if let Some(pair) = cliff {
-            words += &format!(". It jumps between {} and {}", round(pair[0]), round(pair[1]));
+            words += &format!(". It jumps between {} and {}", pair[0].chosen(), pair[1].chosen());
         }
         Some(words + ".")
     }
@@ -138,10 +138,10 @@ impl Results<IdleSetting> {
             });
         };
         let level = holds_from(&gaps, |(_, contrast, _)| contrast == Contrast::Same);
-        let until = level.map(|(gap, ..)| format!(" From {} on it no longer helps.", round(gap)));
+        let until = level.map(|(gap, ..)| format!(" From {} on it no longer helps.", gap.chosen()));
         Some(format!(
             "Spinning saves up to {cost} (after {}): that is the CPU waking up.{}",
-            round(gap),
+            gap.chosen(),
             until.unwrap_or_default()
         ))
     }
@@ -168,7 +168,7 @@ impl Results<IdleSetting> {
             "It is inside the launch call, so it is the driver's time on the CPU, as from cold \
              caches, and not a wait in the GPU's queue"
         };
-        Some(format!("After {}, {left} remains when spinning. {place}.", round(gap)))
+        Some(format!("After {}, {left} remains when spinning. {place}.", gap.chosen()))
     }
 
     fn clocks(&self, gap: Nanos) -> Option<String> {
@@ -214,7 +214,7 @@ impl Results<IdleSetting> {
         Some(format!(
             "When the thread {}, a keep-alive launch every {} {verdict}: {with} against {without}.",
             verb(pacing),
-            round(setting.keep_alive?),
+            setting.keep_alive?.chosen(),
         ))
     }
 }
@@ -229,12 +229,7 @@ fn verb(pacing: Pacing) -> &'static str {
 fn gap_label(gap: Nanos, keep_alive: Option<Nanos>) -> String {
     match (gap, keep_alive) {
         (Nanos::ZERO, _) => "none".to_owned(),
-        (_, None) => round(gap),
-        (_, Some(_)) => format!("{}, kept alive", round(gap)),
+        (_, None) => gap.chosen(),
+        (_, Some(_)) => format!("{}, kept alive", gap.chosen()),
     }
-}
-
-/// A time that was chosen rather than measured needs no trailing zeros.
-fn round(time: Nanos) -> String {
-    time.to_string().replace(".00 ", " ").replace(".0 ", " ")
 }

@@ -12,6 +12,7 @@ mod measurements;
 mod memory;
 mod results;
 mod series;
+mod sharing;
 mod threads;
 mod trial;
 
@@ -28,6 +29,7 @@ pub use idle::IdleSetting;
 pub use measurements::Measurements;
 pub use memory::MemorySetting;
 pub use results::Results;
+pub use sharing::SharingSetting;
 pub use threads::ThreadsSetting;
 pub use trial::Trial;
 

@@ -116,6 +116,7 @@ impl<S: Setting> Results<S> {
             dropped: row.repeats.iter().map(|repeat| repeat.dropped).sum(),
             rate_hz: self.each(setting, Repeat::rate_hz).median(),
             gpu_mhz: self.each(setting, Repeat::gpu_mhz).median(),
+            bulk_rate_hz: self.each(setting, Repeat::bulk_hz).median(),
             metrics: row.pooled.figures(),
             steps: steps.collect(),
             repeats: repeats.collect(),

@@ -21,6 +21,7 @@ pub struct Repeat {
     pub figures: BTreeMap<Metric, Figures>,
     pub samples: u64,
     pub dropped: u64,
+    bulk_kernels: Option<u64>,
     end: Option<Moment>,
     first_sample: Option<Moment>,
     gpu_clocks: Vec<(Moment, f64)>,
@@ -37,6 +38,9 @@ impl Trial {
             Event::SegmentEnd { segment, at } => self.edit(segment, |own, _| own.end = Some(*at)),
             Event::Dropped { segment, count, .. } => {
                 self.edit(segment, |own, _| own.dropped += count);
+            }
+            Event::BulkWork { segment, kernels } => {
+                self.edit(segment, |own, _| own.bulk_kernels = Some(*kernels));
             }
             Event::Clock { segment, at, fit } => self.edit(segment, |own, _| {
                 own.gpu_clocks.extend(fit.gpu_mhz.map(|mhz| (*at, mhz)));
@@ -87,8 +91,16 @@ impl Repeat {
     }
 
     pub fn rate_hz(&self) -> Option<f64> {
+        self.per_second(self.samples + self.dropped)
+    }
+
+    pub fn bulk_hz(&self) -> Option<f64> {
+        self.per_second(self.bulk_kernels?)
+    }
+
+    fn per_second(&self, count: u64) -> Option<f64> {
         let length = Some(self.end? - self.start.at).filter(|&time| time > Nanos::ZERO)?;
-        Some((self.samples + self.dropped) as f64 / length.as_secs_f64())
+        Some(count as f64 / length.as_secs_f64())
     }
 
     /// Readings from set-up count only if there are no others: they miss the effect of a gap.

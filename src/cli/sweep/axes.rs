@@ -24,6 +24,8 @@ pub enum Name {
     Threads,
     /// Where does a fresh process spend its time? --values lazy,eager (module loading)
     Cold,
+    /// How does an urgent kernel get past bulk work? --values 50us,500us (the bulk's blocks)
+    Sharing,
 }
 
 #[derive(clap::Args)]
@@ -69,6 +71,7 @@ impl Name {
             Self::Connections => (Some("connections"), "inherited,1,2,4,8,32"),
             Self::Threads => (Some("threads"), "2,4,8,16,32,64,160"),
             Self::Cold => (None, "lazy,eager"),
+            Self::Sharing => (None, "50us,500us"),
         }
     }
 
@@ -81,6 +84,15 @@ impl Name {
                 ("threads", "the GPU would not idle for the whole gap"),
             ],
             Self::Connections | Self::Threads => &[("load", "it brings its own load")],
+            Self::Sharing => &[
+                ("load", "it brings its own load"),
+                ("threads", "it measures one urgent kernel"),
+                ("streams", "it measures one urgent kernel"),
+                ("graph", "it measures one urgent kernel"),
+                ("kernel", "it measures one urgent kernel"),
+                ("memory", "a copy would wait for the bulk work once more"),
+                ("wait", "waiting for the stream would include the next bulk kernel"),
+            ],
             _ => &[],
         }
     }
@@ -131,6 +143,7 @@ impl AxisFlags {
                 Axes::Threads { counts, alloc_threads: self.alloc_threads }
             }
             Name::Cold => Axes::Cold { loadings: values.parse(named)? },
+            Name::Sharing => Axes::Sharing { blocks: values.parse(block_length)? },
         })
     }
 }
@@ -171,6 +184,13 @@ fn connections(text: &str) -> Result<Option<u8>, String> {
         return Ok(None);
     }
     within(Knobs::CONNECTIONS)(text).map(Some).map_err(|advice| advice + ", or inherited")
+}
+
+/// A longer block could trip the watchdog of a GPU that also drives a display.
+fn block_length(text: &str) -> Result<Nanos, String> {
+    let length =
+        Some(text.parse()?).filter(|own| (Nanos::micros(5)..=Nanos::millis(100)).contains(own));
+    length.ok_or_else(|| "give a time from 5us to 100ms".to_owned())
 }
 
 fn narrowed<T: VariantArray + Copy>(held: bool, value: T) -> Vec<T> {

@@ -29,7 +29,7 @@ pub struct Arguments {
     /// How often to measure each setting; fewer than 3 prove nothing [default: 3 to 5]
     #[arg(long, value_name = "N", value_parser = within(1..=1_000_u32))]
     repeats: Option<u32>,
-    /// How long to measure each setting each time [default: 0.5s or less]
+    /// How long to measure each setting each time [default: 0.7s or less]
     #[arg(long, value_name = "TIME", value_parser = positive_time)]
     duration: Option<Nanos>,
     /// Print the report as one JSON document

@@ -12,7 +12,7 @@ use crate::os::{Clock, scheduling};
 use crate::probe::CONNECTIONS_VARIABLE;
 use crate::probe::collector::Collector;
 use crate::probe::gpu_state::GpuState;
-use crate::probe::load::{AllocatingProcess, Allocators, BusyStreams};
+use crate::probe::load::{Allocators, BulkLoad, BusyStreams, HelperProcess};
 use crate::probe::thread_group::ThreadGroup;
 use crate::probe::worker::{Worker, WorkerConfig};
 use crate::probe::workload::FirstUses;
@@ -45,6 +45,7 @@ struct DeviceSegment {
     device: u32,
     collector: Collector,
     first_uses: FirstUses,
+    bulk: Option<BulkLoad>,
 }
 
 pub struct ActivePlan {
@@ -52,7 +53,7 @@ pub struct ActivePlan {
     plan: Plan,
     parts: Vec<DeviceSegment>,
     pub ends_at: Option<Moment>,
-    allocating_process: Option<AllocatingProcess>,
+    allocating_process: Option<HelperProcess>,
 }
 
 impl ActivePlan {
@@ -77,6 +78,8 @@ impl ActivePlan {
             first_uses.steps.append(&mut gpus.unreported);
             let state = gpus.get(device, &mut first_uses)?;
             let problem = state.prepare(knobs, &mut first_uses)?;
+            let bulk = knobs.experiment.bulk.map(|bulk| BulkLoad::prepare(bulk, state.gpu));
+            let bulk = bulk.transpose()?;
             let (mut collector, outbox) = Collector::new(SegmentId(id), state);
             for thread in 0..knobs.threads {
                 let config = WorkerConfig {
@@ -84,6 +87,7 @@ impl ActivePlan {
                     gpu: state.gpu,
                     kernels: Arc::clone(&state.kernels),
                     problem: Arc::clone(&problem),
+                    stream: bulk.as_ref().and_then(|bulk| bulk.measured_stream.clone()),
                     clock,
                     thread,
                     core: cores.next(),
@@ -93,7 +97,7 @@ impl ActivePlan {
                 };
                 group.spawn("gpu-worker", |first_uses| Worker::new(config, first_uses))?;
             }
-            parts.push(DeviceSegment { device, collector, first_uses });
+            parts.push(DeviceSegment { device, collector, first_uses, bulk });
         }
         Ok(Self { group, plan, parts, ends_at: None, allocating_process: None })
     }
@@ -104,6 +108,9 @@ impl ActivePlan {
         let Knobs { load, streams, experiment, .. } = &self.plan.knobs;
         for part in &mut self.parts {
             let state = gpus.get(part.device, &mut part.first_uses)?;
+            if let Some(bulk) = &mut part.bulk {
+                bulk.spawn(&mut self.group, (part.device, state.gpu), Arc::clone(&state.kernels))?;
+            }
             if *load == Load::Streams && *streams > 1 {
                 let (gpu, kernels, count) = (state.gpu, Arc::clone(&state.kernels), streams - 1);
                 self.group.spawn("load-streams", move |_| BusyStreams::new(gpu, kernels, count))?;
@@ -114,8 +121,7 @@ impl ActivePlan {
         let devices =
             experiment.alloc_device.map_or_else(|| measured.clone(), |device| vec![device]);
         if experiment.alloc_apart {
-            self.allocating_process =
-                Some(AllocatingProcess::start(devices[0], allocators.threads)?);
+            self.allocating_process = Some(allocators.start_apart(devices[0])?);
             return Ok(());
         }
         devices.into_iter().try_for_each(|device| {
@@ -137,7 +143,12 @@ impl ActivePlan {
             first
                 .flat_map(|ready| ready.cold_start.clone())
                 .for_each(|step| part.first_uses.note(step));
-            let segment = part.collector.segment;
+            let (segment, mut notes) = (part.collector.segment, state.notes(knobs));
+            if let Some(bulk) = &mut part.bulk {
+                notes.extend(bulk.note.take());
+                // Another process has been at work since before the segment.
+                bulk.take_finished();
+            }
             events.push(Event::SegmentStart(Box::new(SegmentStart {
                 id: segment,
                 at,
@@ -152,7 +163,7 @@ impl ActivePlan {
                 // A worker whose results are wrong never gets ready.
                 verified: Some(true),
                 cold_start: std::mem::take(&mut part.first_uses.steps),
-                notes: state.notes(knobs),
+                notes,
                 ..SegmentStart::of_probe(knobs.clone())
             })));
             events.extend(part.collector.finish_set_up(state).map(|fit| Event::Clock {
@@ -181,6 +192,13 @@ impl ActivePlan {
 
     pub fn segments(&self) -> impl Iterator<Item = SegmentId> {
         self.parts.iter().map(|part| part.collector.segment)
+    }
+
+    pub fn bulk_work(&self) -> impl Iterator<Item = Event> {
+        self.parts.iter().filter_map(|part| {
+            let kernels = part.bulk.as_ref()?.take_finished();
+            Some(Event::BulkWork { segment: part.collector.segment, kernels })
+        })
     }
 
     pub fn gaps(&self, from: Moment, to: Moment, reason: GapReason) -> Vec<Event> {

@@ -115,6 +115,7 @@ impl Controller {
         let Some(active) = self.running.take() else { return };
         let halt = self.halted_since.map(|from| active.gaps(from, at, GapReason::Halt));
         let mut events = halt.unwrap_or_default();
+        events.extend(active.bulk_work());
         events.extend(active.segments().map(|segment| Event::SegmentEnd { segment, at }));
         self.link.send(events);
     }
@@ -146,21 +147,10 @@ impl Controller {
 
     fn set_up(&mut self, plan: Plan) -> Result<ActivePlan, Failure> {
         let mut active = ActivePlan::spawn_workers(plan, &mut self.gpus, self.next_id, self.clock)?;
-        await_ready(&mut active)?;
+        active.group.await_ready()?;
         announce("starting the background load");
         active.spawn_load(&mut self.gpus, self.clock)?;
-        await_ready(&mut active)?;
+        active.group.await_ready()?;
         Ok(active)
-    }
-}
-
-fn await_ready(active: &mut ActivePlan) -> Result<(), Failure> {
-    loop {
-        let idle = active.group.is_idle();
-        active.group.check()?;
-        if idle {
-            return Ok(());
-        }
-        std::thread::sleep(POLL_EVERY);
     }
 }

@@ -1,5 +1,6 @@
 //! One measured stream, and the steps of a launch on it.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::sequence::LaunchSequence;
@@ -13,7 +14,7 @@ use crate::probe::clock::DeviceTime;
 pub struct MeasuredStream {
     // The stream is the first field so that it is dropped first: that waits for the work which uses
     // the other fields.
-    pub stream: Stream,
+    pub stream: Arc<Stream>,
     pub vectors: Vectors,
     pub sequence: LaunchSequence,
     /// The event that `--wait block` sleeps on.
@@ -27,7 +28,8 @@ impl MeasuredStream {
         knobs: &Knobs,
         first_uses: &mut FirstUses,
     ) -> CudaResult<Self> {
-        let stream = Stream::new(resources.gpu)?;
+        let new = || Stream::new(resources.gpu).map(Arc::new);
+        let stream = resources.stream.clone().map_or_else(new, Ok)?;
         let vectors = Vectors::new(resources.gpu, &stream, knobs.memory, &resources.problem)?;
         let operands = vectors.operands(&resources.problem);
         let sequence = LaunchSequence::new(resources, &stream, operands, knobs, first_uses)?;

@@ -20,6 +20,8 @@ pub struct Resources {
     pub kernels: Arc<Kernels>,
     pub problem: Arc<Problem>,
     pub cublas: Option<Cublas>,
+    /// The stream to measure on, instead of a new one.
+    pub stream: Option<Arc<Stream>>,
 }
 
 pub struct Workload {

@@ -15,7 +15,8 @@ impl Remedy {
     pub fn limit_backlog() -> Self {
         Self::new(
             "None is needed for throughput. For latency, keep fewer launches in flight, or give \
-             urgent kernels a stream of their own with a high priority",
+             urgent kernels a stream of their own with a high priority. `gpulat sweep sharing` shows \
+             what that and other ways gain on this GPU",
         )
     }
 

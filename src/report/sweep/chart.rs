@@ -115,7 +115,7 @@ impl Axis {
             if names.is_empty() || names.width() < column {
                 rule[column] = '┬';
                 names += &" ".repeat(column - names.width());
-                names += &tick.to_string().replace(".00", "").replace(".0", "");
+                names += &tick.chosen();
             }
         }
         (rule.into_iter().collect(), names)

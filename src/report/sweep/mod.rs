@@ -45,6 +45,9 @@ pub struct SweepRow {
     pub dropped: u64,
     pub rate_hz: Option<f64>,
     pub gpu_mhz: Option<f64>,
+    /// The kernels a second that the bulk work finished.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bulk_rate_hz: Option<f64>,
     /// Over the samples of all repeats.
     pub metrics: BTreeMap<Metric, Figures>,
     /// Medians over the repeats.

@@ -90,7 +90,9 @@ impl Filtered {
             | Event::Blocked { segment, at, .. } => {
                 self.kept.contains(segment) && self.filter.covers(*at)
             }
-            Event::Trace { segment, .. } => self.kept.contains(segment),
+            Event::Trace { segment, .. } | Event::BulkWork { segment, .. } => {
+                self.kept.contains(segment)
+            }
             Event::Halted { at } | Event::Refused { at, .. } => self.filter.covers(*at),
             Event::System(SystemEvent::Reading(reading)) => self.filter.covers(reading.at),
             Event::System(SystemEvent::Activity(activity)) => self.filter.covers(activity.at),

@@ -1,14 +1,14 @@
 //! The settings of each sweep, and the plan that measures each. Lengths and repeats are chosen so
 //! that a sweep with its usual values takes about a minute or less.
 
-use strum::IntoStaticStr;
+use strum::{IntoStaticStr, VariantArray};
 
 use super::{Preflight, Request};
 use crate::analysis::sweep::{
     ColdSetting, ConnectionsSetting, GraphSetting, IdleSetting, Loading, MemorySetting, Shape,
-    ThreadsSetting,
+    SharingSetting, ThreadsSetting,
 };
-use crate::model::{Knobs, Load, Memory, Nanos, Pacing, Plan, Rate, Size, Wait};
+use crate::model::{Knobs, Load, Memory, Nanos, Pacing, Plan, Rate, Sharing, Size, Wait};
 
 /// The values to try. Numbers may come in any order, and each sweep adds its own control.
 #[derive(Clone, Debug, IntoStaticStr)]
@@ -20,6 +20,7 @@ pub enum Axes {
     Connections { values: Vec<Option<u8>>, busy: Vec<u16> },
     Threads { counts: Vec<u16>, alloc_threads: Option<u16> },
     Cold { loadings: Vec<Loading> },
+    Sharing { blocks: Vec<Nanos> },
 }
 
 impl Axes {
@@ -167,6 +168,17 @@ impl Base {
             plan.fresh_process = true;
             plan.knobs.experiment.cold_steps = true;
             plan.knobs.experiment.eager_loading = Some(setting.loading == Loading::Eager);
+        })
+    }
+
+    pub fn sharing(self, blocks: &[Nanos]) -> Design<SharingSetting> {
+        let beside_bulk = sorted(blocks, None).into_iter().flat_map(|block| {
+            Sharing::VARIANTS.iter().map(move |&sharing| SharingSetting::new(sharing, block))
+        });
+        let settings = [SharingSetting::ALONE].into_iter().chain(beside_bulk);
+        // At this rate each launch is over before the next is due, and a repeat has a p99.
+        self.design(settings, 4, Nanos::millis(700), Rate::Hertz(200.0), |setting, plan| {
+            plan.knobs.experiment.bulk = setting.bulk();
         })
     }
 

@@ -69,6 +69,7 @@ pub fn run(
                 execution.run(base.threads(counts, *alloc_threads))
             }
             Axes::Cold { loadings } => execution.run(base.cold(loadings)),
+            Axes::Sharing { blocks } => execution.run(base.sharing(blocks)),
         }
     });
     let stopped = runner.stop();

@@ -45,6 +45,20 @@ pub fn cold() -> Request {
 }
 
 #[test]
+fn sharing_advises_the_easiest_way_that_is_not_clearly_beaten() {
+    let blocks = [5, 500].map(Nanos::micros).to_vec();
+    let report = on(SERVER, &request(Axes::Sharing { blocks }, 700));
+    let said = [
+        "blocks of 5 µs: give the urgent kernel a high-priority stream",
+        "blocks of 500 µs: reserve multiprocessors",
+        "and the bulk keeps 80%",
+        "In a separate process instead of a stream of its own, the total is longer",
+    ];
+    concludes(&report, &said, &["Under MPS", "Nothing here"]);
+    assert!(report.notes.concat().contains("no MPS daemon"), "{:?}", report.notes);
+}
+
+#[test]
 fn memory_ranks_the_median_and_the_tail() {
     let said = [
         "median, the best cannot be told apart: device/poll",

@@ -1,15 +1,19 @@
 //! Work that the probe does beside the measured launches.
 
-use std::io::{self, Read, Write};
-use std::process::Child;
+mod bulk;
+mod helper;
+
 use std::sync::Arc;
 
-use super::gate::{Gate, GateState};
+pub use self::bulk::{BulkLoad, bulk_apart};
+pub use self::helper::HelperProcess;
+
+use super::gate::Gate;
 use super::respawn::{ALLOCATOR_COMMAND, own_command};
 use super::thread_group::{Task, ThreadGroup};
-use crate::cuda::{CudaResult, DeviceMemory, DevicePtr, Driver, Gpu, Kernels, Marker, Stream};
+use crate::cuda::{CudaResult, DeviceMemory, DevicePtr, Gpu, Kernels, Marker, Stream};
 use crate::model::{Failure, Knobs, Load, Nanos, Pacing};
-use crate::os::{self, Clock};
+use crate::os::Clock;
 
 const LONG_KERNEL: Nanos = Nanos::millis(5);
 /// Too large for the driver to serve from a block that it already has.
@@ -65,6 +69,12 @@ impl Allocators {
         u64::from(self.threads) * ALLOCATION_BYTES as u64
     }
 
+    pub fn start_apart(self, device: u32) -> Result<HelperProcess, Failure> {
+        let mut command = own_command(ALLOCATOR_COMMAND);
+        command.args([device.to_string(), self.threads.to_string()]);
+        Ok(HelperProcess::start(command)?.0)
+    }
+
     pub fn spawn(self, group: &mut ThreadGroup, gpu: Gpu, clock: Clock) -> Result<(), Failure> {
         (0..self.threads).try_for_each(|_| {
             group.spawn("load-alloc", move |_| {
@@ -91,39 +101,8 @@ impl Task for Allocator {
     }
 }
 
-/// A process that allocates and frees, until this is dropped.
-pub struct AllocatingProcess(Child);
-
-impl AllocatingProcess {
-    pub fn start(device: u32, threads: u16) -> Result<Self, Failure> {
-        let failed =
-            |error| Failure::input(format!("the allocating process did not start: {error}"));
-        let mut command = own_command(ALLOCATOR_COMMAND);
-        command.args([device.to_string(), threads.to_string()]);
-        let mut process = Self(command.spawn().map_err(failed)?);
-        if let Some(ready) = &mut process.0.stdout {
-            ready.read_exact(&mut [0]).map_err(failed)?;
-        }
-        Ok(process)
-    }
-}
-
-impl Drop for AllocatingProcess {
-    fn drop(&mut self) {
-        // Waiting closes its standard input first.
-        let _ = self.0.wait();
-    }
-}
-
-/// The `main` of an [`AllocatingProcess`].
+/// The `main` of the process that allocates and frees.
 pub fn allocate_apart(device: u32, threads: u16) -> Result<(), Failure> {
-    os::name_process(c"gpulat-alloc");
-    let broken = |error| Failure::output(format!("cannot reach the probe: {error}"));
-    let mut ready = os::take_stdout().map_err(broken)?;
-    let (gpu, clock) = (Driver::start()?.open(device)?, Clock::start());
-    let mut group = ThreadGroup::new(clock, false);
-    Allocators { threads, pause: Nanos::ZERO }.spawn(&mut group, gpu, clock)?;
-    group.set(GateState::Run);
-    ready.write_all(&[1]).map_err(broken)?;
-    io::copy(&mut io::stdin(), &mut io::sink()).map(drop).map_err(broken)
+    let allocators = Allocators { threads, pause: Nanos::ZERO };
+    helper::serve(device, |group, gpu, _| allocators.spawn(group, gpu, Clock::start()))
 }

@@ -1,0 +1,173 @@
+//! How can an urgent small kernel get past bulk work that fills the GPU?
+
+use std::fmt;
+
+use serde::Serialize;
+use strum::VariantArray;
+
+use super::series::{Contrast, Figure, Series};
+use super::trial::Repeat;
+use super::{Results, Setting, listed};
+use crate::model::{Bulk, Metric, Nanos, Sharing};
+use crate::report::sweep::{Chart, Findings, Table};
+
+/// Both are absent for the urgent kernel alone.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct SharingSetting {
+    #[serde(serialize_with = "or_alone")]
+    sharing: Option<Sharing>,
+    #[serde(rename = "block_ns")]
+    block: Option<Nanos>,
+}
+
+/// The ways to get past the bulk work, from the least effort to the most.
+const REMEDIES: [Sharing; 5] =
+    [Sharing::OwnStream, Sharing::Priority, Sharing::GreenContexts, Sharing::Process, Sharing::Mps];
+
+impl SharingSetting {
+    pub const ALONE: Self = Self { sharing: None, block: None };
+
+    pub fn new(sharing: Sharing, block: Nanos) -> Self {
+        Self { sharing: Some(sharing), block: Some(block) }
+    }
+
+    pub fn bulk(self) -> Option<Bulk> {
+        Some(Bulk { sharing: self.sharing?, block: self.block? })
+    }
+}
+
+fn or_alone<S: serde::Serializer>(sharing: &Option<Sharing>, to: S) -> Result<S::Ok, S::Error> {
+    match sharing {
+        Some(sharing) => sharing.serialize(to),
+        None => to.serialize_str("alone"),
+    }
+}
+
+impl fmt::Display for SharingSetting {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.bulk() {
+            Some(Bulk { sharing, block }) => write!(f, "{sharing}, {}", block.chosen()),
+            None => f.write_str("alone"),
+        }
+    }
+}
+
+impl Setting for SharingSetting {
+    fn judge(results: &Results<Self>) -> Findings {
+        let title = "The urgent kernel's total, by the length of the bulk work's blocks (bulk: its \
+                     throughput, against the row \"own stream\")";
+        let totals = |own| [Figure::Median, Figure::P99].map(|figure| results.total(own, figure));
+        let rows = results.axis(Some).into_iter().map(|own| {
+            let share = results.bulk_share(own).map_or("-".into(), |share| format!("{share:.0}%"));
+            (own, totals(own).map(|total| total.to_string()).into_iter().chain([share]))
+        });
+        let table = Table::new(title, &["sharing, block", "p50", "p99", "bulk"]).with_rows(rows);
+        let lines = results.axis(Some).into_iter();
+        let lines = lines.map(|own| (own, totals(own).map(|total| total.mark())));
+        let chart = Chart::new("The urgent kernel's total", ["p50", "p99"], lines);
+
+        let blocks = results.axis(|own| own.block);
+        let mut conclusion: Vec<_> = blocks.iter().map(|&block| results.outcome(block)).collect();
+        conclusion.push(results.processes(&blocks));
+        for &sharing in Sharing::VARIANTS {
+            let best_for = blocks.iter().filter(|&&block| results.best(block) == Some(sharing));
+            let best_for = listed(best_for.map(|block| block.chosen()));
+            let advice = format!("What to do with blocks of {best_for}: {}", how_to(sharing));
+            conclusion.push((!best_for.is_empty()).then_some(advice));
+        }
+        Findings::new(vec![table], chart, conclusion)
+    }
+}
+
+impl Results<SharingSetting> {
+    fn total(&self, setting: SharingSetting, figure: Figure) -> Series {
+        self.series(setting, Metric::Total, figure)
+    }
+
+    fn usual(&self, sharing: Sharing, block: Nanos) -> Series {
+        self.total(SharingSetting::new(sharing, block), Figure::Median)
+    }
+
+    /// In per cent.
+    fn bulk_share(&self, setting: SharingSetting) -> Option<f64> {
+        let rate = |setting| self.each(setting, Repeat::bulk_hz).median();
+        let reference = rate(SharingSetting::new(Sharing::OwnStream, setting.block?))?;
+        Some(100.0 * rate(setting)? / reference).filter(|share| share.is_finite())
+    }
+
+    /// The easiest remedy that clearly helps, and that no harder one beats by half. Absent when
+    /// none helps.
+    fn best(&self, block: Nanos) -> Option<Sharing> {
+        let usual = |sharing| self.usual(sharing, block).with_floor(2.0);
+        let helps = |&sharing: &Sharing| usual(Sharing::SameStream).exceeds(&usual(sharing));
+        let unbeaten =
+            |&own: &Sharing| REMEDIES.iter().all(|&other| !usual(own).exceeds(&usual(other)));
+        REMEDIES.into_iter().filter(helps).find(unbeaten)
+    }
+
+    fn outcome(&self, block: Nanos) -> Option<String> {
+        let alone = self.total(SharingSetting::ALONE, Figure::Median);
+        let [same, own] = [Sharing::SameStream, Sharing::OwnStream].map(|it| self.usual(it, block));
+        alone.time().and(same.time()).and(own.time())?;
+        let mut words = format!(
+            "With blocks of {}, the urgent kernel takes {same} in the bulk work's stream and {own} \
+             in its own, against {alone} alone.",
+            block.chosen()
+        );
+        for sharing in [Sharing::Priority, Sharing::GreenContexts] {
+            let (with, setting) = (self.usual(sharing, block), SharingSetting::new(sharing, block));
+            let Some(share) = self.bulk_share(setting) else { continue };
+            let effect = with.against(&own).in_words("longer", "shorter");
+            words += &format!(
+                " With {sharing} it is {effect} ({with}), and the bulk keeps {share:.0}%."
+            );
+        }
+        if self.best(block).is_none() && same.against(&alone) == Contrast::Higher {
+            words += " Nothing here halves the wait: split the bulk work into shorter kernels.";
+        }
+        Some(words)
+    }
+
+    /// A context switch does not wait for a block's end, so one length of block stands for all.
+    fn processes(&self, blocks: &[Nanos]) -> Option<String> {
+        let block = *blocks.first()?;
+        let own = self.usual(Sharing::OwnStream, block);
+        let words = |(sharing, how)| {
+            let share = self.bulk_share(SharingSetting::new(sharing, block))?;
+            let total = self.usual(sharing, block).compared_with(&own);
+            Some(format!("{how}, the total is {total}, and the bulk keeps {share:.0}%."))
+        };
+        let ways = [
+            (Sharing::Process, "In a separate process instead of a stream of its own"),
+            (Sharing::Mps, "Under MPS"),
+        ];
+        ways.into_iter().filter_map(words).reduce(|first, second| format!("{first} {second}"))
+    }
+}
+
+fn how_to(sharing: Sharing) -> &'static str {
+    match sharing {
+        Sharing::SameStream | Sharing::OwnStream => {
+            "give the urgent kernel a stream of its own, from \
+             cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking)."
+        }
+        Sharing::Priority => {
+            "give the urgent kernel a high-priority stream: \
+             cudaDeviceGetStreamPriorityRange(&least, &greatest), then \
+             cudaStreamCreateWithPriority(&stream, cudaStreamNonBlocking, greatest); in PyTorch, \
+             torch.cuda.Stream(priority=-1). It still waits for a running block, so keep those short."
+        }
+        Sharing::GreenContexts => {
+            "reserve multiprocessors for the urgent kernel with green contexts: \
+             cuDeviceGetDevResource and cuDevSmResourceSplitByCount, then for each of the two parts \
+             cuDevResourceGenerateDesc, cuGreenCtxCreate and cuGreenCtxStreamCreate. Where the wait \
+             with high priority is short enough, cudaStreamCreateWithPriority is one call and \
+             reserves nothing."
+        }
+        Sharing::Process => "run the urgent kernel in a process of its own.",
+        Sharing::Mps => {
+            "run the urgent kernel in a process of its own, with both under MPS \
+             (nvidia-cuda-mps-control -d)."
+        }
+    }
+}

@@ -1,0 +1,50 @@
+//! Load that runs in a process of its own.
+
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::process::{Child, ChildStdout, Command};
+
+use crate::cuda::{Driver, Gpu};
+use crate::model::Failure;
+use crate::os::{self, Clock};
+use crate::probe::gate::GateState;
+use crate::probe::thread_group::ThreadGroup;
+
+/// It works until this is dropped.
+pub struct HelperProcess(Child);
+
+impl HelperProcess {
+    /// Returns once the process is at work, with whatever it writes from then on.
+    pub fn start(mut command: Command) -> Result<(Self, ChildStdout), Failure> {
+        let failed = |error| Failure::input(format!("the second process did not start: {error}"));
+        let mut process = Self(command.spawn().map_err(failed)?);
+        let output = process.0.stdout.take().ok_or(io::ErrorKind::BrokenPipe.into());
+        let mut output = output.map_err(failed)?;
+        output.read_exact(&mut [0]).map_err(failed)?;
+        Ok((process, output))
+    }
+}
+
+impl Drop for HelperProcess {
+    fn drop(&mut self) {
+        // Waiting closes its standard input first.
+        let _ = self.0.wait();
+    }
+}
+
+/// The `main` of a [`HelperProcess`]. `spawn` starts its threads, and gets the pipe to the probe.
+pub(super) fn serve(
+    device: u32,
+    spawn: impl FnOnce(&mut ThreadGroup, Gpu, File) -> Result<(), Failure>,
+) -> Result<(), Failure> {
+    os::name_process(c"gpulat-load");
+    let broken = |error| Failure::output(format!("cannot reach the probe: {error}"));
+    let mut output = os::take_stdout().map_err(broken)?;
+    let gpu = Driver::start()?.open(device)?;
+    let mut group = ThreadGroup::new(Clock::start(), false);
+    spawn(&mut group, gpu, output.try_clone().map_err(broken)?)?;
+    group.await_ready()?;
+    group.set(GateState::Run);
+    output.write_all(&[1]).map_err(broken)?;
+    io::copy(&mut io::stdin(), &mut io::sink()).map(drop).map_err(broken)
+}
