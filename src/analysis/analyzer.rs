@@ -1,20 +1,24 @@
 //! Follows the event stream and keeps what the report needs.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 
 use super::Budget;
 use super::causes::Diagnoser;
 use super::ended::EndedSegments;
 use super::segment::OpenSegment;
+use crate::model::program::WatchedProcess;
 use crate::model::system::{Machine, Reading, SystemEvent};
-use crate::model::text::counted;
 use crate::model::{
     Event, Metric, Moment, Nanos, RunInfo, Sample, SegmentId, SegmentStart, SourceKind,
 };
+use crate::report::cycle::importance;
 use crate::report::{Figure, Report, SCHEMA, SegmentReport, Stall};
 
 /// More than any machine has GPUs. Beyond it, the oldest is ended.
 const MOST_OPEN: usize = 64;
+/// Beyond it, the process that ended with the fewest launches is forgotten.
+const MOST_PROGRAMS: usize = 256;
 const MOST_WARNINGS: usize = 100;
 /// The system's evidence about a stall arrives within this time after it.
 const EVIDENCE_DELAY: Nanos = Nanos::millis(250);
@@ -42,6 +46,7 @@ pub struct Analyzer {
     source: RunInfo,
     machine: Option<Machine>,
     reading: Option<Reading>,
+    programs: Vec<WatchedProcess>,
     open: Vec<OpenSegment>,
     ended: EndedSegments,
     warnings: Vec<String>,
@@ -59,6 +64,7 @@ impl Analyzer {
             source: RunInfo::new(SourceKind::Imported, None, None),
             machine: None,
             reading: None,
+            programs: Vec::new(),
             open: Vec::new(),
             ended: EndedSegments::default(),
             warnings: Vec::new(),
@@ -105,7 +111,8 @@ impl Analyzer {
             Event::Warning { text } => self.warn(text.clone()),
             Event::System(SystemEvent::Machine(machine)) => self.machine = Some(*machine.clone()),
             Event::System(SystemEvent::Reading(reading)) => self.reading = Some(*reading.clone()),
-            Event::System(_) | Event::Process(_) => {}
+            Event::System(_) => {}
+            Event::Process(process) => self.note_process(process),
         }
     }
 
@@ -144,12 +151,13 @@ impl Analyzer {
         segments.extend(
             drafts.iter().map(|draft| self.diagnosed(SegmentReport::clone(draft), &drafts)),
         );
-        segments.sort_by_key(|segment| segment.id);
+        segments.sort_by_key(|segment| (Reverse(importance(segment)), segment.id));
         Report {
             schema: SCHEMA,
             source: self.source.clone(),
             machine: self.machine.clone(),
             system: self.reading.clone(),
+            programs: self.programs.clone(),
             segments,
             warnings: self.warnings.iter().cloned().chain(self.ended.warning()).collect(),
         }
@@ -193,6 +201,18 @@ impl Analyzer {
         } else {
             self.warn(format!("the start of segment {} is missing, and with it its knobs", id.0));
             self.start(&SegmentStart { id, at, ..SegmentStart::default() });
+        }
+    }
+
+    fn note_process(&mut self, process: &WatchedProcess) {
+        match self.programs.iter_mut().find(|known| known.index == process.index) {
+            Some(known) => known.clone_from(process),
+            None => self.programs.push(process.clone()),
+        }
+        if self.programs.len() > MOST_PROGRAMS {
+            let worth = |one: &WatchedProcess| (one.running, one.launches.max(one.graph_launches));
+            let least = (0..self.programs.len()).min_by_key(|&index| worth(&self.programs[index]));
+            self.programs.remove(least.unwrap_or_default());
         }
     }
 
@@ -242,7 +262,7 @@ impl Analyzer {
             self.warn(format!(
                 "{} in segment {} never finished: the last instant is missing. The percentiles \
                  leave out what is unknown; deadlines and budgets take it for too late.",
-                counted(draft.unfinished, "launch", "launches"),
+                draft.subject.counted(draft.unfinished),
                 id.0
             ));
         }

@@ -6,6 +6,7 @@ pub mod causes;
 pub mod charts;
 pub mod compare;
 mod cycle_log;
+mod cycles;
 mod ended;
 mod levels;
 mod metrics;

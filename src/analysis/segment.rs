@@ -109,6 +109,7 @@ impl OpenSegment {
                 self.stated.blocked = Some(Blocked { since, so_far: at - since, phase });
                 self.reach(at);
             }
+            Event::Cycles { period, ref cycles, .. } => self.stalls.cycles.add(period, cycles),
             Event::Trace { ref facts, .. } => self.trace = Some(facts.clone()),
             Event::SegmentEnd { at, .. } => self.reach(at),
             _ => {}
@@ -162,6 +163,7 @@ impl OpenSegment {
         }
         (report.span, report.unfinished) = (self.widest_span.span(), self.widest_span.unfinished());
         self.stalls.fill(&mut report, self.trace.as_deref());
+        self.stalls.cycles.fill(&mut report);
         report.trace = self.trace.as_ref().map(|facts| facts.overview.clone());
         report.steps = self.trace.as_ref().map(|facts| facts.steps.clone()).unwrap_or_default();
         if self.trace.as_ref().is_some_and(|facts| facts.realigned) {

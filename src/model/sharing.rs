@@ -6,7 +6,7 @@ use super::Nanos;
 ///
 /// Taking the GPU from a busy process and handing it back costs 270 µs on an H100 or H200. A
 /// launch that only has to be switched in, after the rival has finished, waits 110 to 140 µs.
-pub const BEHIND_A_RIVAL: Nanos = Nanos::micros(300);
+pub const BEHIND_A_RIVAL: Nanos = Nanos::micros(250);
 
 /// The shortest turn that a busy process gets: 1,024 µs on a Jetson by its driver's source, and
 /// 2.4 ms as measured on an H100. A shorter wait ended because the rival's work did.

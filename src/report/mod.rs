@@ -3,6 +3,7 @@
 pub mod budget;
 pub mod charts;
 pub mod compare;
+pub mod cycle;
 mod detail;
 pub mod diagnosis;
 pub mod doctor;

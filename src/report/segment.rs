@@ -5,13 +5,15 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::cycle::{Difference, DifferenceKind, UsualCycle, WarmUp};
 use super::{AfterPauses, CycleIndex, Detail, Diagnosis, Hole, Mode, Shift, Stage};
 use crate::model::plausibility::Doubt;
+use crate::model::program::WatchedProcess;
 use crate::model::system::{Machine, Reading};
 use crate::model::trace::{Overview, Step};
 use crate::model::{
     ClockFit, ColdStep, CycleKind, Device, Knobs, Metric, Moment, Nanos, Phase, Point,
-    ProbeProcess, RunInfo, SegmentId, StageName, Subject,
+    ProbeProcess, RunInfo, SegmentId, Side, StageName, Subject,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -21,7 +23,11 @@ pub struct Report {
     pub machine: Option<Machine>,
     /// The latest.
     pub system: Option<Reading>,
-    /// Shared, so that a frame does not copy the segments that have ended.
+    /// The processes of a watched program.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub programs: Vec<WatchedProcess>,
+    /// In order of their start, but a watched program's come most important first. They are
+    /// shared, so that a frame does not copy those that have ended.
     pub segments: Vec<Arc<SegmentReport>>,
     pub warnings: Vec<String>,
 }
@@ -78,6 +84,10 @@ pub struct SegmentReport {
     pub unfinished: u64,
     #[serde(skip)]
     pub detail: Detail,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub usual_cycle: Option<UsualCycle>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub warm_up: Option<WarmUp>,
     pub stalls: Stalls,
     /// The usual launch changed a lot during the segment. A note says so too.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -160,6 +170,8 @@ pub struct Stalls {
     pub time_lost: Nanos,
     /// The stalls whose phase is known.
     pub by_phase: BTreeMap<Phase, Share>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub by_difference: BTreeMap<DifferenceKind, Share>,
     pub pattern: StallPattern,
     /// The longest few, worst first.
     pub worst: Vec<Stall>,
@@ -287,11 +299,18 @@ pub struct Stall {
     /// The cycle's number from 1, in a log without times.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cycle: Option<u64>,
+    /// Only a watched program shows it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub difference: Option<Difference>,
 }
 
 impl Stall {
     /// A smaller excess is the everyday jitter of an ordinary kernel, and makes no finding.
     pub const NOTABLE: Nanos = Nanos::micros(100);
+
+    pub fn side(&self) -> Side {
+        self.difference.map_or(Side::of(self.phase), |difference| difference.kind.side())
+    }
 }
 
 /// A source of repeating stalls.

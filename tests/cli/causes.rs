@@ -91,8 +91,8 @@ fn a_steady_wait_well_short_of_a_time_slice_is_only_possibly_a_rival() {
     let finding = |queue: i64| {
         analyzed(1_000, |launch| [5, queue + launch % 61, 5])["segments"][0]["findings"][0].take()
     };
-    assert_eq!(finding(310)["confidence"], "possible");
-    assert_eq!(finding(310)["summary"], "Most cycles wait 339 µs for the GPU");
+    assert_eq!(finding(210)["confidence"], "possible");
+    assert_eq!(finding(210)["summary"], "Most cycles wait 239 µs for the GPU");
     assert_eq!(finding(2_100)["confidence"], "likely");
 }
 
@@ -168,4 +168,38 @@ fn a_real_loop_that_spins_at_1_khz_has_its_period_and_is_not_ruled_out() {
     assert_eq!(finding["processes"][0]["name"], "nb");
     assert!(finding["evidence"].to_string().contains("name or clear: nb"));
     assert!(!segment["ruled_out"].to_string().contains("nb ("));
+}
+
+#[test]
+fn a_stall_soon_after_the_warm_up_is_no_part_of_it() {
+    let report = analyzed(2_000, |cycle| match cycle {
+        0 => [2_000, 2, 1],
+        12 => [500_000, 2, 1],
+        _ => [5, 2, 1],
+    });
+    assert_eq!(report["segments"][0]["verdict"], "One stall of 500 ms, inside the launch call");
+}
+
+#[test]
+fn one_huge_stall_outranks_many_small_ones() {
+    let report = analyzed(4_000, |cycle| match cycle {
+        3_950 => [2_000_000, 2, 1],
+        _ => [5, if cycle % 100 == 7 { 900 } else { 2 }, 1],
+    });
+    assert_eq!(report["segments"][0]["verdict"], "One stall of 2.0 s, inside the launch call");
+}
+
+#[test]
+fn a_cycle_that_waits_behind_the_one_before_has_no_rival() {
+    let (mut csv, mut random) =
+        ("submit_us,return_us,start_us,end_us\n".to_owned(), fastrand::Rng::with_seed(1));
+    for at in (0..2_000).map(|cycle| cycle * 10_000) {
+        writeln!(csv, "{at},{},{},{}", at + 5, at + 8, at + 4_008).unwrap();
+        if random.u8(..20) == 0 {
+            writeln!(csv, "{},{},{},{}", at + 10, at + 15, at + 4_010, at + 8_010).unwrap();
+        }
+    }
+    let report = analyzed_csv(&csv, &[]);
+    assert!(report["segments"][0]["stalls"]["count"].as_u64().unwrap() > 50);
+    assert!(!causes(&report).contains(&"gpu-contention"));
 }

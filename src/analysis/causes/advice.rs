@@ -18,7 +18,7 @@ pub fn advise(
     normality: Option<&Normality>,
 ) -> (Vec<Cleared>, Vec<Step>) {
     // One stall makes no finding, but a user who stopped at it wants to know what to do next.
-    let stopped_on = case.segment.stopped_by.map(|stall| Side::of(stall.phase));
+    let stopped_on = case.segment.stopped_by.map(|stall| stall.side());
     let open = case.groups.iter().filter(|group| group.matters || stopped_on == Some(group.side));
     let open = open.filter(|group| !explanations.iter().any(|(_, one)| one.settles(group.side)));
     if let Some(group) = open.max_by_key(|group| group.lost) {
@@ -93,7 +93,9 @@ fn next_steps(case: &Case, group: &StallGroup) -> Vec<Step> {
     if case.segment.stopped_by.is_some() && !group.is_pattern() {
         let clients = case.clients(MAY_STALL_US).filter(|_| group.side != Side::Host);
         steps.push(Step::DropStopOn(Processes::of(clients)));
-    } else if !group.is_pattern() || case.segment.duration < Nanos::secs(10) {
+    } else if case.subject() == Subject::Probe
+        && (!group.is_pattern() || case.segment.duration < Nanos::secs(10))
+    {
         steps.push(Step::MeasureLonger);
     }
     if group.side == Side::Host {

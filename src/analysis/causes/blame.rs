@@ -50,7 +50,8 @@ pub fn assign_periods(explanation: &mut Explanation, group: &StallGroup, named: 
     if periods.is_empty() || group.periods.len() < 2 {
         return;
     }
-    explanation.symptom = Symptom::Periodic(periods.iter().map(|(rhythm, _)| *rhythm).collect());
+    explanation.symptom =
+        Symptom::Periodic(periods.iter().map(|(rhythm, _)| *rhythm).collect(), group.place());
     explanation.processes.sort_by_key(|process| {
         let owns =
             |(_, owners): &(_, Vec<&Client>)| owners.iter().any(|one| one.pid == process.pid);

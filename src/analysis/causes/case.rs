@@ -130,9 +130,11 @@ impl<'a> Case<'a> {
     /// Whether waits for the GPU may be waits for a program's earlier work, which the source does
     /// not set apart.
     pub fn has_unmarked_backlog(&self) -> bool {
-        let overlaps = self.evidence.overlapping * 10 >= self.segment.samples;
+        let evidence = self.evidence;
         let busy = self.own_gpu_share().is_some_and(|share| share >= 0.3);
-        matches!(self.subject(), Subject::Log | Subject::Program) && overlaps && busy
+        let as_a_rule = busy && evidence.overlapping * 10 >= self.segment.samples;
+        let in_stalls = evidence.overlapping_stalls * 2 > evidence.stalls[Side::Gpu as usize].count;
+        matches!(self.subject(), Subject::Log | Subject::Program) && (as_a_rule || in_stalls)
     }
 
     /// How long samples wait in `metric` with none of the program's earlier work ahead of them.

@@ -6,6 +6,7 @@ use crate::analysis::order::median;
 use crate::model::system::{Client, Signal};
 use crate::model::trace::Reason;
 use crate::model::{Metric, Nanos, Side};
+use crate::report::cycle::Difference;
 use crate::report::{Confidence, Period, Stall};
 
 /// No control loop can ignore even one stall of this length.
@@ -30,11 +31,11 @@ fn group<'a>(case: &Case<'a>, side: Side) -> StallGroup<'a> {
     let evidence = case.evidence;
     let (totals, outcome) = (evidence.stalls[side as usize], evidence.attribution.outcome(side));
     let is_ours = |period: &&Period| {
-        !period.harmless && period.stall >= Stall::NOTABLE && Side::of(period.phase) == side
+        !period.harmless && period.stall >= Stall::NOTABLE && side_of(case, period) == side
     };
     let periods: Vec<_> = case.segment.periods.iter().filter(is_ours).collect();
     let lost = totals.lost.max(periods.iter().map(|period| period.time_lost).sum());
-    let recent = case.segment.stalls.recent.iter().filter(|stall| Side::of(stall.phase) == side);
+    let recent = case.segment.stalls.recent.iter().filter(|stall| stall.side() == side);
     let sizes = recent.map(|stall| stall.excess).filter(|&size| size >= Stall::NOTABLE);
     let typical = periods.first().map(|period| period.stall).or_else(|| median(sizes));
     let seen_stopped = evidence.stopped.count > 0
@@ -50,6 +51,7 @@ fn group<'a>(case: &Case<'a>, side: Side) -> StallGroup<'a> {
         named_earlier: Vec::new(),
         stopped: seen_stopped || outcome.signals.contains_key(&Signal::Stopped),
         reason: main_reason(case, side, lost),
+        difference: main_difference(case, side, totals.lost),
         matters: false,
     };
     group.named_earlier = named_earlier(case, &group);
@@ -61,11 +63,25 @@ fn matters(case: &Case, group: &StallGroup) -> bool {
     let noise = if group.side == Side::Gpu { GPU_NOISE } else { HOST_NOISE };
     let costly = group.lost >= case.segment.duration.max(BRIEF).scaled(noise);
     let has_a_source = !group.outcome.ranking.sources.is_empty()
-        || group.reason.is_some()
+        || group.has_a_shown_reason()
         || (group.side == Side::Call && case.allocates());
     group.period().is_some()
         || group.totals.longest >= GRAVE
         || (group.is_pattern() && (costly || has_a_source))
+}
+
+/// A period has the side of the stalls that are like its own.
+fn side_of(case: &Case, period: &Period) -> Side {
+    let sizes = period.stall / 2..=period.stall * 2;
+    let recent = case.segment.stalls.recent.iter();
+    let alike = recent.filter(|stall| stall.phase == period.phase && sizes.contains(&stall.excess));
+    median(alike.map(Stall::side)).unwrap_or(Side::of(period.phase))
+}
+
+fn main_difference(case: &Case, side: Side, lost: Nanos) -> Option<(Difference, u64)> {
+    let of_this_side = case.evidence.differences.iter().filter(|(kind, _)| kind.side() == side);
+    let main = of_this_side.map(|(_, totals)| totals).find(|totals| totals.lost * 2 > lost)?;
+    Some((main.worst_difference?, main.count))
 }
 
 fn main_reason(case: &Case, side: Side, lost: Nanos) -> Option<Reason> {
@@ -96,13 +112,17 @@ fn host_stalls_hit_calls(case: &Case, host: &StallGroup, call: &StallGroup) -> b
     let by_chance =
         call.totals.lost <= due_to_chance && call.totals.longest <= host.totals.longest * 2;
     let own_period = call.period().is_some() && in_call < 0.1;
-    call.totals.count > 0 && !case.allocates() && (lost_core || (by_chance && !own_period))
+    call.totals.count > 0
+        && !case.allocates()
+        && !call.has_a_shown_reason()
+        && (lost_core || (by_chance && !own_period))
 }
 
-/// The part that shows more describes both.
+/// The merged group takes its figures from the part that matters, has a period or lost more.
 fn as_one_host_group<'a>(host: StallGroup<'a>, call: StallGroup<'a>) -> StallGroup<'a> {
     let lost = call.lost + if host.matters { host.lost } else { Nanos::ZERO };
     let shows = |group: &StallGroup| (group.matters, group.period().is_some(), group.lost);
     let main = if call.matters && shows(&call) >= shows(&host) { call } else { host };
-    StallGroup { side: Side::Host, lost, ..main }
+    let difference = main.difference.filter(|(one, _)| one.kind.side() == Side::Host);
+    StallGroup { side: Side::Host, lost, difference, ..main }
 }

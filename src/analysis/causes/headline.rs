@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use super::case::Case;
 use super::stall_group::StallGroup;
 use crate::model::Nanos;
-use crate::report::diagnosis::{Explanation, Headline, Impact, Loss, Rhythm, Symptom};
+use crate::report::diagnosis::{Explanation, Headline, Impact, Loss, Symptom};
 use crate::report::{Cause, Confidence};
 
 pub fn rank(case: &Case, explanations: &mut [(Cause, Explanation)]) {
@@ -16,9 +16,8 @@ pub fn rank(case: &Case, explanations: &mut [(Cause, Explanation)]) {
 pub fn choose(case: &Case, explanations: &[(Cause, Explanation)]) -> Option<Headline> {
     let unexplained =
         case.troubles().filter(|group| !case.covered.contains(&Loss::Stalls(group.side)));
-    let group_weight = |group: &StallGroup| {
-        (if group.is_pattern() { Impact::Recurring } else { Impact::Once }, Some(group.lost))
-    };
+    // Even a single stall can come again, unlike a warm-up.
+    let group_weight = |group: &StallGroup| (Impact::Recurring, Some(group.lost));
     let stalls = unexplained.max_by_key(|group| group_weight(group));
     let worst = explanations.first().map(|(_, worst)| worst);
     if let Some(worst) = worst.filter(|worst| Some(weight(case, worst)) >= stalls.map(group_weight))
@@ -33,7 +32,7 @@ pub fn choose(case: &Case, explanations: &[(Cause, Explanation)]) -> Option<Head
     }
     // A period of stalls that are too brief for any rule is still worth saying.
     let brief = case.segment.periods.iter().find(|period| !period.harmless);
-    let brief = brief.map(|period| Symptom::Periodic(vec![Rhythm::of(period, case.subject())]));
+    let brief = brief.map(|period| Symptom::of_period(period, case.subject()));
     let symptom = stalls.map(StallGroup::symptom).or(brief)?;
     Some(Headline { symptom, culprits: Vec::new(), partly: false })
 }

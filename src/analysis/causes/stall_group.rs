@@ -5,7 +5,8 @@ use super::evidence::StallTotals;
 use crate::model::system::{Client, Role, Signal};
 use crate::model::trace::Reason;
 use crate::model::{Nanos, Phase, Side, Subject};
-use crate::report::diagnosis::{Explanation, Loss, Rhythm, Symptom};
+use crate::report::cycle::{Difference, DifferenceKind};
+use crate::report::diagnosis::{Explanation, Fact, Loss, Place, Rhythm, Symptom};
 use crate::report::remedy::Remedy;
 use crate::report::{Confidence, Period};
 
@@ -29,6 +30,8 @@ pub struct StallGroup<'a> {
     pub stopped: bool,
     /// What the source shows to be behind most of the lost time.
     pub reason: Option<Reason>,
+    /// What was different in the cycles that lost most of the time, and how many those were.
+    pub difference: Option<(Difference, u64)>,
     /// They are more than the noise of any machine.
     pub matters: bool,
 }
@@ -90,17 +93,55 @@ impl<'a> StallGroup<'a> {
         ranking.partial || (self.periods.len() > 1 && !self.periods.iter().copied().all(is_owned))
     }
 
+    pub fn kind(&self) -> Option<DifferenceKind> {
+        self.difference.map(|(difference, _)| difference.kind)
+    }
+
+    /// Whether the source itself shows what held up the call.
+    pub fn has_a_shown_reason(&self) -> bool {
+        self.reason.is_some() || self.kind().is_some_and(DifferenceKind::explains_the_call)
+    }
+
+    pub fn place(&self) -> Option<Place> {
+        self.kind().map(Place::Difference).or(self.phase().map(Place::Phase))
+    }
+
+    /// Whether the kernel may have kept the thread from running, against its will.
+    pub fn may_be_throttled(&self) -> bool {
+        !self.stopped && self.kind() != Some(DifferenceKind::Computing)
+    }
+
     pub fn symptom(&self) -> Symptom {
-        let StallTotals { count, shortest, longest, worst_phase: phase, .. } = self.totals;
+        self.symptom_at(self.place())
+    }
+
+    fn symptom_at(&self, place: Option<Place>) -> Symptom {
+        let StallTotals { count, shortest, longest, .. } = self.totals;
         match self.period() {
-            Some(period) => Symptom::Periodic(vec![Rhythm::of(period, self.subject)]),
-            None => Symptom::Stalls { count, shortest, longest, phase },
+            Some(period) => Symptom::Periodic(vec![Rhythm::of(period, self.subject)], place),
+            None => Symptom::Stalls { count, shortest, longest, place },
         }
+    }
+
+    /// The evidence of a watched program's calls.
+    pub fn what_was_different(&self) -> Option<Fact> {
+        let (worst, count) = self.difference?;
+        Some(Fact::Different { worst, count, of: self.totals.count })
     }
 
     /// An explanation that accounts for these stalls.
     pub fn explained(&self, confidence: Confidence, remedy: Remedy) -> Explanation {
         let explanation = Explanation::new(confidence, self.symptom(), remedy).losing(self.lost);
         Explanation { covers: vec![Loss::Stalls(self.side)], ..explanation }
+    }
+
+    /// The same, for a cause that keeps the thread off its core. A thread that this befalls in its
+    /// sleep looks paused in its own code.
+    pub fn explained_as_off_its_core(&self, confidence: Confidence, remedy: Remedy) -> Explanation {
+        let place = match self.kind() {
+            Some(kind) if kind.is_own_code() => Some(Place::Phase(Phase::Wake)),
+            _ => self.place(),
+        };
+        Explanation { symptom: self.symptom_at(place), ..self.explained(confidence, remedy) }
     }
 }

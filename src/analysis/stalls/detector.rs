@@ -92,6 +92,7 @@ pub fn describe(round: &Round, usual: Option<&Usual>) -> Stall {
         phases: std::array::from_fn(|phase| round.known[phase].then_some(round.parts[phase])),
         stage: None,
         cycle: None,
+        difference: None,
     }
 }
 

@@ -29,6 +29,7 @@ use self::round::{Round, Rounds};
 use self::threshold::Spans;
 use self::totals::Totals;
 use super::Options;
+use super::cycles::Cycles;
 use super::levels::{Cycle, Levels};
 use super::periods::PeriodFinder;
 use crate::model::trace::TraceFacts;
@@ -38,6 +39,8 @@ use crate::report::{SegmentReport, Stall};
 
 #[derive(Clone)]
 pub struct StallFinder {
+    /// The calls of a watched program, which tell what was different in a stall.
+    pub cycles: Cycles,
     options: Options,
     rounds: Rounds,
     reorder: Reorder,
@@ -59,6 +62,7 @@ pub struct StallFinder {
 impl StallFinder {
     pub fn new(start: &SegmentStart, options: &Options) -> Self {
         Self {
+            cycles: Cycles::default(),
             options: options.clone(),
             rounds: Rounds::new(start.knobs.as_ref().map(Knobs::measured_streams)),
             reorder: Reorder::new(start.subject),
@@ -226,7 +230,8 @@ impl StallFinder {
         Some(usual)
     }
 
-    fn record(&mut self, detected: Detected) {
+    fn record(&mut self, mut detected: Detected) {
+        detected.stall.difference = self.cycles.difference(&detected.stall);
         self.totals.add_stall(detected);
         self.periods.stalled(&detected.stall, detected.rounds);
         self.fresh.push(detected.stall);

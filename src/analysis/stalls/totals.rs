@@ -68,8 +68,9 @@ impl Totals {
         let stalls = &mut self.stalls;
         stalls.count += 1;
         stalls.time_lost += stall.excess;
-        if let Some(phase) = stall.phase {
-            let share = stalls.by_phase.entry(phase).or_default();
+        let of_phase = stall.phase.map(|phase| stalls.by_phase.entry(phase).or_default());
+        let of_kind = stall.difference.map(|one| stalls.by_difference.entry(one.kind).or_default());
+        for share in of_phase.into_iter().chain(of_kind) {
             share.count += 1;
             share.time_lost += stall.excess;
         }

@@ -10,12 +10,19 @@ use crate::model::text::{counted, grouped, printable};
 use crate::model::trace::Clue;
 use crate::model::{Metric, Nanos, Side, Subject};
 use crate::report::Process;
+use crate::report::cycle::Difference;
 use crate::report::trace::example;
 
 pub enum Fact {
     // Where the time goes.
     LostOn(Side),
     CallBlocks,
+    /// In `count` of a watched program's stalls.
+    Different {
+        worst: Difference,
+        count: u64,
+        of: u64,
+    },
     UsualWait {
         metric: Metric,
         median: Nanos,
@@ -155,6 +162,12 @@ impl Display for Fact {
             }),
             Self::CallBlocks => f.write_str("The launch call blocks, as it can on a Jetson while another context has the GPU"),
             Self::UsualWait { metric, median } => write!(f, "The wait is the rule, not an outlier, as behind a process that hardly rests: `{metric}` has a median of {median}"),
+            Self::Different { worst, count, of } => {
+                let stalls = counted(*of, "stall", "stalls");
+                write!(f, "In {} of {stalls} the time went {}", grouped(*count), worst.kind.in_words())?;
+                let mut call = worst.call.zip(worst.call_took).into_iter();
+                call.try_for_each(|(name, took)| write!(f, "; in the longest, {} took {took} of it", printable(&name)))
+            }
             Self::Also(symptom, subject) => f.write_str(&symptom.in_words(*subject)),
             Self::Example(clue) => f.write_str(&example(clue)),
             Self::IdleGpu(samples) => write!(f, "The call returned and none of the program's own work was ahead, yet {samples} waited"),

@@ -17,7 +17,7 @@ pub use self::advice::{Cleared, Step};
 pub use self::clocks::{Clock, ClockLink};
 pub use self::explanation::{Explanation, Impact, Loss};
 pub use self::fact::Fact;
-pub use self::phrases::{HiddenProcesses, HowOften, Processes, Rhythm, Samples, Waker};
+pub use self::phrases::{HiddenProcesses, HowOften, Place, Processes, Rhythm, Samples, Waker};
 pub use self::reference::{Normality, ReferenceFigure, Standing};
 pub use self::symptom::{Symptom, own_rhythm_note};
 pub use self::verdict::Headline;

@@ -5,7 +5,8 @@ use std::fmt::{self, Display, Formatter};
 use crate::model::system::Client;
 use crate::model::text::{counted, grouped, printable};
 use crate::model::{Nanos, Phase, Subject};
-use crate::report::{Period, Process};
+use crate::report::cycle::DifferenceKind;
+use crate::report::{Period, Process, Stall};
 
 const MOST_LISTED: usize = 5;
 
@@ -66,7 +67,6 @@ pub struct Rhythm {
     every: Option<Samples>,
     may_be_a_beat: bool,
     beat: Option<Nanos>,
-    pub(super) phase: Option<Phase>,
 }
 
 impl Rhythm {
@@ -77,7 +77,6 @@ impl Rhythm {
             every: period.every_launches.map(|count| Samples(count, subject)),
             may_be_a_beat: period.may_beat_with.is_some(),
             beat: period.beat,
-            phase: period.phase,
         }
     }
 }
@@ -144,7 +143,23 @@ impl Display for HiddenProcesses {
     }
 }
 
-/// ", waiting for the GPU", or nothing where the phase is unknown.
-pub fn place(phase: Option<Phase>) -> String {
-    phase.map(|phase| format!(", {}", phase.in_words())).unwrap_or_default()
+/// Where the time of some stalls goes.
+#[derive(Clone, Copy)]
+pub enum Place {
+    Phase(Phase),
+    /// A watched program shows more than the phase.
+    Difference(DifferenceKind),
+}
+
+/// ", waiting for the GPU", or nothing where that is unknown.
+pub fn at(place: Option<Place>) -> String {
+    match place {
+        Some(Place::Phase(phase)) => format!(", {}", phase.in_words()),
+        Some(Place::Difference(kind)) => format!(", {}", kind.in_words()),
+        None => String::new(),
+    }
+}
+
+pub fn place_of(stall: &Stall) -> String {
+    at(stall.difference.map(|one| Place::Difference(one.kind)).or(stall.phase.map(Place::Phase)))
 }

@@ -64,6 +64,22 @@ impl Remedy {
         )
     }
 
+    pub fn move_work_out_of_the_loop() -> Self {
+        Self::new(
+            "Find what the thread computes in those cycles, with a sampling profiler such as \
+             `py-spy` or `perf`, and move it to another thread. In Python it is often the garbage \
+             collector: try `gc.freeze()` and `gc.disable()` before the loop",
+        )
+    }
+
+    pub fn find_what_the_thread_waits_for() -> Self {
+        Self::new(
+            "Find what the thread waits for in those cycles: late input, a sleep, a file or the \
+             terminal, or a lock such as Python's GIL. `strace -T -p PID` shows the call. Move it \
+             to another thread",
+        )
+    }
+
     pub fn trace_less() -> Self {
         Self::new(
             "Discount these launches, or trace less. `gpulat run` measures without a profiler",

@@ -1,10 +1,10 @@
 //! What happens: the first sentence of a finding, and the heart of the verdict.
 
 use super::clocks::Clock;
-use super::phrases::{Rhythm, place};
+use super::phrases::{Place, Rhythm, at};
 use crate::model::text::{counted, grouped, printable};
 use crate::model::trace::Reason;
-use crate::model::{Metric, Nanos, Phase, Subject};
+use crate::model::{Metric, Nanos, Subject};
 use crate::report::Period;
 
 pub(super) const LIKE_A_GOVERNOR: &str = "as when a governor lowers the clocks between cycles";
@@ -12,13 +12,13 @@ pub(super) const LIKE_A_GOVERNOR: &str = "as when a governor lowers the clocks b
 #[derive(Clone)]
 pub enum Symptom {
     /// Worst first.
-    Periodic(Vec<Rhythm>),
+    Periodic(Vec<Rhythm>, Option<Place>),
     /// The sizes are the time lost, beyond the usual.
     Stalls {
         count: u64,
         shortest: Nanos,
         longest: Nanos,
-        phase: Option<Phase>,
+        place: Option<Place>,
     },
     /// Most samples wait this long for the GPU, or else one in ten does.
     UsualWait {
@@ -90,22 +90,25 @@ pub enum Symptom {
 }
 
 impl Symptom {
+    pub fn of_period(period: &Period, subject: Subject) -> Self {
+        Self::Periodic(vec![Rhythm::of(period, subject)], period.phase.map(Place::Phase))
+    }
+
     pub(super) fn in_words(&self, subject: Subject) -> String {
         let (one, many) = (subject.noun(), subject.plural());
         let about = |time: Nanos| time.with_digits(2);
         match *self {
-            Self::Periodic(ref rhythms) => {
+            Self::Periodic(ref rhythms, place) => {
                 let each: Vec<_> = rhythms.iter().map(ToString::to_string).collect();
-                let phase = rhythms.first().and_then(|worst| worst.phase);
-                format!("Stalls {}{}", each.join(" and "), place(phase))
+                format!("Stalls {}{}", each.join(" and "), at(place))
             }
-            Self::Stalls { count: 1, longest, phase, .. } => {
-                format!("One stall of {}{}", about(longest), place(phase))
+            Self::Stalls { count: 1, longest, place, .. } => {
+                format!("One stall of {}{}", about(longest), at(place))
             }
-            Self::Stalls { count, shortest, longest, phase } => {
+            Self::Stalls { count, shortest, longest, place } => {
                 let (shortest, longest) = (about(shortest), about(longest));
                 let from = if shortest == longest { String::new() } else { shortest + " to " };
-                format!("{} stalls of {from}{longest}{}", grouped(count), place(phase))
+                format!("{} stalls of {from}{longest}{}", grouped(count), at(place))
             }
             Self::UsualWait { most, wait } => {
                 let who = if most {
@@ -193,8 +196,7 @@ impl Symptom {
 
 /// For a period that is left out because it equals the step of a traced program.
 pub fn own_rhythm_note(period: &Period) -> String {
-    let stalls =
-        Symptom::Periodic(vec![Rhythm::of(period, Subject::Trace)]).in_words(Subject::Trace);
+    let stalls = Symptom::of_period(period, Subject::Trace).in_words(Subject::Trace);
     format!(
         "{stalls}. That is the rhythm of the program's own loop, so it is not listed as a period."
     )

@@ -1,6 +1,6 @@
 //! The one sentence that sums up a segment.
 
-use super::phrases::place;
+use super::phrases::{Place, at, place_of};
 use super::symptom::LIKE_A_GOVERNOR;
 use super::{Assessment, Normality, Symptom};
 use crate::model::text::{counted, grouped};
@@ -24,11 +24,12 @@ pub struct Headline {
 pub fn alarm(segment: &SegmentReport, assessment: &Assessment) -> Option<String> {
     let noun = segment.subject.noun();
     if let Some(blocked) = segment.blocked.filter(|blocked| blocked.so_far >= BLOCKED) {
-        let (so_far, place) = (blocked.so_far.with_digits(2), place(Some(blocked.phase)));
+        let (so_far, place) =
+            (blocked.so_far.with_digits(2), at(Some(Place::Phase(blocked.phase))));
         return Some(format!("A {noun} has been blocked for {so_far}{place}"));
     }
     let stopped = |stall: Stall| {
-        format!("Stopped by a {noun} that took {}{}", stall.length, place(stall.phase))
+        format!("Stopped by a {noun} that took {}{}", stall.length, place_of(&stall))
     };
     let is_the_stop = |headline: &&Headline| {
         segment.stopped_by.is_some() && matches!(headline.symptom, Symptom::Stalls { count: 1, .. })
@@ -133,7 +134,7 @@ fn stalls_without_a_finding(segment: &SegmentReport) -> String {
     let stalls = &segment.stalls;
     let Some(worst) = stalls.worst.first() else { return "no stalls".to_owned() };
     let (count, longest) = (grouped(stalls.count), worst.length.with_digits(2));
-    let place = place(worst.phase);
+    let place = place_of(worst);
     match segment.stalls_counted_over() {
         _ if segment.stalls_are_relative() || Some(worst.length) <= segment.median() => {
             let count = counted(stalls.count, "stall", "stalls");

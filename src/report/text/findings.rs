@@ -7,6 +7,9 @@ pub fn findings(page: &mut Page, diagnosis: &Diagnosis) {
     diagnosis.findings.iter().for_each(|one| finding(page, one));
     page.bullets("Ruled out", &diagnosis.ruled_out);
     page.bullets("Try next", &diagnosis.next_steps);
+}
+
+pub fn is_it_normal(page: &mut Page, diagnosis: &Diagnosis) {
     if let Some(baseline) = &diagnosis.baseline {
         page.heading("Is this normal?");
         page.paragraph("  ", baseline);

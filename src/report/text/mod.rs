@@ -4,6 +4,7 @@ mod chart;
 mod findings;
 mod overview;
 pub(super) mod page;
+mod program;
 mod setup;
 mod stalls;
 mod summary;
@@ -30,14 +31,20 @@ pub fn with_budgets(report: &Report, budgets: &[BudgetResult]) -> String {
     }
     page.bullets("Budgets", &budgets.iter().map(|one| one.in_words(several)).collect::<Vec<_>>());
     page.warnings(&report.warnings);
+    if let [only] = &report.segments[..] {
+        findings::findings(&mut page, &only.diagnosis);
+    }
     page.space();
     setup::run(&mut page, report);
+    program::processes(&mut page, &report.programs);
     if several {
         overview::side_by_side(&mut page, &report.segments);
     }
-    for segment in &report.segments {
+    for segment in report.segments.iter().filter(|one| overview::is_major(one, &report.segments)) {
         if several {
             page.heading(&format!("=== Segment {} ===", segment.id.0));
+            findings::findings(&mut page, &segment.diagnosis);
+            page.space();
         }
         details(&mut page, report, segment);
     }
@@ -48,11 +55,12 @@ fn details(page: &mut Page, report: &Report, segment: &SegmentReport) {
     setup::segment(page, segment);
     timing::metrics(page, segment);
     chart::cycles(page, segment);
+    program::usual_cycle(page, segment);
     stalls::deadline(page, segment);
     stalls::stalls(page, &report.source, segment);
     stalls::periods(page, segment);
-    findings::findings(page, &segment.diagnosis);
     super::steps::write(page, segment);
+    findings::is_it_normal(page, &segment.diagnosis);
     if let Some(trace) = &segment.trace {
         page.space();
         for line in super::trace::lines(trace) {

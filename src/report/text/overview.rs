@@ -3,10 +3,12 @@
 use std::sync::Arc;
 
 use super::page::Page;
+use super::program;
 use super::words::{self, UNKNOWN};
 use crate::model::text::grouped;
-use crate::model::{Knobs, Metric, SourceKind};
-use crate::report::{Figure, Report, SegmentReport};
+use crate::model::{Knobs, Metric, SourceKind, Subject};
+use crate::report::cycle::importance;
+use crate::report::{Figure, Report, SegmentReport, Status};
 
 pub fn say_if_simulated(page: &mut Page, report: &Report) {
     if report.source.kind == SourceKind::Simulated {
@@ -20,11 +22,24 @@ pub fn verdicts(page: &mut Page, segments: &[Arc<SegmentReport>]) {
         [] => page.paragraph("", "Nothing was measured."),
         [only] => page.paragraph("", &only.diagnosis.verdict),
         _ => {
-            for segment in segments {
-                page.paragraph(&format!("Segment {}: ", segment.id.0), &segment.diagnosis.verdict);
+            for segment in segments.iter().filter(|one| is_major(one, segments)) {
+                let kind =
+                    program::kind(segment).map(|kind| format!("{kind}: ")).unwrap_or_default();
+                let lead = format!("Segment {}: ", segment.id.0);
+                page.paragraph(&lead, &format!("{kind}{}", segment.diagnosis.verdict));
+                if let Some(finding) = segment.diagnosis.findings.first() {
+                    page.paragraph(&format!("{:>1$}", "Fix: ", lead.len()), &finding.fix);
+                }
             }
         }
     }
+}
+
+/// A kind of cycle that takes little of the program's time, and has no trouble, gets only its row
+/// in the table.
+pub fn is_major(segment: &SegmentReport, all: &[Arc<SegmentReport>]) -> bool {
+    let main = all.first().map(|main| importance(main)).unwrap_or_default();
+    importance(segment) >= main / 50 || segment.diagnosis.status == Status::Trouble
 }
 
 pub fn side_by_side(page: &mut Page, segments: &[Arc<SegmentReport>]) {
@@ -38,11 +53,12 @@ pub fn named_side_by_side(
     metric: Option<Metric>,
 ) {
     let has = |metric: &Metric| segments.iter().any(|(_, one)| one.metrics.contains_key(metric));
-    let metric = metric
-        .into_iter()
-        .chain([Metric::Launch, Metric::Total])
-        .find(has)
-        .unwrap_or(Metric::Launch);
+    let subject = segments.first().map(|(_, first)| first.subject).unwrap_or_default();
+    let headlines = match subject {
+        Subject::Probe | Subject::Trace => [Metric::Launch, Metric::Total],
+        Subject::Program | Subject::Log => [Metric::Total, Metric::Call],
+    };
+    let metric = metric.into_iter().chain(headlines).find(has).unwrap_or(Metric::Launch);
     let counted = segments.last().map_or("", |(_, segment)| segment.subject.plural());
     let heads = ["#", counted, &format!("{metric} p50"), "p99", "max", "stalls", "lost", "every"];
     let mut rows = vec![heads.map(String::from).to_vec()];
@@ -77,6 +93,6 @@ fn setting(segment: &SegmentReport) -> String {
         if turned.is_empty() { "default knobs".to_owned() } else { turned }
     });
     let from = Some(format!("from {}", words::moment(segment.start)));
-    let parts = [segment.device.as_ref().map(words::device), knobs, from];
+    let parts = [program::kind(segment), segment.device.as_ref().map(words::device), knobs, from];
     parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
 }

@@ -1,7 +1,7 @@
 //! What was measured, where and how well.
 
 use super::page::Page;
-use super::words;
+use super::{program, words};
 use crate::model::text::{counted, grouped};
 use crate::model::{ClockFit, Knobs, Moment, Nanos, Pacing};
 use crate::report::{Report, SegmentReport};
@@ -31,6 +31,9 @@ pub fn run(page: &mut Page, report: &Report) {
 }
 
 pub fn segment(page: &mut Page, segment: &SegmentReport) {
+    if let Some(kind) = program::kind(segment) {
+        page.field("Cycle", &kind);
+    }
     if let Some(device) = &segment.device {
         let cuda = device.cuda_driver.as_ref().map(|version| format!(", CUDA {version}"));
         page.field("Device", &(words::device(device) + &cuda.unwrap_or_default()));
@@ -49,6 +52,9 @@ pub fn segment(page: &mut Page, segment: &SegmentReport) {
         "Measured",
         &format!("{launches} in {}{}", segment.measured, rate.unwrap_or_default()),
     );
+    if let Some(warm_up) = &segment.warm_up {
+        page.field("Warm-up", &warm_up.to_string());
+    }
     if segment.dropped > 0 {
         let dropped = counted(segment.dropped, "sample", "samples");
         page.field("Dropped", &format!("{dropped} more, which no figure below includes"));

@@ -50,6 +50,7 @@ pub fn stalls(page: &mut Page, source: &RunInfo, segment: &SegmentReport) {
         vec![format!("stage {}", stage.name), count, format!("{lost} lost")]
     });
     page.table(&rows.collect::<Vec<_>>(), &[0]);
+    super::program::differences(page, segment);
     // A stall of the GPU's side, or of a lower level, may be shorter than most cycles.
     let relative =
         stalls.worst.iter().take(WORST_SHOWN).any(|it| Some(it.length) <= segment.median());
@@ -60,7 +61,10 @@ pub fn stalls(page: &mut Page, source: &RunInfo, segment: &SegmentReport) {
             if relative { format!("+{}", stall.excess) } else { stall.length.to_string() },
             stall.stage.map(|stage| format!("in {stage}")).or(phase).unwrap_or_default(),
             format!("at {}", segment.when_stalled(stall)),
-            words::wall_clock(source, stall.at).unwrap_or_default(),
+            match stall.difference {
+                Some(difference) => difference.to_string(),
+                None => words::wall_clock(source, stall.at).unwrap_or_default(),
+            },
         ]
     });
     page.table(&rows.collect::<Vec<_>>(), &[1, 2, 3]);

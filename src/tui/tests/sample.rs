@@ -38,6 +38,7 @@ pub fn live_with(segments: &[(u32, Knobs)]) -> Live {
     Live {
         now: Moment::START + LENGTH * segments.len() as i64,
         report: Report {
+            programs: Vec::new(),
             source: RunInfo::new(SourceKind::Simulated, None, None),
             machine: Some(machine),
             system: Some(system),
@@ -99,6 +100,7 @@ fn figures(metric: Metric) -> Figures {
 fn stalls(start: Moment) -> Stalls {
     let late = launch(start, true);
     let stall = |n| Stall {
+        difference: None,
         at: start + Nanos::millis(100) * n,
         length: late.metric(Metric::Total).unwrap(),
         excess: STALL,

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::episode::Episode;
-use super::history::{Counter, History, MOST_COUNTERS, Series};
+use super::history::{Counter, CounterMoves, History, MOST_COUNTERS};
 use crate::model::system::Window;
 use crate::model::{Moment, Nanos};
 use crate::report::diagnosis::HowOften;
@@ -69,12 +69,12 @@ impl CoincidenceTable {
             let from = watched.from + (watched.to - watched.from - length).scaled(place);
             Window { from, to: from + length }
         });
-        for (counter, series) in &history.counters {
+        for (counter, recorded) in &history.counters {
             if self.columns.len() < MOST_COUNTERS || self.columns.contains_key(counter) {
                 let column = self.columns.entry(*counter).or_default();
-                column.thread_name.clone_from(&series.name);
+                column.thread_name.clone_from(&recorded.name);
                 column.marks.resize(row, Mark::default());
-                column.marks.push(Mark::new(series, episode, &controls));
+                column.marks.push(Mark::new(recorded, episode, &controls));
             }
         }
         self.columns.values_mut().for_each(|column| column.marks.resize(row + 1, Mark::default()));
@@ -82,11 +82,11 @@ impl CoincidenceTable {
 }
 
 impl Mark {
-    fn new(series: &Series, episode: &Episode, controls: &[Window]) -> Self {
+    fn new(recorded: &CounterMoves, episode: &Episode, controls: &[Window]) -> Self {
         let whole = episode.whole();
-        let moved = |zone: Window| series.moved(zone) > 0;
+        let moved = |zone: Window| recorded.moved(zone) > 0;
         Self {
-            amount: series.moved(whole),
+            amount: recorded.moved(whole),
             onset: moved(episode.onset),
             release: moved(episode.release),
             before: moved(Window { from: whole.from - NEARBY, to: whole.from }),

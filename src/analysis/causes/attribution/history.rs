@@ -25,11 +25,11 @@ pub struct History {
     pub watched: Vec<Signal>,
     /// The clients that the latest batch could not see in full.
     pub unwatched: Vec<u32>,
-    pub counters: BTreeMap<Counter, Series>,
+    pub counters: BTreeMap<Counter, CounterMoves>,
 }
 
 #[derive(Clone, Default)]
-pub struct Series {
+pub struct CounterMoves {
     pub name: String,
     moves: VecDeque<(Window, u32)>,
 }
@@ -63,10 +63,10 @@ impl History {
         for (process, moves) in processes {
             self.extend(process, "", activity, moves.into_iter());
         }
-        self.counters.retain(|_, series| {
-            let stale = series.moves.partition_point(|(window, _)| window.to < from);
-            series.moves.drain(..stale);
-            !series.moves.is_empty()
+        self.counters.retain(|_, recorded| {
+            let stale = recorded.moves.partition_point(|(window, _)| window.to < from);
+            recorded.moves.drain(..stale);
+            !recorded.moves.is_empty()
         });
     }
 
@@ -75,7 +75,8 @@ impl History {
         let first = Counter { signal: Signal::Stopped, pid: 0, tid: None };
         let stopped =
             self.counters.range(first..).take_while(|(key, _)| key.signal == first.signal);
-        let mut looks = stopped.flat_map(|(_, series)| &series.moves).map(|(window, _)| window.to);
+        let mut looks =
+            stopped.flat_map(|(_, recorded)| &recorded.moves).map(|(window, _)| window.to);
         looks.any(|look| (span.from..=span.to).contains(&look))
     }
 
@@ -89,13 +90,13 @@ impl History {
         if self.counters.len() >= MOST_COUNTERS && !self.counters.contains_key(&counter) {
             return;
         }
-        let series = self.counters.entry(counter).or_default();
-        name.clone_into(&mut series.name);
-        series.moves.extend(moves.filter_map(|(index, by)| Some((activity.window(index)?, by))));
+        let recorded = self.counters.entry(counter).or_default();
+        name.clone_into(&mut recorded.name);
+        recorded.moves.extend(moves.filter_map(|(index, by)| Some((activity.window(index)?, by))));
     }
 }
 
-impl Series {
+impl CounterMoves {
     /// How far the counter moved in the windows that touch `zone`.
     pub fn moved(&self, zone: Window) -> u32 {
         let first = self.moves.partition_point(|(window, _)| window.to < zone.from);

@@ -58,7 +58,7 @@ impl Outcome {
     }
 }
 
-/// What an search draws on.
+/// What a search draws on.
 #[derive(Clone, Copy)]
 pub struct Inputs<'a> {
     pub history: &'a History,

@@ -6,6 +6,8 @@ mod sampling_trigger;
 mod stall_totals;
 mod warm_up;
 
+use std::collections::{BTreeMap, VecDeque};
+
 use strum::VariantArray;
 
 use self::clocks::Clocks;
@@ -14,12 +16,17 @@ use self::sampling_trigger::SamplingTrigger;
 pub use self::stall_totals::StallTotals;
 use self::warm_up::WarmUp;
 use super::attribution::{Attribution, History};
+use crate::analysis::ring::push_bounded;
 use crate::model::system::{Machine, Reading, Window};
 use crate::model::trace::TraceFacts;
 use crate::model::{
     BEHIND_A_RIVAL, Event, Load, Metric, Moment, Nanos, Point, Sample, SegmentStart, Side, Subject,
 };
 use crate::report::Stall;
+use crate::report::cycle::DifferenceKind;
+
+/// More than a batch of samples holds, so that a stall is confirmed before its sample is dropped.
+const OVERLAPS_KEPT: usize = 4_096;
 
 #[derive(Clone, Default)]
 pub struct Evidence {
@@ -28,9 +35,13 @@ pub struct Evidence {
     pub stalls: [StallTotals; Side::COUNT],
     /// The stalls during which the process was seen stopped by a signal.
     pub stopped: StallTotals,
+    /// For a watched program: the stalls by what was different in them.
+    pub differences: BTreeMap<DifferenceKind, StallTotals>,
     pub warm_up: WarmUp,
     /// The samples whose call returned while an earlier one still ran on the GPU.
     pub overlapping: u64,
+    /// The stalls on the GPU's side that befell such a sample.
+    pub overlapping_stalls: u64,
     pub counters: Counters,
     pub clocks: Clocks,
     pub attribution: Attribution,
@@ -41,6 +52,8 @@ pub struct Evidence {
     own_load: bool,
     triggers: [SamplingTrigger; Side::COUNT],
     gpu_busy_until: Option<Moment>,
+    /// When the latest overlapping samples began.
+    overlaps: VecDeque<Moment>,
     now: Moment,
 }
 
@@ -96,7 +109,10 @@ impl Evidence {
             let Some(start) = sample.at(Point::Start) else { continue };
             self.now = self.now.max(start);
             let returned = sample.at(Point::Return).or(sample.at(Point::Submit));
-            self.overlapping += u64::from(returned.is_some() && returned < self.gpu_busy_until);
+            if returned.is_some() && returned < self.gpu_busy_until {
+                self.overlapping += 1;
+                push_bounded(&mut self.overlaps, sample.begins().unwrap_or(start), OVERLAPS_KEPT);
+            }
             self.gpu_busy_until = self.gpu_busy_until.max(sample.at(Point::End));
             if let Some(exec) = sample.metric(Metric::Exec) {
                 self.counters.add_exec(exec);
@@ -123,10 +139,14 @@ impl Evidence {
         }
         // A stopped process stalls in whichever phase it happened to be.
         let stopped = history.saw_stopped(Window { from: stall.at, to: stall.at + stall.length });
-        let side = if stopped { Side::Host } else { Side::of(stall.phase) };
+        let side = if stopped { Side::Host } else { stall.side() };
         if stopped {
             self.stopped.add(stall);
+        } else if let Some(difference) = stall.difference {
+            self.differences.entry(difference.kind).or_default().add(stall);
         }
+        self.overlapping_stalls +=
+            u64::from(side == Side::Gpu && self.overlaps.contains(&stall.at));
         self.stalls[side as usize].add(stall);
         self.triggers[side as usize].add_stall(side, stall);
         self.attribution.add_stall(side, stall);

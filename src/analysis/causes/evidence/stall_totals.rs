@@ -2,6 +2,7 @@
 
 use crate::model::{Nanos, Phase};
 use crate::report::Stall;
+use crate::report::cycle::Difference;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct StallTotals {
@@ -11,6 +12,8 @@ pub struct StallTotals {
     pub longest: Nanos,
     /// The phase of the longest.
     pub worst_phase: Option<Phase>,
+    /// What was different in the longest.
+    pub worst_difference: Option<Difference>,
 }
 
 impl StallTotals {
@@ -22,6 +25,7 @@ impl StallTotals {
         }
         if stall.excess > self.longest {
             (self.longest, self.worst_phase) = (stall.excess, stall.phase);
+            self.worst_difference = stall.difference;
         }
     }
 }

@@ -34,7 +34,9 @@ impl WarmUp {
         if self.expected && self.begins.first() == Some(&stall.at) && stall.excess >= COLD {
             self.first = Some(stall.length);
         }
-        let is_part = self.first.is_some() && Some(&stall.at) <= self.begins.last();
+        // The first sample that does not stall ends the warm-up.
+        let next = self.begins.get(self.stalls.count as usize);
+        let is_part = self.first.is_some() && next == Some(&stall.at);
         if is_part {
             self.stalls.add(stall);
         }

@@ -5,17 +5,24 @@
 
 use crate::analysis::causes::case::Case;
 use crate::model::system::Signal;
-use crate::model::{Nanos, Side};
+use crate::model::{Nanos, Side, Subject};
 use crate::report::Confidence;
 use crate::report::diagnosis::{Explanation, Fact, Symptom};
 use crate::report::remedy::Remedy;
 
 pub fn check(case: &Case) -> Option<Explanation> {
-    own_quota(case).or_else(|| quota_of_the_app(case))
+    let counters = &case.evidence.counters;
+    let same_cgroup = counters.own_throttled.by() == counters.app_throttled.by();
+    match (own_quota(case), quota_of_the_app(case)) {
+        (Some(own), Some(app)) if !same_cgroup => {
+            Some(own.because([Fact::Also(app.symptom, case.subject())]).because(app.facts))
+        }
+        (own, app) => own.or(app),
+    }
 }
 
 fn own_quota(case: &Case) -> Option<Explanation> {
-    let stalls = case.unexplained(Side::Host).filter(|stalls| !stalls.stopped)?;
+    let stalls = case.unexplained(Side::Host).filter(|stalls| stalls.may_be_throttled())?;
     let quota = case.machine?.own.quota?;
     let rose = case.evidence.counters.own_throttled.by();
     let with_stalls = stalls.signal(Signal::Throttled);
@@ -32,8 +39,8 @@ fn own_quota(case: &Case) -> Option<Explanation> {
     let remedy = Remedy::lift_quota(quota, case.machine?.own.quota_set_by.as_ref());
     let remedy = if by_the_probe { remedy.after_letting_the_probe_sleep() } else { remedy };
     let explanation = stalls
-        .explained(confidence, remedy)
-        .because([Fact::Quota { own: case.segment.probe.is_some(), quota }])
+        .explained_as_off_its_core(confidence, remedy)
+        .because([Fact::Quota { own: case.subject() == Subject::Probe, quota }])
         .because(same_period.then_some(Fact::AtQuotaPeriod))
         .because(rose.map(throttled))
         .because(with_stalls.map(|sign| Fact::Coincides(Signal::Throttled, sign.into())))

@@ -1,11 +1,13 @@
-//! The submitting thread did not run.
+//! The submitting thread was late: it did not run, or it was busy with the program's own code.
 
 use std::collections::BTreeSet;
 
 use crate::analysis::causes::case::Case;
+use crate::analysis::causes::stall_group::StallGroup;
 use crate::model::system::Signal;
 use crate::model::{Load, Memory, Nanos, Phase, Side};
 use crate::report::Confidence;
+use crate::report::cycle::DifferenceKind;
 use crate::report::diagnosis::{Explanation, Fact};
 use crate::report::remedy::Remedy;
 
@@ -19,7 +21,15 @@ pub fn check(case: &Case) -> Option<Explanation> {
     }
     let signals = [Signal::Stopped, Signal::Preempted, Signal::RunQueueUs].into_iter();
     let signs = signals.filter_map(|signal| Some((signal, stalls.signal(signal)?)));
-    let confirmed = stalls.stopped || signs.clone().any(|(_, sign)| sign.explains() >= 0.4);
+    let lost_its_core = stalls.stopped || signs.clone().any(|(_, sign)| sign.explains() >= 0.4);
+    match stalls.kind() {
+        Some(DifferenceKind::Computing) => return Some(own_code(stalls)),
+        Some(kind) if kind.is_own_code() && !lost_its_core => return Some(own_code(stalls)),
+        _ => {}
+    }
+    let preempted =
+        stalls.what_was_different().filter(|_| stalls.kind() == Some(DifferenceKind::Preempted));
+    let confirmed = lost_its_core || preempted.is_some();
     // A copy or a migration on the way back is work for the GPU, though it counts as `notify`.
     let copies = case.knobs().is_some_and(|k| !matches!(k.memory, Memory::Device | Memory::Mapped));
     let confidence = match (confirmed, copies && stalls.phase() == Some(Phase::Notify)) {
@@ -37,8 +47,9 @@ pub fn check(case: &Case) -> Option<Explanation> {
     let seen_stopped = stalls.stopped && stalls.signal(Signal::Stopped).is_none();
     let quota_unknown = case.machine.is_none() && stalls.repeats_every(Nanos::millis(100));
     let explanation = stalls
-        .explained(confidence, remedy)
+        .explained_as_off_its_core(confidence, remedy)
         .because([Fact::LostOn(Side::Host)])
+        .because(preempted)
         .because(crowding)
         .because(
             seen_stopped.then_some(Fact::StoppedDuring { stalls: case.evidence.stopped.count }),
@@ -46,6 +57,16 @@ pub fn check(case: &Case) -> Option<Explanation> {
         .because(signs.map(|(signal, sign)| Fact::Coincides(signal, sign.into())))
         .because(quota_unknown.then_some(Fact::MayBeQuota));
     Some(Explanation { needs_culprit: true, ..explanation })
+}
+
+fn own_code(stalls: &StallGroup) -> Explanation {
+    let (confidence, remedy) = match stalls.kind() {
+        Some(DifferenceKind::Computing) => {
+            (Confidence::Confirmed, Remedy::move_work_out_of_the_loop())
+        }
+        _ => (Confidence::Likely, Remedy::find_what_the_thread_waits_for()),
+    };
+    stalls.explained(confidence, remedy).because(stalls.what_was_different())
 }
 
 /// Present when the probe has more spinning threads than cores.

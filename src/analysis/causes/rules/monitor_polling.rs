@@ -5,6 +5,7 @@ use crate::analysis::causes::case::Case;
 use crate::analysis::causes::stall_group::StallGroup;
 
 use crate::model::{Nanos, Side};
+use crate::report::cycle::DifferenceKind;
 use crate::report::diagnosis::{Explanation, Fact, Processes};
 use crate::report::remedy::Remedy;
 use crate::report::{Confidence, Process};
@@ -15,8 +16,13 @@ const FASTEST_POLL: Nanos = Nanos::millis(190);
 const LONGEST_POLL: Nanos = Nanos::millis(20);
 
 pub fn check(case: &Case) -> Option<Explanation> {
-    let caught = case.troubles().filter_map(caught).max_by_key(|one| one.time_lost);
-    caught.or_else(|| case.troubles().find_map(|stalls| suspected(case, stalls)))
+    let caught: Vec<_> = case.troubles().filter_map(caught).collect();
+    let covers = caught.iter().flat_map(|one| one.covers.clone()).collect();
+    let time_lost = Some(caught.iter().filter_map(|one| one.time_lost).sum());
+    match caught.into_iter().max_by_key(|one| one.time_lost) {
+        Some(worst) => Some(Explanation { covers, time_lost, ..worst }),
+        None => case.troubles().find_map(|stalls| suspected(case, stalls)),
+    }
 }
 
 /// A monitor wakes with the stalls.
@@ -38,7 +44,8 @@ fn suspected(case: &Case, stalls: &StallGroup) -> Option<Explanation> {
         && stalls.interval()? >= FASTEST_POLL
         && stalls.typical <= LONGEST_POLL
         && stalls.outcome.ranking.sources.is_empty()
-        && stalls.reason.is_none()
+        && !stalls.has_a_shown_reason()
+        && stalls.kind() != Some(DifferenceKind::Computing)
         && !stalls.stopped;
     let machine = case.machine?;
     let monitors = || machine.polling_monitors().filter(|it| !stalls.outcome.clears(it.pid));

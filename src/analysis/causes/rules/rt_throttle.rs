@@ -11,7 +11,7 @@ const DEFAULT: RealTimeLimit =
     RealTimeLimit { runtime: Some(Nanos::millis(950)), period: Nanos::secs(1), fair_server: false };
 
 pub fn check(case: &Case) -> Option<Explanation> {
-    let stalls = case.unexplained(Side::Host).filter(|stalls| !stalls.stopped)?;
+    let stalls = case.unexplained(Side::Host).filter(|stalls| stalls.may_be_throttled())?;
     let known = case.machine.and_then(|machine| machine.real_time_limit);
     let limit = known.unwrap_or(DEFAULT);
     let size = stalls.period().map_or(stalls.totals.longest, |period| period.stall);
@@ -35,7 +35,7 @@ pub fn check(case: &Case) -> Option<Explanation> {
     let remedy = Remedy::let_real_time_sleep(limit);
     let remedy = if by_the_probe { remedy.after_letting_the_probe_sleep() } else { remedy };
     let explanation = stalls
-        .explained(confidence, remedy)
+        .explained_as_off_its_core(confidence, remedy)
         .because([Fact::RealTimeLimit { assumed: known.is_none(), pause, period: limit.period }])
         .because(preempted.map(|sign| Fact::Coincides(Signal::Preempted, sign.into())))
         .because(by_the_probe.then_some(Fact::OwnRealTimeSpinning));

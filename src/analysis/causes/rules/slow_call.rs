@@ -3,8 +3,9 @@
 use crate::analysis::causes::case::{Case, figures};
 use crate::analysis::causes::{blame, clues};
 use crate::model::trace::Reason;
-use crate::model::{Load, Metric, Nanos, SHORTEST_TIME_SLICE, Side};
+use crate::model::{Load, Metric, Nanos, SHORTEST_TIME_SLICE, Side, Subject};
 use crate::report::Confidence;
+use crate::report::cycle::DifferenceKind;
 use crate::report::diagnosis::{Explanation, Fact, Loss, Symptom};
 use crate::report::remedy::Remedy;
 
@@ -12,8 +13,17 @@ use crate::report::remedy::Remedy;
 const SLOW: Nanos = Nanos::micros(40);
 
 pub fn check(case: &Case) -> Option<Explanation> {
-    let signs = [stalls(case), slow_throughout(case), with_a_reason(case)];
-    let worst = signs.into_iter().flatten().max_by_key(|sign| sign.time_lost)?;
+    let unexplained = [stalls(case), slow_throughout(case)].into_iter().flatten();
+    let worst = match (with_a_reason(case), unexplained.max_by_key(|sign| sign.time_lost)) {
+        // A reason that the source shows is worth telling, even if it covers the lesser part.
+        (Some(shown), Some(rest)) => {
+            let covers = rest.covers;
+            let time_lost = shown.time_lost.max(rest.time_lost);
+            Explanation { time_lost, covers, ..shown }
+                .because([Fact::Also(rest.symptom, case.subject())])
+        }
+        (shown, rest) => shown.or(rest)?,
+    };
     let threads = case.knobs().map(|knobs| knobs.threads).filter(|&threads| threads > 1);
     Some(
         worst
@@ -41,21 +51,33 @@ fn stalls(case: &Case) -> Option<Explanation> {
     if case.gpu_may_power_off() {
         return None;
     }
+    let remedy_for = |kind| match kind {
+        DifferenceKind::Load | DifferenceKind::OtherLoad => Remedy::warm_up(),
+        _ => Remedy::pool_memory(),
+    };
+    if let Some(kind) = stalls.kind().filter(|kind| kind.explains_the_call()) {
+        let explanation = stalls.explained(Confidence::Confirmed, remedy_for(kind));
+        return Some(explanation.because(stalls.what_was_different()));
+    }
     let own_load = case.allocates() || case.knobs().is_some_and(|knobs| knobs.threads > 1);
-    let (confidence, remedy) = match case.trace() {
-        // A trace would show the allocations, and it shows none.
-        Some(_) => (Confidence::Possible, Remedy::find_where_calls_block()),
-        None if own_load || stalls.period().is_some() => (Confidence::Likely, remedy(case)),
-        None => (Confidence::Possible, remedy(case)),
+    let (confidence, remedy) = match case.subject() {
+        // These would show the program's allocations, and they show none.
+        Subject::Trace | Subject::Program => {
+            (Confidence::Possible, Remedy::find_where_calls_block())
+        }
+        _ if own_load || stalls.period().is_some() => (Confidence::Likely, remedy(case)),
+        _ => (Confidence::Possible, remedy(case)),
     };
     let example = case.clue(Reason::Call).map(|clue| Fact::Example(clue.clone().into()));
-    let mut explanation =
-        stalls.explained(confidence, remedy).because([Fact::LostOn(Side::Call)]).because(example);
+    let mut explanation = stalls
+        .explained(confidence, remedy)
+        .because([stalls.what_was_different().unwrap_or(Fact::LostOn(Side::Call))])
+        .because(example);
     let sources = stalls.sources(false);
     if !sources.is_empty() && !case.allocates() {
         blame::name_sources(&mut explanation, &sources);
         blame::assign_periods(&mut explanation, stalls, &sources);
-    } else if case.segment.device.is_none() && stalls.typical >= SHORTEST_TIME_SLICE.scaled(0.8) {
+    } else if case.subject() == Subject::Log && stalls.typical >= SHORTEST_TIME_SLICE.scaled(0.8) {
         explanation.facts.push(Fact::MayBeJetson);
     }
     Some(explanation)

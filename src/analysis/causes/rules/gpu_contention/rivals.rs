@@ -4,9 +4,9 @@ use crate::analysis::causes::attribution::Outcome;
 use crate::analysis::causes::case::Case;
 use crate::model::system::{Client, Role, Sighting};
 use crate::model::{Metric, Nanos, OwnWait, Subject};
-use crate::report::Confidence;
 use crate::report::diagnosis::{Explanation, Fact, HiddenProcesses, Processes};
 use crate::report::remedy::Remedy;
+use crate::report::{Confidence, SegmentReport};
 
 pub const RIVALS: &[Role] = &[Role::Desktop, Role::Other];
 /// A client with this share of the GPU's time, in per cent, holds others up.
@@ -61,7 +61,12 @@ pub fn hidden(case: &Case) -> Option<Fact> {
 /// no wait points to a rival.
 pub fn own_wait(case: &Case) -> Option<Nanos> {
     let Some(knobs) = case.knobs() else {
-        return (!case.has_unmarked_backlog()).then_some(Nanos::ZERO);
+        // A cycle may wait for one of every other kind in its process.
+        let pid = |segment: &SegmentReport| segment.program.as_ref().map(|program| program.pid);
+        let own =
+            case.on_this_device().filter(|it| pid(it).is_some() && pid(it) == pid(case.segment));
+        let others = own.filter_map(|other| Some(other.metrics.get(&Metric::Exec)?.p90)).sum();
+        return (!case.has_unmarked_backlog()).then_some(others);
     };
     let exec = case.figures(Metric::Exec)?.p90;
     let own = OwnWait::of(knobs, knobs.streams.saturating_sub(1), exec)?;

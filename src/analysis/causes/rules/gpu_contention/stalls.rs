@@ -126,12 +126,12 @@ fn looks_like_turns(case: &Case, group: &StallGroup) -> bool {
 
 /// On a Jetson, the call blocks in an `ioctl` while another context has the GPU.
 fn call_may_wait_for_a_rival(case: &Case, group: &StallGroup) -> bool {
-    if case.trace().is_some() {
+    if case.subject() == Subject::Trace {
         let in_ioctl = group.reason == Some(Reason::Ioctl) && group.period().is_some();
         return in_ioctl && case.integrated() != Some(false);
     }
     let blind = case.machine.is_none_or(|machine| machine.hidden_processes != Some(0));
-    case.on_jetson() && group.reason.is_none() && (blind || !uncleared(case, group).is_empty())
+    case.on_jetson() && !group.has_a_shown_reason() && (blind || !uncleared(case, group).is_empty())
 }
 
 fn where_it_waits(case: &Case, group: &StallGroup) -> Vec<Fact> {
