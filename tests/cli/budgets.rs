@@ -122,7 +122,7 @@ fn cycles_that_never_finished_are_misses_and_pass_no_budget() {
         assert!(failure(&mut budget(unknown), 1).contains("never finished"));
     }
     for known in ["total.p98=5ms", "wake.max=5ms"] {
-        assert!(text(&mut budget(known)).contains("10 launches in segment 0 never finished"));
+        assert!(text(&mut budget(known)).contains("10 cycles in segment 0 never finished"));
     }
 }
 
