@@ -8,7 +8,7 @@
 #[path = "../tests/cli/support/terminal.rs"]
 mod terminal;
 
-use std::process::ExitCode;
+use std::process::{Command, ExitCode};
 use std::time::{Duration, Instant};
 
 use terminal::Terminal;
@@ -18,6 +18,7 @@ const VIEWS: [&str; 7] =
 /// Together, the views last until the last minute that is kept in memory is full.
 const EACH_VIEW: Duration = Duration::from_secs(10);
 const KEY_PRESSES: usize = 100;
+const SEEKS: usize = 20;
 const KNOB_CHANGES: usize = 1_000;
 
 fn main() -> ExitCode {
@@ -51,6 +52,11 @@ fn main() -> ExitCode {
     turn_knobs(&mut terminal);
     report("peak memory after 1,000 knob changes", peak_mebibytes(&terminal), "MiB", 50.0);
     report("key to screen after them, median", key_milliseconds(&mut terminal)[0], "ms", 50.0);
+    drop(terminal);
+
+    let [slowest, memory] = replay_ten_hours();
+    report("replay of ten hours, slowest seek", slowest, "ms", 1_000.0);
+    report("replay of ten hours, peak memory", memory, "MiB", 100.0);
     ExitCode::from(u8::from(!met))
 }
 
@@ -96,6 +102,44 @@ fn turn_knobs(terminal: &mut Terminal) {
         terminal.wait_for(shown);
         watch(terminal, Duration::from_millis(50));
     }
+}
+
+/// The slowest seek in milliseconds, until the screen has the new position and its last 10 s, and
+/// the peak memory. `RECORDING` may name an earlier recording of this kind.
+fn replay_ten_hours() -> [f64; 2] {
+    let folder = tempfile::tempdir().unwrap();
+    let path = std::env::var("RECORDING").unwrap_or_else(|_| {
+        let path = format!("{}/night.gpulat", folder.path().display());
+        let mut run = Command::new(env!("CARGO_BIN_EXE_gpulat"));
+        run.args(["run", "--demo", "--duration", "10h", "--record", &path]);
+        assert!(run.output().unwrap().status.success());
+        path
+    });
+    let mut terminal = Terminal::open(&["replay", &path]);
+    while !terminal.text().contains(" end 10:00:") {
+        terminal.read();
+    }
+    let (mut random, mut minute, mut slowest) = (fastrand::Rng::with_seed(1), 0, Duration::ZERO);
+    terminal.press("\x1b[H");
+    for _ in 0..SEEKS {
+        let target = random.usize(60..600);
+        let keys =
+            "]".repeat(target.saturating_sub(minute)) + &"[".repeat(minute.saturating_sub(target));
+        let (start, place) =
+            (Instant::now(), format!("paused {}:{:02}:", target / 60, target % 60));
+        terminal.press(&keys);
+        terminal.wait_until(&place, |screen| {
+            let samples =
+                screen.split_once("Percentiles").and_then(|(_, rest)| rest.split_once(" of "));
+            let samples = samples.and_then(|(_, rest)| rest.split_once(','));
+            screen.contains(&place)
+                && samples
+                    .is_some_and(|(thousands, _)| thousands.parse().is_ok_and(|it: u32| it >= 19))
+        });
+        (minute, slowest) = (target, slowest.max(start.elapsed()));
+        terminal.wait_until("the whole timeline", |screen| !screen.contains("seeking"));
+    }
+    [slowest.as_secs_f64() * 1e3, peak_mebibytes(&terminal)]
 }
 
 fn about(terminal: &Terminal, file: &str) -> String {

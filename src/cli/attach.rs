@@ -26,7 +26,7 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
     let Greeting { stall_threshold, deadline, .. } = instance.greeting;
     let options = Options { stall_threshold, deadline, ..Options::default() };
     let (pid, source) = (instance.pid, AttachedSource::new(instance)?);
-    let baseline = arguments.screen.baseline(&options)?;
+    let baseline = arguments.screen.baseline(&options, Default::default())?;
     let mut screen = Screen::open(&arguments.screen, baseline)?;
     let setup = Setup {
         knobs: None,
@@ -40,7 +40,7 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
     });
     screen.close();
     let ending = session.finish(|| {});
-    let mut summary = screen.summary(&ending.report);
+    let mut summary = screen.summary(&ending);
     if goes_on {
         summary += &format!("Process {pid} goes on measuring.\n");
     }

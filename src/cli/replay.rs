@@ -15,7 +15,7 @@ use crate::tui::{Action, PlaybackControl};
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Arguments {
-    /// A recording, a sample CSV or a profiler trace, plain or gzip
+    /// A recording, a log or a profiler trace, plain or gzip
     file: PathBuf,
     #[command(flatten)]
     stalls: StallFlags,
@@ -31,9 +31,10 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
     }
     Screen::require_terminal("`gpulat analyze` reports without one")?;
     let options = arguments.stalls.options();
-    let baseline = arguments.screen.baseline(&options)?;
+    let filter = arguments.filter.filter()?;
+    let baseline = arguments.screen.baseline(&options, filter.log.clone())?;
     let frame_interval = arguments.screen.frame_interval();
-    let setup = Setup { filter: arguments.filter.filter()?, options, frame_interval };
+    let setup = Setup { filter, options, frame_interval };
     let (reading, progress) = Reading::start(&arguments.file);
     let mut player = Player::open(&arguments.file, setup, progress)?;
     drop(reading);
@@ -50,7 +51,7 @@ impl Feed for Player {
         Player::updates(self)
     }
 
-    fn open(&self, update: Live) -> Live {
+    fn open(&mut self, update: Live) -> Live {
         update
     }
 

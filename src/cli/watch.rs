@@ -7,12 +7,14 @@ use std::path::PathBuf;
 use std::process::{ExitCode, ExitStatus};
 use std::time::Duration;
 
+use super::dashboard::{OutputFile, ProgramFeed, Screen, ScreenFlags};
 use super::flags::{JudgingFlags, OutputFlags, positive_time};
 use super::output;
-use crate::model::{Failure, Nanos};
+use crate::model::{Failure, LogOptions, Nanos};
 use crate::os::relay::Relay;
 use crate::os::signals::Interrupt;
 use crate::session::destination;
+use crate::session::live::{Session, Setup};
 use crate::session::replacement::Replacement;
 use crate::session::watch::{Hints, NVTX_VARIABLE, Program, WatchSource};
 use crate::session::{Ending, Measurement, Tempo, headless};
@@ -40,6 +42,8 @@ pub struct Arguments {
     judging: JudgingFlags,
     #[command(flatten)]
     outputs: OutputFlags,
+    #[command(flatten)]
+    screen: ScreenFlags,
     /// The program and its arguments
     #[arg(
         required = true,
@@ -65,8 +69,10 @@ pub fn run(arguments: Arguments) -> Result<ExitCode, Failure> {
     let outputs = arguments.outputs.open(Tempo::RealTime, &options)?;
     let measurement = Measurement::new(options, outputs);
     let hints = Hints { period: arguments.period, cycle: arguments.cycle.clone() };
+    if !arguments.no_screen && Screen::has_terminal() {
+        return with_screen(&arguments, measurement, hints, report_file);
+    }
 
-    let no_signals = |error| Failure::output(format!("cannot pass signals on: {error}. Try again"));
     let relay = Relay::catch().map_err(no_signals)?;
     let mut source = match WatchSource::start(&arguments.line, None, hints) {
         Ok(source) => source,
@@ -80,8 +86,45 @@ pub fn run(arguments: Arguments) -> Result<ExitCode, Failure> {
     // Signals are the program's to answer. Watching ends when it does.
     let ending = headless::run(&mut source, None, measurement, &Interrupt::never(), |_, _| {});
     drop(source);
-    let outcome = conclude(&arguments, ending, report_file);
+    let outcome = conclude(&arguments, ending, report_file, true);
     exit_code(await_end(&program), outcome)
+}
+
+fn with_screen(
+    arguments: &Arguments,
+    mut measurement: Measurement,
+    hints: Hints,
+    report_file: Option<Replacement>,
+) -> Result<ExitCode, Failure> {
+    let flags = &arguments.screen;
+    let log = LogOptions { period: arguments.period, ..LogOptions::default() };
+    let baseline = flags.baseline(&arguments.judging.options(), log)?;
+    let relay = Relay::for_another_group().map_err(no_signals)?;
+    let mut screen = Screen::open(flags, baseline)?;
+    let (output, file) = OutputFile::create(&flags.snapshot_dir)?;
+    let source = match WatchSource::start(&arguments.line, Some(file), hints) {
+        Ok(source) => source,
+        Err(refusal) => {
+            screen.close();
+            output.remove_if_empty();
+            output::tell(&refusal.message);
+            return Ok(refusal.status.into());
+        }
+    };
+    let (program, addressee) = (source.program(), source.program());
+    relay.pass_on(move |signal| addressee.send(signal)).map_err(no_signals)?;
+    // The outputs' messages become notices on the screen.
+    measurement.outputs.log_with(None);
+    let setup = Setup { knobs: None, measurement, frame_interval: flags.frame_interval() };
+    let session = Session::start(Ok(Box::new(source)), setup);
+    let (ending, summary) =
+        ProgramFeed { session, program: program.clone(), output }.show(&mut screen);
+    let outcome = conclude(arguments, ending, report_file, arguments.judging.wants_json());
+    exit_code(program.status().unwrap_or_default(), screen.finish(&summary, outcome))
+}
+
+fn no_signals(error: io::Error) -> Failure {
+    Failure::output(format!("cannot pass signals on: {error}. Try again"))
 }
 
 /// Writes the report, and fails if an output did, or a budget.
@@ -89,6 +132,7 @@ fn conclude(
     arguments: &Arguments,
     ending: Ending,
     file: Option<Replacement>,
+    else_print: bool,
 ) -> Result<(), Failure> {
     let Ending { report, failure, cut_short, recording } = ending;
     let judged = arguments.judging.judge(&report, cut_short)?;
@@ -101,6 +145,7 @@ fn conclude(
             let written = file.writer().write_all(text).and_then(|()| file.commit());
             written.map_err(|error| destination::unwritable(path, &error))
         }
+        None if !else_print => Ok(()),
         None => io::stderr().write_all(text).map_err(|error| {
             Failure::output(format!("cannot write to standard error: {error}. Use --report FILE"))
         }),

@@ -51,10 +51,16 @@ pub struct Relay {
 
 impl Relay {
     pub fn catch() -> io::Result<Self> {
+        let relay = Self::for_another_group()?;
+        Ok(Self { witness: start_witness(), ..relay })
+    }
+
+    /// For a child outside our process group, which gets no signal by itself.
+    pub fn for_another_group() -> io::Result<Self> {
         // The child inherits an ignored signal, as under `nohup`, only if we leave it so.
         let all = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2];
         let signals = Signals::new(all.into_iter().filter(|&signal| !is_ignored(signal)))?;
-        Ok(Self { signals, witness: start_witness() })
+        Ok(Self { signals, witness: None })
     }
 
     /// Calls `send`, on a thread of its own, with each signal that the child has not had.

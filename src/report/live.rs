@@ -1,6 +1,7 @@
 //! Everything that the dashboard draws for one frame.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use super::Report;
 use super::charts::Charts;
@@ -19,6 +20,21 @@ pub struct Live {
     pub recording: Option<Recording>,
     /// Set while a file is browsed.
     pub playback: Option<Playback>,
+    /// Whether the source takes new knobs, and can be halted.
+    pub has_knobs: bool,
+    pub child: Option<Child>,
+}
+
+/// The program that `gpulat watch` started.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Child {
+    pub command: String,
+    pub pid: u32,
+    /// How it ended, such as "exited with status 1". Absent while it runs.
+    pub ending: Option<String>,
+    /// The last lines of `output_file`.
+    pub output: Arc<[String]>,
+    pub output_file: PathBuf,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -25,7 +25,7 @@ pub use detail::{Detail, Occasions, TimeBin};
 pub use figure::Figure;
 pub use finding::{Cause, Confidence, Diagnosis, Finding, Process, Status};
 pub use levels::{AfterPauses, Cell, CycleChart, Hole, Mode, Shift};
-pub use live::{Health, Live, Playback, Recording};
+pub use live::{Child, Health, Live, Playback, Recording};
 #[cfg(test)]
 pub use segment::Share;
 pub use segment::{

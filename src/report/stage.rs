@@ -52,7 +52,7 @@ impl CycleIndex {
     }
 
     /// The number, from 1, of the cycle under way. Between two marks it is interpolated.
-    fn cycle_at(&self, moment: Moment) -> u64 {
+    pub fn cycle_at(&self, moment: Moment) -> u64 {
         let Some(mark) = self.marks.partition_point(|&at| at <= moment).checked_sub(1) else {
             return 1;
         };

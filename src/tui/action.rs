@@ -13,6 +13,9 @@ pub enum Action {
     Suspend,
     StartDemo,
     Quit,
+    /// Both quit, and say what becomes of a watched program that still runs.
+    EndProgram,
+    LeaveProgram,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -7,6 +7,7 @@ use super::action::PlaybackControl;
 use super::selection::View;
 use crate::model::Direction::{self, Backward, Forward};
 use crate::model::Knob;
+use crate::report::Live;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Intent {
@@ -35,7 +36,7 @@ pub enum Intent {
     Quit,
 }
 
-/// The help's headings. `Knobs` and `Measuring` need a source, and `Replay` a file.
+/// The help's headings.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Group {
     Knobs,
@@ -68,6 +69,8 @@ macro_rules! knob {
 /// Answers to a prompt on screen. They are in no binding, and so not in the help.
 pub const YES: char = 'y';
 pub const DEMO: char = 'd';
+pub const END_PROGRAM: char = 'e';
+pub const LEAVE_PROGRAM: char = 'l';
 
 pub const BINDINGS: &[Binding] = &[
     knob!('m', Memory, "memory: where vectors live"),
@@ -78,7 +81,7 @@ pub const BINDINGS: &[Binding] = &[
     knob!('w', Wait, "wait: poll, sync or block"),
     knob!('r', Rate, "rate of launches"),
     knob!('l', Load, "load beside the probe"),
-    bind!(Measuring, "h", "halt or resume all GPU work", Char('h') => Intent::Halt),
+    bind!(Knobs, "h", "halt or resume all GPU work", Char('h') => Intent::Halt),
     bind!(Measuring, "space", "freeze the view", Char(' ') => Intent::Freeze),
     bind!(Measuring, "f", "save the last minute", Char('f') => Intent::SaveLastMinute),
     bind!(Replay, "space", "pause or play", Char(' ') => Intent::Play(PlaybackControl::Pause)),
@@ -97,12 +100,12 @@ pub const BINDINGS: &[Binding] = &[
     bind!(Replay, "n N", "next or previous stall",
         Char('n') => Intent::Play(PlaybackControl::NextStall),
         Char('N') => Intent::Play(PlaybackControl::PreviousStall)),
-    bind!(Looking, "Tab 1-7", "change view",
+    bind!(Looking, "Tab 1 2…", "change view",
         KeyCode::Tab => Intent::StepView(Forward), KeyCode::BackTab => Intent::StepView(Backward),
         Char('1') => Intent::Show(View::Overview), Char('2') => Intent::Show(View::Timeline),
         Char('3') => Intent::Show(View::Periods), Char('4') => Intent::Show(View::Stalls),
         Char('5') => Intent::Show(View::Findings), Char('6') => Intent::Show(View::Segments),
-        Char('7') => Intent::Show(View::System)),
+        Char('7') => Intent::Show(View::System), Char('8') => Intent::Show(View::Output)),
     bind!(Looking, "t", "which time to chart",
         Char('t') => Intent::StepMetric(Forward), Char('T') => Intent::StepMetric(Backward)),
     bind!(Looking, "a", "all, or the last 10 s", Char('a') => Intent::ToggleWindow),
@@ -122,12 +125,17 @@ pub const BINDINGS: &[Binding] = &[
 ];
 
 impl Group {
-    pub fn applies(self, replaying: bool) -> bool {
-        self == Self::Looking || (self == Self::Replay) == replaying
+    /// Those whose keys do something with this source.
+    pub fn of(live: &Live) -> &'static [Self] {
+        match live.playback {
+            Some(_) => &[Self::Replay, Self::Looking],
+            None if live.has_knobs => &[Self::Knobs, Self::Measuring, Self::Looking],
+            None => &[Self::Measuring, Self::Looking],
+        }
     }
 }
 
-pub fn intent(key: KeyEvent, replaying: bool) -> Option<Intent> {
+pub fn intent(key: KeyEvent, groups: &[Group]) -> Option<Intent> {
     if key.modifiers.intersects(KeyModifiers::CONTROL | KeyModifiers::ALT) {
         // In raw mode the terminal leaves these to us.
         return match (key.modifiers, key.code) {
@@ -137,7 +145,7 @@ pub fn intent(key: KeyEvent, replaying: bool) -> Option<Intent> {
             _ => None,
         };
     }
-    let bindings = BINDINGS.iter().filter(|binding| binding.group.applies(replaying));
+    let bindings = BINDINGS.iter().filter(|binding| groups.contains(&binding.group));
     bindings.flat_map(|binding| binding.keys).find(|(code, _)| *code == key.code).map(|key| key.1)
 }
 
@@ -147,12 +155,15 @@ mod tests {
 
     use super::*;
 
+    const PROBE: &[Group] = &[Group::Knobs, Group::Measuring, Group::Looking];
+    const REPLAY: &[Group] = &[Group::Replay, Group::Looking];
+
     #[test]
     fn no_key_is_shadowed_by_another() {
-        for replaying in [false, true] {
-            let bindings = BINDINGS.iter().filter(|binding| binding.group.applies(replaying));
+        for groups in [PROBE, REPLAY] {
+            let bindings = BINDINGS.iter().filter(|binding| groups.contains(&binding.group));
             for &(code, meant) in bindings.flat_map(|binding| binding.keys) {
-                assert_eq!(intent(code.into(), replaying), Some(meant));
+                assert_eq!(intent(code.into(), groups), Some(meant));
             }
         }
     }
@@ -162,10 +173,10 @@ mod tests {
     fn a_knob_turns_on_its_first_letter_and_back_on_the_capital() {
         for &knob in Knob::VARIANTS {
             let letter = knob.to_string().remove(0);
-            assert_eq!(intent(Char(letter).into(), false), Some(Intent::Turn(knob, Forward)));
+            assert_eq!(intent(Char(letter).into(), PROBE), Some(Intent::Turn(knob, Forward)));
             let capital = KeyEvent::new(Char(letter.to_ascii_uppercase()), KeyModifiers::SHIFT);
-            assert_eq!(intent(capital, false), Some(Intent::Turn(knob, Backward)));
-            assert_eq!(intent(Char(letter).into(), true), None);
+            assert_eq!(intent(capital, PROBE), Some(Intent::Turn(knob, Backward)));
+            assert_eq!(intent(Char(letter).into(), REPLAY), None);
         }
     }
 }

@@ -1,11 +1,12 @@
 //! The latest data joined with the user's selection: all that a panel may look at.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use strum::VariantArray;
+
 use super::draw::Scale;
-use super::selection::{Baseline, Selection};
+use super::selection::{Baseline, Selection, View};
 use crate::model::{Failure, Knob, Knobs, Metric, Nanos, SegmentId, Subject};
 use crate::report::charts::Histogram;
 use crate::report::{Figures, Health, Live, SegmentReport, Stall};
@@ -28,6 +29,8 @@ pub struct Scene<'a> {
 #[derive(Default)]
 pub struct Prompts {
     pub question: Option<Question>,
+    /// The user wants to quit, and is asked what becomes of the watched program.
+    pub quitting: bool,
     pub notice: Option<String>,
     pub halt_wanted: bool,
 }
@@ -76,17 +79,17 @@ impl<'a> Scene<'a> {
         let current = scene.current();
         let in_series = current.iter().find(|segment| Some(segment.series()) == selection.series);
         let chosen = selection.segment.and_then(|id| scene.find(id));
-        // Of several, the one in trouble gives the verdict until the user picks another.
-        let troubled = current.iter().find(|segment| !segment.diagnosis.findings.is_empty());
-        scene.segment = chosen.or(in_series.or(troubled).or(current.first()).copied());
+        // Until the user picks one: a running segment before an ended one, then one in trouble.
+        let first = current.iter().min_by_key(|it| (!it.running, it.diagnosis.findings.is_empty()));
+        scene.segment = chosen.or(in_series.or(first).copied());
         scene.metric = scene.choose_metric();
         scene.baseline = selection.baseline.clone().map(|baseline| scene.up_to_date(baseline));
         scene
     }
 
-    /// Before the first segment, the words are the probe's.
     pub fn subject(&self) -> Subject {
-        self.segment.map_or(Subject::Probe, |segment| segment.subject)
+        let expected = if self.latest.child.is_some() { Subject::Program } else { Subject::Probe };
+        self.segment.map_or(expected, |segment| segment.subject)
     }
 
     /// Whether no more samples will follow those on show, as at the end of a file.
@@ -113,10 +116,21 @@ impl<'a> Scene<'a> {
         self.segments().iter().rfind(|segment| segment.id == id)
     }
 
-    /// The latest segment of each series.
+    /// The latest segment of each series, in the report's order: a program's most important first.
     pub fn current(&self) -> Vec<&'a Arc<SegmentReport>> {
-        let latest: BTreeMap<_, _> = self.segments().iter().map(|it| (it.series(), it)).collect();
-        latest.into_values().collect()
+        let mut latest: Vec<&Arc<SegmentReport>> = Vec::new();
+        for segment in self.segments() {
+            match latest.iter_mut().find(|other| other.series() == segment.series()) {
+                Some(earlier) => *earlier = segment,
+                None => latest.push(segment),
+            }
+        }
+        latest
+    }
+
+    pub fn views(&self) -> Vec<View> {
+        let applies = |view: &View| *view != View::Output || self.latest.child.is_some();
+        View::VARIANTS.iter().copied().filter(applies).collect()
     }
 
     /// Those that the segment on show has.
@@ -181,14 +195,14 @@ impl<'a> Scene<'a> {
         self.selection.stall.or(jumped_to.or(log.first()).copied())
     }
 
-    /// Why there is nothing to show at all.
+    /// Why the probe has nothing to show at all.
     pub fn failed_to_start(&self) -> Option<&'a Failure> {
         let live = self.latest;
         match &live.health {
             Health::Failed(failure) if live.report.segments.is_empty() => Some(failure),
             _ => None,
         }
-        .filter(|_| live.playback.is_none())
+        .filter(|_| live.has_knobs)
     }
 
     /// Unless the user has chosen, `total` or else the next best that a baseline has too.

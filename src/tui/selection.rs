@@ -18,6 +18,8 @@ pub enum View {
     Findings,
     Segments,
     System,
+    /// Only for a program that gpulat has started.
+    Output,
 }
 
 /// A choice that is `None` follows the data.

@@ -8,12 +8,12 @@ use super::draw::Canvas;
 use super::panels::splash::SMALLEST;
 use super::panels::timeline::{Chart, Fit, Gauges};
 use super::panels::{
-    cards, findings, footer, header, help, histogram, percentiles, periods, phases, segments,
-    splash, stalls, system, timeline,
+    breakdown, cards, findings, footer, header, help, histogram, output, percentiles, periods,
+    segments, splash, stalls, system, timeline,
 };
 use super::scene::Scene;
 use super::selection::View;
-use crate::model::Nanos;
+use crate::model::{Nanos, Subject};
 use crate::report::SegmentReport;
 
 /// What only drawing finds out, and the keys that zoom and scroll go on from.
@@ -41,7 +41,16 @@ pub fn render(scene: &Scene, buffer: &mut Buffer) -> Drawn {
     match (scene.selection.view, scene.segment) {
         _ if scene.selection.help => drawn.most_scroll = help::render(scene, body),
         (View::System, _) => drawn = system(scene, body),
-        (_, None) => splash::starting(scene, body),
+        (View::Output, _) => {
+            drawn.most_scroll = program_output(scene, scene.selection.scroll, body)
+        }
+        (_, None) => {
+            // A program that is slow to start, or never does, may be saying why.
+            let rows = if scene.live.child.is_some() { body.height() / 2 } else { 0 };
+            let [upper, lower] = Layout::vertical([Fill(1), Length(rows)]).areas(body.whole());
+            splash::starting(scene, &mut body.part(upper));
+            program_output(scene, 0, &mut body.part(lower));
+        }
         (View::Overview, Some(segment)) => drawn.zoom = Some(overview(scene, segment, body)),
         (View::Timeline, Some(segment)) => drawn.zoom = Some(timeline(scene, segment, body)),
         (View::Periods, Some(segment)) => drawn.zoom = Some(periods(scene, segment, body)),
@@ -70,25 +79,28 @@ fn overview(scene: &Scene, segment: &SegmentReport, body: &mut Canvas) -> usize 
     let rows = [Length(first), Fill(1), Length(heat), Length(causes)];
     let [first, second, heat, causes] = Layout::vertical(rows).areas(body.whole());
 
-    if scene.current().len() > 1 && scene.selection.segment.is_none() {
+    // A program's kinds of cycle differ too much to share a scale, so they get a table instead.
+    let several = scene.current().len();
+    let with_cards = several > 1 && segment.subject != Subject::Program;
+    if with_cards && scene.selection.segment.is_none() {
         cards::render(scene, &mut body.part(first));
     } else {
         distribution(scene, segment, &mut body.part(first));
     }
     // Five phases need five rows: showing only some of them would mislead.
-    let with_phases = second.height >= 7 && phases::are_known(segment);
+    let with_phases = second.height >= 7 && breakdown::is_known(segment);
     let [left, right] = if with_phases { beside(second) } else { [second, Rect::ZERO] };
     let chart = Chart::new(scene, segment, Fit::Run(Nanos::secs(1)), (left.width, gauges.any()));
     timeline::bars(&chart, &gauges, &mut body.part(left));
-    phases::render(scene, segment, &mut body.part(right));
+    breakdown::render(scene, segment, &mut body.part(right));
     if !heat.is_empty() {
         let run = Chart::new(scene, segment, Fit::Everything, (heat.width, false));
         timeline::heat_map(&run, &mut body.part(heat));
     }
     if !causes.is_empty() {
         let [left, right] = beside(causes);
-        // Once a knob has been turned, the table of segments matters more than the period.
-        if scene.segments().len() > scene.current().len() {
+        // Segments that have no card need the table, which then matters more than the period.
+        if scene.segments().len() > if with_cards { several } else { 1 } {
             segments::render(scene, &mut body.part(left));
             findings::brief(segment, &mut body.part(right));
         } else {
@@ -130,15 +142,19 @@ fn system(scene: &Scene, body: &mut Canvas) -> Drawn {
     Drawn { zoom: chart.map(|chart| chart.axis.zoom()), most_scroll }
 }
 
+fn program_output(scene: &Scene, back: u16, canvas: &mut Canvas) -> u16 {
+    scene.live.child.as_ref().map_or(0, |child| output::render(child, back, canvas))
+}
+
 fn distribution(scene: &Scene, segment: &SegmentReport, canvas: &mut Canvas) {
     let [left, right] = beside(canvas.whole());
     histogram::render(scene, segment, &mut canvas.part(left));
-    let with_phases = scene.selection.view == View::Segments && phases::are_known(segment);
+    let with_phases = scene.selection.view == View::Segments && breakdown::is_known(segment);
     let spare = if with_phases && right.height >= 20 { right.height - 11 } else { 0 };
     let [upper, lower] = Layout::vertical([Fill(1), Length(spare)]).areas(right);
     percentiles::render(scene, segment, &mut canvas.part(upper));
     if spare > 0 {
-        phases::render(scene, segment, &mut canvas.part(lower));
+        breakdown::render(scene, segment, &mut canvas.part(lower));
     }
 }
 

@@ -40,10 +40,6 @@ pub fn wall_clock(source: &RunInfo, at: Moment, format: &str) -> Option<String> 
     Some(time.strftime(format).to_string())
 }
 
-pub fn run_time(at: Moment) -> String {
-    format!("{:.3} s", at.since_start().as_secs_f64())
-}
-
 pub fn rate(hertz: f64) -> String {
     if hertz < 10.0 { format!("{hertz:.1}/s") } else { format!("{}/s", grouped(hertz as u64)) }
 }

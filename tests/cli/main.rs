@@ -10,6 +10,7 @@ mod compare_loops;
 mod dashboard;
 mod dashboard_faults;
 mod dashboard_probe;
+mod dashboard_program;
 mod demo;
 mod doctor;
 mod export;

@@ -1,23 +1,25 @@
 //! `gpulat` without a command: the live dashboard.
 
+mod feed;
 mod flags;
+mod output;
 mod pacer;
+mod program;
 mod screen;
 
-use std::path::Path;
-
-use crossbeam_channel::Receiver;
-
+pub use self::feed::Feed;
 pub use self::flags::ScreenFlags;
-pub use self::screen::{Exit, Feed, Screen};
+pub use self::output::OutputFile;
+pub use self::program::ProgramFeed;
+use self::screen::Exit;
+pub use self::screen::Screen;
 use super::flags::{KnobFlags, RecordFlags, SourceFlags, StallFlags};
+use super::output::first_failure;
 use crate::model::Failure;
-use crate::report::Live;
-use crate::session::live::{Request, Session, Setup, Update};
+use crate::session::live::{Session, Setup};
 use crate::session::outputs::Outputs;
-use crate::session::{Ending, Measurement, Origin, Tempo};
+use crate::session::{Measurement, Origin, Tempo};
 use crate::sim::Scenario;
-use crate::tui::Action;
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -38,7 +40,7 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
     let mut origin = arguments.source.origin()?;
     Screen::require_terminal("`gpulat run` measures without one")?;
     let options = arguments.stalls.options();
-    let baseline = arguments.screen.baseline(&options)?;
+    let baseline = arguments.screen.baseline(&options, Default::default())?;
     let mut recorder = arguments.record.recorder(Tempo::RealTime)?;
     let mut screen = Screen::open(&arguments.screen, baseline)?;
     loop {
@@ -57,45 +59,9 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
         // The terminal comes back first: a probe that is stuck in the driver takes a while to end.
         screen.close();
         let ending = session.finish(|| screen.say("Waiting for the probe to stop…\n"));
-        let (summary, outcome) = conclude(&screen, ending);
+        let measured = !ending.report.segments.is_empty();
+        let summary = if measured { screen.summary(&ending) } else { String::new() };
+        let outcome = first_failure([ending.failure, ending.recording.and_then(Result::err)]);
         return screen.finish(&summary, outcome);
-    }
-}
-
-fn conclude(screen: &Screen, ending: Ending) -> (String, Result<(), Failure>) {
-    let mut summary = String::new();
-    if !ending.report.segments.is_empty() {
-        summary = screen.summary(&ending.report);
-        if let Some(Ok(recording)) = &ending.recording {
-            summary += &format!("Recorded to {}\n", recording.path.display());
-        }
-    }
-    let outcome = match (ending.failure, ending.recording.and_then(Result::err)) {
-        (Some(first), Some(second)) => {
-            Err(Failure { message: format!("{first}\n{second}"), ..first })
-        }
-        (first, second) => first.or(second).map_or(Ok(()), Err),
-    };
-    (summary, outcome)
-}
-
-impl Feed for Session {
-    type Update = Update;
-
-    fn updates(&self) -> &Receiver<Update> {
-        Session::updates(self)
-    }
-
-    fn open(&self, update: Update) -> Live {
-        Session::open(self, update)
-    }
-
-    fn act(&mut self, action: Action, folder: &Path) {
-        match action {
-            Action::Measure(knobs) => self.request(Request::Measure(knobs)),
-            Action::Halt(halt) => self.request(Request::Halt(halt)),
-            Action::SaveLastMinute => self.request(Request::SaveLastMinute(folder.to_owned())),
-            _ => {}
-        }
     }
 }

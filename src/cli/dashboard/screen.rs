@@ -1,20 +1,21 @@
 //! The loop between the terminal, the dashboard and whatever feeds it.
 
 use std::io::{self, IsTerminal};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use crossbeam_channel::{Receiver, select_biased};
+use crossbeam_channel::select_biased;
 
-use super::ScreenFlags;
+use super::feed::Feed;
+use super::flags::ScreenFlags;
 use super::pacer::FramePacer;
 use crate::model::Failure;
 use crate::model::text::printable_lines;
 use crate::os::job::{self, JobSignals};
 use crate::os::signals::Interrupt;
 use crate::report::text::{self, Emphasis};
-use crate::report::{Live, Report};
+use crate::session::Ending;
 use crate::tui::{Action, Baseline, Dashboard, Input, Look, Snapshot, Terminal};
 
 /// How often to look for signals.
@@ -22,22 +23,12 @@ const TICK: Duration = Duration::from_millis(50);
 /// How long Ctrl-Z waits to hear that the GPU work has stopped.
 const HALT_WAIT: Duration = Duration::from_secs(2);
 
-/// A thread that makes updates: a live session, or a replay.
-pub trait Feed {
-    type Update;
-
-    fn updates(&self) -> &Receiver<Self::Update>;
-
-    fn open(&self, update: Self::Update) -> Live;
-
-    /// Never waits. Files go into `folder`.
-    fn act(&mut self, action: Action, folder: &Path);
-}
-
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Exit {
     Quit,
     Demo,
+    EndProgram,
+    LeaveProgram,
 }
 
 pub struct Screen {
@@ -54,9 +45,13 @@ pub struct Screen {
 }
 
 impl Screen {
-    pub fn require_terminal(instead: &str) -> Result<(), Failure> {
+    pub fn has_terminal() -> bool {
         let dumb = std::env::var_os("TERM").is_some_and(|term| term == "dumb");
-        if io::stdin().is_terminal() && io::stdout().is_terminal() && !dumb {
+        io::stdin().is_terminal() && io::stdout().is_terminal() && !dumb
+    }
+
+    pub fn require_terminal(instead: &str) -> Result<(), Failure> {
+        if Self::has_terminal() {
             return Ok(());
         }
         Err(Failure::input(format!(
@@ -90,7 +85,12 @@ impl Screen {
         let Ok(first) = feed.updates().recv() else { return Exit::Quit };
         let mut dashboard = Dashboard::new(feed.open(first), self.baseline.clone());
         self.pacer.soon();
-        while !self.interrupt.raised() && !self.signals.take_quit() && self.terminal.is_ours() {
+        let mut exit = None;
+        while exit.is_none()
+            && !self.interrupt.raised()
+            && !self.signals.take_quit()
+            && self.terminal.is_ours()
+        {
             // SIGSTOP cannot be caught, and the shell has reset the terminal's modes since.
             if self.signals.take_continue() {
                 self.terminal.leave();
@@ -117,7 +117,9 @@ impl Screen {
             }
             match action.or_else(|| self.signals.take_stop().then_some(Action::Suspend)) {
                 Some(Action::Quit) => break,
-                Some(Action::StartDemo) => return Exit::Demo,
+                Some(Action::EndProgram) => exit = Some(Exit::EndProgram),
+                Some(Action::LeaveProgram) => exit = Some(Exit::LeaveProgram),
+                Some(Action::StartDemo) => exit = Some(Exit::Demo),
                 Some(Action::Redraw) => self.terminal.forget_screen(),
                 Some(Action::Snapshot) => self.snapshot(&mut dashboard),
                 Some(Action::Suspend) => self.suspend(&mut dashboard, feed),
@@ -126,12 +128,16 @@ impl Screen {
             }
         }
         self.emphasis = dashboard.emphasis();
-        Exit::Quit
+        exit.unwrap_or(Exit::Quit)
     }
 
     /// Of the metric and against the baseline that were on screen last.
-    pub fn summary(&self, report: &Report) -> String {
-        text::summary(report, &self.emphasis)
+    pub fn summary(&self, ending: &Ending) -> String {
+        let mut summary = text::summary(&ending.report, &self.emphasis);
+        if let Some(Ok(recording)) = &ending.recording {
+            summary += &format!("Recorded to {}\n", recording.path.display());
+        }
+        summary
     }
 
     pub fn close(&mut self) {

@@ -160,6 +160,8 @@ impl Ingestion {
             notice: self.notice.clone(),
             recording: self.measurement.outputs.recording(),
             playback: None,
+            has_knobs: self.control.has_knobs(),
+            child: None,
         };
         Update { live, requests: self.requests }
     }

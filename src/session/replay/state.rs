@@ -7,7 +7,7 @@ use super::stream::no_room;
 use super::view;
 use crate::model::{Failure, Moment, Nanos};
 use crate::report::charts::RECENT;
-use crate::report::{Health, Live, Playback, Stall};
+use crate::report::{Health, Live, Playback, Report, Stall};
 
 const SPEEDS: [f64; 13] =
     [0.01, 0.05, 0.1, 0.25, 0.5, 1.0, 2.0, 5.0, 10.0, 30.0, 100.0, 300.0, 1000.0];
@@ -116,6 +116,8 @@ impl PlayerState {
             pending: None,
             notice: self.notice.clone(),
             recording: None,
+            has_knobs: false,
+            child: None,
             playback: Some(Playback {
                 name: file.name.clone(),
                 end: file.end,
@@ -141,7 +143,7 @@ impl PlayerState {
             Ok(Some(stall)) => {
                 self.seek(stall.at + stall.length);
                 self.focus = Some(stall.at);
-                describe(&stall)
+                describe(&self.file.report, &stall)
             }
             Ok(None) => otherwise.to_owned(),
             Err(error) => return self.fail(no_room(error)),
@@ -164,7 +166,9 @@ impl PlayerState {
     }
 }
 
-fn describe(stall: &Stall) -> String {
+fn describe(report: &Report, stall: &Stall) -> String {
     let phase = stall.phase.map(|phase| format!(", {}", phase.in_words())).unwrap_or_default();
-    format!("Stall of {} at {:.3} s{phase}", stall.length, stall.at.since_start().as_secs_f64())
+    let when = report.segments.iter().rfind(|segment| segment.start <= stall.at);
+    let when = when.map(|segment| format!(" at {}", segment.when_stalled(stall)));
+    format!("Stall of {}{}{phase}", stall.length, when.unwrap_or_default())
 }

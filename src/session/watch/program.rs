@@ -7,7 +7,7 @@ use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 
 use crate::os::relay;
 
@@ -16,6 +16,7 @@ use crate::os::relay;
 pub struct Program {
     child: Arc<Mutex<Child>>,
     name: OsString,
+    detached: bool,
 }
 
 #[derive(Debug)]
@@ -36,9 +37,10 @@ impl Program {
         let mut command = Command::new(&name);
         command.args(line.iter().skip(1)).envs(environment.iter().cloned());
         relay::inherit_pipe_signal(&mut command);
+        let detached = output.is_some();
         let started = output.map_or(Ok(()), |file| detach(&mut command, file));
         match started.and_then(|()| command.spawn()) {
-            Ok(child) => Ok(Self { child: Arc::new(Mutex::new(child)), name }),
+            Ok(child) => Ok(Self { child: Arc::new(Mutex::new(child)), name, detached }),
             Err(error) => {
                 let name = name.to_string_lossy();
                 let (status, message) = match error.kind() {
@@ -74,10 +76,12 @@ impl Program {
     }
 
     /// Does nothing once the program has ended, when its id may be another's.
+    /// A detached program's whole group gets the signal, as it would from a terminal.
     pub fn send(&self, signal: i32) {
+        let kill = if self.detached { kill_process_group } else { kill_process };
         let mut child = self.child();
         if let (Ok(None), Some(signal)) = (child.try_wait(), Signal::from_named_raw(signal)) {
-            let _ = kill_process(Pid::from_child(&child), signal);
+            let _ = kill(Pid::from_child(&child), signal);
         }
     }
 }

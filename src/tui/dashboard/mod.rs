@@ -5,12 +5,12 @@ mod navigation;
 
 use std::time::{Duration, Instant};
 
-use crossterm::event::{KeyCode, KeyEvent};
+use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use ratatui::buffer::Buffer;
 
 use self::knobs::{KnobStepper, Turn};
 use super::action::{Action, PlaybackControl};
-use super::keys::{self, Intent};
+use super::keys::{self, Group, Intent};
 use super::scene::{Prompts, Scene};
 use super::selection::{Baseline, Selection};
 use super::views::{self, Drawn};
@@ -51,6 +51,7 @@ impl Dashboard {
     pub fn update(&mut self, live: Live) -> bool {
         let before = std::mem::replace(&mut self.latest, live);
         self.prompts.notice.take_if(|_| self.notice_since.elapsed() > NOTICE_STAYS);
+        self.prompts.quitting &= self.child_runs();
         let notice = self.latest.notice.clone().filter(|_| self.latest.notice != before.notice);
         let news = |live: &Live| {
             let trouble = live.recording.as_ref().map(|recording| recording.trouble.is_some());
@@ -66,7 +67,7 @@ impl Dashboard {
     /// Whether a probe may be giving the GPU work.
     pub fn is_measuring(&self) -> bool {
         let busy = matches!(self.latest.health, Health::Starting | Health::Measuring);
-        busy && self.latest.playback.is_none()
+        busy && self.latest.has_knobs
     }
 
     pub fn tell(&mut self, text: String) {
@@ -93,7 +94,7 @@ impl Dashboard {
     }
 
     pub fn press(&mut self, key: KeyEvent) -> Option<Action> {
-        let intent = keys::intent(key, self.latest.playback.is_some());
+        let intent = keys::intent(key, Group::of(&self.latest));
         self.prompts.notice = None;
         if self.scene().failed_to_start().is_some() {
             return match intent {
@@ -102,6 +103,15 @@ impl Dashboard {
                     self.follow(intent)
                 }
                 _ => None,
+            };
+        }
+        if std::mem::take(&mut self.prompts.quitting) {
+            return match (key.code, key.modifiers == KeyModifiers::CONTROL) {
+                (KeyCode::Char(keys::END_PROGRAM), false) | (KeyCode::Char('c'), true) => {
+                    Some(Action::EndProgram)
+                }
+                (KeyCode::Char(keys::LEAVE_PROGRAM), false) => Some(Action::LeaveProgram),
+                _ => self.follow(intent.filter(|&intent| intent != Intent::Back)?),
             };
         }
         match (self.prompts.question.take(), intent) {
@@ -118,6 +128,10 @@ impl Dashboard {
             }
             (None, _) => self.follow(intent?),
         }
+    }
+
+    fn child_runs(&self) -> bool {
+        self.latest.child.as_ref().is_some_and(|child| child.ending.is_none())
     }
 
     fn scene(&self) -> Scene<'_> {
@@ -148,6 +162,7 @@ impl Dashboard {
             Intent::Snapshot => return Some(Action::Snapshot),
             Intent::Redraw => return Some(Action::Redraw),
             Intent::Suspend => return Some(Action::Suspend),
+            Intent::Quit if self.child_runs() => self.prompts.quitting = true,
             Intent::Quit => return Some(Action::Quit),
             _ => self.selection = navigation::apply(intent, &self.scene(), self.drawn),
         }

@@ -1,7 +1,5 @@
 //! The keys that only change what is looked at.
 
-use strum::VariantArray;
-
 use crate::model::Direction;
 use crate::report::charts::COLUMN_WIDTHS;
 use crate::tui::keys::Intent;
@@ -15,9 +13,9 @@ pub fn apply(intent: Intent, scene: &Scene, drawn: Drawn) -> Selection {
         Intent::Help => (next.help, next.scroll) = (!next.help, 0),
         Intent::Back if next.help => (next.help, next.scroll) = (false, 0),
         Intent::Back => next.follow_latest(),
-        Intent::Show(view) => show(&mut next, view),
+        Intent::Show(view) if scene.views().contains(&view) => show(&mut next, view),
         Intent::StepView(direction) => {
-            let view = cycled(View::VARIANTS, next.view, direction).unwrap_or_default();
+            let view = cycled(&scene.views(), next.view, direction).unwrap_or_default();
             show(&mut next, view);
         }
         Intent::StepMetric(direction) => {
@@ -68,7 +66,9 @@ fn move_by(rows: i32, next: &mut Selection, scene: &Scene, drawn: Drawn) {
             next.series = Some(chosen.series());
             next.segment = latest.filter(|latest| latest.id != chosen.id).map(|_| chosen.id);
         }
-        _ => {
+        (help, view, _) => {
+            // The output is scrolled from its end.
+            let rows = if view == View::Output && !help { -rows } else { rows };
             let now = next.scroll.min(drawn.most_scroll).into();
             next.scroll = moved(now, rows, usize::from(drawn.most_scroll) + 1) as u16;
         }

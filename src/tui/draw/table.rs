@@ -5,11 +5,13 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::{HighlightSpacing, Row, Table, TableState};
 
 use super::canvas::Canvas;
-use super::text::span;
+use super::text::{shortened, span};
 use crate::tui::theme::{KEY, MUTED, STRONG};
 
 const POINTER: &str = "▸ ";
 const GAP: u16 = 2;
+/// The rank of a column that is not shown at any width.
+const NEVER: u8 = 10;
 
 #[derive(Clone, Copy)]
 pub struct Column {
@@ -29,6 +31,10 @@ impl Column {
     pub const fn text(title: &'static str, width: u16, rank: u8) -> Self {
         Self { title, width, text: true, rank }
     }
+
+    pub const fn only_if(self, shown: bool) -> Self {
+        Self { rank: if shown { self.rank } else { NEVER }, ..self }
+    }
 }
 
 /// Keeps the chosen row in the middle, and asks `row` only for the rows that show.
@@ -40,14 +46,14 @@ pub fn table(
 ) {
     let kept = |rank: u8| columns.iter().filter(move |column| column.rank <= rank);
     let needs = |rank| kept(rank).map(|column| column.width + GAP).sum::<u16>();
-    let rank = (0..10).rfind(|&rank| needs(rank) <= canvas.width()).unwrap_or(0);
+    let rank = (0..NEVER).rfind(|&rank| needs(rank) <= canvas.width()).unwrap_or(0);
     let texts = kept(rank).filter(|column| column.text).count().max(1) as u16;
     let spare = (canvas.width().saturating_sub(needs(rank)) / texts).min(32);
     let widths = kept(rank).map(|column| column.width + if column.text { spare } else { 0 });
     let fitted = |cells: Vec<Span<'static>>| {
         let cells = columns.iter().zip(cells).filter(|(column, _)| column.rank <= rank);
         Row::new(cells.map(|(column, cell)| match column.text {
-            true => Line::from(cell),
+            true => Line::from(shortened(cell, column.width + spare)),
             false => Line::from(cell).right_aligned(),
         }))
     };

@@ -2,7 +2,7 @@
 
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
-use unicode_width::UnicodeWidthStr;
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use crate::model::text::printable;
 use crate::tui::theme::{KEY, MUTED, PLAIN};
@@ -11,6 +11,19 @@ const NO_BREAK_SPACE: &str = "\u{a0}";
 
 pub fn span(text: impl AsRef<str>, style: Style) -> Span<'static> {
     Span::styled(printable(text.as_ref()), style)
+}
+
+/// Text that is wider than this ends in an ellipsis.
+pub fn shortened(text: Span<'static>, width: u16) -> Span<'static> {
+    if text.width() <= width.into() {
+        return text;
+    }
+    let mut used = 0;
+    let kept = text.content.chars().take_while(|character| {
+        used += character.width().unwrap_or(0);
+        used < width.into()
+    });
+    Span::styled(kept.chain(['…']).collect::<String>(), text.style)
 }
 
 /// As many of the parts as fit in `width`, with a separator between them.

@@ -4,8 +4,9 @@ use ratatui::layout::Rect;
 use ratatui::text::Line;
 
 use super::parts::hint;
+use crate::model::Subject;
 use crate::tui::draw::{Canvas, Prose, joined, span};
-use crate::tui::keys::YES;
+use crate::tui::keys::{END_PROGRAM, LEAVE_PROGRAM, YES};
 use crate::tui::scene::Scene;
 use crate::tui::selection::View;
 use crate::tui::theme::{KEY, PLAIN, STALL, STRONG, WARN, badge};
@@ -18,7 +19,8 @@ pub fn render(scene: &Scene, screen: &mut Canvas) -> u16 {
     let mut prose = Prose::new(width);
     messages(scene, &mut prose);
     prose.lines.truncate(MOST_ROWS);
-    if scene.prompts.question.is_none() && scene.prompts.notice.is_none() {
+    let prompts = scene.prompts;
+    if prompts.question.is_none() && prompts.notice.is_none() && !prompts.quitting {
         let always = joined([hint("?", "help"), hint("q", "quit")], &span("  ", PLAIN), width);
         let mut keys = joined(hints(scene), &span("  ", PLAIN), width - always.width() as u16 - 2);
         keys.push_span(
@@ -41,6 +43,18 @@ pub fn messages(scene: &Scene, prose: &mut Prose) {
         let yes = [span("  ", PLAIN), span(format!(" {YES} "), badge(WARN))];
         let rest = span(" go ahead, or any other key to leave it as it is", PLAIN);
         prose.lines.push(yes.into_iter().chain([rest]).collect());
+    }
+    if scene.prompts.quitting {
+        prose.labelled(span("▲ ", WARN), "The program is still running.", STRONG);
+        let answers = [(END_PROGRAM, "end it"), (LEAVE_PROGRAM, "leave it running")];
+        let answers = answers.into_iter().flat_map(|(key, answer)| {
+            [
+                span("  ", PLAIN),
+                span(format!(" {key} "), badge(WARN)),
+                span(format!(" {answer}"), PLAIN),
+            ]
+        });
+        prose.lines.push(answers.chain([span("  Esc", KEY), span(" stay here", PLAIN)]).collect());
     }
     if let Some(notice) = &scene.prompts.notice {
         prose.labelled(span("▸ ", KEY), notice, STRONG);
@@ -74,12 +88,15 @@ fn hints(scene: &Scene) -> Vec<Line<'static>> {
             hint("nN", "stall"),
             hint("<>", "speed"),
         ]),
-        None => hints.extend([
-            hint("h", if scene.prompts.halt_wanted { "resume" } else { "halt" }),
-            hint("space", if scene.frozen { "unfreeze" } else { "freeze" }),
-        ]),
+        None => {
+            let halt = hint("h", if scene.prompts.halt_wanted { "resume" } else { "halt" });
+            hints.extend(scene.latest.has_knobs.then_some(halt));
+            hints.push(hint("space", if scene.frozen { "unfreeze" } else { "freeze" }));
+        }
     }
-    hints.extend((scene.current().len() > 1).then(|| hint("d", "next")));
+    hints.extend((scene.current().len() > 1).then(|| {
+        hint("d", if scene.subject() == Subject::Program { "next kind" } else { "next" })
+    }));
     hints.push(hint("p", "picture"));
     hints.extend(replay.is_none().then(|| hint("f", "save last minute")));
     if matches!(selection.view, View::Overview | View::Timeline) {

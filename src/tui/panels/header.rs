@@ -3,7 +3,6 @@
 use ratatui::layout::Rect;
 use ratatui::text::Line;
 use ratatui::widgets::Tabs;
-use strum::VariantArray;
 
 use super::{knobs, verdict};
 use crate::model::text::grouped;
@@ -83,7 +82,10 @@ fn state(scene: &Scene) -> Vec<Line<'static>> {
     let latest = scene.latest;
     let activity = match (&latest.health, &latest.playback) {
         (Health::Failed(_), _) => span(" STOPPED ", badge(STALL)),
-        (Health::Ended, _) => span(" ENDED ", badge(WARN)),
+        (Health::Ended, _) => match latest.child.as_ref().and_then(|child| child.ending.as_ref()) {
+            Some(ending) => span(format!(" {ending} "), badge(WARN)),
+            None => span(" ENDED ", badge(WARN)),
+        },
         (_, Some(playback)) => span(position(scene, playback), KEY),
         (Health::Halted, _) if scene.prompts.halt_wanted => span(" HALTED ", badge(WARN)),
         _ if scene.prompts.halt_wanted => span("halting…", WARN),
@@ -121,18 +123,34 @@ fn position(scene: &Scene, playback: &Playback) -> String {
         false => "▶",
     };
     let seeking = playback.progress.map(|share| format!("seeking {:.0}% · ", 100.0 * share));
-    format!("{}{state} {now} of {end} ×{}", seeking.unwrap_or_default(), playback.speed)
+    let place = match scene.segment.filter(|segment| segment.untimed) {
+        Some(segment) => format!("at {}", segment.when(scene.latest.now)),
+        None => format!("{now} of {end}"),
+    };
+    format!("{}{state} {place} ×{}", seeking.unwrap_or_default(), playback.speed)
 }
 
+/// They close ranks to fit, and then shorten their names.
 fn tabs(scene: &Scene, canvas: &mut Canvas) {
-    let open = View::VARIANTS.iter().position(|&view| view == scene.selection.view);
-    let open = open.filter(|_| !scene.selection.help);
-    let narrow = canvas.width() < 79;
-    let titles = View::VARIANTS.iter().enumerate().map(|(index, view)| {
-        let name = view.to_string();
-        let name = if narrow && open != Some(index) { &name[..3] } else { &name };
-        Line::from(vec![span(format!(" {}", index + 1), KEY), span(format!(" {name} "), PLAIN)])
-    });
-    let tabs = Tabs::new(titles).select(open).highlight_style(badge(KEY));
-    canvas.widget(tabs.padding("", "").divider(""));
+    let views = scene.views();
+    let open = views.iter().position(|&view| view == scene.selection.view && !scene.selection.help);
+    let titles = |(gap, short): (&str, bool)| -> Vec<Line<'static>> {
+        let titles = views.iter().enumerate().map(|(index, &view)| {
+            let name = match view {
+                View::Segments if scene.subject() == Subject::Program => "Cycles".to_owned(),
+                view => view.to_string(),
+            };
+            let is_open = open == Some(index);
+            let name = if short && !is_open { &name[..3] } else { &name };
+            let before = if index == 0 { " " } else { gap };
+            let number = span(format!("{before}{}", index + 1), KEY);
+            Line::from(vec![number, span(format!(" {name} "), PLAIN)])
+        });
+        titles.collect()
+    };
+    let fits =
+        |titles: &Vec<Line>| titles.iter().map(Line::width).sum::<usize>() <= canvas.width().into();
+    let roomy = [(" ", false), ("", false), (" ", true)].map(titles).into_iter().find(fits);
+    let tabs = Tabs::new(roomy.unwrap_or_else(|| titles(("", true)))).select(open);
+    canvas.widget(tabs.highlight_style(badge(KEY)).padding("", "").divider(""));
 }

@@ -16,9 +16,8 @@ const COLUMN: usize = 38;
 pub fn render(scene: &Scene, canvas: &mut Canvas) -> u16 {
     let two_columns = canvas.width() >= 76;
     page(scene, canvas, "Help", |prose| {
-        let replaying = scene.latest.playback.is_some();
-        let groups = [Group::Knobs, Group::Measuring, Group::Replay].into_iter();
-        let mut left: Vec<_> = groups.filter(|g| g.applies(replaying)).flat_map(keys).collect();
+        let groups = Group::of(scene.latest).iter().copied();
+        let mut left: Vec<_> = groups.filter(|&it| it != Group::Looking).flat_map(keys).collect();
         let right = keys(Group::Looking);
         if two_columns {
             left.resize(left.len().max(right.len()), Line::default());

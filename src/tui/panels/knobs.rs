@@ -1,9 +1,10 @@
-//! The knobs with their keys, and how far the measurement can be trusted.
+//! The knobs with their keys or the watched program, and how far the measurement can be trusted.
 
 use ratatui::style::Modifier;
 use ratatui::text::Line;
 use strum::VariantArray;
 
+use super::program;
 use crate::model::system::Reading;
 use crate::model::{Knob, Knobs};
 use crate::report::SegmentReport;
@@ -27,6 +28,7 @@ pub fn lines(scene: &Scene, width: u16) -> Vec<Line<'static>> {
         }
     }
     let lead = if rows.len() > 1 { rows.pop() } else { None };
+    rows.extend(program::line(scene, width));
     let trust = scene.segment.map(|segment| trust(segment)).unwrap_or_default();
     let host = scene.live.report.system.as_ref().map(host).unwrap_or_default();
     let more = scene.segment.map(|segment| details(segment)).unwrap_or_default();
@@ -39,7 +41,7 @@ pub fn lines(scene: &Scene, width: u16) -> Vec<Line<'static>> {
 
 fn setting(scene: &Scene, knob: Knob, now: &Knobs) -> Line<'static> {
     let (name, value) = (knob.to_string(), knob.value(now));
-    let turnable = scene.latest.playback.is_none();
+    let turnable = scene.latest.has_knobs;
     let key = if turnable { KEY.add_modifier(Modifier::UNDERLINED) } else { MUTED };
     let wanted = scene.latest.pending.as_ref().map(|knobs| knob.value(knobs));
     let value = match wanted.filter(|wanted| *wanted != value) {

@@ -1,5 +1,6 @@
 //! Each panel is a function of the scene and its area on the screen.
 
+pub mod breakdown;
 pub mod cards;
 pub mod findings;
 pub mod footer;
@@ -7,10 +8,12 @@ pub mod header;
 pub mod help;
 pub mod histogram;
 mod knobs;
+pub mod output;
 mod parts;
 pub mod percentiles;
 pub mod periods;
-pub mod phases;
+mod phases;
+mod program;
 pub mod segments;
 pub mod splash;
 pub mod stalls;

@@ -1,5 +1,6 @@
 //! The segments side by side, so that a turn of a knob can be judged.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use ratatui::text::Span;
@@ -18,7 +19,7 @@ use crate::tui::words::{self, UNKNOWN};
 fn columns(subject: Subject) -> [Column; 10] {
     [
         Column::number("#", 3, 0),
-        Column::text(if subject == Subject::Probe { "knobs" } else { "what" }, 18, 0),
+        Column::text(if subject == Subject::Probe { "knobs" } else { "" }, 18, 0),
         Column::number("time", 7, 4),
         Column::number(subject.plural(), 11, 5),
         Column::number("p50", 7, 0),
@@ -26,24 +27,34 @@ fn columns(subject: Subject) -> [Column; 10] {
         Column::number("p99.9", 7, 3),
         Column::number("max", 7, 0),
         Column::number("stalls", 7, 1),
-        Column::number("every", 8, 2),
+        Column::number("every", 10, 2),
     ]
 }
 
 pub fn render(scene: &Scene, canvas: &mut Canvas) {
     let segments = scene.segments();
     let key = match scene.selection.view {
-        View::Segments => with_key("which time", "t"),
+        View::Segments => with_key(&format!("times are {}", scene.metric), "t"),
         _ => with_key("compare", "6"),
     };
-    let mut inside = canvas.panel("Segments", &format!("by {}", scene.metric), key);
+    let mut inside = match scene.subject() {
+        Subject::Program => canvas.panel("Kinds of cycle", "most time first", key),
+        _ => canvas.panel("Segments", &format!("by {}", scene.metric), key),
+    };
     let chosen = segments.iter().position(|other| scene.segment.is_some_and(|s| s.id == other.id));
+    let processes: BTreeSet<_> =
+        segments.iter().filter_map(|it| Some(it.program.as_ref()?.pid)).collect();
     let several = scene.current().len() > 1;
     table(&mut inside, &columns(scene.subject()), (segments.len(), chosen), |index| {
-        let device = several.then(|| words::series(&segments[index]));
+        let segment = &segments[index];
+        if let Some(kind) = &segment.program {
+            let name = if processes.len() > 1 { format!("{}: ", kind.name) } else { String::new() };
+            return row(scene, segment, &format!("{name}{}", kind.label));
+        }
+        let device = several.then(|| words::series(segment));
         let name =
             device.into_iter().chain(setting(segments, index)).collect::<Vec<_>>().join(", ");
-        row(scene, &segments[index], &name)
+        row(scene, segment, &name)
     });
 }
 

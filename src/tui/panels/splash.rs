@@ -5,6 +5,7 @@ use ratatui::layout::Constraint::Length;
 use super::parts::hint;
 use super::{footer, header};
 use crate::model::{Failure, SourceKind};
+use crate::report::Health;
 use crate::tui::draw::{Canvas, Prose, span};
 use crate::tui::keys::DEMO;
 use crate::tui::scene::Scene;
@@ -13,10 +14,22 @@ use crate::tui::theme::{MUTED, PLAIN, STALL, STRONG, WARN};
 /// Columns and rows.
 pub const SMALLEST: (u16, u16) = (60, 20);
 
+/// Before the first segment. A warning may say why there is none.
 pub fn starting(scene: &Scene, body: &mut Canvas) {
-    body.panel("Starting", "", Default::default()).placeholder(match scene.live.playback {
+    let live = scene.live;
+    let over = matches!(live.health, Health::Ended | Health::Failed(_));
+    let mut inside =
+        body.panel(if over { "Nothing was measured" } else { "Starting" }, "", Default::default());
+    if !live.report.warnings.is_empty() {
+        let mut prose = Prose::new(inside.width());
+        live.report.warnings.iter().for_each(|text| prose.labelled(span("▲ ", WARN), text, PLAIN));
+        return inside.lines(prose.lines);
+    }
+    inside.placeholder(match live.playback {
         Some(_) => "Nothing has been measured at this point of the file.",
-        None => "Loading the driver and warming up. This takes a second or two.",
+        None if over => "It ended before there was a sample.",
+        None if live.has_knobs => "Loading the driver and warming up. This takes a second or two.",
+        None => "Charts appear once the same work has run on the GPU a few times.",
     });
 }
 

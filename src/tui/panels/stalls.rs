@@ -7,9 +7,9 @@ use strum::VariantArray;
 
 use super::parts::with_key;
 use super::percentiles::lost;
-use super::waterfall;
+use super::{phases, waterfall};
 use crate::model::text::{counted, grouped};
-use crate::model::{Nanos, Phase, RunInfo};
+use crate::model::{Nanos, Phase, RunInfo, Subject};
 use crate::report::{SegmentReport, Stall};
 use crate::tui::draw::{Canvas, Column, span, table};
 use crate::tui::scene::Scene;
@@ -19,15 +19,21 @@ use crate::tui::words::{self, UNKNOWN};
 /// The width of the longest stall's bar.
 const BAR: u16 = 24;
 
-const COLUMNS: [Column; 7] = [
-    Column::number("local time", 12, 0),
-    Column::number("into the run", 12, 1),
-    Column::number("took", 8, 0),
-    Column::number("since last", 10, 2),
-    Column::number("phase", 6, 0),
-    Column::text("", 22, 3),
-    Column::text("", BAR, 4),
-];
+/// A column that the source cannot fill is left out.
+fn columns(source: &RunInfo, segment: &SegmentReport) -> [Column; 7] {
+    let (phased, staged) = (phases::are_known(segment), !segment.stages.is_empty());
+    let dated = source.started_unix_ns.is_some() && !segment.untimed;
+    let width = if segment.subject == Subject::Program { 30 } else { 22 };
+    [
+        Column::number("local time", 12, 0).only_if(dated),
+        Column::number(if segment.untimed { "at" } else { "into the run" }, 13, u8::from(dated)),
+        Column::number("took", 8, 0),
+        Column::number("since last", 10, 3).only_if(!segment.untimed),
+        Column::number("phase", 6, 0).only_if(phased),
+        Column::text(if staged { "stage" } else { "" }, width, 2).only_if(phased || staged),
+        Column::text("", BAR, 4),
+    ]
+}
 
 pub fn render(scene: &Scene, segment: &SegmentReport, canvas: &mut Canvas) {
     let log = scene.stall_log();
@@ -43,7 +49,9 @@ pub fn render(scene: &Scene, segment: &SegmentReport, canvas: &mut Canvas) {
         };
         return canvas.panel("Stall log", "", Line::default()).placeholder(&text);
     };
-    let [list, detail] = Layout::vertical([Fill(1), Length(9)]).areas(canvas.whole());
+    let [list, detail] =
+        Layout::vertical([Fill(1), Length(if phases::are_known(segment) { 9 } else { 3 })])
+            .areas(canvas.whole());
     let source = &scene.live.report.source;
     let order =
         with_key(if scene.selection.longest_first { "longest first" } else { "latest first" }, "o");
@@ -52,9 +60,12 @@ pub fn render(scene: &Scene, segment: &SegmentReport, canvas: &mut Canvas) {
     let mut list = canvas.part(list);
     let chosen = log.iter().position(|listed| listed.at == stall.at);
     let longest = log.iter().map(|stall| stall.length).max().unwrap_or_default();
-    table(&mut list.panel("Stall log", &summary, order), &COLUMNS, (log.len(), chosen), |n| {
-        row(source, segment, &log[n], longest)
-    });
+    table(
+        &mut list.panel("Stall log", &summary, order),
+        &columns(source, segment),
+        (log.len(), chosen),
+        |n| row(source, segment, &log[n], longest),
+    );
     if (log.len() as u64) < count {
         let kept = format!("the latest and the longest: {}", grouped(log.len() as u64));
         list.caption(span(kept, MUTED).into());
@@ -76,24 +87,39 @@ fn row(
     let share = stall.length.as_f64() / longest.as_f64();
     vec![
         span(clock.as_deref().unwrap_or(UNKNOWN), PLAIN),
-        span(words::run_time(stall.at), MUTED),
+        span(segment.when_stalled(stall), MUTED),
         span(stall.length.to_string(), STALL),
         span(words::time(before.map(|before| stall.at - before)), PLAIN),
         span(stall.phase.map_or(UNKNOWN.to_owned(), |phase| phase.to_string()), style),
-        span(stall.phase.map_or("", Phase::in_words), MUTED),
+        span(
+            stall.stage.map_or_else(|| place(stall).unwrap_or_default(), |it| it.to_string()),
+            MUTED,
+        ),
         span("■".repeat((share.min(1.0) * f64::from(BAR)).ceil() as usize), style),
     ]
 }
 
+/// Where the stall lost its time, as the end of a sentence.
+fn place(stall: &Stall) -> Option<String> {
+    let stage = stall.stage.map(|stage| format!("in {stage}"));
+    stage.or(stall.phase.map(|phase| phase.in_words().to_owned()))
+}
+
 fn budget(source: &RunInfo, segment: &SegmentReport, stall: &Stall, canvas: &mut Canvas) {
     let clock = words::wall_clock(source, stall.at, "%Y-%m-%d %H:%M:%S%.6f %:z");
-    let when = clock.unwrap_or_else(|| format!("{} into the run", words::run_time(stall.at)));
+    let when = clock.unwrap_or_else(|| {
+        if segment.untimed {
+            segment.when_stalled(stall)
+        } else {
+            format!("{} into the run", segment.when(stall.at))
+        }
+    });
     let mut inside = canvas.panel("Time budget", "", span(when, PLAIN).into());
-    let place = stall.phase.map_or(String::new(), |phase| format!(", {}", phase.in_words()));
+    let place = place(stall).map_or(String::new(), |place| format!(", {place}"));
     let excess = span(format!(": {} more than usual{place}", stall.excess), PLAIN);
     inside.text(0, 0, vec![span(format!("Took {}", stall.length), STRONG), excess]);
 
-    let notes = if inside.width() >= 90 { 24 } else { 0 };
+    let notes = if inside.width() >= 100 { 36 } else { 0 };
     let end = inside.width().saturating_sub(notes);
     let width = end.saturating_sub(10);
     inside.right(width, 1, span("this one", MUTED));

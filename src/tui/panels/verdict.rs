@@ -31,6 +31,7 @@ pub fn lines(scene: &Scene, width: u16) -> Vec<Line<'static>> {
         (.., Some(segment)) if !segment.diagnosis.verdict.is_empty() => {
             (2, mark(segment), segment.diagnosis.verdict.clone())
         }
+        _ if scene.is_at_end() => (1, ("○", MUTED), "Nothing was measured".to_owned()),
         _ => (1, ("○", MUTED), format!("Waiting for the first {}", scene.subject().plural())),
     };
     let mut prose = Prose::new(width - 1);

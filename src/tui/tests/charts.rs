@@ -31,7 +31,7 @@ fn a_loop(deadline: Option<Nanos>, at_cycle: impl Fn(i64) -> (Nanos, u32)) -> Li
     let now = Moment::START + Nanos::secs(20);
     let playback = Playback { name: "loop.csv".into(), end: now, ..Playback::default() };
     let (report, charts) = (analyzer.report(), builder.charts());
-    Live { report, charts, now, playback: Some(playback), ..live() }
+    Live { report, charts, now, playback: Some(playback), has_knobs: false, ..live() }
 }
 
 fn slowing(cycle: i64) -> (Nanos, u32) {

@@ -8,7 +8,7 @@ use super::*;
 use crate::model::{Failure, Knobs, Memory, Metric, Moment, Nanos, Phase, SegmentId, Subject};
 use crate::report::{Blocked, Health, Recording, SegmentReport};
 
-const EVERY_VIEW: [&str; 8] = ["1", "2", "3", "4", "5", "6", "7", "?"];
+const EVERY_VIEW: [&str; 9] = ["1", "2", "3", "4", "5", "6", "7", "8", "?"];
 
 fn two_segments() -> Live {
     live_with(&[(0, Knobs::default()), (0, Knobs { memory: Memory::Mapped, ..Knobs::default() })])
@@ -40,7 +40,7 @@ fn every_view_of_any_data_fits_any_size_and_says_simulated() {
     let mut crowded = two_segments();
     crowded.health = Health::Failed(Failure::gpu("long ".repeat(200)));
     crowded.notice = Some((0, "long ".repeat(200)));
-    for data in [live_with(&[]), empty, extreme, devices, crowded] {
+    for data in [live_with(&[]), empty, extreme, devices, crowded, program::program()] {
         for view in EVERY_VIEW {
             let mut dashboard = open(data.clone());
             press(&mut dashboard, &format!("b{view}"));

@@ -3,6 +3,7 @@
 mod charts;
 mod frames;
 mod keys;
+mod program;
 mod sample;
 mod saving;
 

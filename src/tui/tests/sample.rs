@@ -51,6 +51,8 @@ pub fn live_with(segments: &[(u32, Knobs)]) -> Live {
         notice: None,
         recording: None,
         playback: None,
+        has_knobs: true,
+        child: None,
     }
 }
 

@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
+use crate::model::text::grouped;
 use crate::model::{Moment, Nanos};
 use crate::report::charts::{COLUMN_WIDTHS, Timeline};
-use crate::report::{Health, SegmentReport};
+use crate::report::{CycleIndex, Health, SegmentReport};
 use crate::tui::draw::{Canvas, round_steps, span};
 use crate::tui::scene::Scene;
 use crate::tui::theme::MUTED;
@@ -57,7 +58,7 @@ impl TimeAxis {
             let wanted = match (fit, period_level(segment)) {
                 (Fit::Everything, _) => run,
                 (_, Some(period)) => period,
-                (Fit::Period, None) => run.min(level_within(Nanos::secs(1))),
+                (Fit::Period, None) => run,
                 (Fit::Run(widest), None) => {
                     run.min(level_within(widest).max(sampled_level(segment)))
                 }
@@ -119,7 +120,10 @@ impl TimeAxis {
     }
 
     /// Times before the right edge, or for a finished run, since its start.
-    pub fn draw(&self, canvas: &mut Canvas) {
+    pub fn draw(&self, segment: &SegmentReport, canvas: &mut Canvas) {
+        if let Some(index) = &segment.cycle_index {
+            return self.draw_cycles(index, canvas);
+        }
         let Some(edge) = self.edge else { return self.draw_from_start(canvas) };
         let apart = match self.step.0 / 1_000_000 {
             2_000 | 60_000 => 30,
@@ -132,6 +136,17 @@ impl TimeAxis {
                 _ => format!("-{}", words::round_time(self.step * back.into())),
             };
             canvas.label(self.width - 1 - back, 0, span(name, MUTED));
+        }
+    }
+
+    /// A log without times has only its cycles' numbers.
+    fn draw_cycles(&self, index: &CycleIndex, canvas: &mut Canvas) {
+        let cycle = |x: u16| index.cycle_at(self.from + self.step * x.into());
+        let least = (cycle(self.width) - cycle(0)) as f64 * 16.0 / f64::from(self.width);
+        let apart = round_steps(least).next().map_or(1, |apart| apart as u64);
+        canvas.label(0, 0, span(format!("cycle {}", grouped(cycle(0))), MUTED));
+        for x in (0..self.width).filter(|&x| cycle(x) / apart < cycle(x + 1) / apart) {
+            canvas.label(x, 0, span(grouped(cycle(x + 1) / apart * apart), MUTED));
         }
     }
 

@@ -82,6 +82,15 @@ impl<'a> Chart<'a> {
         (below_rows, below): (u16, impl FnOnce(&mut Canvas)),
     ) {
         let step = match self.axis.step {
+            step if self.segment.untimed => {
+                let share = step.as_f64() / self.segment.duration.as_f64().max(1.0);
+                format!(
+                    "about {}",
+                    self.segment
+                        .subject
+                        .counted((share * self.segment.samples as f64).ceil() as u64)
+                )
+            }
             step if step.0 % 1_000_000 == 0 => words::round_time(step),
             step => step.with_digits(2),
         };
@@ -100,7 +109,10 @@ impl<'a> Chart<'a> {
             (0..rows).for_each(|y| between.put_behind(x, y, '╎', MUTED));
         }
         below(&mut inside.part(Rect::new(0, rows, width, below_rows)));
-        self.axis.draw(&mut inside.part(Rect::new(area.x, rows + below_rows, area.width, 1)));
+        self.axis.draw(
+            self.segment,
+            &mut inside.part(Rect::new(area.x, rows + below_rows, area.width, 1)),
+        );
     }
 
     /// Names each turn of a knob on the panel's lower border, where it hides no time. One that has

@@ -88,7 +88,9 @@ pub fn render(chart: &Chart, gauges: &Gauges, canvas: &mut Canvas) {
     let mut inside = canvas.panel("Readings", "over time", Line::default());
     let (width, rows) = (inside.width(), inside.height().saturating_sub(1));
     gauges.draw(chart, &mut inside.part(Rect::new(0, 0, width, rows)));
-    chart.axis.draw(&mut inside.part(Rect::new(chart.gutter, rows, chart.axis.width, 1)));
+    chart
+        .axis
+        .draw(chart.segment, &mut inside.part(Rect::new(chart.gutter, rows, chart.axis.width, 1)));
 }
 
 /// The lowest and the highest value of each gauge, at the finest level that has the whole run.

@@ -1,0 +1,42 @@
+//! What the screen needs of whatever it shows.
+
+use std::path::Path;
+
+use crossbeam_channel::Receiver;
+
+use crate::report::Live;
+use crate::session::live::{Request, Session, Update};
+use crate::tui::Action;
+
+/// A thread that makes updates: a live session, or a replay.
+pub trait Feed {
+    type Update;
+
+    fn updates(&self) -> &Receiver<Self::Update>;
+
+    fn open(&mut self, update: Self::Update) -> Live;
+
+    /// Never waits. Files go into `folder`.
+    fn act(&mut self, action: Action, folder: &Path);
+}
+
+impl Feed for Session {
+    type Update = Update;
+
+    fn updates(&self) -> &Receiver<Update> {
+        Session::updates(self)
+    }
+
+    fn open(&mut self, update: Update) -> Live {
+        Session::open(self, update)
+    }
+
+    fn act(&mut self, action: Action, folder: &Path) {
+        match action {
+            Action::Measure(knobs) => self.request(Request::Measure(knobs)),
+            Action::Halt(halt) => self.request(Request::Halt(halt)),
+            Action::SaveLastMinute => self.request(Request::SaveLastMinute(folder.to_owned())),
+            _ => {}
+        }
+    }
+}

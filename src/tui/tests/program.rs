@@ -1,0 +1,61 @@
+//! The dashboard on a watched program.
+
+use std::sync::Arc;
+
+use super::sample::live_with;
+use super::*;
+use crate::model::{CycleKind, Knobs, Subject};
+use crate::report::Child;
+
+/// Two kinds of cycle, of which the later one matters more, and 100 lines of output.
+pub fn program() -> Live {
+    let mut live = live_with(&[(0, Knobs::default()), (0, Knobs::default())]);
+    for (segment, label) in live.report.segments.iter_mut().zip(["1 graph", "103 launches"]) {
+        let segment = Arc::make_mut(segment);
+        (segment.subject, segment.knobs) = (Subject::Program, None);
+        segment.program = Some(CycleKind { pid: 9, name: "detector".into(), label: label.into() });
+    }
+    live.report.segments.reverse();
+    let output = (0..100).map(|line| format!("line {line}.")).collect();
+    Live { has_knobs: false, child: Some(Child { output, ..Child::default() }), ..live }
+}
+
+#[test]
+fn the_most_important_kind_comes_first_and_d_steps_to_the_next() {
+    let mut dashboard = open(program());
+    let header = "detector (PID 9) · kind 1 of 2 (d) · 103 launches";
+    shows(&mut dashboard, &[header, "Kinds of cycle"]);
+    press(&mut dashboard, "d");
+    shows(&mut dashboard, &["kind 2 of 2 (d) · 1 graph"]);
+    assert!(text(&mut dashboard, 80, 24).contains("6 Cycles 7 System 8 Output"));
+}
+
+#[test]
+fn there_are_no_knobs_and_no_halt() {
+    let mut dashboard = open(program());
+    assert_eq!(press(&mut dashboard, "m").or(press(&mut dashboard, "h")), None);
+    press(&mut dashboard, "?");
+    assert!(!shows(&mut dashboard, &["freeze the view"]).contains("halt"));
+}
+
+#[test]
+fn the_output_shows_its_end_and_scrolls_back() {
+    let mut dashboard = open(program());
+    press(&mut dashboard, "8");
+    assert!(!shows(&mut dashboard, &["line 99."]).contains("line 0."));
+    press(&mut dashboard, &"↑".repeat(200));
+    assert!(!shows(&mut dashboard, &["line 0."]).contains("line 99."));
+}
+
+#[test]
+fn q_asks_only_while_the_program_runs() {
+    let mut dashboard = open(program());
+    for keys in ["q", "q", "\x1be", "q2l"] {
+        assert_eq!(press(&mut dashboard, keys), None, "{keys}");
+    }
+    assert_eq!(press(&mut dashboard, "qe"), Some(Action::EndProgram));
+    assert_eq!(press(&mut dashboard, "ql"), Some(Action::LeaveProgram));
+    let child = Child { ending: Some("exited with status 0".into()), ..Child::default() };
+    dashboard.update(Live { child: Some(child), ..program() });
+    assert_eq!(press(&mut dashboard, "q"), Some(Action::Quit));
+}
