@@ -36,21 +36,56 @@ pub struct Splitter {
     pub waits: bool,
     /// Between bursts that were split at a pause, smoothed.
     usual_pause: i64,
-    /// The hash of the launches after which it has slept, and how often in a row.
-    rests_after: (u64, u32),
+    rest: Rest,
+}
+
+/// Where a thread that waits may also rest. Launches after a cycle's last wait must not join the
+/// next cycle, with the sleep between.
+#[derive(Default)]
+struct Rest {
+    /// The hash of the launches before its longest recent pause, and that pause.
+    after: u64,
+    length: i64,
+    /// How often in a row it has slept there. Computing there is part of the cycle.
+    streak: u32,
+    /// How often it had slept when it got there.
+    sleeps: Option<u32>,
+}
+
+impl Rest {
+    #[inline]
+    fn ends(&mut self, hash: u64, pause: i64) -> bool {
+        if hash == self.after {
+            let slept = pause > REST && sleeps() != self.sleeps;
+            self.streak = if slept { HABIT.min(self.streak + 1) } else { 0 };
+            (self.after, self.length) = if pause > REST { (hash, pause) } else { (0, 0) };
+            return self.streak == HABIT;
+        }
+        if pause > REST && self.streak < HABIT {
+            self.length -= self.length / 8;
+            if pause > self.length {
+                *self =
+                    Self { after: hash, length: pause.min(4 * LONGEST_PAUSE), ..Self::default() };
+            }
+        }
+        false
+    }
+}
+
+fn sleeps() -> Option<u32> {
+    sys::thread_counters().map(|(.., sleeps)| sleeps)
 }
 
 impl Splitter {
-    /// Whether a launch at this time belongs to the next burst. `sleeps` is how often the thread
-    /// had slept when its previous burst ended.
+    /// Whether a launch at this time belongs to the next burst.
     #[inline]
-    pub fn is_over(&mut self, burst: &mut OpenBurst, now: i64, sleeps: u32) -> bool {
+    pub fn is_over(&mut self, burst: &mut OpenBurst, now: i64) -> bool {
         let pause = now - burst.record.returned;
         if burst.interrupted {
             return true;
         }
         if self.waits {
-            if self.rests(burst.record.hash, pause, sleeps) {
+            if self.rest.ends(burst.record.hash, pause) {
                 return true;
             }
             burst.pauses += u32::from(pause > SHORTEST_PAUSE);
@@ -73,17 +108,19 @@ impl Splitter {
         }
     }
 
-    /// Launches after a cycle's last wait must not join the next cycle, with the sleep between.
+    /// The thread has waited for a burst with this hash, so it does not rest there.
     #[inline]
-    fn rests(&mut self, hash: u64, pause: i64, sleeps: u32) -> bool {
-        let (place, count) = &mut self.rests_after;
-        let slept = pause > REST && sys::thread_counters().is_some_and(|(.., now)| now != sleeps);
-        if *place == hash {
-            *count = if slept { HABIT.min(*count + 1) } else { 0 };
-        } else if slept && *count < HABIT {
-            // A habit that is forming outlasts a stray pause elsewhere.
-            (*place, *count) = if *count > 1 { (*place, *count - 1) } else { (hash, 1) };
+    pub fn waited_for(&mut self, hash: u64) {
+        if hash == self.rest.after {
+            self.rest = Rest::default();
         }
-        *place == hash && *count == HABIT
+    }
+
+    /// Call it after each launch, with the burst's hash.
+    #[inline]
+    pub fn launched(&mut self, hash: u64) {
+        if hash == self.rest.after {
+            self.rest.sleeps = sleeps();
+        }
     }
 }

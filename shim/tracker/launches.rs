@@ -36,7 +36,7 @@ impl Tracker {
         }
         let index = self.latest_lane;
         let burst = &mut self.lanes.get_mut(index)?.burst;
-        if burst.is_open && (ranged || !self.splitter.is_over(burst, now, self.counters.sleeps)) {
+        if burst.is_open && (ranged || !self.splitter.is_over(burst, now)) {
             return Some(index);
         }
         burst.record.next = now;
@@ -72,6 +72,7 @@ impl Tracker {
         }
         lane.burst.streams.launched(stream, streams::key(stream, lane.context, self.tid), returned);
         let hash = lane.burst.record.hash;
+        self.splitter.launched(hash);
         if lane.burst.lacks_end_marks() && self.endings.get((hash >> 58) as usize) == Some(&hash) {
             lane.mark_end();
         }

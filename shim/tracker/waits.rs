@@ -136,6 +136,7 @@ impl Tracker {
             self.splitter.waits |= complete || lane.burst.interrupted;
             if complete {
                 finished = true;
+                self.splitter.waited_for(lane.burst.record.hash);
                 self.close(index, wait.returned);
             }
         }

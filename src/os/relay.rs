@@ -15,26 +15,33 @@ use super::signals::is_ignored;
 /// Time for a signal that went to the whole group to end the witness, on a busy machine.
 const WITNESS_PATIENCE: Duration = Duration::from_millis(150);
 
-static PIPE_WAS_IGNORED: AtomicBool = AtomicBool::new(false);
+/// Signals that gpulat cannot leave as it got them, and whether each was ignored. Rust ignores
+/// SIGPIPE, and with SIGCHLD ignored a child's status would be lost.
+static INHERITED: [(i32, AtomicBool); 2] =
+    [(libc::SIGPIPE, AtomicBool::new(false)), (libc::SIGCHLD, AtomicBool::new(false))];
 
-/// It runs before `main`, since Rust ignores SIGPIPE from then on.
+/// It runs before `main`, and so before Rust has changed anything.
 #[used]
 #[unsafe(link_section = ".init_array")]
-static NOTE_PIPE: extern "C" fn() = {
+static NOTE_INHERITED: extern "C" fn() = {
     extern "C" fn note() {
-        PIPE_WAS_IGNORED.store(is_ignored(libc::SIGPIPE), Ordering::Relaxed);
+        for (signal, ignored) in &INHERITED {
+            ignored.store(is_ignored(*signal), Ordering::Relaxed);
+        }
+        // SAFETY: the default action is no code of ours.
+        unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) };
     }
     note
 };
 
-/// Gives the child SIGPIPE as gpulat got it. systemd starts services with it ignored.
-pub fn inherit_pipe_signal(command: &mut Command) {
-    let ignored = PIPE_WAS_IGNORED.load(Ordering::Relaxed);
-    let handler = if ignored { libc::SIG_IGN } else { libc::SIG_DFL };
-    // SAFETY: `signal` may be called between `fork` and `exec`, and neither handler is code.
+/// Gives the child its signals as gpulat got them. systemd starts services with SIGPIPE ignored.
+pub fn inherit_signals(command: &mut Command) {
+    // SAFETY: `signal` may be called between `fork` and `exec`, and ignoring is no code of ours.
     unsafe {
-        command.pre_exec(move || {
-            libc::signal(libc::SIGPIPE, handler);
+        command.pre_exec(|| {
+            for (signal, _) in INHERITED.iter().filter(|it| it.1.load(Ordering::Relaxed)) {
+                libc::signal(*signal, libc::SIG_IGN);
+            }
             Ok(())
         });
     }

@@ -75,6 +75,19 @@ fn a_signal_reaches_the_program_whether_it_is_sent_to_gpulat_or_to_the_group() {
 }
 
 #[test]
+fn a_signal_to_the_group_is_not_passed_on_a_second_time() {
+    let script = "trap 'echo one' USR1; trap 'exit 0' USR2; echo running; while :; do read _; done";
+    let mut watched = Watched::script("", script);
+    let (mut child, mut lines) = started(watched.command.process_group(0));
+    kill_process_group(Pid::from_child(&child), Signal::USR1).unwrap();
+    assert_eq!((&mut lines).lines().next().unwrap().unwrap(), "one");
+    // Signals are passed on in order, so a second USR1 would come before this.
+    fake::send(child.id(), Signal::USR2);
+    assert_eq!(rest(lines), "");
+    assert!(child.wait().unwrap().success());
+}
+
+#[test]
 fn signals_that_were_ignored_stay_so() {
     let line = "trap '' HUP PIPE; exec $0 grep SigIgn /proc/self/status";
     let under = |prefix: &str| {

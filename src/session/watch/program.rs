@@ -36,7 +36,7 @@ impl Program {
         let name = line.first().cloned().unwrap_or_default();
         let mut command = Command::new(&name);
         command.args(line.iter().skip(1)).envs(environment.iter().cloned());
-        relay::inherit_pipe_signal(&mut command);
+        relay::inherit_signals(&mut command);
         let detached = output.is_some();
         let started = output.map_or(Ok(()), |file| detach(&mut command, file));
         match started.and_then(|()| command.spawn()) {

@@ -109,6 +109,7 @@ static void *loop(void *argument) {
     const long wait = option("wait", STREAM), graphs = option("graph", 0), resets = option("reset", 0);
     const long pause_every = option("pause_every", 0), trailing = option("trailing", 0), churn = option("churn", 0);
     const long own_stream = option("stream", wait != DOWNLOAD && devices == 1), random_sleep = option("random", 0);
+    const long think = option("think", 0);
     Handle stream = NULL, side, events[2], graph = NULL;
     struct waiter *waiter = calloc(1, sizeof *waiter);
     pthread_t thread;
@@ -127,7 +128,10 @@ static void *loop(void *argument) {
             if (devices > 1) CHECK(cuCtxSetCurrent(device + 1));
             int first = rand_r(&seed) % shapes;
             if (graph) CHECK(cuGraphLaunch(graph, stream));
-            for (int kernel = 0; kernel < launches && !graph; kernel++) launch((first + kernel) % 64, stream, work / launches);
+            for (int kernel = 0; kernel < launches && !graph; kernel++) {
+                for (long until = now() + think; think && kernel == 1 && now() < until;) {}
+                launch((first + kernel) % 64, stream, work / launches);
+            }
         }
         pop_range();
         if (churn) CHECK(cuStreamDestroy_v2(stream) || cuStreamCreate(&stream, 1) || cuCtxSynchronize());
