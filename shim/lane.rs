@@ -75,8 +75,11 @@ impl Lane {
         }
     }
 
+    /// Events belong to the context in which they are created, so that must be the lane's.
     fn permit(&mut self) -> Option<Permit> {
-        Permit::take().inspect(|_| self.refresh())
+        Permit::take()
+            .filter(|_| driver::current_context() == self.context)
+            .inspect(|_| self.refresh())
     }
 
     /// `record` has the thread's part filled in. `reads_at_waits` says that a wait will come at

@@ -4,7 +4,7 @@ mod launches;
 mod waits;
 
 pub use self::waits::Target;
-use crate::driver::{self, Handle, Status};
+use crate::driver::{Handle, Status};
 use crate::lane::Lane;
 use crate::splitter::Splitter;
 use crate::stopwatch::Stopwatch;
@@ -59,7 +59,9 @@ pub struct Tracker {
 
 impl Tracker {
     pub fn adopt(&mut self, place: u32, tid: u32) {
-        (self.place, self.tid) = (place, tid);
+        (self.place, self.tid, self.open) = (place, tid, 0);
+        // The previous thread may have ended inside an NVTX range.
+        self.lanes.iter_mut().take(self.lanes_used).for_each(|lane| lane.burst.is_open = false);
         (self.times, self.counters, self.range, self.polled) = Default::default();
     }
 
@@ -92,8 +94,7 @@ impl Tracker {
             let (tid, before) = (self.tid, self.before);
             self.send(Burst { submit: began, done, tid, before, device: -1, ..Burst::default() });
         }
-        let current = self.find_lane(driver::current_context());
-        current.and_then(|index| self.lanes.get_mut(index)).map(Lane::mark_end);
+        self.lanes.iter_mut().take(self.lanes_used).for_each(Lane::mark_end);
         (0..self.lanes_used).for_each(|index| self.close(index, done));
     }
 
@@ -116,8 +117,7 @@ impl Tracker {
         if let Some(ending) = self.endings.get_mut((record.hash >> 58) as usize) {
             *ending = record.hash;
         }
-        let slow = done != 0 && self.idled + (done - record.submit) > SLOW_LOOP;
-        if slow && driver::current_context() == lane.context {
+        if done != 0 && self.idled + (done - record.submit) > SLOW_LOOP {
             lane.read_marks(None);
         }
         self.send(record);

@@ -26,6 +26,7 @@ pub struct Monitor {
     sampling: bool,
     /// The submitting threads of the segments that run.
     probe_threads: Vec<u32>,
+    followed: Option<Followed>,
 }
 
 enum Order {
@@ -38,8 +39,6 @@ enum Order {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Followed {
     pub pid: u32,
-    /// Those that launch, the most important first.
-    pub threads: Vec<u32>,
     pub pci_bus_id: Option<String>,
     /// No other watched process launches, so this one is nobody's rival.
     pub alone: bool,
@@ -71,7 +70,7 @@ impl Monitor {
         let named = |name: &str| thread::Builder::new().name(name.to_owned());
         let _ = named("system").spawn(move || poller.run(machine, &orders));
         let _ = named("activity").spawn(move || activity::run(clock, &sampler_orders, &sender));
-        Self { reader, sampler, events, sampling: false, probe_threads: Vec::new() }
+        Self { reader, sampler, events, sampling: false, probe_threads: Vec::new(), followed: None }
     }
 
     /// Sees the probe's events, to learn which process, threads and device are ours.
@@ -100,9 +99,15 @@ impl Monitor {
         }
     }
 
-    pub fn follow_program(&mut self, followed: &Followed) {
-        let _ = self.reader.send(Order::Program(followed.clone()));
-        let _ = self.sampler.send(SamplerOrder::Submitters(followed.pid, followed.threads.clone()));
+    /// `threads` are those that launch, the most important first. Only a change costs anything.
+    pub fn follow_program(&mut self, followed: Followed, threads: Vec<u32>) {
+        if threads != self.probe_threads {
+            let _ = self.sampler.send(SamplerOrder::Submitters(followed.pid, threads.clone()));
+            self.probe_threads = threads;
+        }
+        if self.followed.replace(followed.clone()).as_ref() != Some(&followed) {
+            let _ = self.reader.send(Order::Program(followed));
+        }
     }
 
     /// Turns the sampling of other processes' threads on or off. It costs about 3% of a core.
@@ -155,7 +160,7 @@ impl Poller {
                     (reader.let_gpu_sleep, self.mps_client) = (let_gpu_sleep, mps_client);
                     reader.choose_device(pci_bus_id);
                 }
-                Ok(Order::Program(Followed { pid, pci_bus_id, alone, .. })) => {
+                Ok(Order::Program(Followed { pid, pci_bus_id, alone })) => {
                     self.no_rival = alone.then_some(pid);
                     reader.follow(pid);
                     reader.choose_device(pci_bus_id);

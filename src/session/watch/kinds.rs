@@ -3,6 +3,7 @@
 //! A sequence of launches that recurs gets a segment. The rest are grouped by size, and a size that
 //! keeps coming gets one. What is left happened once, mostly at start-up, and is only counted.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, VecDeque};
 
 use rustc_hash::FxHashMap;
@@ -77,7 +78,7 @@ impl Undecided {
     fn keys_where(&self, test: impl Fn(usize, Moment, Moment) -> bool) -> Vec<Key> {
         let mut found: Vec<_> =
             self.tallies.iter().filter(|(_, it)| test(it.0, it.1, it.2)).collect();
-        found.sort_by_key(|(_, tally)| std::cmp::Reverse(tally.0));
+        found.sort_by_key(|(_, tally)| Reverse(tally.0));
         found.into_iter().map(|(&key, _)| key).collect()
     }
 
@@ -148,7 +149,7 @@ impl Kinds {
     }
 
     pub fn busiest(&self) -> Option<&Series> {
-        self.series.values().max_by_key(|series| series.time_covered())
+        self.series.values().max_by_key(|series| (series.weight(), Reverse(series.id())))
     }
 
     /// The threads that launch, those of the busiest segment first.

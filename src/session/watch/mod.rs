@@ -28,7 +28,7 @@ use super::{Flow, Source};
 use crate::model::{Command, Event, Failure, Moment, Nanos, RunInfo, SourceKind};
 use crate::os::Clock;
 use crate::os::shim::{Folder, find_driver, wire};
-use crate::system::{Followed, Monitor};
+use crate::system::Monitor;
 
 /// NVTX loads the library that this names.
 pub const NVTX_VARIABLE: &str = "NVTX_INJECTION64_PATH";
@@ -57,7 +57,6 @@ pub struct WatchSource {
     processes: Vec<Process>,
     process_count: u32,
     segments: Segments,
-    followed: Option<Followed>,
     unseen: Unseen,
     introduction: Vec<Event>,
     pause: Duration,
@@ -103,7 +102,6 @@ impl WatchSource {
             processes: Vec::new(),
             process_count: 0,
             segments: Segments::default(),
-            followed: None,
             introduction,
             pause: SHORT_PAUSE,
             next_round: Moment::START,
@@ -139,11 +137,8 @@ impl WatchSource {
     /// Points the monitor at the process that matters most.
     fn follow(&mut self) {
         let launching = self.processes.iter().filter(|process| process.has_launched()).count();
-        let busiest = self.processes.iter().max_by_key(|process| process.importance());
-        let followed = busiest.map(|process| process.to_follow(launching <= 1));
-        if let Some(followed) = followed.filter(|new| Some(new) != self.followed.as_ref()) {
-            self.monitor.follow_program(&followed);
-            self.followed = Some(followed);
+        if let Some(busiest) = self.processes.iter().max_by_key(|process| process.importance()) {
+            self.monitor.follow_program(busiest.to_follow(launching <= 1), busiest.threads());
         }
     }
 }

@@ -62,18 +62,19 @@ impl Process {
         self.start_time.is_some() && family::start_time(self.counts.pid) == self.start_time
     }
 
-    /// Processes of like weight keep their order, so that the monitor does not switch between them.
     pub fn importance(&self) -> impl Ord + use<> {
-        let weight =
-            self.kinds.busiest().and_then(|series| series.time_covered().0.checked_ilog2());
+        let weight = self.kinds.busiest().and_then(|series| series.weight());
         (weight, self.has_launched(), Reverse(self.counts.index))
+    }
+
+    pub fn threads(&self) -> Vec<u32> {
+        self.kinds.threads()
     }
 
     pub fn to_follow(&self, alone: bool) -> Followed {
         let device = self.kinds.busiest().and_then(|series| series.device());
         Followed {
             pid: self.counts.pid,
-            threads: self.kinds.threads(),
             pci_bus_id: device.and_then(|device| device.pci_bus_id.clone()),
             alone,
         }

@@ -112,8 +112,9 @@ impl Series {
         self.usual
     }
 
-    pub fn time_covered(&self) -> Nanos {
-        self.time_covered
+    /// The time that its cycles cover, in powers of two, so that like series seldom change places.
+    pub fn weight(&self) -> Option<u32> {
+        self.time_covered.0.checked_ilog2()
     }
 
     pub fn latest(&self) -> Moment {
