@@ -84,8 +84,7 @@ impl Display for Step {
                 )
             }
             Self::MeasureLive => f.write_str(
-                "Run `gpulat run --app PID` on that machine beside the program: a file cannot show \
-                 who else was running",
+                "Run the program as `gpulat watch -- PROGRAM`: a file cannot show who else was running",
             ),
             Self::DropStopOn(others) => {
                 f.write_str(

@@ -164,7 +164,7 @@ impl Display for Fact {
             Self::UsualWait { metric, median } => write!(f, "The wait is the rule, not an outlier, as behind a process that hardly rests: `{metric}` has a median of {median}"),
             Self::Different { worst, count, of } => {
                 let stalls = counted(*of, "stall", "stalls");
-                write!(f, "In {} of {stalls} the time went {}", grouped(*count), worst.kind.in_words())?;
+                write!(f, "In {} of {stalls}, the time is lost {}", grouped(*count), worst.kind.in_words())?;
                 let mut call = worst.call.zip(worst.call_took).into_iter();
                 call.try_for_each(|(name, took)| write!(f, "; in the longest, {} took {took} of it", printable(&name)))
             }
@@ -249,7 +249,7 @@ impl Display for Fact {
             Self::QueueFull { calls } => write!(f, "The driver's queue was full during {}, which had to wait for room", counted(*calls, "call", "calls")),
 
             Self::NoStreams => f.write_str("The file has no streams: every earlier kernel is taken to be ahead"),
-            Self::NoProcesses => f.write_str("A file cannot show which process it was: `gpulat run` on that machine can"),
+            Self::NoProcesses => f.write_str("A file cannot show which process it was: `gpulat watch` on that machine can"),
             Self::MayBeSlowGpu => f.write_str("A slow or virtualised GPU can take as long with no rival at all"),
             Self::MayBeJetson => f.write_str("If this file is from a Jetson, a desktop or another GPU client can look the same"),
             Self::MayBeQuota => f.write_str("A CPU quota has this period too: `gpulat doctor` on that machine shows one"),

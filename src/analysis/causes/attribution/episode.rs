@@ -36,8 +36,16 @@ pub struct Episode {
 pub struct Episodes {
     /// When our kernels started: at those times the GPU was ours.
     starts: VecDeque<Moment>,
-    /// The time that each stall spent held up, in order.
-    pending: VecDeque<(Side, Window)>,
+    /// In order.
+    pending: VecDeque<HeldUp>,
+}
+
+#[derive(Clone, Copy)]
+struct HeldUp {
+    side: Side,
+    window: Window,
+    /// The part of it that is more than usual. A program's own work fills the rest.
+    excess: Nanos,
 }
 
 impl Episode {
@@ -68,8 +76,8 @@ impl Episodes {
         });
         let afterwards: Nanos = later_phases.iter().flatten().copied().sum();
         let held = Window { from: stall.at, to: stall.at + (stall.length - afterwards) };
-        let place = self.pending.partition_point(|(_, other)| other.from <= held.from);
-        self.pending.insert(place, (side, held));
+        let place = self.pending.partition_point(|other| other.window.from <= held.from);
+        self.pending.insert(place, HeldUp { side, window: held, excess: stall.excess });
         if self.pending.len() > MOST_PENDING {
             self.pending.pop_front();
         }
@@ -78,20 +86,22 @@ impl Episodes {
     /// Removes the episodes that were over by `until`, and returns those that `watched` covers.
     pub fn take(&mut self, watched: Window, until: Moment) -> Vec<Episode> {
         let mut episodes = Vec::new();
-        while let Some(&(side, mut held)) = self.pending.front() {
-            let mut last = held;
+        while let Some(&HeldUp { side, window: mut held, excess: mut last_wait }) =
+            self.pending.front()
+        {
             let mut joined = 1;
-            for &(next_side, next) in self.pending.iter().skip(1) {
-                if next_side != side || !self.continues(held, next) {
+            for next in self.pending.iter().skip(1) {
+                if next.side != side || !self.continues(held, next.window) {
                     break;
                 }
-                (held.to, last, joined) = (held.to.max(next.to), next, joined + 1);
+                (held.to, last_wait, joined) =
+                    (held.to.max(next.window.to), next.excess, joined + 1);
             }
             if held.to + SETTLED > until && held.from > watched.from {
                 break;
             }
             self.pending.drain(..joined);
-            episodes.extend(self.bracket(side, held, last.to - last.from).filter(|episode| {
+            episodes.extend(self.bracket(side, held, last_wait).filter(|episode| {
                 watched.from <= episode.onset.from && episode.release.to <= watched.to
             }));
         }
