@@ -24,13 +24,6 @@ pub fn name_sources(explanation: &mut Explanation, sources: &[&[Suspect]]) {
     }
 }
 
-/// Names the culprits of the segment before, until this one has evidence of its own.
-pub fn name_again(explanation: &mut Explanation, culprits: &[&Client]) {
-    explanation.confidence = Confidence::Confirmed;
-    explanation.processes = culprits.iter().copied().map(Process::from).collect();
-    explanation.facts.extend(Processes::of(culprits.iter().copied()).map(Fact::NamedEarlier));
-}
-
 /// Where a group has several periods, says whose each is, so that no process seems to be blamed
 /// for another's.
 pub fn assign_periods(explanation: &mut Explanation, group: &StallGroup, named: &[&[Suspect]]) {

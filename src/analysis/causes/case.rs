@@ -7,7 +7,7 @@ use super::stall_group::StallGroup;
 use crate::analysis::stalls::SPARSE_HERTZ;
 use crate::model::system::{Client, Machine, Role};
 use crate::model::trace::{Clue, Format, Reason, TraceFacts, Waits};
-use crate::model::{Knobs, Load, Metric, Nanos, Pacing, Side, Subject};
+use crate::model::{Knobs, Load, Metric, Nanos, OwnWait, Pacing, Side, Subject};
 use crate::report::diagnosis::{Loss, Samples};
 use crate::report::remedy::Remedy;
 use crate::report::{Confidence, Figures, SegmentReport};
@@ -143,6 +143,23 @@ impl<'a> Case<'a> {
             Subject::Trace => self.trace()?.idle_queue,
             _ => waits(self.segment, metric).filter(|_| !self.has_unmarked_backlog()),
         }
+    }
+
+    /// How long a sample may wait for its subject's own work. Absent when that has no bound, so that
+    /// no wait points to a rival.
+    pub fn own_wait(&self) -> Option<Nanos> {
+        let Some(knobs) = self.knobs() else {
+            // A cycle may wait for one of every other kind in its process.
+            let pid = |segment: &SegmentReport| segment.program.as_ref().map(|program| program.pid);
+            let own = self
+                .on_this_device()
+                .filter(|it| pid(it).is_some() && pid(it) == pid(self.segment));
+            let others = own.filter_map(|other| Some(other.metrics.get(&Metric::Exec)?.p90)).sum();
+            return (!self.has_unmarked_backlog()).then_some(others);
+        };
+        let exec = self.figures(Metric::Exec)?.p90;
+        let own = OwnWait::of(knobs, knobs.streams.saturating_sub(1), exec)?;
+        (!self.gpu_may_power_off()).then_some(own.queue)
     }
 
     /// The probe's rate, if it is too low for an absence of stalls to mean much.

@@ -47,7 +47,6 @@ pub enum Fact {
     Suspects(Processes),
     Restless(Processes),
     PoorFit(Processes),
-    AlsoOpenIn(Processes),
     Hidden(HiddenProcesses),
     MonitorsRun(Processes),
     GpuShare {
@@ -183,7 +182,6 @@ impl Display for Fact {
             Self::Suspects(who) => write!(f, "Suspects: {who}"),
             Self::Restless(who) => write!(f, "Awake too often for timing to name or clear: {who}"),
             Self::PoorFit(who) => write!(f, "In step with the stalls, but a poor fit: {who}"),
-            Self::AlsoOpenIn(who) => write!(f, "The GPU is also open in {who}"),
             Self::Hidden(hidden) => hidden.fmt(f),
             Self::MonitorsRun(who) => write!(f, "The period would suit a monitor, and these are running: {who}"),
             Self::GpuShare { process, percent } => write!(f, "The driver gives {process} {percent:.0}% of the GPU's time"),

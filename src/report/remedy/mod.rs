@@ -9,7 +9,7 @@ mod scheduling;
 
 pub use scheduling::{pinned_run, trace_host, with_sudo};
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Remedy {
     pub fix: String,
     pub side_effects: Option<String>,

@@ -298,3 +298,27 @@ fn the_watch_rests_once_the_culprit_is_known() {
     assert_eq!(pids(only(&segment, Cause("gpu-contention"), Confidence::Confirmed)), [DETECTOR]);
     assert!((Nanos::secs(3)..Nanos::secs(7)).contains(&run.watched), "{}", run.watched);
 }
+
+#[test]
+fn a_culprit_stays_named_when_a_knob_is_turned_and_the_same_stalls_go_on() {
+    let turned = || Knobs { streams: 2, ..Knobs::default() };
+    // The second segment has no activity of its own to go by.
+    let blind_after = |seconds| {
+        move |event: &mut SystemEvent| {
+            if let SystemEvent::Activity(activity) = event
+                && activity.at > Moment::START + Nanos::secs(seconds)
+            {
+                **activity = Activity::default();
+            }
+        }
+    };
+    let mut run = Run::of(Scenario::Rival).tampered(blind_after(4));
+    run.plain(4);
+    let segment = run.measure(turned(), 3);
+    let finding = only(&segment, Cause("gpu-contention"), Confidence::Confirmed);
+    assert!(pids(finding) == [DETECTOR] && says(finding, "segment before"));
+
+    let mut never_named = Run::of(Scenario::Rival).tampered(blind_after(0));
+    never_named.plain(4);
+    only(&never_named.measure(turned(), 3), Cause("gpu-contention"), Confidence::Likely);
+}

@@ -2,22 +2,19 @@
 
 use std::cmp::Reverse;
 
-use super::rivals::{self, RIVALS};
+use super::rivals;
 use crate::analysis::causes::attribution::Suspect;
 use crate::analysis::causes::blame;
 use crate::analysis::causes::case::Case;
 use crate::analysis::causes::stall_group::StallGroup;
-use crate::model::system::{Client, Role, Sighting};
+use crate::model::system::Role;
 use crate::model::trace::Reason;
 use crate::model::{
-    BEHIND_A_RIVAL, LONGEST_TURN, Memory, Nanos, Phase, SHORTEST_TIME_SLICE, Side, Subject,
+    BEHIND_A_RIVAL, LONGEST_TURN, Memory, Phase, SHORTEST_TIME_SLICE, Side, Subject,
 };
-use crate::report::diagnosis::{Explanation, Fact, Loss, Processes};
+use crate::report::Confidence;
+use crate::report::diagnosis::{Explanation, Fact, Loss};
 use crate::report::remedy::Remedy;
-use crate::report::{Confidence, Process};
-
-/// Threads are sampled every 1 to 4 ms, so one with this period is awake in most windows.
-const TOO_FAST_TO_TEST: Nanos = Nanos::millis(11);
 
 pub fn check(case: &Case) -> Option<Explanation> {
     let mut groups: Vec<_> =
@@ -27,47 +24,15 @@ pub fn check(case: &Case) -> Option<Explanation> {
     let worst = *groups.first()?;
 
     let sources: Vec<_> = groups.iter().flat_map(|group| culprits(case, group)).collect();
-    let mut named_earlier = worst.named_earlier.clone();
-    named_earlier.retain(|client| RIVALS.contains(&client.role));
-    let busy = rivals::busy(case);
-    let candidates = [
-        sources.iter().copied().flatten().map(|suspect| &suspect.client).collect(),
-        named_earlier.clone(),
-        busy.iter().map(|&(client, _)| client).collect(),
-        uncleared(case, worst),
-    ];
-    let suspects = candidates.into_iter().find(|clients| !clients.is_empty()).unwrap_or_default();
-
     let confidence = signature(case, worst).unwrap_or(Confidence::Possible);
     let mut explanation = worst
-        .explained(confidence, rivals::remedy(case, &suspects))
+        .explained(confidence, Remedy::default())
         .losing(groups.iter().map(|group| group.lost).sum())
         .because(where_it_waits(case, worst));
     explanation.covers = groups.iter().map(|group| Loss::Stalls(group.side)).collect();
-    if !sources.is_empty() {
-        blame::name_sources(&mut explanation, &sources);
-    } else if !named_earlier.is_empty() {
-        blame::name_again(&mut explanation, &named_earlier);
-    } else if !busy.is_empty() {
-        rivals::name_busy(&mut explanation, &busy);
-    } else if worst.outcome.ranking.app {
-        explanation.confidence = Confidence::Possible;
-        explanation.facts.push(Fact::OnlyTheAppWakes);
-        explanation.remedy = Remedy::watch_instead();
-    } else if let Some(app) = rivals::only_the_app(case, &suspects, Some(worst.outcome)) {
-        explanation.facts.push(Fact::TurnsOfTheApp(app));
-        explanation.remedy = Remedy::watch_instead();
-    } else {
-        list_suspects(&mut explanation, worst, &suspects);
-    }
+    rivals::name(case, &mut explanation, Some(worst), &sources);
     blame::assign_periods(&mut explanation, worst, &sources);
-    let in_plain_view = |process: &Process| {
-        case.clients(RIVALS).any(|c| c.pid == process.pid && c.seen_by != Sighting::Name)
-    };
-    let certain = explanation.confidence == Confidence::Confirmed
-        && explanation.processes.iter().all(in_plain_view);
-    let poor_fit = Processes::of(&worst.outcome.ranking.near).map(Fact::PoorFit);
-    Some(explanation.because(poor_fit).because(rivals::hidden(case).filter(|_| !certain)))
+    Some(explanation)
 }
 
 fn culprits<'a>(case: &Case, group: &StallGroup<'a>) -> Vec<&'a [Suspect]> {
@@ -81,7 +46,7 @@ fn culprits<'a>(case: &Case, group: &StallGroup<'a>) -> Vec<&'a [Suspect]> {
 
 /// How far the timings alone point to a rival.
 fn signature(case: &Case, group: &StallGroup) -> Option<Confidence> {
-    let own_wait = rivals::own_wait(case)?;
+    let own_wait = case.own_wait()?;
     let own_load =
         case.allocates() || case.knobs().is_some_and(|k| k.experiment.idle_gap.is_some());
     if own_load || !group.is_pattern() || group.is_by_monitors() {
@@ -130,8 +95,7 @@ fn call_may_wait_for_a_rival(case: &Case, group: &StallGroup) -> bool {
         let in_ioctl = group.reason == Some(Reason::Ioctl) && group.period().is_some();
         return in_ioctl && case.integrated() != Some(false);
     }
-    let blind = case.machine.is_none_or(|machine| machine.hidden_processes != Some(0));
-    case.on_jetson() && !group.has_a_shown_reason() && (blind || !uncleared(case, group).is_empty())
+    case.on_jetson() && !group.has_a_shown_reason() && rivals::may_exist(case, group)
 }
 
 fn where_it_waits(case: &Case, group: &StallGroup) -> Vec<Fact> {
@@ -148,21 +112,4 @@ fn where_it_waits(case: &Case, group: &StallGroup) -> Vec<Fact> {
     let overruns = case.trace().and_then(|facts| facts.overruns);
     facts.extend(overruns.map(|it| Fact::Overruns { count: it.launches, typical: it.p50 }));
     if facts.is_empty() { vec![Fact::LostOn(Side::Gpu)] } else { facts }
-}
-
-fn uncleared<'a>(case: &Case<'a>, group: &StallGroup) -> Vec<&'a Client> {
-    case.clients(RIVALS).filter(|client| !group.outcome.clears(client.pid)).collect()
-}
-
-fn list_suspects(explanation: &mut Explanation, group: &StallGroup, suspects: &[&Client]) {
-    let suspects = || suspects.iter().copied();
-    let restless = suspects().filter(|client| group.outcome.is_restless(client.pid));
-    // So fast a source must be awake too often to test, so the only such client fits it.
-    let fast = group.interval().is_some_and(|period| period <= TOO_FAST_TO_TEST);
-    let by_elimination = fast && suspects().count() == 1 && restless.clone().count() == 1;
-    if by_elimination || explanation.confidence == Confidence::Possible {
-        explanation.processes = suspects().map(Process::from).collect();
-    }
-    explanation.facts.extend(Processes::of(suspects()).map(Fact::Suspects));
-    explanation.facts.extend(Processes::of(restless).map(Fact::Restless));
 }

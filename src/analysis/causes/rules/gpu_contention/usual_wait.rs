@@ -1,18 +1,17 @@
 //! A rival that hardly rests: samples wait so often that none stands out as a stall.
 
-use super::rivals::{self, RIVALS};
+use super::rivals;
 use crate::analysis::causes::case::{Case, figures};
-use crate::model::system::Role;
 use crate::model::{BEHIND_A_RIVAL, Knobs, Memory, Metric, SHORTEST_TIME_SLICE, Subject};
 use crate::report::Confidence;
-use crate::report::diagnosis::{Explanation, Fact, Loss, Processes, Symptom};
+use crate::report::diagnosis::{Explanation, Fact, Loss, Symptom};
 use crate::report::remedy::Remedy;
 
 /// A GPU that a program uses less often than this, in hertz, may be asleep instead.
 const AWAKE_RATE: f64 = 20.0;
 
 pub fn check(case: &Case) -> Option<Explanation> {
-    let own_wait = rivals::own_wait(case)?;
+    let own_wait = case.own_wait()?;
     let floor = BEHIND_A_RIVAL + own_wait;
     let in_call = case.on_jetson() && !case.allocates() && case.knobs().is_some_and(is_light);
     let metric = if in_call { Metric::Launch } else { Metric::Queue };
@@ -33,34 +32,18 @@ pub fn check(case: &Case) -> Option<Explanation> {
     let awake = case.subject() == Subject::Probe || case.segment.rate_hz >= Some(AWAKE_RATE);
     let clear = queued && unlike_this_gpu && awake && case.figures(Metric::Exec).is_some();
 
-    let busy = rivals::busy(case);
-    let suspects: Vec<_> = match busy.as_slice() {
-        [] => case.clients(RIVALS).collect(),
-        _ => busy.iter().map(|&(client, _)| client).collect(),
-    };
     let confidence = if clear { Confidence::Likely } else { Confidence::Possible };
     let load = case.evidence.counters.gpu_load_percent.get().filter(|&load| load >= 50.0);
-    let remedy = rivals::remedy(case, &suspects);
-    let mut explanation = Explanation::new(confidence, Symptom::UsualWait { most, wait }, remedy)
-        .losing(waits.mean.scaled(waits.count as f64))
-        .because([Fact::UsualWait { metric, median: waits.p50 }])
-        .because(faster.map(Fact::EarlierSegment))
-        .because(load.map(|percent| Fact::GpuLoad { percent }));
+    let mut explanation =
+        Explanation::new(confidence, Symptom::UsualWait { most, wait }, Remedy::default())
+            .losing(waits.mean.scaled(waits.count as f64))
+            .because([Fact::UsualWait { metric, median: waits.p50 }])
+            .because(faster.map(Fact::EarlierSegment))
+            .because(load.map(|percent| Fact::GpuLoad { percent }));
     explanation.covers.push(Loss::UsualWait);
-    if !busy.is_empty() {
-        rivals::name_busy(&mut explanation, &busy);
-        return Some(explanation);
-    }
-    if let Some(app) = rivals::only_the_app(case, &suspects, None) {
-        explanation.remedy = Remedy::watch_instead();
-        return Some(explanation.because([Fact::TurnsOfTheApp(app)]).because(rivals::hidden(case)));
-    }
-    let others = Processes::of(case.clients(&[Role::Desktop, Role::Other, Role::App]));
-    let explanation = explanation
-        .because((!unlike_this_gpu).then_some(Fact::MayBeSlowGpu))
-        .because(others.map(Fact::AlsoOpenIn))
-        .because(rivals::hidden(case));
-    Some(explanation)
+    rivals::name(case, &mut explanation, None, &[]);
+    let in_doubt = !unlike_this_gpu && explanation.confidence != Confidence::Confirmed;
+    Some(explanation.because(in_doubt.then_some(Fact::MayBeSlowGpu)))
 }
 
 /// Whether nothing but a rival could make the probe's call slow.
