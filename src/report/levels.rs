@@ -27,6 +27,22 @@ pub struct Shift {
     pub times: u32,
 }
 
+/// Slow cycles that went on for too long to be stalls.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct SlowSpell {
+    #[serde(rename = "at_ns")]
+    pub at: Moment,
+    #[serde(rename = "duration_ns")]
+    pub duration: Nanos,
+    /// The usual cycle before it, and at its worst.
+    #[serde(rename = "before_ns")]
+    pub before: Nanos,
+    #[serde(rename = "during_ns")]
+    pub during: Nanos,
+    /// How many spells there were in all.
+    pub count: u64,
+}
+
 /// One speed of a loop that has several.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct Mode {
@@ -135,6 +151,17 @@ impl SegmentReport {
         slow > 0.0
             && self.shift.is_none()
             && self.stalls.count as f64 > slow * self.samples as f64 / 4.0
+    }
+
+    pub fn slow_spell_in_words(&self) -> Option<String> {
+        let SlowSpell { at, duration, before, during, count } = self.slow_spell?;
+        let (from, to) = (self.about(at), self.about(at + duration));
+        let others = if count > 1 {
+            format!(", in the worst of {count} slow spells")
+        } else {
+            String::new()
+        };
+        Some(format!("From {from} to {to} the cycles took {during} instead of {before}{others}"))
     }
 
     pub fn hole_in_words(&self) -> Option<String> {

@@ -24,7 +24,7 @@ pub mod trace;
 pub use detail::{Detail, Occasions, TimeBin};
 pub use figure::Figure;
 pub use finding::{Cause, Confidence, Diagnosis, Finding, Process, Status};
-pub use levels::{AfterPauses, Cell, CycleChart, Hole, Mode, Shift};
+pub use levels::{AfterPauses, Cell, CycleChart, Hole, Mode, Shift, SlowSpell};
 pub use live::{Child, Health, Live, Playback, Recording};
 #[cfg(test)]
 pub use segment::Share;

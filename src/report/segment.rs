@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::cycle::{Difference, DifferenceKind, UsualCycle, WarmUp};
-use super::{AfterPauses, CycleIndex, Detail, Diagnosis, Hole, Mode, Shift, Stage};
+use super::{AfterPauses, CycleIndex, Detail, Diagnosis, Hole, Mode, Shift, SlowSpell, Stage};
 use crate::model::plausibility::Doubt;
 use crate::model::program::WatchedProcess;
 use crate::model::system::{Machine, Reading};
@@ -92,6 +92,9 @@ pub struct SegmentReport {
     /// The usual launch changed a lot during the segment. A note says so too.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub shift: Option<Shift>,
+    /// The costliest time for which a loop was slower, if neither `shift` nor `modes` tells of it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub slow_spell: Option<SlowSpell>,
     /// Fastest first. Empty for a loop with one speed, and for what is no loop.
     pub modes: Vec<Mode>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -195,6 +198,9 @@ pub struct Thresholds {
     /// The same for the time from the last call's return to the end of the GPU's work.
     #[serde(rename = "after_call_ns", skip_serializing_if = "Option::is_none")]
     pub after_call: Option<Nanos>,
+    /// The same for the GPU's work, from its start to its end.
+    #[serde(rename = "exec_ns", skip_serializing_if = "Option::is_none")]
+    pub exec: Option<Nanos>,
     /// The least excess of any stall.
     #[serde(skip)]
     pub least_excess: Nanos,
@@ -211,7 +217,11 @@ impl SegmentReport {
         if self.stalls_are_relative() {
             return Some(format!("the level around them by {} or more", all.least_excess));
         }
-        let apart = [(all.launch, "in launch"), (all.after_call, "after the last call")];
+        let apart = [
+            (all.launch, "in launch"),
+            (all.exec, "in exec"),
+            (all.after_call, "after the last call"),
+        ];
         let apart =
             apart.into_iter().filter_map(|(limit, of)| Some(format!(", or {} {of}", limit?)));
         Some(whole.to_string() + &apart.collect::<String>())

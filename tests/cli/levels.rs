@@ -176,3 +176,16 @@ fn the_chart_shows_a_step_and_the_deadline() {
     assert_eq!(rows[3], format!("  5.00 ms │{}", "-".repeat(64)));
     assert_eq!(rows[6], format!("  2.01 ms │{}", "█".repeat(32)));
 }
+
+#[test]
+fn a_slow_spell_too_brief_for_a_shift_is_still_told() {
+    let took = |n| match n {
+        5_000..5_080 => 9_000,
+        12_000..12_060 | 19_930.. => 6_000,
+        _ => 4_000,
+    };
+    let segment = segment(&loop_of(20_000, |n| (n * 10_000, took(n) + noise(n) / 500 + 3)));
+    let expected =
+        "From 50.0 s to 50.8 s the cycles took 9.00 ms instead of 4.00 ms, in the worst of 3";
+    assert!(segment["verdict"].as_str().unwrap().starts_with(expected), "{}", segment["verdict"]);
+}

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::support::generated::Effect::{Adds, Blocks, Switches};
 use crate::support::generated::{Pacing, QUEUE, Source, Trace, periods};
-use crate::support::loops::{looped, noise, segment};
+use crate::support::loops::{log, looped, noise, segment};
 use crate::support::period_cases::CASES;
 use crate::support::{fixture, gpulat, json, text};
 
@@ -210,4 +210,37 @@ fn a_rival_faster_than_a_kilohertz_is_never_irregular() {
         let stalls = Trace::probe(seed as u64, 1.0).with(rival).analyze(&[])["stalls"].take();
         assert_ne!(stalls["pattern"], "irregular", "{period}");
     }
+}
+
+/// Bursts at 100 Hz on a jittery host. `late` gives what delays the calls, the start and the work.
+fn bursts(call: i64, work: i64, late: impl Fn(i64) -> [i64; 3]) -> Value {
+    let row = |n: i64| {
+        let (submit, [in_call, start, in_work]) = (n * 10_000, late(n));
+        let returned = submit + call + in_call + noise(n).abs() / 8;
+        let start = submit + 60 + start + noise(-n) / 200;
+        let end = (start + work + in_work + noise(n + 9_999) / 150).max(returned + 9);
+        format!("{submit},{returned},{start},{end},{}\n", end + 7 + noise(n).abs() / 8)
+    };
+    let rows: String = (0..2_000).map(row).collect();
+    segment(&log(&format!("submit_us,return_us,start_us,end_us,done_us\n{rows}")))
+}
+
+#[test]
+fn a_rival_shows_in_steady_gpu_work_that_the_hosts_jitter_hides() {
+    let since_its_turn = |n: i64| n * 10_000 % 47_000;
+    let segment = bursts(150, 450, |n| match since_its_turn(n) {
+        0 => [0, 0, 480],
+        ..10_000 => [0, 0, 135],
+        _ => [0; 3],
+    });
+    let period = &segment["periods"][0];
+    let millis = ["period_ns", "beat_ns"].map(|at| (period[at].as_f64().unwrap() / 1e6).round());
+    assert_eq!((millis, &period["phase"]), ([47.0, 470.0], &"exec".into()), "{period}");
+}
+
+#[test]
+fn a_burst_that_starts_late_because_its_first_call_blocked_stalls_in_call() {
+    let segment = bursts(2_500, 400, |n| if n % 17 == 5 { [6_000, 6_000, 0] } else { [0; 3] });
+    let phases = segment["stalls"]["by_phase"].as_object().unwrap();
+    assert_eq!(phases.keys().collect::<Vec<_>>(), ["call"]);
 }

@@ -6,13 +6,15 @@ mod history;
 mod modes;
 mod pauses;
 mod shift;
+mod spells;
 
 use self::history::History;
 use self::pauses::Pauses;
+use self::spells::Spells;
 use super::metrics::Distribution;
 use super::order::median;
 use crate::model::{Moment, Nanos, Subject};
-use crate::report::{Hole, SegmentReport};
+use crate::report::{Hole, SegmentReport, SlowSpell};
 
 const LEAST_HOLE: Nanos = Nanos::secs(1);
 
@@ -22,6 +24,8 @@ pub struct Cycle {
     pub length: Nanos,
     /// Since its thread's previous cycle ended.
     pub idle: Option<Nanos>,
+    /// The level that it was judged against.
+    pub usual: Option<Nanos>,
     /// By how much it was longer than usual, if that makes a stall.
     pub excess: Option<Nanos>,
 }
@@ -32,6 +36,7 @@ pub struct Levels {
     /// Kept for a loop alone: the probe's speeds and pauses are the doing of its knobs.
     lengths: Option<Distribution>,
     pauses: Pauses,
+    spells: Spells,
     /// From the first cycle's beginning to the latest end.
     span: Option<(Moment, Moment)>,
     longest_idle: Option<Hole>,
@@ -50,12 +55,18 @@ impl Levels {
         let Some(lengths) = &mut self.lengths else { return };
         lengths.record(cycle.length);
         self.pauses.add(&cycle);
+        self.spells.add(&cycle);
         let (_, ends) = self.span.get_or_insert((cycle.begins, cycle.begins));
         let idle = Hole { at: *ends, length: cycle.begins - *ends };
         *ends = (cycle.begins + cycle.length).max(*ends);
         if self.longest_idle.is_none_or(|longest| idle.length > longest.length) {
             self.longest_idle = Some(idle);
         }
+    }
+
+    /// The stall detector has moved its baseline at once, before the cycles from `at` on.
+    pub fn new_level(&mut self, at: Moment, before: Nanos, now: Nanos) {
+        self.spells.new_level(at, before, now);
     }
 
     pub fn fill(&self, report: &mut SegmentReport) {
@@ -70,6 +81,10 @@ impl Levels {
         // A level that comes and goes is one of several speeds.
         let shift = shift::of(&self.history, resolution);
         report.shift = shift.filter(|shift| shift.times == 1 || report.modes.is_empty());
+        let shifted = report.shift.map(|shift| shift.before.max(shift.after));
+        let told = shifted.max(report.modes.last().map(|slowest| slowest.p50));
+        let is_news = |spell: &SlowSpell| told.is_none_or(|told| spell.during > told.scaled(1.25));
+        report.slow_spell = self.spells.costliest().filter(is_news);
     }
 
     /// The longest idle time, if it is a tenth of the segment and no part of the loop's rhythm.

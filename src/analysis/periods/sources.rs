@@ -8,6 +8,7 @@ use super::checks::Rhythm;
 use super::episode::Axis;
 use super::launches::Spacing;
 use super::series::Series;
+use crate::analysis::order::median;
 use crate::model::{BEHIND_A_RIVAL, Moment, Nanos, Phase};
 use crate::report::{Period, Stall};
 
@@ -31,6 +32,11 @@ pub fn periods<'a>(
             let mut period = describe(series, recent, trials);
             if all.iter().any(|other| is_doubled(series, other)) {
                 period.period = period.period / 2;
+            }
+            if let Some((size, beat)) =
+                beat_within(series).filter(|_| is_of_switches(series, spacing))
+            {
+                (period.stall, period.beat) = (size, Some(beat));
             }
             sources.push((series, period));
             continue;
@@ -89,19 +95,33 @@ fn belongs(lesser: &Series, main: &Series) -> bool {
     }
 }
 
-/// A loop on a fixed schedule runs into a rival only when the two line up, which is their beat. In
-/// the rival's other cycles, it pays just for the switch back.
+/// Whether a series is made of a loop's collisions with the rival whose switches make `of`.
 fn is_a_beat(series: &Series, of: &Series, spacing: Spacing) -> bool {
     let multiple = (series.period().as_f64() / of.period().as_f64()).round() as i64;
-    let is_a_switch = of.phase() == Some(Phase::Queue) && of.size < BEHIND_A_RIVAL;
     let moments = series.recent.iter().map(|hit| of.axis.moment(&hit.episode));
     let within = (1.5 * spacing.median / of.period().as_f64()).min(0.3);
-    spacing.fixed
-        && is_a_switch
+    is_of_switches(of, spacing)
         && series.kind() == of.kind()
         && multiple > 1
         && near(series.period(), of.period() * multiple, 0.01)
         && mostly_beside(moments, of, within)
+}
+
+/// A loop on a fixed schedule runs into a rival only when the two line up, which is their beat. In
+/// the rival's other cycles, it pays just for the switch back.
+fn is_of_switches(series: &Series, spacing: Spacing) -> bool {
+    spacing.fixed && series.kind() == Some(Phase::Queue) && series.size < BEHIND_A_RIVAL
+}
+
+/// The size and the period of the collisions among a series' own stalls, if they keep one.
+fn beat_within(series: &Series) -> Option<(Nanos, Nanos)> {
+    let least = BEHIND_A_RIVAL.max(series.size * 3);
+    let long: Vec<_> = series.recent.iter().filter(|hit| hit.episode.size > least).collect();
+    let apart: Vec<i64> = long.windows(2).map(|pair| pair[1].cycle - pair[0].cycle).collect();
+    let cycles = median(apart.iter().copied()).filter(|&cycles| cycles > 1 && apart.len() >= 4)?;
+    let regular = apart.iter().filter(|&&one| one % cycles == 0).count() * 4 >= apart.len() * 3;
+    let size = median(long.iter().map(|hit| hit.episode.size))?;
+    regular.then(|| (size, series.period() * cycles))
 }
 
 /// A stall that two sources share goes to the faster one. So the slower shows twice its period

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use super::cadence::Cadence;
-use super::round::Round;
+use super::round::{GpuSpan, Round};
 use super::threshold::{Spans, Threshold};
 use crate::analysis::order::{median, quantile};
 use crate::analysis::ring::push_bounded;
@@ -20,11 +20,10 @@ const SHARE_OF_A_SPEED: f64 = 0.4;
 pub struct Usual {
     pub length: Nanos,
     pub parts: [Nanos; 5],
+    pub head_start: Nanos,
     pub threshold: Nanos,
-    /// The GPU's side is judged apart where the whole round's noise would hide its delays: from the
-    /// first call to the GPU's start, and from the last call to its end.
-    pub launch: Option<Threshold>,
-    pub after_call: Option<Threshold>,
+    /// Indexed by `GpuSpan`. Set where the whole round's noise would hide a delay in that span.
+    pub apart: [Option<Threshold>; GpuSpan::COUNT],
     pub cadence: Option<Cadence>,
 }
 
@@ -50,38 +49,48 @@ impl Usual {
             let detailed = usual().filter(|round| round.known == finest);
             median(detailed.map(|round| round.parts[phase])).unwrap_or_default()
         });
-        let apart = |span: fn(&Round) -> Option<Nanos>, least: Nanos| {
-            let own = spans.threshold(usual().filter_map(span)).filter(|_| spans.alike)?;
-            let margin = own.margin.max(least);
-            (margin < whole.margin).then_some(Threshold { margin, ..own })
-        };
         let [_, call, queue, exec, _] = parts;
-        let head_start = median(usual().filter(|one| one.has_launch).map(|one| one.head_start));
-        let long_work = exec + head_start.unwrap_or_default() > HOST_JITTER;
-        let paced_by_the_host = long_work && call > queue + exec;
+        let head_start = median(usual().filter(|one| one.has_launch).map(|one| one.head_start))
+            .unwrap_or_default();
+        let long_work = spans.alike && exec + head_start > HOST_JITTER;
+        let apart = |span: GpuSpan| {
+            let own = usual().filter(|_| long_work).filter_map(|round| round.gpu_span(span));
+            let (own, hidden_from) = match span {
+                GpuSpan::Launch => (spans.threshold(own)?.at_least(HOST_JITTER), whole.margin),
+                // Where the host sets the pace, the GPU is done soon after the last call.
+                GpuSpan::AfterCall if call > queue + exec => {
+                    (spans.threshold(own)?.at_least(BEHIND_A_RIVAL), whole.margin)
+                }
+                // Where the GPU sets it, its work is far steadier than the host's.
+                GpuSpan::Exec if spans.of_a_loop && (queue + exec) * 3 > head_start => {
+                    (spans.threshold_on_the_gpu(own)?, whole.margin / 2)
+                }
+                _ => return None,
+            };
+            (own.margin < hidden_from).then_some(own)
+        };
+        let (length, threshold) = (whole.median, whole.limit());
         Some(Self {
-            length: whole.median,
+            length,
             parts,
-            threshold: whole.limit(),
-            launch: long_work.then(|| apart(Round::launch, HOST_JITTER)).flatten(),
-            after_call: paced_by_the_host
-                .then(|| apart(Round::after_call, BEHIND_A_RIVAL))
-                .flatten(),
+            head_start,
+            threshold,
+            apart: GpuSpan::ALL.map(apart),
             cadence: Cadence::of(rounds),
         })
     }
 
     pub fn is_slow(&self, round: &Round) -> bool {
-        round.length() > self.threshold || self.excess_apart(round) != [None; 2]
+        round.length() > self.threshold || self.late_spans(round).next().is_some()
     }
 
-    /// By how much `launch` and `after_call` were longer than usual, where that makes a stall.
-    pub fn excess_apart(&self, round: &Round) -> [Option<Nanos>; 2] {
-        let excess = |usual: Option<Threshold>, span: fn(&Round) -> Option<Nanos>| {
-            let usual = usual?;
-            Some(span(round)? - usual.median).filter(|&excess| excess > usual.margin)
-        };
-        [excess(self.launch, Round::launch), excess(self.after_call, Round::after_call)]
+    /// The spans that make a stall by themselves, each with its excess.
+    pub fn late_spans(&self, round: &Round) -> impl Iterator<Item = (Nanos, GpuSpan)> {
+        GpuSpan::ALL.into_iter().filter_map(|span| {
+            let usual = self.apart[span as usize]?;
+            let excess = round.gpu_span(span)? - usual.median;
+            (excess > usual.margin).then_some((excess, span))
+        })
     }
 
     pub fn excess_in(&self, round: &Round, phase: Phase) -> Option<Nanos> {

@@ -3,7 +3,7 @@
 use strum::VariantArray;
 
 use super::baseline::Usual;
-use super::round::Round;
+use super::round::{GpuSpan, Round};
 use crate::model::{Moment, Nanos, Phase};
 use crate::report::Stall;
 
@@ -74,15 +74,11 @@ impl Delay {
 pub fn describe(round: &Round, usual: Option<&Usual>) -> Stall {
     let usual = usual.copied().unwrap_or_default();
     let whole = (round.length() - usual.length).max(Nanos::ZERO);
-    let [launch, after_call] = usual.excess_apart(round);
-    let on_the_gpus_side = launch.map(|late| (late, phase_of_late_launch(round, &usual, late)));
-    let on_the_gpus_side = on_the_gpus_side.max(after_call.map(|late| {
-        let gpu = [Phase::Queue, Phase::Exec].into_iter();
-        (late, gpu.max_by_key(|&phase| usual.excess_in(round, phase)))
-    }));
+    let on_the_gpus_side = usual.late_spans(round).max();
     // The ordinary ups and downs of the rest of the round are no part of such a stall.
     let (excess, phase) = on_the_gpus_side
         .filter(|&(late, _)| round.length() - late <= usual.threshold)
+        .map(|(late, span)| (late, phase_of_late_span(round, &usual, span, late)))
         .unwrap_or_else(|| (whole, phase_with_most_excess(round, &usual)));
     Stall {
         at: round.begins,
@@ -96,11 +92,24 @@ pub fn describe(round: &Round, usual: Option<&Usual>) -> Stall {
     }
 }
 
-fn phase_of_late_launch(round: &Round, usual: &Usual, late: Nanos) -> Option<Phase> {
-    let in_call = usual.excess_in(round, Phase::Call)?;
-    // In a burst, the GPU starts long before the last call returns, and so does not wait for it.
-    let burst = usual.launch?.median < usual.parts[Phase::Call as usize] / 2;
-    Some(if !burst && in_call > late / 2 { Phase::Call } else { Phase::Queue })
+fn phase_of_late_span(round: &Round, usual: &Usual, span: GpuSpan, late: Nanos) -> Option<Phase> {
+    // The calls of a burst go on while the GPU works, and their jitter does not hold it up.
+    let jitter = match usual.head_start > Nanos::ZERO {
+        true => (usual.threshold - usual.length) / 3,
+        false => Nanos::ZERO,
+    };
+    let held_in_call =
+        usual.excess_in(round, Phase::Call).map(|excess| excess > jitter.max(late / 2));
+    match (span, held_in_call) {
+        (GpuSpan::Launch, None) => None,
+        (GpuSpan::Launch, Some(true)) => Some(Phase::Call),
+        (GpuSpan::Launch, Some(false)) => Some(Phase::Queue),
+        (GpuSpan::Exec, Some(true)) if round.head_start > late => Some(Phase::Call),
+        (GpuSpan::Exec, _) => Some(Phase::Exec),
+        (GpuSpan::AfterCall, _) => [Phase::Queue, Phase::Exec]
+            .into_iter()
+            .max_by_key(|&phase| usual.excess_in(round, phase)),
+    }
 }
 
 /// `None` if the phases that the source does not tell apart hold the most.

@@ -148,7 +148,7 @@ impl StallFinder {
         report.detail.resolution = self.spans.resolution;
         self.levels.iter().for_each(|levels| levels.fill(report));
         report.notes.extend(report.notes_on_levels().collect::<Vec<_>>());
-        pattern::mark_beats(&mut report.periods, learnt);
+        pattern::mark_beats(report, learnt);
         report.stalls.pattern = pattern::of(report, &self.totals);
     }
 
@@ -174,7 +174,13 @@ impl StallFinder {
                 Release::Later => {}
                 Release::SameLevel(held) => self.judge(&held),
                 Release::NewLevel(held) => {
+                    let before = self.baseline.usual.map(|usual| usual.length);
                     self.baseline.restart(&held, self.spans);
+                    if let (Some(levels), Some(before), Some(now)) =
+                        (&mut self.levels, before, self.baseline.usual)
+                    {
+                        levels.new_level(held[0].begins, before, now.length);
+                    }
                     self.judge(&held);
                 }
             }
@@ -204,6 +210,7 @@ impl StallFinder {
                 let slow = usual.filter(|usual| length > usual.threshold);
                 let excess = slow.map(|usual| length - usual.length);
                 levels.add(Cycle {
+                    usual: usual.map(|usual| usual.length),
                     begins,
                     length,
                     idle: round.idle.filter(|_| gap.is_none()),
@@ -225,7 +232,7 @@ impl StallFinder {
         };
         let mut usual = Usual { threshold, ..learnt.unwrap_or_default() };
         if stall_threshold.is_some() {
-            (usual.launch, usual.after_call) = (None, None);
+            usual.apart = Default::default();
         }
         Some(usual)
     }

@@ -2,8 +2,11 @@
 
 use super::baseline::Usual;
 use super::totals::Totals;
-use crate::model::{BEHIND_A_RIVAL, HOST_JITTER, Metric, Phase, SHORTEST_TIME_SLICE, Subject};
-use crate::report::{Period, SegmentReport, StallPattern};
+use crate::model::{
+    BEHIND_A_RIVAL, HOST_JITTER, Metric, Phase, SHORTEST_TIME_SLICE, Side, Subject,
+};
+use crate::report::cycle::DifferenceKind;
+use crate::report::{SegmentReport, StallPattern};
 
 /// Fewer stalls than this cannot show a period.
 const FEWEST_STALLS: u64 = 8;
@@ -42,12 +45,16 @@ fn is_beside_a_fast_rival(report: &SegmentReport) -> bool {
 }
 
 /// Marks the periods whose source could hide between the rounds of a fixed schedule.
-pub fn mark_beats(periods: &mut [Period], usual: Option<Usual>) {
+pub fn mark_beats(report: &mut SegmentReport, usual: Option<Usual>) {
     let Some(Usual { cadence: Some(cadence), length, .. }) = usual else { return };
-    for period in periods.iter_mut().filter(|period| period.every_launches.is_none()) {
+    for period in report.periods.iter_mut().filter(|period| period.every_launches.is_none()) {
         // A switch back from a rival is paid whenever the next launch comes, so none is missed.
-        let switch = period.phase == Some(Phase::Queue) && period.stall < BEHIND_A_RIVAL;
-        let all_seen = switch || period.beat.is_some();
+        let switch = Side::of(period.phase) == Side::Gpu && period.stall < BEHIND_A_RIVAL;
+        // Nor is any of the loop's own computing.
+        let alike = report.stalls.recent.iter().filter(|stall| stall.phase == period.phase);
+        let kinds = alike.map(|stall| stall.difference.map(|difference| difference.kind));
+        let computing = kinds.clone().filter(|&kind| kind == Some(DifferenceKind::Computing));
+        let all_seen = switch || period.beat.is_some() || computing.count() * 2 > kinds.count();
         let can_hide = cadence.fixed && !all_seen && length + period.stall < cadence.interval;
         period.may_beat_with = can_hide.then_some(cadence.interval);
     }

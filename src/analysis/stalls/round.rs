@@ -31,20 +31,36 @@ pub struct Round {
     pub idle: Option<Nanos>,
 }
 
+/// The spans in which a rival shows, even where the host's jitter hides it in the whole round.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum GpuSpan {
+    /// From the first call to the GPU's start.
+    Launch,
+    /// From the last call's return to the GPU's end.
+    AfterCall,
+    /// From the GPU's start to its end.
+    Exec,
+}
+
+impl GpuSpan {
+    pub const COUNT: usize = 3;
+    pub const ALL: [Self; Self::COUNT] = [Self::Launch, Self::AfterCall, Self::Exec];
+}
+
 impl Round {
     pub fn length(&self) -> Nanos {
         self.parts.iter().copied().sum()
     }
 
-    /// From the call to the kernel's start.
-    pub fn launch(&self) -> Option<Nanos> {
+    pub fn gpu_span(&self, span: GpuSpan) -> Option<Nanos> {
         let [_, call, queue, ..] = self.parts;
-        self.has_launch.then_some((call + queue - self.head_start).max(Nanos::ZERO))
-    }
-
-    /// From the last call's return to the end of the GPU's work.
-    pub fn after_call(&self) -> Option<Nanos> {
-        Some(self.part(Phase::Queue)? + self.part(Phase::Exec)?)
+        match span {
+            GpuSpan::Launch => {
+                self.has_launch.then_some((call + queue - self.head_start).max(Nanos::ZERO))
+            }
+            GpuSpan::AfterCall => Some(self.part(Phase::Queue)? + self.part(Phase::Exec)?),
+            GpuSpan::Exec => Some(self.part(Phase::Exec)? + self.head_start),
+        }
     }
 
     pub fn part(&self, phase: Phase) -> Option<Nanos> {

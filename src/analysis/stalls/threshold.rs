@@ -51,8 +51,8 @@ impl Spans {
         // The lower half still tells the spread when stalls reach into the upper quartile.
         let spread = (p75? - p25?).min((median - p10?) * 4);
         let margin = if self.alike {
-            // Few spans tell their spread poorly, and a lopsided one reaches beyond its quartiles.
-            let tail = spread.scaled(SHORT_TAIL + 48.0 / spans.len() as f64);
+            // A lopsided spread reaches further than its quartiles tell.
+            let tail = short_tail(spread, spans.len());
             let tail = tail.max((p90? - median).scaled(SHORT_TAIL));
             (spread * LONG_TAIL).min(tail.max(LONGEST_JITTER)).max(least_margin(median))
         } else {
@@ -60,12 +60,32 @@ impl Spans {
         };
         Some(Threshold { median, margin: margin.max(self.resolution) })
     }
+
+    /// For work on the GPU alone, which has no long tail.
+    pub fn threshold_on_the_gpu(self, spans: impl Iterator<Item = Nanos>) -> Option<Threshold> {
+        let mut spans: Vec<Nanos> = spans.collect();
+        let [p25, median, p75] = [0.25, 0.5, 0.75].map(|share| quantile(&mut spans, share));
+        let tail = short_tail(p75? - p25?, spans.len());
+        Some(Threshold {
+            median: median?,
+            margin: tail.max(least_margin(median?)).max(self.resolution),
+        })
+    }
 }
 
 impl Threshold {
+    pub fn at_least(self, margin: Nanos) -> Self {
+        Self { margin: self.margin.max(margin), ..self }
+    }
+
     pub fn limit(self) -> Nanos {
         self.median + self.margin
     }
+}
+
+/// Few spans tell their spread poorly, so it then counts more often.
+fn short_tail(spread: Nanos, spans: usize) -> Nanos {
+    spread.scaled(SHORT_TAIL + 48.0 / spans as f64)
 }
 
 /// The least delay that matters. Its share falls as the work grows: five times a bare launch, a

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use super::baseline::Usual;
 use super::detector::Detected;
-use super::round::Round;
+use super::round::{GpuSpan, Round};
 use super::threshold::Threshold;
 use crate::analysis::ring::push_bounded;
 use crate::model::{Moment, Nanos, Phase};
@@ -32,8 +32,8 @@ pub struct Totals {
     /// Lengths of rounds, each with the threshold that it was held against.
     shortest_stalled: Option<(Nanos, Nanos)>,
     longest_passed: Option<(Nanos, Nanos)>,
-    /// The lowest thresholds by which `launch` alone, and `after_call` alone, made a stall.
-    lowest_apart: [Option<Nanos>; 2],
+    /// The lowest thresholds by which each `GpuSpan` alone made a stall.
+    lowest_apart: [Option<Nanos>; GpuSpan::COUNT],
     least_excess: Option<Nanos>,
 }
 
@@ -49,10 +49,10 @@ impl Totals {
         if round.length() > usual.threshold {
             self.shortest_stalled = self.shortest_stalled.into_iter().chain([judged]).min();
         } else if usual.is_slow(round) {
-            let sides = usual.excess_apart(round).into_iter().zip([usual.launch, usual.after_call]);
-            for ((excess, threshold), lowest) in sides.zip(&mut self.lowest_apart) {
-                *lowest =
-                    excess.and(threshold).map(Threshold::limit).into_iter().chain(*lowest).min();
+            for (_, span) in usual.late_spans(round) {
+                let (threshold, lowest) =
+                    (usual.apart[span as usize], &mut self.lowest_apart[span as usize]);
+                *lowest = threshold.map(Threshold::limit).into_iter().chain(*lowest).min();
             }
         } else {
             self.longest_passed = self.longest_passed.max(Some(judged));
@@ -91,11 +91,13 @@ impl Totals {
         let thresholds = threshold.map(|now| Thresholds {
             lowest: self.shortest_stalled.filter(|one| one.0 <= now).map_or(now, |one| one.1),
             highest: self.longest_passed.filter(|one| one.0 > now).map_or(now, |one| one.1),
-            launch: self.lowest_apart[0],
-            after_call: self.lowest_apart[1],
+            launch: self.lowest_apart[GpuSpan::Launch as usize],
+            after_call: self.lowest_apart[GpuSpan::AfterCall as usize],
+            exec: self.lowest_apart[GpuSpan::Exec as usize],
             least_excess: self.least_excess.unwrap_or_default(),
         });
-        report.detail.launch_margin = latest.and_then(|usual| Some(usual.launch?.margin));
+        report.detail.launch_margin =
+            latest.and_then(|usual| Some(usual.apart[GpuSpan::Launch as usize]?.margin));
         let recent = self.recent.iter().copied().collect();
         report.stalls = Stalls { threshold, thresholds, recent, ..self.stalls.clone() };
         (report.detail.bins, report.detail.occasions) = (self.bins.clone(), self.occasions);

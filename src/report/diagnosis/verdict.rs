@@ -57,6 +57,7 @@ pub fn alarm(segment: &SegmentReport, assessment: &Assessment) -> Option<String>
         missed_deadline(segment),
         shift,
         modes,
+        segment.slow_spell_in_words(),
         segment.hole_in_words(),
         assessment.normality.as_ref().and_then(Normality::alarm),
     ];
@@ -138,7 +139,7 @@ fn stalls_without_a_finding(segment: &SegmentReport) -> String {
     match segment.stalls_counted_over() {
         _ if segment.stalls_are_relative() || Some(worst.length) <= segment.median() => {
             let count = counted(stalls.count, "stall", "stalls");
-            format!("{count} against the level around them, which lost {}", stalls.time_lost)
+            format!("{count}, which lost {}", stalls.time_lost)
         }
         _ if stalls.count == 1 => format!("one stall of {longest}{place}"),
         _ if stalls.worst.len() == 2 && segment.subject == Subject::Log => {

@@ -18,7 +18,11 @@ pub fn stalls(page: &mut Page, source: &RunInfo, segment: &SegmentReport) {
     };
     let usual = match (stalls.usual, segment.shift) {
         (_, Some(shift)) => format!(" (the usual moved from {} to {})", shift.before, shift.after),
-        _ if !segment.modes.is_empty() || segment.stalls_are_relative() => String::new(),
+        _ if !segment.modes.is_empty() && segment.periods.is_empty()
+            || segment.stalls_are_relative() =>
+        {
+            String::new()
+        }
         (Some(usual), None) => format!(" ({usual} is usual)"),
         (None, None) => String::new(),
     };
@@ -35,7 +39,7 @@ pub fn stalls(page: &mut Page, source: &RunInfo, segment: &SegmentReport) {
     if let Some(moved) = moved.filter(|_| segment.shift.is_some()) {
         page.paragraph("  ", &format!("At times the threshold was as high as {}.", moved.highest));
     }
-    if segment.stalls_are_a_speed() {
+    if segment.stalls_are_a_speed() && segment.periods.is_empty() {
         page.paragraph("  ", "They include cycles of a slower speed.");
     }
     let mut phases: Vec<_> = stalls.by_phase.iter().collect();

@@ -10,6 +10,8 @@ use crate::report::diagnosis::{
 };
 use crate::report::{Confidence, Shift};
 
+/// A loop whose pace the host sets wanders by a tenth with no help from the clocks.
+const LEAST_SLOWDOWN: f64 = 1.15;
 /// A Jetson's clocks have a range of about four to one.
 const MOST_SLOWDOWN: f64 = 5.0;
 /// A governor reacts within seconds, and heat takes minutes.
@@ -62,8 +64,10 @@ fn signature(case: &Case) -> Option<Shift> {
     let shift = case.segment.shift.filter(|shift| shift.lasted && shift.times == 1)?;
     let rise = shift.after - shift.before;
     let waits = case.figures(Metric::Queue).is_some_and(|queue| queue.p90 > rise / 2);
-    let plausible = rise > Nanos::ZERO && shift.after <= shift.before.scaled(MOST_SLOWDOWN);
-    let prompt = shift.settled_at? - case.segment.start <= PROMPT * 3;
+    let ratio = shift.after.as_f64() / shift.before.as_f64();
+    let plausible = (LEAST_SLOWDOWN..=MOST_SLOWDOWN).contains(&ratio);
+    let prompt =
+        shift.settled_at? - case.segment.start <= (PROMPT * 3).min(case.segment.duration / 2);
     (plausible && prompt && !waits).then_some(shift)
 }
 
