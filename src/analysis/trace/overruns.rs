@@ -4,7 +4,7 @@
 //! that is running, which the trace shows as a longer kernel. Such an overrun is a stall in `exec`.
 
 use super::launch::Launch;
-use crate::analysis::order::quantile;
+use crate::analysis::order::{median, quantile};
 use crate::model::trace::Names;
 use crate::model::{BEHIND_A_RIVAL, LONGEST_TURN};
 
@@ -42,10 +42,14 @@ pub fn mark(launches: &mut [Launch], places: &[Vec<u32>], names: &Names) {
 fn follows_the_program(long: &[usize], visits: usize) -> bool {
     const LONGEST_PATTERN: usize = 4;
     let gaps: Vec<_> = long.windows(2).map(|pair| pair[1] - pair[0]).collect();
-    // A rival that follows the clock comes after one of two neighbouring counts of runs.
-    let (least, most) = (gaps.iter().min(), gaps.iter().max());
+    // A rival that follows the clock nearly always comes after one of two neighbouring counts of runs.
+    let count = |gap: usize| gaps.iter().filter(|&&other| other == gap).count();
+    let is_between = |low: usize| {
+        let (one, other) = (count(low), count(low + 1));
+        low > 1 && one.min(other) > 0 && (one + other) * 5 >= gaps.len() * 4
+    };
     let follows_a_clock =
-        least.zip(most).is_some_and(|(&least, &most)| least > 1 && most == least + 1);
+        median(gaps.iter().copied()).is_some_and(|it| is_between(it - 1) || is_between(it));
     let repeats_after =
         |length: usize| gaps.len() >= 3 * length && gaps[length..] == gaps[..gaps.len() - length];
     !follows_a_clock && (long.len() * 3 > visits || (1..=LONGEST_PATTERN).any(repeats_after))

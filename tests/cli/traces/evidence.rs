@@ -111,10 +111,12 @@ fn only_overruns_that_look_like_time_slices_are_a_rival() {
         0
     }));
     assert!(!with_overruns(|index, _| if [3, 10].contains(&(index % 40)) { 2 * MS } else { 0 }));
-    let mut next = 0;
-    assert!(with_overruns(|_, now| {
-        let is_due = now >= next;
-        next += i64::from(is_due) * 100 * MS;
-        i64::from(is_due) * 8 * MS
-    }));
+    for (period, turn) in [(100 * MS, 8 * MS), (3_100 * US, 400 * US)] {
+        let mut next = MS;
+        assert!(with_overruns(|_, now| {
+            let is_due = now >= next;
+            next += i64::from(is_due) * period;
+            i64::from(is_due) * turn
+        }));
+    }
 }
