@@ -116,11 +116,12 @@ impl CycleLog {
         }
         let Some(index) = &self.index else { return };
         (report.cycle_index, report.rate_hz) = (Some(index.clone()), None);
-        let mean = report.duration.as_f64() / report.samples.max(1) as f64;
         for period in &mut report.periods {
-            let cycles = (period.period.as_f64() / mean).round() as u64;
-            (period.every_launches, period.may_beat_with) =
-                (period.every_launches.or(Some(cycles)), None);
+            let cycles =
+                index.cycle_at(period.last).saturating_sub(index.cycle_at(period.first)) as f64;
+            let periods = ((period.last - period.first).as_f64() / period.period.as_f64()).round();
+            period.every_launches.get_or_insert((cycles / periods.max(1.0)).round() as u64);
+            period.may_beat_with = None;
         }
     }
 

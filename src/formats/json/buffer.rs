@@ -17,13 +17,22 @@ pub struct Buffer<R> {
     /// How many of `bytes` have had their lines counted.
     counted: usize,
     lines: usize,
+    is_truncated: bool,
     /// How to make a sound file. It ends every error message.
     advice: &'static str,
 }
 
 impl<R: Read> Buffer<R> {
     pub fn new(reader: R, advice: &'static str) -> Self {
-        Self { reader, bytes: Vec::new(), used: 0, counted: 0, lines: 0, advice }
+        Self {
+            reader,
+            bytes: Vec::new(),
+            used: 0,
+            counted: 0,
+            lines: 0,
+            is_truncated: false,
+            advice,
+        }
     }
 
     /// Scans one item. `scan` starts again whenever the item reaches past the buffer.
@@ -94,7 +103,13 @@ impl<R: Read> Buffer<R> {
         self.lines as u64 + 1
     }
 
-    fn truncated(&self) -> Failure {
+    /// Whether the input has ended inside an item.
+    pub fn is_truncated(&self) -> bool {
+        self.is_truncated
+    }
+
+    fn truncated(&mut self) -> Failure {
+        self.is_truncated = true;
         Failure::input(format!(
             "the file is truncated: it ends too early. Copy it again, or make it anew. {}",
             self.advice

@@ -15,6 +15,7 @@ pub enum ScanError {
     TooDeep,
 }
 
+#[derive(Clone)]
 pub struct Scanner<'a> {
     bytes: &'a [u8],
     at: usize,

@@ -43,7 +43,7 @@ fn find_log(text: Text, head: &[u8], options: &LogOptions) -> Result<Option<Log>
         return Ok(Some(onnxruntime::open(text)?.ignoring(options)));
     }
     if JsonRecords::recognise(head) {
-        let records = JsonRecords::new(text)?;
+        let records = JsonRecords::new(text, head, options.total.as_deref())?;
         if trtexec::recognise(&records) && options.total.is_none() {
             return Ok(Some(trtexec::open(records).ignoring(options)));
         }

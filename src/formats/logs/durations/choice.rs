@@ -75,7 +75,8 @@ fn named(name: &str, columns: &[Column]) -> Option<Quantity> {
 
 /// The columns that could be the cycle's time, the longest first.
 fn candidates(columns: &[Column]) -> Vec<usize> {
-    let mut left: Vec<_> = columns.iter().filter(|column| column.kind == Kind::Number).collect();
+    let mut left: Vec<_> =
+        columns.iter().filter(|it| it.kind == Kind::Number && !it.heading.is_no_cycle()).collect();
     let preferences: [fn(&&Column) -> bool; 3] =
         [|it| it.is_duration(), |it| !it.heading.is_secondary(), |it| !it.is_constant()];
     for preferred in preferences {
@@ -144,7 +145,7 @@ fn evident(columns: &[Column]) -> Option<Quantity> {
     };
     let is_histogram = columns.iter().any(|it| it.heading.is_count())
         && column.present().zip(column.present().skip(1)).all(|(one, next)| one < next);
-    (is_evident && !is_histogram && !column.heading.is_count()).then_some(total)
+    (is_evident && !is_histogram).then_some(total)
 }
 
 fn ambiguous(problem: &str, columns: &[Column], options: &LogOptions) -> Refusal {

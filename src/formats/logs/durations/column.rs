@@ -1,7 +1,5 @@
 //! What a column holds, judged by its heading and its first rows.
 
-use std::collections::BTreeMap;
-
 use strum::VariantArray;
 
 use super::cell::{is_missing, split_unit};
@@ -41,7 +39,7 @@ pub struct Column {
     /// The surveyed rows' values.
     pub values: Vec<Option<f64>>,
     /// The surveyed rows' cells, for a column of text.
-    texts: Vec<Vec<u8>>,
+    pub texts: Vec<Vec<u8>>,
     numbers: Numbers,
     /// The latest time of day, with the midnights that have passed added.
     latest: Nanos,
@@ -136,6 +134,9 @@ impl Column {
             self.unit.is_some() || self.heading.is_about_time() || self.heading.is_clock();
         // A duration may drift upwards, but does not grow tenfold as a running total does.
         let is_running_total = trend && values[count - 1] > 10.0 * values[0];
+        // A running mean rises too, but stays as short as a cycle.
+        let is_large = self.unit.is_none_or(|unit| middle * unit.nanos() > 1e9);
+        let may_be_clock = !self.heading.is_secondary() && (is_running_total || is_large);
         self.kind = match () {
             _ if self.heading.is_duration() && !is_running_total => Kind::Number,
             _ if self.date.is_some_and(|kind| kind != DateKind::TimeOfDay) => Kind::Clock,
@@ -145,7 +146,9 @@ impl Column {
             }
             _ if rises && is_whole && !is_time => Kind::Counter,
             // Distances and temperatures rise too, so the heading must allow for a time.
-            _ if trend && (is_time || self.name.parse::<usize>().is_ok()) => Kind::Clock,
+            _ if trend && may_be_clock && (is_time || self.name.parse::<usize>().is_ok()) => {
+                Kind::Clock
+            }
             _ => Kind::Number,
         };
         if self.kind == Kind::Clock && self.unit.is_none() && unix_unit.is_some() {
@@ -185,30 +188,6 @@ impl Column {
             self.latest = time;
         }
         Ok(time)
-    }
-
-    /// Warns if the column's few values, such as cameras or stages, go with different lengths.
-    pub fn mixture_note(&self, lengths: &[Option<f64>]) -> Option<String> {
-        let mut groups: BTreeMap<&[u8], Vec<f64>> = BTreeMap::new();
-        for (text, length) in self.texts.iter().zip(lengths).filter(|(text, _)| !text.is_empty()) {
-            groups.entry(text).or_default().extend(length);
-        }
-        groups.retain(|_, lengths| lengths.len() * 16 >= self.texts.len().max(64));
-        let medians =
-            groups.iter().filter_map(|(name, all)| Some((median(all.iter().copied())?, name)));
-        let (low, fast) = medians.clone().min_by(|one, other| one.0.total_cmp(&other.0))?;
-        let (high, slow) = medians.max_by(|one, other| one.0.total_cmp(&other.0))?;
-        (high > 1.2 * low).then(|| {
-            format!(
-                "All rows are read as one loop, but those whose `{}` is {} take {}, and those \
-                 with {} take {}. If they are different things, give each a file of its own.",
-                self.name,
-                quoted(fast),
-                Nanos::from_f64(low),
-                quoted(slow),
-                Nanos::from_f64(high)
-            )
-        })
     }
 }
 

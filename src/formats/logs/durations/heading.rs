@@ -24,7 +24,8 @@ const DURATION: &[&str] = &[
     "processing",
 ];
 /// These name a whole cycle rather than a part of it.
-const WHOLE: &[&str] = &["total", "e2e", "endtoend", "overall", "cycle", "loop", "response"];
+const WHOLE: &[&str] =
+    &["total", "e2e", "endtoend", "overall", "wall", "cycle", "loop", "response"];
 /// These may head a duration or a clock. The values tell which.
 const EITHER: &[&str] = &["time", "times", "elapsed", "t", "dt", "delta"];
 const CLOCK: &[&str] =
@@ -49,11 +50,9 @@ const STATISTIC: &[&str] = &[
     "cumulative",
 ];
 const SUM: &[&str] = &["total", "totals", "sum"];
-/// Times that belong to the schedule, and not to the work.
-const SCHEDULE: &[&str] = &[
-    "period",
-    "interval",
-    "dt",
+/// The time from one cycle to the next.
+const SPACING: &[&str] = &["period", "interval", "dt"];
+const NOT_WORK: &[&str] = &[
     "deadline",
     "budget",
     "target",
@@ -65,6 +64,8 @@ const SCHEDULE: &[&str] = &[
     "eta",
     "remaining",
 ];
+const NOT_TIME: &[&str] = &["fps", "hz", "mhz", "rate", "temp", "temperature", "power", "loss"];
+const COUNT: &[&str] = &["count", "counts", "frequency", "occurrences"];
 /// After these, "s" is the second in a rate such as "m_s" or "frames per s".
 const BEFORE_A_RATE: &[&str] = &["per", "m", "mm", "km", "rad", "deg", "kb", "mb", "gb", "it"];
 
@@ -152,11 +153,16 @@ impl Heading {
 
     /// Whether the column is the cycle only if no other can be.
     pub fn is_secondary(&self) -> bool {
-        self.is_statistic() || self.has(SCHEDULE)
+        self.is_statistic() || self.has(SPACING) || self.has(NOT_WORK)
     }
 
     pub fn is_count(&self) -> bool {
-        self.has(&["count", "counts", "frequency", "occurrences"])
+        self.has(COUNT)
+    }
+
+    /// Whether it plainly names something other than the time that a cycle takes.
+    pub fn is_no_cycle(&self) -> bool {
+        self.has(NOT_WORK) || self.unit.is_none() && (self.has(NOT_TIME) || self.has(COUNT))
     }
 }
 

@@ -7,6 +7,7 @@ mod cell;
 mod choice;
 mod column;
 mod heading;
+mod mixture;
 mod quantity;
 mod rows;
 mod stages;
@@ -48,7 +49,7 @@ pub fn open(mut records: Box<dyn Records>, options: &LogOptions) -> Result<Log, 
     let stages = stages::of(&total, &columns);
     let lengths = total.values(&columns);
     notes.insert(0, format!("A cycle's time is read from {}.", total.describe(&columns)));
-    notes.extend(columns.iter().find_map(|column| column.mixture_note(&lengths)));
+    notes.extend(mixture::check(&columns, &total, options)?);
     let timeline = Timeline::choose(&mut columns, &total, options, &mut notes)?;
 
     let doubts = Vec::from_iter(timeline.doubt(&columns, &lengths));

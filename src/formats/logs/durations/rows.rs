@@ -33,7 +33,9 @@ pub struct Rows {
 
 struct Parser {
     layout: Layout,
-    /// The columns that are read.
+    /// How many cells nearly every row has.
+    width: usize,
+    /// The columns that are read, in order.
     used: Vec<usize>,
     /// The columns in which a word such as "Total" marks a row of statistics.
     labelling: Vec<usize>,
@@ -62,10 +64,13 @@ impl Rows {
             cells.filter(|cell| is_summary_label(cell)).count() <= 8.min(first.len() / 2)
         };
         let labelling = (0..layout.columns.len()).filter(is_rare).collect();
+        let mut widths: Vec<_> = first.iter().map(|(record, _)| record.len()).collect();
+        widths.sort_unstable();
+        let width = widths[widths.len() / 10].min(layout.columns.len());
         let values = vec![None; layout.columns.len()];
         let (previous, (next, has_started, others)) = (values.clone(), Default::default());
         let parser =
-            Parser { layout, used, labelling, values, previous, next, has_started, others };
+            Parser { layout, width, used, labelling, values, previous, next, has_started, others };
         Self { records, first: first.into_iter(), parser }
     }
 }
@@ -206,22 +211,26 @@ impl Parser {
             || self.used.iter().all(is_heading)
     }
 
-    /// A row of statistics, or other output among the rows.
+    /// A row of statistics, one that was cut short, or other output among the rows.
     fn is_other(&self, row: &Row, is_readable: bool) -> bool {
+        if self.layout.sparse {
+            return false;
+        }
         let cell = |index: usize| row.cell(index).unwrap_or_default();
-        let lacks_number = |index: usize| !cell(index).first().is_some_and(u8::is_ascii_digit);
+        let is_unnumbered = |index: usize| {
+            !cell(index).first().is_some_and(u8::is_ascii_digit) && !is_value(cell(index))
+        };
         let is_sentence = || {
             let is_words = |cell: &[u8]| cell.contains(&b' ') && !is_value(cell);
-            !row.cells().any(is_value)
-                && (row.width() != self.layout.columns.len() || row.cells().any(is_words))
+            !row.cells().any(is_value) && row.cells().any(is_words)
         };
-        !self.layout.sparse
-            && (self.labelling.iter().any(|&index| is_summary_label(cell(index)))
-                || self
-                    .layout
-                    .counter
-                    .is_some_and(|index| lacks_number(index) && !is_value(cell(index)))
-                || !is_readable && is_sentence())
+        // A program that is killed may leave a row that ends inside a number.
+        let is_cut =
+            row.width() < self.width && self.used.last() >= Some(&row.width().saturating_sub(1));
+        is_cut
+            || self.labelling.iter().any(|&index| is_summary_label(cell(index)))
+            || self.layout.counter.is_some_and(is_unnumbered)
+            || !is_readable && is_sentence()
     }
 }
 

@@ -119,11 +119,15 @@ impl Timeline {
         let column = &mut columns[index];
         let name = column.name.clone();
         let steps = steps(&column.values, &lengths);
-        let count = |holds: fn(f64) -> bool| steps.iter().filter(|&&step| holds(step)).count();
-        if count(|step| step == 0.0) * 2 > steps.len() {
+        if steps.iter().filter(|&&step| step == 0.0).count() * 2 > steps.len() {
             return Err(format!("`{name}` is too coarse to time the cycles: most rows repeat it"));
         }
-        if count(|step| step < 0.0) * 3 > steps.len() {
+        let (back, forth): (Vec<f64>, Vec<f64>) = steps.iter().partition(|&&step| step < 0.0);
+        // The nanoseconds of a stamp in two columns start again every second.
+        let wraps = back.len() >= 3
+            && -2.0 * back.iter().sum::<f64>() > forth.iter().sum()
+            && column.present().all(|value| value < 1e9);
+        if back.len() * 3 > steps.len() || wraps {
             return Err(format!("`{name}` does not rise, so it is not the time of the cycles"));
         }
         let mut how = String::new();

@@ -38,8 +38,9 @@ pub fn fields(line: &str) -> Fields<'_> {
         matches!(run, [Token::Mark(','), Token::Number(_), unit, Token::Word(_)] if unit_of(unit).is_some())
     });
     let (mut fields, mut words) = (Fields::default(), Vec::new());
-    let mut rest = &tokens[..];
+    let (mut rest, mut previous) = (&tokens[..], None);
     while let Some(&token) = rest.split_off_first() {
+        let before = previous.replace(token);
         match token {
             Token::Word(word) if LEVELS.iter().any(|it| word.eq_ignore_ascii_case(it)) => {}
             Token::Word(word) => words.push(word),
@@ -55,14 +56,18 @@ pub fn fields(line: &str) -> Fields<'_> {
                 words.clear();
             }
             Token::Number(number) => {
-                let unit = rest.first().and_then(unit_of).inspect(|_| rest = &rest[1..]);
-                let is_stamp = words.is_empty()
-                    && fields.numbers.is_empty()
-                    && (unit.is_none() || rest.first() == Some(&Token::Mark(']')))
-                    && (number.contains('.') || number.len() >= 10)
+                let unit = take_unit(&mut rest);
+                // A stamp opens the line, or stands in brackets as in "[node] [1712345678.123456]".
+                let in_brackets = before == Some(Token::Mark('['));
+                let is_unix = number.split('.').next().is_some_and(|whole| whole.len() >= 10);
+                let is_stamp = fields.numbers.is_empty()
+                    && (words.is_empty() || in_brackets && is_unix)
+                    && (unit.is_none() || in_brackets && rest.len() > 1)
+                    && (number.contains('.') || is_unix)
                     && !rest.is_empty();
                 if is_stamp {
                     fields.stamp = fields.stamp.or(Some(number));
+                    words.clear();
                     continue;
                 }
                 if let (Some(&Token::Word(word)), true) = (rest.first(), labels_follow) {
@@ -81,9 +86,21 @@ pub fn fields(line: &str) -> Fields<'_> {
     fields
 }
 
+/// Takes the unit that follows a number, as in "4.9 ms" or "4.9 [ms]".
+fn take_unit(rest: &mut &[Token]) -> Option<TimeUnit> {
+    let (unit, after) = match rest {
+        [Token::Mark('[' | '('), unit, Token::Mark(']' | ')'), after @ ..] | [unit, after @ ..] => {
+            (unit, after)
+        }
+        [] => return None,
+    };
+    unit_of(unit).inspect(|_| *rest = after)
+}
+
 fn last_words<'a>(words: &mut Vec<&'a str>) -> Vec<&'a str> {
     let mut words = std::mem::take(words);
-    words.retain(|word| unit_of(&Token::Word(word)).is_none());
+    // Words such as "12/600" and "480x640" are values too.
+    words.retain(|word| unit_of(&Token::Word(word)).is_none() && number_length(word) == 0);
     words.split_off(words.len().saturating_sub(LABEL_WORDS))
 }
 

@@ -2,7 +2,7 @@
 
 use csv::ByteRecord;
 
-use super::{Records, Shape};
+use super::{Records, Shape, json_object};
 use crate::formats::json::{Buffer, ScanError, Scanner, unescaped};
 use crate::formats::logs::Text;
 use crate::formats::text::{Numbers, Row};
@@ -14,13 +14,17 @@ const VALUE: &[u8] = b"value";
 /// The columns are the keys of so many items, since the first may only describe the run.
 const SURVEYED: usize = 32;
 /// Only a profiler's events have these keys.
-const TRACE_KEYS: [&[u8]; 3] = [b"ph", b"traceEvents", b"Type"];
+pub const TRACE_KEYS: [&[u8]; 3] = [b"ph", b"traceEvents", b"Type"];
 
 type Members = Vec<(Vec<u8>, Vec<u8>)>;
 
 pub struct JsonRecords {
     buffer: Buffer<Text>,
     in_list: bool,
+    /// The list's key, if it is a member of an object, and whether the user chose it.
+    member: Option<(String, bool)>,
+    /// The line of a last object that was never completed.
+    cut_at: Option<u64>,
     ended: bool,
     keys: Vec<Vec<u8>>,
     /// The surveyed items and their lines, last first.
@@ -30,6 +34,10 @@ pub struct JsonRecords {
 
 impl JsonRecords {
     pub fn recognise(head: &[u8]) -> bool {
+        Self::is_list_or_lines(head) || json_object::has_list(head)
+    }
+
+    fn is_list_or_lines(head: &[u8]) -> bool {
         let mut scanner = Scanner::new(head);
         let in_list = scanner.accept(b'[') == Ok(true);
         match scanner.peek() {
@@ -45,11 +53,15 @@ impl JsonRecords {
         }
     }
 
-    pub fn new(text: Text) -> Result<Self, Failure> {
+    pub fn new(text: Text, head: &[u8], total: Option<&str>) -> Result<Self, Failure> {
         let mut buffer = Buffer::new(text, ADVICE);
+        let member =
+            (!Self::is_list_or_lines(head)).then(|| json_object::enter(&mut buffer, total));
+        let member = member.transpose()?.map(|key| (key, total.is_some()));
         let in_list = buffer.next(|scanner| scanner.accept(b'['))?;
         let (keys, ahead, record) = Default::default();
-        let mut records = Self { buffer, in_list, ended: false, keys, ahead, record };
+        let mut records =
+            Self { buffer, in_list, member, cut_at: None, ended: false, keys, ahead, record };
         while records.ahead.len() < SURVEYED
             && let Some(item) = records.next_item()?
         {
@@ -68,16 +80,25 @@ impl JsonRecords {
         if self.ended {
             return Ok(None);
         }
+        let value = self.member.as_ref().map_or(VALUE, |(key, _)| key.as_bytes());
         let item = self.buffer.next(|scanner| {
             scanner.accept(b',')?;
             match scanner.peek()? {
                 b']' => scanner.accept(b']').map(|_| None),
                 b'{' => members(scanner).map(Some),
-                _ if self.in_list => Ok(Some(vec![(VALUE.to_vec(), scanner.value()?.to_vec())])),
+                _ if self.in_list => Ok(Some(vec![(value.to_vec(), scanner.value()?.to_vec())])),
                 _ => Err(ScanError::Expected("an object")),
             }
-        })?;
+        });
+        if item.is_err() && !self.in_list && self.buffer.is_truncated() {
+            (self.ended, self.cut_at) = (true, Some(self.buffer.line() + 1));
+            return Ok(None);
+        }
+        let item = item?;
         self.ended = item.is_none();
+        if let (true, Some((key, is_chosen))) = (self.ended, &self.member) {
+            json_object::leave(&mut self.buffer, key, *is_chosen)?;
+        }
         if self.ended && !self.buffer.is_at_end()? {
             let line = self.buffer.line();
             let message =
@@ -104,10 +125,14 @@ impl Records for JsonRecords {
         }
         Ok(Some(Row { record: &self.record, line }))
     }
+
+    fn warnings(&self) -> Vec<String> {
+        Vec::from_iter(self.cut_at.map(|line| format!("Line {line} is cut short, and left out.")))
+    }
 }
 
 /// An object's members. Those of an object inside it are named "outer.inner".
-fn members(scanner: &mut Scanner) -> Result<Members, ScanError> {
+pub fn members(scanner: &mut Scanner) -> Result<Members, ScanError> {
     let mut members = Members::new();
     scanner.members(|scanner, key| {
         if scanner.peek()? != b'{' {

@@ -4,9 +4,6 @@ use super::fields::{Field, Fields};
 use crate::formats::logs::durations::Heading;
 use crate::formats::text::column_key;
 
-/// The name of a number that has no label.
-const UNLABELLED: &str = "duration";
-
 /// How much of a label tells one column from another. The rest varies from line to line.
 #[derive(Clone, Copy, PartialEq)]
 enum Detail {
@@ -30,17 +27,23 @@ impl Labels {
     /// `total` is the column that the user named, which is kept however rare it is.
     pub fn of(lines: &[Fields], total: Option<&str>) -> Option<Self> {
         let details = [Detail::All, Detail::PlainWords, Detail::LastPlainWord, Detail::Nothing];
-        let tried = details.map(|detail| Self::with(detail, lines, total));
-        let best = tried.iter().map(|(_, covered)| *covered).max()?;
-        // Less detail always covers more, but merges what may be different things.
-        let enough = |(labels, covered): &(Self, usize)| {
-            !labels.names.is_empty() && (covered * 2 >= best || labels.wanted.is_some())
+        // Less detail always matches more lines, but merges what may be different things.
+        let is_enough = |labels: &Self| {
+            let timed = lines.iter().filter(|line| line.numbers.iter().any(|it| it.unit.is_some()));
+            let is_matched = |line: &&Fields| {
+                labels
+                    .columns(line)
+                    .iter()
+                    .all(|(column, it)| column.is_some() || it.unit.is_none())
+            };
+            !labels.names.is_empty()
+                && timed.clone().filter(is_matched).count() * 2 >= timed.count()
         };
-        tried.into_iter().find(enough).map(|(labels, _)| labels)
+        let mut tried = details.into_iter().map(|detail| Self::with(detail, lines, total));
+        tried.find(|labels| labels.wanted.is_some() || is_enough(labels))
     }
 
-    /// The labels, and how many numbers they cover.
-    fn with(detail: Detail, lines: &[Fields], total: Option<&str>) -> (Self, usize) {
+    fn with(detail: Detail, lines: &[Fields], total: Option<&str>) -> Self {
         let mut counts: Vec<(String, usize, bool)> = Vec::new();
         for (name, field) in lines.iter().flat_map(|line| named(line, detail)) {
             match counts.iter_mut().find(|(other, ..)| *other == name) {
@@ -57,10 +60,9 @@ impl Labels {
         counts.retain(|(name, count, has_unit)| {
             *count >= least && (most.is_none() || is_time(name, *has_unit)) || is_wanted(name)
         });
-        let covered = counts.iter().map(|&(_, count, _)| count).sum();
         let names: Vec<_> = counts.into_iter().map(|(name, ..)| name).collect();
         let wanted = names.iter().position(|name| is_wanted(name));
-        (Self { detail, names, wanted }, covered)
+        Self { detail, names, wanted }
     }
 
     /// Each number of the line, with its column if it has one.
@@ -100,7 +102,8 @@ fn named<'a>(line: &'a Fields, detail: Detail) -> Vec<(String, &'a Field<'a>)> {
             _ => words.len(),
         };
         let name = words[words.len().saturating_sub(kept)..].join(" ").to_lowercase();
-        let name = if name.is_empty() { UNLABELLED.to_owned() } else { name };
+        let unlabelled = if field.unit.is_some() { "duration" } else { "value" };
+        let name = if name.is_empty() { unlabelled.to_owned() } else { name };
         let is_taken = named.iter().any(|(other, _)| *other == name);
         named.push((if is_taken { format!("{name} {}", named.len() + 1) } else { name }, field));
     }

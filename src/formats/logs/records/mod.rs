@@ -2,6 +2,7 @@
 
 mod fields;
 mod json;
+mod json_object;
 mod labels;
 mod printed;
 mod table;

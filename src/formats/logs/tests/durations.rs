@@ -57,6 +57,7 @@ fn one_duration_is_the_cycle_however_it_is_written() {
         ("", "\x1b[32mimg_{I}.jpg\x1b[0m: {D}ms (30.{I} fps)"),
         ("", "step={I} loss=0.{I} step_time_ms={D} lr=1e-4"),
         ("", "Frame {I}: latency (ms): {D}\r"),
+        ("", "[{I}/40] Latency: {D} [ms], ETA 9.{I}s"),
         ("", "iter{I} {D} ms, avg 5.0 ms"),
         ("{\"model\": \"a\"}\n", "{\"frame\": {I}, \"timing\": {\"latency_ms\": {D}}}"),
     ];
@@ -65,7 +66,7 @@ fn one_duration_is_the_cycle_however_it_is_written() {
     }
     let options = LogOptions::default();
     read(&log("frame;latency_ms\n", "{I};{D}", "").replace('.', ","), &options);
-    read(&log("", "run {I} took {D} ms", "").replace('.', ","), &options);
+    read(&log("", "run {I} took {D}0 ms", "").replace('.', ","), &options);
 }
 
 #[test]
@@ -79,6 +80,7 @@ fn a_time_column_may_mark_the_start_or_the_end() {
         ("start,end\n", "2026-03-01 10:00:{S},2026-03-01 10:00:{E}"),
         ("t_begin,t_finish\n", "17123456{S},17123456{E}"),
         ("", "[INFO] [17123456{E}] [detector]: Inference took {D} ms"),
+        ("", "[node-1] [INFO] [17123456{E}] [detector]: callback duration = {D} ms"),
         ("", "I0301 10:00:{E} 4242 node.cc:88] cycle {I}: {D} ms"),
         ("", "2026-03-01 10:00:{E} - INFO - latency={D}ms"),
     ];
@@ -144,6 +146,32 @@ fn a_json_list_of_numbers_needs_only_its_unit() {
 }
 
 #[test]
+fn a_benchmarks_object_gives_its_one_list_or_the_one_that_is_named() {
+    let list = |row| log("[", row, "]").replace(",\n]", "]");
+    let (total, pre, records) = (list("{D},"), list("{A},"), list("{\"latency_ms\": {D}},"));
+    let options = LogOptions::default();
+    read(&format!(r#"{{"sizes": [1, 3], "latencies_ms": {total}, "mean_ms": 5}}"#), &options);
+    read(&format!(r#"{{"board": {{"name": "a"}}, "cycles": {records}}}"#), &options);
+    let two = format!(r#"{{"pre_ms": {pre}, "total_ms": {total}}}"#);
+    assert!(read_log(two.as_str(), &options).unwrap_err().failure.message.contains("`total_ms`"));
+    read(&two, &LogOptions { total: Some("total_ms".into()), ..options });
+}
+
+#[test]
+fn rows_that_take_turns_and_columns_that_are_no_cycle_are_refused() {
+    let cases = [
+        ("stage,ms\n", "pre,{A}\ninfer,{B}", "it mixes several things"),
+        ("", "FPS: 30.{I}", "it is not clear"),
+        ("latency_us,count\n", "10{I},7", "it is not clear"),
+        ("time_s,latency_ms\n", "{S},", "it is not clear"),
+    ];
+    for (header, row, expected) in cases {
+        let refusal = read_log(log(header, row, ""), &LogOptions::default()).unwrap_err();
+        assert!(refusal.failure.message.starts_with(expected), "{}", refusal.failure);
+    }
+}
+
+#[test]
 fn times_alone_give_the_intervals_between_them() {
     let events = read_log(log("frame,stamp_s\n", "{I},{S}", ""), &LogOptions::default()).unwrap();
     let totals: Vec<_> = samples_of(&events).iter().map(|it| it.metric(Metric::Total)).collect();
@@ -157,6 +185,7 @@ fn summaries_are_left_out_and_said() {
         ("name,latency_ms\n", "consumer,{D}", "mean,5.3\n"),
         ("frame,latency_ms\n", "{I},{D}", ",214.0\n"),
         ("frame,latency_ms\n", "{I},{D}", "Finished after 40 frames\n"),
+        ("frame,latency_ms,ok\n", "{I},{D},1", "40,4"),
         ("", "inference time: {D} ms", "Average inference time: 5.3 ms\n"),
     ];
     for (header, row, footer) in forms {

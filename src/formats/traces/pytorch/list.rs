@@ -31,7 +31,7 @@ pub fn read(buffer: &mut Buffer<impl Read>, builder: &mut Builder) -> Result<(),
                 if !buffer.skip_to(starts_event)? {
                     // It was the last event, unless the file is cut short.
                     let last = buffer.next(|scanner| scanner.peek())?;
-                    let is_cut = failure.message.contains("truncated") || !b"]}".contains(&last);
+                    let is_cut = buffer.is_truncated() || !b"]}".contains(&last);
                     return if is_cut {
                         Err(failure)
                     } else {
