@@ -83,6 +83,10 @@ pub fn run(arguments: Arguments) -> Result<ExitCode, Failure> {
     };
     let (program, addressee) = (source.program(), source.program());
     relay.pass_on(move |signal| addressee.send(signal)).map_err(no_signals)?;
+    // JSON on standard error must stay one document.
+    if arguments.report.is_some() || !arguments.judging.wants_json() {
+        source.tell_with(output::tell);
+    }
     // Signals are the program's to answer. Watching ends when it does.
     let ending = headless::run(&mut source, None, measurement, &Interrupt::never(), |_, _| {});
     drop(source);

@@ -189,7 +189,14 @@ fn when_nothing_is_seen_the_reason_is_given() {
         (format!("LD_LIBRARY_PATH={driver}"), "its LD_LIBRARY_PATH was changed"),
         (format!("LD_PRELOAD={driver}/libcuda.so.1"), "it opens the driver by its path"),
     ] {
-        let found = warnings(Watched::script("", &format!("{setting} $LOOP period=30000; true")));
-        assert!(found.contains(&format!("loop cannot be watched: {reason}")), "{found}");
+        let script = format!("{setting} $LOOP announce=0 until_input=0; true");
+        let mut watched = Watched::script("", &script);
+        let (mut child, _lines) = started(watched.command.stderr(Stdio::piped()));
+        // It is told while the program still runs.
+        let mut told = BufReader::new(child.stderr.take().unwrap()).lines();
+        let expected = format!("loop cannot be watched: {reason}");
+        assert!(told.next().unwrap().unwrap().contains(&expected));
+        assert!(child.wait().unwrap().success());
+        assert!(watched.written()["warnings"].to_string().contains(&expected));
     }
 }

@@ -58,6 +58,8 @@ pub struct WatchSource {
     process_count: u32,
     segments: Segments,
     unseen: Unseen,
+    /// Hears at once what cannot be watched: the report may be months away.
+    tell: fn(&str),
     introduction: Vec<Event>,
     pause: Duration,
     next_round: Moment,
@@ -102,11 +104,21 @@ impl WatchSource {
             processes: Vec::new(),
             process_count: 0,
             segments: Segments::default(),
+            tell: |_| {},
             introduction,
             pause: SHORT_PAUSE,
             next_round: Moment::START,
             stopping: false,
         })
+    }
+
+    pub fn tell_with(&mut self, tell: fn(&str)) {
+        self.tell = tell;
+        for event in &self.introduction {
+            if let Event::Warning { text } = event {
+                tell(text);
+            }
+        }
     }
 
     pub fn program(&self) -> Program {
@@ -179,6 +191,7 @@ impl Source for WatchSource {
         }
         if let Some(folder) = &self.folder {
             let found = self.unseen.search(now, folder.path(), &self.processes);
+            found.iter().for_each(|text| (self.tell)(text));
             events.extend(found.into_iter().map(|text| Event::Warning { text }));
         }
         Ok(Flow::Open)
