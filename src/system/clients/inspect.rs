@@ -38,8 +38,8 @@ const MONITORS: &[&str] = &[
     "btop",
     "nvidia_gpu_expo",
 ];
-/// Daemons that hold the device open and submit no work.
-const IDLE_DAEMONS: &[&str] = &["nvidia-persiste", "nv-fabricmanage", "nvidia-imex"];
+/// They hold the device open and submit no work. The probe and `disturb` have longer names.
+const IDLE_DAEMONS: &[&str] = &["nvidia-persiste", "nv-fabricmanage", "nvidia-imex", "gpulat"];
 /// The name of both the MPS daemon and its server, once cut to 15 bytes.
 const MPS: &str = "nvidia-cuda-mps";
 const KERNEL_THREAD: u64 = 0x0020_0000;

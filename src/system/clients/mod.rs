@@ -44,7 +44,8 @@ impl ProcessTable {
         due.sort_by_key(|(pid, entry)| (entry.pause, entry.due, std::cmp::Reverse(**pid)));
         let began = Instant::now();
         for (&pid, entry) in due.into_iter().take_while(|_| began.elapsed() < budget) {
-            let ours = !self.family_counts && is_our_probe(tree, pid);
+            let ours =
+                (!self.family_counts || pid == std::process::id()) && is_our_probe(tree, pid);
             entry.found = Some(if ours {
                 Inspected::default()
             } else {
