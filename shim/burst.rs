@@ -14,7 +14,7 @@ pub struct OpenBurst {
     pub pauses: u32,
     pub record: Burst,
     pub streams: Streams,
-    streams_destroyed: u32,
+    streams_destroyed: usize,
 }
 
 impl OpenBurst {
@@ -56,6 +56,6 @@ impl OpenBurst {
     }
 
     pub fn streams_are_alive(&self) -> bool {
-        self.streams_destroyed == guard::streams_destroyed()
+        !guard::any_stream_destroyed(self.streams_destroyed, |stream| self.streams.contains(stream))
     }
 }

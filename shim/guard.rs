@@ -1,5 +1,6 @@
 //! Keeps our own driver calls away from graph captures, and from handles that are being destroyed.
 
+use core::ops::Range;
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 use core::sync::atomic::{AtomicU32, AtomicUsize};
 
@@ -11,10 +12,36 @@ static PERMITS: AtomicU32 = AtomicU32::new(0);
 /// Threads in `exclusively`.
 static EXCLUSIONS: AtomicU32 = AtomicU32::new(0);
 static CAPTURES: AtomicU32 = AtomicU32::new(0);
-static STREAMS_DESTROYED: AtomicU32 = AtomicU32::new(0);
-static CONTEXTS_DESTROYED: AtomicUsize = AtomicUsize::new(0);
-/// The latest of them, as `Destroyed::word`.
-static LATEST_DESTROYED: [AtomicUsize; 16] = [const { AtomicUsize::new(0) }; 16];
+static STREAMS: Destructions = Destructions::new();
+/// As `Destroyed::word`.
+static CONTEXTS: Destructions = Destructions::new();
+/// Stands for handles that we cannot name.
+const ANY: usize = usize::MAX;
+
+/// The latest handles of one type that were destroyed.
+struct Destructions {
+    count: AtomicUsize,
+    latest: [AtomicUsize; 16],
+}
+
+impl Destructions {
+    const fn new() -> Self {
+        Self { count: AtomicUsize::new(0), latest: [const { AtomicUsize::new(0) }; 16] }
+    }
+
+    fn add(&self, handle: usize) {
+        let index = self.count.fetch_add(1, SeqCst) % self.latest.len();
+        self.latest.get(index).inspect(|slot| slot.store(handle, SeqCst));
+    }
+
+    /// Whether one that `matters` may be among these.
+    #[inline]
+    fn include(&self, range: Range<usize>, matters: impl Fn(usize) -> bool) -> bool {
+        let at =
+            |index: usize| self.latest.get(index % self.latest.len()).map(|it| it.load(SeqCst));
+        range.len() > self.latest.len() || range.filter_map(at).any(|it| it == ANY || matters(it))
+    }
+}
 
 /// While it is held, no capture begins and no stream or context is destroyed.
 pub struct Permit {
@@ -85,16 +112,23 @@ pub fn end_capture(stream: Handle, real: impl FnOnce() -> Status) -> Status {
     status
 }
 
-pub fn destroy_stream(real: impl FnOnce() -> Status) -> Status {
+pub fn destroy_stream(stream: Handle, real: impl FnOnce() -> Status) -> Status {
     exclusively(|| {
-        STREAMS_DESTROYED.fetch_add(1, SeqCst);
+        if stream != 0 && is_captured(stream) {
+            let _ = CAPTURES.fetch_update(SeqCst, SeqCst, |count| count.checked_sub(1));
+        }
+        STREAMS.add(stream);
         real()
     })
 }
 
-/// A stream that was seen when this had another value may be gone.
-pub fn streams_destroyed() -> u32 {
-    STREAMS_DESTROYED.load(SeqCst)
+pub fn streams_destroyed() -> usize {
+    STREAMS.count.load(SeqCst)
+}
+
+/// `since` is an earlier answer of `streams_destroyed`.
+pub fn any_stream_destroyed(since: usize, matters: impl Fn(Handle) -> bool) -> bool {
+    STREAMS.include(since..streams_destroyed(), matters)
 }
 
 #[derive(Clone, Copy)]
@@ -111,7 +145,7 @@ impl Destroyed {
         match self {
             Self::Context(context) => context,
             Self::Primary(device) => !(device as usize) - 1,
-            Self::Unknown => usize::MAX,
+            Self::Unknown => ANY,
         }
     }
 }
@@ -125,9 +159,10 @@ pub fn destroy_context(
     exclusively(|| {
         let status = real();
         if gone() {
-            STREAMS_DESTROYED.fetch_add(1, SeqCst);
-            let index = CONTEXTS_DESTROYED.fetch_add(1, SeqCst) % LATEST_DESTROYED.len();
-            LATEST_DESTROYED.get(index).inspect(|slot| slot.store(what.word(), SeqCst));
+            STREAMS.add(ANY);
+            CONTEXTS.add(what.word());
+            // A capture may have gone with it. Each mark still asks about its own stream.
+            CAPTURES.store(0, SeqCst);
         }
         status
     })
@@ -137,14 +172,9 @@ pub fn destroy_context(
 /// date. The driver gives a destroyed context's handle to the next one.
 #[inline]
 pub fn was_destroyed(context: Handle, device: i32, seen: &mut usize) -> bool {
-    let count = CONTEXTS_DESTROYED.load(SeqCst);
-    let since = core::mem::replace(seen, count);
-    let ours = [Destroyed::Context(context), Destroyed::Primary(device), Destroyed::Unknown];
-    let is_ours = |index: usize| {
-        let word = LATEST_DESTROYED.get(index % LATEST_DESTROYED.len()).map(|it| it.load(SeqCst));
-        ours.iter().any(|what| Some(what.word()) == word)
-    };
-    count.wrapping_sub(since) > LATEST_DESTROYED.len() || (since..count).any(is_ours)
+    let count = CONTEXTS.count.load(SeqCst);
+    let ours = [Destroyed::Context(context), Destroyed::Primary(device)].map(Destroyed::word);
+    CONTEXTS.include(core::mem::replace(seen, count)..count, |word| ours.contains(&word))
 }
 
 pub fn forget_other_threads() {

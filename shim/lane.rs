@@ -7,7 +7,7 @@ use crate::driver::{self, Handle};
 use crate::guard::{self, Permit};
 use crate::link;
 use crate::marks::Marks;
-use crate::streams::PER_THREAD;
+use crate::streams::{LEGACY, PER_THREAD};
 use crate::sys::{MICROSECOND, MILLISECOND};
 use crate::wire::{Burst, Mark, Record};
 
@@ -127,10 +127,12 @@ impl Lane {
         Mark { lane, burst, after: self.burst.size(), ..Mark::default() }
     }
 
-    /// Marks the end of what has been launched so far, unless that has been done.
+    /// Marks the end of what has been launched so far, unless that has been done. A mark in the
+    /// legacy stream is a barrier to the other streams, so `at_barrier` must say that the program
+    /// has one of its own just here.
     #[inline]
-    pub fn mark_end(&mut self) {
-        if self.burst.lacks_end_marks() {
+    pub fn mark_end(&mut self, at_barrier: bool) {
+        if self.burst.lacks_end_marks() && (at_barrier || self.burst.streams.latest() != LEGACY) {
             self.put_end_marks();
         }
     }
@@ -148,8 +150,8 @@ impl Lane {
 
     /// The thread is about to wait, so what is done here costs the program nothing.
     #[inline]
-    pub fn before_wait(&mut self) {
-        self.mark_end();
+    pub fn before_wait(&mut self, at_barrier: bool) {
+        self.mark_end(at_barrier);
         let current = self.burst.is_open.then_some(self.burst.record.number);
         if self.marks.oldest().is_some_and(|oldest| Some(oldest) != current) {
             self.read_marks(current);

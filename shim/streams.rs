@@ -64,6 +64,10 @@ impl Streams {
         self.all.iter().take(self.count)
     }
 
+    pub fn contains(&self, handle: Handle) -> bool {
+        self.iter().any(|stream| stream.handle == handle)
+    }
+
     /// 0 before the first launch.
     #[inline]
     pub fn latest(&self) -> Handle {

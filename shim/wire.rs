@@ -286,8 +286,8 @@ calls! {
     Wait: StreamSynchronize CtxSynchronize EventSynchronize StreamQuery EventQuery MemcpyDtoH
         MemcpyDtoHAsync;
     Allocate: MemAlloc MemAllocPitch MemAllocManaged MemAllocHost MemHostAlloc MemHostRegister
-        MemCreate MemMap;
-    Free: MemFree MemFreeHost MemHostUnregister MemRelease MemUnmap;
+        MemCreate MemMap MemSetAccess MemAllocAsync MemAllocFromPoolAsync;
+    Free: MemFree MemFreeHost MemHostUnregister MemRelease MemUnmap MemFreeAsync ModuleUnload;
     Load: ModuleLoad ModuleLoadData ModuleLoadDataEx ModuleLoadFatBinary ModuleGetFunction
         LibraryLoadData LibraryLoadFromFile LibraryGetModule KernelGetFunction GraphInstantiate
         GraphInstantiateWithFlags GraphInstantiateWithParams;

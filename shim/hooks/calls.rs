@@ -63,18 +63,19 @@ pub fn time(call: Call, real: impl FnOnce() -> Status) -> Status {
     thread.time(call, entered, real)
 }
 
-/// `synchronous_in` is the stream of a copy that returns only when a download is complete.
+/// A `synchronous` copy returns only when a download is complete.
 pub fn copy(
     call: Call,
     is_download: impl FnOnce() -> bool,
-    synchronous_in: Option<Handle>,
+    stream: Handle,
+    synchronous: bool,
     real: impl FnOnce() -> Status,
 ) -> Status {
     let Some(mut thread) = threads::enter(Some(call)) else { return real() };
     let entered = thread.at;
-    match (thread.has_open_burst() && is_download(), synchronous_in) {
-        (true, Some(stream)) => thread.wait((call, Target::Stream(stream)), entered, real),
-        (true, None) => thread.download(call, entered, real),
+    match (thread.has_open_burst() && is_download(), synchronous) {
+        (true, true) => thread.wait((call, Target::Stream(stream)), entered, real),
+        (true, false) => thread.download((call, stream), entered, real),
         (false, _) => thread.time(call, entered, real),
     }
 }

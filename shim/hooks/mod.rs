@@ -129,17 +129,17 @@ hooks! { |real, named|
     cuMemcpyDtoH_v2 3020 | cuMemcpyDtoH_v2_ptds 7000: (to from size) =>
         wait(Call::MemcpyDtoH, Target::Stream(named(0)), real);
     cuMemcpyDtoHAsync_v2 3020 | cuMemcpyDtoHAsync_v2_ptsz 7000: (to from size stream) =>
-        copy(Call::MemcpyDtoHAsync, || true, None, real);
+        copy(Call::MemcpyDtoHAsync, || true, named(stream), false, real);
     cuMemcpy 4000 | cuMemcpy_ptds 7000: (to from size) =>
-        copy(Call::Memcpy, || !driver::is_device_memory(to), Some(named(0)), real);
+        copy(Call::Memcpy, || !driver::is_device_memory(to), named(0), true, real);
     cuMemcpyAsync 4000 | cuMemcpyAsync_ptsz 7000: (to from size stream) =>
-        copy(Call::MemcpyAsync, || !driver::is_device_memory(to), None, real);
+        copy(Call::MemcpyAsync, || !driver::is_device_memory(to), named(stream), false, real);
     cuMemcpy2D_v2 3020 | cuMemcpy2D_v2_ptds 7000: (plan) =>
-        copy(Call::Memcpy2D, || is_to_host(plan), Some(named(0)), real);
+        copy(Call::Memcpy2D, || is_to_host(plan), named(0), true, real);
     cuMemcpy2DUnaligned_v2 3020 | cuMemcpy2DUnaligned_v2_ptds 7000: (plan) =>
-        copy(Call::Memcpy2DUnaligned, || is_to_host(plan), Some(named(0)), real);
+        copy(Call::Memcpy2DUnaligned, || is_to_host(plan), named(0), true, real);
     cuMemcpy2DAsync_v2 3020 | cuMemcpy2DAsync_v2_ptsz 7000: (plan stream) =>
-        copy(Call::Memcpy2DAsync, || is_to_host(plan), None, real);
+        copy(Call::Memcpy2DAsync, || is_to_host(plan), named(stream), false, real);
     cuMemcpyHtoD_v2 3020 | cuMemcpyHtoD_v2_ptds 7000: (a b c) => time(Call::MemcpyHtoD, real);
     cuMemcpyHtoDAsync_v2 3020 | cuMemcpyHtoDAsync_v2_ptsz 7000: (a b c d) => time(Call::MemcpyHtoDAsync, real);
     cuMemcpyDtoDAsync_v2 3020 | cuMemcpyDtoDAsync_v2_ptsz 7000: (a b c d) => time(Call::MemcpyDtoDAsync, real);
@@ -152,6 +152,12 @@ hooks! { |real, named|
     cuMemHostRegister_v2 6050: (a b c) => time(Call::MemHostRegister, real);
     cuMemCreate 10020: (a b c d) => time(Call::MemCreate, real);
     cuMemMap 10020: (a b c d e) => time(Call::MemMap, real);
+    cuMemSetAccess 10020: (a b c d) => time(Call::MemSetAccess, real);
+    cuMemAllocAsync 11020 | cuMemAllocAsync_ptsz 11020: (a b c) => time(Call::MemAllocAsync, real);
+    cuMemAllocFromPoolAsync 11020 | cuMemAllocFromPoolAsync_ptsz 11020: (a b c d) =>
+        time(Call::MemAllocFromPoolAsync, real);
+    cuMemFreeAsync 11020 | cuMemFreeAsync_ptsz 11020: (a b) => time(Call::MemFreeAsync, real);
+    cuModuleUnload 2000: (a) => time(Call::ModuleUnload, real);
     cuMemFree_v2 3020: (a) => time(Call::MemFree, real);
     cuMemFreeHost 2000: (a) => time(Call::MemFreeHost, real);
     cuMemHostUnregister 4000: (a) => time(Call::MemHostUnregister, real);
@@ -177,7 +183,7 @@ hooks! { |real, named|
         begin_capture(real);
     cuStreamEndCapture 10000 | cuStreamEndCapture_ptsz 10000: (stream graph) =>
         guard::end_capture(named(stream), real);
-    cuStreamDestroy_v2 4000 | cuStreamDestroy 2000: (stream) => guard::destroy_stream(real);
+    cuStreamDestroy_v2 4000 | cuStreamDestroy 2000: (stream) => guard::destroy_stream(stream, real);
     cuCtxDestroy_v2 4000 | cuCtxDestroy 2000 | cuCtxDetach 2000: (context) =>
         guard::destroy_context(Destroyed::Context(context), real, || true);
     cuGreenCtxDestroy 12040: (context) => guard::destroy_context(Destroyed::Unknown, real, || true);

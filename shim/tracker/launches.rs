@@ -74,7 +74,7 @@ impl Tracker {
         let hash = lane.burst.record.hash;
         self.splitter.launched(hash);
         if lane.burst.lacks_end_marks() && self.endings.get((hash >> 58) as usize) == Some(&hash) {
-            lane.mark_end();
+            lane.mark_end(true);
         }
         if unnamed {
             self.send_name(function);

@@ -18,8 +18,8 @@ const LANES: usize = 8;
 const USAGE_EVERY: i64 = 300 * MICROSECOND;
 /// A loop this slow has its marks read at once: the next cycle would be too late for the screen.
 const SLOW_LOOP: i64 = 50 * MILLISECOND;
-/// Shorter loads find the module loaded already.
-const NOTABLE_LOAD: i64 = 10 * MICROSECOND;
+/// A shorter load or allocation found the module loaded, or the memory in a pool.
+const NOTABLE_CHORE: i64 = 10 * MICROSECOND;
 /// Where the thread's time has gone since a cycle began or ended.
 #[derive(Default)]
 struct Times {
@@ -70,9 +70,7 @@ impl Tracker {
         let status = real();
         let (returned, kind) = (self.stopwatch.now(), call.kind());
         self.spent(call, kind, returned - began);
-        if matches!(kind, CallKind::Allocate | CallKind::Free)
-            || kind == CallKind::Load && returned - began >= NOTABLE_LOAD
-        {
+        if kind != CallKind::Copy && returned - began >= NOTABLE_CHORE {
             link::send(Record::Chore(Chore { began, returned, tid: self.tid, call: call as u32 }));
         }
         status
@@ -94,7 +92,7 @@ impl Tracker {
             let (tid, before) = (self.tid, self.before);
             self.send(Burst { submit: began, done, tid, before, device: -1, ..Burst::default() });
         }
-        self.lanes.iter_mut().take(self.lanes_used).for_each(Lane::mark_end);
+        self.lanes.iter_mut().take(self.lanes_used).for_each(|lane| lane.mark_end(false));
         (0..self.lanes_used).for_each(|index| self.close(index, done));
     }
 

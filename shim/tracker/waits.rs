@@ -2,6 +2,7 @@
 
 use super::Tracker;
 use crate::driver::{self, Handle, NOT_READY, SUCCESS, Status};
+use crate::streams::LEGACY;
 use crate::sys::MICROSECOND;
 use crate::wire::{Call, CallKind, Record, Wait};
 use crate::{link, nvtx, splitter, streams};
@@ -42,8 +43,10 @@ impl Tracker {
         let context = driver::current_context();
         let wait = self.describe(target, context, now);
         if let Some(lane) = self.find_lane(context).and_then(|index| self.lanes.get_mut(index)) {
-            lane.before_wait();
-            if lane.burst.is_open && lane.burst.streams.are_covered_by(&wait, context) {
+            lane.before_wait(matches!(target, Target::Stream(LEGACY) | Target::Context(_)));
+            // Work that was put behind the program's event may lie before our mark.
+            let outlasts = !matches!(target, Target::Event(_));
+            if outlasts && lane.burst.is_open && lane.burst.streams.are_covered_by(&wait, context) {
                 lane.calibrate_during_wait();
             }
         }
@@ -75,7 +78,7 @@ impl Tracker {
             let lane = self.find_lane(context).and_then(|index| self.lanes.get_mut(index));
             match lane.filter(|lane| lane.burst.is_open) {
                 Some(lane) if !lane.burst.streams.are_covered_by(&wait, context) => return status,
-                Some(lane) => lane.before_wait(),
+                Some(lane) => lane.before_wait(false),
                 None => {}
             }
             self.polled = returned;
@@ -84,10 +87,15 @@ impl Tracker {
     }
 
     /// A copy to the host that may or may not wait for the work before it.
-    pub fn download(&mut self, call: Call, entered: i64, real: impl FnOnce() -> Status) -> Status {
+    pub fn download(
+        &mut self,
+        (call, stream): (Call, Handle),
+        entered: i64,
+        real: impl FnOnce() -> Status,
+    ) -> Status {
         let lane = self.find_lane(driver::current_context());
         if let Some(lane) = lane.and_then(|index| self.lanes.get_mut(index)) {
-            lane.before_wait();
+            lane.before_wait(stream == LEGACY);
         }
         let status = real();
         let returned = self.stopwatch.now();

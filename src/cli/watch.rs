@@ -23,7 +23,8 @@ use crate::session::{Ending, Measurement, Tempo, headless};
 #[group(skip)]
 #[command(
     after_help = "Exit status: the program's own; 128 plus the signal that ended it; 127 if \
-    it was not found; 126 if it cannot be run; 1 if it succeeded and a budget was exceeded."
+    it was not found; 126 if it cannot be run; 1 if it succeeded and a budget was exceeded, and 4 if \
+    output could not be written."
 )]
 pub struct Arguments {
     /// The loop's period, such as 10ms. Without it, a steady loop's is found
@@ -82,7 +83,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode, Failure> {
         }
     };
     let (program, addressee) = (source.program(), source.program());
-    relay.pass_on(move |signal| addressee.send(signal)).map_err(no_signals)?;
+    relay.pass_on(move |signal, had| addressee.relay(signal, had)).map_err(no_signals)?;
     // JSON on standard error must stay one document.
     if arguments.report.is_some() || !arguments.judging.wants_json() {
         source.tell_with(output::tell);
@@ -116,7 +117,7 @@ fn with_screen(
         }
     };
     let (program, addressee) = (source.program(), source.program());
-    relay.pass_on(move |signal| addressee.send(signal)).map_err(no_signals)?;
+    relay.pass_on(move |signal, had| addressee.relay(signal, had)).map_err(no_signals)?;
     // The outputs' messages become notices on the screen.
     measurement.outputs.log_with(None);
     let setup = Setup { knobs: None, measurement, frame_interval: flags.frame_interval() };

@@ -70,8 +70,8 @@ impl Relay {
         Ok(Self { signals, witness: None })
     }
 
-    /// Calls `send`, on a thread of its own, with each signal that the child has not had.
-    pub fn pass_on(self, send: impl Fn(i32) + Send + 'static) -> io::Result<()> {
+    /// Calls `send`, on a thread of its own, with each signal and whether our whole group had it.
+    pub fn pass_on(self, send: impl Fn(i32, bool) + Send + 'static) -> io::Result<()> {
         let Self { mut signals, mut witness } = self;
         let relay = move || {
             for signal in signals.forever() {
@@ -79,12 +79,28 @@ impl Relay {
                 if ending.is_some() {
                     witness = start_witness();
                 }
-                if ending != Some(signal) {
-                    send(signal);
-                }
+                send(signal, ending == Some(signal));
             }
         };
         thread::Builder::new().name("signals".to_owned()).spawn(relay).map(drop)
+    }
+}
+
+/// A container's first process inherits the orphans, which stay as zombies until it asks for them.
+pub fn reap_orphans(own_child: u32) {
+    if std::process::id() != 1 {
+        return;
+    }
+    // SAFETY: zeros are a valid `siginfo_t`, whose pid stays 0 when no child has ended.
+    unsafe {
+        let mut ended: libc::siginfo_t = std::mem::zeroed();
+        let peek = libc::WEXITED | libc::WNOHANG | libc::WNOWAIT;
+        while libc::waitid(libc::P_ALL, 0, &mut ended, peek) == 0
+            && ![0, own_child].contains(&ended.si_pid().unsigned_abs())
+        {
+            libc::waitpid(ended.si_pid(), std::ptr::null_mut(), 0);
+            ended = std::mem::zeroed();
+        }
     }
 }
 

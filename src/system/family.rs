@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::io::ErrorKind;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::read::stat_fields;
 use super::tree::{Tree, field};
@@ -70,9 +70,16 @@ pub fn bypass(pid: u32, folder: &Path) -> Option<(String, Bypass)> {
     if differs("Uid:") {
         return Some((name, Bypass::OtherUser));
     }
-    let environment = text("environ")?;
+    let first = drivers_on_path(pid).into_iter().next();
+    let ours_first = first.is_some_and(|driver| driver.starts_with(&*folder));
+    Some((name, if ours_first { Bypass::OwnPath } else { Bypass::SearchPath }))
+}
+
+/// Each `libcuda.so.1` on a process's `LD_LIBRARY_PATH`, in order.
+pub fn drivers_on_path(pid: u32) -> Vec<PathBuf> {
+    let environment = Tree::LIVE.text(&format!("/proc/{pid}/environ")).unwrap_or_default();
     let path = environment.split('\0').find_map(|entry| entry.strip_prefix("LD_LIBRARY_PATH="));
-    let has_driver = |entry: &&str| Path::new(entry).join("libcuda.so.1").exists();
-    let first = path.and_then(|path| path.split(':').find(has_driver));
-    Some((name, if first == Some(&folder) { Bypass::OwnPath } else { Bypass::SearchPath }))
+    let files =
+        path.unwrap_or_default().split(':').map(|entry| Path::new(entry).join("libcuda.so.1"));
+    files.filter(|file| file.exists()).collect()
 }

@@ -1,9 +1,12 @@
 //! What `watch` sees of C programs on the fake driver.
 
+use std::process::Stdio;
+
+use rustix::process::Signal;
 use serde_json::Value;
 
 use crate::support::watched::{Watched, labels};
-use crate::support::{gpulat, json};
+use crate::support::{fake, gpulat, json};
 
 fn median(segment: &Value, metric: &str) -> i64 {
     let median = segment["metrics"][metric]["p50_ns"].as_i64();
@@ -57,6 +60,19 @@ fn a_sleep_between_launches_is_no_part_of_the_cycle_and_computing_is() {
     let report = Watched::new("", "trailing=1 think=1500 period=40000 cycles=60").report();
     let main = labels(&report).iter().position(|label| label == "3 launches, first work").unwrap();
     assert!((1_500_000..20_000_000).contains(&median(&report["segments"][main], "call")));
+}
+
+#[test]
+fn a_wait_that_hangs_is_reported_in_any_thread() {
+    for wait in [0, 6] {
+        let watched = Watched::new("--stop-on 2s", &format!("wait={wait} period=5000"));
+        let mut watched = watched.with("FAKE_FAIL", "cuStreamSynchronize:-1:90");
+        let mut child = watched.command.stdout(Stdio::null()).spawn().unwrap();
+        fake::until("the report", || watched.parent().join("report.json").exists().then_some(()));
+        fake::send(child.id(), Signal::TERM);
+        assert_eq!(child.wait().unwrap().code(), Some(128 + 15));
+        assert_eq!(watched.written()["segments"][0]["blocked"]["phase"], "queue");
+    }
 }
 
 #[test]

@@ -62,8 +62,10 @@ fn a_report_that_cannot_be_written_stops_the_program_from_starting() {
 
 #[test]
 fn a_signal_reaches_the_program_whether_it_is_sent_to_gpulat_or_to_the_group() {
-    for to_group in [false, true] {
-        let mut watched = Watched::script("", "echo running; exec sleep 600");
+    let (plain, in_own_group) = ("echo running; exec sleep 600", "exec setsid sh -c \"$0\"");
+    for (script, to_group) in [(plain, false), (plain, true), (in_own_group, true)] {
+        let mut watched = Watched::script("", script);
+        watched.command.arg(plain);
         let (mut child, _) = started(watched.command.process_group(0));
         match to_group {
             true => kill_process_group(Pid::from_child(&child), Signal::TERM).unwrap(),
@@ -176,6 +178,21 @@ fn a_gpulat_that_is_stopped_does_not_hold_the_program_up() {
 #[test]
 fn a_limit_on_file_sizes_does_not_end_the_program() {
     assert!(labels(&Watched::script("", "ulimit -f 8; $LOOP").report()).is_empty());
+}
+
+#[test]
+fn a_program_left_in_the_background_and_a_driver_that_was_passed_over_are_pointed_out() {
+    let other = tempfile::tempdir().unwrap();
+    std::fs::write(other.path().join("libcuda.so.1"), "").unwrap();
+    let path = format!("${{LD_LIBRARY_PATH%%:*}}:{}", other.path().display());
+    let script =
+        format!("exec 3<&0; {{ LD_LIBRARY_PATH={path} $LOOP until_input=0 <&3 & }} | head -n 1");
+    let mut watched = Watched::script("", &script);
+    let mut child = watched.command.stdin(Stdio::piped()).stdout(Stdio::null()).spawn().unwrap();
+    let _input = child.stdin.take();
+    assert!(child.wait().unwrap().success());
+    let warnings = watched.written()["warnings"].to_string();
+    assert!(warnings.contains("alone it would run on") && warnings.contains("end with `wait`"));
 }
 
 #[test]

@@ -48,6 +48,9 @@ pub struct Folder {
     folder: TempDir,
     receiver: Receiver,
     cleaner: Option<Child>,
+    /// systemd ages old files out of /tmp, but not from a folder that is locked.
+    _lock: fs::File,
+    driver: PathBuf,
 }
 
 impl Folder {
@@ -56,11 +59,11 @@ impl Folder {
         let variable = |name| std::env::var_os(name).map(PathBuf::from);
         // The user's own places come first: the name stays in the program's search path after the
         // folder has gone, and there nobody else can create it again.
-        let own = [variable("XDG_RUNTIME_DIR"), variable("TMPDIR")];
-        let home = variable("HOME").into_iter().flat_map(|home| [home.join(".cache"), home]);
+        let own = ["XDG_RUNTIME_DIR", "RUNTIME_DIRECTORY"].into_iter().filter_map(variable);
+        let home = std::env::home_dir().into_iter().flat_map(|home| [home.join(".cache"), home]);
         let shared = ["/tmp", "/dev/shm", "/var/tmp"].map(PathBuf::from);
         let mut error = io::Error::from(ErrorKind::NotFound);
-        for parent in own.into_iter().flatten().chain(home).chain(shared) {
+        for parent in own.chain(home).chain(variable("TMPDIR")).chain(shared) {
             match Self::create_in(&parent, driver, cycle) {
                 Ok(folder) => return Ok(folder),
                 Err(reason) => error = reason,
@@ -89,11 +92,19 @@ impl Folder {
         check_executable(&folder.path().join(DRIVER))?;
         symlink(DRIVER, folder.path().join("libcuda.so"))?;
         let receiver = Receiver::bind(&socket)?;
-        Ok(Self { cleaner: start_cleaner(folder.path()).ok(), folder, receiver })
+        let _lock = fs::File::open(folder.path())?;
+        let _ = _lock.try_lock();
+        let (cleaner, driver) = (start_cleaner(folder.path()).ok(), driver.path.clone());
+        Ok(Self { cleaner, folder, receiver, _lock, driver })
     }
 
     pub fn path(&self) -> &Path {
         self.folder.path()
+    }
+
+    /// The real one.
+    pub fn driver(&self) -> &Path {
+        &self.driver
     }
 
     pub fn library(&self) -> PathBuf {

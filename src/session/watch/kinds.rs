@@ -17,9 +17,12 @@ use crate::model::{
 
 /// The analysis follows 64 at a time.
 const MOST_OPEN: usize = 60;
-/// Of one process. A kind that has stayed away gives up its place, but not for ever and ever.
+/// Of one process. A kind that has stayed away gives up its place, so many times at once and
+/// then at this pace.
 const MOST_SEQUENCES: usize = 8;
-const MOST_REPLACEMENTS: usize = 24;
+const MOST_REPLACEMENTS: i64 = 24;
+const REPLACE_EVERY: Nanos = Nanos::secs(300);
+const MOST_LABELS: usize = 1_000;
 const STAYED_AWAY: Nanos = Nanos::secs(10);
 /// A sequence recurs when there are many of it, or a few and it has had time.
 const MANY: usize = 32;
@@ -111,8 +114,9 @@ pub struct Kinds {
     series: BTreeMap<Key, Series>,
     sequences: Undecided,
     sizes: Undecided,
-    labels: Vec<(Option<u32>, String)>,
-    replacements: usize,
+    /// How often each label has been used, by device.
+    labels: BTreeMap<(Option<u32>, String), u32>,
+    next_replacement: Moment,
     one_offs: u64,
 }
 
@@ -127,8 +131,8 @@ impl Kinds {
             series: BTreeMap::new(),
             sequences: Undecided::default(),
             sizes: Undecided::default(),
-            labels: Vec::new(),
-            replacements: 0,
+            labels: BTreeMap::new(),
+            next_replacement: Moment(i64::MIN),
             one_offs: 0,
         }
     }
@@ -162,10 +166,10 @@ impl Kinds {
         threads
     }
 
-    /// The segment that a thread's call at this time most likely belongs to.
+    /// The segment that a thread's call at this time has held up, if any.
     pub fn expected_of(&self, tid: u32, at: Moment) -> Option<&Series> {
-        let current = self.series.values().filter(|series| series.is_current(tid, at));
-        current.max_by_key(|series| series.usual())
+        let stopped = self.series.values().filter(|series| series.stopped_near(at));
+        stopped.max_by_key(|series| (series.threads().any(|own| own == tid), series.weight()))
     }
 
     pub fn add(&mut self, burst: Burst) {
@@ -246,12 +250,14 @@ impl Kinds {
         if sequences().count() < most && segments.open < MOST_OPEN {
             return true;
         }
+        let Some(now) = now.filter(|&now| now >= self.next_replacement) else { return false };
         let stalest = sequences().min_by_key(|(_, series)| series.latest());
-        let away = stalest.filter(|(_, it)| now.is_some_and(|now| now - it.latest() > STAYED_AWAY));
-        let key = away.map(|(&key, _)| key).filter(|_| self.replacements < MOST_REPLACEMENTS);
+        let key = stalest.filter(|(_, it)| now - it.latest() > STAYED_AWAY).map(|(&key, _)| key);
         let Some(series) = key.and_then(|key| self.series.remove(&key)) else { return false };
         series.end(events);
-        (segments.open, self.replacements) = (segments.open - 1, self.replacements + 1);
+        segments.open -= 1;
+        let saved_from = now - REPLACE_EVERY * (MOST_REPLACEMENTS - 1);
+        self.next_replacement = self.next_replacement.max(saved_from) + REPLACE_EVERY;
         true
     }
 
@@ -279,9 +285,12 @@ impl Kinds {
             Key { waited: false, .. } => label += ", not waited for",
             _ => {}
         }
-        self.labels.push((key.device, label.clone()));
-        let alike = self.labels.iter().filter(|&it| Some(it) == self.labels.last()).count();
-        if alike > 1 {
+        if self.labels.len() == MOST_LABELS {
+            self.labels.clear();
+        }
+        let alike = self.labels.entry((key.device, label.clone())).or_default();
+        *alike += 1;
+        if *alike > 1 {
             label += &format!(" ({alike})");
         }
         let unknown = |index| Device { index, ..Device::default() };

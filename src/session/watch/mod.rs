@@ -125,12 +125,22 @@ impl WatchSource {
         self.program.clone()
     }
 
+    fn warn(&self, text: String, events: &mut Vec<Event>) {
+        (self.tell)(&text);
+        events.push(Event::Warning { text });
+    }
+
     fn admit(&mut self, events: &mut Vec<Event>) {
         for connection in self.folder.as_mut().map(Folder::accept).unwrap_or_default() {
             let pid = connection.pid;
             self.end_where(|process| process.counts().pid == pid, false, events);
             let process = Process::new(self.process_count, connection, self.clock, &self.hints);
             events.push(Event::Process(process.counts().clone()));
+            if let Some(text) =
+                self.folder.as_ref().and_then(|it| self.unseen.other_driver(&process, it))
+            {
+                self.warn(text, events);
+            }
             self.processes.push(process);
             self.process_count += 1;
             self.next_round = Moment::START;
@@ -177,6 +187,8 @@ impl Source for WatchSource {
 
         let now = self.clock.now();
         if over {
+            let survivor = self.processes.iter().find(|it| !self.stopping && it.is_alive());
+            events.extend(survivor.map(|it| Event::Warning { text: self.unseen.outlived_by(it) }));
             self.end_where(|_| true, true, events);
             let warning =
                 self.folder.take().and_then(|_| self.unseen.conclude(self.segments.any()));
@@ -190,9 +202,8 @@ impl Source for WatchSource {
             self.follow();
         }
         if let Some(folder) = &self.folder {
-            let found = self.unseen.search(now, folder.path(), &self.processes);
-            found.iter().for_each(|text| (self.tell)(text));
-            events.extend(found.into_iter().map(|text| Event::Warning { text }));
+            let found = self.unseen.search(now, folder, &self.processes);
+            found.into_iter().for_each(|text| self.warn(text, events));
         }
         Ok(Flow::Open)
     }

@@ -116,7 +116,8 @@ impl Process {
         for (tid, call, since) in self.connection.calls_in_progress() {
             let phase = match call.kind() {
                 CallKind::Launch => Phase::Call,
-                CallKind::Wait => Phase::Queue,
+                // Copies and frees wait for the GPU too.
+                CallKind::Wait | CallKind::Copy | CallKind::Free => Phase::Queue,
                 _ => continue,
             };
             let since = self.clock.moment_at(since);

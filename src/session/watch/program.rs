@@ -7,7 +7,7 @@ use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+use rustix::process::{Pid, Signal, getpgid, getpgrp, kill_process, kill_process_group};
 
 use crate::os::relay;
 
@@ -72,13 +72,29 @@ impl Program {
 
     /// Absent while it runs.
     pub fn status(&self) -> Option<ExitStatus> {
-        self.child().try_wait().ok().flatten()
+        let mut child = self.child();
+        relay::reap_orphans(child.id());
+        child.try_wait().ok().flatten()
     }
 
     /// Does nothing once the program has ended, when its id may be another's.
     /// A detached program's whole group gets the signal, as it would from a terminal.
     pub fn send(&self, signal: i32) {
-        let kill = if self.detached { kill_process_group } else { kill_process };
+        self.send_by(if self.detached { kill_process_group } else { kill_process }, signal);
+    }
+
+    /// Passes on a signal that gpulat got, unless the program has had it as a part of our group.
+    pub fn relay(&self, signal: i32, group_had_it: bool) {
+        let group = getpgid(Some(Pid::from_child(&self.child())));
+        if !group_had_it {
+            self.send(signal);
+        } else if group != Ok(getpgrp()) {
+            // It has made a group of its own. Alone, that would have been the terminal's.
+            self.send_by(kill_process_group, signal);
+        }
+    }
+
+    fn send_by(&self, kill: fn(Pid, Signal) -> rustix::io::Result<()>, signal: i32) {
         let mut child = self.child();
         if let (Ok(None), Some(signal)) = (child.try_wait(), Signal::from_named_raw(signal)) {
             let _ = kill(Pid::from_child(&child), signal);

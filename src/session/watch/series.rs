@@ -125,10 +125,10 @@ impl Series {
         self.threads.iter().map(|thread| thread.tid)
     }
 
-    /// Whether the thread was still running these cycles at this time.
-    pub fn is_current(&self, tid: u32, at: Moment) -> bool {
-        let soon = self.period.unwrap_or_default().max(self.usual) * 3 + Nanos::millis(100);
-        self.threads.iter().any(|thread| thread.tid == tid && at - thread.latest < soon)
+    /// Whether its latest cycle was at about this time.
+    pub fn stopped_near(&self, at: Moment) -> bool {
+        let near = self.period.unwrap_or_default().max(self.usual) * 3 + Nanos::millis(100);
+        (at - near..at + near).contains(&self.latest)
     }
 
     pub fn push(&mut self, burst: Burst) {

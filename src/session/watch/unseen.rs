@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use super::process::Process;
 use super::{Hints, Program};
 use crate::model::{Moment, Nanos};
+use crate::os::shim::Folder;
 use crate::system::family::{self, Bypass};
 
 pub const NO_DRIVER: &str = "Nothing is measured: there is no NVIDIA driver here (libcuda.so.1). \
@@ -34,6 +35,7 @@ pub struct Unseen {
     next_search: Moment,
     /// The names of the processes that have been explained.
     told: BTreeSet<String>,
+    told_of_driver: bool,
     opened_driver: bool,
     launched: bool,
     ranges: BTreeSet<String>,
@@ -48,6 +50,7 @@ impl Unseen {
             cycle: hints.cycle.clone(),
             next_search: Moment::START + FIRST_SEARCH,
             told: BTreeSet::new(),
+            told_of_driver: false,
             opened_driver: false,
             launched: false,
             ranges: BTreeSet::new(),
@@ -63,23 +66,57 @@ impl Unseen {
     }
 
     /// Looks for processes that have gone past the shim, when that is due.
-    pub fn search(&mut self, now: Moment, folder: &Path, watched: &[Process]) -> Vec<String> {
+    pub fn search(&mut self, now: Moment, folder: &Folder, watched: &[Process]) -> Vec<String> {
         if now < self.next_search || self.told.len() >= MOST_NAMES {
             return Vec::new();
         }
         self.next_search = now + (now.since_start() / 2).clamp(FIRST_SEARCH, LONGEST_PAUSE);
+        if !folder.library().exists() {
+            self.next_search = Moment(i64::MAX);
+            return vec![format!(
+                "Processes that start from now on cannot be watched: {} has been removed, as a \
+                 logout does. Run gpulat as a service, or without XDG_RUNTIME_DIR.",
+                folder.path().display()
+            )];
+        }
         let mut family = family::descendants(self.root);
         family.retain(|&pid| watched.iter().all(|process| process.counts().pid != pid));
-        let found = family.into_iter().filter_map(|pid| family::bypass(pid, folder));
+        let found = family.into_iter().filter_map(|pid| family::bypass(pid, folder.path()));
         let news = found.filter(|(name, _)| self.told.insert(name.clone()));
         news.map(|(name, bypass)| explain(&name, bypass)).collect()
+    }
+
+    /// A warning for a process that would have loaded another driver than the one behind the shim.
+    pub fn other_driver(&mut self, process: &Process, folder: &Folder) -> Option<String> {
+        let drivers = family::drivers_on_path(process.counts().pid);
+        let wanted = drivers.iter().find(|driver| !driver.starts_with(folder.path()))?;
+        let differs = wanted.canonicalize().ok()? != folder.driver().canonicalize().ok()?;
+        (differs && !std::mem::replace(&mut self.told_of_driver, true)).then(|| {
+            format!(
+                "{} runs on {}, and alone it would run on {}. Put that folder on gpulat's own \
+                 LD_LIBRARY_PATH.",
+                process.counts().name,
+                folder.driver().display(),
+                wanted.display()
+            )
+        })
+    }
+
+    /// A warning for a process that is still running when the program has ended.
+    pub fn outlived_by(&mut self, process: &Process) -> String {
+        let (program, name) = (&self.name, &process.counts().name);
+        self.told.insert(name.clone());
+        format!(
+            "Watching ended with {program}, while {name} was still running. A script that starts \
+             it in the background should end with `wait`."
+        )
     }
 
     /// What is left to say at the end.
     pub fn conclude(&self, measured: bool) -> Option<String> {
         let name = &self.name;
         match &self.cycle {
-            _ if measured => None,
+            _ if measured || !self.told.is_empty() => None,
             Some(cycle) if self.opened_driver => {
                 let others: Vec<_> = self.ranges.iter().map(|name| format!("`{name}`")).collect();
                 let advice = match others.is_empty() {
@@ -94,7 +131,6 @@ impl Unseen {
                 "Nothing was measured: {name} captured its launches into graphs and launched none, \
                  or ended without finishing its work. Let it run its loop for a while."
             )),
-            _ if !self.told.is_empty() => None,
             _ if self.opened_driver => Some(format!(
                 "Nothing was measured: {name} opened the CUDA driver, but launched no kernel. \
                  Check that it computes on the GPU, and let it reach its loop."
