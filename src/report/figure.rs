@@ -3,7 +3,8 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::{Figures, SegmentReport, Span};
+use super::{Figures, Period, SegmentReport, Span};
+use crate::model::text::grouped;
 use crate::model::{Metric, Nanos};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -74,6 +75,17 @@ impl SegmentReport {
     /// The share of the measured time that stalls took.
     pub fn share_lost(&self) -> f64 {
         (self.stalls.time_lost.as_f64() / self.measured.as_f64().max(1.0)).min(1.0)
+    }
+}
+
+impl Period {
+    /// At most how likely random stalls are to line up this well: "1 in a million".
+    pub fn odds(&self) -> String {
+        match self.significance {
+            9.0.. => "1 in a billion".to_owned(),
+            6.0.. => "1 in a million".to_owned(),
+            digits => format!("1 in {}", grouped(10u64.pow(digits as u32))),
+        }
     }
 }
 

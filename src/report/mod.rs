@@ -15,7 +15,7 @@ mod live;
 pub mod remedy;
 mod segment;
 mod stage;
-mod steps;
+pub mod steps;
 pub mod sweep;
 pub mod system;
 pub mod text;

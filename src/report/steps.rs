@@ -60,6 +60,13 @@ fn differences(usual: &Activities, slow: &SlowSteps) -> Vec<String> {
     parts.into_iter().map(|(what, extra)| format!("{} more {what}", extra.with_digits(2))).collect()
 }
 
+/// The table as the text report has it.
+pub fn text(segment: &SegmentReport) -> String {
+    let mut page = Page::default();
+    write(&mut page, segment);
+    page.finish()
+}
+
 pub(super) fn write(page: &mut Page, segment: &SegmentReport) {
     let Some(StepSummary { usual, slow, .. }) = summary(segment) else { return };
     let mut listed: Vec<&Step> = segment.steps.iter().collect();

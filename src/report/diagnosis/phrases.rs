@@ -84,7 +84,11 @@ impl Rhythm {
 impl Display for Rhythm {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         let every = self.every.map_or(self.period.with_digits(4), |count| count.to_string());
-        let doubt = if self.may_be_a_beat { " (maybe a beat)" } else { "" };
+        let doubt = if self.may_be_a_beat {
+            " (or more often: the loop's rhythm may hide some)"
+        } else {
+            ""
+        };
         let size = self.stall.with_digits(2);
         match self.beat {
             Some(beat) => write!(f, "every {every} (long ones of {size} on a beat of {beat})"),

@@ -163,13 +163,13 @@ fn describe(period: &Period, segment: &SegmentReport) -> String {
         && segment.start + segment.duration - period.last < slack;
     let (first, last) = (segment.when(period.first), segment.when(period.last));
     format!(
-        "{}{}: {} times{}, {} lost; significance {:.0}{}",
+        "{}{}: {} times{}, {} lost; the odds of a coincidence are under {}{}",
         words::period(period),
         if period.may_beat_with.is_some() { ", which may be a beat" } else { "" },
         grouped(period.count),
         if throughout { String::new() } else { format!(" from {first} to {last}") },
         period.time_lost,
-        period.significance,
+        period.odds(),
         if period.harmless { "; too small to matter" } else { "" }
     )
 }

@@ -6,11 +6,12 @@ use ratatui::text::Line;
 
 use super::phases;
 use super::waterfall::TIME_WIDTH;
-use crate::model::Nanos;
+use crate::model::{Metric, Nanos, Phase};
+use crate::report::cycle::{UsualCycle, host_sets_the_pace};
 use crate::report::{Figure, SegmentReport};
 use crate::tui::draw::{Canvas, Prose, span};
 use crate::tui::scene::Scene;
-use crate::tui::theme::{FRAME, MUTED, PLAIN, USUAL};
+use crate::tui::theme::{self, FRAME, MUTED, PLAIN, STRONG, USUAL};
 use crate::tui::words;
 
 /// A part of the cycle, as a bar that begins so long after the cycle does.
@@ -22,14 +23,41 @@ struct Part {
 }
 
 pub fn is_known(segment: &SegmentReport) -> bool {
-    !segment.stages.is_empty() || phases::are_known(segment)
+    segment.usual_cycle.is_some() || !segment.stages.is_empty() || phases::are_known(segment)
 }
 
 pub fn render(scene: &Scene, segment: &SegmentReport, canvas: &mut Canvas) {
-    match segment.stages.is_empty() {
-        false => stages(segment, canvas),
-        true => phases::render(scene, segment, canvas),
+    match segment.usual_cycle {
+        Some(cycle) => program(segment, cycle, canvas),
+        None if !segment.stages.is_empty() => stages(segment, canvas),
+        None => phases::render(scene, segment, canvas),
     }
+}
+
+fn program(segment: &SegmentReport, cycle: UsualCycle, canvas: &mut Canvas) {
+    let launch = segment.figure(Metric::Launch, Figure::P50).unwrap_or_default();
+    let parts = [
+        ("own code", Nanos::ZERO, Some(cycle.own_code), Phase::Wake),
+        ("driver", cycle.own_code, Some(cycle.driver), Phase::Call),
+        ("waiting", cycle.own_code + cycle.driver, cycle.waiting, Phase::Notify),
+        ("GPU", launch, cycle.gpu, Phase::Exec),
+    ];
+    let parts = parts.map(|(name, begins, takes, phase)| Part {
+        name: name.to_owned(),
+        begins,
+        takes,
+        style: theme::phase(phase),
+    });
+    draw(&parts, canvas, |prose, rows| {
+        if let Some(sentence) = host_sets_the_pace(segment) {
+            prose.add(&sentence, PLAIN);
+            if prose.lines.len() > rows {
+                prose.lines = vec![span("The host sets the pace", STRONG).into()];
+            }
+        }
+        prose.gap();
+        prose.lines.extend(phases::lost_by_phase(segment, false));
+    });
 }
 
 fn stages(segment: &SegmentReport, canvas: &mut Canvas) {

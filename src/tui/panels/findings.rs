@@ -4,7 +4,8 @@ use ratatui::text::Line;
 
 use super::parts::{page, with_key};
 use super::verdict;
-use crate::report::{Confidence, Finding, SegmentReport, trace};
+use crate::report::cycle::host_sets_the_pace;
+use crate::report::{Confidence, Finding, SegmentReport, steps, trace};
 use crate::tui::draw::{Canvas, Prose, span};
 use crate::tui::scene::Scene;
 use crate::tui::theme::{GOOD, MUTED, PLAIN, STALL, STRONG, WARN, badge};
@@ -28,6 +29,8 @@ pub fn render(scene: &Scene, segment: &SegmentReport, canvas: &mut Canvas) -> u1
         }
         prose.gap();
         context(segment, prose);
+        prose.gap();
+        prose.lines.extend(steps::text(segment).lines().map(|line| span(line, PLAIN).into()));
         prose.gap();
         for line in segment.trace.iter().flat_map(trace::lines) {
             if line.is_empty() { prose.gap() } else { prose.add(&line, PLAIN) }
@@ -54,10 +57,15 @@ pub fn brief(segment: &SegmentReport, canvas: &mut Canvas) {
         prose.add(segment.diagnosis.baseline.as_deref().unwrap_or_default(), PLAIN);
         prose.gap();
         list("Try next", &segment.diagnosis.next_steps, &mut prose);
+        list("Note", &segment.notes, &mut prose);
     }
     let cut = prose.lines.len() > inside.height().into();
     match prose.lines.is_empty() {
-        true => inside.placeholder("Nothing to say yet."),
+        true => inside.placeholder(if segment.running {
+            "No cause found so far."
+        } else {
+            "No cause was found."
+        }),
         false => inside.lines(prose.lines),
     }
     if cut {
@@ -91,6 +99,8 @@ fn processes(finding: &Finding, prose: &mut Prose) {
 
 fn context(segment: &SegmentReport, prose: &mut Prose) {
     let diagnosis = &segment.diagnosis;
+    list("Pace", &host_sets_the_pace(segment), prose);
+    list("Warm-up", &segment.warm_up.as_ref().map(ToString::to_string), prose);
     list("Normal?", &diagnosis.baseline, prose);
     list("Ruled out", &diagnosis.ruled_out, prose);
     list("Try next", &diagnosis.next_steps, prose);

@@ -124,6 +124,7 @@ fn position(scene: &Scene, playback: &Playback) -> String {
     };
     let seeking = playback.progress.map(|share| format!("seeking {:.0}% · ", 100.0 * share));
     let place = match scene.segment.filter(|segment| segment.untimed) {
+        Some(_) if scene.is_at_end() => return "the whole file".to_owned(),
         Some(segment) => format!("at {}", segment.when(scene.latest.now)),
         None => format!("{now} of {end}"),
     };

@@ -78,7 +78,7 @@ pub fn plot(scene: &Scene, segment: &SegmentReport, scale: Scale, canvas: &mut C
         _ => USUAL,
     };
     let mut upper = canvas.part(Rect::new(0, 0, width, rows - lower));
-    let chart = Chart { histogram, scale, deadline, name: baseline.map(|_| span("now", STRONG)) };
+    let chart = Chart { histogram, scale, deadline, name: baseline.map(|_| span("this", STRONG)) };
     chart.draw(scene.figures(segment, scene.metric), style, &mut upper);
     if let Some((histogram, baseline)) = baseline {
         let figures = baseline.segment.metrics.get(&scene.metric);

@@ -75,8 +75,8 @@ fn totals(segment: &SegmentReport, width: u16) -> Vec<Line<'static>> {
     };
     let mut lines = Vec::from_iter(segment.deadline.map(|deadline| {
         let style = if deadline.misses > 0 { WARN.patch(STRONG) } else { STRONG };
-        let misses = span(counted(deadline.misses, "miss", "misses"), style);
-        line(misses, format!(" of {}", deadline.limit))
+        let misses = span(format!("{} missed", grouped(deadline.misses)), style);
+        line(misses, " the deadline".to_owned())
     }));
     if let Some(threshold) = segment.stalls_counted_over() {
         let count = span(counted(segment.stalls.count, "stall", "stalls"), STRONG);

@@ -20,7 +20,7 @@ const COLUMNS: [Column; 7] = [
     Column::number("count", 7, 1),
     Column::number("time lost", 9, 0),
     Column::number("coincidence?", 14, 2),
-    Column::text("", 13, 1),
+    Column::text("", 17, 1),
 ];
 
 /// The source's own stalls lie within this share of the period from its middle.
@@ -81,7 +81,11 @@ pub fn brief(segment: &SegmentReport, canvas: &mut Canvas) {
 fn sentence(period: &Period, subject: Subject) -> Line<'static> {
     let style = if period.harmless { PLAIN } else { STALL };
     let mut line = Line::from(span(period.stall.with_digits(2), style.patch(STRONG)));
-    line.extend([span(" every ", MUTED), span(every(period, subject), STRONG)]);
+    let long_ones = period.beat.map(|beat| beat.to_string());
+    line.extend([
+        span(" every ", MUTED),
+        span(long_ones.unwrap_or_else(|| every(period, subject)), STRONG),
+    ]);
     match period.phase {
         _ if period.harmless => line.push_span(span(", harmless", MUTED)),
         Some(phase) => {
@@ -89,6 +93,7 @@ fn sentence(period: &Period, subject: Subject) -> Line<'static> {
         }
         None => {}
     }
+    line.extend(period.beat.map(|_| span(format!(", short ones every {}", period.period), MUTED)));
     line.extend(period.may_beat_with.map(|_| span(", or more often", MUTED)));
     line
 }
@@ -118,9 +123,9 @@ fn row(period: &Period, subject: Subject) -> Vec<ratatui::text::Span<'static>> {
         .phase
         .map_or(span(UNKNOWN, MUTED), |phase| span(phase.to_string(), theme::phase(phase)));
     let remark = match period.may_beat_with {
-        _ if period.harmless => "harmless",
-        Some(_) => "or more often",
-        None => "",
+        _ if period.harmless => "harmless".to_owned(),
+        Some(_) => "or more often".to_owned(),
+        None => period.beat.map(|beat| format!("long every {beat}")).unwrap_or_default(),
     };
     vec![
         span(every(period, subject), PLAIN),
@@ -128,18 +133,9 @@ fn row(period: &Period, subject: Subject) -> Vec<ratatui::text::Span<'static>> {
         place,
         span(grouped(period.count), PLAIN),
         span(period.time_lost.to_string(), PLAIN),
-        span(odds(period.significance), MUTED),
+        span(period.odds(), MUTED),
         span(remark, MUTED),
     ]
-}
-
-/// At most how likely random stalls are to line up this well.
-fn odds(significance: f64) -> String {
-    match significance {
-        9.0.. => "1 in a billion".to_owned(),
-        6.0.. => "1 in a million".to_owned(),
-        _ => format!("1 in {}", grouped(10u64.pow(significance as u32))),
-    }
 }
 
 fn style_at(period: &Period, place: f64) -> ratatui::style::Style {

@@ -22,10 +22,12 @@ pub fn line(scene: &Scene, width: u16) -> Option<Line<'static>> {
     let place = kinds.iter().position(|other| other.id == segment.id).unwrap_or(0) + 1;
     let which =
         (kinds.len() > 1).then(|| with_key(&format!("kind {place} of {}", kinds.len()), "d"));
+    let period = segment.usual_cycle.and_then(|cycle| cycle.period);
     let parts = [
         Some(process(&kind.name, kind.pid)),
         which,
         Some(span(&kind.label, PLAIN).into()),
+        period.map(|period| span(format!("every {period}"), PLAIN).into()),
         (!segment.running && !scene.is_at_end()).then(|| span("ended", MUTED).into()),
     ];
     Some(joined(parts.into_iter().flatten(), &span(" · ", FRAME), width))

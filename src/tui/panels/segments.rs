@@ -34,11 +34,13 @@ fn columns(subject: Subject) -> [Column; 10] {
 pub fn render(scene: &Scene, canvas: &mut Canvas) {
     let segments = scene.segments();
     let key = match scene.selection.view {
-        View::Segments => with_key(&format!("times are {}", scene.metric), "t"),
+        View::Segments => with_key("which time", "t"),
         _ => with_key("compare", "6"),
     };
     let mut inside = match scene.subject() {
-        Subject::Program => canvas.panel("Kinds of cycle", "most time first", key),
+        Subject::Program => {
+            canvas.panel("Kinds of cycle", &format!("with their {}", scene.metric), key)
+        }
         _ => canvas.panel("Segments", &format!("by {}", scene.metric), key),
     };
     let chosen = segments.iter().position(|other| scene.segment.is_some_and(|s| s.id == other.id));

@@ -101,8 +101,9 @@ fn row(
 
 /// Where the stall lost its time, as the end of a sentence.
 fn place(stall: &Stall) -> Option<String> {
+    let difference = stall.difference.map(|difference| difference.to_string());
     let stage = stall.stage.map(|stage| format!("in {stage}"));
-    stage.or(stall.phase.map(|phase| phase.in_words().to_owned()))
+    difference.or(stage).or(stall.phase.map(|phase| phase.in_words().to_owned()))
 }
 
 fn budget(source: &RunInfo, segment: &SegmentReport, stall: &Stall, canvas: &mut Canvas) {

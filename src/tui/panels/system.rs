@@ -67,10 +67,9 @@ fn measurement(segment: &SegmentReport) -> Vec<Fact> {
     let results = segment.verified.map(|right| if right { "match" } else { "DIFFER from" });
     let backing_off = "short looks with rests between them, so as not to slow another process. `gpulat watch` measures a program from inside";
     let cold = segment.cold_start.iter().map(|step| format!("{} {}", step.step, step.first));
-    let launches = format!(
-        "{}, and {} dropped",
-        segment.subject.counted(segment.samples),
-        grouped(segment.dropped)
+    let mut samples = segment.subject.counted(segment.samples);
+    samples.extend(
+        (segment.dropped > 0).then(|| format!(", and {} dropped", grouped(segment.dropped))),
     );
     let known = [
         ("GPU", words::device(segment), false),
@@ -79,7 +78,7 @@ fn measurement(segment: &SegmentReport) -> Vec<Fact> {
         ("Work", work, false),
         ("Connections", connections, false),
         ("Rate", segment.backing_off.then(|| backing_off.to_owned()), true),
-        ("Samples", Some(launches), segment.dropped > 0),
+        ("Samples", Some(samples), segment.dropped > 0),
         (
             "Results",
             results.map(|verb| format!("{verb} the CPU's")),

@@ -70,7 +70,7 @@ fn a_long_first_cycle_is_named_and_does_not_flatten_the_loop() {
 #[test]
 fn the_deadline_is_drawn_and_its_misses_counted() {
     let mut dashboard = open(a_loop(Some(Nanos::millis(5)), slowing));
-    shows(&mut dashboard, &["▾deadline", "╌ deadline 5.00 ms ╌", "1,000 misses of 5.00 ms"]);
+    shows(&mut dashboard, &["▾deadline", "╌ deadline 5.00 ms ╌", "1,000 missed the deadline"]);
 }
 
 #[test]

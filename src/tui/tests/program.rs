@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use super::sample::live_with;
 use super::*;
-use crate::model::{CycleKind, Knobs, Subject};
+use crate::model::{CycleKind, Knobs, Nanos, Subject};
 use crate::report::Child;
+use crate::report::cycle::UsualCycle;
 
 /// Two kinds of cycle, of which the later one matters more, and 100 lines of output.
 pub fn program() -> Live {
@@ -14,6 +15,15 @@ pub fn program() -> Live {
         let segment = Arc::make_mut(segment);
         (segment.subject, segment.knobs) = (Subject::Program, None);
         segment.program = Some(CycleKind { pid: 9, name: "detector".into(), label: label.into() });
+        segment.usual_cycle = Some(UsualCycle {
+            period: Some(Nanos::millis(10)),
+            launches: 103,
+            graph_launches: 0,
+            own_code: Nanos::micros(1_370),
+            driver: Nanos::micros(470),
+            waiting: None,
+            gpu: Some(Nanos::micros(1_850)),
+        });
     }
     live.report.segments.reverse();
     let output = (0..100).map(|line| format!("line {line}.")).collect();
@@ -23,8 +33,10 @@ pub fn program() -> Live {
 #[test]
 fn the_most_important_kind_comes_first_and_d_steps_to_the_next() {
     let mut dashboard = open(program());
-    let header = "detector (PID 9) · kind 1 of 2 (d) · 103 launches";
-    shows(&mut dashboard, &[header, "Kinds of cycle"]);
+    let header = "detector (PID 9) · kind 1 of 2 (d) · 103 launches · every 10.0 ms";
+    let screen = shows(&mut dashboard, &[header, "Kinds of cycle", "A usual cycle", "1.37 ms"]);
+    let waiting = screen.lines().find(|row| row.contains("│ waiting")).unwrap();
+    assert!(waiting.contains('–'), "an unknown part is not zero:\n{screen}");
     press(&mut dashboard, "d");
     shows(&mut dashboard, &["kind 2 of 2 (d) · 1 graph"]);
     assert!(text(&mut dashboard, 80, 24).contains("6 Cycles 7 System 8 Output"));

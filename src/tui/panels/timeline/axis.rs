@@ -151,15 +151,19 @@ impl TimeAxis {
     }
 
     fn draw_from_start(&self, canvas: &mut Canvas) {
-        let least = self.step.as_f64() * 12.0;
+        let least = self.step.as_f64() * 10.0;
         let minutes = [1.0, 2.0, 5.0, 10.0, 30.0, 60.0, 120.0, 360.0, 720.0].map(|it| it * 60e9);
         let seconds = round_steps(least).take_while(|&step| step <= 20e9).chain([30e9]);
         let mut steps = seconds.chain(minutes).chain(round_steps(1.0).map(|days| days * 86_400e9));
         let Some(apart) = steps.find(|&step| step >= least).map(Nanos::from_f64) else { return };
         let first = self.from.0.div_euclid(apart.0);
-        for time in (0..=i64::from(self.width) / 12 + 1).map(|n| apart * first.saturating_add(n)) {
+        for time in (0..=i64::from(self.width) / 10 + 1).map(|n| apart * first.saturating_add(n)) {
             if let Some(x) = self.visible(Moment::START + time) {
-                let name = if time == Nanos::ZERO { "0".into() } else { words::round_time(time) };
+                let name = match time {
+                    Nanos::ZERO => "0".to_owned(),
+                    _ if apart >= Nanos::secs(10) => words::elapsed(time),
+                    _ => words::round_time(time),
+                };
                 canvas.label(x, 0, span(name, MUTED));
             }
         }

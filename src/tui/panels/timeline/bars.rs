@@ -48,4 +48,13 @@ fn bars(chart: &Chart, scale: Scale, plot: &mut Canvas) {
         (top..solid_top).for_each(|y| plot.put(x, y, '░', style(cell, longest)));
         plot.put(x, solid_top, '█', style(cell, solid));
     }
+    // Only the part of a bar above the deadline is late.
+    let below = deadline.map_or(plot.height(), |deadline| plot.y_at(scale.place(deadline)) + 1);
+    for y in below..plot.height() {
+        for x in 0..plot.width() {
+            if let Some(cell) = plot.cell(x, y).filter(|cell| Some(cell.fg) == WARN.fg) {
+                cell.set_style(USUAL);
+            }
+        }
+    }
 }
