@@ -90,7 +90,9 @@ fn overview(scene: &Scene, segment: &SegmentReport, body: &mut Canvas) -> usize 
     // Five phases need five rows: showing only some of them would mislead.
     let with_phases = second.height >= 7 && breakdown::is_known(segment);
     let [left, right] = if with_phases { beside(second) } else { [second, Rect::ZERO] };
-    let chart = Chart::new(scene, segment, Fit::Run(Nanos::secs(1)), (left.width, gauges.any()));
+    // A change of level is the news, so it must not scroll away.
+    let widest = if segment.shift.is_some() { Nanos(i64::MAX) } else { Nanos::secs(1) };
+    let chart = Chart::new(scene, segment, Fit::Run(widest), (left.width, gauges.any()));
     timeline::bars(&chart, &gauges, &mut body.part(left));
     breakdown::render(scene, segment, &mut body.part(right));
     if !heat.is_empty() {

@@ -85,7 +85,7 @@ impl Display for Rhythm {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         let every = self.every.map_or(self.period.with_digits(4), |count| count.to_string());
         let doubt = if self.may_be_a_beat {
-            " (or more often: the loop's rhythm may hide some)"
+            " (or more often: this may be a beat with the loop)"
         } else {
             ""
         };

@@ -53,6 +53,11 @@ pub fn brief(segment: &SegmentReport, canvas: &mut Canvas) {
         prose.lines.push(heading(finding));
         processes(finding, &mut prose);
         remedy(finding, &mut prose);
+        let mut summary = Prose::new(inside.width());
+        summary.add(&finding.summary, PLAIN);
+        if prose.lines.len() + summary.lines.len() <= inside.height().into() {
+            prose.lines.splice(1..1, summary.lines);
+        }
     } else {
         prose.add(segment.diagnosis.baseline.as_deref().unwrap_or_default(), PLAIN);
         prose.gap();

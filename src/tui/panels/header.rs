@@ -53,7 +53,10 @@ pub fn name(scene: &Scene) -> Line<'static> {
 fn machine(scene: &Scene) -> Vec<Line<'static>> {
     let machine = scene.live.report.machine.as_ref();
     let device = scene.segment.and_then(|segment| segment.device.as_ref());
-    let several = scene.current().len() > 1;
+    let several = scene
+        .segments()
+        .iter()
+        .any(|other| other.device.as_ref().map(|it| it.index) != device.map(|it| it.index));
     let board = machine.and_then(|machine| machine.board.as_deref()).filter(|_| !several);
     let board = board.map(|name| name.trim_start_matches("NVIDIA ").replace(" Developer Kit", ""));
     let gpu = scene.segment.and_then(|segment| match words::device(segment) {

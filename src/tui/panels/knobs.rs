@@ -6,7 +6,7 @@ use strum::VariantArray;
 
 use super::program;
 use crate::model::system::Reading;
-use crate::model::{Knob, Knobs};
+use crate::model::{Knob, Knobs, Subject};
 use crate::report::SegmentReport;
 use crate::tui::draw::{joined, span};
 use crate::tui::scene::Scene;
@@ -31,7 +31,11 @@ pub fn lines(scene: &Scene, width: u16) -> Vec<Line<'static>> {
     rows.extend(program::line(scene, width));
     let trust = scene.segment.map(|segment| trust(segment)).unwrap_or_default();
     let host = scene.live.report.system.as_ref().map(host).unwrap_or_default();
-    let more = scene.segment.map(|segment| details(segment)).unwrap_or_default();
+    let more = scene
+        .segment
+        .filter(|it| it.subject == Subject::Probe)
+        .map(|it| details(it))
+        .unwrap_or_default();
     let facts = joined(lead.into_iter().chain(trust).chain(host).chain(more), &gap, width);
     if shown.is_some() || facts.width() > 0 {
         rows.push(facts);

@@ -16,6 +16,7 @@ pub fn render(child: &Child, back: u16, canvas: &mut Canvas) -> u16 {
         inside.placeholder("The program has printed nothing yet.");
     }
     let options = textwrap::Options::new(usize::from(inside.width()).max(1));
+    let options = options.word_splitter(textwrap::WordSplitter::NoHyphenation);
     let wrapped = child.output.iter().flat_map(|line| {
         let line = printable(line);
         let rows = textwrap::wrap(&line, &options).into_iter();

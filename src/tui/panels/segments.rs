@@ -19,7 +19,11 @@ use crate::tui::words::{self, UNKNOWN};
 fn columns(subject: Subject) -> [Column; 10] {
     [
         Column::number("#", 3, 0),
-        Column::text(if subject == Subject::Probe { "knobs" } else { "" }, 18, 0),
+        Column::text(
+            if subject == Subject::Probe { "knobs" } else { "" },
+            if subject == Subject::Program { 28 } else { 18 },
+            0,
+        ),
         Column::number("time", 7, 4),
         Column::number(subject.plural(), 11, 5),
         Column::number("p50", 7, 0),
@@ -27,7 +31,7 @@ fn columns(subject: Subject) -> [Column; 10] {
         Column::number("p99.9", 7, 3),
         Column::number("max", 7, 0),
         Column::number("stalls", 7, 1),
-        Column::number("every", 10, 2),
+        Column::number("repeating", 10, 2),
     ]
 }
 

@@ -19,7 +19,7 @@ pub fn starting(scene: &Scene, body: &mut Canvas) {
     let live = scene.live;
     let over = matches!(live.health, Health::Ended | Health::Failed(_));
     let mut inside =
-        body.panel(if over { "Nothing was measured" } else { "Starting" }, "", Default::default());
+        body.panel(if over { "No samples" } else { "Starting" }, "", Default::default());
     if !live.report.warnings.is_empty() {
         let mut prose = Prose::new(inside.width());
         live.report.warnings.iter().for_each(|text| prose.labelled(span("▲ ", WARN), text, PLAIN));

@@ -9,7 +9,7 @@ use super::parts::with_key;
 use super::percentiles::lost;
 use super::{phases, waterfall};
 use crate::model::text::{counted, grouped};
-use crate::model::{Nanos, Phase, RunInfo, Subject};
+use crate::model::{Metric, Nanos, Phase, RunInfo, Subject};
 use crate::report::{SegmentReport, Stall};
 use crate::tui::draw::{Canvas, Column, span, table};
 use crate::tui::scene::Scene;
@@ -26,11 +26,15 @@ fn columns(source: &RunInfo, segment: &SegmentReport) -> [Column; 7] {
     let width = if segment.subject == Subject::Program { 30 } else { 22 };
     [
         Column::number("local time", 12, 0).only_if(dated),
-        Column::number(if segment.untimed { "at" } else { "into the run" }, 13, u8::from(dated)),
+        Column::number(
+            if segment.untimed { "at" } else { "into the run" },
+            13,
+            2 * u8::from(dated),
+        ),
         Column::number("took", 8, 0),
         Column::number("since last", 10, 3).only_if(!segment.untimed),
         Column::number("phase", 6, 0).only_if(phased),
-        Column::text(if staged { "stage" } else { "" }, width, 2).only_if(phased || staged),
+        Column::text(if staged { "stage" } else { "" }, width, 1).only_if(phased || staged),
         Column::text("", BAR, 4),
     ]
 }
@@ -117,8 +121,15 @@ fn budget(source: &RunInfo, segment: &SegmentReport, stall: &Stall, canvas: &mut
     });
     let mut inside = canvas.panel("Time budget", "", span(when, PLAIN).into());
     let place = place(stall).map_or(String::new(), |place| format!(", {place}"));
-    let excess = span(format!(": {} more than usual{place}", stall.excess), PLAIN);
-    inside.text(0, 0, vec![span(format!("Took {}", stall.length), STRONG), excess]);
+    let excess = span(format!(": {} more than usual", stall.excess), PLAIN);
+    let mut heading = Line::from(vec![span(format!("Took {}", stall.length), STRONG), excess]);
+    match span(place, PLAIN) {
+        place if heading.width() + place.width() <= inside.width().into() => {
+            heading.push_span(place)
+        }
+        place => inside.text(0, 1, span(place.content.trim_start_matches(", "), PLAIN)),
+    }
+    inside.text(0, 0, heading);
 
     let notes = if inside.width() >= 100 { 36 } else { 0 };
     let end = inside.width().saturating_sub(notes);
@@ -127,9 +138,19 @@ fn budget(source: &RunInfo, segment: &SegmentReport, stall: &Stall, canvas: &mut
     inside.right(end, 1, span("usual", MUTED));
     let mut bars = inside.part(Rect::new(0, 2, width, 5));
     waterfall::render(segment, stall.phases, Some(stall.length), &mut bars);
+    // A stall's phases never overlap: GPU work during the calls counts as `call`.
+    let median = |metric| segment.metrics.get(&metric).map(|figures| figures.p50);
+    let overlap = median(Metric::Call).zip(median(Metric::Launch));
+    let overlap = overlap.map_or(Nanos::ZERO, |(call, launch)| (call - launch).max(Nanos::ZERO));
     for (y, phase) in (2..).zip(Phase::VARIANTS) {
-        let usual = segment.metrics.get(&phase.metric()).map(|figures| figures.p50);
+        let usual = median(phase.metric());
+        let usual = usual
+            .map(|it| if *phase == Phase::Exec { (it - overlap).max(Nanos::ZERO) } else { it });
+        let meaning = match phase {
+            Phase::Exec if overlap > Nanos::ZERO => "the GPU works on after the calls",
+            _ => words::meaning(phase.metric(), segment.subject),
+        };
         inside.right(end, y, span(words::time(usual), MUTED));
-        inside.text(end + 2, y, span(words::meaning(phase.metric(), segment.subject), MUTED));
+        inside.text(end + 2, y, span(meaning, MUTED));
     }
 }

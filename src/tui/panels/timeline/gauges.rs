@@ -8,7 +8,7 @@ use ratatui::text::Line;
 use super::axis::TimeAxis;
 use super::chart::Chart;
 use crate::model::Nanos;
-use crate::report::charts::{Gauge, Readings, Timeline};
+use crate::report::charts::{COLUMN_WIDTHS, Gauge, Readings, Timeline};
 use crate::tui::draw::{Canvas, span};
 use crate::tui::scene::Scene;
 use crate::tui::theme::{FRAME, GAUGE, MUTED, PLAIN, WARN};
@@ -94,11 +94,14 @@ pub fn render(chart: &Chart, gauges: &Gauges, canvas: &mut Canvas) {
 }
 
 /// The lowest and the highest value of each gauge, at the finest level that has the whole run.
+/// The time before the first segment is left out, since an idle GPU's clock is always low.
 fn ranges(scene: &Scene) -> BTreeMap<Gauge, (f64, f64)> {
     let levels = &scene.live.charts.system.levels;
-    let level = levels.iter().find(|level| !level.truncated).or(levels.last());
+    let level = levels.iter().position(|level| !level.truncated).unwrap_or(levels.len() - 1);
+    let start = scene.segments().iter().map(|segment| segment.start.since_start()).min();
+    let columns = levels[level].columns.iter();
     let mut ranges = BTreeMap::new();
-    for (_, column) in level.iter().flat_map(|level| &level.columns) {
+    for (_, column) in columns.filter(|(index, _)| Some(COLUMN_WIDTHS[level] * *index) >= start) {
         for (gauge, value) in column.gauges().filter_map(|it| Some((it, column.mean(it)?))) {
             let (lowest, highest) = ranges.entry(gauge).or_insert((value, value));
             (*lowest, *highest) = (value.min(*lowest), value.max(*highest));
