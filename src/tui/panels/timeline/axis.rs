@@ -46,6 +46,9 @@ impl TimeAxis {
             _ if !segment.running => (latest.min(segment.start + segment.duration), "end"),
             // What led up to a halt must not scroll away.
             Health::Halted => (latest, "halt"),
+            // A rest of `--rate auto` is longer than the span that suits a fast period.
+            _ if segment.backing_off && now - latest > LAG => (latest, "rest"),
+            _ if segment.backing_off => (latest, "now"),
             _ => (latest.max(now - LAG), "now"),
         };
         if scene.is_at_end() && scene.selection.zoom.is_none() && fit != Fit::Period {
