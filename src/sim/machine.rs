@@ -6,8 +6,8 @@ use super::World;
 use super::noise::Noise;
 use super::world::{Actor, Kind};
 use crate::model::system::{
-    Client, CpuQuota, GpuShare, GpuStack, Machine, Mps, Program, Reading, RealTimeLimit, Role,
-    Sighting, Temperature,
+    Client, CpuQuota, FoundBy, GpuShare, GpuStack, Machine, Mps, Program, Reading, RealTimeLimit,
+    Role, Temperature,
 };
 use crate::model::{Knobs, Moment, Nanos, Pacing, Rate};
 
@@ -73,10 +73,10 @@ pub fn describe(world: &World) -> Machine {
 
 fn client(world: &World, Actor { pid, name, role }: Actor) -> Client {
     let seen_by = match role {
-        Role::Monitor => Sighting::Name,
-        Role::Desktop if world.files_hidden => Sighting::Name,
-        _ if world.platform.jetson => Sighting::DeviceFile,
-        _ => Sighting::Driver,
+        Role::Monitor => FoundBy::Name,
+        Role::Desktop if world.files_hidden => FoundBy::Name,
+        _ if world.platform.jetson => FoundBy::DeviceFile,
+        _ => FoundBy::Driver,
     };
     Client { pid, name: name.to_owned(), compute: role == Role::Other, role, seen_by, owner: None }
 }

@@ -4,7 +4,8 @@ use super::bursts::Bursts;
 use super::tests::{advance, samples};
 use super::world::Kind;
 use super::{Platform, Scenario, Simulator, World};
-use crate::model::{Event, GapReason, Knobs, Load, Nanos, Plan, Point};
+use crate::model::pacing::Governor;
+use crate::model::{Event, GapReason, Knobs, Load, Moment, Nanos, Plan, Point, Sample};
 
 fn measure(world: World, knobs: Knobs, seconds: i64) -> Vec<Event> {
     let mut simulator = Simulator::of(world, 1);
@@ -47,6 +48,29 @@ fn a_saturating_rival_is_seldom_interrupted_whatever_the_knobs() {
 }
 
 #[test]
+fn long_time_slices_cause_rests_although_they_allow_few_launches() {
+    let mut world = Scenario::Saturating.world();
+    world.platform.time_slice = Nanos::millis(20);
+    assert!(backs_off(&measure(world, Knobs::default(), 3)));
+}
+
+#[test]
+fn a_slow_rival_with_long_bursts_causes_no_rest() {
+    for (period, busy) in [(100, 10), (500, 100), (1_000, 500)] {
+        let (mut governor, mut at) = (Governor::default(), 0);
+        let (period, busy) = (Nanos::millis(period).0, Nanos::millis(busy).0);
+        while at < Nanos::secs(20).0 {
+            // Each launch waits for one time slice at most.
+            let start = at + 6_000 + (busy - at % period).clamp(0, 2_400_000);
+            let sample = Sample::complete([at, at, at + 4_000, start, start, start].map(Moment));
+            governor.observe(&sample, &Knobs::default());
+            at = start.max(at + governor.interval().0);
+        }
+        assert_eq!(governor.rest_until(), Moment::START, "{busy} in {period}");
+    }
+}
+
+#[test]
 fn desktops_slow_rivals_a_late_gpu_and_our_own_load_cause_no_rest() {
     let desktop = beside(Kind::Loop, Nanos(16_666_667), Nanos::millis(2));
     let loaded = Knobs { load: Load::Streams, streams: 16, ..Knobs::default() };
@@ -71,7 +95,7 @@ fn rests_are_gaps_and_end_soon_after_the_neighbour() {
     });
     assert!((Nanos::secs(14)..Nanos::secs(17)).contains(&rests.sum()));
 
-    let (mut governor, knobs) = (crate::model::pacing::Governor::default(), Knobs::default());
+    let (mut governor, knobs) = (Governor::default(), Knobs::default());
     samples(&events).iter().for_each(|sample| governor.observe(sample, &knobs));
     assert!(governor.backing_off());
     let quiet = samples(&measure(World::quiet(Platform::SERVER), knobs.clone(), 26));

@@ -203,3 +203,16 @@ fn a_cycle_that_waits_behind_the_one_before_has_no_rival() {
     assert!(report["segments"][0]["stalls"]["count"].as_u64().unwrap() > 50);
     assert!(!causes(&report).contains(&"gpu-contention"));
 }
+
+#[test]
+fn a_real_neighbour_stays_found_through_a_minute_of_rests() {
+    let file = fixture("recordings/h200-resting-beside-200hz.gpulat");
+    for until in ["5s", "1h"] {
+        let report = json(gpulat(&["analyze", "--to", until]).arg(&file));
+        let segment = &report["segments"][0];
+        let [period] = periods(segment)[..] else { panic!("{segment:#}") };
+        assert!((period - 5_000.0).abs() < 5.0, "{period}");
+        let verdict = segment["verdict"].as_str().unwrap();
+        assert!(verdict.contains("probably from python3 neighbour.py"), "{verdict}");
+    }
+}

@@ -162,7 +162,7 @@ fn disturb_can_be_interrupted_while_the_driver_hangs() {
 
 #[test]
 fn beside_a_busy_neighbour_the_probe_rests_and_says_so() {
-    let report = json(&mut fake::gpulat("run --duration 6s --pacing sleep", &["RIVAL=4000:4000"]));
+    let report = json(&mut fake::gpulat("run --duration 6s --pacing sleep", &["LATE_DEVICE=0"]));
     let segment = &report["segments"][0];
     let seconds = |field: &str| segment[field].as_f64().unwrap() / 1e9;
     assert!(seconds("backed_off_ns") > 1.0, "{segment}");

@@ -23,10 +23,12 @@ pub fn choose(case: &Case, explanations: &[(Cause, Explanation)]) -> Option<Head
     if let Some(worst) = worst.filter(|worst| Some(weight(case, worst)) >= stalls.map(group_weight))
     {
         let confirmed = worst.confidence == Confidence::Confirmed;
+        let sole_suspect = worst.confidence == Confidence::Likely && worst.processes.len() == 1;
         let largest = case.troubles().max_by_key(|group| group.lost);
         return Some(Headline {
             symptom: worst.symptom.clone(),
-            culprits: if confirmed { worst.processes.clone() } else { Vec::new() },
+            culprits: if confirmed || sole_suspect { worst.processes.clone() } else { Vec::new() },
+            confirmed,
             partly: largest.is_some_and(StallGroup::is_partly_explained),
         });
     }
@@ -34,7 +36,7 @@ pub fn choose(case: &Case, explanations: &[(Cause, Explanation)]) -> Option<Head
     let brief = case.segment.periods.iter().find(|period| !period.harmless);
     let brief = brief.map(|period| Symptom::of_period(period, case.subject()));
     let symptom = stalls.map(StallGroup::symptom).or(brief)?;
-    Some(Headline { symptom, culprits: Vec::new(), partly: false })
+    Some(Headline { symptom, culprits: Vec::new(), confirmed: false, partly: false })
 }
 
 fn weight(case: &Case, explanation: &Explanation) -> (Impact, Option<Nanos>) {

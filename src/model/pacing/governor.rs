@@ -5,6 +5,8 @@
 //! far below the loop's. Beside such a loop the probe takes one look that is long enough to find
 //! the period and the process, and from then on short looks with long rests between them.
 
+use std::ops::Range;
+
 use crate::model::{BEHIND_A_RIVAL, Knobs, Metric, Moment, Nanos, OwnWait, Point, Rate, Sample};
 
 /// The rate starts low, since nothing is known of the neighbours yet, and doubles this often.
@@ -31,6 +33,10 @@ const LATER_LOOK: Limits = Limits { length: Nanos::millis(100), waits: 12 };
 /// On average. With the looks above, a loop pays for one cycle in twenty, which leaves its median
 /// alone, and a neighbour that fills the GPU loses 0.5% at most.
 const REST: Nanos = Nanos::secs(2);
+/// When so many launches in a row have waited, the probe slows down until the rival pauses. A
+/// rival that has not paused by the last of them has no period to find, and the rests begin.
+const LONG_BURST: Range<u32> = 20..40;
+const INTERVAL_IN_A_BURST: Nanos = Nanos::millis(60);
 /// After this long without a rest, a neighbour counts as new and gets a first look.
 const FORGOTTEN_AFTER: Nanos = Nanos::secs(30);
 
@@ -42,6 +48,7 @@ pub struct Governor {
     /// A leaky bucket: switches fill it, and time spent measuring drains it.
     excess: f64,
     latest: Option<Moment>,
+    waits_in_a_row: u32,
     /// Present beside a neighbour.
     look: Option<Look>,
     rest_until: Option<Moment>,
@@ -51,19 +58,16 @@ pub struct Governor {
 struct Look {
     since: Moment,
     limits: Limits,
-    launches: u32,
     waits: u32,
 }
 
 impl Look {
     fn new(since: Moment, limits: Limits) -> Self {
-        Self { since, limits, launches: 0, waits: 0 }
+        Self { since, limits, waits: 0 }
     }
 
     fn is_over(&self, at: Moment) -> bool {
-        // Behind a neighbour that never pauses there is no period to find.
-        let saturated = self.waits >= LATER_LOOK.waits && self.waits * 10 >= self.launches * 9;
-        saturated || self.waits >= self.limits.waits || at - self.since >= self.limits.length
+        self.waits >= self.limits.waits || at - self.since >= self.limits.length
     }
 }
 
@@ -75,6 +79,7 @@ impl Default for Governor {
             fastest_queue: BEHIND_A_RIVAL,
             excess: 0.0,
             latest: None,
+            waits_in_a_row: 0,
             look: None,
             rest_until: None,
         }
@@ -92,7 +97,10 @@ impl Governor {
     }
 
     pub fn interval(&self) -> Nanos {
-        Nanos::from_f64(1e9 / self.hertz)
+        match LONG_BURST.contains(&self.waits_in_a_row) {
+            true => INTERVAL_IN_A_BURST,
+            false => Nanos::from_f64(1e9 / self.hertz),
+        }
     }
 
     /// Whether there is a neighbour to spare.
@@ -126,6 +134,10 @@ impl Governor {
     fn count(&mut self, at: Moment, wait: Option<Nanos>) {
         let elapsed = at - self.latest.unwrap_or(at).max(self.rest_until()).min(at);
         self.latest = self.latest.max(Some(at));
+        // Long time slices allow few launches a second, yet each of them interrupts the neighbour.
+        let waited = wait > Some(BEHIND_A_RIVAL);
+        self.waits_in_a_row = if waited { self.waits_in_a_row.saturating_add(1) } else { 0 };
+        let elapsed = if self.waits_in_a_row > 1 { Nanos::ZERO } else { elapsed };
         // A GPU that is merely slow to start its kernels delays them all, give or take a half.
         self.fastest_queue = self.fastest_queue.min(wait.unwrap_or(self.fastest_queue));
         let switched = wait > Some((self.fastest_queue.scaled(1.5) + SWITCH).min(BEHIND_A_RIVAL));
@@ -139,11 +151,11 @@ impl Governor {
             }
             return;
         };
-        look.launches += 1;
-        look.waits += u32::from(wait > Some(BEHIND_A_RIVAL));
+
+        look.waits += u32::from(waited);
         if self.excess < EXCESS_OF_A_NEIGHBOUR / 2.0 {
             self.look = None;
-        } else if look.is_over(at) {
+        } else if look.is_over(at) || self.waits_in_a_row == LONG_BURST.end {
             // The time's last digits dither the rests, so that the looks make no period.
             let until = at + REST.scaled(0.75 + at.0.rem_euclid(1_009) as f64 / 2_018.0);
             (self.look, self.rest_until) = (Some(Look::new(until, LATER_LOOK)), Some(until));

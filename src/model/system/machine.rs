@@ -139,7 +139,7 @@ pub struct Client {
     /// It uses CUDA, rather than only graphics.
     pub compute: bool,
     pub role: Role,
-    pub seen_by: Sighting,
+    pub seen_by: FoundBy,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub owner: Option<Owner>,
 }
@@ -147,7 +147,7 @@ pub struct Client {
 impl Client {
     /// Whether it is known to use no CUDA.
     pub fn only_draws(&self) -> bool {
-        !self.compute && self.seen_by != Sighting::Name
+        !self.compute && self.seen_by != FoundBy::Name
     }
 }
 
@@ -181,7 +181,7 @@ pub enum Role {
 /// How a client was found.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Sighting {
+pub enum FoundBy {
     /// By its name alone. Its open files are hidden, or it is a monitor.
     Name,
     /// The driver lists it.

@@ -12,8 +12,8 @@ use serde::{Deserialize, Serialize};
 pub use activity::Track;
 pub use activity::{Activity, Signal, Window, is_driver_thread};
 pub use machine::{
-    Client, CpuQuota, GpuStack, IdleState, Machine, Mps, Owner, Program, RealTimeLimit, Role,
-    Sighting, Tool,
+    Client, CpuQuota, FoundBy, GpuStack, IdleState, Machine, Mps, Owner, Program, RealTimeLimit,
+    Role, Tool,
 };
 pub use reading::{GpuShare, Reading, Temperature, Throttled};
 

@@ -14,8 +14,9 @@ const ENOUGH_SAMPLES: u64 = 100;
 
 pub struct Headline {
     pub symptom: Symptom,
-    /// Only confirmed ones.
+    /// The confirmed ones, or else the only likely one.
     pub culprits: Vec<Process>,
+    pub confirmed: bool,
     /// The culprits leave some of the stalls unexplained.
     pub partly: bool,
 }
@@ -84,8 +85,12 @@ impl Headline {
             return symptom;
         }
         let names: Vec<_> = self.culprits.iter().map(ToString::to_string).collect();
-        let partly = if self.partly { "partly " } else { "" };
-        format!("{symptom}, {partly}caused by {}", names.join(" and "))
+        let cause = match (self.confirmed, self.partly) {
+            (false, _) => "probably from",
+            (true, true) => "partly caused by",
+            (true, false) => "caused by",
+        };
+        format!("{symptom}, {cause} {}", names.join(" and "))
     }
 }
 

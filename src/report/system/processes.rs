@@ -1,7 +1,7 @@
 //! Facts about the GPU's clients, and the limits on the program in question.
 
 use super::{Fact, list};
-use crate::model::system::{Client, Machine, Mps, Program, Reading, Role, Sighting};
+use crate::model::system::{Client, FoundBy, Machine, Mps, Program, Reading, Role};
 use crate::model::text::counted;
 
 pub fn desktop(machine: &Machine) -> Fact {
@@ -25,7 +25,7 @@ pub fn gpu_clients(machine: &Machine) -> Fact {
 fn clients(label: &'static str, machine: &Machine, clients: Vec<&Client>) -> Fact {
     const MOST: usize = 12;
     let describe = |client: &Client| {
-        let guessed = client.role == Role::Desktop && client.seen_by == Sighting::Name;
+        let guessed = client.role == Role::Desktop && client.seen_by == FoundBy::Name;
         format!("{} (PID {}{})", client.name, client.pid, if guessed { ", by name" } else { "" })
     };
     let count = clients.len();

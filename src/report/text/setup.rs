@@ -79,7 +79,7 @@ pub fn notes(page: &mut Page, segment: &SegmentReport) {
         format!(
             "For {} the probe held back to spare another process on the GPU, which pays for a \
              context switch after each launch. That time weighs less in the percentiles and in the \
-             time lost. To measure that program without slowing it: `gpulat watch -- PROGRAM`.",
+             time lost, and periods may be counted only before it. To measure that program without slowing it: `gpulat watch -- PROGRAM`.",
             time.with_digits(2)
         )
     }));

@@ -3,7 +3,7 @@
 use std::fs;
 use std::io::{BufRead, BufReader, ErrorKind};
 
-use crate::model::system::{Client, GpuStack, Owner, Role, Sighting};
+use crate::model::system::{Client, FoundBy, GpuStack, Owner, Role};
 use crate::system::read::identity::{self, arguments};
 use crate::system::read::stat_fields;
 use crate::system::tree::Tree;
@@ -97,8 +97,8 @@ pub fn inspect(
             None
         }
         (_, Some(GpuAccess::Submit | GpuAccess::SubmitOrCompute | GpuAccess::Compute))
-        | (Role::Desktop, Some(GpuAccess::Control)) => Some(Sighting::DeviceFile),
-        (Role::Desktop, None) | (Role::Monitor | Role::Mps, _) => Some(Sighting::Name),
+        | (Role::Desktop, Some(GpuAccess::Control)) => Some(FoundBy::DeviceFile),
+        (Role::Desktop, None) | (Role::Monitor | Role::Mps, _) => Some(FoundBy::Name),
         _ => None,
     };
     // Reading a process's maps holds up its page faults, so a known user of CUDA is spared that.

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use self::inspect::{Inspected, inspect, is_our_probe};
 use super::tree::Tree;
-use crate::model::system::{Client, Machine, Mps, Role, Sighting};
+use crate::model::system::{Client, FoundBy, Machine, Mps, Role};
 
 /// The longest interval between inspections of a process, in updates. Programs open the GPU soon
 /// after they start, so the interval grows with a process's age.
@@ -72,11 +72,11 @@ impl ProcessTable {
             let named = || Client { pid, name: found.name.clone(), ..Client::default() };
             let mut client = match (found.client.clone(), compute) {
                 (known, Some(compute)) => {
-                    Client { compute, seen_by: Sighting::Driver, ..known.unwrap_or_else(named) }
+                    Client { compute, seen_by: FoundBy::Driver, ..known.unwrap_or_else(named) }
                 }
                 (Some(client), None) => client,
                 (None, None) if app == Some(pid) && found.hidden => {
-                    Client { seen_by: Sighting::Name, ..named() }
+                    Client { seen_by: FoundBy::Name, ..named() }
                 }
                 (None, None) => return None,
             };

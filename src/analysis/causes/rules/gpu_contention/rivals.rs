@@ -4,7 +4,7 @@ use crate::analysis::causes::attribution::Suspect;
 use crate::analysis::causes::blame;
 use crate::analysis::causes::case::Case;
 use crate::analysis::causes::stall_group::StallGroup;
-use crate::model::system::{Client, Role, Sighting};
+use crate::model::system::{Client, FoundBy, Role};
 use crate::model::{Nanos, Subject};
 use crate::report::diagnosis::{Explanation, Fact, HiddenProcesses, Processes};
 use crate::report::remedy::Remedy;
@@ -54,7 +54,7 @@ pub fn name(
     let poor_fit = stalls.and_then(|stalls| Processes::of(&stalls.outcome.ranking.near));
     found.facts.extend(poor_fit.map(Fact::PoorFit));
     let in_plain_view = |process: &Process| {
-        case.clients(RIVALS).any(|one| one.pid == process.pid && one.seen_by != Sighting::Name)
+        case.clients(RIVALS).any(|one| one.pid == process.pid && one.seen_by != FoundBy::Name)
     };
     if found.confidence != Confidence::Confirmed || !found.processes.iter().all(in_plain_view) {
         found.facts.extend(hidden(case));
@@ -118,6 +118,6 @@ fn remedy(case: &Case, suspects: &[&Client]) -> Remedy {
 
 fn hidden(case: &Case) -> Option<Fact> {
     let count = case.machine?.hidden_processes.filter(|&count| count > 0)?;
-    let found_by_name = Processes::of(case.clients(RIVALS).filter(|c| c.seen_by == Sighting::Name));
+    let found_by_name = Processes::of(case.clients(RIVALS).filter(|c| c.seen_by == FoundBy::Name));
     Some(Fact::Hidden(HiddenProcesses { count, found_by_name }))
 }
