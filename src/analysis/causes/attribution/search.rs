@@ -17,12 +17,16 @@ const ROUND: usize = 400;
 const LONGEST_ROUND: Nanos = Nanos::secs(60);
 const REST_WITH_AN_ANSWER: Nanos = Nanos::secs(30);
 const REST_WITHOUT: Nanos = Nanos::secs(10);
+/// Each rest doubles, up to this. Stalls that go on for months are then sampled a third of the time,
+/// which still gives the metrics' recent findings some evidence.
+const LONGEST_REST: Nanos = Nanos::secs(120);
 const MOST_SOURCES_KEPT: usize = 8;
 
 #[derive(Clone, Default)]
 pub struct Search {
     pub outcome: Outcome,
     pub rest_until: Option<Moment>,
+    last_rest: Nanos,
     sampling_since: Option<Moment>,
     table: CoincidenceTable,
     /// How many episodes of this round `outcome` rests on.
@@ -102,7 +106,9 @@ impl Search {
     fn rest(&mut self, now: Moment) {
         let Outcome { ranking, signals, .. } = &self.outcome;
         let answered = ranking.certain().next().is_some() || !signals.is_empty();
-        self.rest_until = Some(now + if answered { REST_WITH_AN_ANSWER } else { REST_WITHOUT });
+        let shortest = if answered { REST_WITH_AN_ANSWER } else { REST_WITHOUT };
+        self.last_rest = (self.last_rest * 2).clamp(shortest, LONGEST_REST);
+        self.rest_until = Some(now + self.last_rest);
         self.sampling_since = None;
     }
 
