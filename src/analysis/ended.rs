@@ -51,15 +51,18 @@ impl EndedSegments {
     }
 
     /// The places of the longest segment, of the one with the worst stall, and for each budget of
-    /// the first that failed it: forgetting that one could turn a failure into a pass.
+    /// the first that exceeded it and the first that did not meet it: forgetting those could hide a
+    /// failure.
     fn notable(&self, budgets: &[Budget]) -> Vec<usize> {
         // Of equal ones, `max_by_key` takes the last, so that old ones do not stay for nothing.
         let places = || 0..self.kept.len();
         let longest = places().max_by_key(|&place| self.kept[place].measured);
         let worst_stall =
             |&place: &usize| self.kept[place].stalls.worst.first().map(|it| it.excess);
-        let failed = budgets.iter().map(|budget| {
-            self.kept.iter().position(|segment| budget.of(segment).status != Status::Met)
+        let failed = budgets.iter().flat_map(|budget| {
+            let statuses = || self.kept.iter().map(|segment| budget.of(segment).status);
+            let exceeded = statuses().position(|status| status == Status::Exceeded);
+            [exceeded, statuses().position(|status| status != Status::Met)]
         });
         failed.chain([longest, places().max_by_key(worst_stall)]).flatten().collect()
     }
@@ -75,7 +78,11 @@ mod tests {
         let options = Options { forgets, budgets: vec![Budget::Misses(0)], ..Options::default() };
         let mut ended = EndedSegments::default();
         for id in 0..1_000 {
-            let deadline = Deadline { cycles: 9, misses: (id == 5).into(), ..Deadline::default() };
+            let deadline = Deadline {
+                cycles: (id != 2).into(),
+                misses: (id == 5).into(),
+                ..Deadline::default()
+            };
             let measured = Nanos::secs(if id == 7 { 100 } else { 1 });
             let (id, deadline) = (SegmentId(id), Some(deadline));
             let segment = SegmentReport { id, measured, deadline, ..SegmentReport::default() };
@@ -85,9 +92,9 @@ mod tests {
     }
 
     #[test]
-    fn a_live_run_keeps_the_latest_the_longest_and_one_that_failed_a_budget() {
+    fn a_live_run_keeps_the_latest_the_longest_and_those_that_failed_a_budget() {
         let (ids, warning) = ids_after_a_thousand(true);
-        assert_eq!(ids, [5, 7].into_iter().chain(746..1_000).collect::<Vec<_>>());
+        assert_eq!(ids, [2, 5, 7].into_iter().chain(747..1_000).collect::<Vec<_>>());
         assert!(warning.unwrap().contains("744 earlier segments"));
     }
 

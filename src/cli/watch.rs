@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::io::{self, Write};
 use std::os::unix::process::ExitStatusExt;
+use std::panic::AssertUnwindSafe;
 use std::path::PathBuf;
 use std::process::{ExitCode, ExitStatus};
 use std::time::Duration;
@@ -68,7 +69,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode, Failure> {
         arguments.report.as_ref().map(|path| Replacement::begin(path, true)).transpose()?;
     let options = arguments.judging.options();
     let outputs = arguments.outputs.open(Tempo::RealTime, &options)?;
-    let measurement = Measurement::new(options, outputs);
+    let mut measurement = Measurement::new(options, outputs);
     let hints = Hints { period: arguments.period, cycle: arguments.cycle.clone() };
     if !arguments.no_screen && Screen::has_terminal() {
         return with_screen(&arguments, measurement, hints, report_file);
@@ -87,11 +88,19 @@ pub fn run(arguments: Arguments) -> Result<ExitCode, Failure> {
     // JSON on standard error must stay one document.
     if arguments.report.is_some() || !arguments.judging.wants_json() {
         source.tell_with(output::tell);
+    } else {
+        measurement.outputs.log_with(None);
     }
     // Signals are the program's to answer. Watching ends when it does.
-    let ending = headless::run(&mut source, None, measurement, &Interrupt::never(), |_, _| {});
-    drop(source);
-    let outcome = conclude(&arguments, ending, report_file, true);
+    let watch =
+        move || headless::run(&mut source, None, measurement, &Interrupt::never(), |_, _| {});
+    // If a bug of ours ended this process, systemd or Docker would end the program with it.
+    let outcome = match std::panic::catch_unwind(AssertUnwindSafe(watch)) {
+        Ok(ending) => conclude(&arguments, ending, report_file, true),
+        Err(_) => {
+            Err(Failure::output("watching ended early, on a bug in gpulat. Please report it"))
+        }
+    };
     exit_code(await_end(&program), outcome)
 }
 

@@ -53,9 +53,19 @@ pub fn draft_in(folder: &Path) -> io::Result<NamedTempFile> {
 
 /// How much we may write to this disk without filling it, if it has a size.
 pub fn spare_bytes(disk: &StatVfs) -> Option<u64> {
+    let (free, reserve) = free_and_reserve(disk)?;
+    Some(free.saturating_sub(reserve))
+}
+
+/// How much must be freed before we may write `wanted` bytes to this disk.
+pub fn lacking_bytes(disk: &StatVfs, wanted: u64) -> u64 {
+    free_and_reserve(disk).map_or(0, |(free, reserve)| (reserve + wanted).saturating_sub(free))
+}
+
+fn free_and_reserve(disk: &StatVfs) -> Option<(u64, u64)> {
     let bytes = |blocks: u64| blocks.saturating_mul(disk.f_frsize);
-    let reserve = RESERVE_BYTES.min(bytes(disk.f_blocks) / 20);
-    (disk.f_blocks > 0).then(|| bytes(disk.f_bavail).saturating_sub(reserve))
+    (disk.f_blocks > 0)
+        .then(|| (bytes(disk.f_bavail), RESERVE_BYTES.min(bytes(disk.f_blocks) / 20)))
 }
 
 pub fn unwritable(path: &Path, error: &io::Error) -> Failure {

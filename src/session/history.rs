@@ -2,13 +2,12 @@
 //! saving the last minute without `--record`.
 
 use std::collections::VecDeque;
-use std::io::{self, ErrorKind, Write};
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
-
-use tempfile::NamedTempFile;
 
 use super::destination;
 use super::pipeline::Sink;
+use super::replacement::write_new;
 use crate::formats::recording::{BlockWriter, Packed, Packer};
 use crate::model::{Event, Failure, Moment, Nanos};
 
@@ -111,36 +110,29 @@ impl Excerpt {
         self.0.iter().map(Packed::bytes).sum()
     }
 
-    /// Writes it to a hidden file in `folder`, for the caller to name.
-    pub fn draft(&self, folder: &Path) -> io::Result<NamedTempFile> {
-        let mut file = destination::draft_in(folder)?;
+    /// The bytes of its file.
+    pub fn encode(&self) -> Vec<u8> {
         let (mut encoder, mut bytes) = (BlockWriter::default(), Vec::new());
-        for packed in &self.0 {
-            encoder.events(packed, &mut bytes);
-            file.write_all(&std::mem::take(&mut bytes))?;
-        }
+        self.0.iter().for_each(|packed| encoder.events(packed, &mut bytes));
         encoder.end(None, &mut bytes);
-        file.write_all(&bytes)?;
-        file.as_file().sync_all()?;
-        Ok(file)
+        bytes
     }
 
     /// Writes it under a name that is not taken. The file appears whole or not at all.
     pub fn save(&self, folder: &Path) -> Result<PathBuf, Failure> {
         let unwritable = |error| destination::unwritable(folder, &error);
         std::fs::create_dir_all(folder).map_err(unwritable)?;
-        let mut file = self.draft(folder).map_err(unwritable)?;
+        let bytes = self.encode();
         let stem = jiff::Zoned::now().strftime("gpulat-%Y%m%d-%H%M%S").to_string();
-        let mut path = folder.join(format!("{stem}.gpulat"));
-        for copy in 2.. {
-            match file.persist_noclobber(&path) {
-                Ok(_) => break,
-                Err(taken) if taken.error.kind() == ErrorKind::AlreadyExists => file = taken.file,
-                Err(other) => return Err(unwritable(other.error)),
+        let (mut path, mut copy) = (folder.join(format!("{stem}.gpulat")), 1);
+        loop {
+            match write_new(&path, &bytes) {
+                Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
+                written => return written.map(|()| path).map_err(unwritable),
             }
+            copy += 1;
             path = folder.join(format!("{stem}-{copy}.gpulat"));
         }
-        Ok(path)
     }
 }
 

@@ -1,7 +1,7 @@
 //! A file that appears whole or not at all, and until then leaves an older one alone.
 
 use std::fs::File;
-use std::io;
+use std::io::{self, Write};
 use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
 
@@ -35,9 +35,7 @@ impl Replacement {
             Some(existing) if !existing.is_file() => {
                 File::options().write(true).open(path).map(Draft::Direct)
             }
-            _ => unnamed_in(folder(&target))
-                .map(Draft::Unnamed)
-                .or_else(|_| draft_in(folder(&target)).map(Draft::Hidden)),
+            _ => Draft::in_folder(folder(&target)),
         };
         let draft = draft.map_err(|error| unwritable(path, &error))?;
         let mut replacement = Self { draft, path: target, force };
@@ -71,6 +69,21 @@ impl Replacement {
         };
         let named = if force { hidden.persist(path) } else { hidden.persist_noclobber(path) };
         named.map_err(|refused| refused.error)
+    }
+}
+
+/// Writes a file that must not exist yet. It is whole and on the disk, or absent.
+pub fn write_new(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let mut file =
+        Replacement { draft: Draft::in_folder(folder(path))?, path: path.into(), force: false };
+    file.writer().write_all(bytes)?;
+    file.writer().sync_all()?;
+    file.commit()
+}
+
+impl Draft {
+    fn in_folder(folder: &Path) -> io::Result<Self> {
+        unnamed_in(folder).map(Self::Unnamed).or_else(|_| draft_in(folder).map(Self::Hidden))
     }
 }
 

@@ -150,7 +150,8 @@ fn a_metrics_folder_that_goes_away_stops_nothing_and_is_used_again() {
 #[test]
 fn each_incident_names_the_rival_when_it_is_analysed_alone() {
     let folder = tempfile::tempdir().unwrap();
-    let whole = json(&mut run(folder.path(), "--demo=rival --rate 400 --duration 130s --incidents ."));
+    let whole =
+        json(&mut run(folder.path(), "--demo=rival --rate 400 --duration 130s --incidents ."));
     let culprit = |report: &Value| report["segments"][0]["findings"][0]["processes"][0].clone();
     assert!(culprit(&whole)["name"].is_string());
     let reports = incidents(folder.path());

@@ -1,6 +1,6 @@
 //! Flags for what `run` and `watch` write and serve while they measure.
 
-use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
+use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 
 use super::record::size;
@@ -67,9 +67,10 @@ fn address(text: &str) -> Result<SocketAddr, String> {
     if let Ok(port) = text.strip_prefix(':').unwrap_or(text).parse() {
         return Ok((Ipv4Addr::LOCALHOST, port).into());
     }
-    // Of a name's addresses, IPv4 comes first: `localhost` may also be ::1, which containers lack.
-    let found = text.to_socket_addrs().ok().and_then(|all| all.min_by_key(SocketAddr::is_ipv6));
-    found.ok_or_else(|| "give a port such as 9464, or an address such as 0.0.0.0:9464".to_owned())
+    // No other name is taken: one that did not resolve at boot would keep `watch` from starting.
+    let numeric = text.replacen("localhost:", "127.0.0.1:", 1).parse();
+    numeric
+        .map_err(|_| "give a port such as 9464, or an IP address such as 0.0.0.0:9464".to_owned())
 }
 
 #[cfg(test)]
@@ -81,9 +82,10 @@ mod tests {
         let read = |text| address(text).map(|address| address.to_string());
         assert_eq!(read("9464").unwrap(), "127.0.0.1:9464");
         assert_eq!(read(":9464").unwrap(), "127.0.0.1:9464");
+        assert_eq!(read("localhost:80").unwrap(), "127.0.0.1:80");
         assert_eq!(read("0.0.0.0:80").unwrap(), "0.0.0.0:80");
         assert_eq!(read("[::1]:80").unwrap(), "[::1]:80");
-        for bad in ["", "70000", "127.0.0.1", "127.0.0.1:"] {
+        for bad in ["", "70000", "127.0.0.1", "127.0.0.1:", "robot.invalid:80"] {
             assert!(read(bad).is_err(), "{bad}");
         }
     }

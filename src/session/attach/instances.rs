@@ -5,6 +5,9 @@ use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::time::Duration;
 
+use rustix::net::sockopt::socket_peercred;
+use rustix::process::{Uid, geteuid};
+
 use super::{Greeting, socket};
 use crate::model::Failure;
 use crate::model::text::printable;
@@ -16,6 +19,8 @@ const LONGEST_GREETING: u64 = 1 << 16;
 pub struct Instance {
     pub pid: u32,
     pub greeting: Greeting,
+    /// Its user, as the kernel tells it.
+    uid: Uid,
     pub(super) stream: BufReader<UnixStream>,
 }
 
@@ -56,11 +61,16 @@ pub fn find(wanted: Option<u32>) -> Result<Instance, Failure> {
 
 fn greet(pid: u32, path: &Path) -> io::Result<Instance> {
     let mut stream = BufReader::new(socket::connect(path)?);
+    let uid = socket_peercred(stream.get_ref())?.uid;
+    // Anyone can make a folder in /tmp under our name, and serve invented data from it.
+    if uid != geteuid() && !uid.is_root() && !geteuid().is_root() {
+        return Err(ErrorKind::PermissionDenied.into());
+    }
     stream.get_ref().set_read_timeout(Some(GREETING_WAIT))?;
     let mut line = Vec::new();
     stream.by_ref().take(LONGEST_GREETING).read_until(b'\n', &mut line)?;
     stream.get_ref().set_read_timeout(None)?;
-    Ok(Instance { pid, greeting: serde_json::from_slice(&line)?, stream })
+    Ok(Instance { pid, uid, greeting: serde_json::from_slice(&line)?, stream })
 }
 
 impl Instance {
@@ -68,9 +78,12 @@ impl Instance {
         let (pid, theirs) = (self.pid, printable(&self.greeting.version));
         let ours = env!("CARGO_PKG_VERSION");
         if theirs != ours {
+            // Root must not be advised to run another user's program with its own rights.
+            let sudo = geteuid().is_root().then(|| format!("sudo -u '#{}' ", self.uid.as_raw()));
+            let sudo = sudo.unwrap_or_default();
             return Err(Failure::input(format!(
                 "process {pid} is gpulat {theirs}, and this is version {ours}. Attach with its own \
-                 version: /proc/{pid}/exe attach {pid}"
+                 version: {sudo}/proc/{pid}/exe attach {pid}"
             )));
         }
         if self.greeting.full {

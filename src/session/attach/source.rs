@@ -21,7 +21,7 @@ pub struct AttachedSource {
 }
 
 impl AttachedSource {
-    pub fn new(Instance { pid, greeting, stream }: Instance) -> Result<Self, Failure> {
+    pub fn new(Instance { pid, greeting, stream, .. }: Instance) -> Result<Self, Failure> {
         let mut reader = Reader::new(stream, &[])?;
         let (sender, events) = bounded(QUEUED_EVENTS);
         thread::spawn(move || {

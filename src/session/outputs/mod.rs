@@ -15,6 +15,7 @@ use self::metrics::Metrics;
 pub use self::metrics::MetricsTargets;
 use self::notices::{Notice, Notifier};
 use self::viewers::Viewers;
+use self::worker::Worker;
 use super::Tempo;
 use super::history::{Excerpt, History};
 use super::pipeline::Sink;
@@ -60,7 +61,8 @@ pub struct Outputs {
     troubles: Vec<String>,
     /// Why an output did not work when it was added.
     obstacle: Option<Failure>,
-    log: Option<Log>,
+    /// A thread, because standard error can block.
+    log: Option<Worker<String>>,
     /// Tells the trouble that the recorder's status shows.
     recorder_notifier: Notifier,
 }
@@ -116,7 +118,8 @@ impl Outputs {
 
     /// Where notices go. With `None`, the caller gets them from [`Self::take_notices`].
     pub fn log_with(&mut self, log: Option<Log>) {
-        self.log = log;
+        self.log =
+            log.map(|log| Worker::spawn("log", notices::CAPACITY, move |text: String| log(&text)));
     }
 
     pub fn keep_history(&mut self) {
@@ -174,6 +177,7 @@ impl Outputs {
     /// Finishes the recording. The warnings are the troubles that any output has had.
     pub fn finish(mut self) -> (Option<Result<Recording, Failure>>, Vec<String>) {
         self.take_notices();
+        self.log.map(Worker::finish);
         let recording = self.recorder.map(Recorder::finish);
         let mut warnings = self.troubles;
         warnings.extend(recording.as_ref().and_then(|recording| match recording {
@@ -185,7 +189,7 @@ impl Outputs {
 
     fn log_notices(&mut self) {
         if let Some(log) = self.log.take() {
-            self.take_notices().iter().for_each(|text| log(text));
+            self.take_notices().into_iter().for_each(|text| _ = log.offer(text));
             self.log = Some(log);
         }
     }

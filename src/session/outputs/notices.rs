@@ -3,7 +3,7 @@
 use crossbeam_channel::{Receiver, Sender, bounded};
 
 /// Nobody reads more at once, so further ones are dropped.
-const CAPACITY: usize = 64;
+pub const CAPACITY: usize = 64;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Notice {

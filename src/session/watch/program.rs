@@ -26,6 +26,8 @@ pub struct NotStarted {
     pub message: String,
 }
 
+const WATCHDOG_VARIABLE: &str = "WATCHDOG_PID";
+
 impl Program {
     /// `line` is not empty.
     pub(super) fn start(
@@ -36,6 +38,10 @@ impl Program {
         let name = line.first().cloned().unwrap_or_default();
         let mut command = Command::new(&name);
         command.args(line.iter().skip(1)).envs(environment.iter().cloned());
+        // systemd addresses its watchdog to our pid, and then the program would never answer it.
+        if std::env::var(WATCHDOG_VARIABLE).is_ok_and(|pid| pid == std::process::id().to_string()) {
+            command.env_remove(WATCHDOG_VARIABLE);
+        }
         relay::inherit_signals(&mut command);
         let detached = output.is_some();
         let started = output.map_or(Ok(()), |file| detach(&mut command, file));

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
@@ -16,6 +16,7 @@ use crate::model::{Failure, Nanos};
 use crate::report::text;
 use crate::session::history::Excerpt;
 use crate::session::outputs::notices::Notifier;
+use crate::session::replacement::write_new;
 use crate::session::{destination, pipeline};
 
 const RECORDING: &str = "gpulat";
@@ -74,11 +75,7 @@ impl Folder {
 
     fn write(&self, incident: &Incident) -> io::Result<PathBuf> {
         fs::create_dir_all(&self.path)?;
-        let disk = rustix::fs::statvfs(&self.path).ok();
-        let free = disk.as_ref().and_then(destination::spare_bytes);
-        if free.is_some_and(|free| free < incident.excerpt.bytes() as u64) {
-            return Err(ErrorKind::StorageFull.into());
-        }
+        self.make_space(incident.excerpt.bytes() as u64)?;
         let time = Timestamp::now().saturating_sub(incident.age.to_duration()).unwrap_or_default();
         let name = Name {
             number: own_files(&self.path)?
@@ -88,20 +85,30 @@ impl Folder {
             time: time.strftime(TIME_IN_A_NAME).to_string(),
             micros: (incident.worst.length.0 / 1_000).unsigned_abs(),
         };
-        let recording = incident.excerpt.draft(&self.path)?;
-        let mut report = destination::draft_in(&self.path)?;
-        report.write_all(self.report(incident, time, recording.reopen()?).as_bytes())?;
-        report.as_file().sync_all()?;
+        let recording = incident.excerpt.encode();
+        let report = self.report(incident, time, &recording);
         // The report comes first, so that whoever waits for the recording finds both.
-        report.persist_noclobber(self.path.join(name.file(REPORT)))?;
+        write_new(&self.path.join(name.file(REPORT)), report.as_bytes())?;
         let path = self.path.join(name.file(RECORDING));
-        recording.persist_noclobber(&path)?;
-        self.prune()?;
+        write_new(&path, &recording)?;
+        self.prune(&own_files(&self.path)?, self.max_bytes)?;
         Ok(path)
     }
 
+    /// On a nearly full disk, old incidents give way to the new one, if that is enough.
+    fn make_space(&self, bytes: u64) -> io::Result<()> {
+        let disk = rustix::fs::statvfs(&self.path).ok();
+        let lacking = disk.map_or(0, |disk| destination::lacking_bytes(&disk, bytes));
+        if lacking == 0 {
+            return Ok(());
+        }
+        let files = own_files(&self.path)?;
+        let limit = limit_that_frees(&files, lacking).ok_or(ErrorKind::StorageFull)?;
+        self.prune(&files, limit)
+    }
+
     /// Made from the recording, so that it is what `gpulat analyze` says of it anywhere else.
-    fn report(&self, incident: &Incident, time: Timestamp, recording: fs::File) -> String {
+    fn report(&self, incident: &Incident, time: Timestamp, recording: &[u8]) -> String {
         let mut head = format!(
             "Incident: {} at {time:.0}, {:.3} s into the run.\n",
             incident.worst,
@@ -119,9 +126,8 @@ impl Folder {
         printable_lines(&format!("{head}\n{body}"))
     }
 
-    fn prune(&self) -> io::Result<()> {
-        let files = own_files(&self.path)?;
-        let kept = survivors(&files, self.max_bytes);
+    fn prune(&self, files: &BTreeMap<Name, u64>, max_bytes: u64) -> io::Result<()> {
+        let kept = survivors(files, max_bytes);
         for name in files.keys().filter(|name| !kept.contains(name)) {
             for extension in [RECORDING, REPORT] {
                 match fs::remove_file(self.path.join(name.file(extension))) {
@@ -132,6 +138,12 @@ impl Folder {
         }
         Ok(())
     }
+}
+
+/// The size limit under which `bytes` are freed, if the survivors leave that much to free.
+pub fn limit_that_frees(files: &BTreeMap<Name, u64>, bytes: u64) -> Option<u64> {
+    let limit = files.values().sum::<u64>().checked_sub(bytes)?;
+    (survivors(files, limit).iter().map(|name| files[name]).sum::<u64>() <= limit).then_some(limit)
 }
 
 /// Takes the newest and the worst in turn, as long as they fit. The first of each always stays.

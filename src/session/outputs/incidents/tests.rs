@@ -1,6 +1,6 @@
 use std::path::Path;
 
-use super::folder::{Name, own_files};
+use super::folder::{Name, limit_that_frees, own_files};
 use super::*;
 use crate::formats::testing::{read_recording, run, samples_of, start};
 use crate::model::{Phase, Sample, SegmentId};
@@ -132,4 +132,9 @@ fn the_worst_and_the_newest_survive_restarts_and_no_other_file_is_touched() {
     }
     assert_eq!(sizes(&names), [9_000, 1_100, 1_200]);
     assert_eq!(folder.path().read_dir().unwrap().count(), others.len() + 3 * 2);
+
+    // A full disk can be given the one between, but never the worst or the newest.
+    let files = own_files(folder.path()).unwrap();
+    assert!(limit_that_frees(&files, files[&names[1]]).is_some());
+    assert!(limit_that_frees(&files, files[&names[1]] + 1).is_none());
 }

@@ -1,6 +1,6 @@
 //! The metrics themselves: their names, labels and values.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::AtomicU64;
 use std::time::SystemTime;
 
@@ -12,7 +12,7 @@ use prometheus_client::registry::Registry;
 use strum::VariantArray;
 
 use super::recent::Found;
-use crate::model::text::printable;
+use super::series::{Labels, SeriesTable, with};
 use crate::model::{Event, Metric, Moment, Phase, Sample, SegmentId, SegmentStart, SourceKind};
 use crate::report::{Confidence, Report, SegmentReport};
 use crate::session::pipeline::Sink;
@@ -22,11 +22,8 @@ const BUCKETS: [f64; 22] = [
     1e-6, 2e-6, 5e-6, 1e-5, 2e-5, 5e-5, 1e-4, 2e-4, 5e-4, 1e-3, 2e-3, 5e-3, 0.01, 0.02, 0.05, 0.1,
     0.2, 0.5, 1.0, 2.0, 5.0, 10.0,
 ];
-/// Further loops share one series, so that programs which come and go cannot flood Prometheus.
-const MOST_SERIES: usize = 16;
-const LONGEST_LABEL: usize = 80;
-
-type Labels = Vec<(&'static str, String)>;
+/// The label of a stall whose phase the source cannot tell.
+const UNKNOWN: &str = "unknown";
 
 pub struct Families {
     registry: Registry,
@@ -36,19 +33,8 @@ pub struct Families {
     dropped: Family<Labels, Counter>,
     findings: Family<Labels, Gauge>,
     last_sample: Family<Labels, Gauge<f64, AtomicU64>>,
-    simulated: bool,
-    series: Vec<Series>,
+    series: SeriesTable,
     segments: BTreeMap<SegmentId, Counted>,
-}
-
-/// One probed GPU, or one kind of cycle of a program. It outlives segments and processes, so a
-/// program that restarts goes on counting where it was.
-struct Series {
-    labels: Labels,
-    /// Indexed by `Metric`. A metric that the source lacks gets none.
-    histograms: [Option<Histogram>; Metric::VARIANTS.len()],
-    /// The end of the latest sample, until it has been published.
-    fresh: Option<Moment>,
 }
 
 /// How much of a segment's totals the counters already hold.
@@ -71,8 +57,7 @@ impl Families {
             dropped: Family::default(),
             findings: Family::default(),
             last_sample: Family::default(),
-            simulated: false,
-            series: Vec::new(),
+            series: SeriesTable::default(),
             segments: BTreeMap::new(),
         };
         let registry = &mut this.registry;
@@ -93,12 +78,12 @@ impl Families {
 
     /// Adds what the report has gained since the last time.
     pub fn count(&mut self, now: Moment, report: &Report) {
-        let reported = |id: &SegmentId| report.segments.binary_search_by_key(id, |one| one.id);
-        self.segments.retain(|id, _| reported(id).is_ok());
-        report.segments.iter().for_each(|segment| self.count_segment(segment));
+        let reported: BTreeSet<_> = report.segments.iter().map(|segment| segment.id).collect();
+        self.segments.retain(|id, _| reported.contains(id));
+        report.segments.iter().for_each(|segment| self.count_segment(now, segment));
         // The wall clock is read anew each time, because a robot's may be set long after boot.
         let unix_now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-        for series in &mut self.series {
+        for series in &mut self.series.all {
             if let Some(at) = series.fresh.take() {
                 let unix_time = unix_now.saturating_sub((now - at).to_duration());
                 self.last_sample.get_or_create(&series.labels).set(unix_time.as_secs_f64());
@@ -111,7 +96,7 @@ impl Families {
         let mut surest: BTreeMap<Labels, Confidence> = BTreeMap::new();
         for (segment, cause, confidence) in found {
             let Some(counted) = self.segments.get(&segment) else { continue };
-            let labels = with(&self.series[counted.series].labels, "cause", cause);
+            let labels = with(&self.series.all[counted.series].labels, "cause", cause);
             let kept = surest.entry(labels).or_insert(confidence);
             *kept = confidence.max(*kept);
         }
@@ -140,9 +125,13 @@ impl Families {
         lines.concat()
     }
 
-    fn count_segment(&mut self, segment: &SegmentReport) {
+    fn count_segment(&mut self, now: Moment, segment: &SegmentReport) {
         let Some(counted) = self.segments.get_mut(&segment.id) else { return };
-        let labels = &self.series[counted.series].labels;
+        let series = &mut self.series.all[counted.series];
+        if segment.running {
+            series.last_running = now;
+        }
+        let labels = &series.labels;
         // Raising by zero creates the counter, so that Prometheus sees its first increase.
         let raise = |family: &Family<Labels, Counter>, labels: &Labels, held: &mut u64, to: u64| {
             family.get_or_create(labels).inc_by(to.saturating_sub(*held));
@@ -155,7 +144,7 @@ impl Families {
             raise(&self.stalls, &with(labels, "phase", phase), held, count);
         }
         let held = &mut counted.stalls[Phase::VARIANTS.len()];
-        raise(&self.stalls, &with(labels, "phase", "unknown"), held, unknown);
+        raise(&self.stalls, &with(labels, "phase", UNKNOWN), held, unknown);
         raise(&self.dropped, labels, &mut counted.dropped, segment.dropped);
         if let Some(deadline) = &segment.deadline {
             raise(&self.misses, labels, &mut counted.misses, deadline.misses);
@@ -163,27 +152,29 @@ impl Families {
     }
 
     fn start(&mut self, start: &SegmentStart) {
-        let text = |text: &str| printable(text).chars().take(LONGEST_LABEL).collect();
-        let base = Labels::from_iter(self.simulated.then(|| ("simulated", "true".to_owned())));
-        let mut labels = base.clone();
-        labels.extend(start.device.as_ref().map(|device| ("device", device.index.to_string())));
-        if let Some(kind) = &start.program {
-            labels.extend([("program", text(&kind.name)), ("cycle", text(&kind.label))]);
-        }
-        let place = |labels: &Labels| self.series.iter().position(|one| one.labels == *labels);
-        if place(&labels).is_none() && self.series.len() >= MOST_SERIES {
-            labels = with(&base, "cycle", "other");
-        }
-        let series = place(&labels).unwrap_or(self.series.len());
-        if series == self.series.len() {
-            self.series.push(Series { labels, histograms: Default::default(), fresh: None });
+        let (series, retired) = self.series.place(start);
+        if let Some(labels) = retired {
+            self.segments.retain(|_, counted| counted.series != series);
+            self.remove(&labels);
         }
         self.segments.entry(start.id).or_insert(Counted { series, ..Counted::default() });
     }
 
+    fn remove(&self, labels: &Labels) {
+        for metric in Metric::VARIANTS {
+            self.latency.remove(&with(labels, "metric", metric));
+        }
+        for phase in Phase::VARIANTS.iter().map(Phase::to_string).chain([UNKNOWN.to_owned()]) {
+            self.stalls.remove(&with(labels, "phase", phase));
+        }
+        self.misses.remove(labels);
+        self.dropped.remove(labels);
+        self.last_sample.remove(labels);
+    }
+
     fn observe(&mut self, segment: SegmentId, samples: &[Sample]) {
         let Some(counted) = self.segments.get(&segment) else { return };
-        let series = &mut self.series[counted.series];
+        let series = &mut self.series.all[counted.series];
         series.fresh = series.fresh.max(samples.last().and_then(Sample::ends));
         for (&metric, histogram) in Metric::VARIANTS.iter().zip(&mut series.histograms) {
             let create =
@@ -198,14 +189,10 @@ impl Families {
 impl Sink for Families {
     fn ingest(&mut self, event: &Event) {
         match event {
-            Event::Run(run) => self.simulated = run.kind == SourceKind::Simulated,
+            Event::Run(run) => self.series.simulated = run.kind == SourceKind::Simulated,
             Event::SegmentStart(start) => self.start(start),
             Event::Samples { segment, samples } => self.observe(*segment, samples),
             _ => {}
         }
     }
-}
-
-fn with(labels: &Labels, name: &'static str, value: impl ToString) -> Labels {
-    labels.iter().cloned().chain([(name, value.to_string())]).collect()
 }

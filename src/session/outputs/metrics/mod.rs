@@ -3,6 +3,7 @@
 mod families;
 mod file;
 mod recent;
+mod series;
 mod server;
 #[cfg(test)]
 mod tests;
