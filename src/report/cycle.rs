@@ -128,13 +128,13 @@ impl DifferenceKind {
             Self::GpuWait => "waiting for the GPU",
             Self::Allocation => "allocating or freeing",
             Self::Load => "loading code",
-            Self::OtherAllocation => "while another thread allocates or frees",
-            Self::OtherLoad => "while another thread loads code",
+            Self::OtherAllocation => "held up by another thread's allocation or free",
+            Self::OtherLoad => "held up by another thread's loading of code",
             Self::SlowCall => "inside driver calls",
             Self::Preempted => "preempted or throttled",
             Self::LateResult => "waiting for the result",
             Self::Computing => "computing in the program's own code",
-            Self::Sleeping => "paused in the program's own code",
+            Self::Sleeping => "asleep in the program's own code",
             Self::OwnCode => "in the program's own code",
         }
     }

@@ -37,7 +37,7 @@ pub fn advise(
 fn ruled_out(case: &Case, group: &StallGroup) -> Vec<Cleared> {
     let mut cleared = match group.side {
         Side::Host if case.trouble(Side::Gpu).is_none() => vec![Cleared::Gpu],
-        Side::Gpu => vec![Cleared::Host],
+        Side::Gpu if case.troubles().all(|other| other.side == Side::Gpu) => vec![Cleared::Host],
         Side::Unknown => Phase::VARIANTS.iter().filter_map(|&phase| steady(case, phase)).collect(),
         _ => Vec::new(),
     };
@@ -89,6 +89,9 @@ fn next_steps(case: &Case, group: &StallGroup) -> Vec<Step> {
             .filter(|_| group.side == Side::Unknown && case.segment.stages.is_empty());
         return columns.into_iter().chain([Step::MeasureLive]).collect();
     }
+    if group.within_own_wait {
+        return vec![Step::OneStream];
+    }
     let mut steps = Vec::new();
     if case.segment.stopped_by.is_some() && !group.is_pattern() {
         let clients = case.clients(MAY_STALL_US).filter(|_| group.side != Side::Host);
@@ -99,7 +102,9 @@ fn next_steps(case: &Case, group: &StallGroup) -> Vec<Step> {
         steps.push(Step::MeasureLonger);
     }
     if group.side == Side::Host {
-        steps.push(Step::PinTheProbe { command: pinned_run(case.machine) });
+        if case.subject() == Subject::Probe {
+            steps.push(Step::PinTheProbe { command: pinned_run(case.machine) });
+        }
         steps.extend(trace_host(case.machine).map(|command| Step::TraceInterrupts { command }));
     } else {
         let as_user = case.machine.filter(|machine| machine.as_root != Some(true));

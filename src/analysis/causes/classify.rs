@@ -52,8 +52,15 @@ fn group<'a>(case: &Case<'a>, side: Side) -> StallGroup<'a> {
         stopped: seen_stopped || outcome.signals.contains_key(&Signal::Stopped),
         reason: main_reason(case, side, lost),
         difference: main_difference(case, side, totals.lost),
+        after_pauses: case.segment.after_pauses.is_some_and(|it| it.time_lost * 2 > lost),
+        within_own_wait: false,
         matters: false,
     };
+    let own_wait = case.own_wait().filter(|_| case.knobs().is_some_and(|knobs| knobs.streams > 1));
+    group.within_own_wait = side == Side::Gpu
+        && group.periods.is_empty()
+        && outcome.ranking.sources.is_empty()
+        && own_wait >= Some(totals.longest);
     group.named_earlier = named_earlier(case, &group);
     group.matters = matters(case, &group);
     group

@@ -32,6 +32,10 @@ pub struct StallGroup<'a> {
     pub reason: Option<Reason>,
     /// What was different in the cycles that lost most of the time, and how many those were.
     pub difference: Option<(Difference, u64)>,
+    /// Most of the time is lost in the first cycle after a pause of the loop.
+    pub after_pauses: bool,
+    /// They are irregular, and no longer than the probe may wait for its own other streams.
+    pub within_own_wait: bool,
     /// They are more than the noise of any machine.
     pub matters: bool,
 }
@@ -103,7 +107,14 @@ impl<'a> StallGroup<'a> {
     }
 
     pub fn place(&self) -> Option<Place> {
-        self.kind().map(Place::Difference).or(self.phase().map(Place::Phase))
+        match self.difference {
+            Some((one, count)) if count * 10 < self.totals.count * 9 => {
+                Some(Place::Mostly(one.kind))
+            }
+            Some((one, _)) => Some(Place::Difference(one.kind)),
+            None if self.within_own_wait => Some(Place::OwnStreams),
+            None => self.phase().map(Place::Phase),
+        }
     }
 
     /// Whether the kernel may have kept the thread from running, against its will.

@@ -13,10 +13,6 @@ pub fn of(stall: &Stall, cycle: &Cycle, usual: &Costs) -> Difference {
         Side::Unknown => is_most(cycle.waiting - usual.waiting),
         side => side == Side::Gpu,
     };
-    if on_the_gpu {
-        return Kind::GpuWait.into();
-    }
-
     let usage = cycle.usage.zip(usual.usage);
     let computed = usage.map(|(own, usual)| is_most(own.cpu - usual.cpu));
     let preempted = usage.is_some_and(|(own, usual)| own.preemptions > usual.preemptions);
@@ -30,6 +26,8 @@ pub fn of(stall: &Stall, cycle: &Cycle, usual: &Costs) -> Difference {
     let in_driver = slow_call.is_some() || (!late_start && is_most(cycle.driver - usual.driver));
     let named = |kind, call: &Call| Difference::with_call(kind, call);
     match (slow_call, beside) {
+        // Work that a slow call had not submitted yet was not waiting for the GPU.
+        (None, _) if on_the_gpu => Kind::GpuWait.into(),
         (Some(call), _) if matches!(call.kind, CallKind::Allocate | CallKind::Free) => {
             named(Kind::Allocation, call)
         }

@@ -10,13 +10,13 @@ use std::collections::VecDeque;
 
 use self::usual::{Costs, Survey};
 use super::ring::push_bounded;
-use crate::model::Nanos;
 use crate::model::program::{Cycle, CycleRole};
+use crate::model::{Nanos, Phase};
 use crate::report::cycle::{Difference, WarmUp};
 use crate::report::{SegmentReport, Stall};
 
 /// A stall is confirmed well within so many cycles of its own.
-const KEPT: usize = 512;
+const KEPT: usize = 1_536;
 /// A stall is compared with so many of the cycles before it, since the usual cycle may drift.
 const COMPARED: usize = 64;
 
@@ -46,8 +46,11 @@ impl Cycles {
     /// Absent when the stalled cycle's calls were not kept, or no cycle came before it.
     pub fn difference(&self, stall: &Stall) -> Option<Difference> {
         let during = stall.at..=stall.at + stall.length;
-        let (index, cycle) =
-            self.recent.iter().enumerate().find(|(_, cycle)| during.contains(&cycle.submit))?;
+        // The cycles of other threads may begin during the stall too.
+        let submit = stall.at + stall.phases[Phase::Wake as usize].unwrap_or_default();
+        let within =
+            self.recent.iter().enumerate().filter(|(_, cycle)| during.contains(&cycle.submit));
+        let (index, cycle) = within.min_by_key(|(_, cycle)| (cycle.submit - submit).0.abs())?;
         let earlier = self.recent.range(..index).rev().filter(|one| one.role == CycleRole::Routine);
         let usual = Costs::median(&earlier.take(COMPARED).map(Costs::of).collect::<Vec<_>>())?;
         Some(difference::of(stall, cycle, &usual))

@@ -61,6 +61,7 @@ pub enum Step {
         gpulat: String,
     },
     StopClients,
+    OneStream,
     AvoidManagedMemory,
 }
 
@@ -105,6 +106,7 @@ impl Display for Step {
                 "Stop the GPU's other clients one by one, also those in other containers, and \
                  compare the runs with `gpulat compare`",
             ),
+            Self::OneStream => f.write_str("Measure with `--streams 1`, where no launch waits for another"),
             Self::AvoidManagedMemory => {
                 f.write_str("Try `--memory mapped`: managed memory has a long tail of its own")
             }

@@ -163,7 +163,7 @@ impl Display for Fact {
             Self::UsualWait { metric, median } => write!(f, "The wait is the rule, not an outlier, as behind a process that hardly rests: `{metric}` has a median of {median}"),
             Self::Different { worst, count, of } => {
                 let stalls = counted(*of, "stall", "stalls");
-                write!(f, "In {} of {stalls}, the time is lost {}", grouped(*count), worst.kind.in_words())?;
+                write!(f, "In {} of {stalls}, the cycle was {}", grouped(*count), worst.kind.in_words())?;
                 let mut call = worst.call.zip(worst.call_took).into_iter();
                 call.try_for_each(|(name, took)| write!(f, "; in the longest, {} took {took} of it", printable(&name)))
             }

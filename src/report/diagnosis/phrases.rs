@@ -153,6 +153,8 @@ pub enum Place {
     Phase(Phase),
     /// A watched program shows more than the phase.
     Difference(DifferenceKind),
+    Mostly(DifferenceKind),
+    OwnStreams,
 }
 
 /// ", waiting for the GPU", or nothing where that is unknown.
@@ -160,6 +162,8 @@ pub fn at(place: Option<Place>) -> String {
     match place {
         Some(Place::Phase(phase)) => format!(", {}", phase.in_words()),
         Some(Place::Difference(kind)) => format!(", {}", kind.in_words()),
+        Some(Place::Mostly(kind)) => format!(", mostly {}", kind.in_words()),
+        Some(Place::OwnStreams) => ", which the probe's own streams can account for".to_owned(),
         None => String::new(),
     }
 }

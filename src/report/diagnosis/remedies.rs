@@ -75,8 +75,8 @@ impl Remedy {
     pub fn find_what_the_thread_waits_for() -> Self {
         Self::new(
             "Find what the thread waits for in those cycles: late input, a sleep, a file or the \
-             terminal, or a lock such as Python's GIL. `strace -T -p PID` shows the call. Move it \
-             to another thread",
+             terminal, a lock such as Python's GIL, or a core on a busy machine. `strace -T -p PID` \
+             shows the call",
         )
     }
 

@@ -64,6 +64,12 @@ fn own_code(stalls: &StallGroup) -> Explanation {
         Some(DifferenceKind::Computing) => {
             (Confidence::Confirmed, Remedy::move_work_out_of_the_loop())
         }
+        // A sleep that ends late for want of a core looks the same, until the run queue is seen empty.
+        _ if stalls.phase() == Some(Phase::Wake)
+            && !stalls.outcome.is_still(Signal::RunQueueUs) =>
+        {
+            (Confidence::Possible, Remedy::find_what_the_thread_waits_for())
+        }
         _ => (Confidence::Likely, Remedy::find_what_the_thread_waits_for()),
     };
     stalls.explained(confidence, remedy).because(stalls.what_was_different())

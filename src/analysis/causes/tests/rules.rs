@@ -202,3 +202,9 @@ fn a_finding_gives_the_range_of_the_stalls_that_it_counts() {
     let verdict = &segment.diagnosis.verdict;
     assert!(verdict.contains(&format!("stalls of {least} to {most}")), "{verdict}");
 }
+
+#[test]
+fn stalls_that_follow_a_programs_pauses_are_no_rival() {
+    let segment = Run::of(Scenario::ProgramPauses).plain(20);
+    only(&segment, Cause("idle-wakeup"), Confidence::Likely);
+}

@@ -19,5 +19,7 @@ pub fn check(case: &Case) -> Option<Explanation> {
     };
     let confidence = case.as_far_as_seen(found.confidence);
     let found = found.because(case.trace().map(|_| Fact::NoProcesses));
-    Some(Explanation { confidence, needs_culprit: true, ..found })
+    // The turns of the user's own program leave nobody to look for.
+    let needs_culprit = !found.facts.iter().any(|fact| matches!(fact, Fact::TurnsOfTheApp(_)));
+    Some(Explanation { confidence, needs_culprit, ..found })
 }

@@ -49,7 +49,7 @@ fn signature(case: &Case, group: &StallGroup) -> Option<Confidence> {
     let own_wait = case.own_wait()?;
     let own_load =
         case.allocates() || case.knobs().is_some_and(|k| k.experiment.idle_gap.is_some());
-    if own_load || !group.is_pattern() || group.is_by_monitors() {
+    if own_load || !group.is_pattern() || group.is_by_monitors() || group.after_pauses {
         return None;
     }
     let long = group.typical >= BEHIND_A_RIVAL;
