@@ -222,7 +222,7 @@ fn a_spell_of_backing_off_is_told_after_it_has_ended() {
     let report = analyzer.report();
     assert_eq!(report.segments[0].backed_off, Some(Nanos::secs(2)));
     let words = text::with_budgets(&report, &[]).split_whitespace().collect::<Vec<_>>().join(" ");
-    assert!(words.contains("For 2.0 s the probe lowered") && words.contains("the GPU was free"));
+    assert!(words.contains("For 2.0 s the probe held back") && words.contains("the GPU was free"));
     assert_eq!(analyzed([quiet(0)]).backed_off, None);
 }
 
