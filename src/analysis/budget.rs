@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::model::plausibility::Doubt;
+use crate::model::plausibility::{Doubt, Flaw};
 use crate::model::{Metric, Nanos};
 use crate::report::budget::{Amounts, BudgetResult, Status};
 use crate::report::{Figure, Report, SegmentReport};
@@ -65,6 +65,9 @@ impl Budget {
             Some(true) if !segment.doubts.iter().all(survives) => Status::Doubtful,
             Some(true) => Status::Met,
             Some(false) => Status::Exceeded,
+            None if lacking && segment.doubts.iter().any(|it| it.flaw == Flaw::GpuClock) => {
+                Status::Doubtful
+            }
             None if lacking && segment.samples > 0 => Status::NotMeasured,
             None => Status::TooFewSamples,
         };

@@ -141,7 +141,7 @@ fn two_instants_give_stalls_without_a_phase() {
         }
         sample
     }));
-    assert!(report.metrics.is_empty());
+    assert!(report.metrics.keys().eq([&crate::model::Metric::Total]));
     assert_eq!((report.periods[0].period, report.periods[0].phase), (Nanos::millis(50), None));
 }
 

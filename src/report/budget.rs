@@ -43,7 +43,7 @@ pub enum Status {
     NotMeasured,
     /// The figure is that of a launch which has no end.
     Unfinished,
-    /// It would be met, but the source's times cannot be trusted.
+    /// It is not seen to be exceeded, but the source's times cannot be trusted.
     Doubtful,
     /// Within the limit so far, but the run ended before its time.
     CutShort,
@@ -75,7 +75,7 @@ impl BudgetResult {
                 "NOT MET: {name} is {value}, within {limit}, but the run was cut short; run it again"
             ),
             Status::Doubtful => {
-                format!("NOT MET: {name} is {value}, but the times are in doubt; see the verdict")
+                format!("NOT MET: the times behind {name} are in doubt; see the verdict")
             }
             Status::Unfinished => {
                 format!("NOT MET: {name} is unknown, because some launches never finished")

@@ -76,6 +76,9 @@ fn steady(case: &Case, phase: Phase) -> Option<Cleared> {
 
 /// Asks for the instants that a log lacks: first for those that need only the host's clock.
 fn log_more(case: &Case) -> Option<Step> {
+    if case.segment.untimed {
+        return Some(Step::LogStages);
+    }
     let pairs = [[Point::Submit, Point::Return], [Point::Start, Point::End]];
     pairs.into_iter().find_map(|points| {
         let missing: Vec<_> = points.into_iter().filter(|&one| !case.evidence.has(one)).collect();

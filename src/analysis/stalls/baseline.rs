@@ -46,7 +46,8 @@ impl Usual {
         // A fast loop under `watch` has the GPU's instants for only some of its cycles.
         let finest = usual().map(|round| round.known).max()?;
         let parts: [Nanos; 5] = std::array::from_fn(|phase| {
-            let detailed = usual().filter(|round| round.known == finest);
+            // In a trace only the kernels that overran have an `exec`, and those are not usual.
+            let detailed = usual().filter(|round| round.known == finest || !spans.alike);
             median(detailed.map(|round| round.parts[phase])).unwrap_or_default()
         });
         let [_, call, queue, exec, _] = parts;

@@ -21,6 +21,11 @@ pub trait Cycles: Send {
 
     /// What the user should know about the rows. Called once, after the last cycle.
     fn warnings(&self) -> Vec<String>;
+
+    /// A reason of the reader's own not to trust the figures. Called after the last cycle too.
+    fn doubt(&self) -> Option<Doubt> {
+        None
+    }
 }
 
 /// An opened log.

@@ -57,6 +57,7 @@ impl Reader {
             return Err(super::no_rows());
         }
         self.doubts.extend(self.check.doubts(Subject::Log));
+        self.doubts.extend(self.cycles.doubt());
         self.builder.finish(&self.doubts, &mut self.events);
         self.events.extend(self.cycles.warnings().into_iter().map(|text| Event::Warning { text }));
         Ok(())

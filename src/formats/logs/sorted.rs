@@ -20,6 +20,8 @@ const NEAR_ZERO: std::ops::Range<i64> = 0..Nanos::secs(60).0;
 pub const UNIX_TIMES: std::ops::Range<i64> = 10_i64.pow(18)..4 * 10_i64.pow(18);
 /// Threads that share a log are never this far out of step, but a second run is.
 const FAR_BACK: Nanos = Nanos::secs(1);
+/// A step of more than this between two rows is a clock being set, as on a board without a battery.
+const CLOCK_SET: Nanos = Nanos::secs(30 * 86_400);
 const SEGMENT: SegmentId = SegmentId(0);
 
 pub struct Sorted {
@@ -34,6 +36,10 @@ pub struct Sorted {
     latest: Option<Moment>,
     far_back: u64,
     early_starts: u64,
+    /// What is taken off the times since the clock was set, and the line at which it first was.
+    jump: Nanos,
+    first_jump: Option<u64>,
+    previous_end: Option<Moment>,
 }
 
 impl Sorted {
@@ -48,6 +54,9 @@ impl Sorted {
             latest: None,
             far_back: 0,
             early_starts: 0,
+            jump: Nanos::ZERO,
+            first_jump: None,
+            previous_end: None,
         }
     }
 
@@ -68,6 +77,20 @@ impl Sorted {
         self.released = self.waiting.drain(..count).next_back().map(|cycle| cycle.begins);
     }
 
+    /// Moves a cycle that follows a setting of the clock to the end of the one before.
+    fn undo_jump(&mut self, cycle: &mut Cycle) {
+        let gap = self.previous_end.map_or(Nanos::ZERO, |end| cycle.begins - self.jump - end);
+        if gap.0.unsigned_abs() > CLOCK_SET.0.unsigned_abs() {
+            self.jump += gap;
+            self.first_jump.get_or_insert(cycle.line);
+        }
+        if self.jump != Nanos::ZERO {
+            (cycle.sample, cycle.begins) =
+                (shifted(cycle.sample, self.jump), cycle.begins - self.jump);
+        }
+        self.previous_end = cycle.sample.ends();
+    }
+
     fn open(&mut self, events: &mut VecDeque<Event>) {
         let Some((mut source, start)) = self.opening.take() else { return };
         let first = self.waiting.first().map_or(Moment::START, |cycle| cycle.begins);
@@ -82,7 +105,8 @@ impl Sorted {
 }
 
 impl EventBuilder for Sorted {
-    fn push(&mut self, cycle: Cycle, events: &mut VecDeque<Event>) -> Result<(), Failure> {
+    fn push(&mut self, mut cycle: Cycle, events: &mut VecDeque<Event>) -> Result<(), Failure> {
+        self.undo_jump(&mut cycle);
         let Cycle { sample, begins, line, .. } = cycle;
         if self.released.is_some_and(|released| begins < released) {
             return Err(Failure::input(format!(
@@ -107,6 +131,13 @@ impl EventBuilder for Sorted {
         self.release(self.waiting.len(), events);
         events.extend(doubts.iter().cloned().map(|doubt| Event::Doubt { segment: SEGMENT, doubt }));
         events.push_back(Event::SegmentEnd { segment: SEGMENT, at: self.end });
+        if let Some(line) = self.first_jump {
+            let text = format!(
+                "The clock jumps by over a month at line {line}, as when it is set. The jump is \
+                 left out, so later dates are not right. A monotonic clock avoids this."
+            );
+            events.push_back(Event::Warning { text });
+        }
         if self.far_back > 0 {
             let text = format!(
                 "Time went back by more than a second in {}, so the rows were sorted. \

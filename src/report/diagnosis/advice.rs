@@ -46,6 +46,7 @@ pub enum Step {
     CompareMachines,
     RaiseRate,
     LogInstants(Vec<Point>),
+    LogStages,
     MeasureLive,
     /// With the other clients of the GPU.
     DropStopOn(Option<Processes>),
@@ -84,6 +85,7 @@ impl Display for Step {
                     columns.join(" and ")
                 )
             }
+            Self::LogStages => f.write_str("Log when each cycle runs and how long each of its stages takes, to see where the time goes"),
             Self::MeasureLive => f.write_str(
                 "Run the program as `gpulat watch -- PROGRAM`: a file cannot show who else was running",
             ),

@@ -98,7 +98,9 @@ fn with_overruns(mut extra: impl FnMut(usize, i64) -> i64) -> bool {
         program.prompt("k", now, length);
         now += length + 40 * US + index as i64 * 7_919 % (30 * US);
     }
-    causes(&program.segment()).contains(&"gpu-contention")
+    let segment = program.segment();
+    assert!(segment["stalls"]["by_phase"].as_object().unwrap().keys().all(|phase| phase == "exec"));
+    causes(&segment).contains(&"gpu-contention")
 }
 
 #[test]

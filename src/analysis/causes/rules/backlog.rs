@@ -17,7 +17,8 @@ pub fn check(case: &Case) -> Option<Explanation> {
 
 /// The source tells which launches had work ahead of them.
 fn shown(case: &Case, facts: &TraceFacts) -> Option<Explanation> {
-    let overview = &facts.overview;
+    // A clock that is off may also have jumped, which would pass for a backlog.
+    let overview = Some(&facts.overview).filter(|_| !facts.realigned)?;
     let (backlog, idle) = (overview.backlog?, overview.idle_wait?);
     // Launches that pile up behind a few long stalls are no backlog.
     let percent = backlog.launches * 100 / overview.launches;

@@ -84,10 +84,25 @@ fn candidates(columns: &[Column]) -> Vec<usize> {
             left.retain(preferred);
         }
     }
+    // Of two columns that say the same, the later one stays: a printed line labels it better.
+    let all = left.clone();
+    left.retain(|one| !all.iter().any(|other| other.index > one.index && is_copy(one, other)));
     let mut left: Vec<_> =
         left.iter().map(|it| (Quantity::column(it.index).median(columns), it.index)).collect();
     left.sort_by(|one, other| other.0.total_cmp(&one.0));
     left.into_iter().map(|(_, index)| index).collect()
+}
+
+/// Whether the columns agree in every row, but for the rounding of another unit.
+fn is_copy(one: &Column, other: &Column) -> bool {
+    let tolerance = if one.unit == other.unit { 0.0 } else { 0.01 };
+    let mut pairs = one
+        .nanos()
+        .into_iter()
+        .zip(other.nanos())
+        .filter_map(|(one, other)| one.zip(other))
+        .peekable();
+    pairs.peek().is_some() && pairs.all(|(one, other)| (one - other).abs() <= tolerance * one)
 }
 
 /// From the first instant of a row to its last, if it has several.
@@ -123,12 +138,6 @@ fn evident(columns: &[Column]) -> Option<Quantity> {
     };
     let (total, column) = (Quantity::column(longest), &columns[longest]);
     let comparable = others.iter().all(|&it| columns[it].unit.is_some() == column.unit.is_some());
-    let is_copy = |&other: &usize| {
-        let mut pairs = column.nanos().into_iter().zip(columns[other].nanos());
-        pairs.all(|(one, other)| {
-            one.zip(other).is_none_or(|(one, other)| (one - other).abs() <= 0.01 * one)
-        })
-    };
     let is_evident = match others {
         // Beside a clock, a column of unknown meaning may be any reading.
         [] => {
@@ -137,11 +146,7 @@ fn evident(columns: &[Column]) -> Option<Quantity> {
                 || !columns.iter().any(|it| it.kind == Kind::Clock)
         }
         _ if !comparable => false,
-        _ => {
-            others.iter().all(is_copy)
-                || column.heading.is_whole_cycle()
-                || adding_up_to(&total, columns).is_some()
-        }
+        _ => column.heading.is_whole_cycle() || adding_up_to(&total, columns).is_some(),
     };
     let is_histogram = columns.iter().any(|it| it.heading.is_count())
         && column.present().zip(column.present().skip(1)).all(|(one, next)| one < next);

@@ -36,6 +36,8 @@ pub struct Column {
     /// Whether the cells themselves fix the unit, so that no option can change it.
     pub unit_is_certain: bool,
     pub date: Option<DateKind>,
+    /// The column with the nanoseconds that belong to this one's whole seconds.
+    pub fraction: Option<usize>,
     /// The surveyed rows' values.
     pub values: Vec<Option<f64>>,
     /// The surveyed rows' cells, for a column of text.
@@ -91,6 +93,7 @@ impl Column {
             unit_is_certain: certain.is_some(),
             heading,
             date,
+            fraction: None,
             values: Vec::new(),
             texts: Vec::new(),
             numbers,

@@ -105,6 +105,10 @@ impl Heading {
         self.words.iter().any(|word| list.contains(&word.as_str()))
     }
 
+    pub fn is_same_but_for_unit(&self, other: &Self) -> bool {
+        self.words == other.words
+    }
+
     pub fn is_about_time(&self) -> bool {
         self.unit.is_some() || self.may_be_duration() || self.has(CLOCK)
     }

@@ -9,6 +9,7 @@ mod column;
 mod heading;
 mod mixture;
 mod quantity;
+mod restarts;
 mod rows;
 mod stages;
 mod timeline;
@@ -44,6 +45,7 @@ pub fn open(mut records: Box<dyn Records>, options: &LogOptions) -> Result<Log, 
     }
     let rows: Vec<_> = first.iter().map(|(record, line)| Row { record, line: *line }).collect();
     let mut columns = Column::survey(&shape, &rows)?;
+    timeline::join_seconds_and_nanoseconds(&mut columns);
     let mut notes = Vec::new();
     let total = choice::total(&mut columns, options, &mut notes)?;
     let stages = stages::of(&total, &columns);

@@ -6,12 +6,13 @@ use super::cell::{is_missing, is_value};
 use super::column::Column;
 use super::heading::is_summary_label;
 use super::quantity::Quantity;
+use super::restarts::Restarts;
 use super::timeline::Timeline;
 use crate::formats::logs::cycle::{Cycle, Cycles, Skipped};
 use crate::formats::logs::records::Records;
-use crate::formats::text::{Row, column_key, quoted};
-use crate::model::plausibility::{Flaw, LONGEST_POSSIBLE, TimeCheck};
-use crate::model::{Failure, Moment, Nanos, Point, Sample};
+use crate::formats::text::{Numbers, Row, column_key, quoted};
+use crate::model::plausibility::{Doubt, Flaw, LONGEST_POSSIBLE, TimeCheck};
+use crate::model::{Failure, Moment, Nanos, Point, Sample, TimeUnit};
 
 pub struct Layout {
     pub columns: Vec<Column>,
@@ -46,6 +47,7 @@ struct Parser {
     next: Moment,
     /// Whether a clock has shown a time after zero.
     has_started: bool,
+    restarts: Restarts,
     others: Skipped,
 }
 
@@ -68,9 +70,20 @@ impl Rows {
         widths.sort_unstable();
         let width = widths[widths.len() / 10].min(layout.columns.len());
         let values = vec![None; layout.columns.len()];
-        let (previous, (next, has_started, others)) = (values.clone(), Default::default());
-        let parser =
-            Parser { layout, width, used, labelling, values, previous, next, has_started, others };
+        let (previous, (next, has_started, restarts, others)) =
+            (values.clone(), Default::default());
+        let parser = Parser {
+            layout,
+            width,
+            used,
+            labelling,
+            values,
+            previous,
+            next,
+            has_started,
+            restarts,
+            others,
+        };
         Self { records, first: first.into_iter(), parser }
     }
 }
@@ -93,7 +106,12 @@ impl Cycles for Rows {
     fn warnings(&self) -> Vec<String> {
         let mut warnings = self.records.warnings();
         warnings.extend(self.parser.others.warning("holding no cycle"));
+        warnings.extend(self.parser.restarts.warning());
         warnings
+    }
+
+    fn doubt(&self) -> Option<Doubt> {
+        self.records.doubt()
     }
 }
 
@@ -154,7 +172,10 @@ impl Parser {
             let (column, cell) =
                 (&mut self.layout.columns[index], row.cell(index).unwrap_or_default());
             let value = column.read(cell);
-            self.values[index] = value.ok();
+            let fraction = column.fraction.and_then(|it| row.cell(it));
+            let fraction =
+                fraction.and_then(|cell| { Numbers::PLAIN }.nanos(cell, TimeUnit::Nanos).ok());
+            self.values[index] = value.ok().map(|time| time + fraction.unwrap_or_default());
             if let (Err(bad), true) = (value, outcome.is_ok())
                 && !is_missing(cell)
             {
@@ -180,6 +201,7 @@ impl Parser {
             }
             Timeline::Column { index, at_end } => {
                 let time = self.values[index].ok_or(Flaw::Unreadable)?;
+                let time = self.restarts.continued(time);
                 if time == Nanos::ZERO && self.has_started {
                     return Err(Flaw::ZeroStamp);
                 }

@@ -181,6 +181,23 @@ impl Timeline {
     }
 }
 
+/// ROS and `timespec` give a time in two columns, such as `sec` and `nanosec`.
+pub fn join_seconds_and_nanoseconds(columns: &mut [Column]) {
+    for index in 1..columns.len() {
+        let [.., seconds, nanos] = &mut columns[..=index] else { continue };
+        let is_pair = seconds.kind == Kind::Clock
+            && (seconds.unit, nanos.unit) == (Some(TimeUnit::Seconds), Some(TimeUnit::Nanos))
+            && seconds.heading.is_same_but_for_unit(&nanos.heading)
+            && nanos.present().all(|value| (0.0..1e9).contains(&value));
+        if is_pair {
+            for (whole, fraction) in seconds.values.iter_mut().zip(&nanos.values) {
+                *whole = whole.zip(*fraction).map(|(whole, fraction)| whole + fraction / 1e9);
+            }
+            (seconds.fraction, nanos.kind) = (Some(index), Kind::Text);
+        }
+    }
+}
+
 /// The time from each cycle's row to the next.
 fn steps(times: &[Option<f64>], lengths: &[Option<f64>]) -> Vec<f64> {
     let times: Vec<f64> =

@@ -5,6 +5,7 @@ mod json;
 mod json_object;
 mod labels;
 mod printed;
+mod suspects;
 mod table;
 
 pub use self::json::JsonRecords;
@@ -12,6 +13,7 @@ pub use self::printed::PrintedRecords;
 pub use self::table::TableRecords;
 use crate::formats::text::{Numbers, Row};
 use crate::model::Failure;
+use crate::model::plausibility::Doubt;
 
 /// What is known about the rows before any is read.
 pub struct Shape {
@@ -32,5 +34,10 @@ pub trait Records: Send {
     /// Says what was left out. Called once, after the last row.
     fn warnings(&self) -> Vec<String> {
         Vec::new()
+    }
+
+    /// Says if what was left out could change the answer.
+    fn doubt(&self) -> Option<Doubt> {
+        None
     }
 }

@@ -9,10 +9,12 @@ use csv::ByteRecord;
 
 use super::fields::{Fields, fields};
 use super::labels::Labels;
+use super::suspects::Suspects;
 use super::{Records, Shape};
 use crate::formats::logs::Text;
 use crate::formats::logs::cycle::Skipped;
 use crate::formats::text::{Numbers, Row, lines, read_failure, to_text};
+use crate::model::plausibility::Doubt;
 use crate::model::{Failure, LogOptions};
 
 /// No line that reports a time is longer. The rest of a longer one is read as further lines.
@@ -30,6 +32,7 @@ pub struct PrintedRecords {
     cells_line: Option<u64>,
     record: ByteRecord,
     others: Skipped,
+    suspects: Suspects,
 }
 
 impl PrintedRecords {
@@ -42,8 +45,18 @@ impl PrintedRecords {
 
     pub fn new(text: Text, labels: Labels) -> Self {
         let cells = vec![String::new(); labels.names.len() + 1];
-        let (record, others) = Default::default();
-        Self { text, labels, line: 0, after_return: false, cells, cells_line: None, record, others }
+        let (record, others, suspects) = Default::default();
+        Self {
+            text,
+            labels,
+            line: 0,
+            after_return: false,
+            cells,
+            cells_line: None,
+            record,
+            others,
+            suspects,
+        }
     }
 
     /// Reads up to a line feed or a carriage return, which progress lines end in.
@@ -73,9 +86,11 @@ impl PrintedRecords {
         if known().next().is_none() {
             if line.numbers.iter().any(|field| field.unit.is_some()) {
                 self.others.add(self.line, || text.to_vec());
+                self.suspects.left_out(&line.numbers, self.line, text);
             }
             return None;
         }
+        self.suspects.read(known().map(|(_, field)| field));
         let repeats = known().any(|(column, _)| !self.cells[column].is_empty());
         let completed = if repeats { self.complete_row() } else { None };
         let has_wanted = self.labels.wanted.is_some_and(|wanted| !self.cells[wanted].is_empty());
@@ -110,6 +125,10 @@ impl Records for PrintedRecords {
         }
         let line = completed.or_else(|| self.complete_row());
         Ok(line.map(|line| Row { record: &self.record, line }))
+    }
+
+    fn doubt(&self) -> Option<Doubt> {
+        self.suspects.doubt().filter(|_| self.labels.wanted.is_none())
     }
 
     fn warnings(&self) -> Vec<String> {

@@ -202,6 +202,42 @@ fn a_slow_cycle_that_is_logged_in_other_words_still_counts() {
 }
 
 #[test]
+fn slow_lines_that_were_left_out_are_a_doubt_unless_the_label_is_named() {
+    let file = log("", "frame {I} took {D} ms", "").replace("frame 25 took", "overrun:");
+    let doubts = |options| doubts_of(&read_log(file.as_str(), &options).unwrap());
+    assert_eq!(doubts(LogOptions::default()), [(Flaw::Unreadable, 1)]);
+    assert_eq!(
+        doubts(LogOptions { total: Some("frame took".into()), ..LogOptions::default() }),
+        []
+    );
+}
+
+#[test]
+fn the_cycles_stay_in_order_when_the_clock_wraps_restarts_or_is_set() {
+    type Stamp = fn(i64) -> String;
+    let clocks: [(&str, Stamp); 3] = [
+        ("sec,nanosec", |at| format!("{},{}", 1_712_345_678 + at / 10, at % 10 * 100_000_000)),
+        ("time_s", |at| format!("{:.1}", (at % 20) as f64 / 10.0)),
+        ("time_s", |at| format!("{:.1}", at as f64 / 10.0 + if at < 30 { 600.0 } else { 1.7e9 })),
+    ];
+    for (heading, stamp) in clocks {
+        let rows: String =
+            (0..CYCLES).map(|at| format!("{},{}\n", stamp(at), millis(micros(at)))).collect();
+        let samples =
+            samples_of(&read(&format!("{heading},latency_ms\n{rows}"), &LogOptions::default()));
+        let length = samples[39].begins().unwrap() - samples[0].begins().unwrap();
+        assert!((Nanos::millis(3_750)..Nanos::millis(3_950)).contains(&length), "{length}");
+    }
+}
+
+#[test]
+fn a_time_that_is_printed_twice_counts_once() {
+    let file = log("", "0: 2 cars, {B}ms\nSpeed: {A}ms pre, {B}ms infer", "");
+    let refusal = read_log(file.as_str(), &LogOptions::default()).unwrap_err();
+    read(&file, refusal.remedies.last().unwrap());
+}
+
+#[test]
 fn rows_that_cannot_be_true_are_set_aside_with_a_doubt() {
     let cases = [
         ("11.0,NaN", Flaw::Unreadable),
