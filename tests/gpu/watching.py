@@ -30,9 +30,9 @@ def main_segment(report):
     return max(report["segments"], key=lambda segment: segment["samples"])
 
 
-def named(report):
+def named(report, confidence=None):
     return {process["pid"] for segment in report["segments"] for finding in segment["findings"]
-            for process in finding["processes"]}
+            for process in finding["processes"] if confidence in (None, finding["confidence"])}
 
 
 def watch_counts():
@@ -74,11 +74,11 @@ class Loop:
         line = watched(name, sys.executable, HERE / "camera_loop.py", *words, flags=flags)
         self.name, self.process = name, subprocess.Popen(line, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
 
-    def names_someone(self):
+    def has_culprit(self):
         """By the recording so far. Reading it slows the loop a little, so this has no fixed pace."""
         time.sleep(random.random() / 2)
         so_far = subprocess.run(command(f"analyze {KEPT / self.name}.gpulat --json"), capture_output=True)
-        return so_far.returncode == 0 and named(json.loads(so_far.stdout))
+        return so_far.returncode == 0 and named(json.loads(so_far.stdout), "confirmed")
 
     def run(self, seconds, enough=None):
         """Returns the report after so many seconds of the loop, or once `enough` of it says so."""
@@ -115,7 +115,7 @@ def watch_culprit():
     for trial, loop in enumerate(in_turn([(f"rival-{trial}", *["graph"] * (trial % 2), "") for trial in range(TRIALS)])):
         period = (73, 47, 101, 33, 59)[trial % 5]
         with disturb(f"{period}ms") as rival, beside([sys.executable, HERE / "decoy.py", str(period)]):
-            right += named(loop.run(20, enough=Loop.names_someone)) == {rival.pid}
+            right += named(loop.run(20, enough=Loop.has_culprit)) == {rival.pid}
     assert right >= 0.9 * TRIALS, f"{right} of {TRIALS}"
 
 
