@@ -96,7 +96,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode, Failure> {
         move || headless::run(&mut source, None, measurement, &Interrupt::never(), |_, _| {});
     // If a bug of ours ended this process, systemd or Docker would end the program with it.
     let outcome = match std::panic::catch_unwind(AssertUnwindSafe(watch)) {
-        Ok(ending) => conclude(&arguments, ending, report_file, true),
+        Ok(ending) => conclude(&arguments, &program, ending, report_file, true),
         Err(_) => {
             Err(Failure::output("watching ended early, on a bug in gpulat. Please report it"))
         }
@@ -133,7 +133,8 @@ fn with_screen(
     let session = Session::start(Ok(Box::new(source)), setup);
     let (ending, summary) =
         ProgramFeed { session, program: program.clone(), output }.show(&mut screen);
-    let outcome = conclude(arguments, ending, report_file, arguments.judging.wants_json());
+    let outcome =
+        conclude(arguments, &program, ending, report_file, arguments.judging.wants_json());
     exit_code(program.status().unwrap_or_default(), screen.finish(&summary, outcome))
 }
 
@@ -144,12 +145,16 @@ fn no_signals(error: io::Error) -> Failure {
 /// Writes the report, and fails if an output did, or a budget.
 fn conclude(
     arguments: &Arguments,
+    program: &Program,
     ending: Ending,
     file: Option<Replacement>,
     else_print: bool,
 ) -> Result<(), Failure> {
     let Ending { report, failure, cut_short, recording } = ending;
-    let judged = arguments.judging.judge(&report, cut_short)?;
+    let succeeded = program.status().is_some_and(|status| status.success());
+    let hung = !succeeded && report.segments.iter().any(|segment| segment.blocked.is_some());
+    let judged =
+        arguments.judging.judge(&report, cut_short || hung || program.failure().is_some())?;
     let text = judged.text.as_bytes();
     let written = match file.zip(arguments.report.as_ref()) {
         Some((mut file, path)) => {

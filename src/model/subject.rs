@@ -58,6 +58,6 @@ impl Subject {
 pub struct CycleKind {
     pub pid: u32,
     pub name: String,
-    /// Tells this kind from the process's others, such as "103 launches, first conv2d".
+    /// Tells this kind from the process's others, such as "103 launches, starting with conv2d".
     pub label: String,
 }

@@ -58,7 +58,8 @@ fn a_program_that_never_waits_gets_its_call_times_and_is_told_what_is_missing() 
 #[test]
 fn a_sleep_between_launches_is_no_part_of_the_cycle_and_computing_is() {
     let report = Watched::new("", "trailing=1 think=1500 period=40000 cycles=60").report();
-    let main = labels(&report).iter().position(|label| label == "3 launches, first work").unwrap();
+    let main =
+        labels(&report).iter().position(|label| label == "3 launches, starting with work").unwrap();
     assert!((1_500_000..20_000_000).contains(&median(&report["segments"][main], "call")));
 }
 

@@ -44,6 +44,10 @@ fn a_budget_decides_the_status_only_when_the_program_succeeds() {
     let over = "--budget total.p50=1us";
     assert!(failure(&mut Watched::new(over, "").command, 1).contains("EXCEEDED"));
     failure(&mut Watched::script(over, "$LOOP; exit 5").command, 5);
+    let mut crashed = Watched::script("--budget total.p50=10s", "$LOOP; kill -ABRT $$");
+    failure(&mut crashed.command, 134);
+    assert_eq!(crashed.written()["budgets"][0]["status"], "cut-short");
+    assert!(crashed.written()["warnings"].to_string().contains("SIGABRT"));
     failure(&mut Watched::new("--budget total.p50=10s", "").command, 0);
 }
 
@@ -51,7 +55,7 @@ fn a_budget_decides_the_status_only_when_the_program_succeeds() {
 fn without_a_file_the_report_goes_to_standard_error() {
     let output = fake::gpulat("watch --", &[]).arg(fake::driver().join("loop")).output().unwrap();
     assert_eq!(stdout(&output), "fake driver: starting\ndone\n");
-    assert!(stderr(&output).contains("3 launches, first work"), "{}", stderr(&output));
+    assert!(stderr(&output).contains("3 launches, starting with work"), "{}", stderr(&output));
 }
 
 #[test]

@@ -40,6 +40,12 @@ pub struct Burst {
     pub fit: Option<ClockFit>,
 }
 
+impl Burst {
+    pub fn size(&self) -> u32 {
+        self.evidence.launches.saturating_add(self.evidence.graph_launches)
+    }
+}
+
 struct Pending {
     record: wire::Burst,
     previous: Option<(Moment, u64)>,

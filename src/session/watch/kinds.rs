@@ -11,6 +11,7 @@ use rustc_hash::FxHashMap;
 use super::assembly::Burst;
 use super::series::Series;
 use super::{Hints, label};
+use crate::model::program::Cycle;
 use crate::model::{
     CycleKind, Device, Event, Moment, Nanos, Point, SegmentId, SegmentStart, Subject,
 };
@@ -117,7 +118,11 @@ pub struct Kinds {
     /// How often each label has been used, by device.
     labels: BTreeMap<(Option<u32>, String), u32>,
     next_replacement: Moment,
+    /// When the recent rare branches came.
+    branches: Vec<Moment>,
     one_offs: u64,
+    /// The longest of those that came while a loop ran, if it was long.
+    longest_one_off: Option<(Nanos, Moment)>,
 }
 
 impl Kinds {
@@ -133,7 +138,9 @@ impl Kinds {
             sizes: Undecided::default(),
             labels: BTreeMap::new(),
             next_replacement: Moment(i64::MIN),
+            branches: Vec::new(),
             one_offs: 0,
+            longest_one_off: None,
         }
     }
 
@@ -177,10 +184,30 @@ impl Kinds {
             if self.hints.cycle.is_some() { Shape::Range } else { Shape::Sequence(burst.hash) };
         let key =
             Key { shape, device: burst.device, waited: burst.sample.at(Point::Done).is_some() };
+        let key = if self.series.contains_key(&key) {
+            key
+        } else {
+            self.branch_of(key, &burst).unwrap_or(key)
+        };
         match self.series.get_mut(&key) {
             Some(series) => series.push(burst),
             None => self.sequences.push(key, burst),
         }
+    }
+
+    /// A rare slow branch is a stall of its loop, and must count for that loop's deadline. One that
+    /// keeps coming is a kind of its own.
+    fn branch_of(&mut self, key: Key, burst: &Burst) -> Option<Key> {
+        let beside = |other: &Key| Key { shape: key.shape, ..*other } == key;
+        let sequences = self.series.iter().filter(|(it, _)| matches!(it.shape, Shape::Sequence(_)));
+        let loops = sequences.filter(|(it, series)| beside(it) && series.has_slow_branch(burst));
+        let (&found, _) = loops.max_by_key(|(_, series)| series.weight())?;
+        let at = burst.evidence.submit;
+        self.branches.retain(|&time| at - time < LONG_TIME_TO_RECUR);
+        (self.branches.len() < FEW).then(|| {
+            self.branches.push(at);
+            found
+        })
     }
 
     /// Opens the segments that are due, and sends the samples. Without `now`, no more are coming.
@@ -219,13 +246,26 @@ impl Kinds {
             let bursts = self.sizes.take(key);
             self.open(key, bursts, segments, events);
         }
-        while self.sizes.pop_before(before(LONG_TIME_TO_RECUR)).is_some() {
+        while let Some((_, burst)) = self.sizes.pop_before(before(LONG_TIME_TO_RECUR)) {
             self.one_offs += 1;
+            let Cycle { length, submit, .. } = burst.evidence;
+            if self.busiest().is_some_and(|it| it.is_outlasted_by(&burst) && submit < it.latest()) {
+                self.longest_one_off = self.longest_one_off.max(Some((length, submit)));
+            }
         }
         self.series.values_mut().for_each(|series| series.send(now, events));
     }
 
     pub fn end(&mut self, segments: &mut Segments, events: &mut Vec<Event>) {
+        events.extend(self.longest_one_off.map(|(length, at)| {
+            let text = format!(
+                "A burst of {} took {length} at {:.3} s. Its kind did not recur, so no figure or \
+                 budget includes it. --cycle makes an NVTX range the cycle, whatever it launches.",
+                self.name,
+                at.since_start().as_secs_f64()
+            );
+            Event::Warning { text }
+        }));
         segments.open -= self.series.len();
         std::mem::take(&mut self.series).into_values().for_each(|series| series.end(events));
     }

@@ -5,14 +5,14 @@ use crate::model::text::{counted, grouped};
 
 const LONGEST_NAME: usize = 40;
 
-/// "103 launches, first conv2d".
+/// "103 launches, starting with conv2d".
 pub fn of_kind(cycle: &Cycle, first: Option<&str>) -> String {
     let kernels = counted(cycle.launches.into(), "launch", "launches");
     let graphs = counted(cycle.graph_launches.into(), "graph", "graphs");
     match (cycle.launches, cycle.graph_launches, first) {
         (0, ..) => graphs,
         (1, 0, Some(name)) => format!("1 launch of {name}"),
-        (_, 0, Some(name)) => format!("{kernels}, first {name}"),
+        (_, 0, Some(name)) => format!("{kernels}, starting with {name}"),
         (_, 0, None) => kernels,
         _ => format!("{graphs} and {kernels}"),
     }

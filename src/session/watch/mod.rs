@@ -187,6 +187,8 @@ impl Source for WatchSource {
 
         let now = self.clock.now();
         if over {
+            let failed = |how| format!("The run was cut short: {how} after {}.", now.since_start());
+            events.extend(self.program.failure().map(|how| Event::Warning { text: failed(how) }));
             let survivor = self.processes.iter().find(|it| !self.stopping && it.is_alive());
             events.extend(survivor.map(|it| Event::Warning { text: self.unseen.outlived_by(it) }));
             self.end_where(|_| true, true, events);

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, ErrorKind};
-use std::os::unix::process::CommandExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -81,6 +81,15 @@ impl Program {
         let mut child = self.child();
         relay::reap_orphans(child.id());
         child.try_wait().ok().flatten()
+    }
+
+    /// How it failed, in words. Ending on request, by Ctrl-C or SIGTERM, is no failure.
+    pub fn failure(&self) -> Option<String> {
+        let (status, name) = (self.status()?, self.name.to_string_lossy());
+        let asked = [libc::SIGINT, libc::SIGTERM, libc::SIGHUP];
+        let signal = status.signal().or(status.code().map(|code| code - 128));
+        let failed = !status.success() && !signal.is_some_and(|signal| asked.contains(&signal));
+        failed.then(|| format!("{name} failed ({status})"))
     }
 
     /// Does nothing once the program has ended, when its id may be another's.

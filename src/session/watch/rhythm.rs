@@ -14,8 +14,10 @@ const WINDOW: usize = 64;
 const FEWEST_BEATS: usize = 8;
 const REFIT_EVERY: Nanos = Nanos::millis(20);
 /// The share of intervals within a tenth of the period that starts a rhythm, and that keeps one.
-const TO_FIND: f64 = 0.6;
-const TO_KEEP: f64 = 0.35;
+/// A few intervals can be alike by chance, so they need more.
+const TO_FIND: f64 = 0.48;
+const TO_FIND_EARLY: f64 = 0.6;
+const TO_KEEP: f64 = 0.3;
 const LEAST_TOLERANCE: Nanos = Nanos::micros(50);
 
 #[derive(Clone, Copy)]
@@ -148,13 +150,14 @@ impl Rhythm {
         let share = |period| {
             steps.iter().filter(|&&step| is_like(step, period)).count() as f64 / steps.len() as f64
         };
+        let to_find = if times.len() == WINDOW { TO_FIND } else { TO_FIND_EARLY };
         let kept = self.fit.map(|fit| fit.period).filter(|&period| share(period) >= TO_KEEP);
         let rough = match self.given {
             // Other kinds of burst may come at other rates than the one that the user means.
             Some(given) if share(given) >= TO_KEEP || (given / 2..given * 2).contains(&median) => {
                 given
             }
-            _ if share(median) >= TO_FIND && median > Nanos::ZERO => median,
+            _ if share(median) >= to_find && median > Nanos::ZERO => median,
             _ => kept?,
         };
         let imposed = Some(rough) == self.given;

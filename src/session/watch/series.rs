@@ -25,6 +25,10 @@ pub struct Series {
     id: SegmentId,
     device: Option<Device>,
     given_period: Option<Nanos>,
+    /// Of its first burst: the first function, and the launches.
+    shape: (u64, u32),
+    /// Samples sent, and those of them that have a `due`.
+    sent: (u64, u64),
     /// In a series without `done`, the instant that every sample must reach.
     reach: Point,
     /// Pushed and not yet seen by the rhythms, and seen but not yet sent.
@@ -36,6 +40,7 @@ pub struct Series {
     period: Option<Nanos>,
     usual: Nanos,
     time_covered: Nanos,
+    began: Moment,
     latest: Moment,
     /// For routine and for slow cycles.
     next_evidence: [Moment; 2],
@@ -79,6 +84,8 @@ impl Series {
             id: start.id,
             device: start.device.clone(),
             given_period,
+            shape: (bursts[0].first_function, bursts[0].size()),
+            sent: (0, 0),
             reach,
             cycles: bursts.drain(..warm_up).map(set_apart).collect(),
             fresh: bursts,
@@ -88,6 +95,7 @@ impl Series {
             period: None,
             usual,
             time_covered: Nanos::ZERO,
+            began: start.at,
             latest: start.at,
             next_evidence: [Moment(i64::MIN); 2],
             fit: None,
@@ -131,6 +139,33 @@ impl Series {
         (at - near..at + near).contains(&self.latest)
     }
 
+    /// Whether a burst of another sequence looks like one of these cycles on a slow branch.
+    pub fn has_slow_branch(&self, burst: &Burst) -> bool {
+        let (first_function, size) = self.shape;
+        burst.first_function == first_function
+            && (size..=size.saturating_mul(2).saturating_add(2)).contains(&burst.size())
+            && self.is_outlasted_by(burst)
+    }
+
+    /// Whether a burst came while this loop ran, and took far longer than its cycles.
+    pub fn is_outlasted_by(&self, burst: &Burst) -> bool {
+        self.began < burst.evidence.submit
+            && burst.evidence.length > self.usual * 2 + Nanos::millis(1)
+    }
+
+    /// A warning when only some of the cycles have a `due`, since `total` then means two things.
+    fn uneven_rhythm(&self) -> Option<String> {
+        let (all, with_due) = self.sent;
+        let percent = (100 * with_due).checked_div(all).filter(|_| all >= 100)?;
+        (10..90).contains(&percent).then(|| {
+            format!(
+                "Segment {} had a steady rhythm in only {percent}% of its cycles. In the others, \
+                 total starts at the first launch and a late start goes unseen. Give --period.",
+                self.id.0
+            )
+        })
+    }
+
     pub fn push(&mut self, burst: Burst) {
         self.fresh.push(burst);
     }
@@ -162,6 +197,7 @@ impl Series {
 
     pub fn end(mut self, events: &mut Vec<Event>) {
         self.send(None, events);
+        events.extend(self.uneven_rhythm().map(|text| Event::Warning { text }));
         events.push(Event::SegmentEnd { segment: self.id, at: self.latest });
     }
 
@@ -214,6 +250,7 @@ impl Series {
             self.cycles.push(Cycle { role, ..evidence });
         }
         self.samples.push(sample);
+        self.sent = (self.sent.0 + 1, self.sent.1 + u64::from(due.is_some()));
         if self.cycles.len() >= MOST_IN_AN_EVENT {
             self.flush(events);
         }

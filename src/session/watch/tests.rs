@@ -167,6 +167,35 @@ fn warm_up_is_set_apart_and_its_pace_is_not_held_against_the_loop() {
 }
 
 #[test]
+fn a_rare_slow_branch_is_a_cycle_of_its_loop_and_another_long_burst_is_told_of() {
+    let mut run = Loop::new(None);
+    for cycle in 0..300 {
+        run.sleep_until(run.now + 8 * MILLI);
+        match cycle {
+            100 => run.work(3, 300 * MILLI),
+            200 => run.work(99, 500 * MILLI),
+            _ => run.work(2, 2 * MILLI),
+        }
+    }
+    let kinds = run.finish();
+    assert_eq!((kinds.len(), kinds[0].len()), (1, 299));
+    assert!(kinds[0][100].metric(Metric::Total) >= Some(Nanos::millis(300)));
+    let told = |event: &Event| matches!(event, Event::Warning { text } if text.contains("took 5"));
+    assert!(run.events.iter().any(told));
+}
+
+#[test]
+fn a_freeze_is_seen_on_a_grid_whose_wake_ups_are_often_late() {
+    let mut run = Loop::new(None);
+    for cycle in (0..200).chain(350..400) {
+        let jitter = if run.random.u8(..10) < 3 { run.random.i64(2 * MILLI..6 * MILLI) } else { 0 };
+        run.sleep_until(cycle * 20 * MILLI + jitter);
+        run.work(1, 2 * MILLI);
+    }
+    assert!(run.finish()[0][200].metric(Metric::Wake) > Some(Nanos::millis(2_900)));
+}
+
+#[test]
 fn a_given_period_shows_a_loop_that_is_always_slower() {
     let mut run = Loop::new(Some(Nanos::millis(10)));
     for _ in 0..100 {

@@ -21,9 +21,13 @@ const LONGEST_PAUSE: Nanos = Nanos::secs(30);
 const MOST_NAMES: usize = 16;
 
 pub fn no_folder(error: &io::Error) -> String {
+    let advice = match error.kind() {
+        io::ErrorKind::FileTooLarge => "Raise `ulimit -f` to 4 MiB or more",
+        _ => "Set TMPDIR to a short path that you can write to and run programs from",
+    };
     format!(
-        "Nothing is measured: gpulat found no folder for the library that it puts into the \
-         program ({error}). Set TMPDIR to a short path that you can write to and run programs from."
+        "Nothing is measured: gpulat cannot write the library that it puts into the program \
+         ({error}). {advice}."
     )
 }
 
@@ -133,7 +137,8 @@ impl Unseen {
             )),
             _ if self.opened_driver => Some(format!(
                 "Nothing was measured: {name} opened the CUDA driver, but launched no kernel. \
-                 Check that it computes on the GPU, and let it reach its loop."
+                 Check that it computes on the GPU, and \
+                 that it gets through its start-up to its loop."
             )),
             _ if self.privileged => Some(explain(name, Bypass::Privileged)),
             _ => Some(format!(
