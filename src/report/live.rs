@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::Report;
 use super::charts::Charts;
-use crate::model::{Failure, Knobs, Moment};
+use crate::model::{Failure, Knobs, Moment, SegmentId};
 
 #[derive(Clone, Debug)]
 pub struct Live {
@@ -68,8 +68,8 @@ pub struct Playback {
     pub end: Moment,
     pub speed: f64,
     pub paused: bool,
-    /// When the stall that was jumped to began, until time moves on.
-    pub focus: Option<Moment>,
+    /// The segment and the start of the stall that was jumped to, until time moves on.
+    pub focus: Option<(SegmentId, Moment)>,
     /// How far the charts of a seek have come, from 0 to 1, until they are complete.
     pub progress: Option<f64>,
 }

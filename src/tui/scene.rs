@@ -89,7 +89,9 @@ impl<'a> Scene<'a> {
         let chosen = selection.segment.and_then(|id| scene.find(id));
         // Until the user picks one: a running segment before an ended one, then one in trouble.
         let first = current.iter().min_by_key(|it| (!it.running, it.diagnosis.findings.is_empty()));
-        scene.segment = chosen.or(in_series.or(first).copied());
+        let focus = scene.live.playback.as_ref().and_then(|playback| playback.focus);
+        let jumped_to = focus.and_then(|(id, _)| scene.find(id));
+        scene.segment = chosen.or(in_series.copied()).or(jumped_to).or(first.copied());
         scene.metric = scene.choose_metric();
         scene.baseline = selection.baseline.clone().map(|baseline| scene.up_to_date(baseline));
         scene
@@ -199,7 +201,7 @@ impl<'a> Scene<'a> {
     /// The user's choice, or else the one that a replay jumped to, or else the log's first.
     pub fn chosen_stall(&self, log: &[Stall]) -> Option<Stall> {
         let focus = self.live.playback.as_ref().and_then(|playback| playback.focus);
-        let jumped_to = log.iter().find(|stall| Some(stall.at) == focus);
+        let jumped_to = log.iter().find(|stall| Some(stall.at) == focus.map(|(_, at)| at));
         self.selection.stall.or(jumped_to.or(log.first()).copied())
     }
 

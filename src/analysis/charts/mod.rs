@@ -4,7 +4,7 @@ mod distribution;
 mod gauges;
 mod timeline;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use strum::VariantArray;
@@ -19,6 +19,7 @@ use crate::report::charts::{Charts, Latencies, Readings, SegmentCharts, Series};
 const KEPT_SEGMENTS: usize = 256;
 /// A full timeline takes about 5 MiB, so more than this many share the room of this many.
 const FULL_TIMELINES: usize = 4;
+const FEWEST_COLUMNS: usize = 160;
 const MOST_TIMELINES: usize = 24;
 
 /// Enough for ten hours in columns of 15 s.
@@ -83,9 +84,12 @@ impl ChartBuilder {
             let dropped = self.timelines.keys().copied().find(has_ended).unwrap_or(series);
             self.timelines.remove(&dropped);
         }
+        let running: BTreeSet<_> = self.running.values().map(|segment| segment.series).collect();
         let columns = if self.whole_file { COLUMNS_OF_A_FILE } else { KEPT_COLUMNS };
-        let columns = columns * FULL_TIMELINES / self.timelines.len().max(FULL_TIMELINES);
-        self.timelines.values_mut().for_each(|timeline| timeline.most_columns = columns);
+        let columns = columns * FULL_TIMELINES / running.len().max(FULL_TIMELINES);
+        for (_, timeline) in self.timelines.iter_mut().filter(|(it, _)| running.contains(it)) {
+            timeline.most_columns = columns.max(FEWEST_COLUMNS);
+        }
     }
 
     fn add(&mut self, segment: SegmentId, samples: &[Sample]) {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::overview;
 use super::page::Page;
 use crate::model::{Metric, SegmentId};
-use crate::report::{Report, SegmentReport};
+use crate::report::{Report, SegmentReport, Status};
 
 /// How many of the latest segments are listed.
 const LISTED: usize = 8;
@@ -27,7 +27,15 @@ pub fn summary(report: &Report, emphasis: &Emphasis) -> String {
     match shown.or(measured().next_back()) {
         None => overview::verdicts(&mut page, &[]),
         Some(shown) => {
-            page.paragraph("", &shown.diagnosis.verdict);
+            // A program's other loops run at the same time, so their trouble is news too.
+            let others = measured().filter(|it| it.program.is_some() && it.id != shown.id);
+            let others =
+                others.filter(|it| matches!(it.diagnosis.status, Status::Trouble | Status::Stalls));
+            for segment in others.take(LISTED).chain([shown]) {
+                let kind = segment.program.as_ref().filter(|_| report.segments.len() > 1);
+                let name = kind.map(|it| format!("{} (PID {}), {}: ", it.name, it.pid, it.label));
+                page.paragraph("", &(name.unwrap_or_default() + &segment.diagnosis.verdict));
+            }
             if let Some(finding) = shown.diagnosis.findings.first() {
                 page.paragraph("Fix: ", &finding.fix);
             }
@@ -48,7 +56,9 @@ fn rows<'a>(report: &'a Report, emphasis: &'a Emphasis) -> Vec<(String, &'a Segm
     let first_listed = report.segments.len().saturating_sub(LISTED);
     for (index, segment) in report.segments.iter().enumerate() {
         let id = Some(segment.id);
-        if index >= first_listed || id == pinned || id == emphasis.segment {
+        // The most important kinds of cycle come first, and the latest of other segments last.
+        let listed = if segment.program.is_some() { index < LISTED } else { index >= first_listed };
+        if listed || id == pinned || id == emphasis.segment {
             let remark = if id == pinned { " (baseline)" } else { "" };
             rows.push((format!("{}{remark}", segment.id.0), segment.as_ref()));
         }

@@ -11,7 +11,7 @@ const STALLS_IN_A_PAGE: usize = 256;
 /// Up to this many bytes need no temporary file.
 const IN_MEMORY: usize = 4 << 20;
 
-type Entry = (SegmentId, Stall);
+pub type Entry = (SegmentId, Stall);
 
 pub struct StallIndex {
     file: SpooledTempFile,
@@ -49,12 +49,12 @@ impl StallIndex {
         self.file.write_all(&bytes)
     }
 
-    pub fn first_after(&mut self, moment: Moment) -> io::Result<Option<Stall>> {
-        let mut found: Option<Stall> = None;
+    pub fn first_after(&mut self, moment: Moment) -> io::Result<Option<Entry>> {
+        let mut found: Option<Entry> = None;
         for page in self.pages.clone().into_iter().filter(|page| page.latest > moment) {
-            if found.is_none_or(|stall| page.earliest < stall.at) {
-                let later = self.read(page)?.into_iter().map(|(_, stall)| stall);
-                found = later.filter(|it| it.at > moment).chain(found).min_by_key(|it| it.at);
+            if found.is_none_or(|(_, stall)| page.earliest < stall.at) {
+                let later = self.read(page)?.into_iter().filter(|(_, stall)| stall.at > moment);
+                found = later.chain(found).min_by_key(|(_, stall)| stall.at);
             }
         }
         Ok(found)

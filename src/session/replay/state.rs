@@ -3,9 +3,10 @@
 use super::command::PlayerCommand;
 use super::cursor::Cursor;
 use super::file::AnalysedFile;
+use super::stall_index::Entry;
 use super::stream::no_room;
 use super::view;
-use crate::model::{Failure, Moment, Nanos};
+use crate::model::{Failure, Moment, Nanos, SegmentId};
 use crate::report::charts::RECENT;
 use crate::report::{Health, Live, Playback, Report, Stall};
 
@@ -21,7 +22,7 @@ pub struct PlayerState {
     cursor: Option<Cursor>,
     now: Moment,
     /// The stall that was jumped to, until time moves on.
-    focus: Option<Moment>,
+    focus: Option<(SegmentId, Moment)>,
     speed: usize,
     paused: bool,
     notice: Option<(u64, String)>,
@@ -61,7 +62,7 @@ impl PlayerState {
     pub fn control(&mut self, command: PlayerCommand) {
         // With the whole file on show, playing and the next stall both start from its beginning.
         let at_end = self.now >= self.file.end && self.focus.is_none();
-        let pivot = self.focus.unwrap_or(self.now);
+        let pivot = self.focus.map_or(self.now, |(_, at)| at);
         match command {
             PlayerCommand::TogglePause if self.paused => {
                 self.paused = false;
@@ -80,7 +81,7 @@ impl PlayerState {
             }
             PlayerCommand::PreviousStall => {
                 let found = self.file.stalls.before(pivot);
-                self.jump(found.map(|found| Some(found.last()?.1)), "No earlier stall");
+                self.jump(found.map(|found| found.last().copied()), "No earlier stall");
             }
         }
     }
@@ -137,13 +138,13 @@ impl PlayerState {
         (self.now, self.focus, self.paused) = (now, None, self.paused || at_end);
     }
 
-    fn jump(&mut self, found: std::io::Result<Option<Stall>>, otherwise: &str) {
+    fn jump(&mut self, found: std::io::Result<Option<Entry>>, otherwise: &str) {
         self.paused = true;
         let text = match found {
-            Ok(Some(stall)) => {
+            Ok(Some((segment, stall))) => {
                 self.seek(stall.at + stall.length);
-                self.focus = Some(stall.at);
-                describe(&self.file.report, &stall)
+                self.focus = Some((segment, stall.at));
+                describe(&self.file.report, segment, &stall)
             }
             Ok(None) => otherwise.to_owned(),
             Err(error) => return self.fail(no_room(error)),
@@ -166,9 +167,9 @@ impl PlayerState {
     }
 }
 
-fn describe(report: &Report, stall: &Stall) -> String {
+fn describe(report: &Report, id: SegmentId, stall: &Stall) -> String {
     let phase = stall.phase.map(|phase| format!(", {}", phase.in_words())).unwrap_or_default();
-    let when = report.segments.iter().rfind(|segment| segment.start <= stall.at);
+    let when = report.segments.iter().rfind(|segment| segment.id == id);
     let when = when.map(|segment| format!(" at {}", segment.when_stalled(stall)));
     format!("Stall of {}{}{phase}", stall.length, when.unwrap_or_default())
 }

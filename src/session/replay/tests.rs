@@ -3,7 +3,7 @@ use std::sync::Arc;
 
 use super::PlayerCommand::{Faster, NextStall, PreviousStall, SeekBy, SeekTo, TogglePause};
 use super::*;
-use crate::model::{Metric, Moment, Nanos};
+use crate::model::{Metric, Moment, Nanos, SegmentId};
 use crate::session::{input, pipeline};
 
 /// A loop at 1 kHz whose cycles take 10 µs, or 800 µs when they stall.
@@ -131,7 +131,7 @@ fn jumps_visit_each_stall_in_both_directions() {
     let shown = player.live();
     assert_eq!(shown.report.segments[0].stalls.recent.len(), 3);
     let playback = shown.playback.unwrap();
-    assert_eq!(playback.focus, Some(at(3_500)));
+    assert_eq!(playback.focus, Some((SegmentId(0), at(3_500))));
     assert!(playback.paused && shown.now < at(3_800), "{:?}", shown.now);
     assert_eq!(notice(&mut player, NextStall), "No later stall");
     for time in ["0.710", "0.700"] {
@@ -152,7 +152,7 @@ fn jumps_and_the_log_reach_stalls_that_the_final_report_has_dropped() {
     let mut player = player(file.path());
     for cycle in (2_000..9_000).step_by(25) {
         player.control(NextStall);
-        assert_eq!(player.live().playback.unwrap().focus, Some(at(cycle)));
+        assert_eq!(player.live().playback.unwrap().focus, Some((SegmentId(0), at(cycle))));
     }
     let log = settled(&mut player).report.segments[0].stalls.recent.clone();
     assert!(log.len() >= 256 && log.last().unwrap().at == at(8_975));

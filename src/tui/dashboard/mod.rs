@@ -153,7 +153,9 @@ impl Dashboard {
                 return Some(Action::SaveLastMinute);
             }
             Intent::Play(control) => {
-                use PlaybackControl::{Faster, Pause, Slower};
+                use PlaybackControl::{Faster, NextStall, Pause, PreviousStall, Slower};
+                // The next stall may be any segment's, and the view must follow it.
+                self.selection.series.take_if(|_| matches!(control, NextStall | PreviousStall));
                 if !matches!(control, Pause | Slower | Faster) {
                     self.selection.follow_latest();
                 }

@@ -56,8 +56,8 @@ impl<'a> Canvas<'a> {
         let mut heading = Line::from(span(format!(" {title} "), STRONG));
         let note = padded(note);
         let room = usize::from(self.width().saturating_sub(4));
-        let detail = span(format!("{detail} "), MUTED);
-        if detail.width() > 1 && heading.width() + detail.width() + note.width() <= room {
+        let detail = span(format!("· {detail} "), MUTED);
+        if detail.width() > 3 && heading.width() + detail.width() + note.width() <= room {
             heading.push_span(detail);
         }
         let mut top = self.part(Rect::new(1, 0, self.width().saturating_sub(2), 1));

@@ -86,7 +86,7 @@ fn state(scene: &Scene) -> Vec<Line<'static>> {
     let activity = match (&latest.health, &latest.playback) {
         (Health::Failed(_), _) => span(" STOPPED ", badge(STALL)),
         (Health::Ended, _) => match latest.child.as_ref().and_then(|child| child.ending.as_ref()) {
-            Some(ending) => span(format!(" {ending} "), badge(WARN)),
+            Some(ending) => span(format!(" program {ending} "), badge(WARN)),
             None => span(" ENDED ", badge(WARN)),
         },
         (_, Some(playback)) => span(position(scene, playback), KEY),

@@ -76,7 +76,10 @@ fn totals(segment: &SegmentReport, width: u16) -> Vec<Line<'static>> {
     let mut lines = Vec::from_iter(segment.deadline.map(|deadline| {
         let style = if deadline.misses > 0 { WARN.patch(STRONG) } else { STRONG };
         let misses = span(format!("{} missed", grouped(deadline.misses)), style);
-        line(misses, " the deadline".to_owned())
+        match deadline.skipped {
+            0 => line(misses, " the deadline".to_owned()),
+            skipped => line(misses, format!(", {} of them skipped", grouped(skipped))),
+        }
     }));
     if let Some(threshold) = segment.stalls_counted_over() {
         let count = span(counted(segment.stalls.count, "stall", "stalls"), STRONG);
@@ -89,10 +92,11 @@ fn totals(segment: &SegmentReport, width: u16) -> Vec<Line<'static>> {
 }
 
 pub fn lost(segment: &SegmentReport) -> String {
-    let (lost, of) = (segment.stalls.time_lost, segment.duration);
+    let (lost, of) = (segment.stalls.time_lost, words::elapsed(segment.duration));
+    let of = if segment.untimed { segment.subject.counted(segment.samples) } else { of };
     match segment.stalls.count {
-        0 => format!("in {}", words::elapsed(of)),
-        _ => format!("{lost} lost in {}", words::elapsed(of)),
+        0 => format!("in {of}"),
+        _ => format!("{lost} lost in {of}"),
     }
 }
 

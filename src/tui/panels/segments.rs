@@ -43,9 +43,9 @@ pub fn render(scene: &Scene, canvas: &mut Canvas) {
     };
     let mut inside = match scene.subject() {
         Subject::Program => {
-            canvas.panel("Kinds of cycle", &format!("with their {}", scene.metric), key)
+            canvas.panel("Kinds of cycle", &format!("times are {}", scene.metric), key)
         }
-        _ => canvas.panel("Segments", &format!("by {}", scene.metric), key),
+        _ => canvas.panel("Segments", &format!("times are {}", scene.metric), key),
     };
     let chosen = segments.iter().position(|other| scene.segment.is_some_and(|s| s.id == other.id));
     let processes: BTreeSet<_> =
@@ -68,7 +68,9 @@ pub fn render(scene: &Scene, canvas: &mut Canvas) {
 /// off; the first segment names the knobs that the second turned.
 fn setting(segments: &[Arc<SegmentReport>], index: usize) -> Vec<String> {
     let segment = &segments[index];
-    let Some(knobs) = &segment.knobs else { return words::device(segment).into_iter().collect() };
+    let Some(knobs) = &segment.knobs else {
+        return vec![words::device(segment).unwrap_or_else(|| format!("the {}", segment.subject))];
+    };
     let comparable = |other: &&Arc<SegmentReport>| other.series() == segment.series();
     let (earlier, later) = (segments[..index].iter(), segments[index + 1..].iter());
     let neighbour =

@@ -51,7 +51,7 @@ fn plotted(screen: &str, label: &str) -> Vec<char> {
 fn latency_climbs_in_the_column_in_which_the_clock_falls() {
     let mut dashboard = open(a_loop(None, slowing));
     press(&mut dashboard, "2");
-    let screen = shows(&mut dashboard, &["GPU   306 MHz", "peak 1300", "5 ms ┤", "10 s"]);
+    let screen = shows(&mut dashboard, &["GPU   306 MHz", "peak 1300 MHz", "5 ms ┤", "10 s"]);
     let climbs = plotted(&screen, "6 ms ┤").iter().position(|&it| it != ' ').unwrap();
     let falls = plotted(&screen, "306 MHz").iter().position(|&it| it == ' ').unwrap();
     assert!(climbs.abs_diff(falls) <= 1 && (48..54).contains(&climbs), "{screen}");
@@ -88,4 +88,15 @@ fn a_knob_is_named_below_the_times_and_hides_none() {
     let mut dashboard = open(live_with(&knobs.map(|knobs| (0, knobs))));
     press(&mut dashboard, "2");
     shows(&mut dashboard, &["↑memory mapped─", "-2 s", "-1.5 s"]);
+}
+
+#[test]
+fn the_first_gpus_clock_is_not_drawn_under_another_gpu() {
+    let mut data = live_with(&[0, 1].map(|device| (device, Knobs::default())));
+    data.charts.system = a_loop(None, slowing).charts.system;
+    let mut dashboard = open(data);
+    press(&mut dashboard, "2");
+    shows(&mut dashboard, &["MHz"]);
+    press(&mut dashboard, "d");
+    assert!(!shows(&mut dashboard, &["Timeline"]).contains("MHz"));
 }

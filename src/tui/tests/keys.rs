@@ -1,6 +1,6 @@
 use super::sample::{beside, changed, live, live_with};
 use super::*;
-use crate::model::{Failure, Kernel, Knobs, Load, Memory, Rate};
+use crate::model::{Failure, Kernel, Knobs, Load, Memory, Rate, SegmentId};
 use crate::report::{Health, Playback};
 
 fn asked(action: Option<Action>) -> Knobs {
@@ -144,11 +144,22 @@ fn without_a_gpu_only_its_own_key_starts_the_demo() {
 fn a_replay_selects_the_stall_that_it_jumped_to() {
     let mut data = live();
     let stalls = &data.report.segments[0].stalls.recent;
-    let (earlier, focus) = (stalls[2], stalls[3].at);
+    let (earlier, focus) = (stalls[2], (SegmentId(0), stalls[3].at));
     let (name, end) = ("a.gpulat".to_owned(), data.now);
     data.playback =
         Some(Playback { name, end, speed: 1.0, paused: true, focus: Some(focus), progress: None });
     let mut dashboard = open(data);
     press(&mut dashboard, "4↓");
     assert_eq!(dashboard.selection.stall, Some(earlier));
+}
+
+#[test]
+fn a_jump_to_another_gpus_stall_shows_that_gpu() {
+    let data = live_with(&[0, 1].map(|device| (device, Knobs::default())));
+    let mut playback = Playback { end: data.now, ..Playback::default() };
+    let mut dashboard = open(Live { playback: Some(playback.clone()), ..data.clone() });
+    press(&mut dashboard, "ddn");
+    playback.focus = Some((SegmentId(1), data.report.segments[1].stalls.recent[0].at));
+    dashboard.update(Live { playback: Some(playback), ..data });
+    shows(&mut dashboard, &["▸ GPU 1"]);
 }

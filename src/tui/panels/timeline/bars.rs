@@ -9,7 +9,10 @@ use crate::tui::theme::{STALL, USUAL, WARN};
 const FEWEST_ROWS: u16 = 3;
 
 pub fn render(chart: &Chart, gauges: &Gauges, canvas: &mut Canvas) {
-    let detail = format!("of {}: █ median ░ longest", chart.scene.metric);
+    let detail = match canvas.width() {
+        ..76 => "█ p50 ░ max".to_owned(),
+        _ => format!("{}: █ median ░ longest", chart.scene.metric),
+    };
     let rows = canvas.height().saturating_sub(3);
     let gauge_rows = gauges.rows_within((rows * 11 / 20).min(rows.saturating_sub(FEWEST_ROWS)));
     let below = (gauge_rows, |canvas: &mut Canvas| gauges.draw(chart, canvas));

@@ -96,7 +96,12 @@ impl<'a> Chart<'a> {
         };
         let mut inside = canvas.panel(title, detail, with_key(&format!("{step} a column"), "+-"));
         let Some(scale) = self.scale() else {
-            let plural = self.segment.subject.plural();
+            let (plural, timelines) =
+                (self.segment.subject.plural(), &self.scene.live.charts.timelines);
+            if !timelines.contains_key(&self.segment.series()) {
+                return inside
+                    .placeholder("There are too many segments to keep this one's timeline.");
+            }
             return inside.placeholder(&format!("No {plural} in this span of time."));
         };
         let (width, rows) = (inside.width(), inside.height().saturating_sub(1 + below_rows));
@@ -107,6 +112,12 @@ impl<'a> Chart<'a> {
         self.mark_outliers(scale, &mut between);
         for (x, ..) in self.knob_changes() {
             (0..rows).for_each(|y| between.put_behind(x, y, '╎', MUTED));
+        }
+        // The deadline's row may have another time's name, which would be read as the deadline.
+        if let Some(limit) = self.scene.deadline(self.segment).filter(|&it| !scale.ends_below(it)) {
+            let (y, end) = (between.y_at(scale.place(limit)), self.gutter - 1);
+            inside.text(0, y, span(" ".repeat(end.into()), WARN));
+            inside.right(end - 1, y, span(words::round_time(limit), WARN));
         }
         below(&mut inside.part(Rect::new(0, rows, width, below_rows)));
         self.axis.draw(

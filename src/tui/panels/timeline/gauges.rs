@@ -1,6 +1,7 @@
 //! Clocks, temperature, power and other GPU clients, on the timeline's axis of time.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use ratatui::layout::Rect;
 use ratatui::text::Line;
@@ -8,6 +9,7 @@ use ratatui::text::Line;
 use super::axis::TimeAxis;
 use super::chart::Chart;
 use crate::model::Nanos;
+use crate::report::SegmentReport;
 use crate::report::charts::{COLUMN_WIDTHS, Gauge, Readings, Timeline};
 use crate::tui::draw::{Canvas, span};
 use crate::tui::scene::Scene;
@@ -107,9 +109,16 @@ fn ranges(scene: &Scene) -> BTreeMap<Gauge, (f64, f64)> {
             (*lowest, *highest) = (value.min(*lowest), value.max(*highest));
         }
     }
+    // Only the GPU of the run's first segment is read.
+    let device = |segment: &Arc<SegmentReport>| segment.device.as_ref().map(|device| device.index);
+    let first = scene.segments().iter().min_by_key(|segment| segment.id);
+    let gpu_is_read = scene.segment.map(device) == first.map(device);
     ranges.retain(|gauge, _| match *gauge {
-        Gauge::GpuShare { pid } | Gauge::WakeUp { pid } => client_name(scene, pid).is_some(),
-        gauge => gauge != Gauge::Look,
+        Gauge::Look => false,
+        Gauge::CpuMhz | Gauge::CpuPercent => true,
+        Gauge::WakeUp { pid } => client_name(scene, pid).is_some(),
+        Gauge::GpuShare { pid } => gpu_is_read && client_name(scene, pid).is_some(),
+        _ => gpu_is_read,
     });
     ranges
 }
@@ -125,8 +134,12 @@ fn explains(scene: &Scene, gauge: Gauge, (lowest, highest): (f64, f64)) -> bool 
     }
 }
 
+/// A culprit that has ended is no client any more, but its finding still has its name.
 fn client_name<'a>(scene: &Scene<'a>, pid: u32) -> Option<&'a str> {
-    Some(&scene.live.report.machine.as_ref()?.client(pid)?.name)
+    let client = scene.live.report.machine.as_ref().and_then(|machine| machine.client(pid));
+    let findings = scene.segments().iter().flat_map(|segment| &segment.diagnosis.findings);
+    let culprit = || findings.flat_map(|finding| &finding.processes).find(|it| it.pid == pid);
+    client.map(|client| client.name.as_str()).or_else(|| Some(&culprit()?.name))
 }
 
 fn draw(chart: &Chart, Row { gauge, highest, explains }: Row, canvas: &mut Canvas) {
@@ -134,7 +147,7 @@ fn draw(chart: &Chart, Row { gauge, highest, explains }: Row, canvas: &mut Canva
     let (name, unit, (bottom, top)) = match gauge {
         Gauge::GpuMhz => ("GPU", " MHz", (0.0, highest)),
         Gauge::CpuMhz => ("CPU", " MHz", (0.0, highest)),
-        Gauge::MemoryMhz => ("RAM", " MHz", (0.0, highest)),
+        Gauge::MemoryMhz => ("mem", " MHz", (0.0, highest)),
         Gauge::Throttled => ("throttled", "", (0.0, 1.0)),
         Gauge::Celsius => ("temp", " °C", (20.0, highest.max(100.0))),
         Gauge::Watts => ("power", " W", (0.0, highest)),
@@ -154,6 +167,7 @@ fn draw(chart: &Chart, Row { gauge, highest, explains }: Row, canvas: &mut Canva
         _ => means(&chart.axis, &chart.scene.live.charts.system, gauge),
     };
     let figure = match (gauge, values.iter().flatten().last()) {
+        (Gauge::WakeUp { .. }, _) if name.len() > 7 => String::new(),
         (Gauge::WakeUp { .. }, _) => "wakes".to_owned(),
         (Gauge::Throttled, Some(&latest)) => if latest > 0.0 { "yes" } else { "no" }.to_owned(),
         (_, Some(latest)) => format!("{latest:.0}{unit}"),
@@ -165,7 +179,7 @@ fn draw(chart: &Chart, Row { gauge, highest, explains }: Row, canvas: &mut Canva
     canvas.part(Rect::new(0, 0, name_width, 1)).text(0, 0, span(name, MUTED));
     canvas.right(end, 0, figure);
     if !unit.is_empty() {
-        canvas.right(end, 1, span(format!("peak {highest:.0}"), MUTED));
+        canvas.right(end, 1, span(format!("peak {highest:.0}{unit}"), MUTED));
     }
     (0..rows).for_each(|y| canvas.put(end, y, '│', FRAME));
     // The top stays free, so that one gauge's bars do not run into those above.

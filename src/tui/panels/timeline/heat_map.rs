@@ -10,7 +10,7 @@ const SHADES: [(f64, char, &str); 4] =
 
 pub fn render(chart: &Chart, canvas: &mut Canvas) {
     let plural = chart.segment.subject.plural();
-    let detail = format!("of {}: where the {plural} lie", chart.scene.metric);
+    let detail = format!("{}: where the {plural} lie", chart.scene.metric);
     let plot = |scale, plot: &mut Canvas| shade(chart, scale, plot);
     chart.frame(canvas, ("Heat map", &detail), plot, (0, |_: &mut Canvas| {}));
     let legend = SHADES.iter().flat_map(|(_, shade, share)| {
