@@ -4,12 +4,13 @@
 //! keeps coming gets one. What is left happened once, mostly at start-up, and is only counted.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
 use super::assembly::Burst;
 use super::series::Series;
+use super::undecided::{Key, MOST_UNDECIDED, Shape, Undecided};
 use super::{Hints, label};
 use crate::model::program::Cycle;
 use crate::model::{
@@ -33,7 +34,6 @@ const TIME_TO_RECUR: Nanos = Nanos::millis(1_500);
 const LONG_TIME_TO_RECUR: Nanos = Nanos::secs(60);
 /// A size counts once it has outlasted a program's start.
 const START_UP: Nanos = Nanos::secs(3);
-const MOST_UNDECIDED: usize = 16_384;
 
 /// The segments of all processes.
 #[derive(Default)]
@@ -45,64 +45,6 @@ pub struct Segments {
 impl Segments {
     pub fn any(&self) -> bool {
         self.started > 0
-    }
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Key {
-    shape: Shape,
-    device: Option<u32>,
-    /// With and without `done`, lengths cannot be compared.
-    waited: bool,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Shape {
-    Sequence(u64),
-    Size(u32),
-    Range,
-}
-
-/// Bursts that have no segment yet, in order.
-#[derive(Default)]
-struct Undecided {
-    bursts: VecDeque<(Key, Burst)>,
-    /// How many of each there are, when the first began, and the last.
-    tallies: BTreeMap<Key, (usize, Moment, Moment)>,
-}
-
-impl Undecided {
-    fn push(&mut self, key: Key, burst: Burst) {
-        let at = burst.evidence.submit;
-        let tally = self.tallies.entry(key).or_insert((0, at, at));
-        *tally = (tally.0 + 1, tally.1, at);
-        self.bursts.push_back((key, burst));
-    }
-
-    fn keys_where(&self, test: impl Fn(usize, Moment, Moment) -> bool) -> Vec<Key> {
-        let mut found: Vec<_> =
-            self.tallies.iter().filter(|(_, it)| test(it.0, it.1, it.2)).collect();
-        found.sort_by_key(|(_, tally)| Reverse(tally.0));
-        found.into_iter().map(|(&key, _)| key).collect()
-    }
-
-    fn take(&mut self, wanted: Key) -> Vec<Burst> {
-        self.tallies.remove(&wanted);
-        let (taken, rest): (VecDeque<_>, _) = self.bursts.drain(..).partition(|it| it.0 == wanted);
-        self.bursts = rest;
-        taken.into_iter().map(|(_, burst)| burst).collect()
-    }
-
-    /// The oldest, if it began before `limit` or there are too many.
-    fn pop_before(&mut self, limit: Moment) -> Option<(Key, Burst)> {
-        let crowded = self.bursts.len() > MOST_UNDECIDED;
-        self.bursts.front().filter(|(_, burst)| crowded || burst.evidence.submit < limit)?;
-        let (key, burst) = self.bursts.pop_front()?;
-        match self.tallies.get_mut(&key) {
-            Some((count @ 2.., ..)) => *count -= 1,
-            _ => drop(self.tallies.remove(&key)),
-        }
-        Some((key, burst))
     }
 }
 

@@ -5,6 +5,7 @@
 //! ```
 
 mod assembly;
+mod evidence;
 mod gpu_clock;
 mod kinds;
 mod label;
@@ -14,6 +15,7 @@ mod rhythm;
 mod series;
 #[cfg(test)]
 mod tests;
+mod undecided;
 mod unseen;
 
 use std::ffi::OsString;
