@@ -216,3 +216,19 @@ fn a_real_neighbour_stays_found_through_a_minute_of_rests() {
         assert!(verdict.contains("probably from python3 neighbour.py"), "{verdict}");
     }
 }
+
+/// As measured on an H200: the first cycle after each of a rival's turns is 135 µs longer.
+#[test]
+fn a_rival_that_costs_a_third_of_the_cycles_a_switch_is_found() {
+    let random = std::cell::RefCell::new(fastrand::Rng::with_seed(2));
+    let segment = cycles("submit_ns,return_ns,start_ns,end_ns,done_ns", &[], |cycle| {
+        let mut random = random.borrow_mut();
+        let switch = if cycle * 10 % 33 < 10 { 135 } else { 0 };
+        let submit = random.i64(20..120);
+        let start = submit + random.i64(80..140);
+        let end = start + random.i64(402..418) + switch;
+        [submit, submit + random.i64(240..400), start, end, end + 14]
+    });
+    assert!(segment["stalls"]["count"].as_u64().unwrap() > 400, "{}", segment["stalls"]);
+    assert_eq!(segment["stalls"]["pattern"], "periodic");
+}

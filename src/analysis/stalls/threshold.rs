@@ -65,7 +65,8 @@ impl Spans {
     pub fn threshold_on_the_gpu(self, spans: impl Iterator<Item = Nanos>) -> Option<Threshold> {
         let mut spans: Vec<Nanos> = spans.collect();
         let [p25, median, p75] = [0.25, 0.5, 0.75].map(|share| quantile(&mut spans, share));
-        let tail = short_tail(p75? - p25?, spans.len());
+        // A fast rival costs over a quarter of the cycles a context switch, but not the lower half.
+        let tail = short_tail((p75? - p25?).min((median? - p25?) * 4), spans.len());
         Some(Threshold {
             median: median?,
             margin: tail.max(least_margin(median?)).max(self.resolution),

@@ -97,7 +97,9 @@ fn list_suspects(found: &mut Explanation, stalls: Option<&StallGroup>, suspects:
     // So fast a source must be awake too often to test, so the only such client fits it.
     let fast = stalls.interval().is_some_and(|period| period <= TOO_FAST_TO_TEST);
     let by_elimination = fast && suspects().count() == 1 && restless.clone().count() == 1;
-    if by_elimination || found.confidence == Confidence::Possible {
+    // A watched program takes seconds to clear bystanders, and lists none of them meanwhile.
+    let possible = found.confidence == Confidence::Possible && stalls.subject == Subject::Probe;
+    if by_elimination || possible {
         found.processes = suspects().map(Process::from).collect();
     }
     found.facts.extend(Processes::of(restless).map(Fact::Restless));
