@@ -160,9 +160,13 @@ fn pinning_the_clocks_twice_keeps_the_undo() {
     let stand_ins = r#"sudo() { "$@"; }; echo scaling >state
         jetson_clocks() { case $1 in --store) cp state $2;; --restore) cp $2 state;; *) echo pinned >state;; esac; }"#;
     let (fix, undo) = (command("fix"), command("undo"));
-    let script = format!("{stand_ins}\n{fix}\n{fix}\ncat state\n{undo}\ncat state");
+    let script = format!("{stand_ins}\n{fix}\n{fix}\ncat state\n{undo}\n{undo}\ncat state");
+    let script = format!("{script}\necho other mode >state\n{fix}\n{undo}\ncat state");
     let mut shell = std::process::Command::new("sh");
-    assert_eq!(text(shell.args(["-c", &script]).current_dir(system.root())), "pinned\nscaling\n");
+    assert_eq!(
+        text(shell.args(["-c", &script]).current_dir(system.root())),
+        "pinned\nscaling\nother mode\n"
+    );
 }
 
 #[test]

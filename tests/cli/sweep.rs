@@ -124,6 +124,25 @@ fn every_sweep_drives_the_real_probe_on_the_fake_driver() {
 }
 
 #[test]
+fn a_row_whose_bulk_process_dies_is_no_result() {
+    let line = "sweep sharing --values 500us --repeats 1000 --duration 3s --pacing sleep --json";
+    let mut command = fake::gpulat(line, &[]);
+    let sweep = command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+    // The probe's only child is the bulk process, which writes a byte for each kernel.
+    let probe = fake::probe_of(sweep.id());
+    let bulk = fake::until("a bulk process at work", || {
+        let bulk = fake::probe_of(probe);
+        let io = std::fs::read_to_string(format!("/proc/{bulk}/io")).ok()?;
+        let writes: u64 = io.lines().find_map(|line| line.strip_prefix("syscw: "))?.parse().ok()?;
+        (writes > 3).then_some(bulk)
+    });
+    fake::send(bulk, Signal::KILL);
+    let ended = sweep.wait_with_output().unwrap();
+    assert_eq!(ended.status.code(), Some(3));
+    assert!(String::from_utf8_lossy(&ended.stderr).contains("makes the load ended early"));
+}
+
+#[test]
 fn sharing_runs_every_row_on_the_fake_driver_or_says_why_not() {
     let rows = |settings: &[&str]| {
         let line = "sweep sharing --values 500us --repeats 1 --duration 300ms --pacing sleep";

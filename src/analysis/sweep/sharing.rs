@@ -54,14 +54,15 @@ impl fmt::Display for SharingSetting {
 
 impl Setting for SharingSetting {
     fn judge(results: &Results<Self>) -> Findings {
-        let title = "The urgent kernel's total, by the length of the bulk work's blocks (bulk: its \
-                     throughput, against the row \"own stream\")";
+        let title = "The urgent kernel's total, by where it runs and by how long a block of the bulk \
+                     work runs (bulk: its throughput against \"own stream\"; -: not measured, or \
+                     under 100 launches a repeat)";
         let totals = |own| [Figure::Median, Figure::P99].map(|figure| results.total(own, figure));
         let rows = results.axis(Some).into_iter().map(|own| {
             let share = results.bulk_share(own).map_or("-".into(), |share| format!("{share:.0}%"));
             (own, totals(own).map(|total| total.to_string()).into_iter().chain([share]))
         });
-        let table = Table::new(title, &["sharing, block", "p50", "p99", "bulk"]).with_rows(rows);
+        let table = Table::new(title, &["", "p50", "p99", "bulk"]).with_rows(rows);
         let lines = results.axis(Some).into_iter();
         let lines = lines.map(|own| (own, totals(own).map(|total| total.mark())));
         let chart = Chart::new("The urgent kernel's total", ["p50", "p99"], lines);
@@ -69,6 +70,10 @@ impl Setting for SharingSetting {
         let blocks = results.axis(|own| own.block);
         let mut conclusion: Vec<_> = blocks.iter().map(|&block| results.outcome(block)).collect();
         conclusion.push(results.processes(&blocks));
+        let unsteady = results.axis(|own| results.bulk_share(own)).iter().any(|&own| own > 110.0);
+        let doubt = "The bulk work was faster in some rows than with the whole GPU, so the machine \
+                     was busy or unsteady. Sweep again on a quiet one.";
+        conclusion.push(unsteady.then(|| doubt.to_owned()));
         for &sharing in Sharing::VARIANTS {
             let best_for = blocks.iter().filter(|&&block| results.best(block) == Some(sharing));
             let best_for = listed(best_for.map(|block| block.chosen()));
@@ -95,14 +100,18 @@ impl Results<SharingSetting> {
         Some(100.0 * rate(setting)? / reference).filter(|share| share.is_finite())
     }
 
-    /// The easiest remedy that clearly helps, and that no harder one beats by half. Absent when
-    /// none helps.
+    /// Whether a remedy halves the median that the bulk work's own stream gives.
+    fn effect(&self, remedy: Sharing, block: Nanos) -> Contrast {
+        self.usual(remedy, block).with_floor(2.0).against(&self.usual(Sharing::SameStream, block))
+    }
+
+    /// Of the remedies that clearly help, the easiest within twice the median of the fastest.
     fn best(&self, block: Nanos) -> Option<Sharing> {
-        let usual = |sharing| self.usual(sharing, block).with_floor(2.0);
-        let helps = |&sharing: &Sharing| usual(Sharing::SameStream).exceeds(&usual(sharing));
-        let unbeaten =
-            |&own: &Sharing| REMEDIES.iter().all(|&other| !usual(own).exceeds(&usual(other)));
-        REMEDIES.into_iter().filter(helps).find(unbeaten)
+        let helpful =
+            REMEDIES.into_iter().filter(|&own| self.effect(own, block) == Contrast::Lower);
+        let times = helpful.filter_map(|own| Some((own, self.usual(own, block).time()?)));
+        let fastest = times.clone().map(|(_, time)| time).min()?;
+        times.into_iter().find(|&(_, time)| time <= fastest * 2).map(|(remedy, _)| remedy)
     }
 
     fn outcome(&self, block: Nanos) -> Option<String> {
@@ -123,7 +132,11 @@ impl Results<SharingSetting> {
             );
         }
         if self.best(block).is_none() && same.against(&alone) == Contrast::Higher {
-            words += " Nothing here halves the wait: split the bulk work into shorter kernels.";
+            let mut ran = REMEDIES.into_iter().filter(|&own| !self.usual(own, block).is_empty());
+            words += match ran.any(|own| self.effect(own, block) == Contrast::Unclear) {
+                true => " The repeats do not show what helps: add --repeats.",
+                false => " Nothing here halves the wait: split the bulk work into shorter kernels.",
+            };
         }
         Some(words)
     }
@@ -160,9 +173,8 @@ fn how_to(sharing: Sharing) -> &'static str {
         Sharing::GreenContexts => {
             "reserve multiprocessors for the urgent kernel with green contexts: \
              cuDeviceGetDevResource and cuDevSmResourceSplitByCount, then for each of the two parts \
-             cuDevResourceGenerateDesc, cuGreenCtxCreate and cuGreenCtxStreamCreate. Where the wait \
-             with high priority is short enough, cudaStreamCreateWithPriority is one call and \
-             reserves nothing."
+             cuDevResourceGenerateDesc, cuGreenCtxCreate and cuGreenCtxStreamCreate (in CUDA 12.4, \
+             cuCtxFromGreenCtx and cuStreamCreate)."
         }
         Sharing::Process => "run the urgent kernel in a process of its own.",
         Sharing::Mps => {

@@ -45,7 +45,7 @@ pub struct Machine {
     pub mps: Option<Mps>,
     /// Which of the programs that fixes rely on are installed.
     pub tools: Option<Vec<Tool>>,
-    /// gpulat's own file as a shell word, with `~` for the user's home.
+    /// gpulat's own file, with `~` for the user's home.
     pub gpulat_path: Option<String>,
     /// The groups that the GPU's device files need, and that this user is not in.
     pub missing_groups: Option<Vec<String>>,
@@ -123,6 +123,7 @@ pub enum Tool {
     /// `nvidia-cuda-mps-control`.
     Mps,
     Rtla,
+    Sudo,
     /// A tool that a later version of gpulat recorded.
     #[serde(other)]
     Unknown,

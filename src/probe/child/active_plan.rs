@@ -185,6 +185,13 @@ impl ActivePlan {
         events
     }
 
+    /// Fails when a thread or a process of the plan has.
+    pub fn check(&mut self) -> Result<(), Failure> {
+        let bulk = self.parts.iter_mut().filter_map(|part| part.bulk.as_mut()?.process.as_mut());
+        bulk.chain(&mut self.allocating_process).try_for_each(HelperProcess::check)?;
+        self.group.check()
+    }
+
     pub fn is_over(&self, now: Moment) -> bool {
         let workers = self.parts.len() * usize::from(self.plan.knobs.threads);
         self.ends_at.is_some_and(|end| now >= end) || self.group.finished() >= workers

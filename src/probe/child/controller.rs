@@ -75,7 +75,7 @@ impl Controller {
             return Ok(());
         };
         self.link.send(active.drain(&mut self.gpus, self.clock.now()));
-        active.group.check()
+        active.check()
     }
 
     /// Gets the running threads off the GPU, and returns the time at which they were.

@@ -24,7 +24,7 @@ pub struct BulkLoad {
     bulk_stream: Option<Arc<Stream>>,
     pub note: Option<String>,
     finished: Arc<AtomicU64>,
-    _process: Option<HelperProcess>,
+    pub process: Option<HelperProcess>,
 }
 
 impl BulkLoad {
@@ -58,7 +58,7 @@ impl BulkLoad {
             }
         };
         let finished = Arc::default();
-        Ok(Self { bulk, measured_stream, bulk_stream, note, finished, _process: None })
+        Ok(Self { bulk, measured_stream, bulk_stream, note, finished, process: None })
     }
 
     pub fn spawn(
@@ -81,7 +81,7 @@ impl BulkLoad {
             command.env(MPS_PIPE_VARIABLE, "/dev/null/none");
         }
         let (process, mut output) = HelperProcess::start(command)?;
-        self._process = Some(process);
+        self.process = Some(process);
         // The process writes a byte for each kernel. This thread ends when the process does.
         let count = move || {
             while let Ok(kernels @ 1..) = output.read(&mut [0; 64]) {

@@ -3,12 +3,18 @@
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::process::{Child, ChildStdout, Command};
+use std::thread;
+use std::time::Duration;
+
+use crossbeam_channel::{RecvTimeoutError, bounded};
 
 use crate::cuda::{Driver, Gpu};
 use crate::model::Failure;
 use crate::os::{self, Clock};
 use crate::probe::gate::GateState;
 use crate::probe::thread_group::ThreadGroup;
+
+const CHECK_EVERY: Duration = Duration::from_millis(20);
 
 /// It works until this is dropped.
 pub struct HelperProcess(Child);
@@ -22,6 +28,12 @@ impl HelperProcess {
         let mut output = output.map_err(failed)?;
         output.read_exact(&mut [0]).map_err(failed)?;
         Ok((process, output))
+    }
+
+    /// Without its load, the probe would measure an empty GPU and call that the result.
+    pub fn check(&mut self) -> Result<(), Failure> {
+        let Ok(Some(status)) = self.0.try_wait() else { return Ok(()) };
+        Err(Failure::gpu(format!("the process that makes the load ended early ({status})")))
     }
 }
 
@@ -46,5 +58,14 @@ pub(super) fn serve(
     group.await_ready()?;
     group.set(GateState::Run);
     output.write_all(&[1]).map_err(broken)?;
-    io::copy(&mut io::stdin(), &mut io::sink()).map(drop).map_err(broken)
+    let (open, closed) = bounded::<()>(0);
+    let await_close = move || {
+        let _ = io::copy(&mut io::stdin(), &mut io::sink());
+        drop(open);
+    };
+    thread::Builder::new().spawn(await_close).map_err(broken)?;
+    while closed.recv_timeout(CHECK_EVERY) == Err(RecvTimeoutError::Timeout) {
+        group.check()?;
+    }
+    group.check()
 }

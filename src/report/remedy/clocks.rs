@@ -2,13 +2,14 @@
 
 use super::Remedy;
 use crate::model::system::Machine;
-use crate::model::text::printable;
+use crate::model::text::shell_word;
 
-/// The settings are stored only once, or a second run would store the pinned ones over them.
-/// `/run` is emptied at boot, when the pinning ends too.
+/// The settings are stored only once, or a second run would store the pinned ones over them. The
+/// undo removes the file, so that it never goes stale, and so does a boot.
 const PIN_JETSON: &str =
     "test -e /run/clocks.conf || sudo jetson_clocks --store /run/clocks.conf && sudo jetson_clocks";
-const UNPIN_JETSON: &str = "`sudo jetson_clocks --restore /run/clocks.conf`, or reboot";
+const UNPIN_JETSON: &str = "`test ! -e /run/clocks.conf || { sudo jetson_clocks --restore \
+                            /run/clocks.conf && sudo rm /run/clocks.conf; }`, or reboot";
 
 impl Remedy {
     pub fn pin_jetson_clocks() -> Self {
@@ -59,7 +60,7 @@ impl Remedy {
     pub fn fastest_governor(machine: &Machine) -> Self {
         let set = |name: &str| {
             let files = "/sys/devices/system/cpu/cpufreq/policy*/scaling_governor";
-            format!("`echo {} | sudo tee {files}`", printable(name))
+            format!("`echo {} | sudo tee {files}`", shell_word(name))
         };
         let shared = machine.cpu_governor.as_deref().filter(|names| !names.contains(','));
         Self::new(set("performance"))

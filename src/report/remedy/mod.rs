@@ -9,6 +9,8 @@ mod scheduling;
 
 pub use scheduling::{pinned_run, trace_host, with_sudo};
 
+use crate::model::text::shell_word;
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Remedy {
     pub fix: String,
@@ -39,6 +41,7 @@ impl Remedy {
     }
 
     pub fn join_groups(groups: &[String]) -> Self {
+        let groups: Vec<_> = groups.iter().map(|group| shell_word(group)).collect();
         let leave: Vec<_> =
             groups.iter().map(|group| format!("`sudo gpasswd -d $USER {group}`")).collect();
         Self::new(format!("`sudo usermod -aG {} $USER`, then log in again", groups.join(",")))

@@ -2,7 +2,7 @@
 
 use super::Remedy;
 use crate::model::system::{Client, Machine, Owner, Role, Tool};
-use crate::model::text::printable;
+use crate::model::text::shell_word;
 
 /// Tegra has no default folders for MPS.
 const JETSON_MPS_PIPE: &str = "CUDA_MPS_PIPE_DIRECTORY=/tmp/nvidia-mps";
@@ -32,7 +32,9 @@ impl Remedy {
             _ => None,
         };
         let (stop, start) = owner.and_then(stop_and_start).unzip();
-        let stop = format!("Stop the other process{}", stop.unwrap_or_default());
+        let stop = stop.map(|command| format!(" (`{command}`)"));
+        let (stop, start) = (stop.unwrap_or_default(), start.map(|command| format!("`{command}`")));
+        let stop = format!("Stop the other process{stop}");
         let merge = format!("{stop}, or move all GPU work into one process");
         let without_mps = |fix: String| Self { undo: start.clone(), ..Self::new(fix) };
 
@@ -46,6 +48,9 @@ impl Remedy {
         }
         if under_mps {
             return without_mps(format!("{merge}, or restart it as a client of the same MPS"));
+        }
+        if machine.and_then(|machine| machine.mps).is_some_and(|mps| mps.daemon) {
+            return without_mps(format!("{merge}, or restart both as clients of the running MPS"));
         }
         if machine.is_some_and(|machine| machine.has(Tool::Mps) == Some(false)) {
             return without_mps(merge);
@@ -83,19 +88,27 @@ impl Remedy {
 }
 
 fn stop_and_start(owner: &Owner) -> Option<(String, String)> {
-    let (manager, name) = match owner {
-        Owner::Container { name, docker: true } => ("sudo docker", name),
+    let (manager, [stop, start], name) = match owner {
+        // `docker stop` would delete a container that was started with `--rm`.
+        Owner::Container { name, docker: true } => ("sudo docker", ["pause", "unpause"], name),
         Owner::Container { docker: false, .. } => return None,
-        Owner::Unit { name, user: true } => ("systemctl --user", name),
-        Owner::Unit { name, user: false } => ("sudo systemctl", name),
+        Owner::Unit { name, user: true } => ("systemctl --user", ["stop", "start"], name),
+        Owner::Unit { name, user: false } => ("sudo systemctl", ["stop", "start"], name),
     };
-    let name = printable(name);
-    Some((format!(" (`{manager} stop {name}`)"), format!("`{manager} start {name}`")))
+    let name = shell_word(name);
+    Some((format!("{manager} {stop} {name}"), format!("{manager} {start} {name}")))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_name_from_a_recording_cannot_add_a_command() {
+        let owner = Some(Owner::Unit { name: "x; reboot".to_owned(), user: false });
+        let rival = Client { owner, ..Client::default() };
+        assert!(Remedy::against_rivals(None, &[&rival], false).fix.contains("stop 'x; reboot'`"));
+    }
 
     #[test]
     fn mps_is_offered_only_against_cuda_and_where_it_exists() {

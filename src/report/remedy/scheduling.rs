@@ -2,7 +2,7 @@
 
 use super::Remedy;
 use crate::model::system::{CpuQuota, Machine, Owner, Program, RealTimeLimit, Tool};
-use crate::model::text::{index_list, printable};
+use crate::model::text::{index_list, shell_word};
 
 const NO_REAL_TIME_LIMIT: &str = "sudo sysctl kernel.sched_rt_runtime_us=-1";
 
@@ -10,9 +10,14 @@ const NO_REAL_TIME_LIMIT: &str = "sudo sysctl kernel.sched_rt_runtime_us=-1";
 /// `~/.cargo/bin`.
 pub fn with_sudo(machine: Option<&Machine>) -> String {
     let path = machine.and_then(|machine| machine.gpulat_path.as_deref());
-    let path = path.map_or("\"$(command -v gpulat)\"".to_owned(), printable);
-    let is_root = machine.is_some_and(|machine| machine.as_root == Some(true));
-    if is_root { path } else { format!("sudo {path}") }
+    let path = match path.map(|path| (path, path.strip_prefix("~/"))) {
+        Some((_, Some(in_home))) => format!("~/{}", shell_word(in_home)),
+        Some((path, None)) => shell_word(path),
+        None => "\"$(command -v gpulat)\"".to_owned(),
+    };
+    // Root may have become so through sudo, and paste this into the user's shell.
+    let lacks_sudo = |own: &Machine| own.as_root == Some(true) && own.has(Tool::Sudo) != Some(true);
+    if machine.is_some_and(lacks_sudo) { path } else { format!("sudo {path}") }
 }
 
 /// How to run a probe that the scheduler leaves alone.
@@ -60,20 +65,18 @@ impl Remedy {
         let program = machine.map(Machine::subject);
         // The second core is for the driver's threads, which a spinning thread would starve.
         let cores = program.and_then(|own| last_cores(own, 2)).unwrap_or("CORES".to_owned());
-        let running = machine.and_then(|machine| {
-            let app = machine.app.as_ref().filter(|app| app.real_time == Some(false))?;
-            Some((app.pid?, printable(app.affinity.as_deref()?)))
+        let running = program.filter(|own| own.name.as_deref() != Some("gpulat"));
+        let pid = running.and_then(|own| own.pid);
+        let undo = running.filter(|own| own.real_time == Some(false)).and_then(|own| {
+            let (pid, cores) = (pid?, shell_word(own.affinity.as_deref()?));
+            Some(format!(
+                "`sudo chrt -a -o -p 0 {pid} && sudo taskset -a -pc {cores} {pid}` (restart a \
+                 program that pins its own threads)"
+            ))
         });
-        let (mut fix, mut undo) = match running {
-            Some((pid, affinity)) => (
-                format!("`sudo taskset -a -pc {cores} {pid} && sudo chrt -a -f -p 80 {pid}`"),
-                format!("`sudo chrt -a -o -p 0 {pid} && sudo taskset -a -pc {affinity} {pid}`"),
-            ),
-            None => (
-                format!("start it as `sudo chrt -f 80 taskset -c {cores} PROGRAM`"),
-                "Start it as before".to_owned(),
-            ),
-        };
+        let mut undo = undo.unwrap_or("Restart the program".to_owned());
+        let pid = pid.map_or("PID".to_owned(), |pid| pid.to_string());
+        let mut fix = format!("`sudo taskset -a -pc {cores} {pid} && sudo chrt -a -f -p 80 {pid}`");
         if let Some((permit, restore)) = program.and_then(|own| real_time_permit(machine, own)) {
             fix = format!("`{permit}` (its cgroup has no real-time budget), then {fix}");
             undo = format!("{undo}, then `{restore}`");
@@ -91,7 +94,7 @@ impl Remedy {
         let (cores, percent) = (quota.cores(), quota.cores() * 100.0);
         let docker = "run the container with `--cpuset-cpus` in place of `--cpus`";
         let set = |systemctl: &str, unit: &str| {
-            let set = format!("{systemctl} set-property --runtime {} CPUQuota=", printable(unit));
+            let set = format!("{systemctl} set-property --runtime {} CPUQuota=", shell_word(unit));
             (format!("`{set}`"), format!("`{set}{percent:.0}%`"))
         };
         let (fix, undo) = match set_by {
@@ -162,7 +165,8 @@ mod tests {
         }
         assert_eq!(
             undo.unwrap(),
-            "`sudo chrt -a -o -p 0 42 && sudo taskset -a -pc 0-5 42`, then \
+            "`sudo chrt -a -o -p 0 42 && sudo taskset -a -pc 0-5 42` (restart a program that pins its \
+             own threads), then \
              `sudo sysctl kernel.sched_rt_runtime_us=950000`"
         );
     }

@@ -1,7 +1,7 @@
 //! What the user calls a process: its script, its ROS node, its container or its systemd unit.
 
 use crate::model::system::Owner;
-use crate::system::tree::Tree;
+use crate::system::tree::{Tree, field};
 
 const INTERPRETERS: [&str; 9] =
     ["python", "pypy", "node", "ruby", "perl", "julia", "lua", "bash", "sh"];
@@ -84,7 +84,15 @@ pub fn owner_of_cgroup(tree: &Tree, path: &str) -> Option<Owner> {
     let general = ["user@", "ssh", "cron", "getty", "gnome-terminal", "app-", "dbus"];
     let name = unit.filter(|unit| unit.ends_with(".service") && is_shell_word(unit))?;
     let specific = !general.iter().any(|prefix| name.starts_with(prefix));
-    specific.then(|| Owner::Unit { name: name.to_owned(), user: path.contains("/user@") })
+    // `systemctl --user` reaches only the units of the user who types it.
+    let user = path.contains("/user@");
+    let ours = || own_uid(tree).is_some_and(|uid| path.contains(&format!("/user@{uid}.service/")));
+    (specific && (!user || ours())).then(|| Owner::Unit { name: name.to_owned(), user })
+}
+
+fn own_uid(tree: &Tree) -> Option<String> {
+    let real = || Some(field(&tree.text("/proc/self/status")?, "Uid:")?.split('\t').next()?.into());
+    std::env::var("SUDO_UID").ok().filter(|_| tree.is_live()).or_else(real)
 }
 
 /// Only root may read it. `docker` accepts the short id just as well.
@@ -141,6 +149,7 @@ mod tests {
         for path in [
             "/user.slice/user-1000.slice/session-3.scope",
             "/user.slice/user@1000.service/app.slice/vte-spawn-1.scope",
+            "/user.slice/user-1001.slice/user@1001.service/app.slice/not-ours.service",
             "/system.slice/ssh.service",
             "/system.slice/$(reboot).service",
         ] {

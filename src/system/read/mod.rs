@@ -34,7 +34,7 @@ pub fn settings(tree: &Tree, app: Option<u32>) -> Machine {
     machine.as_root = user.map(|id| id == "0");
     machine.missing_groups = groups::missing(tree, &machine);
     if tree.is_live() {
-        (machine.tools, machine.gpulat_path) = (Some(tools::installed()), tools::own_path());
+        (machine.tools, machine.gpulat_path) = (Some(tools::installed()), tools::own_path(tree));
     }
     machine.own = program::read(tree, None);
     machine.app = app.map(|pid| program::read(tree, Some(pid)));
