@@ -1,5 +1,6 @@
 // The barest loop that does the work of `gpulat sweep threads`: each thread launches on a stream
-// of its own, and sleeps on an event. Usage: bare_threads THREADS SECONDS. Prints one line of JSON.
+// of its own and sleeps on an event, and the first also waits as a calibration does.
+// Usage: bare_threads THREADS SECONDS. Prints one line of JSON.
 #include <cuda.h>
 
 #include <algorithm>
@@ -12,7 +13,11 @@
 
 using Clock = std::chrono::steady_clock;
 
-__global__ void nothing() {}
+__global__ void stamp(volatile long* word) { *word = 1; }
+
+__global__ void hold() {
+    for (const long start = clock64(); clock64() - start < 600000;) {}
+}
 
 static void check(int status) {
     if (status) fprintf(stderr, "CUDA error %d\n", status), exit(1);
@@ -23,7 +28,7 @@ int main(int argc, char** argv) {
     const int count = atoi(argv[1]);
     cudaFunction_t kernel;
     check(cudaSetDeviceFlags(cudaDeviceScheduleSpin));
-    check(cudaGetFuncBySymbol(&kernel, (const void*)nothing));
+    check(cudaGetFuncBySymbol(&kernel, (const void*)stamp));
 
     std::atomic<int> warm{0};
     std::vector<long> longest(count);
@@ -34,9 +39,19 @@ int main(int argc, char** argv) {
         check(cudaSetDevice(0));
         check(cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
         check(cuEventCreate(&event, CU_EVENT_BLOCKING_SYNC | CU_EVENT_DISABLE_TIMING));
+        long* word;
+        check(cudaHostAlloc((void**)&word, 64, cudaHostAllocMapped));
+        void* parameters[] = {&word};
+        auto calibration = Clock::now();
         auto launch = [&] {
+            if (index == 0 && Clock::now() > calibration) {
+                hold<<<1, 1, 0, stream>>>();
+                for (const auto until = Clock::now() + std::chrono::microseconds(250); Clock::now() < until;) {}
+                check(cuStreamSynchronize(stream));
+                calibration = Clock::now() + std::chrono::milliseconds(20);
+            }
             const auto before = Clock::now();
-            check(cuLaunchKernel(kernel, 1, 1, 1, 4, 1, 1, 0, stream, nullptr, nullptr));
+            check(cuLaunchKernel(kernel, 1, 1, 1, 4, 1, 1, 0, stream, parameters, nullptr));
             const long call = (Clock::now() - before).count();
             check(cuEventRecord(event, stream));
             check(cuEventSynchronize(event));
