@@ -141,7 +141,13 @@ fn by_weight(medians: &[Change], tails: &[Change], stalls: &Change) -> Option<(V
     let first = decisive.first()?;
     Some(match decisive.iter().find(|other| other.verdict != first.verdict) {
         Some(other) => (Verdict::Inconclusive, first.reason.clone().but(other.reason.clone())),
-        None => (first.verdict, first.reason.clone()),
+        None => {
+            // A tail that moved far more than the median is the better reason.
+            let tail =
+                tails.first().filter(|tail| tail.is_decisive() && tail.size > first.size * 2);
+            let tail = tail.filter(|_| !stalls.is_decisive());
+            (first.verdict, tail.unwrap_or(first).reason.clone())
+        }
     })
 }
 
