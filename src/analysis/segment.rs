@@ -170,6 +170,7 @@ impl OpenSegment {
             report.metrics.retain(|metric, _| !matches!(metric, Metric::Launch | Metric::Queue));
         }
         self.cycle_log.iter().for_each(|log| log.fill(&mut report));
+        report.notes.extend(report.notes_on_levels().collect::<Vec<_>>());
         report
     }
 

@@ -7,7 +7,7 @@ use super::flags::{FilterFlags, StallFlags};
 use super::output;
 use super::reading::Reading;
 use crate::analysis::compare::{Run, compare, devices};
-use crate::model::{Event, Failure, Point, SegmentId};
+use crate::model::{CycleKind, Event, Failure, Point, SegmentId};
 use crate::report::compare::{Reason, Verdict};
 use crate::report::{Report, SegmentReport, compare};
 use crate::session::input::{self, Events};
@@ -59,6 +59,10 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
     let [a, b] = inputs;
     let reports = [a.analyze(&extra[0], &arguments)?, b.analyze(&extra[1], &arguments)?];
     let wishes = [arguments.segment_a, arguments.segment_b];
+    let wishes = match wishes {
+        [None, None] => same_loop(&reports)?.map_or(wishes, |ids| ids.map(|id| Some(id.0))),
+        _ => wishes,
+    };
     let [a, b] = [0, 1].map(|side| {
         let (name, report) = (&names[side], &reports[side]);
         choose(name, report, wishes[side]).map(|segment| Run { name, report, segment })
@@ -77,6 +81,12 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
                 "{name} has {count} segments, and its longest was taken; {flag} picks another"
             ));
         }
+    }
+    if wishes != [arguments.segment_a, arguments.segment_b] {
+        let advice = "--segment-a and --segment-b pick others";
+        comparison
+            .warnings
+            .push(format!("of several loops, A's first that B has too was taken; {advice}"));
     }
     for (letter, extra) in ["A", "B"].iter().zip(&extra).filter(|(_, extra)| !extra.is_empty()) {
         comparison.warnings.push(format!(
@@ -147,6 +157,28 @@ fn on_device_of<'a>(chosen: &Run, run: &Run<'a>) -> Run<'a> {
     let place = own.iter().position(|segment| segment.id == chosen.segment.id);
     let found = place.and_then(|place| devices::counterpart(&own, place, &others));
     Run { segment: found.map_or(run.segment, |place| others[place]), ..*run }
+}
+
+/// Where watched programs have several kinds of cycle: the most important that both runs have.
+fn same_loop([a, b]: &[Report; 2]) -> Result<Option<[SegmentId; 2]>, Failure> {
+    let kinds = |report: &Report| -> Vec<(SegmentId, CycleKind)> {
+        let measured = report.segments.iter().filter(|segment| segment.samples > 0);
+        measured.filter_map(|segment| Some((segment.id, segment.program.clone()?))).collect()
+    };
+    let (a, b) = (kinds(a), kinds(b));
+    if a.is_empty() || b.is_empty() || a.len() + b.len() == 2 {
+        return Ok(None);
+    }
+    let pair = a.iter().find_map(|(id, kind)| {
+        let same = b.iter().find(|(_, other)| other.name == kind.name && other.label == kind.label);
+        Some([*id, same?.0])
+    });
+    pair.map(Some).ok_or_else(|| {
+        Failure::input(
+            "A and B have several loops, and none with the same program and launches. Pick two \
+             with --segment-a and --segment-b; `gpulat analyze` lists them",
+        )
+    })
 }
 
 fn choose<'a>(

@@ -101,3 +101,11 @@ fn fail_on_sets_the_exit_status() {
     text(&mut compare(&fast, &unclear, &["--fail-on", "worse"]));
     failure(&mut compare(&fast, &unclear, &["--fail-on", "inconclusive"]), 1);
 }
+
+#[test]
+fn one_freeze_is_worse_by_a_deadline_and_never_the_same() {
+    let quiet = paced(1, 20, |_| 5_000);
+    let frozen = paced(2, 20, |n| if (1_000..1_028).contains(&n) { 15_000 } else { 5_000 });
+    assert_ne!(verdict(&quiet, &frozen), "same");
+    assert_eq!(json(&mut compare(&quiet, &frozen, &["--deadline", "10ms"]))["verdict"], "worse");
+}

@@ -189,3 +189,17 @@ fn a_slow_spell_too_brief_for_a_shift_is_still_told() {
         "From 50.0 s to 50.8 s the cycles took 9.00 ms instead of 4.00 ms, in the worst of 3";
     assert!(segment["verdict"].as_str().unwrap().starts_with(expected), "{}", segment["verdict"]);
 }
+
+#[test]
+fn two_speeds_do_not_hide_the_stalls_of_the_slower() {
+    let took = |n: i64| if n % 100 == 51 { 37_000 } else { 4_000 + n % 2 * 8_000 };
+    let segment = segment(&looped(|n| (n * 40_000, took(n) + noise(n) / 20)));
+    assert_eq!(segment["stalls"]["count"], 30);
+    assert_eq!(millis(&segment["periods"][0]["period_ns"]), 4_000.0);
+}
+
+#[test]
+fn a_sawtooth_never_settles() {
+    let saw = segment(&loop_of(5_000, |n| (n * 20_000, 5_000 + n % 500 * 6 + noise(n) / 20)));
+    assert_eq!(findings(&saw), [""; 0]);
+}

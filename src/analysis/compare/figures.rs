@@ -5,11 +5,12 @@ use strum::VariantArray;
 use super::{Change, direction, noise};
 use crate::analysis::order::quantile;
 use crate::model::{Metric, Nanos, Phase};
-use crate::report::compare::{Pair, Reason, Verdict};
+use crate::report::compare::{Pair, Reason, Verdict, Which};
 use crate::report::{Figure, SegmentReport, Span};
 
 /// Each with the samples that it needs to decide: ten beyond it, or more.
 const JUDGED: [(Figure, u64); 3] = [(Figure::P50, 30), (Figure::P90, 100), (Figure::P99, 1_000)];
+const FEWEST_STEPS: usize = 5;
 /// The most by which the runs' own scatter widens what counts as the same, as a share.
 const MOST_SCATTER: f64 = 0.15;
 
@@ -89,6 +90,8 @@ pub fn judge(a: &SegmentReport, b: &SegmentReport) -> FigureChanges {
             ([pair.a, pair.b].map(|at| (at, at)), a.samples.min(b.samples) >= JUDGED[0].1);
         changes.add(pair, Figure::P50, noise_of(a, b, Figure::P50), intervals, holds);
     }
+    changes.add_steps(a, b);
+    changes.tails.extend(slow_spell_in_one(a, b));
     let others = phases.iter().filter(|phase| !headlines.contains(phase));
     changes.pairs.extend(others.filter_map(|phase| phase.pair(a, b, Figure::P50)));
     changes.pairs.extend(a.stages.iter().filter_map(|stage| {
@@ -101,7 +104,31 @@ pub fn judge(a: &SegmentReport, b: &SegmentReport) -> FigureChanges {
     changes
 }
 
+/// A spell that is too brief to move p99 proves nothing, but the runs are then not the same.
+fn slow_spell_in_one(a: &SegmentReport, b: &SegmentReport) -> Option<Change> {
+    let spell = a.slow_spell.xor(b.slow_spell)?;
+    let reason = Reason::SlowSpell(spell, if a.slow_spell.is_some() { Which::A } else { Which::B });
+    Some(Change { verdict: Verdict::Inconclusive, reason, size: Nanos::ZERO })
+}
+
 impl FigureChanges {
+    /// The steps of two traces, which are the cycles of their programs.
+    fn add_steps(&mut self, a: &SegmentReport, b: &SegmentReport) -> Option<()> {
+        let quartiles = |run: &SegmentReport| {
+            let mut lengths: Vec<Nanos> =
+                run.steps.iter().map(|step| step.activities.duration).collect();
+            let [low, median, high] = [0.25, 0.5, 0.75].map(|share| quantile(&mut lengths, share));
+            Some((median?, (low?, high?)))
+        };
+        let ((median_a, in_a), (median_b, in_b)) = (quartiles(a)?, quartiles(b)?);
+        let pair = Pair { figure: "step.p50".to_owned(), a: median_a, b: median_b, verdict: None };
+        let holds = a.steps.len().min(b.steps.len()) >= FEWEST_STEPS;
+        // A profiler adds noise of its own, so steps get the allowance of a tail.
+        let noise = |size| noise::between_runs(Figure::P90, size, Some(size));
+        self.add(pair, Figure::P50, noise, [in_a, in_b], holds);
+        Some(())
+    }
+
     /// The runs are the same within the noise. They differ from twice the noise on, if their
     /// confidence intervals are also the noise apart.
     fn add(

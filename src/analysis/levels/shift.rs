@@ -45,8 +45,9 @@ pub fn of(history: &History, resolution: Nanos) -> Option<Shift> {
     let settled = sudden || path[arrived].at - begins < (ends - begins).scaled(0.7);
     let plateau = path[arrived..].iter().filter(|level| way(level) > 0.75).map(|one| one.median);
     // Only a return most of the way counts, or noise around the middle would.
+    let ways = [0.0].into_iter().chain(blocks.iter().map(way));
     let mut sides: Vec<bool> =
-        path.iter().map(way).filter(|way| (way - 0.5).abs() > 0.25).map(|way| way > 0.5).collect();
+        ways.filter(|way| (way - 0.5).abs() > 0.3).map(|way| way > 0.5).collect();
     sides.dedup();
     Some(Shift {
         before,
@@ -55,7 +56,7 @@ pub fn of(history: &History, resolution: Nanos) -> Option<Shift> {
         began_at: if left == 0 { begins } else { path[left].at },
         settled_at: settled.then_some(path[arrived].at),
         lasted: way(path.last()?) > 0.5,
-        times: sides.len() as u32 / 2,
+        times: (sides.len() as u32 / 2).max(1),
     })
 }
 

@@ -95,12 +95,12 @@ fn belongs(lesser: &Series, main: &Series) -> bool {
     }
 }
 
-/// Whether a series is made of a loop's collisions with the rival whose switches make `of`.
+/// Whether a series is a beat of the rival behind `of`: one has the switches, the other the collisions.
 fn is_a_beat(series: &Series, of: &Series, spacing: Spacing) -> bool {
     let multiple = (series.period().as_f64() / of.period().as_f64()).round() as i64;
     let moments = series.recent.iter().map(|hit| of.axis.moment(&hit.episode));
     let within = (1.5 * spacing.median / of.period().as_f64()).min(0.3);
-    is_of_switches(of, spacing)
+    (is_of_switches(of, spacing) || is_of_switches(series, spacing))
         && series.kind() == of.kind()
         && multiple > 1
         && near(series.period(), of.period() * multiple, 0.01)

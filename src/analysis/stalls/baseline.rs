@@ -35,13 +35,10 @@ impl Usual {
         let limit = wait_behind_a_rival(rounds);
         let unhindered = |round: &&Round| limit.is_none() || round.part(Phase::Queue) <= limit;
         let mut usual: Vec<&Round> = rounds.iter().filter(unhindered).collect();
-        let mut whole = spans.threshold(usual.iter().map(|round| round.length()))?;
-        let is_slow = |round: &&Round| round.length() > whole.limit();
-        let slow = usual.iter().copied().filter(is_slow).count() as f64;
-        if spans.of_a_loop && slow >= SHARE_OF_A_SPEED * rounds.len() as f64 {
-            usual.retain(is_slow);
-            whole = spans.threshold(usual.iter().map(|round| round.length()))?;
+        if spans.of_a_loop {
+            keep_the_slower_speed(&mut usual, rounds.len(), spans);
         }
+        let whole = spans.threshold(usual.iter().map(|round| round.length()))?;
         let usual = || usual.iter().copied();
         // A fast loop under `watch` has the GPU's instants for only some of its cycles.
         let finest = usual().map(|round| round.known).max()?;
@@ -97,6 +94,17 @@ impl Usual {
     pub fn excess_in(&self, round: &Round, phase: Phase) -> Option<Nanos> {
         Some(round.part(phase)? - self.parts[phase as usize])
     }
+}
+
+/// Where many of `all` cycles would be stalls beside the fastest quarter, those are the usual ones.
+/// A spread taken over both speeds would hide the stalls of the slower.
+fn keep_the_slower_speed(rounds: &mut Vec<&Round>, all: usize, spans: Spans) -> Option<()> {
+    let mut lengths: Vec<Nanos> = rounds.iter().map(|round| round.length()).collect();
+    let quartile = quantile(&mut lengths, 0.25)?;
+    let limit = spans.threshold(lengths.iter().copied().filter(|&one| one <= quartile))?.limit();
+    let slow = lengths.iter().filter(|&&length| length > limit).count();
+    (slow as f64 >= SHARE_OF_A_SPEED * all as f64)
+        .then(|| rounds.retain(|round| round.length() > limit))
 }
 
 /// The wait for the GPU that divides the rounds which a rival held up from those which it spared,

@@ -147,7 +147,6 @@ impl StallFinder {
         report.stalls.usual = learnt.map(|usual| usual.length);
         report.detail.resolution = self.spans.resolution;
         self.levels.iter().for_each(|levels| levels.fill(report));
-        report.notes.extend(report.notes_on_levels().collect::<Vec<_>>());
         pattern::mark_beats(report, learnt);
         report.stalls.pattern = pattern::of(report, &self.totals);
     }

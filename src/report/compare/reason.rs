@@ -8,7 +8,7 @@ use strum::Display;
 use crate::model::Nanos;
 use crate::model::text::grouped;
 use crate::report::text::words::{percent, period};
-use crate::report::{Deadline, Period};
+use crate::report::{Deadline, Period, SlowSpell};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display)]
 pub enum Which {
@@ -31,6 +31,8 @@ pub enum Reason {
     /// Only this run has the period, and the other would have shown it.
     Period(Period, Which),
     PeriodInOneRun(Period),
+    /// Only this run has it.
+    SlowSpell(SlowSpell, Which),
     Frequency {
         size: Nanos,
         in_queue: bool,
@@ -106,6 +108,9 @@ impl fmt::Display for Reason {
             Self::Period(one, Which::A) => write!(f, "the stall of {} is gone", period(one)),
             Self::Period(one, Which::B) => write!(f, "the stall of {} has appeared", period(one)),
             Self::PeriodInOneRun(one) => write!(f, "only one run shows {}", period(one)),
+            Self::SlowSpell(SlowSpell { duration, during, .. }, run) => {
+                write!(f, "only in {run} did cycles take {during} for {duration}")
+            }
             Self::Frequency { size, in_queue, a_minute } => {
                 let place = if *in_queue { " in queue" } else { "" };
                 let change = moved(*a_minute, |rate| format!("{rate:.0}"));
@@ -130,10 +135,9 @@ impl fmt::Display for Reason {
                 write!(f, "the times of {run} are in doubt: `gpulat analyze` says why")
             }
             Self::OnlyMeasuredIn(run) => write!(f, "measured only in {run}"),
-            Self::WithinNoise(change) => write!(
-                f,
-                "{change}, which two runs of the same thing can do; repeat both, for longer"
-            ),
+            Self::WithinNoise(change) => {
+                write!(f, "{change}, which may not recur; repeat both, for longer")
+            }
             Self::InSharedInstants(reason) => write!(f, "{reason}, in the instants that both have"),
             Self::OnDevice(device, reason) => match **reason {
                 Self::OnlyMeasuredIn(_) => write!(f, "{device} was {reason}"),

@@ -180,7 +180,7 @@ impl Symptom {
                 let names: Vec<_> = clocks.iter().map(ToString::to_string).collect();
                 let are = if names.len() > 1 { "clocks are" } else { "clock is" };
                 format!(
-                    "A {one} takes {slow} instead of {fast} while the {} {are} low",
+                    "In total, a {one} takes {slow} instead of {fast} while the {} {are} low",
                     names.join(" and ")
                 )
             }

@@ -23,6 +23,7 @@ pub fn stalls(page: &mut Page, source: &RunInfo, segment: &SegmentReport) {
         {
             String::new()
         }
+        _ if segment.slow_spell.is_some() => String::new(),
         (Some(usual), None) => format!(" ({usual} is usual)"),
         (None, None) => String::new(),
     };
@@ -40,7 +41,7 @@ pub fn stalls(page: &mut Page, source: &RunInfo, segment: &SegmentReport) {
         page.paragraph("  ", &format!("At times the threshold was as high as {}.", moved.highest));
     }
     if segment.stalls_are_a_speed() && segment.periods.is_empty() {
-        page.paragraph("  ", "They include cycles of a slower speed.");
+        page.paragraph("  ", "The cycles of the slower speed count as stalls here.");
     }
     let mut phases: Vec<_> = stalls.by_phase.iter().collect();
     phases.sort_by_key(|(_, share)| std::cmp::Reverse(share.time_lost));
@@ -164,7 +165,7 @@ fn describe(period: &Period, segment: &SegmentReport) -> String {
     let (first, last) = (segment.when(period.first), segment.when(period.last));
     format!(
         "{}{}: {} times{}, {} lost; the odds of a coincidence are under {}{}",
-        words::period(period),
+        words::period_in(period, segment.subject),
         if period.may_beat_with.is_some() { ", which may be a beat" } else { "" },
         grouped(period.count),
         if throughout { String::new() } else { format!(" from {first} to {last}") },

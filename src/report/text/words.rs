@@ -2,8 +2,7 @@
 
 use serde_json::Value;
 
-use crate::model::text::grouped;
-use crate::model::{Device, Knobs, Moment, Nanos, Phase, RunInfo, SourceKind};
+use crate::model::{Device, Knobs, Moment, Nanos, Phase, RunInfo, SourceKind, Subject};
 use crate::report::Period;
 
 pub const UNKNOWN: &str = "-";
@@ -41,9 +40,14 @@ pub fn place(phase: Option<Phase>) -> String {
 
 /// "1.00 ms in queue every 100.0 ms".
 pub fn period(period: &Period) -> String {
+    period_in(period, Subject::Probe)
+}
+
+/// The same, counted in the subject's launches or cycles.
+pub fn period_in(period: &Period, subject: Subject) -> String {
     let phase = period.phase.map(|phase| format!(" in {phase}")).unwrap_or_default();
     let every = match period.every_launches {
-        Some(count) => format!("{} launches (about {})", grouped(count), period.period),
+        Some(count) => format!("{} (about {})", subject.counted(count), period.period),
         None => period.period.with_digits(4),
     };
     match period.beat {
