@@ -117,10 +117,11 @@ impl CycleLog {
         let Some(index) = &self.index else { return };
         (report.cycle_index, report.rate_hz) = (Some(index.clone()), None);
         for period in &mut report.periods {
-            let cycles =
-                index.cycle_at(period.last).saturating_sub(index.cycle_at(period.first)) as f64;
-            let periods = ((period.last - period.first).as_f64() / period.period.as_f64()).round();
-            period.every_launches.get_or_insert((cycles / periods.max(1.0)).round() as u64);
+            // The later half of its stalls is counted over, which leaves out a slow warm-up.
+            let count = ((period.last - period.first).0 / period.period.0.max(1) / 2).max(1);
+            let before = index.cycle_at(period.last - period.period * count);
+            let cycles = index.cycle_at(period.last).saturating_sub(before);
+            period.every_launches.get_or_insert((cycles as f64 / count as f64).round() as u64);
             period.may_beat_with = None;
         }
     }
