@@ -27,8 +27,8 @@ pub const COLUMN_WIDTHS: [Nanos; 15] = [
     Nanos::secs(1_800),
 ];
 
-/// More than a heat map has rows.
-const BINS_IN_A_COLUMN: usize = 48;
+/// More than a heat map has rows. Columns take most of the memory of a long replay.
+const BINS_IN_A_COLUMN: usize = 32;
 
 #[derive(Clone, Debug, Default)]
 pub struct Timeline<T> {
