@@ -2,6 +2,8 @@
 
 pub mod attach;
 pub mod destination;
+#[cfg(test)]
+mod endurance;
 mod gpu;
 pub mod headless;
 mod history;

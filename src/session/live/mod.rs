@@ -95,6 +95,4 @@ impl Session {
 }
 
 #[cfg(test)]
-mod endurance;
-#[cfg(test)]
 mod tests;

@@ -22,7 +22,10 @@ pub struct Trigger {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Reason {
     Stall,
-    MissedDeadline,
+    /// A stall that is longer than the deadline.
+    LateCycle,
+    /// Any other miss. Its length is unknown, and the deadline stands in for it.
+    Miss,
     Blocked,
 }
 
@@ -73,8 +76,11 @@ impl Triggers {
                 // A miss that is no stall has no record of its own, but it is recent.
                 let longest = stalls.iter().max_by_key(|stall| stall.length);
                 let late = longest.filter(|stall| stall.length > deadline.limit);
-                let (at, length) = late.map_or((now, deadline.limit), |it| (it.at, it.length));
-                triggers.insert(0, Trigger { reason: Reason::MissedDeadline, at, length });
+                let (reason, at, length) = match late {
+                    Some(stall) => (Reason::LateCycle, stall.at, stall.length),
+                    None => (Reason::Miss, now, deadline.limit),
+                };
+                triggers.insert(0, Trigger { reason, at, length });
             }
         }
         triggers
@@ -104,7 +110,8 @@ impl fmt::Display for Trigger {
         let length = self.length;
         match self.reason {
             Reason::Stall => write!(f, "a stall of {length}"),
-            Reason::MissedDeadline => write!(f, "a missed deadline (at least {length})"),
+            Reason::LateCycle => write!(f, "a missed deadline, in a cycle of {length}"),
+            Reason::Miss => write!(f, "a skipped or late cycle, under a deadline of {length}"),
             Reason::Blocked => write!(f, "a call that was blocked for at least {length}"),
         }
     }
