@@ -127,7 +127,7 @@ impl Pool {
             return None;
         }
         let firsts = self.first_of_bursts(members, mean);
-        (firsts.len() >= FEWEST).then(|| View { members: firsts, burst_gap: mean })
+        (firsts.len() >= FEWEST).then_some(View { members: firsts, burst_gap: mean })
     }
 
     /// Those that do not follow another within `burst_gap`.

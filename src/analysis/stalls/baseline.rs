@@ -35,8 +35,9 @@ impl Usual {
         let limit = wait_behind_a_rival(rounds);
         let unhindered = |round: &&Round| limit.is_none() || round.part(Phase::Queue) <= limit;
         let mut usual: Vec<&Round> = rounds.iter().filter(unhindered).collect();
-        if spans.of_a_loop {
-            keep_the_slower_speed(&mut usual, rounds.len(), spans);
+        let mut judged = rounds.len();
+        while spans.of_a_loop && keep_the_slower_speed(&mut usual, judged, spans).is_some() {
+            judged = usual.len();
         }
         let whole = spans.threshold(usual.iter().map(|round| round.length()))?;
         let usual = || usual.iter().copied();
