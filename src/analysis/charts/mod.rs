@@ -85,6 +85,12 @@ impl ChartBuilder {
             self.timelines.remove(&dropped);
         }
         let running: BTreeSet<_> = self.running.values().map(|segment| segment.series).collect();
+        // Processes can come and go for months, so only the latest that ended keep their timelines.
+        let has_ended = |it: &&Series| matches!(it, Series::Segment(_)) && !running.contains(it);
+        let ended: Vec<Series> = self.timelines.keys().filter(has_ended).copied().collect();
+        for old in ended.iter().rev().skip(FULL_TIMELINES).filter(|_| !self.whole_file) {
+            self.timelines.remove(old);
+        }
         let columns = if self.whole_file { COLUMNS_OF_A_FILE } else { KEPT_COLUMNS };
         let columns = columns * FULL_TIMELINES / running.len().max(FULL_TIMELINES);
         for (_, timeline) in self.timelines.iter_mut().filter(|(it, _)| running.contains(it)) {

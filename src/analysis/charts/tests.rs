@@ -98,3 +98,14 @@ fn the_most_extreme_times_are_counted() {
     feed(&mut builder, 0, [(Nanos(i64::MIN + 1), Nanos(i64::MAX)), (Nanos(i64::MAX), Nanos(0))]);
     assert_eq!(builder.charts().segments[&SegmentId(0)][&Metric::Total].whole.count(), 2);
 }
+
+#[test]
+fn only_the_latest_processes_that_ended_keep_their_timelines() {
+    let mut builder = ChartBuilder::default();
+    for id in (0..100).map(SegmentId) {
+        builder.start(id, Series::Segment(id));
+        builder.end(id);
+    }
+    let kept: Vec<_> = builder.charts().timelines.into_keys().collect();
+    assert_eq!(kept, (95..100).map(|id| Series::Segment(SegmentId(id))).collect::<Vec<_>>());
+}
