@@ -232,3 +232,24 @@ fn a_rival_that_costs_a_third_of_the_cycles_a_switch_is_found() {
     assert!(segment["stalls"]["count"].as_u64().unwrap() > 400, "{}", segment["stalls"]);
     assert_eq!(segment["stalls"]["pattern"], "periodic");
 }
+
+#[test]
+fn a_period_that_costs_little_does_not_stand_for_larger_stalls() {
+    let random = std::cell::RefCell::new(fastrand::Rng::with_seed(3));
+    let report = analyzed(8_000, |cycle| {
+        let large = random.borrow_mut().u8(..200) == 0;
+        [
+            if large {
+                30_000
+            } else if cycle % 100 == 50 {
+                400
+            } else {
+                5
+            },
+            2,
+            1,
+        ]
+    });
+    let verdict = report["segments"][0]["verdict"].as_str().unwrap();
+    assert!(verdict.contains("to 30 ms"), "{verdict}");
+}

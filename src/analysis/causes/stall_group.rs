@@ -128,7 +128,9 @@ impl<'a> StallGroup<'a> {
 
     fn symptom_at(&self, place: Option<Place>) -> Symptom {
         let StallTotals { count, shortest, longest, .. } = self.totals;
-        match self.period() {
+        // A period stands for the group only if the repeating stalls are a fair part of its loss.
+        let repeating: Nanos = self.periods.iter().map(|period| period.time_lost).sum();
+        match self.period().filter(|_| repeating * 4 >= self.lost) {
             Some(period) => Symptom::Periodic(vec![Rhythm::of(period, self.subject)], place),
             None => Symptom::Stalls { count, shortest, longest, place },
         }
