@@ -205,3 +205,13 @@ fn a_report_is_exported_by_the_users_own_nsys() {
     assert_eq!(only(segments(&mut command))["samples"], 3);
     assert_eq!(std::fs::read_dir(scratch.path()).unwrap().count(), 0);
 }
+
+#[test]
+fn lists_before_a_traces_events_do_not_make_it_a_log() {
+    let gpu = r#"[{"id": 0, "totalGlobalMem": 85031714816, "computeMajor": 9}]"#;
+    for (key, padding) in [("deviceProperties", 100_000), ("computeProperties", 0)] {
+        let opening = format!(r#"{{"{key}": {gpu}, "note": "{}", "#, " ".repeat(padding));
+        let trace = file(three_launches().pytorch().replacen('{', &opening, 1));
+        assert_eq!(only(segments(&mut analyze(trace.path())))["samples"], 3);
+    }
+}

@@ -14,7 +14,8 @@ const VALUE: &[u8] = b"value";
 /// The columns are the keys of so many items, since the first may only describe the run.
 const SURVEYED: usize = 32;
 /// Only a profiler's events have these keys.
-pub const TRACE_KEYS: [&[u8]; 3] = [b"ph", b"traceEvents", b"Type"];
+pub const TRACE_KEYS: [&[u8]; 5] =
+    [b"ph", b"traceEvents", b"schemaVersion", b"deviceProperties", b"Type"];
 
 type Members = Vec<(Vec<u8>, Vec<u8>)>;
 

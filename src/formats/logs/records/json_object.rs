@@ -18,6 +18,10 @@ enum Value {
 }
 
 pub fn has_list(head: &[u8]) -> bool {
+    // Before its events, a trace may have lists whose names look like durations.
+    if memchr::memmem::find(head, b"\"traceEvents\"").is_some() {
+        return false;
+    }
     let (mut scanner, mut first) = (Scanner::new(head), true);
     let mut next =
         || next_member(&mut scanner, std::mem::take(&mut first), |_, value| value != Value::Other);
