@@ -120,7 +120,8 @@ fn live_clocks_confirm_it_and_say_which() {
 
 #[test]
 fn speeds_have_their_shares_whether_they_alternate_or_come_in_spells() {
-    let cases: [(fn(i64) -> bool, f64); 4] = [
+    type IsSlow = fn(i64) -> bool;
+    let cases: [(IsSlow, f64); 4] = [
         (|n| noise(-n) > 0, 0.5),
         (|n| noise(-n) > 524, 0.3),
         (|n| noise(-n) > -842, 0.8),
