@@ -253,3 +253,16 @@ fn a_period_that_costs_little_does_not_stand_for_larger_stalls() {
     let verdict = report["segments"][0]["verdict"].as_str().unwrap();
     assert!(verdict.contains("to 30 ms"), "{verdict}");
 }
+
+/// ResNet-18 at 100 Hz under `watch`, beside `gpulat disturb` and a decoy with the same period.
+#[test]
+fn a_real_watched_loop_names_its_rival_and_not_the_decoy() {
+    for (name, rival) in [("eager", 649), ("graph", 751)] {
+        let file = fixture(&format!("recordings/v1-h200-watched-{name}.gpulat"));
+        let report = json(gpulat(&["analyze"]).arg(file));
+        let finding = &report["segments"][0]["findings"][0];
+        let named = serde_json::json!([{ "pid": rival, "name": "gpulat-disturb" }]);
+        assert_eq!((&finding["processes"], &finding["confidence"]), (&named, &"confirmed".into()));
+        assert_eq!(report["warnings"], serde_json::json!([]));
+    }
+}
