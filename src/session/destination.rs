@@ -1,17 +1,21 @@
 //! The rules for a file that the user asks us to write.
 
-use std::fs::{Metadata, Permissions};
+use std::fs::{File, Metadata, Permissions};
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::{FileTypeExt, MetadataExt, PermissionsExt};
+use std::os::unix::fs::{FileTypeExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::Path;
+use std::time::{Duration, Instant};
 
-use rustix::fs::StatVfs;
+use rustix::fs::{OFlags, StatVfs};
+use rustix::io::Errno;
 use tempfile::NamedTempFile;
 
 use crate::model::Failure;
 
 /// Left free for the rest of the system, or a twentieth of a small disk.
 const RESERVE_BYTES: u64 = 256 << 20;
+/// A FIFO's reader may be started a little after us.
+const WAIT_FOR_READER: Duration = Duration::from_secs(5);
 
 /// Fails unless `path` may be written, and returns what is there now. A pipe or a terminal needs no
 /// `force`, because writing to it destroys nothing.
@@ -25,6 +29,33 @@ pub fn check(path: &Path, force: bool) -> Result<Option<Metadata>, Failure> {
     } else {
         Err(Failure::input(format!("{name} already exists. Choose another name, or add --force")))
     }
+}
+
+/// Opens what [`check`] found, for writing.
+pub fn open_existing(path: &Path, existing: &Metadata) -> io::Result<File> {
+    if existing.file_type().is_fifo() {
+        open_fifo(path)
+    } else {
+        File::options().write(true).open(path)
+    }
+}
+
+/// A plain `open` would wait for a reader for ever.
+fn open_fifo(path: &Path) -> io::Result<File> {
+    let deadline = Instant::now() + WAIT_FOR_READER;
+    while Instant::now() < deadline {
+        match File::options().write(true).custom_flags(libc::O_NONBLOCK).open(path) {
+            Err(error) if Errno::from_io_error(&error) == Some(Errno::NXIO) => {
+                std::thread::sleep(Duration::from_millis(20));
+            }
+            opened => {
+                let file = opened?;
+                rustix::fs::fcntl_setfl(&file, OFlags::empty())?;
+                return Ok(file);
+            }
+        }
+    }
+    Err(ErrorKind::TimedOut.into())
 }
 
 /// Not even `--force` lets an export take the place of its own input.
@@ -75,6 +106,9 @@ pub fn unwritable(path: &Path, error: &io::Error) -> Failure {
     let (cause, advice) = match error.kind() {
         ErrorKind::NotFound => ("its folder does not exist".to_owned(), "Create it first"),
         ErrorKind::StorageFull => ("the disk is full".to_owned(), "Free some space"),
+        ErrorKind::TimedOut if path.metadata().is_ok_and(|it| it.file_type().is_fifo()) => {
+            ("it is a FIFO that nobody reads".to_owned(), "Start its reader first")
+        }
         ErrorKind::FileTooLarge => ("the file is too large".to_owned(), "Raise `ulimit -f`"),
         ErrorKind::PermissionDenied => ("permission denied".to_owned(), "Choose another place"),
         _ => (bare.to_owned(), "Choose another place"),

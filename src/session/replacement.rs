@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{AtFlags, CWD, Mode, OFlags, linkat};
 use tempfile::NamedTempFile;
 
-use super::destination::{check, draft_in, folder, unwritable};
+use super::destination::{check, draft_in, folder, open_existing, unwritable};
 use crate::model::Failure;
 
 pub struct Replacement {
@@ -33,7 +33,7 @@ impl Replacement {
         let target = path.canonicalize().unwrap_or_else(|_| path.to_owned());
         let draft = match &existing {
             Some(existing) if !existing.is_file() => {
-                File::options().write(true).open(path).map(Draft::Direct)
+                open_existing(path, existing).map(Draft::Direct)
             }
             _ => Draft::in_folder(folder(&target)),
         };

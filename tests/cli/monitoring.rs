@@ -193,4 +193,6 @@ fn a_fifo_without_a_reader_is_not_waited_for_for_ever() {
     let folder = tempfile::tempdir().unwrap();
     assert!(Command::new("mkfifo").arg(folder.path().join("fifo")).status().unwrap().success());
     assert!(failure(&mut run(folder.path(), "--demo --record fifo"), 4).contains("nobody reads"));
+    let mut watch = gpulat(&["watch", "--report", "fifo", "--", "true"]);
+    assert!(failure(watch.current_dir(folder.path()), 4).contains("nobody reads"));
 }

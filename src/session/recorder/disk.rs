@@ -2,18 +2,11 @@
 
 use std::fs::{File, TryLockError};
 use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::{FileTypeExt, MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
-
-use rustix::fs::OFlags;
-use rustix::io::Errno;
 
 use crate::model::Failure;
 use crate::session::destination;
-
-/// A FIFO's reader may be started a little after us.
-const WAIT_FOR_READER: Duration = Duration::from_secs(5);
 
 pub trait Disk: Send + 'static {
     /// Returns when the bytes would survive a power loss. `NotFound` means that the file is gone.
@@ -42,15 +35,11 @@ impl RecordingFile {
             || Failure::output(format!("{name} is being recorded to. Choose another name"));
         let existing = destination::check(path, force)?;
         let opened = match &existing {
-            Some(metadata) if metadata.file_type().is_fifo() => open_fifo(path),
-            Some(_) => File::options().write(true).open(path),
+            Some(existing) => destination::open_existing(path, existing),
             None => File::create_new(path),
         };
         let file = opened.map_err(|error| match error.kind() {
             ErrorKind::AlreadyExists if path.exists() => in_use(),
-            ErrorKind::TimedOut => Failure::output(format!(
-                "{name} is a FIFO that nobody reads. Start its reader first"
-            )),
             _ => destination::unwritable(path, &error),
         })?;
         let (created, regular) = (existing.is_none(), existing.is_none_or(|it| it.is_file()));
@@ -92,24 +81,6 @@ impl Drop for RecordingFile {
 /// Takes the lock if it is free.
 fn is_locked(file: &File) -> bool {
     matches!(file.try_lock(), Err(TryLockError::WouldBlock))
-}
-
-/// A plain `open` would wait for a reader for ever.
-fn open_fifo(path: &Path) -> io::Result<File> {
-    let deadline = Instant::now() + WAIT_FOR_READER;
-    while Instant::now() < deadline {
-        match File::options().write(true).custom_flags(libc::O_NONBLOCK).open(path) {
-            Err(error) if Errno::from_io_error(&error) == Some(Errno::NXIO) => {
-                std::thread::sleep(Duration::from_millis(20));
-            }
-            opened => {
-                let file = opened?;
-                rustix::fs::fcntl_setfl(&file, OFlags::empty())?;
-                return Ok(file);
-            }
-        }
-    }
-    Err(ErrorKind::TimedOut.into())
 }
 
 impl Disk for RecordingFile {
