@@ -56,11 +56,11 @@ fn group<'a>(case: &Case<'a>, side: Side) -> StallGroup<'a> {
         within_own_wait: false,
         matters: false,
     };
-    let own_wait = case.own_wait().filter(|_| case.knobs().is_some_and(|knobs| knobs.streams > 1));
     group.within_own_wait = side == Side::Gpu
         && group.periods.is_empty()
         && outcome.ranking.sources.is_empty()
-        && own_wait >= Some(totals.longest);
+        && case.knobs().is_some_and(|knobs| knobs.streams > 1)
+        && case.own_wait() >= Some(totals.longest);
     group.named_earlier = named_earlier(case, &group);
     group.matters = matters(case, &group);
     group

@@ -79,15 +79,16 @@ impl ChartBuilder {
             self.running.pop_first();
         }
         self.timelines.entry(series).or_default();
+        let running: BTreeSet<_> = self.running.values().map(|segment| segment.series).collect();
+        let has_ended = |kept: &Series| !running.contains(kept);
         if self.timelines.len() > MOST_TIMELINES {
-            let has_ended = |kept: &Series| self.running.values().all(|it| it.series != *kept);
             let dropped = self.timelines.keys().copied().find(has_ended).unwrap_or(series);
             self.timelines.remove(&dropped);
         }
-        let running: BTreeSet<_> = self.running.values().map(|segment| segment.series).collect();
         // Processes can come and go for months, so only the latest that ended keep their timelines.
-        let has_ended = |it: &&Series| matches!(it, Series::Segment(_)) && !running.contains(it);
-        let ended: Vec<Series> = self.timelines.keys().filter(has_ended).copied().collect();
+        let standalone =
+            self.timelines.keys().copied().filter(|it| matches!(it, Series::Segment(_)));
+        let ended: Vec<Series> = standalone.filter(has_ended).collect();
         for old in ended.iter().rev().skip(FULL_TIMELINES).filter(|_| !self.whole_file) {
             self.timelines.remove(old);
         }
