@@ -3,17 +3,14 @@
 use std::cmp::Reverse;
 use std::sync::Arc;
 
-use super::Budget;
-use super::causes::Diagnoser;
 use super::ended::EndedSegments;
+use super::evidence::System;
 use super::segment::OpenSegment;
+use super::{Options, causes};
 use crate::model::program::WatchedProcess;
-use crate::model::system::{Machine, Reading, SystemEvent};
-use crate::model::{
-    Event, Metric, Moment, Nanos, RunInfo, Sample, SegmentId, SegmentStart, SourceKind,
-};
+use crate::model::{Event, Moment, Nanos, RunInfo, Sample, SegmentId, SegmentStart, SourceKind};
 use crate::report::cycle::importance;
-use crate::report::{Figure, Report, SCHEMA, SegmentReport, Stall};
+use crate::report::{Report, SCHEMA, SegmentReport, Stall};
 
 /// More than any machine has GPUs. Beyond it, the oldest is ended.
 const MOST_OPEN: usize = 64;
@@ -23,29 +20,13 @@ const MOST_WARNINGS: usize = 100;
 /// The system's evidence about a stall arrives within this time after it.
 const EVIDENCE_DELAY: Nanos = Nanos::millis(250);
 
-#[derive(Clone, Debug, Default)]
-pub struct Options {
-    /// Replaces the threshold that the data would give.
-    pub stall_threshold: Option<Nanos>,
-    pub deadline: Option<Nanos>,
-    /// A launch longer than this trips the analyzer.
-    pub stop_on: Option<Nanos>,
-    /// Wanted beside the usual ones.
-    pub figures: Vec<(Metric, Figure)>,
-    /// Old segments are left out, so that a run of any length fits in memory.
-    pub forgets: bool,
-    /// A segment that fails one of these is not left out.
-    pub budgets: Vec<Budget>,
-}
-
 /// The report depends on the events and their order alone: not on how samples are batched, nor
 /// on when or how often it is asked for.
 #[derive(Clone)]
 pub struct Analyzer {
     options: Options,
     source: RunInfo,
-    machine: Option<Machine>,
-    reading: Option<Reading>,
+    system: System,
     programs: Vec<WatchedProcess>,
     open: Vec<OpenSegment>,
     ended: EndedSegments,
@@ -54,7 +35,8 @@ pub struct Analyzer {
     cut: Option<Moment>,
     closed: bool,
     new_stalls: Vec<(SegmentId, Stall)>,
-    diagnoser: Diagnoser,
+    /// All GPU work has stopped.
+    halted: bool,
 }
 
 impl Analyzer {
@@ -62,8 +44,7 @@ impl Analyzer {
         Self {
             options,
             source: RunInfo::new(SourceKind::Imported, None, None),
-            machine: None,
-            reading: None,
+            system: System::default(),
             programs: Vec::new(),
             open: Vec::new(),
             ended: EndedSegments::default(),
@@ -71,7 +52,7 @@ impl Analyzer {
             cut: None,
             closed: false,
             new_stalls: Vec::new(),
-            diagnoser: Diagnoser::default(),
+            halted: false,
         }
     }
 
@@ -81,9 +62,6 @@ impl Analyzer {
         if self.closed {
             return;
         }
-        if !matches!(event, Event::Samples { .. }) {
-            self.diagnoser.observe(event);
-        }
         match event {
             Event::Run(source) => self.source = source.clone(),
             Event::SegmentStart(start) => self.start(start),
@@ -91,7 +69,12 @@ impl Analyzer {
                 self.forward(*segment, event);
                 self.end(*segment);
             }
-            Event::Samples { segment, samples } => self.samples(*segment, samples, event),
+            Event::Samples { segment, samples } => {
+                self.halted = false;
+                self.adopt(*segment, samples);
+                self.forward(*segment, event);
+                self.closed = self.tripped() && self.has_all_evidence(samples);
+            }
             Event::Blocked { segment, since, at, .. } => {
                 let too_long = self.options.stop_on.is_some_and(|limit| *at - *since > limit);
                 self.cut_at(too_long.then_some(*since));
@@ -106,12 +89,16 @@ impl Analyzer {
             | Event::Gap { segment, .. }
             | Event::BulkWork { segment, .. }
             | Event::Backoff { segment, .. } => self.forward(*segment, event),
-            Event::Halted { .. } => (0..self.open.len()).for_each(|index| self.flush(index)),
+            Event::Halted { .. } => {
+                self.halted = true;
+                (0..self.open.len()).for_each(|index| self.flush(index));
+            }
             Event::Refused { reason, .. } => self.warn(format!("knobs were refused: {reason}")),
             Event::Warning { text } => self.warn(text.clone()),
-            Event::System(SystemEvent::Machine(machine)) => self.machine = Some(*machine.clone()),
-            Event::System(SystemEvent::Reading(reading)) => self.reading = Some(*reading.clone()),
-            Event::System(_) => {}
+            Event::System(event) => {
+                self.system.add(event);
+                self.open.iter_mut().for_each(|open| open.evidence.add_system(event, &self.system));
+            }
             Event::Process(process) => self.note_process(process),
         }
     }
@@ -136,7 +123,7 @@ impl Analyzer {
 
     /// Whether there are stalls to explain, so that other processes' threads should be sampled.
     pub fn wants_activity_sampling(&self) -> bool {
-        self.diagnoser.wants_activity_sampling()
+        !self.halted && self.open.iter().any(|open| open.evidence.attribution.wants_sampling())
     }
 
     /// The stalls that the last call of `ingest` or `finish` brought to light.
@@ -146,17 +133,20 @@ impl Analyzer {
 
     /// Cheap enough for every frame.
     pub fn report(&self) -> Report {
-        let drafts = self.drafts();
         let mut segments = self.ended.all().to_vec();
+        let drafts = self.drafts();
         segments.extend(
-            drafts.iter().map(|draft| self.diagnosed(SegmentReport::clone(draft), &drafts)),
+            self.open
+                .iter()
+                .zip(&drafts)
+                .map(|(open, draft)| self.diagnosed(open, draft.clone(), &drafts)),
         );
         segments.sort_by_key(|segment| (Reverse(importance(segment)), segment.id));
         Report {
             schema: SCHEMA,
             source: self.source.clone(),
-            machine: self.machine.clone(),
-            system: self.reading.clone(),
+            machine: self.system.machine.clone(),
+            system: self.system.reading.clone(),
             programs: self.programs.clone(),
             segments,
             warnings: self.warnings.iter().cloned().chain(self.ended.warning()).collect(),
@@ -164,7 +154,7 @@ impl Analyzer {
     }
 
     fn start(&mut self, start: &SegmentStart) {
-        if self.open_index(start.id).or_else(|| self.ended_index(start.id)).is_some() {
+        if self.open_index(start.id).is_some() || self.has_ended(start.id) {
             return self.warn(format!("segment {} starts twice; the first counts", start.id.0));
         }
         let replaced = self.open.iter().find(|segment| segment.is_replaced_by(start));
@@ -172,22 +162,7 @@ impl Analyzer {
         if let Some(segment) = replaced.or(crowded_out) {
             self.end(segment.id());
         }
-        self.open.push(OpenSegment::new(start, &self.options));
-    }
-
-    fn samples(&mut self, segment: SegmentId, samples: &[Sample], event: &Event) {
-        self.adopt(segment, samples);
-        let Some(index) = self.open_index(segment) else { return };
-        self.open[index].ingest(event);
-        match self.open[index].cut() {
-            None => self.diagnoser.observe(event),
-            cut => {
-                let samples = samples.iter().filter(|one| one.begins() <= cut).copied().collect();
-                self.diagnoser.observe(&Event::Samples { segment, samples });
-            }
-        }
-        self.collect_stalls(index);
-        self.closed = self.tripped() && self.has_all_evidence(samples);
+        self.open.push(OpenSegment::new(start, &self.options, &self.system));
     }
 
     /// Samples whose segment's start was lost still count.
@@ -196,7 +171,7 @@ impl Analyzer {
             return;
         }
         let Some(at) = samples.iter().find_map(Sample::begins) else { return };
-        if self.ended_index(id).is_some() {
+        if self.has_ended(id) {
             self.warn(format!("samples after the end of segment {} were left out", id.0));
         } else {
             self.warn(format!("the start of segment {} is missing, and with it its knobs", id.0));
@@ -218,7 +193,7 @@ impl Analyzer {
 
     fn forward(&mut self, id: SegmentId, event: &Event) {
         if let Some(index) = self.open_index(id) {
-            self.open[index].ingest(event);
+            self.open[index].ingest(event, &self.system);
             self.collect_stalls(index);
         }
     }
@@ -230,12 +205,8 @@ impl Analyzer {
 
     fn collect_stalls(&mut self, index: usize) {
         let segment = &mut self.open[index];
-        let id = segment.id();
-        let cut = segment.cut();
-        for stall in segment.take_stalls() {
-            self.diagnoser.observe_stall(id, &stall);
-            self.new_stalls.push((id, stall));
-        }
+        let (id, cut) = (segment.id(), segment.cut());
+        self.new_stalls.extend(segment.take_stalls(&self.system).map(|stall| (id, stall)));
         self.cut_at(cut);
     }
 
@@ -266,19 +237,24 @@ impl Analyzer {
                 id.0
             ));
         }
-        self.ended.add(self.diagnosed(draft, &self.drafts()), &self.options);
-        self.diagnoser.forget(id);
+        self.ended.add(self.diagnosed(&segment, draft, &self.drafts()), &self.options);
     }
 
-    fn drafts(&self) -> Vec<Arc<SegmentReport>> {
-        self.open.iter().map(|segment| Arc::new(segment.draft())).collect()
+    fn drafts(&self) -> Vec<SegmentReport> {
+        self.open.iter().map(OpenSegment::draft).collect()
     }
 
-    /// `open` are the drafts of the segments that are running.
-    fn diagnosed(&self, draft: SegmentReport, open: &[Arc<SegmentReport>]) -> Arc<SegmentReport> {
-        let beside = open.iter().filter(|other| other.id != draft.id);
-        let others: Vec<_> = self.ended.all().iter().chain(beside).cloned().collect();
-        let diagnosis = self.diagnoser.assess(&draft, &others).worded(&draft);
+    /// `running` are the drafts of the segments that are open.
+    fn diagnosed(
+        &self,
+        segment: &OpenSegment,
+        draft: SegmentReport,
+        running: &[SegmentReport],
+    ) -> Arc<SegmentReport> {
+        let all = self.ended.all().iter().map(Arc::as_ref).chain(running);
+        let others = all.filter(|other| other.id != draft.id).collect();
+        let machine = self.system.machine.as_ref();
+        let diagnosis = causes::assess(&draft, &segment.evidence, others, machine).worded(&draft);
         Arc::new(SegmentReport { diagnosis, ..draft })
     }
 
@@ -286,8 +262,8 @@ impl Analyzer {
         self.open.iter().position(|segment| segment.id() == id)
     }
 
-    fn ended_index(&self, id: SegmentId) -> Option<usize> {
-        self.ended.all().iter().rposition(|segment| segment.id == id)
+    fn has_ended(&self, id: SegmentId) -> bool {
+        self.ended.all().iter().any(|segment| segment.id == id)
     }
 
     fn warn(&mut self, text: String) {

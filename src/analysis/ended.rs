@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use super::{Budget, Options};
+use super::Options;
+use super::budget::judge_segment;
 use crate::model::text::counted;
 use crate::report::SegmentReport;
-use crate::report::budget::Status;
+use crate::report::budget::{Budget, Status};
 
 /// Older ones give up their stall log, which only the dashboard shows.
 const WITH_A_LOG: usize = 32;
@@ -60,7 +61,8 @@ impl EndedSegments {
         let worst_stall =
             |&place: &usize| self.kept[place].stalls.worst.first().map(|it| it.excess);
         let failed = budgets.iter().flat_map(|budget| {
-            let statuses = || self.kept.iter().map(|segment| budget.of(segment).status);
+            let statuses =
+                || self.kept.iter().map(|segment| judge_segment(*budget, segment).status);
             let exceeded = statuses().position(|status| status == Status::Exceeded);
             [exceeded, statuses().position(|status| status != Status::Met)]
         });

@@ -1,44 +1,42 @@
-//! The distribution of every metric, in memory that does not grow with the samples.
+//! The distribution of every metric, and of the widest span that the samples cover.
 
 use std::collections::BTreeMap;
 
-use hdrhistogram::Histogram;
 use strum::VariantArray;
 
-use crate::model::{Metric, Nanos, Sample};
-use crate::report::{Figure, Figures};
-
-const DIGITS: u8 = 3;
+use super::statistics::Distribution;
+use crate::model::{Metric, Point, Sample};
+use crate::report::budget::Budget;
+use crate::report::{Budgeted, Figure, Figures, SegmentReport, Span};
 
 #[derive(Clone, Default)]
-pub struct Metrics([Option<Distribution>; Metric::VARIANTS.len()]);
+pub struct Metrics {
+    /// Indexed by `Metric`.
+    distributions: [Option<Distribution>; Metric::VARIANTS.len()],
+    widest: Option<(Point, Point)>,
+    /// Of the widest span, unless a metric has it.
+    widest_lengths: Option<Distribution>,
+    /// How many samples have each instant as their last.
+    ending_at: [u64; Point::VARIANTS.len()],
+}
 
 impl Metrics {
     pub fn record(&mut self, sample: &Sample) {
-        for (&metric, slot) in Metric::VARIANTS.iter().zip(&mut self.0) {
-            let Some(value) = sample.metric(metric) else { continue };
-            if slot.is_none() {
-                *slot = Distribution::new();
+        for (&metric, distribution) in Metric::VARIANTS.iter().zip(&mut self.distributions) {
+            if let Some(time) = sample.metric(metric) {
+                distribution.get_or_insert_default().record(time);
             }
-            if let Some(distribution) = slot {
-                distribution.record(value);
-            }
+        }
+        // A trace is judged by `launch`: what follows is the program's own work.
+        if sample.trace.is_none() {
+            self.record_widest(sample);
         }
     }
 
-    /// Adds the samples of `other`.
-    pub fn merge(&mut self, other: Self) {
-        for (slot, other) in self.0.iter_mut().zip(other.0) {
-            match (slot.as_mut(), other) {
-                (Some(own), Some(other)) => {
-                    // Adding fails only for a histogram that cannot grow, and these can.
-                    let _ = own.counts.add(other.counts);
-                    (own.min, own.max) = (own.min.min(other.min), own.max.max(other.max));
-                    own.sum += other.sum;
-                }
-                (None, other) => *slot = other,
-                (Some(_), None) => {}
-            }
+    /// Adds the metrics of `other`.
+    pub fn merge(&mut self, other: &Self) {
+        for (metric, distribution) in other.present() {
+            self.distributions[metric as usize].get_or_insert_default().merge(distribution);
         }
     }
 
@@ -46,135 +44,62 @@ impl Metrics {
         self.present().map(|(metric, distribution)| (metric, distribution.figures())).collect()
     }
 
-    pub fn percentile(&self, metric: Metric, figure: Figure) -> Option<Nanos> {
-        let Figure::Percentile(millionths) = figure else { return None };
-        Some(self.0[metric as usize].as_ref()?.percentile(millionths))
-    }
-
-    /// The figure if `endless` more samples were longer than all others. `None` if it is one.
-    pub fn among_endless(&self, metric: Metric, figure: Figure, endless: u64) -> Option<Nanos> {
-        let distribution = self.0[metric as usize].as_ref()?;
-        let count = distribution.counts.len();
-        let rank = match figure {
-            Figure::Min => 1,
-            Figure::Percentile(millionths) => rank(count + endless, millionths),
-            Figure::Max | Figure::Mean => return None,
-        };
-        (rank <= count).then(|| distribution.at_rank(rank))
-    }
-
-    /// From the ranks three standard deviations to either side, which holds for any distribution.
-    pub fn confidence_intervals(&self) -> BTreeMap<(Metric, Figure), (Nanos, Nanos)> {
-        let mut intervals = BTreeMap::new();
-        let is_headline =
-            |(metric, _): &(Metric, _)| matches!(metric, Metric::Launch | Metric::Total);
-        for (metric, distribution) in self.present().filter(is_headline) {
-            for figure in [Figure::P50, Figure::P90, Figure::P99] {
-                let Figure::Percentile(millionths) = figure else { continue };
-                let (count, share) = (distribution.count(), f64::from(millionths) / 1e6);
-                let reach = (3.0 * (count as f64 * share * (1.0 - share)).sqrt()).ceil() as u64;
-                let rank = rank(count, millionths);
-                let [low, high] = [rank.saturating_sub(reach).max(1), rank + reach];
-                intervals.insert(
-                    (metric, figure),
-                    (distribution.at_rank(low), distribution.at_rank(high)),
-                );
+    pub fn fill(&self, report: &mut SegmentReport, budgets: &[Budget]) {
+        report.metrics = self.figures();
+        report.unfinished = self.ending_at.iter().rev().skip_while(|&&n| n == 0).skip(1).sum();
+        if let (Some((from, to)), Some(lengths)) = (self.widest, &self.widest_lengths) {
+            report.span =
+                Some(Span { from, to, samples: lengths.count(), figures: lengths.figures() });
+        }
+        let detail = &mut report.detail;
+        for (metric, distribution) in self.present() {
+            detail.metric_samples.insert(metric, distribution.count());
+            if matches!(metric, Metric::Launch | Metric::Total) {
+                for figure in [Figure::P50, Figure::P90, Figure::P99] {
+                    let interval = distribution.confidence_interval(figure);
+                    detail.confidence_intervals.extend(interval.map(|it| ((metric, figure), it)));
+                }
             }
         }
-        intervals
+        detail.budgeted = budgets.iter().filter_map(|&budget| self.budgeted(budget)).collect();
     }
 
-    pub fn counts(&self) -> BTreeMap<Metric, u64> {
-        self.present().map(|(metric, distribution)| (metric, distribution.counts.len())).collect()
+    fn budgeted(&self, budget: Budget) -> Option<((Metric, Figure), Budgeted)> {
+        let Budget::Time(metric, figure, _) = budget else { return None };
+        let distribution = self.distributions[metric as usize].as_ref()?;
+        let (from, to) = metric.bounds();
+        let unfinished = self.ending_at[from as usize..to as usize].iter().sum();
+        let exact = distribution.among_endless(figure, unfinished).map(Budgeted::Exactly);
+        Some(((metric, figure), exact.unwrap_or(Budgeted::AtLeast(distribution.figure(figure)))))
+    }
+
+    fn record_widest(&mut self, sample: &Sample) {
+        let mut points = sample.points();
+        let (Some(first), Some(last)) = (points.next(), points.next_back()) else { return };
+        self.ending_at[last as usize] += 1;
+        let width = |(from, to): (Point, Point)| to as usize - from as usize;
+        if Some(width((first, last))) > self.widest.map(width) {
+            self.widest = Some((first, last));
+            let named = Metric::VARIANTS.iter().any(|metric| metric.bounds() == (first, last));
+            self.widest_lengths = (!named).then(Distribution::default);
+        }
+        if let (Some(lengths), Some((from, to))) = (&mut self.widest_lengths, self.widest)
+            && let (Some(from), Some(to)) = (sample.at(from), sample.at(to))
+        {
+            lengths.record(to - from);
+        }
     }
 
     fn present(&self) -> impl Iterator<Item = (Metric, &Distribution)> {
-        let slots = Metric::VARIANTS.iter().zip(&self.0);
+        let slots = Metric::VARIANTS.iter().zip(&self.distributions);
         slots.filter_map(|(&metric, slot)| Some((metric, slot.as_ref()?)))
     }
-}
-
-/// The histogram rounds to three digits, so the extremes and the sum are kept beside it.
-#[derive(Clone)]
-pub struct Distribution {
-    counts: Histogram<u64>,
-    min: Nanos,
-    max: Nanos,
-    sum: i128,
-}
-
-impl Distribution {
-    pub fn new() -> Option<Self> {
-        let counts = Histogram::new(DIGITS).ok()?;
-        Some(Self { counts, min: Nanos(i64::MAX), max: Nanos::ZERO, sum: 0 })
-    }
-
-    pub fn record(&mut self, value: Nanos) {
-        let nanos = value.0.unsigned_abs();
-        if self.counts.record(nanos).is_err() {
-            self.counts.saturating_record(nanos);
-        }
-        self.min = self.min.min(value);
-        self.max = self.max.max(value);
-        self.sum += i128::from(value.0);
-    }
-
-    pub fn count(&self) -> u64 {
-        self.counts.len()
-    }
-
-    pub fn figures(&self) -> Figures {
-        Figures {
-            min: self.min,
-            p50: self.percentile(500_000),
-            p90: self.percentile(900_000),
-            p99: self.percentile(990_000),
-            p99_9: self.percentile(999_000),
-            p99_99: self.percentile(999_900),
-            max: self.max,
-            mean: Nanos((self.sum / i128::from(self.counts.len().max(1))) as i64),
-        }
-    }
-
-    /// At most `most` values in order, each of which stands for as many samples.
-    pub fn evenly_ranked(&self, most: u64) -> Vec<Nanos> {
-        let (count, points) = (self.count() as f64, most.min(self.count()));
-        let (mut values, mut seen) = (Vec::new(), 0);
-        for bucket in self.counts.iter_recorded() {
-            seen += bucket.count_at_value();
-            let reached = (seen as f64 / count * points as f64).round() as usize;
-            let value = Nanos(i64::try_from(bucket.value_iterated_to()).unwrap_or(i64::MAX));
-            values.resize(reached, value.min(self.max));
-        }
-        values
-    }
-
-    fn percentile(&self, millionths: u32) -> Nanos {
-        self.at_rank(rank(self.count(), millionths))
-    }
-
-    fn at_rank(&self, rank: u64) -> Nanos {
-        let count = self.count();
-        if rank >= count {
-            return self.max;
-        }
-        if rank == 1 {
-            return self.min;
-        }
-        let value = self.counts.value_at_quantile((rank as f64 - 0.5) / count as f64);
-        Nanos(i64::try_from(value).unwrap_or(i64::MAX)).clamp(self.min, self.max)
-    }
-}
-
-/// The nearest rank, found in whole numbers so that rounding cannot pick its neighbour.
-fn rank(count: u64, millionths: u32) -> u64 {
-    count.saturating_mul(millionths.into()).div_ceil(Figure::WHOLE.into())
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::{Moment, Point};
+    use crate::model::{Moment, Nanos};
 
     fn launch_figures(values: impl IntoIterator<Item = i64>) -> Figures {
         let mut metrics = Metrics::default();

@@ -1,26 +1,29 @@
 //! Turns events into a report. Pure: no CUDA, terminal, file or clock.
+//!
+//! An `Analyzer` keeps one `OpenSegment` for each subject. There, samples give `metrics`, `stalls`,
+//! `periods` and `levels`, while `evidence` gathers what else went on. `causes` makes findings of
+//! all that.
 
 mod analyzer;
-mod budget;
-pub mod causes;
+pub mod budget;
+mod causes;
 pub mod charts;
 pub mod compare;
-mod cycle_log;
 mod cycles;
 mod ended;
+mod evidence;
 mod levels;
 mod metrics;
-pub mod odd_one_out;
-mod order;
+mod options;
 mod periods;
-mod ring;
 mod segment;
+mod stages;
 mod stalls;
+mod statistics;
 pub mod sweep;
 #[cfg(test)]
 mod tests;
 pub mod trace;
-mod widest_span;
 
-pub use analyzer::{Analyzer, Options};
-pub use budget::Budget;
+pub use analyzer::Analyzer;
+pub use options::Options;

@@ -1,16 +1,15 @@
 //! What is kept about a segment while it runs.
 
 use super::Options;
-use super::cycle_log::CycleLog;
+use super::evidence::{Evidence, System};
 use super::metrics::Metrics;
 use super::stalls::StallFinder;
-use super::widest_span::WidestSpan;
 use crate::model::pacing::Governor;
-use crate::model::trace::TraceFacts;
 use crate::model::{
     Event, GapReason, Metric, Moment, Nanos, Sample, SegmentId, SegmentStart, Subject,
 };
-use crate::report::{Blocked, Figure, SegmentReport, Stall};
+use crate::report::budget::Budget;
+use crate::report::{Blocked, SegmentReport, Stall};
 
 #[derive(Clone)]
 pub struct OpenSegment {
@@ -21,17 +20,17 @@ pub struct OpenSegment {
     paused: Nanos,
     backing_off_since: Option<Moment>,
     metrics: Metrics,
-    widest_span: WidestSpan,
-    /// `--stop-on` has ended the run: what begins after this is left out.
+
+    /// `--stop-on` has ended the run in another segment, or at a blocked launch.
     cut: Option<Moment>,
-    figures: Vec<(Metric, Figure)>,
+    budgets: Vec<Budget>,
     stalls: StallFinder,
-    trace: Option<Box<TraceFacts>>,
-    cycle_log: Option<CycleLog>,
+    pub evidence: Evidence,
 }
 
 impl OpenSegment {
-    pub fn new(start: &SegmentStart, options: &Options) -> Self {
+    pub fn new(start: &SegmentStart, options: &Options, system: &System) -> Self {
+        let governed = start.knobs.as_ref().is_some_and(Governor::governs);
         Self {
             stated: SegmentReport {
                 id: start.id,
@@ -44,11 +43,7 @@ impl OpenSegment {
                 verified: start.verified,
                 notes: start.notes.clone(),
                 cold_start: start.cold_start.clone(),
-                backed_off: start
-                    .knobs
-                    .as_ref()
-                    .is_some_and(Governor::governs)
-                    .then_some(Nanos::ZERO),
+                backed_off: governed.then_some(Nanos::ZERO),
                 untimed: start.untimed,
                 running: true,
                 ..SegmentReport::default()
@@ -57,12 +52,11 @@ impl OpenSegment {
             paused: Nanos::ZERO,
             backing_off_since: None,
             metrics: Metrics::default(),
-            widest_span: WidestSpan::default(),
+
             cut: None,
-            figures: options.figures.clone(),
+            budgets: options.budgets.clone(),
             stalls: StallFinder::new(start, options),
-            cycle_log: CycleLog::new(start),
-            trace: None,
+            evidence: Evidence::new(start, system),
         }
     }
 
@@ -76,22 +70,23 @@ impl OpenSegment {
         probed && self.stated.device == next.device && self.stated.start < next.at
     }
 
-    pub fn ingest(&mut self, event: &Event) {
+    pub fn ingest(&mut self, event: &Event, system: &System) {
         match *event {
-            Event::Samples { ref samples, .. } => samples.iter().for_each(|one| self.sample(one)),
+            Event::Samples { ref samples, .. } => {
+                samples.iter().for_each(|one| self.sample(one, system));
+                self.evidence.attribution.check_latest_wait(samples);
+            }
             Event::Dropped { at, .. }
             | Event::Backoff { at, .. }
             | Event::Gap { from: at, .. }
             | Event::Blocked { since: at, .. }
                 if self.is_cut_before(at) => {}
-            Event::SegmentEnd { .. } if self.cut.is_some() => {}
+            Event::SegmentEnd { .. } if self.cut().is_some() => {}
             Event::Dropped { count, .. } => {
                 self.stated.dropped = self.stated.dropped.saturating_add(count);
                 self.stalls.dropped(count);
             }
-            Event::Stages { ref times, .. } => {
-                self.cycle_log.iter_mut().for_each(|log| log.expect(times))
-            }
+            Event::Stages { ref times, .. } => self.stalls.stages.expect(times),
             Event::Doubt { ref doubt, .. } => self.stated.doubts.push(doubt.clone()),
             Event::Clock { fit, .. } => self.stated.clock = Some(fit),
             Event::Gap { from, to, reason, .. } => {
@@ -107,10 +102,11 @@ impl OpenSegment {
             }
             Event::Blocked { since, at, phase, .. } => {
                 self.stated.blocked = Some(Blocked { since, so_far: at - since, phase });
+                self.evidence.attribution.add_wait(phase, at);
                 self.reach(at);
             }
             Event::Cycles { period, ref cycles, .. } => self.stalls.cycles.add(period, cycles),
-            Event::Trace { ref facts, .. } => self.trace = Some(facts.clone()),
+            Event::Trace { ref facts, .. } => self.evidence.trace = Some(facts.clone()),
             Event::SegmentEnd { at, .. } => self.reach(at),
             _ => {}
         }
@@ -119,21 +115,22 @@ impl OpenSegment {
     /// No more samples are coming for now.
     pub fn flush(&mut self) {
         self.stalls.flush();
-        self.cut_at(self.stalls.tripped_at());
     }
 
-    pub fn take_stalls(&mut self) -> impl Iterator<Item = Stall> {
-        let log = &mut self.cycle_log;
-        self.stalls.take_fresh().map(|stall| log.as_mut().map_or(stall, |log| log.explain(stall)))
+    /// The stalls found since the last call, which it adds to the evidence.
+    pub fn take_stalls(&mut self, system: &System) -> impl Iterator<Item = Stall> {
+        self.stalls.fresh.iter().for_each(|stall| self.evidence.add_stall(stall, system));
+        self.stalls.fresh.drain(..)
     }
 
+    /// What begins after this moment is left out.
     pub fn cut(&self) -> Option<Moment> {
-        self.cut
+        self.cut.or(self.stalls.tripped_at())
     }
 
     /// Only the first cut counts.
     pub fn cut_at(&mut self, moment: Option<Moment>) {
-        self.cut = self.cut.or(moment);
+        self.cut = self.cut().or(moment);
     }
 
     /// Whether all that counts was over before this moment.
@@ -150,52 +147,36 @@ impl OpenSegment {
         let launches = report.samples.saturating_add(report.dropped);
         report.rate_hz = (launches > 1 && report.measured > Nanos::ZERO)
             .then(|| launches as f64 / report.measured.as_secs_f64());
-        report.metrics = self.metrics.figures();
-        report.detail.metric_samples = self.metrics.counts();
-        report.detail.confidence_intervals = self.metrics.confidence_intervals();
-        for &(metric, figure) in &self.figures {
-            let value = self.metrics.percentile(metric, figure);
-            report.detail.further_figures.extend(value.map(|value| ((metric, figure), value)));
-            if let endless @ 1.. = self.widest_span.unfinished_in(metric) {
-                let value = self.metrics.among_endless(metric, figure, endless);
-                report.detail.with_unfinished.insert((metric, figure), value);
-            }
+        self.metrics.fill(&mut report, &self.budgets);
+        let trace = self.evidence.trace.as_deref();
+        self.stalls.fill(&mut report, trace);
+        if let Some(facts) = trace {
+            (report.trace, report.steps) = (Some(facts.overview.clone()), facts.steps.clone());
+            let is_unknown =
+                |metric| facts.realigned && matches!(metric, Metric::Launch | Metric::Queue);
+            report.metrics.retain(|&metric, _| !is_unknown(metric));
         }
-        (report.span, report.unfinished) = (self.widest_span.span(), self.widest_span.unfinished());
-        self.stalls.fill(&mut report, self.trace.as_deref());
-        self.stalls.cycles.fill(&mut report);
-        report.trace = self.trace.as_ref().map(|facts| facts.overview.clone());
-        report.steps = self.trace.as_ref().map(|facts| facts.steps.clone()).unwrap_or_default();
-        if self.trace.as_ref().is_some_and(|facts| facts.realigned) {
-            report.metrics.retain(|metric, _| !matches!(metric, Metric::Launch | Metric::Queue));
-        }
-        self.cycle_log.iter().for_each(|log| log.fill(&mut report));
         report.notes.extend(report.notes_on_levels().collect::<Vec<_>>());
         report
     }
 
-    fn sample(&mut self, sample: &Sample) {
-        let Some(ends) = sample.ends() else { return };
+    fn sample(&mut self, sample: &Sample, system: &System) {
+        let (Some(begins), Some(ends)) = (sample.begins(), sample.ends()) else { return };
         self.stalls.expect(sample);
-        self.cut_at(self.stalls.tripped_at());
-        if self.cut.is_some() && sample.begins() > self.cut {
+        if self.is_cut_before(begins) {
             return;
         }
         self.stated.samples += 1;
         self.reach(ends);
         // Other threads may go on while one is blocked: only a launch as old as it releases it.
         self.stated.blocked.take_if(|blocked| {
-            let as_old = sample.begins().is_some_and(|begins| begins <= blocked.since);
             let last_seen = blocked.since + blocked.so_far;
-            as_old && ends > blocked.since || ends > last_seen + Nanos::secs(1)
+            begins <= blocked.since && ends > blocked.since || ends > last_seen + Nanos::secs(1)
         });
         self.metrics.record(sample);
-        self.widest_span.record(sample);
-        if let (Some(log), Some(begins)) = (&mut self.cycle_log, sample.begins()) {
-            log.sample(begins);
-        }
+        self.evidence.add_sample(sample, begins, ends, system);
+        self.stalls.stages.add_cycle(begins);
         self.stalls.push(sample);
-        self.cut_at(self.stalls.tripped_at());
     }
 
     fn backed_off_by(&self, moment: Moment) -> Option<Nanos> {
@@ -204,7 +185,7 @@ impl OpenSegment {
     }
 
     fn is_cut_before(&self, moment: Moment) -> bool {
-        self.cut.is_some_and(|cut| cut < moment)
+        self.cut().is_some_and(|cut| cut < moment)
     }
 
     fn reach(&mut self, moment: Moment) {

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::flags::{FilterFlags, JudgingFlags};
 use super::output;
 use super::reading::Reading;
-use crate::analysis::odd_one_out;
+use crate::analysis::compare::odd_one_out;
 use crate::model::Failure;
 use crate::report::budget::Status;
 use crate::report::files::{self, Difference, FileReport};

@@ -1,9 +1,20 @@
-//! How a segment fared against a `--budget`.
+//! A `--budget`, and how a segment fared against it.
+
+use std::fmt;
+use std::str::FromStr;
 
 use serde::Serialize;
 
+use super::Figure;
 use crate::model::text::grouped;
-use crate::model::{Nanos, SegmentId};
+use crate::model::{Metric, Nanos, SegmentId};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Budget {
+    Time(Metric, Figure, Nanos),
+    Stalls(u64),
+    Misses(u64),
+}
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct BudgetResult {
@@ -86,6 +97,58 @@ impl BudgetResult {
             Status::NotMeasured => {
                 format!("NOT MET: {name} was not measured; the source lacks its instants")
             }
+        }
+    }
+}
+
+/// Its name, without the limit.
+impl fmt::Display for Budget {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Time(metric, figure, _) => write!(f, "{metric}.{figure}"),
+            Self::Stalls(_) => f.write_str("stalls.count"),
+            Self::Misses(_) => f.write_str("deadline.misses"),
+        }
+    }
+}
+
+impl FromStr for Budget {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let form = "give METRIC.FIGURE=LIMIT, such as launch.p99.9=100us";
+        let text = text.to_lowercase();
+        let (name, limit) = text.split_once('=').ok_or(form)?;
+        let count = || limit.trim().parse().map_err(|_| format!("give a count, such as {name}=0"));
+        match name.trim().split_once('.').ok_or(form)? {
+            ("stalls", "count") => Ok(Self::Stalls(count()?)),
+            ("deadline", "misses") => Ok(Self::Misses(count()?)),
+            (metric, figure) => {
+                let metric = metric.parse().map_err(|_| {
+                    format!(
+                        "'{metric}' is no metric: give launch, total, wake, call, queue, exec or \
+                         notify, or a limit for stalls.count or deadline.misses"
+                    )
+                })?;
+                Ok(Self::Time(metric, figure.parse()?, limit.parse()?))
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn budgets_parse_and_keep_their_names() {
+        let budget: Budget = "launch.p99.9=100us".parse().unwrap();
+        assert_eq!(budget, Budget::Time(Metric::Launch, Figure::P99_9, Nanos::micros(100)));
+        assert_eq!("Total.p99_99 = 1ms".parse::<Budget>().unwrap().to_string(), "total.p99.99");
+        assert_eq!("stalls.count=0".parse(), Ok(Budget::Stalls(0)));
+        let bad = ["launch=1ms", "launch.p99", "lunch.max=1ms", "launch.p999=1ms", "call.max=5"];
+        for bad in bad.into_iter().chain(["launch.pnan=1ms", "stalls.count=1ms"]) {
+            assert!(bad.parse::<Budget>().is_err(), "{bad}");
         }
     }
 }

@@ -9,11 +9,8 @@ use crate::model::{Metric, Nanos};
 pub struct Detail {
     /// How many samples had each metric.
     pub metric_samples: BTreeMap<Metric, u64>,
-    /// Percentiles beyond the usual ones, which budgets asked for.
-    pub further_figures: BTreeMap<(Metric, Figure), Nanos>,
-    /// The figures that budgets asked for, with unfinished samples as the longest of all. `None`
-    /// where such a sample is the figure. Absent for a metric that every sample finished.
-    pub with_unfinished: BTreeMap<(Metric, Figure), Option<Nanos>>,
+    /// The figures that budgets ask for.
+    pub budgeted: BTreeMap<(Metric, Figure), Budgeted>,
     /// Between which values the compared percentiles of the population lie, given so many samples.
     pub confidence_intervals: BTreeMap<(Metric, Figure), (Nanos, Nanos)>,
     /// The unit that all lengths are rounded to.
@@ -26,6 +23,14 @@ pub struct Detail {
     /// The median time between one cycle of a loop and the next.
     pub idle: Option<Nanos>,
     pub chart: Option<CycleChart>,
+}
+
+/// A figure for which unfinished samples rank as the longest of all.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Budgeted {
+    Exactly(Nanos),
+    /// It falls on an unfinished sample. This is the figure of the others.
+    AtLeast(Nanos),
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

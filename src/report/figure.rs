@@ -17,11 +17,31 @@ pub enum Figure {
 }
 
 impl Figure {
-    pub const WHOLE: u32 = 1_000_000;
+    const WHOLE: u32 = 1_000_000;
     pub const P50: Self = Self::Percentile(500_000);
     pub const P90: Self = Self::Percentile(900_000);
     pub const P99: Self = Self::Percentile(990_000);
     pub const P99_9: Self = Self::Percentile(999_000);
+    const P99_99: Self = Self::Percentile(999_900);
+
+    /// The share of the samples that lie at or below a percentile.
+    pub fn share(self) -> Option<f64> {
+        let Self::Percentile(millionths) = self else { return None };
+        Some(f64::from(millionths) / f64::from(Self::WHOLE))
+    }
+
+    /// Its nearest rank among so many samples, from 1. The mean has none.
+    pub fn rank(self, count: u64) -> Option<u64> {
+        match self {
+            Self::Min => Some(1),
+            // In whole numbers, so that rounding cannot pick its neighbour.
+            Self::Percentile(share) => {
+                Some(count.saturating_mul(share.into()).div_ceil(Self::WHOLE.into()))
+            }
+            Self::Max => Some(count),
+            Self::Mean => None,
+        }
+    }
 
     /// With fewer samples than this, a percentile is just the maximum by another name.
     pub fn needs(self) -> u64 {
@@ -35,14 +55,27 @@ impl Figure {
 }
 
 impl Figures {
-    pub(super) fn get(&self, figure: Figure) -> Option<Nanos> {
+    pub fn from_fn(value: impl Fn(Figure) -> Nanos) -> Self {
+        Self {
+            min: value(Figure::Min),
+            p50: value(Figure::P50),
+            p90: value(Figure::P90),
+            p99: value(Figure::P99),
+            p99_9: value(Figure::P99_9),
+            p99_99: value(Figure::P99_99),
+            max: value(Figure::Max),
+            mean: value(Figure::Mean),
+        }
+    }
+
+    pub fn get(&self, figure: Figure) -> Option<Nanos> {
         Some(match figure {
             Figure::Min => self.min,
             Figure::P50 => self.p50,
             Figure::P90 => self.p90,
             Figure::P99 => self.p99,
             Figure::P99_9 => self.p99_9,
-            Figure::Percentile(999_900) => self.p99_99,
+            Figure::P99_99 => self.p99_99,
             Figure::Percentile(_) => return None,
             Figure::Max => self.max,
             Figure::Mean => self.mean,
@@ -62,9 +95,7 @@ impl Span {
 impl SegmentReport {
     /// `None` when the source lacks the metric, or has too few samples for the figure.
     pub fn figure(&self, metric: Metric, figure: Figure) -> Option<Nanos> {
-        let usual = self.metrics.get(&metric)?.get(figure);
-        let value =
-            usual.or_else(|| self.detail.further_figures.get(&(metric, figure)).copied())?;
+        let value = self.metrics.get(&metric)?.get(figure)?;
         (self.samples_of(metric) >= figure.needs()).then_some(value)
     }
 

@@ -21,7 +21,7 @@ pub mod system;
 pub mod text;
 pub mod trace;
 
-pub use detail::{Detail, Occasions, TimeBin};
+pub use detail::{Budgeted, Detail, Occasions, TimeBin};
 pub use figure::Figure;
 pub use finding::{Cause, Confidence, Diagnosis, Finding, Process, Status};
 pub use levels::{AfterPauses, Cell, CycleChart, Hole, Mode, Shift, SlowSpell};

@@ -41,7 +41,7 @@ fn ruled_out(case: &Case, group: &StallGroup) -> Vec<Cleared> {
         Side::Unknown => Phase::VARIANTS.iter().filter_map(|&phase| steady(case, phase)).collect(),
         _ => Vec::new(),
     };
-    let asleep = case.clients(MAY_STALL_US).filter(|client| group.outcome.clears(client.pid));
+    let asleep = case.clients(MAY_STALL_US).filter(|client| group.clears(client));
     cleared.extend(Processes::of(asleep).map(Cleared::Clients));
     let counters = &case.evidence.counters;
     if group.side != Side::Gpu {
@@ -52,7 +52,7 @@ fn ruled_out(case: &Case, group: &StallGroup) -> Vec<Cleared> {
         }
         // A sleeping thread is never preempted, so its wait in the run queue must be nil too.
         let signals = [Signal::Preempted, Signal::RunQueueUs];
-        let kept_its_core = signals.into_iter().all(|signal| group.outcome.is_still(signal));
+        let kept_its_core = signals.into_iter().all(|signal| group.is_still(signal));
         if kept_its_core && case.knobs().is_none_or(|knobs| knobs.threads == 1) {
             cleared.push(Cleared::Preemption);
         }
@@ -81,7 +81,8 @@ fn log_more(case: &Case) -> Option<Step> {
     }
     let pairs = [[Point::Submit, Point::Return], [Point::Start, Point::End]];
     pairs.into_iter().find_map(|points| {
-        let missing: Vec<_> = points.into_iter().filter(|&one| !case.evidence.has(one)).collect();
+        let missing: Vec<_> =
+            points.into_iter().filter(|&one| !case.evidence.points[one as usize]).collect();
         (!missing.is_empty()).then_some(Step::LogInstants(missing))
     })
 }

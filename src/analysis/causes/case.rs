@@ -1,15 +1,18 @@
 //! Everything that a rule may look at, and the questions that several rules ask of it.
 
-use std::sync::Arc;
+use std::cmp::Reverse;
 
-use super::evidence::Evidence;
+use itertools::Itertools;
+
 use super::stall_group::StallGroup;
+use crate::analysis::evidence::Evidence;
 use crate::analysis::stalls::SPARSE_HERTZ;
 use crate::model::system::{Client, Machine, Role};
 use crate::model::trace::{Clue, Format, Reason, TraceFacts, Waits};
 use crate::model::{Knobs, Load, Metric, Nanos, OwnWait, Pacing, Side, Subject};
-use crate::report::diagnosis::{Loss, Samples};
+use crate::report::diagnosis::{Explanation, Loss, Symptom};
 use crate::report::remedy::Remedy;
+use crate::report::trace::example;
 use crate::report::{Confidence, Figures, SegmentReport};
 
 /// A median needs so many samples.
@@ -19,7 +22,7 @@ pub const HOST_NOISE: f64 = 0.005;
 
 pub struct Case<'a> {
     pub segment: &'a SegmentReport,
-    pub others: &'a [Arc<SegmentReport>],
+    pub others: Vec<&'a SegmentReport>,
     pub machine: Option<&'a Machine>,
     pub evidence: &'a Evidence,
     pub groups: Vec<StallGroup<'a>>,
@@ -28,15 +31,6 @@ pub struct Case<'a> {
 }
 
 impl<'a> Case<'a> {
-    pub fn new(
-        segment: &'a SegmentReport,
-        others: &'a [Arc<SegmentReport>],
-        machine: Option<&'a Machine>,
-        evidence: &'a Evidence,
-    ) -> Self {
-        Self { segment, others, machine, evidence, groups: Vec::new(), covered: Vec::new() }
-    }
-
     /// The groups of stalls that are more than noise.
     pub fn troubles(&self) -> impl Iterator<Item = &StallGroup<'a>> {
         self.groups.iter().filter(|group| group.matters)
@@ -53,10 +47,6 @@ impl<'a> Case<'a> {
 
     pub fn subject(&self) -> Subject {
         self.segment.subject
-    }
-
-    pub fn samples(&self, count: u64) -> Samples {
-        Samples(count, self.subject())
     }
 
     pub fn knobs(&self) -> Option<&'a Knobs> {
@@ -108,6 +98,26 @@ impl<'a> Case<'a> {
         clues.find(|clue| clue.reason == reason && clue.time_lost >= Nanos::micros(200))
     }
 
+    /// Explains the clues of these reasons, if there are any. `judge` gets the costliest.
+    pub fn explain_clues(
+        &self,
+        reasons: &[Reason],
+        judge: impl Fn(&Clue) -> (Confidence, Remedy),
+    ) -> Option<Explanation> {
+        let clues = reasons.iter().filter_map(|&reason| self.clue(reason));
+        let clues = clues.sorted_by_key(|clue| Reverse(clue.time_lost)).collect_vec();
+        let worst = clues.first()?;
+        let (confidence, remedy) = judge(worst);
+        let stalls = self.trouble(Side::Call).filter(|it| it.reason == Some(worst.reason));
+        let periodic = stalls.filter(|it| it.period().is_some()).map(StallGroup::symptom);
+        let explanation =
+            Explanation::new(confidence, periodic.unwrap_or(Symptom::of_clue(worst)), remedy)
+                .losing(clues.iter().map(|clue| clue.time_lost).sum())
+                .covering(stalls.map(|it| Loss::Stalls(it.side)))
+                .facts(clues.iter().flat_map(|it| [Symptom::of_clue(it).to_string(), example(it)]));
+        Some(explanation)
+    }
+
     /// Whether the file leaves out copies and streams, and so hides some of the program's work.
     pub fn lacks_streams(&self) -> bool {
         self.trace().is_some_and(|facts| facts.format == Format::NsysCsv)
@@ -139,10 +149,16 @@ impl<'a> Case<'a> {
 
     /// How long samples wait in `metric` with none of the program's earlier work ahead of them.
     pub fn idle_waits(&self, metric: Metric) -> Option<Waits> {
-        match self.subject() {
-            Subject::Trace => self.trace()?.idle_queue,
-            _ => waits(self.segment, metric).filter(|_| !self.has_unmarked_backlog()),
+        if let Some(trace) = self.trace() {
+            return trace.idle_queue;
         }
+        let &Figures { p50, p90, mean, .. } = self.figures(metric)?;
+        (!self.has_unmarked_backlog()).then_some(Waits {
+            count: self.segment.samples,
+            p50,
+            p90,
+            mean,
+        })
     }
 
     /// How long a sample may wait for its subject's own work. Absent when that has no bound, so that
@@ -209,20 +225,13 @@ impl<'a> Case<'a> {
     }
 
     /// The other segments on this device, newest first.
-    pub fn on_this_device(&self) -> impl Iterator<Item = &'a SegmentReport> + use<'a> {
+    pub fn on_this_device(&self) -> impl Iterator<Item = &'a SegmentReport> {
         let index = |segment: &SegmentReport| segment.device.as_ref().map(|device| device.index);
-        let segment = self.segment;
-        let others = self.others.iter().rev().map(|other| &**other);
-        others.filter(move |other| other.id != segment.id && index(other) == index(segment))
+        self.others.iter().rev().copied().filter(move |other| index(other) == index(self.segment))
     }
 }
 
 /// Absent too while the samples are too few for a median.
 pub fn figures(segment: &SegmentReport, metric: Metric) -> Option<&Figures> {
     segment.metrics.get(&metric).filter(|_| segment.samples >= ENOUGH_SAMPLES)
-}
-
-fn waits(segment: &SegmentReport, metric: Metric) -> Option<Waits> {
-    let &Figures { p50, p90, mean, .. } = figures(segment, metric)?;
-    Some(Waits { count: segment.samples, p50, p90, mean })
 }

@@ -1,8 +1,10 @@
 //! Sorts a segment's stalls into groups, once, before any rule looks at them.
 
+use itertools::Itertools;
+
 use super::case::{Case, HOST_NOISE};
 use super::stall_group::StallGroup;
-use crate::analysis::order::median;
+use crate::analysis::statistics::median;
 use crate::model::system::{Client, Signal};
 use crate::model::trace::Reason;
 use crate::model::{Metric, Nanos, Side};
@@ -19,7 +21,11 @@ const SIGNS_OF_A_LOST_CORE: [Signal; 4] =
     [Signal::Stopped, Signal::Preempted, Signal::RunQueueUs, Signal::Throttled];
 
 pub fn stall_groups<'a>(case: &Case<'a>) -> Vec<StallGroup<'a>> {
-    let [host, call, gpu, unknown] = Side::ALL.map(|side| group(case, side));
+    let notable =
+        case.segment.periods.iter().filter(|it| !it.harmless && it.stall >= Stall::NOTABLE);
+    let mut periods = notable.into_group_map_by(|period| side_of(case, period));
+    let [host, call, gpu, unknown] =
+        Side::ALL.map(|side| group(case, side, periods.remove(&side).unwrap_or_default()));
     if host_stalls_hit_calls(case, &host, &call) {
         vec![as_one_host_group(host, call), gpu, unknown]
     } else {
@@ -27,13 +33,9 @@ pub fn stall_groups<'a>(case: &Case<'a>) -> Vec<StallGroup<'a>> {
     }
 }
 
-fn group<'a>(case: &Case<'a>, side: Side) -> StallGroup<'a> {
+fn group<'a>(case: &Case<'a>, side: Side, periods: Vec<&'a Period>) -> StallGroup<'a> {
     let evidence = case.evidence;
     let (totals, outcome) = (evidence.stalls[side as usize], evidence.attribution.outcome(side));
-    let is_ours = |period: &&Period| {
-        !period.harmless && period.stall >= Stall::NOTABLE && side_of(case, period) == side
-    };
-    let periods: Vec<_> = case.segment.periods.iter().filter(is_ours).collect();
     let lost = totals.lost.max(periods.iter().map(|period| period.time_lost).sum());
     let recent = case.segment.stalls.recent.iter().filter(|stall| stall.side() == side);
     let sizes = recent.map(|stall| stall.excess).filter(|&size| size >= Stall::NOTABLE);
@@ -104,7 +106,7 @@ fn named_earlier<'a>(case: &Case<'a>, group: &StallGroup) -> Vec<&'a Client> {
     let named = earlier.find(|other| other.periods.iter().any(is_same)).into_iter();
     let findings = named.flat_map(|other| other.diagnosis.findings.first());
     let confirmed = findings.filter(|finding| finding.confidence == Confidence::Confirmed);
-    let still_there = |pid| case.machine?.client(pid).filter(|_| !group.outcome.clears(pid));
+    let still_there = |pid| case.machine?.client(pid).filter(|client| !group.clears(client));
     let processes = confirmed.flat_map(|finding| &finding.processes);
     processes.map(|process| still_there(process.pid)).collect::<Option<_>>().unwrap_or_default()
 }

@@ -1,7 +1,7 @@
 //! The stalls of one side, with all that is known about them.
 
-use super::attribution::{Coincidence, Outcome, Suspect};
-use super::evidence::StallTotals;
+use crate::analysis::evidence::StallTotals;
+use crate::analysis::evidence::attribution::{Coincidence, Outcome, Suspect};
 use crate::model::system::{Client, Role, Signal};
 use crate::model::trace::Reason;
 use crate::model::{Nanos, Phase, Side, Subject};
@@ -80,20 +80,31 @@ impl<'a> StallGroup<'a> {
 
     /// Whether monitors account for the stalls, so that no other cause need be sought.
     pub fn is_by_monitors(&self) -> bool {
-        let explains = |source: &&[Suspect]| source[0].coincidence.explains() >= 0.5;
+        let explains = |source: &&[Suspect]| source[0].explains >= 0.5;
         self.sources(false).is_empty() && self.sources(true).first().is_some_and(explains)
     }
 
-    /// Which of several periods is the suspect's.
-    pub fn period_of(&self, suspect: &Suspect) -> Option<&'a Period> {
-        let own = suspect.period_among(self.periods.iter().map(|period| period.period))?;
-        self.periods.iter().copied().find(|period| period.period == own)
+    /// Whether a period is the suspect's: the shortest after which its stalls come again. A longer
+    /// one may be a multiple of that, and somebody else's.
+    pub fn is_owned_by(&self, period: &Period, suspect: &Suspect) -> bool {
+        let periods = self.periods.iter().map(|period| period.period);
+        periods.filter(|&period| suspect.recurs_after(period)).min() == Some(period.period)
+    }
+
+    /// Whether the sampling has shown that this client is not behind them.
+    pub fn clears(&self, client: &Client) -> bool {
+        self.outcome.exclusions.cleared.contains(&client.pid)
+    }
+
+    /// Whether one of the submitting threads' own counters stood still in them.
+    pub fn is_still(&self, signal: Signal) -> bool {
+        self.outcome.exclusions.still.contains(&signal)
     }
 
     /// Whether the processes that were named leave some of the stalls unexplained.
     pub fn is_partly_explained(&self) -> bool {
         let ranking = &self.outcome.ranking;
-        let is_owned = |period| ranking.certain().any(|one| self.period_of(one) == Some(period));
+        let is_owned = |period| ranking.certain().any(|one| self.is_owned_by(period, one));
         ranking.partial || (self.periods.len() > 1 && !self.periods.iter().copied().all(is_owned))
     }
 
@@ -144,8 +155,9 @@ impl<'a> StallGroup<'a> {
 
     /// An explanation that accounts for these stalls.
     pub fn explained(&self, confidence: Confidence, remedy: Remedy) -> Explanation {
-        let explanation = Explanation::new(confidence, self.symptom(), remedy).losing(self.lost);
-        Explanation { covers: vec![Loss::Stalls(self.side)], ..explanation }
+        Explanation::new(confidence, self.symptom(), remedy)
+            .losing(self.lost)
+            .covering([Loss::Stalls(self.side)])
     }
 
     /// The same, for a cause that keeps the thread off its core. A thread that this befalls in its

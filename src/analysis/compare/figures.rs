@@ -1,9 +1,10 @@
 //! Compares the distributions, by their medians, p90 and p99.
 
+use itertools::Itertools;
 use strum::VariantArray;
 
 use super::{Change, direction, noise};
-use crate::analysis::order::quantile;
+use crate::analysis::statistics::quantiles;
 use crate::model::{Metric, Nanos, Phase};
 use crate::report::compare::{Pair, Reason, Verdict, Which};
 use crate::report::{Figure, SegmentReport, Span};
@@ -115,17 +116,14 @@ impl FigureChanges {
     /// The steps of two traces, which are the cycles of their programs.
     fn add_steps(&mut self, a: &SegmentReport, b: &SegmentReport) -> Option<()> {
         let quartiles = |run: &SegmentReport| {
-            let mut lengths: Vec<Nanos> =
-                run.steps.iter().map(|step| step.activities.duration).collect();
-            let [low, median, high] = [0.25, 0.5, 0.75].map(|share| quantile(&mut lengths, share));
-            Some((median?, (low?, high?)))
+            quantiles(run.steps.iter().map(|step| step.activities.duration), [0.25, 0.5, 0.75])
         };
-        let ((median_a, in_a), (median_b, in_b)) = (quartiles(a)?, quartiles(b)?);
+        let ([low_a, median_a, high_a], [low_b, median_b, high_b]) = (quartiles(a)?, quartiles(b)?);
         let pair = Pair { figure: "step.p50".to_owned(), a: median_a, b: median_b, verdict: None };
         let holds = a.steps.len().min(b.steps.len()) >= FEWEST_STEPS;
         // A profiler adds noise of its own, so steps get the allowance of a tail.
         let noise = |size| noise::between_runs(Figure::P90, size, Some(size));
-        self.add(pair, Figure::P50, noise, [in_a, in_b], holds);
+        self.add(pair, Figure::P50, noise, [(low_a, high_a), (low_b, high_b)], holds);
         Some(())
     }
 
@@ -192,21 +190,17 @@ fn holds_throughout(a: &SegmentReport, b: &SegmentReport, figure: Figure, pair: 
 /// Whether the baselines wander into each other within the runs, by enough to explain a `change`.
 fn baselines_overlap(a: &SegmentReport, b: &SegmentReport, change: Nanos) -> bool {
     let middle_half = |run: &SegmentReport| {
-        let mut usual: Vec<Nanos> = run.detail.bins.iter().filter_map(|one| one.usual).collect();
+        let usual = run.detail.bins.iter().filter_map(|bin| bin.usual);
         // A trace's baseline leaves out backlog, and so says nothing about its median.
-        let range = quantile(&mut usual, 0.25).zip(quantile(&mut usual, 0.75));
-        range.filter(|_| run.subject.repeats_one_workload())
+        quantiles(usual, [0.25, 0.75]).filter(|_| run.subject.repeats_one_workload())
     };
-    middle_half(a)
-        .zip(middle_half(b))
-        .is_some_and(|(a, b)| a.0 <= b.1 && b.0 <= a.1 && (a.1 - a.0).max(b.1 - b.0) > change / 2)
+    let (Some(a), Some(b)) = (middle_half(a), middle_half(b)) else { return false };
+    a[0] <= b[1] && b[0] <= a[1] && (a[1] - a[0]).max(b[1] - b[0]) > change / 2
 }
 
 /// Whether the tail is made of stalls that all came within a small part of the run.
 fn is_one_bad_spell(run: &SegmentReport, p99: Nanos) -> bool {
-    let mut lost: Vec<Nanos> = run.detail.bins.iter().map(|one| one.time_lost).collect();
-    let total = run.stalls.time_lost;
-    lost.sort_unstable_by_key(|&lost| std::cmp::Reverse(lost));
-    let worst: Nanos = lost.iter().take(lost.len() / 5).copied().sum();
+    let (bins, total) = (&run.detail.bins, run.stalls.time_lost);
+    let worst: Nanos = bins.iter().map(|bin| bin.time_lost).k_largest(bins.len() / 5).sum();
     run.stalls.threshold.is_some_and(|threshold| p99 > threshold) && worst > total.scaled(0.7)
 }

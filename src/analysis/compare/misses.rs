@@ -1,7 +1,8 @@
 //! Compares how often the runs missed `--deadline`.
 
-use super::noise::{HOST_STALLS, OTHER_STALLS, is_more_frequent};
+use super::noise::{HOST_STALLS, OTHER_STALLS};
 use super::{Change, direction};
+use crate::analysis::statistics::is_more_frequent;
 use crate::model::Nanos;
 use crate::report::compare::{Reason, Verdict};
 use crate::report::{Deadline, SegmentReport, Stall};

@@ -9,6 +9,7 @@ mod differences;
 mod figures;
 mod misses;
 mod noise;
+pub mod odd_one_out;
 mod sensitivity;
 mod stalls;
 

@@ -40,38 +40,3 @@ pub fn between_runs(figure: Figure, size: Nanos, cycle: Option<Nanos>) -> Nanos 
     let work = size.max(cycle.unwrap_or_default()).scaled(allowance.share_of_long_work);
     host.max(work).max(SMALLEST)
 }
-
-/// The chance of `few` or fewer failures among `many + few` trials that succeed with `chance`.
-fn binomial_tail(many: u64, few: u64, chance: f64) -> f64 {
-    /// The terms fall so fast from `few` down that more would add nothing to a tail near 1%.
-    const MOST_TERMS: usize = 10_000;
-    let trials = many as f64 + few as f64;
-    if !(chance > 0.0 && many as f64 > trials * chance) {
-        return 1.0;
-    }
-    let log_factorial = |count: f64| libm::lgamma(count + 1.0);
-    let term = |failures: f64| {
-        let successes = trials - failures;
-        let ways = log_factorial(trials) - log_factorial(failures) - log_factorial(successes);
-        (ways + successes * chance.ln() + failures * (1.0 - chance).ln()).exp()
-    };
-    (0..=few).rev().take(MOST_TERMS).map(|failures| term(failures as f64)).sum()
-}
-
-/// Whether `many` events are more than `factor` times as common as `few`, at the 1% level.
-pub fn is_more_frequent(many: u64, few: u64, factor: f64) -> bool {
-    binomial_tail(many, few, factor / (1.0 + factor)) < 0.01
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_binomial_tail_is_exact() {
-        assert!((binomial_tail(8, 2, 0.5) - 56.0 / 1024.0).abs() < 1e-12);
-        assert!(is_more_frequent(4_000_000_000_000, 1_000_000_000_000, 1.5));
-        assert_eq!(binomial_tail(0, 0, 0.5), 1.0);
-        assert_eq!(binomial_tail(5, 0, f64::NAN), 1.0);
-    }
-}

@@ -1,10 +1,10 @@
 //! Compares stalls in three ways: a period came or went, the time lost to them changed, or they
 //! became more or less frequent. The few that any host has now and then decide nothing.
 
-use super::noise::{HOST_STALLS, OTHER_STALLS, is_more_frequent};
+use super::noise::{HOST_STALLS, OTHER_STALLS};
 use super::sensitivity::{Contrast, FEWEST_MEETINGS, margin};
 use super::{Change, direction};
-use crate::analysis::order::quantile;
+use crate::analysis::statistics::{is_more_frequent, quantile};
 use crate::model::{Nanos, Phase};
 use crate::report::compare::{PeriodChanges, Reason, Unproven, Verdict, Which};
 use crate::report::{Occasions, Period, SegmentReport, Stall};
@@ -136,9 +136,9 @@ fn in_frequency(contrast: Contrast) -> Option<Change> {
 fn loses_steadily(Contrast { with, without, .. }: Contrast, seen: f64) -> bool {
     let share = |run: &SegmentReport, rank: f64| {
         let measured = run.detail.bins.iter().filter(|bin| bin.usual.is_some());
-        let mut lost: Vec<Nanos> = measured.map(|bin| bin.time_lost).collect();
-        let width = run.measured.as_f64() / lost.len() as f64;
-        Some(quantile(&mut lost, rank).filter(|_| lost.len() >= 4)?.as_f64() / width)
+        let bins = measured.clone().count();
+        let lost = quantile(measured.map(|bin| bin.time_lost), rank).filter(|_| bins >= 4)?;
+        Some(lost.as_f64() / (run.measured.as_f64() / bins as f64))
     };
     let periodic = harmful(with).map(|period| period.time_lost).sum::<Nanos>();
     let noise = if periodic > with.stalls.time_lost / 2 { OTHER_STALLS } else { HOST_STALLS };

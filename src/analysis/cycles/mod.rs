@@ -9,7 +9,7 @@ mod usual;
 use std::collections::VecDeque;
 
 use self::usual::{Costs, Survey};
-use super::ring::push_bounded;
+use super::statistics::push_bounded;
 use crate::model::program::{Cycle, CycleRole};
 use crate::model::{Nanos, Phase};
 use crate::report::cycle::{Difference, WarmUp};

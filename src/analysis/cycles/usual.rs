@@ -1,6 +1,6 @@
 //! Where the time of a usual cycle goes.
 
-use crate::analysis::order::median;
+use crate::analysis::statistics::median;
 use crate::model::program::{Cycle, ThreadUsage};
 use crate::model::{Metric, Nanos};
 use crate::report::SegmentReport;

@@ -1,7 +1,7 @@
 //! Sorts the history into the cells of the text report's chart.
 
 use super::history::Slot;
-use crate::analysis::order::quantile;
+use crate::analysis::statistics::quantile;
 use crate::model::Nanos;
 use crate::report::{Cell, CycleChart};
 
@@ -10,11 +10,10 @@ const COLUMNS: usize = 64;
 /// `None` with too few cycles to fill the columns.
 pub fn of(slots: &[Slot]) -> Option<CycleChart> {
     let (from, to) = (slots.first()?.at, slots.get(COLUMNS..)?.last()?.at);
-    let mut lengths: Vec<Nanos> = slots.iter().map(|slot| slot.length).collect();
     let shortest = slots.iter().map(|slot| slot.shortest).min()?;
     let longest = slots.iter().map(|slot| slot.longest).max()?;
     // One long stall must not flatten the rest, nor a steady loop's noise fill the height.
-    let ceiling = quantile(&mut lengths, 0.98)?.scaled(2.5);
+    let ceiling = quantile(slots.iter().map(|slot| slot.length), 0.98)?.scaled(2.5);
     let drawn = slots.iter().flat_map(|slot| [slot.length, slot.longest]);
     let high = drawn.filter(|&length| length <= ceiling).max().unwrap_or(longest);
     let high = high.max(shortest.scaled(1.25)).max(shortest + Nanos(100));

@@ -11,8 +11,7 @@ mod spells;
 use self::history::History;
 use self::pauses::Pauses;
 use self::spells::Spells;
-use super::metrics::Distribution;
-use super::order::median;
+use super::statistics::{Distribution, median};
 use crate::model::{Moment, Nanos, Subject};
 use crate::report::{Hole, SegmentReport, SlowSpell};
 
@@ -26,8 +25,8 @@ pub struct Cycle {
     pub idle: Option<Nanos>,
     /// The level that it was judged against.
     pub usual: Option<Nanos>,
-    /// By how much it was longer than usual, if that makes a stall.
-    pub excess: Option<Nanos>,
+    /// It was long enough for a stall.
+    pub slow: bool,
 }
 
 #[derive(Clone, Default)]
@@ -45,7 +44,7 @@ pub struct Levels {
 impl Levels {
     /// `None` where the samples do different work, and so have no level.
     pub fn new(subject: Subject) -> Option<Self> {
-        let lengths = subject.is_a_loop().then(Distribution::new).flatten();
+        let lengths = subject.is_a_loop().then(Distribution::default);
         subject.repeats_one_workload().then(|| Self { lengths, ..Self::default() })
     }
 

@@ -1,6 +1,6 @@
 //! Finds the speeds of a loop: groups of cycles with hardly any between them.
 
-use crate::analysis::metrics::Distribution;
+use crate::analysis::statistics::Distribution;
 use crate::model::{HOST_JITTER, Nanos};
 use crate::report::Mode;
 
@@ -72,8 +72,7 @@ mod tests {
     use super::*;
 
     fn speeds(count: usize, seed: u64, micros: impl Fn(f64, f64) -> f64) -> Vec<Mode> {
-        let (mut random, mut lengths) =
-            (fastrand::Rng::with_seed(seed), Distribution::new().unwrap());
+        let (mut random, mut lengths) = (fastrand::Rng::with_seed(seed), Distribution::default());
         for _ in 0..count {
             let normal = (0..12).map(|_| random.f64()).sum::<f64>() - 6.0;
             lengths.record(Nanos::from_f64(1e3 * micros(random.f64(), normal)));

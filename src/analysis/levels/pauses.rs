@@ -1,25 +1,28 @@
 //! Tests whether the cycles that follow a pause are the slow ones.
 
+use std::collections::BTreeMap;
+
+use derive_more::{Add, AddAssign, Sum};
+
 use super::Cycle;
 use crate::model::Nanos;
 use crate::report::AfterPauses;
 
-/// Idle times are sorted into classes, each twice as long as the one before.
-const CLASSES: usize = 64;
 /// Shorter pauses leave everything awake.
 const SHORTEST: Nanos = Nanos::millis(2);
 const FEWEST_SLOW: u64 = 3;
 /// Stalls must be this many times as common after a pause as otherwise.
 const CONTRAST: f64 = 10.0;
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Pauses {
-    by_idle_time: [Tally; CLASSES],
+    /// By the class of their idle time. Each is twice as long as the one before.
+    by_idle_time: BTreeMap<u32, Counts>,
     previous_stalled: bool,
 }
 
-#[derive(Clone, Copy, Default)]
-struct Tally {
+#[derive(Clone, Copy, Default, Add, AddAssign, Sum)]
+struct Counts {
     cycles: u64,
     slow: u64,
     /// Sums over the slow ones.
@@ -28,32 +31,30 @@ struct Tally {
     excess: Nanos,
 }
 
-impl Default for Pauses {
-    fn default() -> Self {
-        Self { by_idle_time: [Tally::default(); CLASSES], previous_stalled: false }
-    }
-}
-
-fn class(idle: Nanos) -> usize {
-    idle.0.max(1).ilog2() as usize
+fn class(idle: Nanos) -> u32 {
+    idle.0.max(1).ilog2()
 }
 
 impl Pauses {
     pub fn add(&mut self, cycle: &Cycle) {
         // A stall can make a loop skip cycles, and then the pause is its effect.
-        let after_a_stall = std::mem::replace(&mut self.previous_stalled, cycle.excess.is_some());
+        let after_a_stall = std::mem::replace(&mut self.previous_stalled, cycle.slow);
         let Some(idle) = cycle.idle.filter(|_| !after_a_stall) else { return };
-        let slow = |excess| Tally { cycles: 1, slow: 1, idle, length: cycle.length, excess };
-        let tally = &mut self.by_idle_time[class(idle)];
-        *tally = tally.plus(cycle.excess.map_or(Tally { cycles: 1, ..Tally::default() }, slow));
+        let counts = self.by_idle_time.entry(class(idle)).or_default();
+        counts.cycles += 1;
+        if let Some(usual) = cycle.usual.filter(|_| cycle.slow) {
+            let length = cycle.length;
+            *counts += Counts { cycles: 0, slow: 1, idle, length, excess: length - usual };
+        }
     }
 
     /// For the length of pause that best divides the slow cycles from the others.
     pub fn slowness(&self) -> Option<AfterPauses> {
-        let sum = |classes: &[Tally]| classes.iter().copied().fold(Tally::default(), Tally::plus);
-        let divisions = (class(SHORTEST)..CLASSES).map(|from| self.by_idle_time.split_at(from));
-        let (busy, paused) = divisions
-            .map(|(busy, paused)| (sum(busy), sum(paused)))
+        let sum = |classes| self.by_idle_time.range(classes).map(|(_, &it)| it).sum::<Counts>();
+        let (busy, paused) = self
+            .by_idle_time
+            .range(class(SHORTEST)..)
+            .map(|(&from, _)| (sum(0..from), sum(from..u32::MAX)))
             .filter(|(busy, paused)| busy.cycles >= paused.cycles && paused.slow >= FEWEST_SLOW)
             .max_by_key(|(_, paused)| 2 * paused.slow as i64 - paused.cycles as i64)?;
         let mean = |sum: Nanos| sum / paused.slow as i64;
@@ -67,17 +68,7 @@ impl Pauses {
     }
 }
 
-impl Tally {
-    fn plus(self, other: Self) -> Self {
-        Self {
-            cycles: self.cycles + other.cycles,
-            slow: self.slow + other.slow,
-            idle: self.idle + other.idle,
-            length: self.length + other.length,
-            excess: self.excess + other.excess,
-        }
-    }
-
+impl Counts {
     fn share(self) -> f64 {
         self.slow as f64 / self.cycles.max(1) as f64
     }

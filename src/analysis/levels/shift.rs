@@ -1,7 +1,7 @@
 //! Finds how the level moved from where it began: in a step, a climb or a drift.
 
 use super::history::{History, Slot};
-use crate::analysis::order::{median, quantile};
+use crate::analysis::statistics::{median, quantiles};
 use crate::model::{HOST_JITTER, Moment, Nanos};
 use crate::report::Shift;
 
@@ -80,9 +80,9 @@ fn ratio(one: Nanos, other: Nanos) -> f64 {
 
 impl Level {
     fn of_slots(slots: &[Slot]) -> Option<Self> {
-        let mut lengths: Vec<Nanos> = slots.iter().map(|slot| slot.length).collect();
-        let [p10, p25, median, p75] = [0.1, 0.25, 0.5, 0.75].map(|at| quantile(&mut lengths, at));
-        Some(Self { at: slots.first()?.at, p10: p10?, p25: p25?, median: median?, p75: p75? })
+        let lengths = slots.iter().map(|slot| slot.length);
+        let [p10, p25, median, p75] = quantiles(lengths, [0.1, 0.25, 0.5, 0.75])?;
+        Some(Self { at: slots.first()?.at, p10, p25, median, p75 })
     }
 
     fn of_blocks(blocks: &[Self]) -> Option<Self> {

@@ -4,10 +4,9 @@ use std::cell::LazyCell;
 use std::collections::BTreeSet;
 
 use super::episode::{Axis, Hit};
-use super::launches::{LaunchTimes, Spacing};
-use super::pool::{Pool, VIEW};
-use super::search::{Chain, SHORTEST};
-use crate::analysis::order::median;
+use super::pool::VIEW;
+use super::search::{Chain, SHORTEST, Search};
+use crate::analysis::statistics::{divergence, median};
 use crate::model::{Moment, Nanos};
 
 /// A chain must have so many stalls over so long, or span a fifth of the run. Less is one burst.
@@ -29,19 +28,6 @@ pub enum Rhythm {
     Program,
 }
 
-pub struct Accepted {
-    pub rhythm: Rhythm,
-    pub score: f64,
-}
-
-pub struct Checks<'a> {
-    pub pool: &'a Pool,
-    pub launches: &'a LaunchTimes,
-    pub spacing: Spacing,
-    pub bar: f64,
-    pub may_have_steps: bool,
-}
-
 /// One cycle of a chain.
 struct Slot {
     /// When a launch had to begin to be held up.
@@ -50,8 +36,9 @@ struct Slot {
     launches: f64,
 }
 
-impl Checks<'_> {
-    pub fn accept(&self, chain: &Chain) -> Option<Accepted> {
+impl Search<'_> {
+    /// What the chain keeps step with, and its score, if it passes.
+    pub fn accept(&self, chain: &Chain) -> Option<(Rhythm, f64)> {
         let hits = chain.hits(self.pool);
         let (first, last) = (hits.first()?, hits.last()?);
         let span = last.episode.begins - first.episode.begins;
@@ -66,15 +53,15 @@ impl Checks<'_> {
         let in_steps =
             || self.may_have_steps && self.launches_in_steps(&slots, length + chain.view.burst_gap);
         if let Some(launches) = self.every_launches(&hits, in_steps) {
-            return Some(Accepted { rhythm: Rhythm::Launches(launches), score: chain.end.score });
+            return Some((Rhythm::Launches(launches), chain.end.score));
         }
         if chain.axis == Axis::Launches || is_a_fraction(&slots) || self.is_a_multiple(chain, &hits)
         {
             return None;
         }
         let score = chain.end.score.min(self.enrichment(chain, &hits, &slots));
-        let rhythm = || if in_steps() { Rhythm::Program } else { Rhythm::Clock };
-        (score >= self.bar).then(|| Accepted { rhythm: rhythm(), score })
+        (score >= self.bar)
+            .then(|| (if in_steps() { Rhythm::Program } else { Rhythm::Clock }, score))
     }
 
     fn slots(&self, chain: &Chain, hits: &[Hit], length: Nanos) -> Vec<Slot> {
@@ -223,12 +210,4 @@ fn is_a_fraction(slots: &[Slot]) -> bool {
         let empty = tallies.iter().filter(|&&(hits, cycles)| hits / cycles < overall / 3.0).count();
         uneven > 7.0 + parts as f64 && empty * 4 >= parts
     })
-}
-
-/// Kullback and Leibler's, between two shares.
-fn divergence(seen: f64, expected: f64) -> f64 {
-    let term = |seen: f64, expected: f64| {
-        if seen > 0.0 { seen * (seen / expected.max(1e-12)).ln() } else { 0.0 }
-    };
-    term(seen, expected) + term(1.0 - seen, 1.0 - expected)
 }

@@ -3,8 +3,7 @@
 use std::collections::VecDeque;
 
 use super::episode::Axis;
-use crate::analysis::order::quantile;
-use crate::analysis::ring::push_bounded;
+use crate::analysis::statistics::{push_bounded, quantiles};
 use crate::model::{Moment, Nanos};
 
 const FINEST: Nanos = Nanos::micros(50);
@@ -70,10 +69,9 @@ impl LaunchTimes {
     }
 
     pub fn spacing(&self) -> Option<Spacing> {
-        let mut intervals = Vec::from(self.intervals.clone());
-        let spacing = quantile(&mut intervals, 0.5)?.max(Nanos::micros(1));
-        let spread = quantile(&mut intervals, 0.75)? - quantile(&mut intervals, 0.25)?;
-        Some(Spacing { median: spacing.as_f64(), fixed: spread < spacing / 4 })
+        let [p25, median, p75] = quantiles(self.intervals.iter().copied(), [0.25, 0.5, 0.75])?;
+        let spacing = median.max(Nanos::micros(1));
+        Some(Spacing { median: spacing.as_f64(), fixed: p75 - p25 < spacing / 4 })
     }
 
     /// The launches that began in this time: a fraction, where only a coarse count is left.

@@ -14,7 +14,6 @@ mod tracker;
 
 use std::collections::VecDeque;
 
-use self::checks::Checks;
 use self::episode::{Episode, Hit, OpenEpisode};
 use self::launches::{LaunchTimes, Spacing};
 use self::pool::{Pool, Seed, VIEW};
@@ -150,13 +149,11 @@ impl PeriodFinder {
 
     fn best_series(&mut self, spacing: Spacing, seeds: usize) -> Option<Series> {
         let bar = self.trials() - FALSE_ALARM.ln();
-        let (pool, launches) = (&self.pool, &self.launches);
-        let checks = Checks { pool, launches, spacing, bar, may_have_steps: self.may_have_steps };
-        let chains = Search { pool, spacing, bar, seeds }.chains();
-        let mut candidates = chains.iter().take(MOST_CHECKED);
-        let (chain, accepted) =
-            candidates.find_map(|chain| Some((chain, checks.accept(chain)?)))?;
-        Some(Series::new(chain, &accepted, &mut self.pool, spacing))
+        let Self { ref pool, ref launches, may_have_steps, .. } = *self;
+        let search = Search { pool, launches, spacing, may_have_steps, bar, seeds };
+        let mut best = search.chains().into_iter().take(MOST_CHECKED);
+        let ((rhythm, score), chain) = best.find_map(|it| Some((search.accept(&it)?, it)))?;
+        Some(Series::new(&chain, rhythm, score, &mut self.pool, spacing))
     }
 
     fn settle(&mut self, mut series: Series) {

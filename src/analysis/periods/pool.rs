@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::episode::{Axis, Episode};
-use crate::analysis::order::quantile;
+use crate::analysis::statistics::quantile;
 use crate::model::{Moment, Nanos, Phase};
 
 /// The most episodes in a view, and the fewest worth a look.
@@ -119,11 +119,10 @@ impl Pool {
 
     fn view_of_bursts(&self, members: &[usize]) -> Option<View> {
         let begins = |index: usize| self.episode(index).begins;
-        let mut gaps: Vec<Nanos> =
-            members.windows(2).map(|w| begins(w[1]) - begins(w[0])).collect();
-        let mean = gaps.iter().copied().sum::<Nanos>() / gaps.len() as i64;
+        let gaps = members.windows(2).map(|pair| begins(pair[1]) - begins(pair[0]));
+        let mean = gaps.clone().sum::<Nanos>() / gaps.len() as i64;
         // Two fifths of the gaps between random stalls are below half the mean.
-        if quantile(&mut gaps, 0.4)? > mean / 4 {
+        if quantile(gaps, 0.4)? > mean / 4 {
             return None;
         }
         let firsts = self.first_of_bursts(members, mean);

@@ -4,7 +4,7 @@
 //! pay for every empty cycle.
 
 use super::episode::{Axis, Hit};
-use super::launches::Spacing;
+use super::launches::{LaunchTimes, Spacing};
 use super::pool::{Pool, Seed, View};
 use super::tracker::{Model, Tracker};
 use crate::model::Nanos;
@@ -38,7 +38,9 @@ impl Chain {
 
 pub struct Search<'a> {
     pub pool: &'a Pool,
+    pub launches: &'a LaunchTimes,
     pub spacing: Spacing,
+    pub may_have_steps: bool,
     /// The score that a chain needs.
     pub bar: f64,
     /// The most new episodes to look back from, in each view.

@@ -2,14 +2,13 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use super::checks::{Accepted, Rhythm, missed};
+use super::checks::{Rhythm, missed};
 use super::episode::{Axis, Episode, Hit, kind};
 use super::launches::Spacing;
 use super::pool::{Pool, VIEW};
 use super::search::Chain;
 use super::tracker::Tracker;
-use crate::analysis::order::median;
-use crate::analysis::ring::push_bounded;
+use crate::analysis::statistics::{median, push_bounded};
 use crate::model::{Moment, Nanos, Phase};
 
 const RECENT: usize = 256;
@@ -38,7 +37,13 @@ pub struct Series {
 
 impl Series {
     /// Claims the chain's episodes, and those of other kinds that fill its empty cycles.
-    pub fn new(chain: &Chain, accepted: &Accepted, pool: &mut Pool, spacing: Spacing) -> Self {
+    pub fn new(
+        chain: &Chain,
+        rhythm: Rhythm,
+        score: f64,
+        pool: &mut Pool,
+        spacing: Spacing,
+    ) -> Self {
         let hits = chain.hits(pool);
         let place = |index: usize| chain.axis.place(&hits[index].episode);
         let least_scatter = spacing.least_scatter(chain.axis);
@@ -48,13 +53,13 @@ impl Series {
             tracker.update(place(index), hit.cycle - tracker.cycle);
         }
         let mut series = Self {
-            rhythm: accepted.rhythm,
+            rhythm,
             axis: chain.axis,
             count: 0,
             first: hits[0].episode.begins,
             recent: VecDeque::new(),
             size: median(hits.iter().map(|hit| hit.episode.size)).unwrap_or_default(),
-            score: accepted.score,
+            score,
             lost: false,
             time_lost: BTreeMap::from([(hits[0].episode.phase, Nanos::ZERO)]),
             followed: (0, Nanos::ZERO),

@@ -8,7 +8,7 @@ use super::checks::Rhythm;
 use super::episode::Axis;
 use super::launches::Spacing;
 use super::series::Series;
-use crate::analysis::order::median;
+use crate::analysis::statistics::median;
 use crate::model::{BEHIND_A_RIVAL, Moment, Nanos, Phase};
 use crate::report::{Period, Stall};
 

@@ -5,8 +5,7 @@ use std::collections::VecDeque;
 use super::cadence::Cadence;
 use super::round::{GpuSpan, Round};
 use super::threshold::{Spans, Threshold};
-use crate::analysis::order::{median, quantile};
-use crate::analysis::ring::push_bounded;
+use crate::analysis::statistics::{median, push_bounded, quantile};
 use crate::model::{BEHIND_A_RIVAL, HOST_JITTER, Nanos, Phase};
 
 const WINDOW: usize = 1_024;
@@ -36,22 +35,25 @@ impl Usual {
         let unhindered = |round: &&Round| limit.is_none() || round.part(Phase::Queue) <= limit;
         let mut usual: Vec<&Round> = rounds.iter().filter(unhindered).collect();
         let mut judged = rounds.len();
-        while spans.of_a_loop && keep_the_slower_speed(&mut usual, judged, spans).is_some() {
+        while spans.subject.is_a_loop()
+            && keep_the_slower_speed(&mut usual, judged, spans).is_some()
+        {
             judged = usual.len();
         }
         let whole = spans.threshold(usual.iter().map(|round| round.length()))?;
         let usual = || usual.iter().copied();
+        let alike = spans.subject.repeats_one_workload();
         // A fast loop under `watch` has the GPU's instants for only some of its cycles.
         let finest = usual().map(|round| round.known).max()?;
         let parts: [Nanos; 5] = std::array::from_fn(|phase| {
             // In a trace only the kernels that overran have an `exec`, and those are not usual.
-            let detailed = usual().filter(|round| round.known == finest || !spans.alike);
+            let detailed = usual().filter(|round| round.known == finest || !alike);
             median(detailed.map(|round| round.parts[phase])).unwrap_or_default()
         });
         let [_, call, queue, exec, _] = parts;
         let head_start = median(usual().filter(|one| one.has_launch).map(|one| one.head_start))
             .unwrap_or_default();
-        let long_work = spans.alike && exec + head_start > HOST_JITTER;
+        let long_work = alike && exec + head_start > HOST_JITTER;
         let apart = |span: GpuSpan| {
             let own = usual().filter(|_| long_work).filter_map(|round| round.gpu_span(span));
             let (own, hidden_from) = match span {
@@ -61,7 +63,7 @@ impl Usual {
                     (spans.threshold(own)?.at_least(BEHIND_A_RIVAL), whole.margin)
                 }
                 // Where the GPU sets it, its work is far steadier than the host's.
-                GpuSpan::Exec if spans.of_a_loop && (queue + exec) * 3 > head_start => {
+                GpuSpan::Exec if spans.subject.is_a_loop() && (queue + exec) * 3 > head_start => {
                     (spans.threshold_on_the_gpu(own)?, whole.margin / 2)
                 }
                 _ => return None,
@@ -100,10 +102,10 @@ impl Usual {
 /// Where many of `all` cycles would be stalls beside the fastest quarter, those are the usual ones.
 /// A spread taken over both speeds would hide the stalls of the slower.
 fn keep_the_slower_speed(rounds: &mut Vec<&Round>, all: usize, spans: Spans) -> Option<()> {
-    let mut lengths: Vec<Nanos> = rounds.iter().map(|round| round.length()).collect();
-    let quartile = quantile(&mut lengths, 0.25)?;
-    let limit = spans.threshold(lengths.iter().copied().filter(|&one| one <= quartile))?.limit();
-    let slow = lengths.iter().filter(|&&length| length > limit).count();
+    let lengths = || rounds.iter().map(|round| round.length());
+    let quartile = quantile(lengths(), 0.25)?;
+    let limit = spans.threshold(lengths().filter(|&one| one <= quartile))?.limit();
+    let slow = lengths().filter(|&length| length > limit).count();
     (slow as f64 >= SHARE_OF_A_SPEED * all as f64)
         .then(|| rounds.retain(|round| round.length() > limit))
 }
@@ -112,8 +114,8 @@ fn keep_the_slower_speed(rounds: &mut Vec<&Round>, all: usize, spans: Spans) -> 
 /// if the two form groups apart. Only the spared ones are usual, even if they are the fewer.
 fn wait_behind_a_rival(rounds: &[Round]) -> Option<Nanos> {
     let wait = |round: &Round| round.part(Phase::Queue);
-    let mut waits: Vec<Nanos> = rounds.iter().filter_map(wait).collect();
-    let limit = quantile(&mut waits, 0.15)? * 5 + HOST_JITTER;
+    let waits: Vec<Nanos> = rounds.iter().filter_map(wait).collect();
+    let limit = quantile(waits.clone(), 0.15)? * 5 + HOST_JITTER;
     // A round that began before its thread's last had ended may have waited for that one.
     let on_an_idle_gpu = rounds.iter().filter(|round| !round.overlaps_the_last());
     let held = on_an_idle_gpu.filter(|round| wait(round) > Some(limit)).count();
@@ -133,7 +135,7 @@ impl Baseline {
     /// The first rounds of a level have no past, so they are judged against each other.
     pub fn restart(&mut self, first: &[Round], spans: Spans) {
         let first = &first[..first.len().min(WINDOW)];
-        let valid_for = FEWEST_NEW.max(if spans.of_a_loop { first.len() } else { 0 });
+        let valid_for = FEWEST_NEW.max(if spans.subject.is_a_loop() { first.len() } else { 0 });
         *self = Self { window: VecDeque::new(), valid_for, usual: Usual::of(first, spans) };
     }
 

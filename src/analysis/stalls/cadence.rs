@@ -1,7 +1,7 @@
 //! How often a thread begins a round, and whether it keeps to a fixed schedule.
 
 use super::round::Round;
-use crate::analysis::order::{median, quantile};
+use crate::analysis::statistics::{median, quantile, quantiles};
 use crate::model::Nanos;
 
 #[derive(Clone, Copy, Debug)]
@@ -13,22 +13,21 @@ pub struct Cadence {
 
 impl Cadence {
     pub fn of(rounds: &[Round]) -> Option<Self> {
-        let mut intervals: Vec<Nanos> = rounds.iter().filter_map(|round| round.interval).collect();
-        if let Some(interval) = schedule(rounds, &mut intervals) {
+        let intervals: Vec<Nanos> = rounds.iter().filter_map(|round| round.interval).collect();
+        if let Some(interval) = schedule(rounds, &intervals) {
             return Some(Self { interval, fixed: true });
         }
-        let interval = quantile(&mut intervals, 0.5).filter(|&middle| middle > Nanos::ZERO)?;
-        let spread = quantile(&mut intervals, 0.75)? - quantile(&mut intervals, 0.25)?;
-        Some(Self { interval, fixed: spread < interval / 8 })
+        let [p25, interval, p75] = quantiles(intervals, [0.25, 0.5, 0.75])?;
+        (interval > Nanos::ZERO).then_some(Self { interval, fixed: p75 - p25 < interval / 8 })
     }
 }
 
 /// The step of which nearly all `intervals` are whole multiples. The median interval would miss it
 /// in a loop that skips many cycles.
-fn schedule(rounds: &[Round], intervals: &mut [Nanos]) -> Option<Nanos> {
+fn schedule(rounds: &[Round], intervals: &[Nanos]) -> Option<Nanos> {
     rounds.first().filter(|round| round.scheduled)?;
     [0.02, 0.25].into_iter().find_map(|share| {
-        let short = quantile(intervals, share).filter(|&short| short > Nanos::ZERO)?;
+        let short = quantile(intervals.to_vec(), share).filter(|&short| short > Nanos::ZERO)?;
         let singles = || intervals.iter().copied().filter(|&one| steps(one, short) == Some(1));
         let step = median(singles())?;
         let whole = intervals.iter().filter(|&&interval| steps(interval, step).is_some()).count();

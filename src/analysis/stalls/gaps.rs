@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use super::round::Round;
-use crate::analysis::ring::push_bounded;
+use crate::analysis::statistics::push_bounded;
 use crate::model::{Moment, Nanos};
 
 const KEPT: usize = 64;

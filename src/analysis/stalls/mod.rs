@@ -13,6 +13,7 @@ mod lookahead;
 mod pattern;
 mod reorder;
 mod round;
+mod rounds;
 mod threshold;
 mod totals;
 
@@ -25,13 +26,15 @@ use self::detector::{Detected, Detector};
 use self::gaps::Gaps;
 use self::lookahead::{Lookahead, Release};
 use self::reorder::Reorder;
-use self::round::{Round, Rounds};
+use self::round::Round;
+use self::rounds::Rounds;
 use self::threshold::Spans;
 use self::totals::Totals;
 use super::Options;
 use super::cycles::Cycles;
 use super::levels::{Cycle, Levels};
 use super::periods::PeriodFinder;
+use super::stages::Stages;
 use crate::model::trace::TraceFacts;
 use crate::model::{Knobs, Moment, Sample, SegmentStart};
 use crate::report::diagnosis::own_rhythm_note;
@@ -41,6 +44,8 @@ use crate::report::{SegmentReport, Stall};
 pub struct StallFinder {
     /// The calls of a watched program, which tell what was different in a stall.
     pub cycles: Cycles,
+    /// The stages of a log, which tell where in its cycle a stall was.
+    pub stages: Stages,
     options: Options,
     rounds: Rounds,
     reorder: Reorder,
@@ -56,13 +61,14 @@ pub struct StallFinder {
     /// The first round over `Options::stop_on`.
     tripped_by: Option<Round>,
     /// Found, and not yet taken.
-    fresh: Vec<Stall>,
+    pub fresh: Vec<Stall>,
 }
 
 impl StallFinder {
     pub fn new(start: &SegmentStart, options: &Options) -> Self {
         Self {
             cycles: Cycles::default(),
+            stages: Stages::new(start),
             options: options.clone(),
             rounds: Rounds::new(start.knobs.as_ref().map(Knobs::measured_streams)),
             reorder: Reorder::new(start.subject),
@@ -83,18 +89,14 @@ impl StallFinder {
     /// A log's round is only known to be whole when the next one opens. `--stop-on` must see it
     /// before that one counts.
     pub fn expect(&mut self, next: &Sample) {
-        if self.options.stop_on.is_some()
-            && let Some(round) = self.rounds.ended_by(next)
-        {
+        if let Some(round) = self.rounds.ended_by(next) {
             self.enqueue(round);
         }
     }
 
+    /// Call `expect` first.
     pub fn push(&mut self, sample: &Sample) {
-        let mut complete = [None; 2];
-        let mut slots = complete.iter_mut();
-        self.rounds.push(sample, |round| slots.next().into_iter().for_each(|s| *s = Some(round)));
-        for round in complete.into_iter().flatten() {
+        if let Some(round) = self.rounds.push(sample) {
             self.enqueue(round);
         }
     }
@@ -124,10 +126,6 @@ impl StallFinder {
         self.periods.flush(&self.totals.recent);
     }
 
-    pub fn take_fresh(&mut self) -> impl Iterator<Item = Stall> {
-        self.fresh.drain(..)
-    }
-
     /// When the first round over `Options::stop_on` began.
     pub fn tripped_at(&self) -> Option<Moment> {
         self.tripped_by.as_ref().map(|round| round.begins)
@@ -143,12 +141,15 @@ impl StallFinder {
         report.deadline = self.misses.as_ref().map(Misses::report);
         report.stopped_by =
             self.tripped_by.map(|round| detector::describe(&round, learnt.as_ref()));
+        report.stopped_by.iter_mut().for_each(|stall| self.stages.place(stall));
         self.totals.fill(report, self.usual());
         report.stalls.usual = learnt.map(|usual| usual.length);
         report.detail.resolution = self.spans.resolution;
         self.levels.iter().for_each(|levels| levels.fill(report));
         pattern::mark_beats(report, learnt);
         report.stalls.pattern = pattern::of(report, &self.totals);
+        self.cycles.fill(report);
+        self.stages.fill(report);
     }
 
     fn enqueue(&mut self, round: Round) {
@@ -167,7 +168,7 @@ impl StallFinder {
             self.baseline.restart(rounds, self.spans);
         }
         for &round in rounds {
-            let usual = self.baseline.usual.as_ref().filter(|_| self.spans.of_a_loop);
+            let usual = self.baseline.usual.as_ref().filter(|_| self.spans.subject.is_a_loop());
             match usual.map_or(Release::Now, |usual| self.lookahead.push(round, usual)) {
                 Release::Now => self.judge(&[round]),
                 Release::Later => {}
@@ -206,15 +207,9 @@ impl StallFinder {
             self.totals.add_round(&round, usual.as_ref());
             if let Some(levels) = &mut self.levels {
                 let (begins, length) = (round.begins, round.length());
-                let slow = usual.filter(|usual| length > usual.threshold);
-                let excess = slow.map(|usual| length - usual.length);
-                levels.add(Cycle {
-                    usual: usual.map(|usual| usual.length),
-                    begins,
-                    length,
-                    idle: round.idle.filter(|_| gap.is_none()),
-                    excess,
-                });
+                let idle = round.idle.filter(|_| gap.is_none());
+                let slow = usual.is_some_and(|usual| length > usual.threshold);
+                levels.add(Cycle { begins, length, idle, usual: usual.map(|it| it.length), slow });
             }
             self.baseline.learn(round, self.spans);
         }
@@ -238,6 +233,8 @@ impl StallFinder {
 
     fn record(&mut self, mut detected: Detected) {
         detected.stall.difference = self.cycles.difference(&detected.stall);
+        self.stages.place(&mut detected.stall);
+        self.stages.count(&detected.stall);
         self.totals.add_stall(detected);
         self.periods.stalled(&detected.stall, detected.rounds);
         self.fresh.push(detected.stall);

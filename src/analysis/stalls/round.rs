@@ -1,7 +1,5 @@
 //! The unit that can stall: one launch on each stream, laid out on one timeline.
 
-use std::collections::BTreeMap;
-
 use strum::VariantArray;
 
 use crate::model::{Moment, Nanos, Phase, Point, Sample, TraceMark};
@@ -90,7 +88,7 @@ impl Round {
     }
 
     /// `None` for a sample with fewer than two instants.
-    fn of(sample: &Sample, last: Point) -> Option<Self> {
+    pub fn of(sample: &Sample, last: Point) -> Option<Self> {
         let points = &Point::VARIANTS[..=last as usize];
         let present = || points.iter().filter_map(|&point| Some((point, sample.at(point)?)));
         let mut instants = present();
@@ -123,7 +121,7 @@ impl Round {
 
     /// A traced launch counts until its kernel starts, from when the program's own work let it.
     /// Of the kernel, only an overrun counts.
-    fn of_traced(sample: &Sample, mark: TraceMark) -> Option<Self> {
+    pub fn of_traced(sample: &Sample, mark: TraceMark) -> Option<Self> {
         const EXEC: usize = Phase::Exec as usize;
         let mut round = Self::of(sample, Point::Start)?;
         (round.parts[EXEC], round.known[EXEC]) = (mark.overrun, mark.overrun > Nanos::ZERO);
@@ -131,115 +129,16 @@ impl Round {
     }
 
     /// The calls follow one another. After the last, only the launch that ends last matters.
-    fn join(&mut self, next: &Self) {
+    pub fn joined(mut self, next: &Self) -> Self {
         const HOST: usize = Phase::Queue as usize;
         (self.reaches, self.head_start) = (self.reaches.min(next.reaches), Nanos::ZERO);
         let calls_end = |round: &Self| round.begins + round.parts[..HOST].iter().copied().sum();
-        let (returned, all_returned) = (calls_end(self), calls_end(self).max(calls_end(next)));
-        let last = if next.ends() >= self.ends() { *next } else { *self };
+        let (returned, all_returned) = (calls_end(&self), calls_end(&self).max(calls_end(next)));
+        let last = if next.ends() >= self.ends() { *next } else { self };
         let call = next.parts[Phase::Call as usize].min(all_returned - returned);
         self.parts[Phase::Call as usize] += call;
         self.parts[Phase::Wake as usize] += all_returned - returned - call;
         self.parts[HOST..].copy_from_slice(&last.without(last.begins, all_returned).parts[HOST..]);
-    }
-}
-
-/// Gathers each thread's samples into rounds.
-#[derive(Clone)]
-pub struct Rounds {
-    /// The launches in a round, when the source says.
-    width: Option<u16>,
-    threads: BTreeMap<u16, Thread>,
-}
-
-#[derive(Clone, Default)]
-struct Thread {
-    /// With the slot of its latest launch.
-    open: Option<(Round, u16)>,
-    /// When its latest round began and ended.
-    latest: Option<(Moment, Moment)>,
-}
-
-impl Rounds {
-    pub fn new(width: Option<u16>) -> Self {
-        Self { width, threads: BTreeMap::new() }
-    }
-
-    pub fn push(&mut self, sample: &Sample, mut complete: impl FnMut(Round)) {
-        if let Some(mark) = sample.trace {
-            Round::of_traced(sample, mark).filter(|_| !mark.first_use).map(complete);
-            return;
-        }
-        let Some(mut launch) = Round::of(sample, Point::Done) else { return };
-        let thread = self.threads.entry(sample.thread).or_default();
-        match &mut thread.open {
-            Some((round, slot)) if sample.slot > *slot => {
-                round.join(&launch);
-                *slot = sample.slot;
-                thread.latest = Some((round.begins, round.ends()));
-            }
-            open => {
-                let previous = thread.latest.replace((launch.begins, launch.ends()));
-                launch.interval = previous.map(|(began, _)| launch.begins - began);
-                launch.idle = previous.map(|(_, ended)| launch.begins - ended);
-                if let Some((round, _)) = open.replace((launch, sample.slot)) {
-                    complete(round);
-                }
-            }
-        }
-        let full = self.width.is_some_and(|width| sample.slot >= width.saturating_sub(1));
-        if let Some((round, _)) = thread.open.take_if(|_| full) {
-            complete(round);
-        }
-    }
-
-    /// Takes the open round that this sample cannot join.
-    pub fn ended_by(&mut self, next: &Sample) -> Option<Round> {
-        let open = &mut self.threads.get_mut(&next.thread)?.open;
-        Some(open.take_if(|(_, slot)| next.slot <= *slot)?.0)
-    }
-
-    pub fn finish(&mut self) -> Vec<Round> {
-        self.threads.values_mut().filter_map(|thread| Some(thread.open.take()?.0)).collect()
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn only_round(samples: &[Sample]) -> Round {
-        let mut rounds = Rounds::new(None);
-        let mut found = Vec::new();
-        samples.iter().for_each(|sample| rounds.push(sample, |round| found.push(round)));
-        found.extend(rounds.finish());
-        assert_eq!(found.len(), 1);
-        found[0]
-    }
-
-    #[test]
-    fn a_kernel_that_ran_inside_its_call_is_not_counted_again() {
-        let round = only_round(&[Sample::complete([0, 1, 400, 10, 12, 402].map(Moment))]);
-        assert_eq!(round.parts, [1, 399, 0, 0, 2].map(Nanos));
-    }
-
-    #[test]
-    fn a_delay_that_every_stream_saw_counts_once() {
-        let first = Sample::complete([0, 1, 5, 1_000, 1_002, 1_006].map(Moment));
-        let mut second = Sample::complete([5, 6, 10, 1_003, 1_005, 1_007].map(Moment));
-        second.slot = 1;
-        assert_eq!(only_round(&[first, second]).parts, [2, 8, 993, 2, 2].map(Nanos));
-    }
-
-    #[test]
-    fn a_traced_launch_loses_its_backlog_and_its_kernel() {
-        let mut sample = Sample::EMPTY;
-        let instants = [(Point::Submit, 0), (Point::Return, 5), (Point::Start, 900)];
-        for (point, at) in instants.into_iter().chain([(Point::End, 5_000)]) {
-            sample.set(point, Moment(at));
-        }
-        sample.trace = Some(TraceMark { backlog: Nanos(800), ..TraceMark::default() });
-        let round = only_round(&[sample]);
-        assert_eq!((round.begins, round.length()), (Moment(800), Nanos(100)));
+        self
     }
 }

@@ -1,7 +1,7 @@
 //! How far above its median a span must lie to be a stall: beyond the noise of its kind, and by
 //! enough to matter.
 
-use crate::analysis::order::quantile;
+use crate::analysis::statistics::quantiles;
 use crate::model::{HOST_JITTER, Nanos, Subject};
 
 /// A host's jitter has a long tail, of this many interquartile ranges.
@@ -20,21 +20,14 @@ pub struct Threshold {
 /// What the spans of a segment are like.
 #[derive(Clone, Copy)]
 pub struct Spans {
-    /// They time the same work again and again, as a loop's cycles do and a trace's launches do not.
-    pub alike: bool,
-    /// They are a loop's, which may have several levels and speeds.
-    pub of_a_loop: bool,
+    pub subject: Subject,
     /// The coarsest power of ten that divides them all. One such step is only rounding.
     pub resolution: Nanos,
 }
 
 impl Spans {
     pub fn new(subject: Subject) -> Self {
-        Self {
-            alike: subject.repeats_one_workload(),
-            of_a_loop: subject.is_a_loop(),
-            resolution: Nanos::millis(1),
-        }
+        Self { subject, resolution: Nanos::millis(1) }
     }
 
     pub fn observe(&mut self, span: Nanos) {
@@ -44,33 +37,32 @@ impl Spans {
     }
 
     pub fn threshold(self, spans: impl Iterator<Item = Nanos>) -> Option<Threshold> {
-        let mut spans: Vec<Nanos> = spans.collect();
-        let [p10, p25, median, p75, p90] =
-            [0.1, 0.25, 0.5, 0.75, 0.9].map(|share| quantile(&mut spans, share));
-        let median = median?;
+        let spans = Vec::from_iter(spans);
+        let count = spans.len();
+        let [p10, p25, median, p75, p90] = quantiles(spans, [0.1, 0.25, 0.5, 0.75, 0.9])?;
         // The lower half still tells the spread when stalls reach into the upper quartile.
-        let spread = (p75? - p25?).min((median - p10?) * 4);
-        let margin = if self.alike {
+        let spread = (p75 - p25).min((median - p10) * 4);
+        let margin = if self.subject.repeats_one_workload() {
             // A lopsided spread reaches further than its quartiles tell.
-            let tail = short_tail(spread, spans.len());
-            let tail = tail.max((p90? - median).scaled(SHORT_TAIL));
-            (spread * LONG_TAIL).min(tail.max(LONGEST_JITTER)).max(least_margin(median))
+            let tail = short_tail(spread, count).max((p90 - median).scaled(SHORT_TAIL));
+            (spread * LONG_TAIL).min(tail.max(LONGEST_JITTER))
         } else {
-            (spread * LONG_TAIL).max(median / 4).max(least_margin(median))
+            (spread * LONG_TAIL).max(median / 4)
         };
-        Some(Threshold { median, margin: margin.max(self.resolution) })
+        Some(self.beyond(median, margin))
     }
 
     /// For work on the GPU alone, which has no long tail.
     pub fn threshold_on_the_gpu(self, spans: impl Iterator<Item = Nanos>) -> Option<Threshold> {
-        let mut spans: Vec<Nanos> = spans.collect();
-        let [p25, median, p75] = [0.25, 0.5, 0.75].map(|share| quantile(&mut spans, share));
+        let spans = Vec::from_iter(spans);
+        let count = spans.len();
+        let [p25, median, p75] = quantiles(spans, [0.25, 0.5, 0.75])?;
         // A fast rival costs over a quarter of the cycles a context switch, but not the lower half.
-        let tail = short_tail((p75? - p25?).min((median? - p25?) * 4), spans.len());
-        Some(Threshold {
-            median: median?,
-            margin: tail.max(least_margin(median?)).max(self.resolution),
-        })
+        Some(self.beyond(median, short_tail((p75 - p25).min((median - p25) * 4), count)))
+    }
+
+    fn beyond(self, median: Nanos, noise: Nanos) -> Threshold {
+        Threshold { median, margin: noise.max(least_margin(median)).max(self.resolution) }
     }
 }
 

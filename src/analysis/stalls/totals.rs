@@ -6,7 +6,7 @@ use super::baseline::Usual;
 use super::detector::Detected;
 use super::round::{GpuSpan, Round};
 use super::threshold::Threshold;
-use crate::analysis::ring::push_bounded;
+use crate::analysis::statistics::push_bounded;
 use crate::model::{Moment, Nanos, Phase};
 use crate::report::{Occasions, SegmentReport, Stall, Stalls, Thresholds, TimeBin};
 

@@ -37,7 +37,7 @@ impl<S: Setting> Measurements<S> {
         for (repeat, metrics) in trial.into_repeats() {
             let own = self.rows_mut(setting).find(|(device, _)| *device == repeat.device());
             if let Some((_, row)) = own {
-                row.pooled.merge(metrics);
+                row.pooled.merge(&metrics);
                 row.repeats.push(repeat);
             }
         }

@@ -20,6 +20,7 @@ use std::fmt::Display;
 
 use serde::Serialize;
 
+use crate::model::text::listed;
 use crate::report::sweep::Findings;
 
 pub use cold::{ColdSetting, Loading};
@@ -53,13 +54,4 @@ fn distinct<T: PartialEq>(items: impl IntoIterator<Item = T>) -> Vec<T> {
 /// The first of `values` from which `holds` is true up to the last.
 fn holds_from<T: Copy>(values: &[T], holds: impl Fn(T) -> bool) -> Option<T> {
     values.iter().copied().rev().take_while(|&value| holds(value)).last()
-}
-
-/// "a, b and c".
-fn listed(items: impl IntoIterator<Item = impl Display>) -> String {
-    let items: Vec<_> = items.into_iter().map(|item| item.to_string()).collect();
-    match items.split_last() {
-        Some((last, others)) if !others.is_empty() => format!("{} and {last}", others.join(", ")),
-        _ => items.concat(),
-    }
 }

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::launch::{Group, Launch};
 use super::pairing::Process;
-use crate::analysis::order::{median, partition_near, quantile};
+use crate::analysis::statistics::{median, partition_near, quantile};
 use crate::model::trace::{Format, HANDOVER, Operation, OperationKind, Reason, Role, Trace};
 use crate::model::{LONGEST_TURN, Moment, Nanos};
 
@@ -235,8 +235,8 @@ fn any_between<K: Ord + Copy>(sorted: &[(K, Moment)], key: K, from: Moment, to: 
 /// one baseline. A long call that passed while the GPU was busy anyway has cost nothing.
 pub fn measure(group: &mut Group) {
     const LONGEST_ORDINARY_CALL: Nanos = Nanos::micros(100);
-    let mut calls: Vec<_> = group.launches.iter().map(|launch| launch.call.span.length()).collect();
-    let ordinary = (quantile(&mut calls, 0.1).unwrap_or_default() * 3).min(LONGEST_ORDINARY_CALL);
+    let calls = group.launches.iter().map(|launch| launch.call.span.length());
+    let ordinary = (quantile(calls, 0.1).unwrap_or_default() * 3).min(LONGEST_ORDINARY_CALL);
     for launch in &mut group.launches {
         let called = launch.submit() + launch.call.span.length().min(ordinary);
         let behind = launch.ready.map_or(Nanos::ZERO, |ready| ready - called);

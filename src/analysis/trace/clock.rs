@@ -56,7 +56,7 @@ pub fn check(trace: &mut Trace, doubts: &mut Doubts) -> Vec<(u32, u32)> {
                 let kernels = counted(count, "kernel or copy was", "kernels or copies were");
                 let text =
                     format!("{kernels} left out for starting up to {most_early} before the call");
-                doubts.add(Some(owner), Doubt::new(Flaw::GpuClock, count, text));
+                doubts.push((Some(owner), Doubt::new(Flaw::GpuClock, count, text)));
                 strays.extend(evidence.far_early);
             }
             continue;
@@ -66,7 +66,7 @@ pub fn check(trace: &mut Trace, doubts: &mut Doubts) -> Vec<(u32, u32)> {
         let how = if drifts { "drifts" } else { "is off" };
         let text =
             format!("the profiler's GPU clock {how} ({symptom}), so launch times are not known");
-        doubts.add(Some(owner), Doubt::new(Flaw::GpuClock, count, text));
+        doubts.push((Some(owner), Doubt::new(Flaw::GpuClock, count, text)));
         lines.insert(owner, line);
     }
     if lines.is_empty() && strays.is_empty() {

@@ -1,15 +1,13 @@
 //! Turns an examined trace into events, in order of time across its segments.
 
-use std::collections::VecDeque;
-use std::iter::Peekable;
-use std::vec;
+use std::iter;
 
+use itertools::{Itertools, chain};
 use rustc_hash::FxHashMap;
 
 use super::examine::{Examined, examine};
 use super::launch::Launch;
-use crate::model::plausibility::Doubt;
-use crate::model::trace::{Trace, TraceFacts, TraceFilter};
+use crate::model::trace::{Trace, TraceFilter};
 use crate::model::{
     Device, Event, Failure, Moment, Nanos, Point, RunInfo, Sample, SegmentId, SegmentStart,
     SourceKind, Subject, TraceMark,
@@ -29,127 +27,79 @@ pub fn events(
     let examined = examine(&mut trace, filter)?;
     let started = trace.zero_unix_ns.and_then(|zero| zero.checked_add(trace.origin.0));
     let run = RunInfo::new(SourceKind::Imported, Some(trace.format.to_string()), started);
-    let mut ready = VecDeque::from([Event::Run(run)]);
-    ready.extend(trace.warnings.drain(..).map(|text| Event::Warning { text }));
-    let segments = (0..).map(SegmentId).zip(examined);
-    let waiting = segments.map(|(id, examined)| Segment::new(&trace, id, examined));
-    Ok(Events { ready, waiting: waiting.collect(), open: Vec::new() })
+    let warnings = std::mem::take(&mut trace.warnings).into_iter();
+    let turns = (0..).map(SegmentId).zip(examined).chunks(MOST_OPEN);
+    let turns = turns.into_iter().map(|turn| side_by_side(&trace, turn.collect())).collect_vec();
+    Ok(chain!(
+        [Event::Run(run)],
+        warnings.map(|text| Event::Warning { text }),
+        turns.into_iter().flatten()
+    ))
 }
 
-struct Events {
-    ready: VecDeque<Event>,
-    waiting: VecDeque<Segment>,
-    open: Vec<Segment>,
-}
-
-struct Segment {
-    start: SegmentStart,
-    origin: Nanos,
-    launches: Peekable<vec::IntoIter<Launch>>,
-    threads: FxHashMap<i64, u16>,
-    ends: Moment,
-    facts: TraceFacts,
-    doubts: Vec<Doubt>,
-}
-
-impl Iterator for Events {
-    type Item = Event;
-
-    fn next(&mut self) -> Option<Event> {
-        if self.ready.is_empty() {
-            self.advance();
-        }
-        self.ready.pop_front()
-    }
-}
-
-impl Events {
-    fn advance(&mut self) {
-        if self.open.is_empty() {
-            self.open.extend(self.waiting.drain(..self.waiting.len().min(MOST_OPEN)));
-            for Segment { start, facts, doubts, .. } in &mut self.open {
-                let facts = Box::new(std::mem::take(facts));
-                self.ready.push_back(Event::SegmentStart(Box::new(start.clone())));
-                self.ready.push_back(Event::Trace { segment: start.id, facts });
-                let segment = start.id;
-                self.ready.extend(doubts.drain(..).map(|doubt| Event::Doubt { segment, doubt }));
-            }
-            return;
-        }
-        let pending =
-            self.open.iter_mut().filter_map(|segment| Some((segment.next_submit()?, segment)));
-        if let Some((from, segment)) = pending.min_by_key(|(submit, _)| *submit) {
-            return self.ready.push_back(segment.batch(from + BATCH_TIME));
-        }
-        for Segment { start, ends, .. } in self.open.drain(..) {
-            self.ready.push_back(Event::SegmentEnd { segment: start.id, at: ends });
-        }
-    }
-}
-
-impl Segment {
-    fn new(trace: &Trace, id: SegmentId, examined: Examined) -> Self {
+fn side_by_side(
+    trace: &Trace,
+    segments: Vec<(SegmentId, Examined)>,
+) -> impl Iterator<Item = Event> + use<> {
+    let (mut first, mut samples, mut last) = (Vec::new(), Vec::new(), Vec::new());
+    for (segment, examined) in segments {
+        first.push(Event::SegmentStart(Box::new(start(trace, segment, &examined))));
         let Examined { group, facts, doubts } = examined;
-        let gpu = trace.gpu(group.pid, group.device).cloned().unwrap_or_default();
-        let device = Device {
-            index: group.device,
-            name: gpu.name,
-            compute_capability: gpu.compute_capability,
-            integrated: gpu.integrated,
-            ..Device::default()
-        };
-        let at = group.launches.first().map(|launch| trace.on_timeline(launch.submit()));
-        let at = at.unwrap_or_default();
-        Self {
-            start: SegmentStart {
-                id,
-                at,
-                subject: Subject::Trace,
-                device: Some(device),
-                notes: report::trace::caveats(&facts).collect(),
-                ..SegmentStart::default()
-            },
-            origin: trace.origin.since_start(),
-            launches: group.launches.into_iter().peekable(),
-            threads: FxHashMap::default(),
-            ends: at,
-            facts,
-            doubts,
-        }
+        first.push(Event::Trace { segment, facts: Box::new(facts) });
+        first.extend(doubts.into_iter().map(|doubt| Event::Doubt { segment, doubt }));
+        last.push(Event::SegmentEnd { segment, at: trace.on_timeline(group.ends()) });
+        let batches = batches(group.launches, trace.origin.since_start());
+        samples.push(batches.map(move |(from, samples)| ((from, segment), samples)));
     }
+    let samples = samples.into_iter().kmerge_by(|one: &(_, _), other: &(_, _)| one.0 < other.0);
+    chain!(first, samples.map(|((_, segment), samples)| Event::Samples { segment, samples }), last)
+}
 
-    fn next_submit(&mut self) -> Option<Moment> {
-        self.launches.peek().map(Launch::submit)
+fn start(trace: &Trace, id: SegmentId, Examined { group, facts, .. }: &Examined) -> SegmentStart {
+    let gpu = trace.gpu(group.pid, group.device).cloned().unwrap_or_default();
+    let device = Device {
+        index: group.device,
+        name: gpu.name,
+        compute_capability: gpu.compute_capability,
+        integrated: gpu.integrated,
+        ..Device::default()
+    };
+    let at = group.launches.first().map(|launch| trace.on_timeline(launch.submit()));
+    let (at, notes) = (at.unwrap_or_default(), report::trace::caveats(facts).collect());
+    SegmentStart {
+        id,
+        at,
+        subject: Subject::Trace,
+        device: Some(device),
+        notes,
+        ..Default::default()
     }
+}
 
-    fn batch(&mut self, until: Moment) -> Event {
-        let mut samples = Vec::new();
-        while samples.len() < BATCH_SAMPLES
-            && let Some(launch) = self.launches.next_if(|launch| launch.submit() <= until)
-        {
-            samples.push(self.sample(&launch));
-        }
-        Event::Samples { segment: self.start.id, samples }
-    }
+/// Each with the beginning of its first call.
+fn batches(launches: Vec<Launch>, origin: Nanos) -> impl Iterator<Item = (Moment, Vec<Sample>)> {
+    let (mut launches, mut threads) = (launches.into_iter().peekable(), FxHashMap::default());
+    iter::from_fn(move || {
+        let from = launches.peek()?.submit();
+        let batch = launches.peeking_take_while(|launch| launch.submit() <= from + BATCH_TIME);
+        let batch = batch.take(BATCH_SAMPLES).map(|launch| {
+            let next_thread = u16::try_from(threads.len()).unwrap_or(u16::MAX);
+            sample(&launch, origin, *threads.entry(launch.call.tid).or_insert(next_thread))
+        });
+        Some((from, batch.collect()))
+    })
+}
 
-    fn sample(&mut self, launch: &Launch) -> Sample {
-        let mut sample = Sample::EMPTY;
-        let instants = [
-            (Point::Submit, launch.call.span.start),
-            (Point::Return, launch.call.span.end),
-            (Point::Start, launch.run.start),
-            (Point::End, launch.run.end),
-        ];
-        for (point, timestamp) in instants {
-            sample.set(point, timestamp - self.origin);
-            self.ends = self.ends.max(timestamp - self.origin);
-        }
-        let next_thread = u16::try_from(self.threads.len()).unwrap_or(u16::MAX);
-        sample.thread = *self.threads.entry(launch.call.tid).or_insert(next_thread);
-        // A routine wait is the program's own doing, like its backlog, so neither is a stall.
-        let backlog = launch.backlog + launch.routine;
-        sample.trace =
-            Some(TraceMark { backlog, first_use: launch.first_use, overrun: launch.overrun });
-        sample
-    }
+fn sample(launch: &Launch, origin: Nanos, thread: u16) -> Sample {
+    let mut sample = Sample::EMPTY;
+    sample.set(Point::Submit, launch.call.span.start - origin);
+    sample.set(Point::Return, launch.call.span.end - origin);
+    sample.set(Point::Start, launch.run.start - origin);
+    sample.set(Point::End, launch.run.end - origin);
+    sample.thread = thread;
+    // A routine wait is the program's own doing, like its backlog, so neither is a stall.
+    let backlog = launch.backlog + launch.routine;
+    sample.trace =
+        Some(TraceMark { backlog, first_use: launch.first_use, overrun: launch.overrun });
+    sample
 }

@@ -64,14 +64,15 @@ pub fn examine(trace: &mut Trace, filter: &TraceFilter) -> Result<Vec<Examined>,
             }
             facts.realigned = realigned;
             facts.idle_queue.take_if(|_| realigned);
-            kept.push(Examined { group, facts, doubts: doubts.of(pid, device) });
+            let own = doubts.iter().filter(|(owner, _)| owner.is_none_or(|it| it == (pid, device)));
+            kept.push(Examined { group, facts, doubts: own.map(|it| it.1.clone()).collect() });
         }
     }
     let unpaired_kernels =
         (unpaired_kernels > 0).then(|| counted(unpaired_kernels as u64, "kernel", "kernels"));
     if kept.is_empty() {
         return Err(match (described.is_empty(), doubts.first(), unpaired_kernels) {
-            (true, Some(doubt), _) => {
+            (true, Some((_, doubt)), _) => {
                 Failure::input(format!("no launch is left: {doubt}. Capture it again"))
             }
             (true, None, Some(kernels)) => no_calls(kernels),

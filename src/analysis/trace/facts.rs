@@ -1,14 +1,14 @@
 //! Sums up a group's launches.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
 
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::launch::{Group, Launch};
 use super::pairing::Process;
 use super::reasons::HostEvents;
-use crate::analysis::order::{median, quantile};
+use crate::analysis::statistics::{median, quantiles};
 use crate::model::trace::{
     Beside, Clue, Format, HANDOVER, KernelFigures, NamedLaunch, Overview, Reason, Role, Share,
     Span, Trace, TraceFacts, Unpaired, Waits,
@@ -43,7 +43,10 @@ pub fn gather(
         }
         idle_waits.push(launch.idle_wait());
     }
-    let worst = worst(&idle_waits).into_iter().map(|index| named(trace, &launches[index]));
+    // Of equal waits, the earliest comes first.
+    let worst =
+        launches.iter().k_smallest_by_key(LISTED, |it| (Reverse(it.idle_wait()), it.submit()));
+    let worst = worst.map(|launch| named(trace, launch));
     let overview = Overview {
         pid: group.pid,
         process: trace.processes.get(&group.pid).cloned(),
@@ -76,42 +79,23 @@ pub fn gather(
 fn gpu_busy(process: &Process, group: &Group) -> Option<f64> {
     let start = group.launches.first()?.submit();
     let whole = Span { start, end: group.launches.iter().map(|launch| launch.run.end).max()? };
-    let (mut busy, mut until) = (Nanos::ZERO, start);
-    for operation in process.operations.iter().filter(|it| it.device == group.device) {
-        busy += operation.span.overlap(Span { start: until, ..whole });
-        until = until.max(operation.span.end);
-    }
+    let busy = process.gpu_busy(group.device).within(whole);
     (whole.length() > Nanos::ZERO).then(|| busy.as_f64() / whole.length().as_f64())
 }
 
 pub fn idle_queue(group: &Group) -> Option<Waits> {
     let idle = group.launches.iter().filter(|one| one.backlog == Nanos::ZERO && !one.first_use);
-    let mut queues: Vec<_> = idle.map(Launch::queue).collect();
+    let queues = idle.map(Launch::queue).collect_vec();
     let count = Some(queues.len()).filter(|&count| count >= FEWEST_IDLE_LAUNCHES)?;
-    let (p50, p90) = (quantile(&mut queues, 0.5)?, quantile(&mut queues, 0.9)?);
-    let mean = queues.into_iter().sum::<Nanos>() / count as i64;
+    let mean = queues.iter().copied().sum::<Nanos>() / count as i64;
+    let [p50, p90] = quantiles(queues, [0.5, 0.9])?;
     Some(Waits { count: count as u64, p50, p90, mean })
 }
 
-fn share(mut waits: Vec<Nanos>) -> Option<Share> {
-    Some(Share {
-        launches: waits.len() as u64,
-        p50: quantile(&mut waits, 0.5)?,
-        max: waits.iter().copied().max()?,
-        sum: waits.into_iter().sum(),
-    })
-}
-
-/// Where the longest waits are: the longest first, and of equals the earliest.
-fn worst(waits: &[Nanos]) -> Vec<usize> {
-    let mut worst: Vec<usize> = Vec::new();
-    for (index, &wait) in waits.iter().enumerate() {
-        if worst.get(LISTED - 1).is_none_or(|&least| waits[least] < wait) {
-            worst.insert(worst.partition_point(|&other| waits[other] >= wait), index);
-            worst.truncate(LISTED);
-        }
-    }
-    worst
+fn share(waits: Vec<Nanos>) -> Option<Share> {
+    let (launches, sum) = (waits.len() as u64, waits.iter().copied().sum());
+    let [p50, max] = quantiles(waits, [0.5, 1.0])?;
+    Some(Share { launches, p50, max, sum })
 }
 
 fn named(trace: &Trace, launch: &Launch) -> NamedLaunch {
@@ -166,12 +150,7 @@ fn excess(group: &Group, launch: &Launch) -> Nanos {
 }
 
 fn clues(trace: &Trace, group: &Group, host: &HostEvents) -> Vec<Clue> {
-    let mut by_reason = BTreeMap::<Reason, Vec<&Launch>>::new();
-    for launch in &group.launches {
-        if let Some(reason) = launch.reason {
-            by_reason.entry(reason).or_default().push(launch);
-        }
-    }
+    let late = group.launches.iter().filter_map(|launch| Some((launch.reason?, launch)));
     let clue = |(reason, mut launches): (Reason, Vec<&Launch>)| {
         launches.sort_by_key(|launch| launch.run.start);
         let mut counted_until = Moment(i64::MIN);
@@ -195,5 +174,5 @@ fn clues(trace: &Trace, group: &Group, host: &HostEvents) -> Vec<Clue> {
             }),
         })
     };
-    by_reason.into_iter().filter_map(clue).collect()
+    late.into_group_map().into_iter().filter_map(clue).sorted_by_key(|clue| clue.reason).collect()
 }

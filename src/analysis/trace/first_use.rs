@@ -1,9 +1,10 @@
 //! Marks the launches that may have paid for loading code or setting something up.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use itertools::Itertools;
+use rustc_hash::FxHashSet;
 
 use super::launch::{Group, Launch};
-use crate::model::Nanos;
+
 use crate::model::trace::Role;
 
 /// Beyond this many launches, names that hardly repeat must carry a counter or a label.
@@ -27,14 +28,9 @@ pub fn mark(group: &mut Group) {
 /// A first use's wait is no evidence of a cold start if it comes again with the same kernel, or if
 /// it passed after the call in a capture that began when the program was long running.
 pub fn mark_cold(group: &mut Group, began_mid_run: bool) {
-    let late_above = group.late_above();
-    let is_late = |launch: &Launch| launch.idle_wait() > late_above;
     let key = |launch: &Launch| (launch.kernel, launch.waited_in_call());
-    let mut later = FxHashMap::<_, Nanos>::default();
-    for launch in group.launches.iter().filter(|launch| !launch.first_use && is_late(launch)) {
-        let longest = later.entry(key(launch)).or_default();
-        *longest = launch.idle_wait().max(*longest);
-    }
+    let later = group.late().filter(|launch| !launch.first_use);
+    let later = later.map(|launch| (key(launch), launch.idle_wait())).into_grouping_map().max();
     for launch in group.launches.iter_mut().filter(|launch| launch.first_use) {
         let recurs = later.get(&key(launch)).is_some_and(|&wait| wait * 2 >= launch.idle_wait());
         // Code is loaded inside the call. Only a graph is also uploaded after it.

@@ -16,23 +16,7 @@ const OVERTAKEN_BY: usize = 4;
 const RARE: usize = 20;
 
 /// Each doubt with its process and device. One without them is about every segment.
-#[derive(Default)]
-pub struct Doubts(Vec<(Option<(u32, u32)>, Doubt)>);
-
-impl Doubts {
-    pub fn add(&mut self, owner: Option<(u32, u32)>, doubt: Doubt) {
-        self.0.push((owner, doubt));
-    }
-
-    pub fn first(&self) -> Option<&Doubt> {
-        self.0.first().map(|(_, doubt)| doubt)
-    }
-
-    pub fn of(&self, pid: u32, device: u32) -> Vec<Doubt> {
-        let own = self.0.iter().filter(|(owner, _)| owner.is_none_or(|it| it == (pid, device)));
-        own.map(|(_, doubt)| doubt.clone()).collect()
-    }
-}
+pub type Doubts = Vec<(Option<(u32, u32)>, Doubt)>;
 
 /// The trace must be sorted.
 pub fn set_aside(trace: &mut Trace) -> Doubts {
@@ -68,14 +52,14 @@ pub fn set_aside(trace: &mut Trace) -> Doubts {
         };
         let why =
             if flaw == Flaw::ZeroStamp { "a time stamp of zero" } else { "an impossible duration" };
-        doubts.add(owner, Doubt::new(flaw, count, format!("{records} left out for {why}")));
+        doubts.push((owner, Doubt::new(flaw, count, format!("{records} left out for {why}"))));
     }
     if let Some((count, place)) = trace.unreadable.take() {
         let text = format!(
             "{} left out ({place})",
             counted(count, "broken event was", "broken events were")
         );
-        doubts.add(None, Doubt::new(Flaw::Unreadable, count, text));
+        doubts.push((None, Doubt::new(Flaw::Unreadable, count, text)));
     }
     doubts
 }

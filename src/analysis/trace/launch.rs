@@ -1,6 +1,6 @@
 //! A launch call with its kernels, and the launches of one process on one device.
 
-use crate::analysis::order::median;
+use crate::analysis::statistics::median;
 use crate::model::trace::{Call, Name, Reason, Span};
 use crate::model::{Moment, Nanos};
 
@@ -87,6 +87,16 @@ impl Group {
         let repeats = self.launches.iter().filter(|launch| !launch.first_use);
         let fastest = || self.launches.iter().map(Launch::idle_wait).min();
         self.usual = median(repeats.map(Launch::idle_wait)).or_else(fastest).unwrap_or_default();
+    }
+
+    pub fn ends(&self) -> Moment {
+        let ends = self.launches.iter().map(|launch| launch.run.end.max(launch.call.span.end));
+        ends.max().unwrap_or_default()
+    }
+
+    pub fn late(&mut self) -> impl Iterator<Item = &mut Launch> {
+        let late_above = self.late_above();
+        self.launches.iter_mut().filter(move |launch| launch.idle_wait() > late_above)
     }
 
     pub fn late_above(&self) -> Nanos {

@@ -4,7 +4,7 @@
 //! that is running, which the trace shows as a longer kernel. Such an overrun is a stall in `exec`.
 
 use super::launch::Launch;
-use crate::analysis::order::{median, quantile};
+use crate::analysis::statistics::{median, quantiles};
 use crate::model::trace::Names;
 use crate::model::{BEHIND_A_RIVAL, LONGEST_TURN};
 
@@ -18,9 +18,8 @@ pub fn mark(launches: &mut [Launch], places: &[Vec<u32>], names: &Names) {
         if names[launch(0).kernel].to_lowercase().contains("nccl") {
             continue;
         }
-        let mut lengths: Vec<_> = (0..visits.len()).map(|one| launch(one).run.length()).collect();
-        let [low, usual] =
-            [0.1, 0.5].map(|share| quantile(&mut lengths, share).unwrap_or_default());
+        let lengths = (0..visits.len()).map(|visit| launch(visit).run.length());
+        let [low, usual] = quantiles(lengths, [0.1, 0.5]).unwrap_or_default();
         // Time slices alternate, so rivals can double a kernel's length and add a few turns.
         let suspended = usual + BEHIND_A_RIVAL.max((usual - low) * 4)..usual * 2 + LONGEST_TURN * 4;
         let overran = |&visit: &usize| {

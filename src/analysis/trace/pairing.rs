@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use super::busy_time::BusyTime;
 use super::launch::{Group, Launch};
-use crate::analysis::order::partition_near;
+use crate::analysis::statistics::partition_near;
 use crate::model::Nanos;
 use crate::model::trace::{Call, Operation, OperationKind, Role, Trace};
 
@@ -93,6 +94,14 @@ impl<'a> Process<'a> {
         let all = self.operations.iter().enumerate();
         all.filter(|(_, operation)| operation.kind == OperationKind::Kernel)
             .map(|(index, kernel)| (kernel, self.caller(index)))
+    }
+
+    pub fn on_device(&self, device: u32) -> impl Iterator<Item = &'a Operation> {
+        self.operations.iter().filter(move |operation| operation.device == device)
+    }
+
+    pub fn gpu_busy(&self, device: u32) -> BusyTime {
+        BusyTime::of(self.on_device(device).map(|operation| operation.span))
     }
 
     /// A driver call within a runtime call is the same launch, and is not counted.

@@ -1,10 +1,10 @@
 //! Matches late launches with what else the trace shows at the same time.
 
+use super::host_events::{EventIndex, HostEvent};
 use super::launch::{Group, Launch};
-use super::span_index::SpanIndex;
-use crate::analysis::order::median;
+use crate::analysis::statistics::median;
 use crate::model::Nanos;
-use crate::model::trace::{ActivityKind, Call, HANDOVER, Name, Reason, Role, Span, Trace};
+use crate::model::trace::{ActivityKind, Call, HANDOVER, Reason, Role, Trace};
 
 /// Following each node costs the profiler most of a microsecond at every launch of a graph.
 const MANY_NODES: u32 = 50;
@@ -16,45 +16,33 @@ const DEEP_QUEUE: usize = 256;
 /// No launch call takes this long unless it waits.
 const BLOCKED_CALL: Nanos = Nanos::micros(100);
 
-/// Something that a thread of the process did.
-#[derive(Clone, Copy)]
-pub struct HostEvent {
-    pub name: Name,
-    pub tid: Option<i64>,
-    pub span: Span,
-}
-
 /// What happened on the host in one process.
 pub struct HostEvents {
-    allocations: SpanIndex<HostEvent>,
-    ioctls: SpanIndex<HostEvent>,
-    profiler: SpanIndex<HostEvent>,
-    loading: SpanIndex<HostEvent>,
+    allocations: EventIndex,
+    ioctls: EventIndex,
+    profiler: EventIndex,
+    loading: EventIndex,
     /// Calls that load code, or may: slow first launches are among them.
-    loading_calls: SpanIndex<HostEvent>,
-    queue_full: SpanIndex<HostEvent>,
+    loading_calls: EventIndex,
+    queue_full: EventIndex,
 }
 
 impl HostEvents {
     /// The groups must have their first uses marked.
     pub fn new(trace: &Trace, pid: u32, calls: &[Call], groups: &[Group]) -> Self {
-        let entry = |span: Span, name, tid| (span, HostEvent { name, tid, span });
         let of_kind = |kind| {
             let found = trace.activities.iter().filter(|one| one.pid == pid && one.kind == kind);
-            SpanIndex::new(found.map(|one| entry(one.span, one.name, one.tid)))
+            EventIndex::new(found.map(|it| HostEvent { name: it.name, tid: it.tid, span: it.span }))
         };
+        let of_call = |it: &Call| HostEvent { name: it.name, tid: Some(it.tid), span: it.span };
         let allocations = calls.iter().filter(|call| call.role == Role::Allocation);
         let launches = groups.iter().flat_map(|group| &group.launches);
         let first_uses = launches.filter(|launch| launch.first_use).map(|launch| &launch.call);
         let loading = calls.iter().filter(|call| call.role == Role::Load).chain(first_uses);
         let loading = loading.filter(|call| call.span.length() >= SHORTEST_LOAD);
         Self {
-            loading_calls: SpanIndex::new(
-                loading.map(|call| entry(call.span, call.name, Some(call.tid))),
-            ),
-            allocations: SpanIndex::new(
-                allocations.map(|call| entry(call.span, call.name, Some(call.tid))),
-            ),
+            loading_calls: EventIndex::new(loading.map(of_call)),
+            allocations: EventIndex::new(allocations.map(of_call)),
             ioctls: of_kind(ActivityKind::Ioctl),
             profiler: of_kind(ActivityKind::Profiler),
             loading: of_kind(ActivityKind::Loading),
@@ -73,12 +61,12 @@ impl HostEvents {
                 .is_some_and(|earlier| launches[earlier].run.start > call.end)
         };
         call.length() >= BLOCKED_CALL && !launch.first_use && launch.reason.is_none() && is_deep()
-            || self.queue_full.overlapping(call).any(|(_, one)| in_thread_of(launch, one))
+            || self.queue_full.overlapping(call).any(|one| in_thread_of(launch, one))
     }
 
     fn allocating(&self, launch: &Launch) -> bool {
         let mut overlapping = self.allocations.overlapping(launch.call.span);
-        overlapping.any(|(_, one)| !in_thread_of(launch, one))
+        overlapping.any(|one| !in_thread_of(launch, one))
     }
 
     /// What accounts for a late launch's wait, from the most telling evidence to the least.
@@ -93,12 +81,12 @@ impl HostEvents {
             let call = launch.call.span;
             other(one) && one.span.start < call.start && one.span.end <= call.end + HANDOVER
         };
-        let cover = |reason, index: &SpanIndex<HostEvent>, fits: &dyn Fn(&HostEvent) -> bool| {
+        let cover = |reason, index: &EventIndex, fits: &dyn Fn(&HostEvent) -> bool| {
             let idle = launch.idle_span();
-            let found = || index.overlapping(idle).filter(|(_, one)| fits(one));
-            let covered: Nanos = found().map(|(span, _)| span.overlap(idle)).sum();
-            let longest = found().max_by_key(|(span, _)| span.overlap(idle));
-            longest.filter(|_| covered * 2 >= wait).map(|(_, &event)| (reason, event))
+            let found = || index.overlapping(idle).filter(|one| fits(one));
+            let covered: Nanos = found().map(|one| one.span.overlap(idle)).sum();
+            let longest = found().max_by_key(|one| one.span.overlap(idle));
+            longest.filter(|_| covered * 2 >= wait).map(|&event| (reason, event))
         };
         // Once the call is back, nothing that the host does holds the kernel up.
         launch.waited_in_call().then(|| {
@@ -136,8 +124,7 @@ pub fn mark_shown(group: &mut Group, host: &HostEvents) {
         group.usual =
             group.usual.min(median(clear().map(Launch::idle_wait)).unwrap_or(group.usual));
     }
-    let late_above = group.late_above();
-    for launch in group.launches.iter_mut().filter(|launch| launch.idle_wait() > late_above) {
+    for launch in group.late() {
         let found = host.explain(launch).map(|(reason, _)| reason);
         launch.reason = match found {
             Some(Reason::Profiler | Reason::OtherLoad) => found,
@@ -163,8 +150,7 @@ fn mark_node_tracing(group: &mut Group) {
 
 /// The late launches that are left get the place where their time went.
 pub fn mark_the_rest(group: &mut Group) {
-    let late_above = group.late_above();
-    for launch in group.launches.iter_mut().filter(|launch| launch.idle_wait() > late_above) {
+    for launch in group.late() {
         let place = if launch.waited_in_call() { Reason::Call } else { Reason::Queue };
         launch.reason.get_or_insert(place);
     }

@@ -9,7 +9,7 @@ use std::hash::BuildHasher;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::launch::{Group, Launch};
-use crate::analysis::order::quantile;
+use crate::analysis::statistics::{median, quantiles};
 use crate::model::trace::{Reason, Span};
 use crate::model::{BEHIND_A_RIVAL, LONGEST_TURN, Moment, Nanos};
 
@@ -82,8 +82,7 @@ fn pauses(launches: &[Launch]) -> Vec<u32> {
 
 fn mark_routine(group: &mut Group, visits: &[u32], after_pause: bool) {
     let wait = |&index: &u32| group.launches[index as usize].idle_wait();
-    let mut waits: Vec<_> = visits.iter().map(wait).collect();
-    let [low, middle] = [0.25, 0.5].map(|share| quantile(&mut waits, share).unwrap_or_default());
+    let [low, middle] = quantiles(visits.iter().map(wait), [0.25, 0.5]).unwrap_or_default();
     if low <= group.usual + group.usual / 4 {
         return;
     }
@@ -137,7 +136,7 @@ pub fn mark_waits_of_every_step(group: &mut Group, steps: &[Span]) {
 fn rhythm(launches: &[Launch], visits: &[u32]) -> Option<Nanos> {
     let start = |index: u32| launches[index as usize].idle_span().start;
     let mut gaps: Vec<_> = visits.windows(2).map(|pair| start(pair[1]) - start(pair[0])).collect();
-    let middle = quantile(&mut gaps, 0.5)?;
+    let middle = median(gaps.iter().copied())?;
     gaps.retain(|&gap| (gap - middle).max(middle - gap) < middle / 10);
     let count = gaps.len();
     (count * 4 >= (visits.len() - 1) * 3).then(|| gaps.into_iter().sum::<Nanos>() / count as i64)

@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use super::busy_time::BusyTime;
 use super::launch::Group;
 use super::pairing::Process;
-use crate::analysis::order::median;
+use crate::analysis::statistics::median;
 use crate::model::Nanos;
 use crate::model::trace::{Activities, Name, Role, SlowSteps, Step, StepRange, StepSummary, Trace};
 
@@ -41,8 +41,7 @@ pub fn measure(
             process.calls.iter().filter(|call| roles.is_empty() || roles.contains(&call.role));
         BusyTime::of(calls.map(|call| call.span))
     };
-    let operations = process.operations.iter().filter(|it| it.device == group.device);
-    let gpu = BusyTime::of(operations.map(|operation| operation.span));
+    let gpu = process.gpu_busy(group.device);
     let copies = in_calls(&[Role::Transfer]);
     let waits = in_calls(&[Role::DeviceSync, Role::StreamSync, Role::EventSync]);
     let allocations = in_calls(&[Role::Allocation, Role::Load]);
@@ -119,7 +118,7 @@ fn most_grown(
     steps: &[Step],
 ) -> Option<(Nanos, Name)> {
     let mut sums = FxHashMap::<Name, [Nanos; 2]>::default();
-    for operation in process.operations.iter().filter(|it| it.device == device) {
+    for operation in process.on_device(device) {
         let start = operation.span.start;
         let step = ranges.partition_point(|range| range.span.start <= start).checked_sub(1);
         if let Some(step) = step.filter(|&step| start < ranges[step].span.end) {

@@ -3,11 +3,11 @@
 use serde::Serialize;
 
 use super::positive_time;
-use crate::analysis::{Budget, Options};
+use crate::analysis::{Options, budget};
 use crate::cli::output;
 use crate::model::text::printable_lines;
 use crate::model::{Failure, Nanos};
-use crate::report::budget::{BudgetResult, Status};
+use crate::report::budget::{Budget, BudgetResult, Status};
 use crate::report::{Report, text};
 
 #[derive(clap::Args)]
@@ -57,16 +57,7 @@ struct Document<'a> {
 
 impl JudgingFlags {
     pub fn options(&self) -> Options {
-        let figures = self.budget.iter().filter_map(|budget| match *budget {
-            Budget::Time(metric, figure, _) => Some((metric, figure)),
-            _ => None,
-        });
-        Options {
-            stop_on: self.stop_on,
-            figures: figures.collect(),
-            budgets: self.budget.clone(),
-            ..self.stalls.options()
-        }
+        Options { stop_on: self.stop_on, budgets: self.budget.clone(), ..self.stalls.options() }
     }
 
     pub fn wants_json(&self) -> bool {
@@ -74,7 +65,7 @@ impl JudgingFlags {
     }
 
     pub fn budgets(&self, report: &Report) -> Vec<BudgetResult> {
-        self.budget.iter().flat_map(|budget| budget.judge(report)).collect()
+        self.budget.iter().flat_map(|&one| budget::judge(one, report)).collect()
     }
 
     /// Prints the report, and fails when a budget was not met.

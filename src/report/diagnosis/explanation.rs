@@ -1,7 +1,7 @@
 //! What one rule concludes.
 
-use super::{Fact, Symptom};
-use crate::model::{Nanos, Side, Subject};
+use super::Symptom;
+use crate::model::{Nanos, Side};
 use crate::report::remedy::Remedy;
 use crate::report::{Cause, Confidence, Finding, Process};
 
@@ -10,7 +10,8 @@ pub struct Explanation {
     pub symptom: Symptom,
     pub time_lost: Option<Nanos>,
     pub processes: Vec<Process>,
-    pub facts: Vec<Fact>,
+    /// The evidence, a line each.
+    pub facts: Vec<String>,
     pub remedy: Remedy,
     /// What it accounts for. Later rules leave that alone, so that lost time counts once.
     pub covers: Vec<Loss>,
@@ -39,10 +40,10 @@ pub enum Impact {
 
 impl Explanation {
     /// Of recurring trouble, with no facts, processes or lost time yet.
-    pub fn new(confidence: Confidence, symptom: Symptom, remedy: Remedy) -> Self {
+    pub fn new(confidence: Confidence, symptom: impl Into<Symptom>, remedy: Remedy) -> Self {
         Self {
             confidence,
-            symptom,
+            symptom: symptom.into(),
             time_lost: None,
             processes: Vec::new(),
             facts: Vec::new(),
@@ -57,8 +58,16 @@ impl Explanation {
         Self { time_lost: Some(time), ..self }
     }
 
-    pub fn because(mut self, facts: impl IntoIterator<Item = Fact>) -> Self {
-        self.facts.extend(facts);
+    pub fn covering(self, losses: impl IntoIterator<Item = Loss>) -> Self {
+        Self { covers: losses.into_iter().collect(), ..self }
+    }
+
+    pub fn fact(self, fact: impl ToString) -> Self {
+        self.facts([fact])
+    }
+
+    pub fn facts(mut self, facts: impl IntoIterator<Item: ToString>) -> Self {
+        self.facts.extend(facts.into_iter().map(|fact| fact.to_string()));
         self
     }
 
@@ -68,13 +77,12 @@ impl Explanation {
         self.confidence >= enough && self.covers.contains(&Loss::Stalls(side))
     }
 
-    pub(super) fn worded(self, cause: Cause, subject: Subject) -> Finding {
-        let summary = self.symptom.in_words(subject);
-        let evidence = self.facts.iter().map(ToString::to_string);
+    pub(super) fn worded(self, cause: Cause) -> Finding {
+        let summary = self.symptom.to_string();
         Finding {
             cause,
             confidence: self.confidence,
-            evidence: evidence.filter(|line| *line != summary).collect(),
+            evidence: self.facts.into_iter().filter(|line| *line != summary).collect(),
             summary,
             time_lost: self.time_lost,
             processes: self.processes,

@@ -4,20 +4,20 @@
 //! that users read.
 
 mod advice;
-mod clocks;
+
 mod explanation;
 mod fact;
 mod phrases;
 mod reference;
-mod remedies;
+
 mod symptom;
 mod verdict;
 
 pub use self::advice::{Cleared, Step};
-pub use self::clocks::{Clock, ClockLink};
+
 pub use self::explanation::{Explanation, Impact, Loss};
 pub use self::fact::Fact;
-pub use self::phrases::{HiddenProcesses, HowOften, Place, Processes, Rhythm, Samples, Waker};
+pub use self::phrases::{HowOften, Place, Processes, Rhythm, Waking};
 pub use self::reference::{Normality, ReferenceFigure, Standing};
 pub use self::symptom::{Symptom, own_rhythm_note};
 pub use self::verdict::Headline;
@@ -44,7 +44,7 @@ impl Assessment {
         Diagnosis {
             verdict,
             status,
-            findings: findings.map(|(cause, one)| one.worded(cause, segment.subject)).collect(),
+            findings: findings.map(|(cause, one)| one.worded(cause)).collect(),
             baseline: self.normality.as_ref().map(ToString::to_string),
             ruled_out: self.cleared.iter().map(ToString::to_string).collect(),
             next_steps: self.steps.iter().map(ToString::to_string).collect(),

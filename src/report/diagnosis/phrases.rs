@@ -3,7 +3,7 @@
 use std::fmt::{self, Display, Formatter};
 
 use crate::model::system::Client;
-use crate::model::text::{counted, grouped, printable};
+use crate::model::text::{counted, grouped, listed, printable};
 use crate::model::{Nanos, Phase, Subject};
 use crate::report::cycle::DifferenceKind;
 use crate::report::{Period, Process, Stall};
@@ -40,22 +40,7 @@ impl Display for Processes {
             let rest = names.split_off(MOST_LISTED - 1).len();
             names.push(format!("{rest} more"));
         }
-        let last = names.pop().unwrap_or_default();
-        if names.is_empty() {
-            f.write_str(&last)
-        } else {
-            write!(f, "{} and {last}", names.join(", "))
-        }
-    }
-}
-
-/// So many launches or cycles.
-#[derive(Clone, Copy)]
-pub struct Samples(pub u64, pub Subject);
-
-impl Display for Samples {
-    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
-        f.write_str(&self.1.counted(self.0))
+        f.write_str(&listed(names))
     }
 }
 
@@ -64,7 +49,8 @@ impl Display for Samples {
 pub struct Rhythm {
     stall: Nanos,
     period: Nanos,
-    every: Option<Samples>,
+    /// So many launches or cycles, where the stalls follow their count.
+    every: Option<(u64, Subject)>,
     may_be_a_beat: bool,
     beat: Option<Nanos>,
 }
@@ -74,7 +60,7 @@ impl Rhythm {
         Self {
             stall: period.stall,
             period: period.period,
-            every: period.every_launches.map(|count| Samples(count, subject)),
+            every: period.every_launches.map(|count| (count, subject)),
             may_be_a_beat: period.may_beat_with.is_some(),
             beat: period.beat,
         }
@@ -83,7 +69,7 @@ impl Rhythm {
 
 impl Display for Rhythm {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
-        let every = self.every.map_or(self.period.with_digits(4), |count| count.to_string());
+        let every = self.every.map_or(self.period.with_digits(4), |(count, of)| of.counted(count));
         let doubt = if self.may_be_a_beat {
             " (or more often: this may be a beat with the loop)"
         } else {
@@ -112,39 +98,13 @@ impl Display for HowOften {
     }
 }
 
-/// A thread that wakes with the stalls.
-pub struct Waker {
-    pub process: Process,
+/// How a process wakes with the stalls.
+#[derive(Clone)]
+pub struct Waking {
     /// The id and name. Absent when the threads of the process take turns.
     pub thread: Option<(u32, String)>,
     pub how_often: HowOften,
     pub at_both_ends: bool,
-}
-
-impl Display for Waker {
-    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
-        match &self.thread {
-            Some((tid, _)) if *tid == self.process.pid => {}
-            Some((tid, name)) => write!(f, "Thread {tid} ({}) of ", printable(name))?,
-            None => f.write_str("One thread or another of ")?,
-        }
-        let when = if self.at_both_ends { ": as each began, and again as it ended" } else { "" };
-        write!(f, "{} woke {}{when}", self.process, self.how_often)
-    }
-}
-
-/// Processes whose open files this user may not read.
-pub struct HiddenProcesses {
-    pub count: u32,
-    pub found_by_name: Option<Processes>,
-}
-
-impl Display for HiddenProcesses {
-    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
-        let processes = counted(self.count.into(), "process", "processes");
-        write!(f, "The open files of {processes} are hidden from this user")?;
-        self.found_by_name.iter().try_for_each(|who| write!(f, "; found by name alone: {who}"))
-    }
 }
 
 /// Where the time of some stalls goes.

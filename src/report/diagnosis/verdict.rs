@@ -1,7 +1,7 @@
 //! The one sentence that sums up a segment.
 
 use super::phrases::{Place, at, place_of};
-use super::symptom::LIKE_A_GOVERNOR;
+
 use super::{Assessment, Normality, Symptom};
 use crate::model::text::{counted, grouped};
 use crate::model::{Nanos, Subject};
@@ -36,19 +36,21 @@ pub fn alarm(segment: &SegmentReport, assessment: &Assessment) -> Option<String>
         segment.stopped_by.is_some() && matches!(headline.symptom, Symptom::Stalls { count: 1, .. })
     };
     let headline = assessment.headline.as_ref().filter(|headline| !is_the_stop(headline));
-    let in_words = headline.map(|headline| headline.in_words(segment.subject));
+
     let symptom = headline.map(|headline| &headline.symptom);
     // A slow speed that holds under two fifths of the cycles is counted as stalls too. One of the
     // two descriptions is enough: the speeds, unless the stalls have a period or a cause.
     let stalls_are_a_speed = segment.stalls_are_a_speed();
     let bare =
         matches!(symptom, Some(Symptom::Stalls { .. })) && assessment.explanations.is_empty();
-    let (trouble, shift) = match (symptom, segment.shift_in_words()) {
-        (Some(Symptom::SettlesSlower { .. }), Some(shift)) => {
-            (Some(format!("{shift}, {LIKE_A_GOVERNOR}")), None)
+    let (trouble, shift) = match symptom {
+        Some(Symptom::Shift { instead_of_the_shift, .. }) => {
+            (Some(instead_of_the_shift.clone()), None)
         }
-        (Some(Symptom::SlowOnLowClocks { .. }), _) => (in_words, None),
-        (_, shift) => (in_words.filter(|_| !(stalls_are_a_speed && bare)), shift),
+        _ => (
+            headline.filter(|_| !(stalls_are_a_speed && bare)).map(Headline::in_words),
+            segment.shift_in_words(),
+        ),
     };
     let modes = segment.modes_in_words().filter(|_| !stalls_are_a_speed || trouble.is_none());
     // A loop can fail without a single stall, so each clause is said whatever the others say.
@@ -79,8 +81,8 @@ pub fn qualified(segment: &SegmentReport, status: Status, verdict: String) -> (S
 }
 
 impl Headline {
-    fn in_words(&self, subject: Subject) -> String {
-        let symptom = self.symptom.in_words(subject);
+    fn in_words(&self) -> String {
+        let symptom = self.symptom.to_string();
         if self.culprits.is_empty() {
             return symptom;
         }

@@ -1,4 +1,4 @@
-//! The fixes that findings and `doctor` share. gpulat prints them, and never runs them.
+//! The fixes that several causes or `doctor` share. gpulat prints them, and never runs them.
 //!
 //! A command must work as typed on the machine that it is printed for, also twice in a row, and
 //! its undo must restore what was there. Capitals stand only for what gpulat cannot know.
@@ -29,6 +29,15 @@ impl Remedy {
 
     pub fn undone_by(self, undo: impl Into<String>) -> Self {
         Self { undo: Some(undo.into()), ..self }
+    }
+
+    pub fn warm_up() -> Self {
+        Self::new(
+            "Warm up: run each kernel and graph once, on each thread and stream, before time \
+             matters. `CUDA_MODULE_LOADING=EAGER` moves the loading to start-up",
+        )
+        .costs("A longer start-up and, with eager loading, more memory")
+        .undone_by("Start the program without the variable")
     }
 
     pub fn more_connections() -> Self {

@@ -61,6 +61,12 @@ fn last_cores(program: &Program, count: usize) -> Option<String> {
 }
 
 impl Remedy {
+    /// For a limit that the probe reaches by its own spinning.
+    pub fn after_letting_the_probe_sleep(self) -> Self {
+        let fix = format!("Measure with `--pacing sleep`. If your program spins too: {}", self.fix);
+        Self { fix, ..self }
+    }
+
     pub fn pin_and_raise(machine: Option<&Machine>) -> Self {
         let program = machine.map(Machine::subject);
         // The second core is for the driver's threads, which a spinning thread would starve.

@@ -2,13 +2,22 @@
 
 use crate::analysis::causes::case::Case;
 use crate::model::Metric;
+use crate::model::text::counted;
 use crate::model::trace::{HANDOVER, TraceFacts};
 use crate::report::Confidence;
-use crate::report::diagnosis::{Explanation, Fact, Impact, Symptom};
+use crate::report::diagnosis::{Explanation, Impact};
 use crate::report::remedy::Remedy;
 
 /// Below this share of the time, the GPU is not what limits the program.
 const MOSTLY_BUSY: f64 = 0.7;
+
+const WAIT: &str = "wait behind the program's own earlier work, typically";
+const NO_STREAMS: &str = "The file has no streams: every earlier kernel is taken to be ahead";
+const LIMIT_IT: &str = "None is needed for throughput. For latency, keep fewer launches in flight, \
+    or give urgent kernels a stream of their own with a high priority. `gpulat sweep sharing` \
+    shows what that and other ways gain on this GPU";
+const FEED_THE_GPU: &str = "The queue only builds up in bursts, and in between the GPU waits for \
+    the host. For throughput, look at the host's code, its copies and its waits";
 
 pub fn check(case: &Case) -> Option<Explanation> {
     let found = case.trace().map_or_else(|| inferred(case), |facts| shown(case, facts))?;
@@ -28,20 +37,29 @@ fn shown(case: &Case, facts: &TraceFacts) -> Option<Explanation> {
     let guessed = overview.backlog_inferred;
     let confidence =
         if guessed * 2 < backlog.launches { Confidence::Confirmed } else { Confidence::Likely };
-    let blocked = facts.queue_full.map(|calls| calls.p50);
-    let symptom = Symptom::Backlog { percent: Some(percent), wait: backlog.p50, blocked };
+    let mut symptom = format!("{percent}% of the launches {WAIT} {}", backlog.p50.with_digits(2));
+    if let Some(blocked) = facts.queue_full.map(|calls| calls.p50.with_digits(2)) {
+        symptom += &format!(", and calls block for {blocked} when that fills the driver's queue");
+    }
     let doubt = match guessed {
-        _ if case.lacks_streams() => Some(Fact::NoStreams),
+        _ if case.lacks_streams() => Some(NO_STREAMS.to_owned()),
         0 => None,
-        _ => Some(Fact::InferredBacklog(case.samples(guessed))),
+        _ => Some(format!(
+            "For {}, timing suggests it but the trace shows no dependency",
+            case.subject().counted(guessed)
+        )),
     };
+    let busy = overview.gpu_busy.map(|share| share * 100.0);
+    let full = facts.queue_full.map(|full| counted(full.launches, "call", "calls"));
     let in_bursts = overview.gpu_busy.is_some_and(|share| share < MOSTLY_BUSY);
-    let remedy = if in_bursts { Remedy::feed_the_gpu() } else { Remedy::limit_backlog() };
-    let explanation = Explanation::new(confidence, symptom, remedy)
-        .because(overview.gpu_busy.map(Fact::GpuWorks))
-        .because([Fact::WithoutBacklog(idle.p50)])
-        .because(doubt)
-        .because(facts.queue_full.map(|full| Fact::QueueFull { calls: full.launches }));
+    let remedy = Remedy::new(if in_bursts { FEED_THE_GPU } else { LIMIT_IT });
+    let explanation = Explanation::new(confidence, symptom + ". That is no stall", remedy)
+        .facts(busy.map(|busy| format!("The GPU works for this program {busy:.0}% of the time")))
+        .fact(format!("Without that wait, the median launch takes {}", idle.p50))
+        .facts(doubt)
+        .facts(full.map(|calls| {
+            format!("The driver's queue was full during {calls}, which had to wait for room")
+        }));
     Some(explanation)
 }
 
@@ -49,12 +67,9 @@ fn shown(case: &Case, facts: &TraceFacts) -> Option<Explanation> {
 fn inferred(case: &Case) -> Option<Explanation> {
     let (wait, share) = (case.figures(Metric::Queue)?.p50, case.own_gpu_share()?);
     let confidence = if share >= 0.8 { Confidence::Likely } else { Confidence::Possible };
-    (case.has_unmarked_backlog() && wait >= HANDOVER).then(|| {
-        Explanation::new(
-            confidence,
-            Symptom::Backlog { percent: None, wait, blocked: None },
-            Remedy::limit_backlog(),
-        )
-        .because([Fact::OwnGpuShare(share)])
-    })
+    let symptom = format!("Most cycles {WAIT} {}. That is no stall", wait.with_digits(2));
+    let busy = share.min(1.0) * 100.0;
+    let explanation = Explanation::new(confidence, symptom, Remedy::new(LIMIT_IT))
+        .fact(format!("The program's own kernels keep the GPU busy {busy:.0}% of the time"));
+    (case.has_unmarked_backlog() && wait >= HANDOVER).then_some(explanation)
 }

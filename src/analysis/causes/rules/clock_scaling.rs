@@ -1,13 +1,14 @@
 //! A governor lowers the clocks because the work leaves the hardware idle, and so slows the work.
 
+use itertools::Itertools;
 use strum::VariantArray;
 
 use crate::analysis::causes::case::Case;
 use crate::analysis::causes::reference;
+use crate::analysis::evidence::{Clock, ClockLink};
+use crate::model::text::counted;
 use crate::model::{Metric, Nanos, Subject};
-use crate::report::diagnosis::{
-    Clock, ClockLink, Explanation, Fact, Loss, Normality, Standing, Symptom,
-};
+use crate::report::diagnosis::{Explanation, Fact, Loss, Normality, Standing, Symptom};
 use crate::report::{Confidence, Shift};
 
 /// A loop whose pace the host sets wanders by a tenth with no help from the clocks.
@@ -21,6 +22,13 @@ const LEAST_IDLE: f64 = 0.1;
 /// Clocks confirm it if chance would line them up with the latency less often than once in so many.
 const ODDS: f64 = 20.0;
 
+const LIKE_A_GOVERNOR: &str = "as when a governor lowers the clocks between cycles";
+const NOT_PINNED: &str = "The clocks of this machine are not pinned";
+const NO_TIMES: &str =
+    "That needs idle time between cycles, which the file does not show: give --period";
+const NO_CLOCKS: &str =
+    "A log has no clocks. To be sure, pin them, log again, and use `gpulat compare`";
+
 pub fn check(case: &Case) -> Option<Explanation> {
     if case.covered.contains(&Loss::UsualWait) {
         return None;
@@ -30,7 +38,7 @@ pub fn check(case: &Case) -> Option<Explanation> {
         Some(true) => seen,
         _ => seen.or_else(|| slows_down(case)).or_else(|| above_the_reference(case)),
     }?;
-    Some(explanation.because((pinned(case) == Some(false)).then_some(Fact::ClocksNotPinned)))
+    Some(explanation.facts((pinned(case) == Some(false)).then_some(NOT_PINNED)))
 }
 
 /// Live readings show a clock that moves with the latency.
@@ -44,14 +52,22 @@ fn seen_in_clocks(case: &Case) -> Option<Explanation> {
         false if signature(case).is_some() => Confidence::Likely,
         false => return None,
     };
-    let clocks = links.iter().map(|link| link.clock).collect();
-    let explanation = Explanation::new(
-        confidence,
-        Symptom::SlowOnLowClocks { clocks, fast, slow },
-        case.pin_clocks(),
-    );
-    let lost = case.spent((slow - fast).scaled(low as f64 / (low + high) as f64));
-    Some(explanation.losing(lost).because(links.into_iter().map(Fact::ClockLink)))
+    let (noun, clocks) = (case.subject().noun(), links.iter().map(|link| link.clock).join(" and "));
+    let are = if links.len() > 1 { "clocks are" } else { "clock is" };
+    let summary =
+        format!("In total, a {noun} takes {slow} instead of {fast} while the {clocks} {are} low");
+    let symptom = Symptom::Shift { instead_of_the_shift: summary.clone(), summary };
+    let explanation = Explanation::new(confidence, symptom, case.pin_clocks())
+        .losing(case.spent((slow - fast).scaled(low as f64 / (low + high) as f64)));
+    Some(explanation.facts(links.iter().map(link_in_words)))
+}
+
+fn link_in_words(link: &ClockLink) -> String {
+    let [low, high] = [0, 1].map(|at| {
+        let readings = counted(link.readings[at], "reading", "readings");
+        format!("{} at about {:.0} MHz ({readings})", link.latency[at], link.mhz[at])
+    });
+    format!("The latency goes with the {} clock: {high}, and {low}", link.clock)
 }
 
 /// In how many ways the low readings could have been spread among all of them.
@@ -93,12 +109,20 @@ fn slows_down(case: &Case) -> Option<Explanation> {
         (false, Some(_)) if !at_once => return None,
         _ => Confidence::Possible,
     };
-    let symptom = Symptom::SettlesSlower { fast: shift.before, slow: shift.after };
+    let (cycles, Shift { before, after, .. }) = (case.subject().plural(), shift);
+    let symptom = Symptom::Shift {
+        summary: format!("The {cycles} start at {before} and settle at {after}, {LIKE_A_GOVERNOR}"),
+        instead_of_the_shift: format!("{}, {LIKE_A_GOVERNOR}", segment.shift_in_words()?),
+    };
+    let idles = format!(
+        "The loop is idle {:.0}% of the time, which a governor takes for spare speed",
+        idle_share * 100.0
+    );
     let slowed = 1.0 - settled.as_f64() / segment.duration.as_f64();
     let explanation = Explanation::new(confidence, symptom, case.pin_clocks())
-        .losing(case.spent((shift.after - shift.before).scaled(slowed)))
-        .because([Fact::IdlesBetweenCycles((!segment.untimed).then_some(idle_share))])
-        .because((case.subject() == Subject::Log).then_some(Fact::NoClocks));
+        .losing(case.spent((after - before).scaled(slowed)))
+        .fact(if segment.untimed { NO_TIMES } else { &idles })
+        .facts((case.subject() == Subject::Log).then_some(NO_CLOCKS));
     Some(explanation)
 }
 
@@ -125,10 +149,13 @@ fn above_the_reference(case: &Case) -> Option<Explanation> {
     let same_board = reference.pinned_board.as_deref().is_none_or(|name| board.contains(name));
     let confidence =
         if low.is_some() && same_board { Confidence::Likely } else { Confidence::Possible };
-    let symptom = Symptom::SlowOnFreeClocks { metric: reference.metric, median, ratio };
+    let symptom = format!(
+        "The median {} takes {median}, {ratio:.1} times the reference, on clocks that are not pinned",
+        reference.metric
+    );
     let explanation = Explanation::new(confidence, symptom, case.pin_clocks())
         .losing(case.spent(median - reference.high_ns));
-    Some(explanation.because(low.map(|(mhz, top)| Fact::GpuClock { mhz, top })))
+    Some(explanation.facts(low.map(|(mhz, top)| Fact::GpuClock { mhz, top })))
 }
 
 fn pinned(case: &Case) -> Option<bool> {

@@ -1,12 +1,17 @@
 //! The first use of something costs far more than the later ones.
 
 use crate::analysis::causes::case::Case;
-use crate::analysis::causes::clues;
 use crate::model::Nanos;
+use crate::model::text::printable;
 use crate::model::trace::Reason;
 use crate::report::Confidence;
-use crate::report::diagnosis::{Explanation, Fact, Impact, Symptom};
+use crate::report::diagnosis::{Explanation, Impact};
 use crate::report::remedy::Remedy;
+use crate::report::trace::example;
+
+const LOAD_FIRST: &str = "Run each kernel once before other threads start, or set \
+    `CUDA_MODULE_LOADING=EAGER`: loading code waits for the GPU, and holds every thread's launches \
+    meanwhile";
 
 pub fn check(case: &Case) -> Option<Explanation> {
     let shown = [first_uses(case), behind_another_thread(case)].into_iter().flatten();
@@ -25,15 +30,15 @@ fn first_uses(case: &Case) -> Option<Explanation> {
         Some(_) => Confidence::Confirmed,
         None => case.as_far_as_seen(Confidence::Likely),
     };
-    let symptom = Symptom::FirstUses { lost: clue.time_lost, count: Some(clue.launches) };
+    let launches = case.subject().counted(clue.launches);
+    let symptom = format!("First uses cost {}, in {launches}", clue.time_lost.with_digits(2));
     let explanation = Explanation::new(confidence, symptom, Remedy::warm_up());
-    Some(explanation.losing(clue.time_lost).because([Fact::Example(clue.clone().into())]))
+    Some(explanation.losing(clue.time_lost).fact(example(clue)))
 }
 
 /// One thread's first launch, or its load of a module, holds the other threads' calls.
 fn behind_another_thread(case: &Case) -> Option<Explanation> {
-    let judge = |_: &_| (Confidence::Likely, Remedy::load_before_sharing());
-    clues::explain(case, &[Reason::OtherLoad], judge)
+    case.explain_clues(&[Reason::OtherLoad], |_| (Confidence::Likely, Remedy::new(LOAD_FIRST)))
 }
 
 /// The segment begins with stalls, and nothing later comes near them.
@@ -41,13 +46,12 @@ fn warm_up(case: &Case) -> Option<Explanation> {
     let warm_up = &case.evidence.warm_up;
     let later = case.evidence.stalls.iter().map(|totals| totals.longest).max()?;
     let first = warm_up.first.filter(|_| later * 3 < warm_up.stalls.longest)?;
-    let explanation =
-        Explanation::new(Confidence::Likely, Symptom::SlowFirst(first), Remedy::warm_up());
-    Some(
-        explanation
-            .losing(warm_up.stalls.lost)
-            .because([Fact::LongestLater(later, case.subject())]),
-    )
+    let noun = case.subject().noun();
+    let symptom = format!("The first {noun} took {}", first.with_digits(2));
+    let later =
+        if later > Nanos::ZERO { format!("lost more than {later}") } else { "stalled".into() };
+    let explanation = Explanation::new(Confidence::Likely, symptom, Remedy::warm_up());
+    Some(explanation.losing(warm_up.stalls.lost).fact(format!("No later {noun} {later}")))
 }
 
 /// The probe was asked to time each step of setting up, the first time and the tenth.
@@ -56,15 +60,10 @@ fn set_up_steps(case: &Case) -> Option<Explanation> {
     let steps = case.segment.cold_start.iter().filter_map(|step| Some((step, step.tenth?)));
     let slow = steps.filter(|(step, tenth)| step.first > *tenth * 5 + Nanos::micros(100));
     let lost = slow.clone().map(|(step, tenth)| step.first - tenth).reduce(|a, b| a + b)?;
-    let facts = slow.map(|(step, tenth)| Fact::FirstAndTenth {
-        step: step.step.clone(),
-        first: step.first,
-        tenth,
+    let facts = slow.map(|(step, tenth)| {
+        format!("{}: {} the first time, {tenth} the tenth", printable(&step.step), step.first)
     });
-    let symptom = Symptom::FirstUses { lost, count: None };
-    Some(
-        Explanation::new(Confidence::Confirmed, symptom, Remedy::warm_up())
-            .losing(lost)
-            .because(facts),
-    )
+    let symptom = format!("First uses cost {} more than later ones", lost.with_digits(2));
+    let explanation = Explanation::new(Confidence::Confirmed, symptom, Remedy::warm_up());
+    Some(explanation.losing(lost).facts(facts))
 }

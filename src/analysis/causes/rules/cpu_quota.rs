@@ -4,19 +4,18 @@
 //! period only supports them.
 
 use crate::analysis::causes::case::Case;
-use crate::model::system::Signal;
+use crate::model::system::{CpuQuota, Signal};
+use crate::model::text::{counted, printable};
 use crate::model::{Nanos, Side, Subject};
 use crate::report::Confidence;
-use crate::report::diagnosis::{Explanation, Fact, Symptom};
+use crate::report::diagnosis::{Explanation, Fact};
 use crate::report::remedy::Remedy;
 
 pub fn check(case: &Case) -> Option<Explanation> {
     let counters = &case.evidence.counters;
     let same_cgroup = counters.own_throttled.by() == counters.app_throttled.by();
     match (own_quota(case), quota_of_the_app(case)) {
-        (Some(own), Some(app)) if !same_cgroup => {
-            Some(own.because([Fact::Also(app.symptom, case.subject())]).because(app.facts))
-        }
+        (Some(own), Some(app)) if !same_cgroup => Some(own.fact(app.symptom).facts(app.facts)),
         (own, app) => own.or(app),
     }
 }
@@ -38,13 +37,17 @@ fn own_quota(case: &Case) -> Option<Explanation> {
     let by_the_probe = cores > 0 && quota.cores() < cores as f64 + 0.25;
     let remedy = Remedy::lift_quota(quota, case.machine?.own.quota_set_by.as_ref());
     let remedy = if by_the_probe { remedy.after_letting_the_probe_sleep() } else { remedy };
+    let spins = format!(
+        "gpulat itself caused this: it spins on {} between launches",
+        counted(cores, "core", "cores")
+    );
     let explanation = stalls
         .explained_as_off_its_core(confidence, remedy)
-        .because([Fact::Quota { own: case.subject() == Subject::Probe, quota }])
-        .because(same_period.then_some(Fact::AtQuotaPeriod))
-        .because(rose.map(throttled))
-        .because(with_stalls.map(|sign| Fact::Coincides(Signal::Throttled, sign.into())))
-        .because(by_the_probe.then_some(Fact::OwnSpinning { cores }));
+        .fact(in_words(quota, case.subject()))
+        .facts(same_period.then_some("The stalls repeat at the quota's period"))
+        .facts(rose.map(throttled))
+        .facts(with_stalls.map(|sign| Fact::Coincides(Signal::Throttled, sign.into())))
+        .facts(by_the_probe.then_some(spins));
     Some(explanation)
 }
 
@@ -52,15 +55,23 @@ fn own_quota(case: &Case) -> Option<Explanation> {
 fn quota_of_the_app(case: &Case) -> Option<Explanation> {
     let (app, counters) = (case.machine?.app.as_ref()?, &case.evidence.counters);
     let (quota, times) = (app.quota?, counters.app_throttled.by().filter(|&rise| rise > 0)?);
-    let symptom = Symptom::QuotaUsedUp { program: app.name.clone(), times };
+    let name = app.name.as_deref().map_or("Your program".to_owned(), printable);
+    let symptom = format!("{name} ran out of CPU quota {}", counted(times, "time", "times"));
+    let shared = counters.own_throttled.by() == Some(times);
     let remedy = Remedy::lift_quota(quota, app.quota_set_by.as_ref());
     let explanation = Explanation::new(Confidence::Confirmed, symptom, remedy)
-        .because([Fact::Quota { own: false, quota }, throttled(times)])
-        .because((counters.own_throttled.by() == Some(times)).then_some(Fact::SharedCgroup));
+        .fact(in_words(quota, Subject::Program))
+        .fact(throttled(times))
+        .facts(shared.then_some("gpulat shares that cgroup, and uses up quota too"));
     let time_lost = counters.app_throttled_nanos.by().map(|nanos| Nanos::from_f64(nanos as f64));
     Some(Explanation { time_lost, ..explanation })
 }
 
 fn throttled(by: u64) -> Fact {
     Fact::Rose { counter: "nr_throttled", by }
+}
+
+fn in_words(CpuQuota { quota, period, .. }: CpuQuota, of: Subject) -> String {
+    let whose = if of == Subject::Probe { "gpulat's" } else { "The program's" };
+    format!("{whose} cgroup may use {quota} of CPU time every {period}")
 }

@@ -1,10 +1,12 @@
 //! The GPU or the CPU has gone to sleep by the time of the next launch.
 
 use crate::analysis::causes::case::{Case, figures};
+use crate::model::text::grouped;
 use crate::model::trace::Reason;
 use crate::model::{Knobs, Metric, Nanos, Pacing};
-use crate::report::diagnosis::{Explanation, Fact, Loss, Symptom};
+use crate::report::diagnosis::{Explanation, Loss};
 use crate::report::remedy::Remedy;
+use crate::report::trace::example;
 use crate::report::{AfterPauses, Confidence};
 
 /// Shorter gaps leave everything awake.
@@ -14,8 +16,28 @@ const SLOW: Nanos = Nanos::micros(150);
 /// Fewer stalls may follow pauses by chance.
 const SEVERAL: u64 = 5;
 
+const POWERED_OFF: &str = "The GPU was seen powered off between launches";
+const CPU_SLEEPS: &str = "The CPU sleeps too: `--pacing spin` leaves the GPU's share";
+const NO_BUSIER: &str =
+    "There is no busier segment to compare with: `gpulat sweep idle` makes some";
+
 pub fn check(case: &Case) -> Option<Explanation> {
     stalls_after_pauses(case).or_else(|| after_pauses(case)).or_else(|| after_every_gap(case))
+}
+
+/// Without a gap, the pauses are a traced program's own.
+fn explained(
+    case: &Case,
+    confidence: Confidence,
+    gap: Option<Nanos>,
+    always: bool,
+    takes: Nanos,
+) -> Explanation {
+    let when = gap.map(|gap| format!("about {gap} of idleness, a"));
+    let when = when.as_deref().unwrap_or("the program pauses, its next");
+    let (noun, verb) = (case.subject().noun(), if always { "takes" } else { "often takes" });
+    let symptom = format!("After {when} {noun} {verb} {}", takes.with_digits(2));
+    Explanation::new(confidence, symptom, Remedy::stay_awake(case.pin_clocks()))
 }
 
 /// A loop's stalls come after its pauses.
@@ -27,17 +49,18 @@ fn stalls_after_pauses(case: &Case) -> Option<Explanation> {
         (true, false) => Confidence::Likely,
         (false, _) => Confidence::Possible,
     };
-    let symptom = Symptom::SlowAfterIdle { gap: Some(pause), always: clear, takes: length };
-    let stalls = case.segment.stalls.count;
-    let explanation = Explanation::new(confidence, symptom, Remedy::stay_awake(case.pin_clocks()))
-        .losing(time_lost)
-        .because([Fact::StallsAfterPauses { pauses, slow, stalls }])
-        .because(case.evidence.counters.rail_gated.then_some(Fact::PoweredOff));
     // It leaves the other stalls of a side to other rules, unless they are the lesser part.
     let most = time_lost * 2 >= case.segment.stalls.time_lost;
     let own = case.troubles().filter(|group| most && group.lost * 2 >= time_lost);
-    let covers = own.map(|group| Loss::Stalls(group.side)).collect();
-    (time_lost >= SLOW * slow as i64).then_some(Explanation { covers, ..explanation })
+    let [some, all, stalls] = [slow, pauses, case.segment.stalls.count].map(grouped);
+    let explanation = explained(case, confidence, Some(pause), clear, length)
+        .losing(time_lost)
+        .covering(own.map(|group| Loss::Stalls(group.side)))
+        .fact(format!(
+            "A stall follows {some} of the {all} pauses; there are {stalls} stalls in all"
+        ))
+        .facts(case.evidence.counters.rail_gated.then_some(POWERED_OFF));
+    (time_lost >= SLOW * slow as i64).then_some(explanation)
 }
 
 /// The source shows that the launches which follow the program's pauses are the slow ones.
@@ -45,15 +68,12 @@ fn after_pauses(case: &Case) -> Option<Explanation> {
     // Any machine is a little slow after the odd pause.
     let clue = case.clue(Reason::AfterPause);
     let clue = clue.filter(|it| it.launches * 50 >= case.segment.samples || it.typical >= SLOW)?;
-    let symptom = Symptom::SlowAfterIdle { gap: None, always: true, takes: clue.typical };
-    let facts =
-        [Fact::AfterEveryPause(case.samples(clue.launches)), Fact::Example(clue.clone().into())];
-    let remedy = Remedy::stay_awake(case.pin_clocks());
-    Some(
-        Explanation::new(Confidence::Possible, symptom, remedy)
-            .losing(clue.time_lost)
-            .because(facts),
-    )
+    let routine = format!(
+        "It happens nearly every time ({}), so it follows the program and is no stall",
+        case.subject().counted(clue.launches)
+    );
+    let explanation = explained(case, Confidence::Possible, None, true, clue.typical);
+    Some(explanation.losing(clue.time_lost).facts([routine, example(clue)]))
 }
 
 /// The probe leaves a gap before each launch, and is slower than with shorter gaps.
@@ -84,11 +104,15 @@ fn after_every_gap(case: &Case) -> Option<Explanation> {
         Some(_) => Confidence::Likely,
         None => Confidence::Possible,
     };
-    let symptom = Symptom::SlowAfterIdle { gap: Some(gap), always: !cliff, takes };
-    let explanation = Explanation::new(confidence, symptom, Remedy::stay_awake(case.pin_clocks()))
+    let when_busier = match busier {
+        Some((median, Nanos::ZERO)) => format!("Back to back, it took {median}"),
+        Some((median, gap)) => format!("With gaps of {gap}, it took {median}"),
+        None => NO_BUSIER.to_owned(),
+    };
+    let explanation = explained(case, confidence, Some(gap), !cliff, takes)
         .losing(case.spent(launches.mean - busier.map_or(Nanos::ZERO, |(awake, _)| awake)))
-        .because([Fact::WhenBusier(busier)])
-        .because(gated.then_some(Fact::PoweredOff))
-        .because((knobs.pacing == Pacing::Sleep).then_some(Fact::CpuSleepsToo));
+        .fact(when_busier)
+        .facts(gated.then_some(POWERED_OFF))
+        .facts((knobs.pacing == Pacing::Sleep).then_some(CPU_SLEEPS));
     Some(explanation)
 }

@@ -1,10 +1,12 @@
 //! Of several GPUs measured together, one starts its kernels later than the others.
 
+use itertools::Itertools;
+
 use crate::analysis::causes::case::{Case, figures};
 use crate::model::trace::OtherGpu;
 use crate::model::{Metric, Nanos};
 use crate::report::Confidence;
-use crate::report::diagnosis::{Explanation, Fact, Symptom};
+use crate::report::diagnosis::Explanation;
 use crate::report::remedy::Remedy;
 
 /// GPUs on different sockets differ by a few microseconds, so the lag must be well above that.
@@ -20,13 +22,20 @@ pub fn check(case: &Case) -> Option<Explanation> {
     }
     let same_model = middle.name == device.name;
     let confidence = if same_model { Confidence::Likely } else { Confidence::Possible };
-    let symptom =
-        Symptom::LateGpu { index: device.index, wait: waits.p50, others: middle.idle_queue };
-    let remedy = Remedy::inspect_gpu(device.index);
+    let (index, wait, usual) = (device.index, waits.p50, middle.idle_queue);
+    let symptom = format!("GPU {index} starts kernels {wait} after the call, the others {usual}");
+    let remedy = Remedy::new(format!(
+        "See what sets it apart: its clients and clocks (`nvidia-smi -q`), and its link and NUMA \
+         node (`nvidia-smi topo -m`). Then probe it alone: `gpulat run --device {index}`"
+    ));
+    let others = format!(
+        "Medians of the others at the same time, with none of their own work ahead: {}",
+        gpus.iter().take(8).map(|gpu| format!("GPU {} {}", gpu.index, gpu.idle_queue)).join(", ")
+    );
     let explanation = Explanation::new(case.as_far_as_seen(confidence), symptom, remedy)
-        .losing((waits.p50 - middle.idle_queue).scaled(waits.count as f64))
-        .because([Fact::OtherGpus(gpus.iter().map(|gpu| (gpu.index, gpu.idle_queue)).collect())])
-        .because((!same_model).then_some(Fact::AnotherModel));
+        .losing((wait - usual).scaled(waits.count as f64))
+        .fact(others)
+        .facts((!same_model).then_some("It is another model than the others"));
     Some(explanation)
 }
 

@@ -6,7 +6,7 @@ use crate::analysis::causes::stall_group::StallGroup;
 
 use crate::model::{Nanos, Side};
 use crate::report::cycle::DifferenceKind;
-use crate::report::diagnosis::{Explanation, Fact, Processes};
+use crate::report::diagnosis::{Explanation, Processes};
 use crate::report::remedy::Remedy;
 use crate::report::{Confidence, Process};
 
@@ -28,14 +28,12 @@ pub fn check(case: &Case) -> Option<Explanation> {
 /// A monitor wakes with the stalls.
 fn caught(stalls: &StallGroup) -> Option<Explanation> {
     let sources = stalls.sources(true);
-    let share = sources.first()?[0].coincidence.explains();
+    let share = sources.first()?[0].explains;
     let mut explanation = stalls.explained(Confidence::Likely, Remedy::poll_less());
     if !stalls.is_by_monitors() {
         (explanation.time_lost, explanation.covers) = (Some(stalls.lost.scaled(share)), Vec::new());
     }
-    blame::name_sources(&mut explanation, &sources);
-    blame::assign_periods(&mut explanation, stalls, &sources);
-    Some(explanation)
+    Some(blame::assign_periods(blame::name_sources(explanation, &sources), stalls, &sources))
 }
 
 /// A monitor is running, and the period would suit it.
@@ -48,11 +46,11 @@ fn suspected(case: &Case, stalls: &StallGroup) -> Option<Explanation> {
         && stalls.kind() != Some(DifferenceKind::Computing)
         && !stalls.stopped;
     let machine = case.machine?;
-    let monitors = || machine.polling_monitors().filter(|it| !stalls.outcome.clears(it.pid));
+    let monitors = || machine.polling_monitors().filter(|it| !stalls.clears(it));
     let who = Processes::of(monitors()).filter(|_| fits)?;
     let mut explanation = stalls
         .explained(Confidence::Possible, Remedy::poll_less())
-        .because([Fact::MonitorsRun(who)]);
+        .fact(format!("The period would suit a monitor, and these are running: {who}"));
     explanation.processes = monitors().map(Process::from).collect();
     // A mere suspect gets the lost time only where nothing else could have slowed the call.
     if stalls.side != Side::Call || !case.is_lone_probe() || case.unexplained(Side::Call).is_none()

@@ -34,10 +34,11 @@ pub fn check(case: &Case) -> Option<Explanation> {
     let by_the_probe = case.spinning_threads() > 0;
     let remedy = Remedy::let_real_time_sleep(limit);
     let remedy = if by_the_probe { remedy.after_letting_the_probe_sleep() } else { remedy };
+    let source = if known.is_some() { "sched_rt_runtime_us" } else { "By default, Linux" };
     let explanation = stalls
         .explained_as_off_its_core(confidence, remedy)
-        .because([Fact::RealTimeLimit { assumed: known.is_none(), pause, period: limit.period }])
-        .because(preempted.map(|sign| Fact::Coincides(Signal::Preempted, sign.into())))
-        .because(by_the_probe.then_some(Fact::OwnRealTimeSpinning));
+        .fact(format!("{source} stops real-time threads for {pause} every {}", limit.period))
+        .facts(preempted.map(|sign| Fact::Coincides(Signal::Preempted, sign.into())))
+        .facts(by_the_probe.then_some("gpulat itself caused this: it spins under SCHED_FIFO"));
     Some(explanation)
 }

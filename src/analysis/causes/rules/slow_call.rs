@@ -1,35 +1,40 @@
 //! The launch call waits for a lock in the driver while the GPU idles.
 
+use crate::analysis::causes::blame;
 use crate::analysis::causes::case::{Case, figures};
-use crate::analysis::causes::{blame, clues};
 use crate::model::trace::Reason;
 use crate::model::{Load, Metric, Nanos, SHORTEST_TIME_SLICE, Side, Subject};
 use crate::report::Confidence;
 use crate::report::cycle::DifferenceKind;
-use crate::report::diagnosis::{Explanation, Fact, Loss, Symptom};
+use crate::report::diagnosis::{Explanation, Fact, Loss};
 use crate::report::remedy::Remedy;
+use crate::report::trace::example;
 
 /// Several times the usual call of the slowest GPU that we have a figure for.
 const SLOW: Nanos = Nanos::micros(40);
+
+const MAY_BE_JETSON: &str =
+    "If this file is from a Jetson, a desktop or another GPU client can look the same";
+const STOP_OTHER_CLIENTS: &str = "The kernel's driver keeps the call waiting. Stop the GPU's other \
+    clients, such as a desktop or a monitor: `gpulat run` on that machine names them";
+const FIND_THE_BLOCK: &str = "Look for threads that allocate or launch at the same time, and for a \
+    busy CPU. `nsys profile --trace=cuda,osrt` shows where a call blocks";
 
 pub fn check(case: &Case) -> Option<Explanation> {
     let unexplained = [stalls(case), slow_throughout(case)].into_iter().flatten();
     let worst = match (with_a_reason(case), unexplained.max_by_key(|sign| sign.time_lost)) {
         // A reason that the source shows is worth telling, even if it covers the lesser part.
         (Some(shown), Some(rest)) => {
-            let covers = rest.covers;
             let time_lost = shown.time_lost.max(rest.time_lost);
-            Explanation { time_lost, covers, ..shown }
-                .because([Fact::Also(rest.symptom, case.subject())])
+            Explanation { time_lost, covers: rest.covers, ..shown }.fact(rest.symptom)
         }
         (shown, rest) => shown.or(rest)?,
     };
     let threads = case.knobs().map(|knobs| knobs.threads).filter(|&threads| threads > 1);
-    Some(
-        worst
-            .because(case.allocates().then_some(Fact::OwnAllocations))
-            .because(threads.map(Fact::OwnThreads)),
-    )
+    let explanation = worst
+        .facts(case.allocates().then_some("gpulat's own load allocates and frees device memory"))
+        .facts(threads.map(|threads| format!("{threads} threads submit through one driver")));
+    Some(explanation)
 }
 
 fn with_a_reason(case: &Case) -> Option<Explanation> {
@@ -37,11 +42,11 @@ fn with_a_reason(case: &Case) -> Option<Explanation> {
     let routine = case.clue(Reason::RoutineCall).filter(|clue| case.is_costly(clue.time_lost));
     let mut reasons = vec![Reason::Allocation, Reason::Ioctl];
     reasons.extend(routine.map(|clue| clue.reason));
-    clues::explain(case, &reasons, |worst| match worst.reason {
-        Reason::Allocation if worst.launches >= 3 => (Confidence::Confirmed, Remedy::pool_memory()),
-        Reason::Allocation => (Confidence::Likely, Remedy::pool_memory()),
-        Reason::Ioctl => (Confidence::Likely, Remedy::find_who_holds_the_driver()),
-        _ => (Confidence::Possible, Remedy::find_where_calls_block()),
+    case.explain_clues(&reasons, |worst| match worst.reason {
+        Reason::Allocation if worst.launches >= 3 => (Confidence::Confirmed, pool_memory()),
+        Reason::Allocation => (Confidence::Likely, pool_memory()),
+        Reason::Ioctl => (Confidence::Likely, Remedy::new(STOP_OTHER_CLIENTS)),
+        _ => (Confidence::Possible, Remedy::new(FIND_THE_BLOCK)),
     })
 }
 
@@ -53,34 +58,29 @@ fn stalls(case: &Case) -> Option<Explanation> {
     }
     let remedy_for = |kind| match kind {
         DifferenceKind::Load | DifferenceKind::OtherLoad => Remedy::warm_up(),
-        _ => Remedy::pool_memory(),
+        _ => pool_memory(),
     };
     if let Some(kind) = stalls.kind().filter(|kind| kind.explains_the_call()) {
         let explanation = stalls.explained(Confidence::Confirmed, remedy_for(kind));
-        return Some(explanation.because(stalls.what_was_different()));
+        return Some(explanation.facts(stalls.what_was_different()));
     }
     let own_load = case.allocates() || case.knobs().is_some_and(|knobs| knobs.threads > 1);
     let (confidence, remedy) = match case.subject() {
         // These would show the program's allocations, and they show none.
-        Subject::Trace | Subject::Program => {
-            (Confidence::Possible, Remedy::find_where_calls_block())
-        }
+        Subject::Trace | Subject::Program => (Confidence::Possible, Remedy::new(FIND_THE_BLOCK)),
         _ if own_load || stalls.period().is_some() => (Confidence::Likely, remedy(case)),
         _ => (Confidence::Possible, remedy(case)),
     };
-    let example = case.clue(Reason::Call).map(|clue| Fact::Example(clue.clone().into()));
-    let mut explanation = stalls
+    let found = stalls
         .explained(confidence, remedy)
-        .because([stalls.what_was_different().unwrap_or(Fact::LostOn(Side::Call))])
-        .because(example);
+        .fact(stalls.what_was_different().unwrap_or(Fact::LostOn(Side::Call)))
+        .facts(case.clue(Reason::Call).map(example));
     let sources = stalls.sources(false);
     if !sources.is_empty() && !case.allocates() {
-        blame::name_sources(&mut explanation, &sources);
-        blame::assign_periods(&mut explanation, stalls, &sources);
-    } else if case.subject() == Subject::Log && stalls.typical >= SHORTEST_TIME_SLICE.scaled(0.8) {
-        explanation.facts.push(Fact::MayBeJetson);
+        return Some(blame::assign_periods(blame::name_sources(found, &sources), stalls, &sources));
     }
-    Some(explanation)
+    let like_a_turn = stalls.typical >= SHORTEST_TIME_SLICE.scaled(0.8);
+    Some(found.facts((case.subject() == Subject::Log && like_a_turn).then_some(MAY_BE_JETSON)))
 }
 
 /// With the probe's threads or allocations at work, every call is slow and none stands out.
@@ -100,12 +100,31 @@ fn slow_throughout(case: &Case) -> Option<Explanation> {
         return None;
     }
     let confidence = if alone.is_some() { Confidence::Confirmed } else { Confidence::Likely };
-    let explanation = Explanation::new(confidence, Symptom::SlowCalls(call.p50), remedy(case))
+    let symptom = format!("Most launch calls take {}", call.p50.with_digits(2));
+    let explanation = Explanation::new(confidence, symptom, remedy(case))
         .losing(case.spent(call.mean - alone.unwrap_or_default()))
-        .because(alone.map(Fact::FromOneThread));
-    Some(Explanation { covers: vec![Loss::Stalls(Side::Call)], ..explanation })
+        .covering([Loss::Stalls(Side::Call)])
+        .facts(alone.map(|median| format!("From one thread with no load: {median}")));
+    Some(explanation)
 }
 
 fn remedy(case: &Case) -> Remedy {
-    if case.is_lone_probe() { Remedy::look_outside_the_probe() } else { Remedy::allocate_once() }
+    if case.is_lone_probe() {
+        return Remedy::new(
+            "The probe has one thread and allocates nothing, so look outside it: for a program \
+             that allocates or frees GPU memory, or queries the driver, at those times",
+        );
+    }
+    Remedy::new(
+        "Allocate once at start-up and reuse the buffers; submit from one thread; give each GPU a \
+         process of its own",
+    )
+    .costs("The buffers stay allocated for the life of the program")
+}
+
+fn pool_memory() -> Remedy {
+    Remedy::new(
+        "Allocate before the loop and reuse the buffers, or use a memory pool (`cudaMallocAsync`)",
+    )
+    .costs("The memory stays taken while the program runs")
 }

@@ -2,8 +2,9 @@
 
 use crate::analysis::causes::case::Case;
 use crate::model::Nanos;
+use crate::model::text::printable;
 use crate::report::Confidence;
-use crate::report::diagnosis::{Explanation, Fact, Symptom};
+use crate::report::diagnosis::{Explanation, Fact};
 use crate::report::remedy::Remedy;
 
 const FEWEST_READINGS: u64 = 2;
@@ -27,23 +28,22 @@ pub fn check(case: &Case) -> Option<Explanation> {
     let remedy = Remedy::cool(case.on_jetson());
     let explanation = match step {
         Some((slow, usual)) => {
-            let symptom = Symptom::SlowKernel {
-                fastest: Nanos::from_f64(slow),
-                usual: Nanos::from_f64(usual),
-            };
-            Explanation::new(Confidence::Confirmed, symptom, remedy)
-                .losing(case.spent(Nanos::from_f64((slow - usual) * share)))
+            let lost = case.spent(Nanos::from_f64((slow - usual) * share));
+            let [slow, usual] = [slow, usual].map(Nanos::from_f64);
+            let symptom = format!("Throttled, the kernel takes {slow} at best, instead of {usual}");
+            Explanation::new(Confidence::Confirmed, symptom, remedy).losing(lost)
         }
         // A cap costs nothing while the clock stays at its top anyway.
         None if share >= 0.25 && (slowed.is_some() || clocks.is_none()) => {
-            Explanation::new(Confidence::Possible, Symptom::ClocksHeldDown { share }, remedy)
+            let symptom = format!("The clocks were held down {:.0}% of the time", share * 100.0);
+            Explanation::new(Confidence::Possible, symptom, remedy)
         }
         None => return None,
     };
     let over_current = counters.over_current.by().filter(|&events| events > 0);
     let explanation = explanation
-        .because(counters.throttle_reasons.iter().cloned().map(Fact::Reported))
-        .because(over_current.map(|by| Fact::Rose { counter: "Over-current events", by }))
-        .because(slowed.map(|(mhz, top)| Fact::GpuClock { mhz, top }));
+        .facts(counters.throttle_reasons.iter().map(|it| format!("Reported: {}", printable(it))))
+        .facts(over_current.map(|by| Fact::Rose { counter: "Over-current events", by }))
+        .facts(slowed.map(|(mhz, top)| Fact::GpuClock { mhz, top }));
     Some(explanation)
 }

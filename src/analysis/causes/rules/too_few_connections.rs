@@ -3,7 +3,7 @@
 use crate::analysis::causes::case::{Case, figures};
 use crate::model::{BEHIND_A_RIVAL, Knobs, Load, Metric, Side};
 use crate::report::Confidence;
-use crate::report::diagnosis::{Explanation, Fact, Loss, Symptom};
+use crate::report::diagnosis::{Explanation, Loss};
 use crate::report::remedy::Remedy;
 
 /// The fewest and the most queues when the variable is unset: GPU, driver and MPS decide.
@@ -14,11 +14,11 @@ pub fn check(case: &Case) -> Option<Explanation> {
     let (queue, stalls) = (case.figures(Metric::Queue)?, case.trouble(Side::Gpu));
     let (symptom, lost) = if queue.p50 >= BEHIND_A_RIVAL {
         let lost = case.spent(queue.mean).max(stalls.map(|it| it.lost).unwrap_or_default());
-        (Symptom::BehindStreams { count: None, wait: queue.p50 }, lost)
+        (format!("Most launches wait {}", queue.p50.with_digits(2)), lost)
     } else {
         let stalls = stalls.filter(|stalls| stalls.totals.count > 1)?;
-        let count = Some(stalls.totals.count);
-        (Symptom::BehindStreams { count, wait: stalls.typical }, stalls.lost)
+        let launches = case.subject().counted(stalls.totals.count);
+        (format!("{launches} waited about {}", stalls.typical.with_digits(2)), stalls.lost)
     };
 
     let busy = knobs.streams.saturating_sub(1).saturating_mul(knobs.threads);
@@ -35,16 +35,17 @@ pub fn check(case: &Case) -> Option<Explanation> {
         None if busy >= most => Confidence::Likely,
         None => Confidence::Possible,
     };
-    let at_the_limit = knobs.connections == Some(*Knobs::CONNECTIONS.end());
-    let remedy =
-        if at_the_limit { Remedy::fewer_busy_streams() } else { Remedy::more_connections() };
-    let explanation = Explanation::new(confidence, symptom, remedy)
+    let remedy = match knobs.connections == Some(*Knobs::CONNECTIONS.end()) {
+        true => Remedy::new("Keep fewer than 32 streams busy: there can be no more queues"),
+        false => Remedy::more_connections(),
+    };
+    let setting = knobs.connections.map_or("unset".to_owned(), |count| count.to_string());
+    let explanation = Explanation::new(confidence, symptom + " behind other streams", remedy)
         .losing(lost)
-        .because([Fact::OwnStreams { busy, connections: knobs.connections }])
-        .because(relief.map(|(connections, mean)| Fact::WithConnections {
-            connections,
-            mean,
-            against: queue.mean,
+        .covering([Loss::Stalls(Side::Gpu), Loss::UsualWait])
+        .fact(format!("Busy streams: {busy}; CUDA_DEVICE_MAX_CONNECTIONS: {setting}"))
+        .facts(relief.map(|(more, mean)| {
+            format!("With {more} connections the mean wait was {mean}, against {}", queue.mean)
         }));
-    Some(Explanation { covers: vec![Loss::Stalls(Side::Gpu), Loss::UsualWait], ..explanation })
+    Some(explanation)
 }

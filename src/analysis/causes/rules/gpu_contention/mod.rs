@@ -6,7 +6,10 @@ mod stalls;
 mod usual_wait;
 
 use crate::analysis::causes::case::Case;
-use crate::report::diagnosis::{Explanation, Fact};
+use crate::report::diagnosis::Explanation;
+
+const NO_PROCESSES: &str =
+    "A file cannot show which process it was: `gpulat watch` on that machine can";
 
 pub fn check(case: &Case) -> Option<Explanation> {
     let found = match (stalls::check(case), usual_wait::check(case)) {
@@ -18,8 +21,5 @@ pub fn check(case: &Case) -> Option<Explanation> {
         (stalls, usual) => stalls.or(usual)?,
     };
     let confidence = case.as_far_as_seen(found.confidence);
-    let found = found.because(case.trace().map(|_| Fact::NoProcesses));
-    // The turns of the user's own program leave nobody to look for.
-    let needs_culprit = !found.facts.iter().any(|fact| matches!(fact, Fact::TurnsOfTheApp(_)));
-    Some(Explanation { confidence, needs_culprit, ..found })
+    Some(Explanation { confidence, ..found }.facts(case.trace().map(|_| NO_PROCESSES)))
 }

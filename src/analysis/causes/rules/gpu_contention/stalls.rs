@@ -3,11 +3,12 @@
 use std::cmp::Reverse;
 
 use super::rivals;
-use crate::analysis::causes::attribution::Suspect;
 use crate::analysis::causes::blame;
 use crate::analysis::causes::case::Case;
 use crate::analysis::causes::stall_group::StallGroup;
+use crate::analysis::evidence::attribution::Suspect;
 use crate::model::system::Role;
+use crate::model::text::counted;
 use crate::model::trace::Reason;
 use crate::model::{
     BEHIND_A_RIVAL, LONGEST_TURN, Memory, Phase, SHORTEST_TIME_SLICE, Side, Subject,
@@ -15,6 +16,10 @@ use crate::model::{
 use crate::report::Confidence;
 use crate::report::diagnosis::{Explanation, Fact, Loss};
 use crate::report::remedy::Remedy;
+use crate::report::trace::example;
+
+const CALL_BLOCKS: &str =
+    "The launch call blocks, as it can on a Jetson while another context has the GPU";
 
 pub fn check(case: &Case) -> Option<Explanation> {
     let mut groups: Vec<_> =
@@ -25,14 +30,12 @@ pub fn check(case: &Case) -> Option<Explanation> {
 
     let sources: Vec<_> = groups.iter().flat_map(|group| culprits(case, group)).collect();
     let confidence = signature(case, worst).unwrap_or(Confidence::Possible);
-    let mut explanation = worst
+    let found = worst
         .explained(confidence, Remedy::default())
         .losing(groups.iter().map(|group| group.lost).sum())
-        .because(where_it_waits(case, worst));
-    explanation.covers = groups.iter().map(|group| Loss::Stalls(group.side)).collect();
-    rivals::name(case, &mut explanation, Some(worst), &sources);
-    blame::assign_periods(&mut explanation, worst, &sources);
-    Some(explanation)
+        .covering(groups.iter().map(|group| Loss::Stalls(group.side)))
+        .facts(where_it_waits(case, worst));
+    Some(blame::assign_periods(rivals::name(case, found, Some(worst), &sources), worst, &sources))
 }
 
 fn culprits<'a>(case: &Case, group: &StallGroup<'a>) -> Vec<&'a [Suspect]> {
@@ -98,18 +101,24 @@ fn call_may_wait_for_a_rival(case: &Case, group: &StallGroup) -> bool {
     case.on_jetson() && !group.has_a_shown_reason() && rivals::may_exist(case, group)
 }
 
-fn where_it_waits(case: &Case, group: &StallGroup) -> Vec<Fact> {
-    let mut facts = Vec::new();
+fn where_it_waits(case: &Case, group: &StallGroup) -> Vec<String> {
     if group.side == Side::Call {
-        return vec![Fact::CallBlocks];
+        return vec![CALL_BLOCKS.to_owned()];
     }
+    let mut facts = Vec::new();
     if let Some(clue) = case.clue(Reason::Queue).or(case.clue(Reason::RoutineQueue)) {
-        facts.extend([
-            Fact::IdleGpu(case.samples(clue.launches)),
-            Fact::Example(clue.clone().into()),
-        ]);
+        facts.push(format!(
+            "The call returned and none of the program's own work was ahead, yet {} waited",
+            case.subject().counted(clue.launches)
+        ));
+        facts.push(example(clue));
     }
-    let overruns = case.trace().and_then(|facts| facts.overruns);
-    facts.extend(overruns.map(|it| Fact::Overruns { count: it.launches, typical: it.p50 }));
-    if facts.is_empty() { vec![Fact::LostOn(Side::Gpu)] } else { facts }
+    if let Some(overruns) = case.trace().and_then(|facts| facts.overruns) {
+        facts.push(format!(
+            "{} ran about {} longer than they do elsewhere, as when another process suspends them",
+            counted(overruns.launches, "kernel", "kernels"),
+            overruns.p50.with_digits(2)
+        ));
+    }
+    if facts.is_empty() { vec![Fact::LostOn(Side::Gpu).to_string()] } else { facts }
 }

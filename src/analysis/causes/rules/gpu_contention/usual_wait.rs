@@ -2,13 +2,17 @@
 
 use super::rivals;
 use crate::analysis::causes::case::{Case, figures};
-use crate::model::{BEHIND_A_RIVAL, Knobs, Memory, Metric, SHORTEST_TIME_SLICE, Subject};
+use crate::model::{BEHIND_A_RIVAL, Knobs, Memory, Metric, Nanos, SHORTEST_TIME_SLICE, Subject};
 use crate::report::Confidence;
-use crate::report::diagnosis::{Explanation, Fact, Loss, Symptom};
+use crate::report::diagnosis::{Explanation, Loss};
 use crate::report::remedy::Remedy;
 
 /// A GPU that a program uses less often than this, in hertz, may be asleep instead.
 const AWAKE_RATE: f64 = 20.0;
+
+const THE_RULE: &str =
+    "The wait is the rule, not an outlier, as behind a process that hardly rests";
+const SLOW_GPU: &str = "A slow or virtualised GPU can take as long with no rival at all";
 
 pub fn check(case: &Case) -> Option<Explanation> {
     let own_wait = case.own_wait()?;
@@ -34,16 +38,26 @@ pub fn check(case: &Case) -> Option<Explanation> {
 
     let confidence = if clear { Confidence::Likely } else { Confidence::Possible };
     let load = case.evidence.counters.gpu_load_percent.get().filter(|&load| load >= 50.0);
-    let mut explanation =
-        Explanation::new(confidence, Symptom::UsualWait { most, wait }, Remedy::default())
+    let found =
+        Explanation::new(confidence, symptom(case.subject(), most, wait), Remedy::default())
             .losing(waits.mean.scaled(waits.count as f64))
-            .because([Fact::UsualWait { metric, median: waits.p50 }])
-            .because(faster.map(Fact::EarlierSegment))
-            .because(load.map(|percent| Fact::GpuLoad { percent }));
-    explanation.covers.push(Loss::UsualWait);
-    rivals::name(case, &mut explanation, None, &[]);
-    let in_doubt = !unlike_this_gpu && explanation.confidence != Confidence::Confirmed;
-    Some(explanation.because(in_doubt.then_some(Fact::MayBeSlowGpu)))
+            .covering([Loss::UsualWait])
+            .fact(format!("{THE_RULE}: `{metric}` has a median of {}", waits.p50))
+            .facts(
+                faster.map(|median| format!("An earlier segment with the same knobs had {median}")),
+            )
+            .facts(load.map(|percent| format!("The GPU's load averaged {percent:.0}%")));
+    let found = rivals::name(case, found, None, &[]);
+    let in_doubt = !unlike_this_gpu && found.confidence != Confidence::Confirmed;
+    Some(found.facts(in_doubt.then_some(SLOW_GPU)))
+}
+
+fn symptom(subject: Subject, most: bool, wait: Nanos) -> String {
+    let (one, many) = (subject.noun(), subject.plural());
+    let who = if most { format!("Most {many} wait") } else { format!("One {one} in ten waits") };
+    let idle =
+        (subject == Subject::Trace).then_some(" when none of the program's own work is on it");
+    format!("{who} {} for the GPU{}", wait.with_digits(2), idle.unwrap_or_default())
 }
 
 /// Whether nothing but a rival could make the probe's call slow.

@@ -3,11 +3,11 @@
 //! A lack of coincidence is not enough: a thread that never sleeps, or that wakes all the time, has
 //! none even when it causes every stall. Only one that was seen asleep is cleared.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use super::coincidence::{Coincidence, CoincidenceTable};
 use super::history::{Counter, History, MOST_COUNTERS};
-use super::ranking::{LEAST_SHARE, SeenClient};
+use super::ranking::{Clients, LEAST_SHARE};
 use crate::model::system::Signal;
 
 /// A thread that slept through so many episodes did not do so by chance.
@@ -18,7 +18,7 @@ const NEARLY_ALL: f64 = 0.75;
 #[derive(Clone, Debug, Default)]
 pub struct Exclusions {
     /// The clients that slept through too many episodes to have caused them.
-    pub asleep: BTreeSet<u32>,
+    pub cleared: BTreeSet<u32>,
     /// The clients that sleep too little for timing to tell.
     pub restless: BTreeSet<u32>,
     /// The submitting threads' own counters that seldom moved in an episode.
@@ -26,14 +26,10 @@ pub struct Exclusions {
 }
 
 impl Exclusions {
-    pub fn of(
-        table: &CoincidenceTable,
-        history: &History,
-        clients: &BTreeMap<u32, SeenClient>,
-    ) -> Self {
+    pub fn of(table: &CoincidenceTable, history: &History, clients: &Clients) -> Self {
         let mut exclusions = Self::default();
         // A full table drops counters, so one that is absent may have moved.
-        if table.columns.len() >= MOST_COUNTERS {
+        if table.columns.len() >= MOST_COUNTERS || table.episodes.len() < ENOUGH_TO_EXCLUDE {
             return exclusions;
         }
         for (&pid, seen) in clients {
@@ -50,7 +46,7 @@ impl Exclusions {
                 exclusions.restless.insert(pid);
             } else if history.watched.contains(&Signal::Awake) && !history.unwatched.contains(&pid)
             {
-                exclusions.asleep.insert(pid);
+                exclusions.cleared.insert(pid);
             }
         }
         exclusions.still.extend(history.watched.iter().filter(|signal| signal.is_the_probes()));

@@ -1,13 +1,21 @@
 //! Order statistics of small sets.
 
-/// The value that `share` of the others lie below. It reorders them.
-pub fn quantile<T: Ord + Copy>(values: &mut [T], share: f64) -> Option<T> {
-    let last = values.len().checked_sub(1)?;
-    Some(*values.select_nth_unstable((last as f64 * share).round() as usize).1)
+/// For each share, the value that so many of the others lie below.
+pub fn quantiles<T: Ord + Copy, const N: usize>(
+    values: impl IntoIterator<Item = T>,
+    shares: [f64; N],
+) -> Option<[T; N]> {
+    let mut values = Vec::from_iter(values);
+    let last = values.len().checked_sub(1)? as f64;
+    Some(shares.map(|share| *values.select_nth_unstable((last * share).round() as usize).1))
+}
+
+pub fn quantile<T: Ord + Copy>(values: impl IntoIterator<Item = T>, share: f64) -> Option<T> {
+    quantiles(values, [share]).map(|[value]| value)
 }
 
 pub fn median<T: Ord + Copy>(values: impl IntoIterator<Item = T>) -> Option<T> {
-    quantile(&mut values.into_iter().collect::<Vec<_>>(), 0.5)
+    quantile(values, 0.5)
 }
 
 /// Like `partition_point`, but quicker where the answer lies near `guess`.

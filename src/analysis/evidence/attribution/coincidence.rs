@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::episode::Episode;
 use super::history::{Counter, CounterMoves, History, MOST_COUNTERS};
+use crate::analysis::statistics::divergence;
 use crate::model::system::Window;
 use crate::model::{Moment, Nanos};
 use crate::report::diagnosis::HowOften;
@@ -117,12 +118,9 @@ impl Coincidence {
         self.hits as f64 / self.episodes.max(1) as f64
     }
 
-    /// By the Chernoff bound on the binomial tail.
     pub fn beyond_chance(&self) -> bool {
-        let part = |seen: f64, due: f64| if seen > 0.0 { seen * (seen / due).ln() } else { 0.0 };
-        let share = self.share();
-        let divergence = part(share, self.chance) + part(1.0 - share, 1.0 - self.chance);
-        share > self.chance && self.episodes as f64 * divergence >= LEAST_ODDS
+        let odds = self.episodes as f64 * divergence(self.share(), self.chance);
+        self.share() > self.chance && odds >= LEAST_ODDS
     }
 
     /// The share of the episodes that it accounts for, over and above chance.

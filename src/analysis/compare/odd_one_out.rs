@@ -1,6 +1,6 @@
 //! Among several runs or ranks, finds the few that are unlike the rest.
 
-use super::order::median;
+use crate::analysis::statistics::median;
 use crate::model::{Metric, Nanos};
 use crate::report::files::{Difference, FileReport, Measure, Survey, rows};
 use crate::report::{Figure, SegmentReport};
@@ -46,23 +46,12 @@ fn unlike_the_rest(files: &[FileReport], measure: Measure) -> (Vec<Difference>, 
     let others = values.iter().map(|it| it.2).find(|&it| scale(it) == middle).unwrap_or(0.0);
     let distance = |value: f64| (scale(value) - middle).abs();
     let scatter = median(values.iter().map(|it| distance(it.2))).unwrap_or(0) as f64;
-    let is_bare = others < BARE_LAUNCH.as_f64();
-    let least_ratio: f64 = match measure {
-        Measure::Time(_, Figure::P50) => {
-            if is_bare {
-                1.2
-            } else {
-                1.05
-            }
-        }
-        Measure::Time(..) => {
-            if is_bare {
-                2.5
-            } else {
-                1.3
-            }
-        }
-        Measure::Lost => 3.0,
+    let least_ratio: f64 = match (measure, others < BARE_LAUNCH.as_f64()) {
+        (Measure::Time(_, Figure::P50), true) => 1.2,
+        (Measure::Time(_, Figure::P50), false) => 1.05,
+        (Measure::Time(..), true) => 2.5,
+        (Measure::Time(..), false) => 1.3,
+        (Measure::Lost, _) => 3.0,
     };
     let is_far = |value: f64, limit: f64| distance(value) as f64 > limit;
     let least = least_ratio.ln() * 1e3;

@@ -2,13 +2,12 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use strum::VariantArray;
+use derive_more::{Add, AddAssign, Sum};
+use strum::{Display, VariantArray};
 
-use crate::analysis::order::median;
-use crate::analysis::ring::push_bounded;
+use crate::analysis::statistics::{median, push_bounded};
+use crate::model::Nanos;
 use crate::model::system::Reading;
-use crate::model::{Nanos, Sample};
-use crate::report::diagnosis::{Clock, ClockLink};
 
 /// A reading is set against the median of at most so many samples just before it.
 const LATEST: usize = 16;
@@ -21,6 +20,25 @@ const LEAST_RATIO: f64 = 1.1;
 /// The share of the latency's variance between readings that the clock must explain.
 const EXPLAINED: f64 = 0.6;
 
+#[derive(Clone, Copy, Debug, PartialEq, Display, VariantArray)]
+pub enum Clock {
+    #[strum(to_string = "CPU")]
+    Cpu,
+    #[strum(to_string = "GPU")]
+    Gpu,
+    #[strum(to_string = "memory")]
+    Memory,
+}
+
+/// Each pair is for the readings with the clock low, and for those with it high.
+#[derive(Clone, Copy)]
+pub struct ClockLink {
+    pub clock: Clock,
+    pub mhz: [f64; 2],
+    pub latency: [Nanos; 2],
+    pub readings: [u64; 2],
+}
+
 #[derive(Clone, Default)]
 pub struct Clocks {
     latest: VecDeque<Nanos>,
@@ -29,7 +47,7 @@ pub struct Clocks {
 }
 
 /// Over some readings. Latencies are in logarithms, since a clock scales them.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Add, AddAssign, Sum)]
 struct Sums {
     count: f64,
     mhz: f64,
@@ -38,11 +56,8 @@ struct Sums {
 }
 
 impl Clocks {
-    pub fn add_samples(&mut self, samples: &[Sample]) {
-        let latest = &samples[samples.len().saturating_sub(LATEST)..];
-        for length in latest.iter().filter_map(|sample| Some(sample.ends()? - sample.begins()?)) {
-            push_bounded(&mut self.latest, length, LATEST);
-        }
+    pub fn add_latency(&mut self, latency: Nanos) {
+        push_bounded(&mut self.latest, latency, LATEST);
     }
 
     pub fn add_reading(&mut self, reading: &Reading) {
@@ -56,8 +71,7 @@ impl Clocks {
         for (groups, mhz) in self.by_speed.iter_mut().zip(speeds) {
             let Some(mhz) = mhz.filter(|mhz| (1..TOP_MHZ).contains(mhz)) else { continue };
             let one = Sums { count: 1.0, mhz: mhz.into(), latency, squares: latency * latency };
-            let sums = groups.entry(mhz / STEP_MHZ).or_default();
-            *sums = sums.plus(one);
+            *groups.entry(mhz / STEP_MHZ).or_default() += one;
         }
     }
 
@@ -70,14 +84,14 @@ impl Clocks {
     /// Present if the latency was clearly higher while this clock was low.
     pub fn link(&self, clock: Clock) -> Option<ClockLink> {
         let groups: Vec<Sums> = self.by_speed[clock as usize].values().copied().collect();
-        let sum = |groups: &[Sums]| groups.iter().copied().fold(Sums::default(), Sums::plus);
+        let sum = |groups: &[Sums]| groups.iter().copied().sum::<Sums>();
         let left_over = |(low, high): &(Sums, Sums)| low.scatter() + high.scatter();
         let splits = (1..groups.len()).map(|at| (sum(&groups[..at]), sum(&groups[at..])));
         let split @ (low, high) = splits.min_by(|a, b| left_over(a).total_cmp(&left_over(b)))?;
         let (slower, lower) = (low.typical() / high.typical(), high.mean_mhz() / low.mean_mhz());
         // Work cannot slow down much more than its clock does: beyond that, the cause is another.
         let plausible = lower >= LEAST_RATIO && (LEAST_RATIO..=1.5 * lower).contains(&slower);
-        let explained = left_over(&split) <= (1.0 - EXPLAINED) * low.plus(high).scatter();
+        let explained = left_over(&split) <= (1.0 - EXPLAINED) * (low + high).scatter();
         (plausible && explained).then(|| ClockLink {
             clock,
             mhz: [low, high].map(Sums::mean_mhz),
@@ -88,15 +102,6 @@ impl Clocks {
 }
 
 impl Sums {
-    fn plus(self, other: Self) -> Self {
-        Self {
-            count: self.count + other.count,
-            mhz: self.mhz + other.mhz,
-            latency: self.latency + other.latency,
-            squares: self.squares + other.squares,
-        }
-    }
-
     fn mean_mhz(self) -> f64 {
         self.mhz / self.count
     }

@@ -8,19 +8,22 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use itertools::Itertools;
+
 use super::coincidence::{Coincidence, CoincidenceTable, Column, Mark};
 use super::history::Counter;
-use crate::analysis::order::quantile;
+use crate::analysis::statistics::{leads, median};
 use crate::model::system::{Client, Role, Signal};
 use crate::model::{Moment, Nanos};
-use crate::report::diagnosis::Waker;
+use crate::report::diagnosis::Waking;
 
 const FEWEST_HITS: u64 = 8;
 /// A suspect must account for this share of the episodes that are still unexplained.
 pub const LEAST_SHARE: f64 = 0.25;
 const MOST_SOURCES: usize = 4;
-/// For the sign test: six episodes to none are enough.
-const CLEAR_LEAD: f64 = 2.3;
+
+/// By their process id.
+pub type Clients = BTreeMap<u32, SeenClient>;
 
 /// A client, and since when it has been watched.
 #[derive(Clone)]
@@ -29,50 +32,35 @@ pub struct SeenClient {
     pub since: Moment,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Suspect {
     pub client: Client,
-    /// The id and name. Absent when its threads take turns.
-    pub thread: Option<(u32, String)>,
-    pub coincidence: Coincidence,
-    /// It wakes as the stalls begin, and again as they end.
-    pub at_both_ends: bool,
+    pub waking: Waking,
+    /// The share of the stalls that it accounts for.
+    pub explains: f64,
     /// When the stalls that it woke with ended, in order.
     ends: Arc<[Moment]>,
 }
 
 impl Suspect {
-    pub fn waker(&self) -> Waker {
-        Waker {
-            process: (&self.client).into(),
-            thread: self.thread.clone(),
-            how_often: self.coincidence.into(),
-            at_both_ends: self.at_both_ends,
-        }
-    }
-
-    /// Which of several periods is this suspect's: the shortest after which most of its stalls
-    /// come again. A longer one may be a multiple of it, and somebody else's.
-    pub fn period_among(&self, periods: impl Iterator<Item = Nanos>) -> Option<Nanos> {
-        let recurs_after = |&period: &Nanos| {
-            let slack = period / 16;
-            let again = self.ends.iter().filter(|&&end| {
-                let next = self.ends.partition_point(|&other| other < end + period - slack);
-                self.ends.get(next).is_some_and(|&other| other <= end + period + slack)
-            });
-            again.count() * 2 > self.ends.len()
-        };
-        periods.filter(recurs_after).min()
+    /// Whether most of its stalls come again after this time.
+    pub fn recurs_after(&self, period: Nanos) -> bool {
+        let slack = period / 16;
+        let again = self.ends.iter().filter(|&&end| {
+            let next = self.ends.partition_point(|&other| other < end + period - slack);
+            self.ends.get(next).is_some_and(|&other| other <= end + period + slack)
+        });
+        again.count() * 2 > self.ends.len()
     }
 }
 
 /// Who wakes with the stalls.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub struct Ranking {
     /// For each source of stalls, the processes that fit it. More than one cannot be told apart.
     pub sources: Vec<Vec<Suspect>>,
     /// They keep time with the stalls, but fit worse than another, or wake beside them.
-    pub near: Vec<Client>,
+    pub near: BTreeMap<u32, Client>,
     /// The user's own program wakes with most of the stalls that no other process explains.
     pub app: bool,
     /// The sources leave a good part of the stalls unexplained.
@@ -91,7 +79,7 @@ struct Candidate<'a> {
 }
 
 impl Ranking {
-    pub fn of(table: &CoincidenceTable, clients: &BTreeMap<u32, SeenClient>) -> Self {
+    pub fn of(table: &CoincidenceTable, clients: &Clients) -> Self {
         let mut ranking = Self::default();
         let mut open: Vec<usize> = (0..table.episodes.len()).collect();
         while ranking.sources.len() < MOST_SOURCES {
@@ -101,7 +89,7 @@ impl Ranking {
             ranking.app = app.iter().any(|candidate| candidate.coincidence.explains() >= 0.5);
             let (beside, mut candidates): (Vec<_>, Vec<_>) =
                 others.into_iter().partition(Candidate::wakes_beside);
-            ranking.near.extend(beside.iter().map(|candidate| candidate.seen.client.clone()));
+            ranking.near.extend(beside.iter().map(|it| (it.counter.pid, it.seen.client.clone())));
             if candidates.iter().any(|candidate| candidate.counter.tid.is_some()) {
                 candidates.retain(|candidate| candidate.counter.tid.is_some());
             }
@@ -117,7 +105,7 @@ impl Ranking {
                     .iter()
                     .any(|other| other.counter.pid != pid && other.beats(candidate))
                 {
-                    ranking.near.push(candidate.seen.client.clone());
+                    ranking.near.insert(pid, candidate.seen.client.clone());
                 } else if source.iter().all(|suspect| suspect.client.pid != pid) {
                     source.push(candidate.suspect(table));
                 }
@@ -137,10 +125,19 @@ impl Ranking {
             let left = open.iter().filter(|&&row| table.episodes[row].onset.to >= since).count();
             ranking.partial = left * 3 > table.rows_since(since).len();
         }
-        ranking.near.retain(|client| !names(&ranking.sources, client.pid));
-        ranking.near.sort_by_key(|client| client.pid);
-        ranking.near.dedup_by_key(|client| client.pid);
+        ranking.near.retain(|&pid, _| !names(&ranking.sources, pid));
         ranking
+    }
+
+    /// Adds a culprit of an earlier round, which also settles any tie that it is part of.
+    pub fn keep(&mut self, culprit: &Suspect) {
+        let pid = culprit.client.pid;
+        self.sources
+            .retain(|source| source.len() == 1 || source.iter().all(|it| it.client.pid != pid));
+        if !names(&self.sources, pid) {
+            self.sources.push(vec![culprit.clone()]);
+        }
+        self.near.remove(&pid);
     }
 
     /// The suspects that are alone in fitting their source.
@@ -150,7 +147,7 @@ impl Ranking {
 
     /// Whether it is behind a source, or keeps time with one.
     pub fn involves(&self, pid: u32) -> bool {
-        names(&self.sources, pid) || self.near.iter().any(|client| client.pid == pid)
+        names(&self.sources, pid) || self.near.contains_key(&pid)
     }
 }
 
@@ -161,7 +158,7 @@ fn names(sources: &[Vec<Suspect>], pid: u32) -> bool {
 /// The threads that wake with the `open` episodes more often than chance allows.
 fn coinciding<'a>(
     table: &'a CoincidenceTable,
-    clients: &'a BTreeMap<u32, SeenClient>,
+    clients: &'a Clients,
     open: &[usize],
 ) -> impl Iterator<Item = Candidate<'a>> {
     let woke = table.columns.iter().filter(|(counter, _)| counter.signal == Signal::Woke);
@@ -232,14 +229,14 @@ impl Candidate<'_> {
     /// The episodes of `other` are far longer when this one wakes too. That is how a second rival
     /// shows whose period is nearly a multiple of the first's, so those episodes are judged again.
     fn lengthens(&self, other: &Self, table: &CoincidenceTable) -> bool {
-        let median = |with_this: bool| {
+        let length = |with_this: bool| {
             let rows = other.rows.iter().filter(|&&row| {
                 other.column.marks[row].during() && self.column.marks[row].during() == with_this
             });
-            let mut lengths: Vec<_> = rows.map(|&row| table.episodes[row].held).collect();
-            quantile(&mut lengths, 0.5).filter(|_| lengths.len() as u64 >= FEWEST_HITS)
+            let enough = rows.clone().count() as u64 >= FEWEST_HITS;
+            median(rows.map(|&row| table.episodes[row].held)).filter(|_| enough)
         };
-        median(true).zip(median(false)).is_some_and(|(with, without)| with > without * 2)
+        length(true).zip(length(false)).is_some_and(|(with, without)| with > without * 2)
     }
 
     fn beats(&self, other: &Self) -> bool {
@@ -262,24 +259,15 @@ impl Candidate<'_> {
 
     fn suspect(&self, table: &CoincidenceTable) -> Suspect {
         let own = table.episodes.iter().zip(&self.column.marks).filter(|(_, mark)| mark.during());
-        let mut ends: Vec<Moment> = own.map(|(episode, _)| episode.release.from).collect();
-        ends.sort_unstable();
         Suspect {
             client: self.seen.client.clone(),
-            thread: self.counter.tid.map(|tid| (tid, self.column.thread_name.clone())),
-            coincidence: self.coincidence,
-            at_both_ends: self.at_both_ends(),
-            ends: ends.into(),
+            waking: Waking {
+                thread: self.counter.tid.map(|tid| (tid, self.column.thread_name.clone())),
+                how_often: self.coincidence.into(),
+                at_both_ends: self.at_both_ends(),
+            },
+            explains: self.coincidence.explains(),
+            ends: own.map(|(episode, _)| episode.release.from).sorted().collect(),
         }
     }
-}
-
-/// The sign test: whether the first of each pair is true clearly more often than the second.
-fn leads(pairs: impl Iterator<Item = (bool, bool)>) -> bool {
-    let (mut wins, mut losses) = (0.0, 0.0);
-    for (first, second) in pairs {
-        wins += f64::from(first && !second);
-        losses += f64::from(second && !first);
-    }
-    wins > losses && wins - losses >= CLEAR_LEAD * f64::sqrt(wins + losses)
 }

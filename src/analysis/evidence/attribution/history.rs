@@ -21,7 +21,7 @@ pub struct Counter {
 #[derive(Clone, Default)]
 pub struct History {
     /// Watched without a break.
-    span: Option<Window>,
+    pub span: Option<Window>,
     pub watched: Vec<Signal>,
     /// The clients that the latest batch could not see in full.
     pub unwatched: Vec<u32>,
@@ -35,10 +35,6 @@ pub struct CounterMoves {
 }
 
 impl History {
-    pub fn span(&self) -> Option<Window> {
-        self.span
-    }
-
     pub fn add(&mut self, activity: &Activity) {
         let Some(batch) = activity.span() else { return };
         let unbroken = self.span.filter(|span| (span.from..=span.to).contains(&batch.from));
@@ -72,12 +68,9 @@ impl History {
 
     /// Whether the probe was seen stopped at some time within `span`.
     pub fn saw_stopped(&self, span: Window) -> bool {
-        let first = Counter { signal: Signal::Stopped, pid: 0, tid: None };
-        let stopped =
-            self.counters.range(first..).take_while(|(key, _)| key.signal == first.signal);
-        let mut looks =
-            stopped.flat_map(|(_, recorded)| &recorded.moves).map(|(window, _)| window.to);
-        looks.any(|look| (span.from..=span.to).contains(&look))
+        let stopped = self.counters.iter().filter(|(counter, _)| counter.signal == Signal::Stopped);
+        let mut looks = stopped.flat_map(|(_, recorded)| &recorded.moves);
+        looks.any(|(look, _)| (span.from..=span.to).contains(&look.to))
     }
 
     fn extend(

@@ -2,8 +2,7 @@
 
 use std::collections::VecDeque;
 
-use super::metrics::Distribution;
-use super::order::median;
+use super::statistics::{Distribution, median};
 use crate::model::{Moment, Nanos, SegmentStart, StageName, StageTimes};
 use crate::report::{CycleIndex, SegmentReport, Stage, Stall};
 
@@ -12,12 +11,10 @@ const KEPT: usize = 32_768;
 /// A stage's usual time is the median of so many earlier cycles, `STRIDE` apart.
 const COMPARED: usize = 32;
 const STRIDE: usize = 8;
-/// As many as the report keeps of the latest stalls, and more than it keeps of the longest.
-const STALLS_KEPT: usize = 256;
 
-#[derive(Clone)]
-pub struct CycleLog {
-    stages: Vec<(Stage, Option<Distribution>)>,
+#[derive(Clone, Default)]
+pub struct Stages {
+    stages: Vec<(Stage, Distribution)>,
     /// The beginnings of the latest cycles, and of those whose samples are yet to come.
     begins: VecDeque<Moment>,
     /// For each of `begins` in turn, a time for each stage.
@@ -27,30 +24,17 @@ pub struct CycleLog {
     /// How many cycles came before `begins`.
     forgotten: u64,
     index: Option<CycleIndex>,
-    /// The latest stalls and the longest, with their stage and cycle.
-    latest: VecDeque<Stall>,
-    longest: Vec<Stall>,
 }
 
-impl CycleLog {
-    /// `None` for a segment that has times of its own and no stages.
-    pub fn new(start: &SegmentStart) -> Option<Self> {
-        let stage = |name: &String| (Stage::named(StageName::new(name)), Distribution::new());
-        (start.untimed || !start.stages.is_empty()).then(|| Self {
-            stages: start.stages.iter().map(stage).collect(),
-            begins: VecDeque::new(),
-            times: VecDeque::new(),
-            next: 0,
-            forgotten: 0,
-            index: start.untimed.then(CycleIndex::default),
-            latest: VecDeque::new(),
-            longest: Vec::new(),
-        })
+impl Stages {
+    pub fn new(start: &SegmentStart) -> Self {
+        let stage = |name: &String| (Stage::named(StageName::new(name)), Distribution::default());
+        let stages = start.stages.iter().map(stage).collect();
+        Self { stages, index: start.untimed.then(CycleIndex::default), ..Self::default() }
     }
 
     pub fn expect(&mut self, batch: &StageTimes) {
-        let old = self.begins.len().saturating_sub(KEPT);
-        self.forget(old);
+        self.forget_the_oldest();
         for (begins, times) in batch.cycles().filter(|(_, times)| times.len() == self.stages.len())
         {
             self.begins.push_back(begins);
@@ -59,9 +43,9 @@ impl CycleLog {
     }
 
     /// Only the cycles that have a sample count, since filters may drop some after their stages.
-    pub fn sample(&mut self, begins: Moment) {
-        if self.stages.is_empty() {
-            self.forget(self.begins.len().saturating_sub(KEPT));
+    pub fn add_cycle(&mut self, begins: Moment) {
+        if self.stages.is_empty() && self.index.is_some() {
+            self.forget_the_oldest();
             self.begins.push_back(begins);
         }
         while self.begins.get(self.next).is_some_and(|&expected| expected < begins) {
@@ -72,9 +56,7 @@ impl CycleLog {
         }
         let first = self.next * self.stages.len();
         for ((_, distribution), time) in self.stages.iter_mut().zip(self.times.range(first..)) {
-            if let (Some(distribution), Some(time)) = (distribution, time) {
-                distribution.record((*time).max(Nanos::ZERO));
-            }
+            time.iter().for_each(|&time| distribution.record(time));
         }
         self.next += 1;
         if let Some(index) = &mut self.index {
@@ -82,37 +64,28 @@ impl CycleLog {
         }
     }
 
-    /// Gives the stall its stage and its cycle's number, and counts it.
-    pub fn explain(&mut self, mut stall: Stall) -> Stall {
+    /// Gives the stall its stage and its cycle's number.
+    pub fn place(&self, stall: &mut Stall) {
         let Some(row) = self.begins.partition_point(|&at| at <= stall.at).checked_sub(1) else {
-            return stall;
+            return;
         };
         stall.cycle = self.index.as_ref().map(|_| self.forgotten + row as u64 + 1);
-        if let Some(stage) = self.slow_stage(row, stall.excess) {
-            let (stage, _) = &mut self.stages[stage];
+        stall.stage = self.slow_stage(row, stall.excess).map(|stage| self.stages[stage].0.name);
+    }
+
+    pub fn count(&mut self, stall: &Stall) {
+        if let Some((stage, _)) = self.stages.iter_mut().find(|it| Some(it.0.name) == stall.stage) {
             (stage.stalls, stage.time_lost) = (stage.stalls + 1, stage.time_lost + stall.excess);
-            stall.stage = Some(stage.name);
         }
-        self.latest.push_back(stall);
-        self.latest.drain(..self.latest.len().saturating_sub(STALLS_KEPT));
-        self.longest.insert(self.longest.partition_point(|it| it.length >= stall.length), stall);
-        self.longest.truncate(STALLS_KEPT);
-        stall
     }
 
     pub fn fill(&self, report: &mut SegmentReport) {
-        let measured = self.stages.iter().filter_map(|(stage, distribution)| {
-            let distribution = distribution.as_ref().filter(|it| it.count() > 0)?;
-            Some(Stage { samples: distribution.count(), figures: distribution.figures(), ..*stage })
-        });
-        report.stages = measured.collect();
-        let stalls = report.stalls.worst.iter_mut().chain(&mut report.stalls.recent);
-        for stall in stalls.chain(&mut report.stopped_by) {
-            if let Some(known) =
-                self.latest.iter().chain(&self.longest).find(|it| it.at == stall.at)
-            {
-                (stall.stage, stall.cycle) = (known.stage, known.cycle);
-            }
+        for (stage, times) in self.stages.iter().filter(|(_, times)| times.count() > 0) {
+            report.stages.push(Stage {
+                samples: times.count(),
+                figures: times.figures(),
+                ..*stage
+            });
         }
         let Some(index) = &self.index else { return };
         (report.cycle_index, report.rate_hz) = (Some(index.clone()), None);
@@ -141,7 +114,8 @@ impl CycleLog {
         (most > excess / 2).then_some(stage)
     }
 
-    fn forget(&mut self, count: usize) {
+    fn forget_the_oldest(&mut self) {
+        let count = self.begins.len().saturating_sub(KEPT);
         self.begins.drain(..count);
         self.times.drain(..count * self.stages.len());
         self.next = self.next.saturating_sub(count);

@@ -1,0 +1,121 @@
+//! Tests whose threads wake with the stalls, and which of the submitting threads' own counters move
+//! with them.
+//!
+//! Stalls are joined into `episode`s. `coincidence` notes which counters of the `history` moved in
+//! each. From that table, `ranking` picks the culprits and `exclusion` clears the others.
+
+mod coincidence;
+mod episode;
+mod exclusion;
+mod history;
+mod ranking;
+mod sampling;
+mod search;
+
+pub use self::coincidence::Coincidence;
+use self::episode::Episodes;
+pub use self::history::History;
+pub use self::ranking::Suspect;
+use self::ranking::{Clients, SeenClient};
+pub use self::search::Outcome;
+use self::search::Search;
+use crate::model::system::{Client, Machine};
+use crate::model::{
+    BEHIND_A_RIVAL, Load, Metric, Moment, Nanos, Phase, Sample, SegmentStart, Side,
+};
+use crate::report::Stall;
+
+const MOST_CLIENTS: usize = 256;
+/// Thread activity is reported in batches, so the samples run up to this far ahead of it.
+const ACTIVITY_LAG: Nanos = Nanos::secs(2);
+
+#[derive(Clone, Default)]
+pub struct Attribution {
+    /// The process that is measured, which is never its own culprit.
+    own_pid: Option<u32>,
+    /// The probe keeps other streams busy, so a long wait is no sign of a rival.
+    own_load: bool,
+    now: Moment,
+    episodes: Episodes,
+    clients: Clients,
+    /// Indexed by `Side`.
+    searches: [Search; Side::COUNT],
+}
+
+impl Attribution {
+    pub fn new(start: &SegmentStart, machine: Option<&Machine>) -> Self {
+        let mut attribution = Self {
+            own_pid: start.program.as_ref().map(|program| program.pid),
+            own_load: start.knobs.as_ref().is_some_and(|knobs| knobs.load == Load::Streams),
+            now: start.at,
+            ..Self::default()
+        };
+        attribution.add_clients(machine.map_or(&[], |machine| &machine.clients));
+        attribution
+    }
+
+    pub fn add_clients(&mut self, clients: &[Client]) {
+        if self.clients.len() + clients.len() > MOST_CLIENTS {
+            self.clients.retain(|&pid, _| clients.iter().any(|client| client.pid == pid));
+        }
+        let others = clients.iter().filter(|client| Some(client.pid) != self.own_pid);
+        for client in others.take(MOST_CLIENTS) {
+            let since = self.clients.get(&client.pid).map(|seen| seen.since);
+            if since.is_none() {
+                self.searches.iter_mut().for_each(|search| search.sampling.end_the_rest());
+            }
+            let seen = SeenClient { client: client.clone(), since: since.unwrap_or(self.now) };
+            self.clients.insert(client.pid, seen);
+        }
+    }
+
+    /// Takes the moment at which one of the segment's kernels started.
+    pub fn add_start(&mut self, start: Moment, history: &History) {
+        self.now = self.now.max(start);
+        if history.span.is_some_and(|span| start < span.to + ACTIVITY_LAG) {
+            self.episodes.add_start(start);
+        }
+    }
+
+    /// A rival that never rests causes no stalls, so a long wait in the latest round starts the
+    /// sampling too.
+    pub fn check_latest_wait(&mut self, samples: &[Sample]) {
+        let wait = samples.iter().rfind(|it| it.slot == 0).and_then(|it| it.metric(Metric::Queue));
+        if !self.own_load && wait >= Some(BEHIND_A_RIVAL) {
+            self.add_wait(Phase::Queue, self.now);
+        }
+    }
+
+    /// A launch waited for long in this phase, or still does.
+    pub fn add_wait(&mut self, phase: Phase, at: Moment) {
+        self.searches[Side::of(Some(phase)) as usize].sampling.start(at);
+    }
+
+    pub fn add_stall(&mut self, side: Side, stall: &Stall) {
+        self.searches[side as usize].sampling.add_stall(side, stall);
+        self.episodes.add_stall(side, stall);
+    }
+
+    /// Takes in the episodes that both the sampling and the samples have passed.
+    pub fn update(&mut self, history: &History) {
+        let Some(watched) = history.span else { return };
+        for episode in self.episodes.take(watched, watched.to.min(self.now)) {
+            self.searches[episode.side as usize].add(&episode, watched, history, &self.clients);
+        }
+        self.searches.iter_mut().for_each(|search| search.review(watched, history, &self.clients));
+    }
+
+    /// Whether the threads of other processes should be sampled now.
+    pub fn wants_sampling(&self) -> bool {
+        self.searches.iter().any(|search| search.sampling.is_wanted(self.now))
+    }
+
+    pub fn outcome(&self, side: Side) -> &Outcome {
+        &self.searches[side as usize].outcome
+    }
+
+    /// Everyone who had the GPU open at some time in the segment.
+    pub fn clients(&self) -> impl Iterator<Item = &Client> {
+        self.clients.values().map(|seen| &seen.client)
+    }
+}

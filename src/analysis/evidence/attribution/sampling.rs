@@ -1,0 +1,76 @@
+//! When one side's stalls are worth the CPU time of sampling other processes' threads.
+
+use std::collections::VecDeque;
+
+use crate::analysis::statistics::push_bounded;
+use crate::model::system::Window;
+use crate::model::{Moment, Nanos, Side};
+use crate::report::Stall;
+
+/// How long a stall keeps the sampling going: enough for a source that comes every few seconds.
+const HOLD: Nanos = Nanos::secs(6);
+/// A host stall of this length is more than scheduling noise.
+const LONG: Nanos = Nanos::millis(2);
+/// So many short stalls within a second are more than noise too.
+const FREQUENT: usize = 8;
+/// Rare stalls take long to fill a round, so the sampling also rests after this time.
+const LONGEST_ROUND: Nanos = Nanos::secs(60);
+const REST_WITH_AN_ANSWER: Nanos = Nanos::secs(30);
+const REST_WITHOUT: Nanos = Nanos::secs(10);
+/// Each rest doubles, up to this. Stalls that go on for months are then sampled a third of the time,
+/// which still gives the metrics' recent findings some evidence.
+const LONGEST_REST: Nanos = Nanos::secs(120);
+
+#[derive(Clone, Default)]
+pub struct Sampling {
+    recent_stalls: VecDeque<Moment>,
+    wanted_until: Option<Moment>,
+    rests_until: Option<Moment>,
+    last_rest: Nanos,
+    /// When it last began after a break.
+    since: Option<Moment>,
+}
+
+impl Sampling {
+    pub fn add_stall(&mut self, side: Side, stall: &Stall) {
+        let recent = &mut self.recent_stalls;
+        push_bounded(recent, stall.at, FREQUENT);
+        let frequent = recent.len() == FREQUENT && stall.at - recent[0] < Nanos::secs(1);
+        let long = match side {
+            Side::Gpu => true,
+            Side::Call => stall.excess >= LONG / 4,
+            Side::Host | Side::Unknown => stall.excess >= LONG,
+        };
+        if frequent || long {
+            self.start(stall.at + stall.length);
+        }
+    }
+
+    pub fn start(&mut self, at: Moment) {
+        self.wanted_until = self.wanted_until.max(Some(at + HOLD));
+    }
+
+    pub fn is_wanted(&self, now: Moment) -> bool {
+        Some(now) < self.wanted_until && self.rests_until <= Some(now)
+    }
+
+    /// Rests if it has gone on for long. `watched` is the latest time without a break.
+    pub fn limit(&mut self, watched: Window, answered: bool) {
+        let restarted = watched.to - watched.from < Nanos::secs(1);
+        if restarted || Some(watched.to) < self.rests_until {
+            self.since = None;
+        } else if watched.to - *self.since.get_or_insert(watched.to) >= LONGEST_ROUND {
+            self.rest(watched.to, answered);
+        }
+    }
+
+    pub fn rest(&mut self, now: Moment, answered: bool) {
+        let shortest = if answered { REST_WITH_AN_ANSWER } else { REST_WITHOUT };
+        self.last_rest = (self.last_rest * 2).clamp(shortest, LONGEST_REST);
+        (self.rests_until, self.since) = (Some(now + self.last_rest), None);
+    }
+
+    pub fn end_the_rest(&mut self) {
+        self.rests_until = None;
+    }
+}

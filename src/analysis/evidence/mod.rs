@@ -1,0 +1,114 @@
+//! What is gathered about one segment for `causes` to judge, in memory that does not grow.
+
+pub mod attribution;
+mod clocks;
+mod counters;
+mod stall_totals;
+mod system;
+mod warm_up;
+
+use std::collections::{BTreeMap, VecDeque};
+
+use strum::VariantArray;
+
+use self::attribution::Attribution;
+use self::clocks::Clocks;
+pub use self::clocks::{Clock, ClockLink};
+use self::counters::Counters;
+pub use self::stall_totals::StallTotals;
+pub use self::system::System;
+use self::warm_up::WarmUp;
+use super::statistics::push_bounded;
+use crate::model::system::{SystemEvent, Window};
+use crate::model::trace::TraceFacts;
+use crate::model::{Metric, Moment, Nanos, Point, Sample, SegmentStart, Side, Subject};
+use crate::report::Stall;
+use crate::report::cycle::DifferenceKind;
+
+/// More than a batch of samples holds, so that a stall is confirmed before its sample is dropped.
+const OVERLAPS_KEPT: usize = 4_096;
+
+#[derive(Clone, Default)]
+pub struct Evidence {
+    /// Indexed by `Side`.
+    pub stalls: [StallTotals; Side::COUNT],
+    /// The stalls during which the process was seen stopped by a signal.
+    pub stopped: StallTotals,
+    /// For a watched program: the stalls by what was different in them.
+    pub differences: BTreeMap<DifferenceKind, StallTotals>,
+    pub warm_up: WarmUp,
+    /// The samples whose call returned while an earlier one still ran on the GPU.
+    pub overlapping: u64,
+    /// The stalls on the GPU's side that befell such a sample.
+    pub overlapping_stalls: u64,
+    pub counters: Counters,
+    pub clocks: Clocks,
+    pub attribution: Attribution,
+    pub trace: Option<Box<TraceFacts>>,
+    /// Indexed by `Point`: whether any sample has that instant.
+    pub points: [bool; Point::VARIANTS.len()],
+    gpu_busy_until: Option<Moment>,
+    /// When the latest overlapping samples began.
+    overlaps: VecDeque<Moment>,
+}
+
+impl Evidence {
+    pub fn new(start: &SegmentStart, system: &System) -> Self {
+        let just_before = system.reading.as_ref().filter(|it| start.at - it.at < Nanos::secs(2));
+        Self {
+            // The probe warms up before its segment starts.
+            warm_up: WarmUp::new(start.subject != Subject::Probe),
+            counters: Counters::after(just_before),
+            attribution: Attribution::new(start, system.machine.as_ref()),
+            ..Self::default()
+        }
+    }
+
+    /// `system` has seen the event already.
+    pub fn add_system(&mut self, event: &SystemEvent, system: &System) {
+        match event {
+            SystemEvent::Machine(machine) => self.attribution.add_clients(&machine.clients),
+            SystemEvent::Reading(reading) => {
+                self.counters.add(reading);
+                self.clocks.add_reading(reading);
+            }
+            SystemEvent::Activity(_) => self.attribution.update(&system.history),
+        }
+    }
+
+    pub fn add_sample(&mut self, sample: &Sample, begins: Moment, ends: Moment, system: &System) {
+        self.warm_up.add_sample(begins);
+        self.clocks.add_latency(ends - begins);
+        sample.points().for_each(|point| self.points[point as usize] = true);
+        let Some(start) = sample.at(Point::Start) else { return };
+        let returned = sample.at(Point::Return).or(sample.at(Point::Submit));
+        if returned.is_some() && returned < self.gpu_busy_until {
+            self.overlapping += 1;
+            push_bounded(&mut self.overlaps, begins, OVERLAPS_KEPT);
+        }
+        self.gpu_busy_until = self.gpu_busy_until.max(sample.at(Point::End));
+        if let Some(exec) = sample.metric(Metric::Exec) {
+            self.counters.add_exec(exec);
+        }
+        self.attribution.add_start(start, &system.history);
+    }
+
+    pub fn add_stall(&mut self, stall: &Stall, system: &System) {
+        if self.warm_up.takes(stall) || stall.excess < Stall::NOTABLE {
+            return;
+        }
+        // A stopped process stalls in whichever phase it happened to be.
+        let stopped =
+            system.history.saw_stopped(Window { from: stall.at, to: stall.at + stall.length });
+        let side = if stopped { Side::Host } else { stall.side() };
+        if stopped {
+            self.stopped.add(stall);
+        } else if let Some(difference) = stall.difference {
+            self.differences.entry(difference.kind).or_default().add(stall);
+        }
+        self.overlapping_stalls +=
+            u64::from(side == Side::Gpu && self.overlaps.contains(&stall.at));
+        self.stalls[side as usize].add(stall);
+        self.attribution.add_stall(side, stall);
+    }
+}
