@@ -10,7 +10,7 @@ use super::reading::Reading;
 use crate::analysis::compare::odd_one_out;
 use crate::model::Failure;
 use crate::report::budget::Status;
-use crate::report::files::{self, Difference, FileReport};
+use crate::report::files::{self, FileReport, OddOne};
 use crate::report::{Report, SCHEMA};
 use crate::session::{input, pipeline};
 
@@ -32,7 +32,7 @@ pub struct Arguments {
 struct Document<'a> {
     schema: u32,
     reports: &'a [FileReport],
-    odd_ones_out: &'a [Difference],
+    odd_ones_out: &'a [OddOne],
 }
 
 pub fn run(arguments: Arguments) -> Result<(), Failure> {

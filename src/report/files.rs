@@ -23,14 +23,14 @@ pub struct FileReport {
 pub struct Survey {
     /// The headline metric that every file has.
     pub metric: Option<Metric>,
-    pub odd: Vec<Difference>,
+    pub odd: Vec<OddOne>,
     /// A measure in which the files differ without any standing alone.
     pub divided_by: Option<Measure>,
 }
 
 /// Times are in nanoseconds, and the time lost is a share from 0 to 1.
 #[derive(Serialize)]
-pub struct Difference {
+pub struct OddOne {
     /// The file's place among the reports.
     pub index: usize,
     pub file: String,

@@ -2,7 +2,7 @@
 
 use crate::model::text::{counted, grouped, printable};
 use crate::model::trace::{
-    Beside, Clue, Format, KernelFigures, NamedLaunch, Overview, Reason, TraceFacts,
+    Beside, Format, KernelFigures, LateLaunches, NamedLaunch, Overview, Reason, TraceFacts,
 };
 use crate::model::{Moment, Nanos};
 
@@ -65,8 +65,8 @@ pub fn caveats(facts: &TraceFacts) -> impl Iterator<Item = String> {
     blind.into_iter().chain(realigned.or(skewed))
 }
 
-/// Where to find the worst launch of a clue in the profiler.
-pub fn example(Clue { worst, beside, .. }: &Clue) -> String {
+/// Where to find the worst of some late launches in the profiler.
+pub fn example(LateLaunches { worst, beside, .. }: &LateLaunches) -> String {
     let beside = beside.as_ref().map(|Beside { name, length, tid }| {
         let thread = tid.map(|tid| format!(" in thread {tid}")).unwrap_or_default();
         format!(", during {} of {length}{thread}", printable(name))

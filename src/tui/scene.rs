@@ -85,7 +85,8 @@ impl<'a> Scene<'a> {
             baseline: None,
         };
         let current = scene.current();
-        let in_series = current.iter().find(|segment| Some(segment.series()) == selection.series);
+        let in_series =
+            current.iter().find(|segment| Some(segment.timeline_key()) == selection.series);
         let chosen = selection.segment.and_then(|id| scene.find(id));
         // Until the user picks one: a running segment before an ended one, then one in trouble.
         let first = current.iter().min_by_key(|it| (!it.running, it.diagnosis.findings.is_empty()));
@@ -130,7 +131,7 @@ impl<'a> Scene<'a> {
     pub fn current(&self) -> Vec<&'a Arc<SegmentReport>> {
         let mut latest: Vec<&Arc<SegmentReport>> = Vec::new();
         for segment in self.segments() {
-            match latest.iter_mut().find(|other| other.series() == segment.series()) {
+            match latest.iter_mut().find(|other| other.timeline_key() == segment.timeline_key()) {
                 Some(earlier) => *earlier = segment,
                 None => latest.push(segment),
             }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use strum::{Display, VariantArray};
 
 use crate::model::{Metric, SegmentId, SourceKind};
-use crate::report::charts::{Charts, SegmentCharts, Series};
+use crate::report::charts::{Charts, SegmentCharts, TimelineKey};
 use crate::report::{Report, SegmentReport, Stall};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Display, VariantArray)]
@@ -32,7 +32,7 @@ pub struct Selection {
     pub recent: Option<bool>,
     /// An index into `COLUMN_WIDTHS`.
     pub zoom: Option<usize>,
-    pub series: Option<Series>,
+    pub series: Option<TimelineKey>,
     pub segment: Option<SegmentId>,
     /// A copy of the stall, so that it stays on screen after it has left the log.
     pub stall: Option<Stall>,

@@ -7,7 +7,7 @@ use super::stall_group::StallGroup;
 use crate::model::system::{Role, Signal};
 use crate::model::{Memory, Nanos, Phase, Point, Side, Subject};
 use crate::report::Cause;
-use crate::report::diagnosis::{Cleared, Explanation, Normality, Processes, Standing, Step};
+use crate::report::diagnosis::{Cleared, Explanation, NextStep, Normality, Processes, Standing};
 use crate::report::remedy::{pinned_run, trace_host, with_sudo};
 
 const MAY_STALL_US: &[Role] = &[Role::Desktop, Role::Other, Role::Monitor];
@@ -16,7 +16,7 @@ pub fn advise(
     case: &Case,
     explanations: &[(Cause, Explanation)],
     normality: Option<&Normality>,
-) -> (Vec<Cleared>, Vec<Step>) {
+) -> (Vec<Cleared>, Vec<NextStep>) {
     // One stall makes no finding, but a user who stopped at it wants to know what to do next.
     let stopped_on = case.segment.stopped_by.map(|stall| stall.side());
     let open = case.groups.iter().filter(|group| group.matters || stopped_on == Some(group.side));
@@ -26,9 +26,9 @@ pub fn advise(
     }
     let steps = match normality {
         Some(Normality::Compared { standing: Standing::Unexplained(_), .. }) => {
-            vec![Step::Doctor, Step::CompareMachines]
+            vec![NextStep::Doctor, NextStep::CompareMachines]
         }
-        _ if case.sparse_rate().is_some() && explanations.is_empty() => vec![Step::RaiseRate],
+        _ if case.sparse_rate().is_some() && explanations.is_empty() => vec![NextStep::RaiseRate],
         _ => Vec::new(),
     };
     (Vec::new(), steps)
@@ -75,53 +75,53 @@ fn steady(case: &Case, phase: Phase) -> Option<Cleared> {
 }
 
 /// Asks for the instants that a log lacks: first for those that need only the host's clock.
-fn log_more(case: &Case) -> Option<Step> {
+fn log_more(case: &Case) -> Option<NextStep> {
     if case.segment.untimed {
-        return Some(Step::LogStages);
+        return Some(NextStep::LogStages);
     }
     let pairs = [[Point::Submit, Point::Return], [Point::Start, Point::End]];
     pairs.into_iter().find_map(|points| {
         let missing: Vec<_> =
             points.into_iter().filter(|&one| !case.evidence.points[one as usize]).collect();
-        (!missing.is_empty()).then_some(Step::LogInstants(missing))
+        (!missing.is_empty()).then_some(NextStep::LogInstants(missing))
     })
 }
 
-fn next_steps(case: &Case, group: &StallGroup) -> Vec<Step> {
+fn next_steps(case: &Case, group: &StallGroup) -> Vec<NextStep> {
     if matches!(case.subject(), Subject::Log | Subject::Trace) {
         let columns = log_more(case)
             .filter(|_| group.side == Side::Unknown && case.segment.stages.is_empty());
-        return columns.into_iter().chain([Step::MeasureLive]).collect();
+        return columns.into_iter().chain([NextStep::MeasureLive]).collect();
     }
     if group.within_own_wait {
-        return vec![Step::OneStream];
+        return vec![NextStep::OneStream];
     }
     let mut steps = Vec::new();
     if case.segment.stopped_by.is_some() && !group.is_pattern() {
         let clients = case.clients(MAY_STALL_US).filter(|_| group.side != Side::Host);
-        steps.push(Step::DropStopOn(Processes::of(clients)));
+        steps.push(NextStep::DropStopOn(Processes::of(clients)));
     } else if case.subject() == Subject::Probe
         && (!group.is_pattern() || case.segment.duration < Nanos::secs(10))
     {
-        steps.push(Step::MeasureLonger);
+        steps.push(NextStep::MeasureLonger);
     }
     if group.side == Side::Host {
         if case.subject() == Subject::Probe {
-            steps.push(Step::PinTheProbe { command: pinned_run(case.machine) });
+            steps.push(NextStep::PinTheProbe { command: pinned_run(case.machine) });
         }
-        steps.extend(trace_host(case.machine).map(|command| Step::TraceInterrupts { command }));
+        steps.extend(trace_host(case.machine).map(|command| NextStep::TraceInterrupts { command }));
     } else {
         let as_user = case.machine.filter(|machine| machine.as_root != Some(true));
         let hidden =
             as_user.and_then(|machine| machine.hidden_processes).filter(|&count| count > 0);
         steps.extend(
-            hidden.map(|hidden| Step::RunAsRoot { hidden, gpulat: with_sudo(case.machine) }),
+            hidden.map(|hidden| NextStep::RunAsRoot { hidden, gpulat: with_sudo(case.machine) }),
         );
-        steps.push(Step::StopClients);
+        steps.push(NextStep::StopClients);
     }
     if case.knobs().is_some_and(|knobs| knobs.memory == Memory::Managed) {
-        steps.push(Step::AvoidManagedMemory);
+        steps.push(NextStep::AvoidManagedMemory);
     }
-    steps.push(Step::Doctor);
+    steps.push(NextStep::Doctor);
     steps
 }

@@ -8,7 +8,7 @@ use super::stall_group::StallGroup;
 use crate::analysis::evidence::Evidence;
 use crate::analysis::stalls::SPARSE_HERTZ;
 use crate::model::system::{Client, Machine, Role};
-use crate::model::trace::{Clue, Format, Reason, TraceFacts, Waits};
+use crate::model::trace::{Format, LateLaunches, Reason, TraceFacts, Waits};
 use crate::model::{Knobs, Load, Metric, Nanos, OwnWait, Pacing, Side, Subject};
 use crate::report::diagnosis::{Explanation, Loss, Symptom};
 use crate::report::remedy::Remedy;
@@ -93,28 +93,28 @@ impl<'a> Case<'a> {
 
     /// The samples that the source shows to be late for this reason. With the reason in plain
     /// view, a small loss is worth a finding.
-    pub fn clue(&self, reason: Reason) -> Option<&'a Clue> {
-        let mut clues = self.trace()?.clues.iter();
-        clues.find(|clue| clue.reason == reason && clue.time_lost >= Nanos::micros(200))
+    pub fn late(&self, reason: Reason) -> Option<&'a LateLaunches> {
+        let mut kinds = self.trace()?.late.iter();
+        kinds.find(|late| late.reason == reason && late.time_lost >= Nanos::micros(200))
     }
 
-    /// Explains the clues of these reasons, if there are any. `judge` gets the costliest.
-    pub fn explain_clues(
+    /// Explains the launches that were late for these reasons, if there are any. `judge` gets the costliest.
+    pub fn explain_late(
         &self,
         reasons: &[Reason],
-        judge: impl Fn(&Clue) -> (Confidence, Remedy),
+        judge: impl Fn(&LateLaunches) -> (Confidence, Remedy),
     ) -> Option<Explanation> {
-        let clues = reasons.iter().filter_map(|&reason| self.clue(reason));
-        let clues = clues.sorted_by_key(|clue| Reverse(clue.time_lost)).collect_vec();
-        let worst = clues.first()?;
+        let kinds = reasons.iter().filter_map(|&reason| self.late(reason));
+        let kinds = kinds.sorted_by_key(|late| Reverse(late.time_lost)).collect_vec();
+        let worst = kinds.first()?;
         let (confidence, remedy) = judge(worst);
         let stalls = self.trouble(Side::Call).filter(|it| it.reason == Some(worst.reason));
         let periodic = stalls.filter(|it| it.period().is_some()).map(StallGroup::symptom);
         let explanation =
-            Explanation::new(confidence, periodic.unwrap_or(Symptom::of_clue(worst)), remedy)
-                .losing(clues.iter().map(|clue| clue.time_lost).sum())
+            Explanation::new(confidence, periodic.unwrap_or(Symptom::of_late(worst)), remedy)
+                .losing(kinds.iter().map(|late| late.time_lost).sum())
                 .covering(stalls.map(|it| Loss::Stalls(it.side)))
-                .facts(clues.iter().flat_map(|it| [Symptom::of_clue(it).to_string(), example(it)]));
+                .facts(kinds.iter().flat_map(|it| [Symptom::of_late(it).to_string(), example(it)]));
         Some(explanation)
     }
 

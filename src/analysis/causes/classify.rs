@@ -94,8 +94,8 @@ fn main_difference(case: &Case, side: Side, lost: Nanos) -> Option<(Difference, 
 }
 
 fn main_reason(case: &Case, side: Side, lost: Nanos) -> Option<Reason> {
-    let clues = Reason::HOLDING_THE_CALL.into_iter().filter_map(|reason| case.clue(reason));
-    let main = clues.max_by_key(|clue| clue.time_lost)?;
+    let kinds = Reason::HOLDING_THE_CALL.into_iter().filter_map(|reason| case.late(reason));
+    let main = kinds.max_by_key(|late| late.time_lost)?;
     (side == Side::Call && main.time_lost * 2 >= lost).then_some(main.reason)
 }
 

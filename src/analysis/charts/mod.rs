@@ -13,7 +13,7 @@ use self::distribution::DistributionBuilder;
 use self::timeline::{KEPT_COLUMNS, TimelineBuilder};
 use crate::model::system::SystemEvent;
 use crate::model::{Event, Metric, Sample, SegmentId};
-use crate::report::charts::{Charts, Latencies, Readings, SegmentCharts, Series};
+use crate::report::charts::{Charts, Latencies, Readings, SegmentCharts, TimelineKey};
 
 /// Older segments lose their histograms, so that memory stays flat.
 const KEPT_SEGMENTS: usize = 256;
@@ -30,12 +30,12 @@ pub struct ChartBuilder {
     whole_file: bool,
     running: BTreeMap<SegmentId, RunningSegment>,
     ended: BTreeMap<SegmentId, Arc<SegmentCharts>>,
-    timelines: BTreeMap<Series, TimelineBuilder<Latencies>>,
+    timelines: BTreeMap<TimelineKey, TimelineBuilder<Latencies>>,
     system: TimelineBuilder<Readings>,
 }
 
 struct RunningSegment {
-    series: Series,
+    key: TimelineKey,
     /// Indexed by `Metric`.
     metrics: [DistributionBuilder; Metric::VARIANTS.len()],
 }
@@ -51,7 +51,10 @@ impl ChartBuilder {
     pub fn ingest(&mut self, event: &Event) {
         match event {
             Event::SegmentStart(start) => {
-                self.start(start.id, Series::new(start.id, start.subject, start.device.as_ref()));
+                self.start(
+                    start.id,
+                    TimelineKey::new(start.id, start.subject, start.device.as_ref()),
+                );
             }
             Event::Samples { segment, samples } => self.add(*segment, samples),
             Event::SegmentEnd { segment, .. } => self.end(*segment),
@@ -65,30 +68,30 @@ impl ChartBuilder {
     pub fn charts(&self) -> Charts {
         let mut segments = self.ended.clone();
         segments.extend(self.running.iter().map(|(&id, running)| (id, running.charts())));
-        let timelines = self.timelines.iter().map(|(&series, kept)| (series, kept.timeline()));
+        let timelines = self.timelines.iter().map(|(&key, kept)| (key, kept.timeline()));
         Charts { segments, timelines: timelines.collect(), system: self.system.timeline() }
     }
 
     /// A segment that is running goes on as it is.
-    pub fn start(&mut self, id: SegmentId, series: Series) {
+    pub fn start(&mut self, id: SegmentId, key: TimelineKey) {
         if self.running.contains_key(&id) {
             return;
         }
-        self.running.insert(id, RunningSegment { series, metrics: Default::default() });
+        self.running.insert(id, RunningSegment { key, metrics: Default::default() });
         if self.running.len() > KEPT_SEGMENTS {
             self.running.pop_first();
         }
-        self.timelines.entry(series).or_default();
-        let running: BTreeSet<_> = self.running.values().map(|segment| segment.series).collect();
-        let has_ended = |kept: &Series| !running.contains(kept);
+        self.timelines.entry(key).or_default();
+        let running: BTreeSet<_> = self.running.values().map(|segment| segment.key).collect();
+        let has_ended = |kept: &TimelineKey| !running.contains(kept);
         if self.timelines.len() > MOST_TIMELINES {
-            let dropped = self.timelines.keys().copied().find(has_ended).unwrap_or(series);
+            let dropped = self.timelines.keys().copied().find(has_ended).unwrap_or(key);
             self.timelines.remove(&dropped);
         }
         // Processes can come and go for months, so only the latest that ended keep their timelines.
         let standalone =
-            self.timelines.keys().copied().filter(|it| matches!(it, Series::Segment(_)));
-        let ended: Vec<Series> = standalone.filter(has_ended).collect();
+            self.timelines.keys().copied().filter(|it| matches!(it, TimelineKey::Segment(_)));
+        let ended: Vec<TimelineKey> = standalone.filter(has_ended).collect();
         for old in ended.iter().rev().skip(FULL_TIMELINES).filter(|_| !self.whole_file) {
             self.timelines.remove(old);
         }
@@ -101,7 +104,7 @@ impl ChartBuilder {
 
     fn add(&mut self, segment: SegmentId, samples: &[Sample]) {
         let Some(running) = self.running.get_mut(&segment) else { return };
-        let mut timeline = self.timelines.get_mut(&running.series);
+        let mut timeline = self.timelines.get_mut(&running.key);
         for sample in samples {
             let Some(at) = sample.begins() else { continue };
             let mut column = timeline.as_mut().map(|timeline| timeline.column_at(at));

@@ -2,7 +2,7 @@ use super::*;
 use crate::model::{Moment, Nanos, Point, SegmentStart, Subject};
 use crate::report::charts::COLUMN_WIDTHS;
 
-const PROBE: Series = Series::Probe { device: 0 };
+const PROBE: TimelineKey = TimelineKey::Probe { device: 0 };
 const TOTAL: usize = Metric::Total as usize;
 
 fn start(builder: &mut ChartBuilder, id: u32) {
@@ -103,9 +103,9 @@ fn the_most_extreme_times_are_counted() {
 fn only_the_latest_processes_that_ended_keep_their_timelines() {
     let mut builder = ChartBuilder::default();
     for id in (0..100).map(SegmentId) {
-        builder.start(id, Series::Segment(id));
+        builder.start(id, TimelineKey::Segment(id));
         builder.end(id);
     }
     let kept: Vec<_> = builder.charts().timelines.into_keys().collect();
-    assert_eq!(kept, (95..100).map(|id| Series::Segment(SegmentId(id))).collect::<Vec<_>>());
+    assert_eq!(kept, (95..100).map(|id| TimelineKey::Segment(SegmentId(id))).collect::<Vec<_>>());
 }

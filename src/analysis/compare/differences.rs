@@ -1,16 +1,16 @@
 //! What was not the same in the setup of two runs.
 
 use super::Run;
-use crate::report::compare::Difference;
+use crate::report::compare::SetupDifference;
 use crate::report::system::facts;
 use crate::report::text::words;
 
 /// What only one of the runs knows is no difference.
-pub fn between(a: &Run, b: &Run) -> Vec<Difference> {
+pub fn between(a: &Run, b: &Run) -> Vec<SetupDifference> {
     let after = setup(b);
     let differing = setup(a).into_iter().filter_map(|(what, a)| {
         let (_, b) = after.iter().find(|(other, _)| *other == what)?;
-        (a != *b).then(|| Difference { what, a, b: b.clone() })
+        (a != *b).then(|| SetupDifference { what, a, b: b.clone() })
     });
     differing.collect()
 }

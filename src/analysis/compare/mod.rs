@@ -15,7 +15,7 @@ mod stalls;
 
 use self::figures::FigureChanges;
 use crate::model::{Nanos, SourceKind, Subject};
-use crate::report::compare::{Comparison, Judgement, Reason, Side, Verdict, Which};
+use crate::report::compare::{Comparison, Judgement, Reason, RunSummary, Verdict, Which};
 use crate::report::{Report, SCHEMA, SegmentReport};
 
 /// With less than this, two runs cannot be called the same.
@@ -152,9 +152,9 @@ fn by_weight(medians: &[Change], tails: &[Change], stalls: &Change) -> Option<(V
     })
 }
 
-fn side(run: &Run) -> Side {
+fn side(run: &Run) -> RunSummary {
     let segment = run.segment;
-    Side {
+    RunSummary {
         name: run.name.to_owned(),
         source: run.report.source.clone(),
         segment: segment.id,

@@ -2,7 +2,7 @@
 
 use crate::analysis::statistics::median;
 use crate::model::{Metric, Nanos};
-use crate::report::files::{Difference, FileReport, Measure, Survey, rows};
+use crate::report::files::{FileReport, Measure, OddOne, Survey, rows};
 use crate::report::{Figure, SegmentReport};
 
 /// So many times the median distance from the middle is far outside the others' scatter.
@@ -20,7 +20,7 @@ pub fn survey(files: &[FileReport]) -> Survey {
     for measure in times.into_iter().flatten().chain([Measure::Lost]) {
         let (unlike, compared) = unlike_the_rest(files, measure);
         if compared >= 3 && unlike.len() * 2 < compared {
-            let is_new = |new: &Difference| {
+            let is_new = |new: &OddOne| {
                 !survey.odd.iter().any(|old| (old.index, old.segment) == (new.index, new.segment))
             };
             let new: Vec<_> = unlike.into_iter().filter(is_new).collect();
@@ -36,7 +36,7 @@ pub fn survey(files: &[FileReport]) -> Survey {
 }
 
 /// The segments that stand out, the farthest first, and how many were compared.
-fn unlike_the_rest(files: &[FileReport], measure: Measure) -> (Vec<Difference>, usize) {
+fn unlike_the_rest(files: &[FileReport], measure: Measure) -> (Vec<OddOne>, usize) {
     // Ratios are compared as whole thousandths of their logarithm, which can be sorted.
     let floor = if measure == Measure::Lost { HARMLESS_LOSS } else { 1.0 };
     let scale = |value: f64| ((value + floor).ln() * 1e3) as i64;
@@ -64,7 +64,7 @@ fn unlike_the_rest(files: &[FileReport], measure: Measure) -> (Vec<Difference>, 
     unlike.sort_by_key(|it| -distance(it.2));
     let difference = |&(index, segment, value): &(usize, &SegmentReport, f64)| {
         let file = files[index].file.clone();
-        Difference { index, file, segment: segment.id, measure, value, others }
+        OddOne { index, file, segment: segment.id, measure, value, others }
     };
     (unlike.into_iter().map(difference).collect(), values.len())
 }

@@ -8,7 +8,7 @@ mod usual;
 
 use std::collections::VecDeque;
 
-use self::usual::{Costs, Survey};
+use self::usual::{CostSample, Costs};
 use super::statistics::push_bounded;
 use crate::model::program::{Cycle, CycleRole};
 use crate::model::{Nanos, Phase};
@@ -23,7 +23,7 @@ const COMPARED: usize = 64;
 #[derive(Clone, Default)]
 pub struct Cycles {
     recent: VecDeque<Cycle>,
-    survey: Survey,
+    sample: CostSample,
     period: Option<Nanos>,
     warm_up: Option<WarmUp>,
 }
@@ -37,7 +37,7 @@ impl Cycles {
                 continue;
             }
             if cycle.role == CycleRole::Routine {
-                self.survey.add(cycle);
+                self.sample.add(cycle);
             }
             push_bounded(&mut self.recent, cycle.clone(), KEPT);
         }
@@ -57,7 +57,7 @@ impl Cycles {
     }
 
     pub fn fill(&self, report: &mut SegmentReport) {
-        report.usual_cycle = self.survey.usual_cycle(self.period, report);
+        report.usual_cycle = self.sample.usual_cycle(self.period, report);
         report.warm_up.clone_from(&self.warm_up);
     }
 }

@@ -7,7 +7,7 @@ use crate::report::SegmentReport;
 use crate::report::cycle::UsualCycle;
 
 /// So many cycles, or up to twice as many, stand for all of a segment.
-const SURVEYED: usize = 256;
+const SAMPLED: usize = 256;
 
 /// The figures of one cycle, or the median of each over several.
 #[derive(Clone, Copy)]
@@ -62,20 +62,20 @@ impl Costs {
 
 /// Cycles taken evenly from all of a segment, however long it runs.
 #[derive(Clone, Default)]
-pub struct Survey {
+pub struct CostSample {
     costs: Vec<Costs>,
     seen: u64,
     /// One cycle in two to this power is kept.
     thinning: u32,
 }
 
-impl Survey {
+impl CostSample {
     pub fn add(&mut self, cycle: &Cycle) {
         if self.seen.trailing_zeros() >= self.thinning {
             self.costs.push(Costs::of(cycle));
         }
         self.seen += 1;
-        if self.costs.len() == 2 * SURVEYED {
+        if self.costs.len() == 2 * SAMPLED {
             self.costs = self.costs.iter().copied().step_by(2).collect();
             self.thinning += 1;
         }

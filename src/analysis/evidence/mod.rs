@@ -3,9 +3,9 @@
 pub mod attribution;
 mod clocks;
 mod counters;
+mod opening_stalls;
 mod stall_totals;
 mod system;
-mod warm_up;
 
 use std::collections::{BTreeMap, VecDeque};
 
@@ -15,9 +15,9 @@ use self::attribution::Attribution;
 use self::clocks::Clocks;
 pub use self::clocks::{Clock, ClockLink};
 use self::counters::Counters;
+use self::opening_stalls::OpeningStalls;
 pub use self::stall_totals::StallTotals;
 pub use self::system::System;
-use self::warm_up::WarmUp;
 use super::statistics::push_bounded;
 use crate::model::system::{SystemEvent, Window};
 use crate::model::trace::TraceFacts;
@@ -36,7 +36,7 @@ pub struct Evidence {
     pub stopped: StallTotals,
     /// For a watched program: the stalls by what was different in them.
     pub differences: BTreeMap<DifferenceKind, StallTotals>,
-    pub warm_up: WarmUp,
+    pub warm_up: OpeningStalls,
     /// The samples whose call returned while an earlier one still ran on the GPU.
     pub overlapping: u64,
     /// The stalls on the GPU's side that befell such a sample.
@@ -57,7 +57,7 @@ impl Evidence {
         let just_before = system.reading.as_ref().filter(|it| start.at - it.at < Nanos::secs(2));
         Self {
             // The probe warms up before its segment starts.
-            warm_up: WarmUp::new(start.subject != Subject::Probe),
+            warm_up: OpeningStalls::new(start.subject != Subject::Probe),
             counters: Counters::after(just_before),
             attribution: Attribution::new(start, system.machine.as_ref()),
             ..Self::default()

@@ -1,6 +1,6 @@
 //! What is known of the machine, for all segments alike.
 
-use super::attribution::History;
+use super::attribution::ActivityHistory;
 use crate::model::system::{Machine, Reading, SystemEvent};
 
 #[derive(Clone, Default)]
@@ -8,7 +8,7 @@ pub struct System {
     pub machine: Option<Machine>,
     /// The latest.
     pub reading: Option<Reading>,
-    pub(super) history: History,
+    pub(super) history: ActivityHistory,
 }
 
 impl System {

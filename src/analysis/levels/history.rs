@@ -1,6 +1,6 @@
 //! An even sample of all cycles in flat memory, with the beginning kept in finer detail.
 
-use super::Cycle;
+use super::JudgedCycle;
 use crate::model::{Moment, Nanos};
 
 const SLOTS: usize = 2_048;
@@ -18,7 +18,7 @@ pub struct Slot {
 }
 
 #[derive(Clone)]
-pub struct History {
+pub struct LevelHistory {
     slots: Vec<Slot>,
     opening: Vec<Slot>,
     /// Cycles to a slot. It doubles whenever the slots run out.
@@ -29,16 +29,16 @@ pub struct History {
     random: fastrand::Rng,
 }
 
-impl Default for History {
+impl Default for LevelHistory {
     fn default() -> Self {
         let random = fastrand::Rng::with_seed(0);
         Self { slots: Vec::new(), opening: Vec::new(), stride: 1, filled: 1, random }
     }
 }
 
-impl History {
-    pub fn add(&mut self, cycle: &Cycle) {
-        let &Cycle { begins: at, length, idle, .. } = cycle;
+impl LevelHistory {
+    pub fn add(&mut self, cycle: &JudgedCycle) {
+        let &JudgedCycle { begins: at, length, idle, .. } = cycle;
         let one = Slot { at, length, idle, shortest: length, longest: length };
         if let Some(last) = self.slots.last_mut().filter(|_| self.filled < self.stride) {
             self.filled += 1;

@@ -8,7 +8,7 @@ mod pauses;
 mod shift;
 mod spells;
 
-use self::history::History;
+use self::history::LevelHistory;
 use self::pauses::Pauses;
 use self::spells::Spells;
 use super::statistics::{Distribution, median};
@@ -18,7 +18,7 @@ use crate::report::{Hole, SegmentReport, SlowSpell};
 const LEAST_HOLE: Nanos = Nanos::secs(1);
 
 #[derive(Clone, Copy)]
-pub struct Cycle {
+pub struct JudgedCycle {
     pub begins: Moment,
     pub length: Nanos,
     /// Since its thread's previous cycle ended.
@@ -31,7 +31,7 @@ pub struct Cycle {
 
 #[derive(Clone, Default)]
 pub struct Levels {
-    history: History,
+    history: LevelHistory,
     /// Kept for a loop alone: the probe's speeds and pauses are the doing of its knobs.
     lengths: Option<Distribution>,
     pauses: Pauses,
@@ -49,7 +49,7 @@ impl Levels {
     }
 
     /// Takes cycles in order of time.
-    pub fn add(&mut self, cycle: Cycle) {
+    pub fn add(&mut self, cycle: JudgedCycle) {
         self.history.add(&cycle);
         let Some(lengths) = &mut self.lengths else { return };
         lengths.record(cycle.length);

@@ -22,7 +22,7 @@ pub fn of(lengths: &Distribution, resolution: Nanos) -> Vec<Mode> {
         let share = share.max(cycles as f64 / lengths.count() as f64);
         (share * points.len() as f64).ceil() as usize
     };
-    let search = Search { peak: size(PEAK), valley: size(VALLEY), resolution };
+    let search = ValleySearch { peak: size(PEAK), valley: size(VALLEY), resolution };
     let mut groups = vec![&points[..]];
     while groups.len() < MOST_MODES {
         let valleys =
@@ -39,13 +39,13 @@ pub fn of(lengths: &Distribution, resolution: Nanos) -> Vec<Mode> {
 }
 
 /// Sizes are in quantiles.
-struct Search {
+struct ValleySearch {
     peak: usize,
     valley: usize,
     resolution: Nanos,
 }
 
-impl Search {
+impl ValleySearch {
     /// The width of the widest valley between two speeds, and where it cuts the sorted points.
     fn valley(&self, points: &[Nanos]) -> Option<(Nanos, usize)> {
         let width = |points: &[Nanos]| points[points.len() - 1] - points[0];

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use derive_more::{Add, AddAssign, Sum};
 
-use super::Cycle;
+use super::JudgedCycle;
 use crate::model::Nanos;
 use crate::report::AfterPauses;
 
@@ -36,7 +36,7 @@ fn class(idle: Nanos) -> u32 {
 }
 
 impl Pauses {
-    pub fn add(&mut self, cycle: &Cycle) {
+    pub fn add(&mut self, cycle: &JudgedCycle) {
         // A stall can make a loop skip cycles, and then the pause is its effect.
         let after_a_stall = std::mem::replace(&mut self.previous_stalled, cycle.slow);
         let Some(idle) = cycle.idle.filter(|_| !after_a_stall) else { return };

@@ -1,6 +1,6 @@
 //! Finds how the level moved from where it began: in a step, a climb or a drift.
 
-use super::history::{History, Slot};
+use super::history::{LevelHistory, Slot};
 use crate::analysis::statistics::{median, quantiles};
 use crate::model::{HOST_JITTER, Moment, Nanos};
 use crate::report::Shift;
@@ -22,7 +22,7 @@ struct Level {
 }
 
 /// From the level at the start to the one that lies furthest from it.
-pub fn of(history: &History, resolution: Nanos) -> Option<Shift> {
+pub fn of(history: &LevelHistory, resolution: Nanos) -> Option<Shift> {
     let slots = history.slots();
     let (begins, ends) = (slots.first()?.at, slots.last()?.at);
     let blocks: Vec<Level> = slots.chunks_exact(BLOCK).filter_map(Level::of_slots).collect();
@@ -62,7 +62,7 @@ pub fn of(history: &History, resolution: Nanos) -> Option<Shift> {
 
 /// The levels before the first that held, if the cycles began clearly faster than that. A slow
 /// beginning is only warm-up.
-fn climb(history: &History, held: &Level, resolution: Nanos) -> Vec<Level> {
+fn climb(history: &LevelHistory, held: &Level, resolution: Nanos) -> Vec<Level> {
     let idle = median(history.slots().iter().filter_map(|slot| slot.idle)).unwrap_or_default();
     // After its warm-up a loop catches up without idling, which is faster for that reason alone.
     let paced = |slot: &Slot| idle <= HOST_JITTER || slot.idle > Some(idle / 4);

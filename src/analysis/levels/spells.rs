@@ -1,7 +1,7 @@
 //! Keeps the slow spells that the stall detector took for new levels. In a long segment they are
 //! too brief for a shift and too rare for a speed, and must not go untold.
 
-use super::Cycle;
+use super::JudgedCycle;
 use crate::model::{Moment, Nanos};
 use crate::report::SlowSpell;
 
@@ -23,7 +23,7 @@ impl Spells {
         }
     }
 
-    pub fn add(&mut self, cycle: &Cycle) {
+    pub fn add(&mut self, cycle: &JudgedCycle) {
         let Some(open) = &mut self.open else { return };
         let halfway = (open.before + open.during) / 2;
         if cycle.usual < Some(halfway) {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use super::episode::{Axis, Hit};
 use super::pool::VIEW;
-use super::search::{Chain, SHORTEST, Search};
+use super::search::{Chain, ChainSearch, SHORTEST};
 use crate::analysis::statistics::{divergence, median};
 use crate::model::{Moment, Nanos};
 
@@ -21,7 +21,7 @@ const MOST_CYCLES: i64 = 20_000;
 
 /// What a source keeps step with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Rhythm {
+pub enum InStepWith {
     Clock,
     Launches(u64),
     /// The steps in which the program launches: no source of its own.
@@ -29,16 +29,16 @@ pub enum Rhythm {
 }
 
 /// One cycle of a chain.
-struct Slot {
+struct ChainCycle {
     /// When a launch had to begin to be held up.
     at: Moment,
     hit: bool,
     launches: f64,
 }
 
-impl Search<'_> {
+impl ChainSearch<'_> {
     /// What the chain keeps step with, and its score, if it passes.
-    pub fn accept(&self, chain: &Chain) -> Option<(Rhythm, f64)> {
+    pub fn accept(&self, chain: &Chain) -> Option<(InStepWith, f64)> {
         let hits = chain.hits(self.pool);
         let (first, last) = (hits.first()?, hits.last()?);
         let span = last.episode.begins - first.episode.begins;
@@ -53,7 +53,7 @@ impl Search<'_> {
         let in_steps =
             || self.may_have_steps && self.launches_in_steps(&slots, length + chain.view.burst_gap);
         if let Some(launches) = self.every_launches(&hits, in_steps) {
-            return Some((Rhythm::Launches(launches), chain.end.score));
+            return Some((InStepWith::Launches(launches), chain.end.score));
         }
         if chain.axis == Axis::Launches || is_a_fraction(&slots) || self.is_a_multiple(chain, &hits)
         {
@@ -61,10 +61,10 @@ impl Search<'_> {
         }
         let score = chain.end.score.min(self.enrichment(chain, &hits, &slots));
         (score >= self.bar)
-            .then(|| (if in_steps() { Rhythm::Program } else { Rhythm::Clock }, score))
+            .then(|| (if in_steps() { InStepWith::Program } else { InStepWith::Clock }, score))
     }
 
-    fn slots(&self, chain: &Chain, hits: &[Hit], length: Nanos) -> Vec<Slot> {
+    fn slots(&self, chain: &Chain, hits: &[Hit], length: Nanos) -> Vec<ChainCycle> {
         let half = match chain.axis {
             Axis::Launches => Nanos::ZERO,
             axis => Nanos::from_f64(
@@ -73,7 +73,7 @@ impl Search<'_> {
         };
         let slot = |at: Moment, hit: bool| {
             let launches = self.launches.between(at - half, at + half);
-            Slot { at, hit, launches: if hit { launches.max(1.0) } else { launches } }
+            ChainCycle { at, hit, launches: if hit { launches.max(1.0) } else { launches } }
         };
         let lead = if chain.axis == Axis::Ends { length } else { Nanos::ZERO };
         let mut slots = Vec::new();
@@ -88,7 +88,7 @@ impl Search<'_> {
 
     /// Minus the logarithm of the chance that so many of the stalls fall on the launches in the
     /// slots, if any launch is as likely to stall as any other (Chernoff's bound).
-    fn enrichment(&self, chain: &Chain, hits: &[Hit], slots: &[Slot]) -> f64 {
+    fn enrichment(&self, chain: &Chain, hits: &[Hit], slots: &[ChainCycle]) -> f64 {
         let (first, last) = (hits[0].episode, hits[hits.len() - 1].episode);
         let launches = last.rounds.0.saturating_sub(first.rounds.0) as f64 + 1.0;
         let exposed = slots.iter().map(|slot| slot.launches).sum::<f64>() / launches;
@@ -157,7 +157,7 @@ impl Search<'_> {
     }
 
     /// Whether the launches themselves pause at the same point of every cycle, the stall apart.
-    fn launches_in_steps(&self, slots: &[Slot], stall: Nanos) -> bool {
+    fn launches_in_steps(&self, slots: &[ChainCycle], stall: Nanos) -> bool {
         const PARTS: usize = 8;
         let mut launches = [0.0; PARTS];
         for pair in slots.windows(2) {
@@ -195,7 +195,7 @@ fn on_grid(places: &[f64], parts: f64, width: f64) -> Option<f64> {
 }
 
 /// Whether the same cycles of every few stay empty, so that the true period is a multiple.
-fn is_a_fraction(slots: &[Slot]) -> bool {
+fn is_a_fraction(slots: &[ChainCycle]) -> bool {
     (2..=12).any(|parts| {
         let mut tallies = vec![(0.0, 0.0); parts];
         for (cycle, slot) in slots.iter().enumerate().filter(|(_, slot)| slot.launches > 0.0) {

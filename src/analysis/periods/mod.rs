@@ -17,7 +17,7 @@ use std::collections::VecDeque;
 use self::episode::{Episode, Hit, OpenEpisode};
 use self::launches::{LaunchTimes, Spacing};
 use self::pool::{Pool, Seed, VIEW};
-use self::search::{PARTNERS, Search};
+use self::search::{ChainSearch, PARTNERS};
 use self::series::Series;
 use crate::model::{Moment, Nanos, Subject};
 use crate::report::{Period, Stall};
@@ -150,10 +150,10 @@ impl PeriodFinder {
     fn best_series(&mut self, spacing: Spacing, seeds: usize) -> Option<Series> {
         let bar = self.trials() - FALSE_ALARM.ln();
         let Self { ref pool, ref launches, may_have_steps, .. } = *self;
-        let search = Search { pool, launches, spacing, may_have_steps, bar, seeds };
+        let search = ChainSearch { pool, launches, spacing, may_have_steps, bar, seeds };
         let mut best = search.chains().into_iter().take(MOST_CHECKED);
-        let ((rhythm, score), chain) = best.find_map(|it| Some((search.accept(&it)?, it)))?;
-        Some(Series::new(&chain, rhythm, score, &mut self.pool, spacing))
+        let ((in_step_with, score), chain) = best.find_map(|it| Some((search.accept(&it)?, it)))?;
+        Some(Series::new(&chain, in_step_with, score, &mut self.pool, spacing))
     }
 
     fn settle(&mut self, mut series: Series) {

@@ -36,7 +36,7 @@ impl Chain {
     }
 }
 
-pub struct Search<'a> {
+pub struct ChainSearch<'a> {
     pub pool: &'a Pool,
     pub launches: &'a LaunchTimes,
     pub spacing: Spacing,
@@ -47,7 +47,7 @@ pub struct Search<'a> {
     pub seeds: usize,
 }
 
-impl Search<'_> {
+impl ChainSearch<'_> {
     /// The best chain for each period, axis and view, best first.
     pub fn chains(&self) -> Vec<Chain> {
         // At a fixed rate, counting launches is the same as counting time.
@@ -93,7 +93,7 @@ pub struct Start {
 
 /// The search of one view on one axis.
 struct AxisSearch<'a> {
-    search: &'a Search<'a>,
+    search: &'a ChainSearch<'a>,
     view: &'a View,
     axis: Axis,
     /// Newest first, with their places mirrored, so that a tracker follows them back in time.

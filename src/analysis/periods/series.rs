@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use super::checks::{Rhythm, missed};
+use super::checks::{InStepWith, missed};
 use super::episode::{Axis, Episode, Hit, kind};
 use super::launches::Spacing;
 use super::pool::{Pool, VIEW};
@@ -18,7 +18,7 @@ const SETTLED: u64 = 40;
 
 #[derive(Clone)]
 pub struct Series {
-    pub rhythm: Rhythm,
+    pub in_step_with: InStepWith,
     pub axis: Axis,
     pub count: u64,
     pub first: Moment,
@@ -39,7 +39,7 @@ impl Series {
     /// Claims the chain's episodes, and those of other kinds that fill its empty cycles.
     pub fn new(
         chain: &Chain,
-        rhythm: Rhythm,
+        in_step_with: InStepWith,
         score: f64,
         pool: &mut Pool,
         spacing: Spacing,
@@ -53,7 +53,7 @@ impl Series {
             tracker.update(place(index), hit.cycle - tracker.cycle);
         }
         let mut series = Self {
-            rhythm,
+            in_step_with,
             axis: chain.axis,
             count: 0,
             first: hits[0].episode.begins,

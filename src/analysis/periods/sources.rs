@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::VecDeque;
 use std::f64::consts::LN_10;
 
-use super::checks::Rhythm;
+use super::checks::InStepWith;
 use super::episode::Axis;
 use super::launches::Spacing;
 use super::series::Series;
@@ -22,7 +22,7 @@ pub fn periods<'a>(
     trials: f64,
     spacing: Spacing,
 ) -> Vec<Period> {
-    let mut all: Vec<_> = all.filter(|series| series.rhythm != Rhythm::Program).collect();
+    let mut all: Vec<_> = all.filter(|series| series.in_step_with != InStepWith::Program).collect();
     all.sort_by_key(|series| (is_harmless(series), Reverse(series.time_lost())));
     let mut sources: Vec<(&Series, Period)> = Vec::new();
     let fundamental = |beat: &Series| all.iter().copied().find(|one| is_a_beat(beat, one, spacing));
@@ -69,11 +69,11 @@ pub fn periods<'a>(
 /// Whether two series are the same stall of one source, before and after a pause.
 pub fn continues(later: &Series, earlier: &Series) -> bool {
     let alike = later.size <= earlier.size * 4 && earlier.size <= later.size * 4;
-    let in_step = match later.rhythm {
-        Rhythm::Launches(_) => true,
+    let in_step = match later.in_step_with {
+        InStepWith::Launches(_) => true,
         _ => near(later.period(), earlier.period(), 0.02),
     };
-    let same_kind = later.rhythm == earlier.rhythm && later.kind() == earlier.kind();
+    let same_kind = later.in_step_with == earlier.in_step_with && later.kind() == earlier.kind();
     same_kind && in_step && alike && !overlap(later, earlier)
 }
 
@@ -168,8 +168,8 @@ fn describe(series: &Series, recent: &VecDeque<Stall>, trials: f64) -> Period {
         may_beat_with: None,
         beat: None,
         period: series.period(),
-        every_launches: match series.rhythm {
-            Rhythm::Launches(count) => Some(count),
+        every_launches: match series.in_step_with {
+            InStepWith::Launches(count) => Some(count),
             _ => None,
         },
         phase: series.phase(),

@@ -32,7 +32,7 @@ use self::threshold::Spans;
 use self::totals::Totals;
 use super::Options;
 use super::cycles::Cycles;
-use super::levels::{Cycle, Levels};
+use super::levels::{JudgedCycle, Levels};
 use super::periods::PeriodFinder;
 use super::stages::Stages;
 use crate::model::trace::TraceFacts;
@@ -209,7 +209,13 @@ impl StallFinder {
                 let (begins, length) = (round.begins, round.length());
                 let idle = round.idle.filter(|_| gap.is_none());
                 let slow = usual.is_some_and(|usual| length > usual.threshold);
-                levels.add(Cycle { begins, length, idle, usual: usual.map(|it| it.length), slow });
+                levels.add(JudgedCycle {
+                    begins,
+                    length,
+                    idle,
+                    usual: usual.map(|it| it.length),
+                    slow,
+                });
             }
             self.baseline.learn(round, self.spans);
         }

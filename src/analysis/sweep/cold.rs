@@ -6,7 +6,7 @@ use std::fmt;
 use serde::Serialize;
 use strum::{Display, EnumString, VariantArray, VariantNames};
 
-use super::series::Series;
+use super::repeats::Repeats;
 use super::{Results, Setting, listed};
 use crate::model::Nanos;
 use crate::model::text::printable;
@@ -75,7 +75,7 @@ impl Setting for ColdSetting {
     }
 }
 
-fn whole(results: &Results<ColdSetting>, setting: ColdSetting) -> Series {
+fn whole(results: &Results<ColdSetting>, setting: ColdSetting) -> Repeats {
     let sums = results.each(setting, |repeat| {
         Some(repeat.start.cold_start.iter().map(|step| step.first.as_f64()).sum())
     });

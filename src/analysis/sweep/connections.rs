@@ -4,10 +4,11 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::series::{Figure, Series};
+use super::repeats::Repeats;
 use super::{Results, Setting, listed};
 use crate::model::text::counted;
 use crate::model::{BEHIND_A_RIVAL, Metric, Nanos};
+use crate::report::Figure;
 use crate::report::sweep::{Chart, Findings, Table};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -70,9 +71,9 @@ impl Results<ConnectionsSetting> {
         self.axis(|own| Some(own.busy_streams))
     }
 
-    fn launch(&self, connections: Option<u8>, busy_streams: u16) -> Series {
+    fn launch(&self, connections: Option<u8>, busy_streams: u16) -> Repeats {
         let setting = ConnectionsSetting { connections, busy_streams };
-        self.series(setting, Metric::Launch, Figure::P90)
+        self.figure(setting, Metric::Launch, Figure::P90)
     }
 
     fn delay(&self, connections: Option<u8>, busy: u16) -> Nanos {

@@ -5,7 +5,7 @@ use std::fmt;
 use serde::Serialize;
 use strum::Display;
 
-use super::series::{Contrast, Series};
+use super::repeats::{Relation, Repeats};
 use super::{Results, Setting, fit, holds_from};
 use crate::model::text::counted;
 use crate::model::{ColdStep, Metric, Nanos, Size};
@@ -87,12 +87,12 @@ impl Results<GraphSetting> {
         GraphSetting { nodes, shape, chains, upload: false, ..self.rows[0].setting }
     }
 
-    fn time(&self, nodes: u32, shape: Shape, metric: Metric) -> Series {
+    fn time(&self, nodes: u32, shape: Shape, metric: Metric) -> Repeats {
         self.median(self.setting(nodes, shape), metric)
     }
 
     /// Instantiating, the first launch, uploading, and the first launch after that.
-    fn first_uses(&self, nodes: u32) -> [Series; 4] {
+    fn first_uses(&self, nodes: u32) -> [Repeats; 4] {
         let plain = self.setting(nodes, Shape::Chain);
         let uploaded = GraphSetting { upload: true, ..plain };
         [
@@ -175,14 +175,14 @@ impl Results<GraphSetting> {
             let [small, large] = [least, most].map(|count| self.time(count, Shape::Chain, metric));
             let ends = format!("{small} at {}, {large} at {most}", nodes(least));
             Some(match large.against(&small) {
-                Contrast::Higher if fit.worst_error <= STRAIGHT && fit.fixed > Nanos::ZERO => {
+                Relation::Higher if fit.worst_error <= STRAIGHT && fit.fixed > Nanos::ZERO => {
                     format!("is {} plus {} a node", fit.fixed, per_node(fit.per_node_ns))
                 }
-                Contrast::Higher => format!("grows, but not along a straight line ({ends})"),
-                Contrast::Same | Contrast::Lower => {
+                Relation::Higher => format!("grows, but not along a straight line ({ends})"),
+                Relation::Same | Relation::Lower => {
                     format!("does not grow with its nodes ({ends})")
                 }
-                Contrast::Unclear => format!("is too noisy to fit ({ends})"),
+                Relation::Unclear => format!("is too noisy to fit ({ends})"),
             })
         };
         let (call, total) = (words(Metric::Call)?, words(Metric::Total)?);
@@ -201,10 +201,10 @@ impl Results<GraphSetting> {
         first.time()?;
         let advice = match after_upload.against(&first) {
             _ if !first.exceeds(&repeat) || after_upload.is_empty() => String::new(),
-            Contrast::Lower => format!(
+            Relation::Lower => format!(
                 " Uploading it beforehand (cudaGraphUpload, {upload}) cuts that to {after_upload}."
             ),
-            Contrast::Unclear => format!(" What an upload changes is unclear ({after_upload})."),
+            Relation::Unclear => format!(" What an upload changes is unclear ({after_upload})."),
             _ => format!(" An upload does not help ({after_upload}): launch it once to warm up."),
         };
         Some(format!(

@@ -4,10 +4,11 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::series::{Contrast, Figure, Series};
+use super::repeats::{Relation, Repeats, floor};
 use super::trial::Repeat;
 use super::{Results, Setting, holds_from};
 use crate::model::{Metric, Nanos, Pacing};
+use crate::report::Figure;
 use crate::report::sweep::{Chart, Findings, Table};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -69,13 +70,13 @@ impl Results<IdleSetting> {
         self.axis(|own| Some(own.gap))
     }
 
-    fn launch(&self, gap: Nanos, pacing: Pacing) -> Series {
+    fn launch(&self, gap: Nanos, pacing: Pacing) -> Repeats {
         let setting = IdleSetting { gap, pacing, keep_alive: None };
         self.median(setting, Metric::Launch).with_floor(FLOOR)
     }
 
     /// Each measured gap against no gap.
-    fn contrasts(&self, pacing: Pacing) -> Vec<(Nanos, Contrast)> {
+    fn relations(&self, pacing: Pacing) -> Vec<(Nanos, Relation)> {
         let busy = self.launch(Nanos::ZERO, pacing);
         let launches = self.gaps().into_iter().skip(1).map(|gap| (gap, self.launch(gap, pacing)));
         let measured = launches.filter(|(_, launch)| !launch.is_empty() && !busy.is_empty());
@@ -84,21 +85,21 @@ impl Results<IdleSetting> {
 
     /// The first and the last gap with a penalty. A penalty that most longer gaps lack is noise.
     fn penalised(&self, pacing: Pacing) -> Option<(Nanos, Nanos)> {
-        let contrasts = self.contrasts(pacing);
-        let slow = |(_, contrast): &&(Nanos, Contrast)| *contrast == Contrast::Higher;
-        let mut tails = (0..contrasts.len()).map(|from| &contrasts[from..]);
+        let relations = self.relations(pacing);
+        let slow = |(_, relation): &&(Nanos, Relation)| *relation == Relation::Higher;
+        let mut tails = (0..relations.len()).map(|from| &relations[from..]);
         let tail = tails
             .find(|tail| slow(&&tail[0]) && 2 * tail.iter().filter(slow).count() > tail.len())?;
         Some((tail[0].0, tail.iter().rfind(slow)?.0))
     }
 
     fn onset(&self, pacing: Pacing) -> Option<String> {
-        let (contrasts, busy) = (self.contrasts(pacing), self.launch(Nanos::ZERO, pacing));
+        let (relations, busy) = (self.relations(pacing), self.launch(Nanos::ZERO, pacing));
         let how = format!("When the thread {}", verb(pacing));
         let Some((first, last)) = self.penalised(pacing) else {
-            let &(gap, contrast) = contrasts.last()?;
-            let verdict = match contrast {
-                Contrast::Unclear => "the repeats do not show whether idling costs anything",
+            let &(gap, relation) = relations.last()?;
+            let verdict = match relation {
+                Relation::Unclear => "the repeats do not show whether idling costs anything",
                 _ => "there is no lasting penalty",
             };
             let (launch, gap) = (self.launch(gap, pacing), gap.chosen());
@@ -130,14 +131,14 @@ impl Results<IdleSetting> {
         };
         let gaps: Vec<_> = self.gaps().iter().skip(1).filter_map(both).collect();
         let &(_, at_longest, _) = gaps.last()?;
-        let costly = gaps.iter().filter(|(_, contrast, _)| *contrast == Contrast::Higher);
+        let costly = gaps.iter().filter(|(_, relation, _)| *relation == Relation::Higher);
         let Some(&(gap, _, cost)) = costly.max_by_key(|(_, _, cost)| *cost) else {
             return Some(match at_longest {
-                Contrast::Unclear => "The repeats do not show whether spinning helps.".to_owned(),
+                Relation::Unclear => "The repeats do not show whether spinning helps.".to_owned(),
                 _ => "Spinning does not avoid the penalty.".to_owned(),
             });
         };
-        let level = holds_from(&gaps, |(_, contrast, _)| contrast == Contrast::Same);
+        let level = holds_from(&gaps, |(_, relation, _)| relation == Relation::Same);
         let until = level.map(|(gap, ..)| format!(" From {} on it no longer helps.", gap.chosen()));
         Some(format!(
             "Spinning saves up to {cost} (after {}): that is the CPU waking up.{}",
@@ -175,7 +176,7 @@ impl Results<IdleSetting> {
         let clock = |(gap, keep_alive)| {
             let setting = |pacing| IdleSetting { gap, pacing, keep_alive };
             let repeats = PACINGS.iter().flat_map(|&pacing| self.repeats(setting(pacing)));
-            Series::new(repeats.filter_map(Repeat::gpu_mhz))
+            Repeats::new(repeats.filter_map(Repeat::gpu_mhz))
         };
         // The shortest gaps may have no reading, so the fastest of the other rows stands for awake.
         let others = self.axis(|own| Some((own.gap, own.keep_alive))).into_iter();
@@ -184,11 +185,11 @@ impl Results<IdleSetting> {
         let idle = clock((gap, None));
         let (from, to) = (awake.median()?, idle.median()?);
         match idle.against(&awake) {
-            Contrast::Lower => Some(format!(
+            Relation::Lower => Some(format!(
                 "The GPU's clock falls from {from:.0} to {to:.0} MHz. Pin it, and sweep again: \
                  gpulat doctor gives the command."
             )),
-            Contrast::Same => Some(format!("The GPU's core clock stays near {to:.0} MHz.")),
+            Relation::Same => Some(format!("The GPU's core clock stays near {to:.0} MHz.")),
             _ => None,
         }
     }
@@ -201,15 +202,15 @@ impl Results<IdleSetting> {
         if with.is_empty() || !without.exceeds(&busy) {
             return None;
         }
-        let verdict = match with.against(&without.clone().with_floor(Figure::Median.floor())) {
-            Contrast::Lower if with.against(&busy) == Contrast::Same => "removes the penalty",
-            Contrast::Lower if with.beyond(&busy) * 10 < without.beyond(&busy) => {
+        let verdict = match with.against(&without.clone().with_floor(floor(Figure::P50))) {
+            Relation::Lower if with.against(&busy) == Relation::Same => "removes the penalty",
+            Relation::Lower if with.beyond(&busy) * 10 < without.beyond(&busy) => {
                 "removes nearly all of the penalty"
             }
-            Contrast::Lower => "removes part of the penalty",
-            Contrast::Unclear => "has no clear effect",
-            Contrast::Same => "makes no measurable difference",
-            Contrast::Higher => "makes it worse",
+            Relation::Lower => "removes part of the penalty",
+            Relation::Unclear => "has no clear effect",
+            Relation::Same => "makes no measurable difference",
+            Relation::Higher => "makes it worse",
         };
         Some(format!(
             "When the thread {}, a keep-alive launch every {} {verdict}: {with} against {without}.",

@@ -1,7 +1,7 @@
 //! Keeps the finished trials of a sweep, and judges them device by device.
 
+use super::repeats::FEWEST_REPEATS;
 use super::results::Row;
-use super::series::FEWEST_REPEATS;
 use super::{Results, Setting, Trial, distinct, listed};
 use crate::analysis::metrics::Metrics;
 use crate::model::text::counted;

@@ -4,9 +4,10 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::series::{Contrast, Figure};
+use super::repeats::Relation;
 use super::{Results, Setting, listed};
 use crate::model::{Memory, Metric, Wait};
+use crate::report::Figure;
 use crate::report::sweep::{Chart, Findings, Table};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -25,11 +26,11 @@ impl Setting for MemorySetting {
     fn judge(results: &Results<Self>) -> Findings {
         let header = ["memory/wait", "launch p50", "total p50", "total p99", "p99.9", "max"];
         let all = results.axis(Some);
-        let total = |setting, figure| results.series(setting, Metric::Total, figure);
+        let total = |setting, figure| results.figure(setting, Metric::Total, figure);
         let cells = |setting| {
             [
                 results.median(setting, Metric::Launch),
-                total(setting, Figure::Median),
+                total(setting, Figure::P50),
                 total(setting, Figure::P99),
                 results.pooled(setting, Metric::Total, 1_000, |figures| figures.p99_9),
                 results.pooled(setting, Metric::Total, 1, |figures| figures.max),
@@ -38,7 +39,7 @@ impl Setting for MemorySetting {
         let title = "Time to the kernel's start, and to its result (p99.9 and max are over all \
                      repeats)";
         let table = Table::new(title, &header).with_rows(all.iter().map(|&own| (own, cells(own))));
-        let marks = |own| (own, [Figure::Median, Figure::P99].map(|at| total(own, at).mark()));
+        let marks = |own| (own, [Figure::P50, Figure::P99].map(|at| total(own, at).mark()));
         let chart = Chart::new(
             "Time to the result (total)",
             ["p50", "p99"],
@@ -46,7 +47,7 @@ impl Setting for MemorySetting {
         );
 
         let mut conclusion = vec![
-            ranking(results, &all, Figure::Median, "In the median"),
+            ranking(results, &all, Figure::P50, "In the median"),
             ranking(results, &all, Figure::P99, "In the tail (p99)"),
         ];
         let mut exchanging = results.settings(|own| own.memory != Memory::Device);
@@ -57,7 +58,7 @@ impl Setting for MemorySetting {
             exchanging.retain(|&own| best.as_ref().is_none_or(|best| !tail(own).exceeds(best)));
             let among = "Device memory exchanges no data with the CPU. Of the modes that do, and \
                          leaving out any with a worse tail, in the median";
-            conclusion.push(ranking(results, &exchanging, Figure::Median, among));
+            conclusion.push(ranking(results, &exchanging, Figure::P50, among));
         }
         Findings::new(vec![table], chart, conclusion)
     }
@@ -69,7 +70,7 @@ fn ranking(
     figure: Figure,
     opening: &str,
 ) -> Option<String> {
-    let totals = settings.iter().map(|&own| (own, results.series(own, Metric::Total, figure)));
+    let totals = settings.iter().map(|&own| (own, results.figure(own, Metric::Total, figure)));
     let mut ranked: Vec<_> = totals.filter(|(_, total)| !total.is_empty()).collect();
     ranked.sort_by_key(|(_, total)| total.time());
     let ((best, least), others) = ranked.split_first()?;
@@ -77,7 +78,7 @@ fn ranking(
 
     let (slower, equals): (Vec<_>, Vec<_>) = others.iter().partition(|(_, own)| own.exceeds(least));
     let Some((worst, longest)) = slower.last() else {
-        let verdict = match others.iter().all(|(_, own)| own.against(least) == Contrast::Same) {
+        let verdict = match others.iter().all(|(_, own)| own.against(least) == Relation::Same) {
             true => "there is no difference",
             false => "the repeats do not show which is best",
         };

@@ -1,12 +1,12 @@
 //! All the repeats of one device, by setting.
 
-use super::series::{Figure, Series};
+use super::repeats::{Repeats, floor};
 use super::trial::Repeat;
 use super::{Setting, distinct};
 use crate::analysis::metrics::Metrics;
 use crate::model::{ColdStep, Metric, Nanos};
-use crate::report::Figures;
 use crate::report::sweep::{RepeatRow, SweepRow};
+use crate::report::{Figure, Figures};
 
 pub struct Results<S> {
     pub(super) device: u32,
@@ -42,17 +42,20 @@ impl<S: Setting> Results<S> {
         self.row(setting).into_iter().flat_map(|row| &row.repeats)
     }
 
-    pub(super) fn each(&self, setting: S, value: impl Fn(&Repeat) -> Option<f64>) -> Series {
-        Series::new(self.repeats(setting).filter_map(value))
+    pub(super) fn each(&self, setting: S, value: impl Fn(&Repeat) -> Option<f64>) -> Repeats {
+        Repeats::new(self.repeats(setting).filter_map(value))
     }
 
-    pub(super) fn series(&self, setting: S, metric: Metric, figure: Figure) -> Series {
-        let time = |repeat: &Repeat| figure.of(repeat.figures.get(&metric)?, repeat.samples);
-        self.each(setting, |repeat| time(repeat).map(Nanos::as_f64)).with_floor(figure.floor())
+    pub(super) fn figure(&self, setting: S, metric: Metric, figure: Figure) -> Repeats {
+        let time = |repeat: &Repeat| {
+            let enough = figure != Figure::P99 || repeat.samples >= figure.needs();
+            repeat.figures.get(&metric)?.get(figure).filter(|_| enough)
+        };
+        self.each(setting, |repeat| time(repeat).map(Nanos::as_f64)).with_floor(floor(figure))
     }
 
-    pub(super) fn median(&self, setting: S, metric: Metric) -> Series {
-        self.series(setting, metric, Figure::Median)
+    pub(super) fn median(&self, setting: S, metric: Metric) -> Repeats {
+        self.figure(setting, metric, Figure::P50)
     }
 
     /// One figure of the samples of all repeats together, if there are `fewest` of them.
@@ -62,19 +65,19 @@ impl<S: Setting> Results<S> {
         metric: Metric,
         fewest: u64,
         figure: impl Fn(Figures) -> Nanos,
-    ) -> Series {
+    ) -> Repeats {
         let samples: u64 = self.repeats(setting).map(|repeat| repeat.samples).sum();
         let row = self.row(setting).filter(|_| samples >= fewest);
         let figures = row.and_then(|row| row.pooled.figures().remove(&metric));
-        Series::new(figures.map(|figures| figure(figures).as_f64()))
+        Repeats::new(figures.map(|figures| figure(figures).as_f64()))
     }
 
     /// How long a step of the set-up took the first time.
-    pub(super) fn first(&self, setting: S, step: &str) -> Series {
+    pub(super) fn first(&self, setting: S, step: &str) -> Repeats {
         self.step(setting, step, |step| Some(step.first))
     }
 
-    pub(super) fn tenth(&self, setting: S, step: &str) -> Series {
+    pub(super) fn tenth(&self, setting: S, step: &str) -> Repeats {
         self.step(setting, step, |step| step.tenth)
     }
 
@@ -84,13 +87,13 @@ impl<S: Setting> Results<S> {
         distinct(steps.map(|step| step.step.as_str()))
     }
 
-    fn step(&self, setting: S, name: &str, time: impl Fn(&ColdStep) -> Option<Nanos>) -> Series {
-        let series = self.each(setting, |repeat| {
+    fn step(&self, setting: S, name: &str, time: impl Fn(&ColdStep) -> Option<Nanos>) -> Repeats {
+        let repeats = self.each(setting, |repeat| {
             let step = repeat.start.cold_start.iter().find(|step| step.step == name)?;
             time(step).map(Nanos::as_f64)
         });
         // Each value is a single timing, and so noisier than a median.
-        series.with_floor(1.5)
+        repeats.with_floor(1.5)
     }
 
     pub(super) fn report_rows(&self) -> impl Iterator<Item = SweepRow> {

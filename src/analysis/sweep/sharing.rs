@@ -5,10 +5,11 @@ use std::fmt;
 use serde::Serialize;
 use strum::VariantArray;
 
-use super::series::{Contrast, Figure, Series};
+use super::repeats::{Relation, Repeats};
 use super::trial::Repeat;
 use super::{Results, Setting, listed};
 use crate::model::{Bulk, Metric, Nanos, Sharing};
+use crate::report::Figure;
 use crate::report::sweep::{Chart, Findings, Table};
 
 /// Both are absent for the urgent kernel alone.
@@ -57,7 +58,7 @@ impl Setting for SharingSetting {
         let title = "The urgent kernel's total, by where it runs and by how long a block of the bulk \
                      work runs (bulk: its throughput against \"own stream\"; -: not measured, or \
                      under 100 launches a repeat)";
-        let totals = |own| [Figure::Median, Figure::P99].map(|figure| results.total(own, figure));
+        let totals = |own| [Figure::P50, Figure::P99].map(|figure| results.total(own, figure));
         let rows = results.axis(Some).into_iter().map(|own| {
             let share = results.bulk_share(own).map_or("-".into(), |share| format!("{share:.0}%"));
             (own, totals(own).map(|total| total.to_string()).into_iter().chain([share]))
@@ -85,12 +86,12 @@ impl Setting for SharingSetting {
 }
 
 impl Results<SharingSetting> {
-    fn total(&self, setting: SharingSetting, figure: Figure) -> Series {
-        self.series(setting, Metric::Total, figure)
+    fn total(&self, setting: SharingSetting, figure: Figure) -> Repeats {
+        self.figure(setting, Metric::Total, figure)
     }
 
-    fn usual(&self, sharing: Sharing, block: Nanos) -> Series {
-        self.total(SharingSetting::new(sharing, block), Figure::Median)
+    fn usual(&self, sharing: Sharing, block: Nanos) -> Repeats {
+        self.total(SharingSetting::new(sharing, block), Figure::P50)
     }
 
     /// In per cent.
@@ -101,21 +102,21 @@ impl Results<SharingSetting> {
     }
 
     /// Whether a remedy halves the median that the bulk work's own stream gives.
-    fn effect(&self, remedy: Sharing, block: Nanos) -> Contrast {
+    fn effect(&self, remedy: Sharing, block: Nanos) -> Relation {
         self.usual(remedy, block).with_floor(2.0).against(&self.usual(Sharing::SameStream, block))
     }
 
     /// Of the remedies that clearly help, the easiest within twice the median of the fastest.
     fn best(&self, block: Nanos) -> Option<Sharing> {
         let helpful =
-            REMEDIES.into_iter().filter(|&own| self.effect(own, block) == Contrast::Lower);
+            REMEDIES.into_iter().filter(|&own| self.effect(own, block) == Relation::Lower);
         let times = helpful.filter_map(|own| Some((own, self.usual(own, block).time()?)));
         let fastest = times.clone().map(|(_, time)| time).min()?;
         times.into_iter().find(|&(_, time)| time <= fastest * 2).map(|(remedy, _)| remedy)
     }
 
     fn outcome(&self, block: Nanos) -> Option<String> {
-        let alone = self.total(SharingSetting::ALONE, Figure::Median);
+        let alone = self.total(SharingSetting::ALONE, Figure::P50);
         let [same, own] = [Sharing::SameStream, Sharing::OwnStream].map(|it| self.usual(it, block));
         alone.time().and(same.time()).and(own.time())?;
         let mut words = format!(
@@ -131,9 +132,9 @@ impl Results<SharingSetting> {
                 " With {sharing} it is {effect} ({with}), and the bulk keeps {share:.0}%."
             );
         }
-        if self.best(block).is_none() && same.against(&alone) == Contrast::Higher {
+        if self.best(block).is_none() && same.against(&alone) == Relation::Higher {
             let mut ran = REMEDIES.into_iter().filter(|&own| !self.usual(own, block).is_empty());
-            words += match ran.any(|own| self.effect(own, block) == Contrast::Unclear) {
+            words += match ran.any(|own| self.effect(own, block) == Relation::Unclear) {
                 true => " The repeats do not show what helps: add --repeats.",
                 false => " Nothing here halves the wait: split the bulk work into shorter kernels.",
             };

@@ -4,11 +4,12 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::series::{Contrast, Figure, Series};
+use super::repeats::{Relation, Repeats, floor};
 use super::trial::Repeat;
 use super::{Results, Setting, holds_from};
 use crate::model::text::{counted, grouped};
 use crate::model::{Knobs, Metric, Nanos};
+use crate::report::Figure;
 use crate::report::sweep::{Chart, Findings, Table};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -77,11 +78,11 @@ impl Results<ThreadsSetting> {
         self.axis(|own| Some(ThreadsSetting { threads: own.threads, ..self.alone() }))
     }
 
-    fn call(&self, setting: ThreadsSetting, figure: Figure) -> Series {
-        self.series(setting, Metric::Call, figure).with_floor(figure.floor().max(LOCK_FLOOR))
+    fn call(&self, setting: ThreadsSetting, figure: Figure) -> Repeats {
+        self.figure(setting, Metric::Call, figure).with_floor(floor(figure).max(LOCK_FLOOR))
     }
 
-    fn rate(&self, setting: ThreadsSetting) -> Series {
+    fn rate(&self, setting: ThreadsSetting) -> Repeats {
         self.each(setting, Repeat::rate_hz)
     }
 
@@ -94,7 +95,7 @@ impl Results<ThreadsSetting> {
     /// The measured settings with several threads and no load, in order.
     fn several(&self) -> impl DoubleEndedIterator<Item = ThreadsSetting> {
         let settings = self.unloaded().into_iter().skip(1);
-        settings.filter(|&setting| !self.call(setting, Figure::Median).is_empty())
+        settings.filter(|&setting| !self.call(setting, Figure::P50).is_empty())
     }
 
     fn table(&self) -> Table {
@@ -102,7 +103,7 @@ impl Results<ThreadsSetting> {
                      process; + marks rows that leave no core free)";
         let cells = |setting| {
             [
-                self.call(setting, Figure::Median).to_string(),
+                self.call(setting, Figure::P50).to_string(),
                 self.call(setting, Figure::P99).to_string(),
                 self.pooled(setting, Metric::Call, 1, |call| call.max).to_string(),
                 per_second(&self.rate(setting)),
@@ -119,13 +120,13 @@ impl Results<ThreadsSetting> {
             let loaded =
                 alloc_threads.map(|alloc_threads| ThreadsSetting { alloc_threads, ..plain });
             let settings = [Some(plain), loaded, plain.funnelled()];
-            (plain, settings.map(|setting| self.call(setting?, Figure::Median).mark()))
+            (plain, settings.map(|setting| self.call(setting?, Figure::P50).mark()))
         });
         Chart::new("The launch call, p50", ["threads", "with alloc", "through one thread"], lines)
     }
 
     fn contention(&self) -> Option<String> {
-        let call = |setting| self.call(setting, Figure::Median);
+        let call = |setting| self.call(setting, Figure::P50);
         let alone = Some(call(self.alone())).filter(|call| !call.is_empty())?;
         let most = self.several().rfind(|&setting| self.fits(setting))?;
         let figures = format!("{} with {} threads, {alone} with one", call(most), most.threads);
@@ -137,7 +138,7 @@ impl Results<ThreadsSetting> {
                  core: the launch call takes {figures}.",
                 from.threads
             ),
-            (None, Contrast::Unclear) => {
+            (None, Relation::Unclear) => {
                 format!("The repeats do not show whether threads slow the launch call: {figures}.")
             }
             (None, _) => format!("Threads do not hold each other up: the call takes {figures}."),
@@ -171,7 +172,7 @@ impl Results<ThreadsSetting> {
             "With {} threads the call takes {}. They leave none of {cores} free, so that is no evidence about \
              the driver: it may be time spent waiting for a core.",
             most.threads,
-            self.call(most, Figure::Median),
+            self.call(most, Figure::P50),
         ))
     }
 
@@ -185,7 +186,7 @@ impl Results<ThreadsSetting> {
             "When one thread submits the work of {}, the call is {}, and throughput is {verdict} \
              ({} launches a second against {}).",
             many.threads,
-            self.call(one, Figure::Median).compared_with(&self.call(many, Figure::Median)),
+            self.call(one, Figure::P50).compared_with(&self.call(many, Figure::P50)),
             per_second(&own),
             per_second(&theirs),
         ))
@@ -193,22 +194,22 @@ impl Results<ThreadsSetting> {
 
     /// Compares by whichever figure shows a slowdown: a lock may delay every call a little, or a
     /// few calls for long.
-    fn slowing(&self, own: ThreadsSetting, other: ThreadsSetting) -> Option<(Contrast, String)> {
-        let figures = [(Figure::Median, "median"), (Figure::P99, "p99"), (Figure::Mean, "mean")];
-        let contrasts = figures.into_iter().filter_map(|(figure, name)| {
+    fn slowing(&self, own: ThreadsSetting, other: ThreadsSetting) -> Option<(Relation, String)> {
+        let figures = [(Figure::P50, "median"), (Figure::P99, "p99"), (Figure::Mean, "mean")];
+        let relations = figures.into_iter().filter_map(|(figure, name)| {
             let (own, other) = (self.call(own, figure), self.call(other, figure));
             own.time().and(other.time())?;
             Some((own.against(&other), format!("{name} {own} against {other}")))
         });
-        contrasts.min_by_key(|&(contrast, _)| match contrast {
-            Contrast::Higher => 0,
-            Contrast::Unclear => 1,
+        relations.min_by_key(|&(relation, _)| match relation {
+            Relation::Higher => 0,
+            Relation::Unclear => 1,
             _ => 2,
         })
     }
 
     fn allocation(&self, setting: ThreadsSetting) -> Option<String> {
-        let (contrast, figures) =
+        let (relation, figures) =
             self.slowing(setting, self.alone()).filter(|_| setting.threads == 1)?;
         let place = match (setting.alloc_apart, setting.alloc_device) {
             (false, None) => "in the same process".to_owned(),
@@ -216,26 +217,26 @@ impl Results<ThreadsSetting> {
             (false, Some(device)) => format!("on GPU {device} in the same process"),
             (true, Some(device)) => format!("on GPU {device} in another process"),
         };
-        let verdict = match contrast {
-            Contrast::Higher => "slows the launch call",
-            Contrast::Unclear => "has no clear effect on the launch call",
+        let verdict = match relation {
+            Relation::Higher => "slows the launch call",
+            Relation::Unclear => "has no clear effect on the launch call",
             _ => "does not slow the launch call",
         };
         let together = ThreadsSetting { alloc_apart: false, ..setting };
-        let slowed = |own, other| matches!(self.slowing(own, other), Some((Contrast::Higher, _)));
+        let slowed = |own, other| matches!(self.slowing(own, other), Some((Relation::Higher, _)));
         let helps =
             setting.alloc_apart && slowed(together, self.alone()) && slowed(together, setting);
-        let remark = match contrast {
-            Contrast::Higher if !self.fits(setting) => " It may only be taking the thread's core.",
-            Contrast::Same | Contrast::Lower if helps => " So separate processes cure it.",
+        let remark = match relation {
+            Relation::Higher if !self.fits(setting) => " It may only be taking the thread's core.",
+            Relation::Same | Relation::Lower if helps => " So separate processes cure it.",
             _ if helps => " A separate process helps, though.",
-            Contrast::Higher if setting == together => " Allocate once, and reuse the memory.",
+            Relation::Higher if setting == together => " Allocate once, and reuse the memory.",
             _ => "",
         };
         Some(format!("Allocating {place} {verdict}: {figures}.{remark}"))
     }
 }
 
-fn per_second(rate: &Series) -> String {
+fn per_second(rate: &Repeats) -> String {
     rate.median().map_or("-".to_owned(), |hertz| grouped(hertz.round() as u64))
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::series::Series;
+use super::repeats::Repeats;
 use crate::analysis::metrics::Metrics;
 use crate::model::{Event, Metric, Moment, Nanos, SegmentId, SegmentStart};
 use crate::report::Figures;
@@ -107,7 +107,7 @@ impl Repeat {
     pub fn gpu_mhz(&self) -> Option<f64> {
         let since = |from: Option<Moment>| {
             let clocks = self.gpu_clocks.iter().filter(|&&(at, _)| Some(at) >= from);
-            Series::new(clocks.map(|&(_, mhz)| mhz)).median()
+            Repeats::new(clocks.map(|&(_, mhz)| mhz)).median()
         };
         since(self.first_sample).or(since(None))
     }

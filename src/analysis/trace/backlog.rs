@@ -4,8 +4,8 @@ use std::cell::Cell;
 
 use rustc_hash::FxHashMap;
 
-use super::launch::{Group, Launch};
-use super::pairing::Process;
+use super::launch::{Launch, LaunchGroup};
+use super::pairing::TracedProcess;
 use crate::analysis::statistics::{median, partition_near, quantile};
 use crate::model::trace::{Format, HANDOVER, Operation, OperationKind, Reason, Role, Trace};
 use crate::model::{LONGEST_TURN, Moment, Nanos};
@@ -18,14 +18,14 @@ const MOST_CANDIDATES: usize = 64;
 const LATE_TRANSFER: Nanos = Nanos::micros(100);
 
 #[derive(Clone, Copy)]
-struct Stream {
+struct StreamState {
     /// When its latest operation ended, or would have if nothing had held it up.
     free: Moment,
     submitted: Option<Moment>,
 }
 
 #[derive(Default)]
-struct Gpu {
+struct GpuState {
     busy_until: Option<Moment>,
     /// Until when the running kernels have a block for every multiprocessor, and the stream if one
     /// kernel does that alone.
@@ -38,7 +38,7 @@ struct Gpu {
 
 struct Dependencies<'a> {
     trace: &'a Trace,
-    process: &'a Process<'a>,
+    process: &'a TracedProcess<'a>,
     has_streams: bool,
     /// Operations by their end.
     by_end: Vec<u32>,
@@ -51,11 +51,11 @@ struct Dependencies<'a> {
 }
 
 /// Fills in `ready`, `inferred` and `shared_gpu` of each launch.
-pub fn find_ready_times(trace: &Trace, process: &mut Process) {
+pub fn find_ready_times(trace: &Trace, process: &mut TracedProcess) {
     let mut launches = std::mem::take(&mut process.launches);
     let dependencies = Dependencies::new(trace, process);
-    let mut streams = FxHashMap::<(u32, u32), Stream>::default();
-    let mut gpus = FxHashMap::<u32, Gpu>::default();
+    let mut streams = FxHashMap::<(u32, u32), StreamState>::default();
+    let mut gpus = FxHashMap::<u32, GpuState>::default();
     let mut firsts = process.first_operations.iter().enumerate().peekable();
     for (index, operation) in process.operations.iter().enumerate() {
         let gpu = gpus.entry(operation.device).or_default();
@@ -74,14 +74,14 @@ pub fn find_ready_times(trace: &Trace, process: &mut Process) {
         let free = operation.span.end - held_up;
         let free = stream.map_or(free, |stream| stream.free.max(free));
         let submitted = call.map(|call| call.span.start);
-        streams.insert((operation.device, operation.stream), Stream { free, submitted });
+        streams.insert((operation.device, operation.stream), StreamState { free, submitted });
         gpu.busy_until = gpu.busy_until.max(Some(operation.span.end));
         gpu.occupy(operation, dependencies.multiprocessors(operation).unwrap_or(LARGE_GRID));
     }
     process.launches = launches;
 }
 
-impl Gpu {
+impl GpuState {
     fn occupy(&mut self, operation: &Operation, multiprocessors: u32) {
         let Operation { span, blocks, stream, .. } = *operation;
         if blocks >= multiprocessors {
@@ -101,7 +101,7 @@ impl Gpu {
     }
 }
 
-fn note_sharing(launches: &mut [Launch], place: usize, gpu: &mut Gpu) {
+fn note_sharing(launches: &mut [Launch], place: usize, gpu: &mut GpuState) {
     let run = launches[place].run;
     if let Some(last) = gpu.last_launch {
         // Kernels of one stream may overlap by a few microseconds.
@@ -115,7 +115,7 @@ fn note_sharing(launches: &mut [Launch], place: usize, gpu: &mut Gpu) {
 }
 
 impl<'a> Dependencies<'a> {
-    fn new(trace: &'a Trace, process: &'a Process) -> Self {
+    fn new(trace: &'a Trace, process: &'a TracedProcess) -> Self {
         let mut by_end: Vec<_> = (0..process.operations.len() as u32).collect();
         by_end.sort_by_key(|&index| process.operations[index as usize].span.end);
         let calls = |role| process.calls.iter().filter(move |call| call.role == role);
@@ -140,8 +140,8 @@ impl<'a> Dependencies<'a> {
         &self,
         launch: &Launch,
         kernel: &Operation,
-        stream: Option<Stream>,
-        gpu: &Gpu,
+        stream: Option<StreamState>,
+        gpu: &GpuState,
         next_submit: Option<Moment>,
     ) -> Option<(Moment, bool)> {
         let start = kernel.span.start;
@@ -210,8 +210,8 @@ impl<'a> Dependencies<'a> {
         &self,
         operation: &Operation,
         returned: Moment,
-        stream: Option<Stream>,
-        gpu: &Gpu,
+        stream: Option<StreamState>,
+        gpu: &GpuState,
     ) -> Nanos {
         let (OperationKind::Transfer, Some(busy_until), Some(_)) =
             (operation.kind, gpu.busy_until, stream)
@@ -233,7 +233,7 @@ fn any_between<K: Ord + Copy>(sorted: &[(K, Moment)], key: K, from: Moment, to: 
 ///
 /// A call of ordinary length is left out of it, so that launches with and without backlog share
 /// one baseline. A long call that passed while the GPU was busy anyway has cost nothing.
-pub fn measure(group: &mut Group) {
+pub fn measure(group: &mut LaunchGroup) {
     const LONGEST_ORDINARY_CALL: Nanos = Nanos::micros(100);
     let calls = group.launches.iter().map(|launch| launch.call.span.length());
     let ordinary = (quantile(calls, 0.1).unwrap_or_default() * 3).min(LONGEST_ORDINARY_CALL);
@@ -246,7 +246,7 @@ pub fn measure(group: &mut Group) {
 
 /// In a file without copies, a gap that recurs at one place in the program is taken for a copy.
 /// So is any gap as long as those, and one at a first use, which has nothing to be compared with.
-pub fn assume_copies(group: &mut Group) {
+pub fn assume_copies(group: &mut LaunchGroup) {
     let recurring = group.launches.iter().filter(|one| one.reason == Some(Reason::RoutineQueue));
     let copy_like = median(recurring.map(Launch::idle_wait));
     for launch in &mut group.launches {

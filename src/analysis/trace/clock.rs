@@ -22,7 +22,7 @@ const MOST_DRIFT: f64 = 2e-3;
 
 /// What one device's operations show.
 #[derive(Default)]
-struct Evidence {
+struct ClockSigns {
     launches: u64,
     /// How many start before their call, and the places of those that do so by more than the slack.
     early: u64,
@@ -37,10 +37,10 @@ struct Evidence {
 /// Returns the processes and devices that were realigned. The trace must be sorted, and stays so.
 pub fn check(trace: &mut Trace, doubts: &mut Doubts) -> Vec<(u32, u32)> {
     let (mut lines, mut strays) = (BTreeMap::new(), Vec::new());
-    for (owner, evidence) in gather(trace) {
-        let Evidence { launches, early, most_early, .. } = evidence;
+    for (owner, signs) in gather(trace) {
+        let ClockSigns { launches, early, most_early, .. } = signs;
         let (count, symptom) = if early * 10 > launches
-            || evidence.far_early.len() as u64 > launches / 100 + 1
+            || signs.far_early.len() as u64 > launches / 100 + 1
         {
             (
                 early,
@@ -49,19 +49,19 @@ pub fn check(trace: &mut Trace, doubts: &mut Doubts) -> Vec<(u32, u32)> {
                     counted(early, "kernel starts", "kernels start")
                 ),
             )
-        } else if let Some((count, most)) = evidence.ends_after_waits() {
+        } else if let Some((count, most)) = signs.ends_after_waits() {
             (count, format!("kernels end up to {most} after the wait for them has returned"))
         } else {
-            if let count @ 1.. = evidence.far_early.len() as u64 {
+            if let count @ 1.. = signs.far_early.len() as u64 {
                 let kernels = counted(count, "kernel or copy was", "kernels or copies were");
                 let text =
                     format!("{kernels} left out for starting up to {most_early} before the call");
                 doubts.push((Some(owner), Doubt::new(Flaw::GpuClock, count, text)));
-                strays.extend(evidence.far_early);
+                strays.extend(signs.far_early);
             }
             continue;
         };
-        let line = evidence.line();
+        let line = signs.line();
         let drifts = (line.at_end - line.at_start).abs() > CLOCK_SLACK.as_f64();
         let how = if drifts { "drifts" } else { "is off" };
         let text =
@@ -86,19 +86,19 @@ pub fn check(trace: &mut Trace, doubts: &mut Doubts) -> Vec<(u32, u32)> {
     lines.into_keys().collect()
 }
 
-fn gather(trace: &Trace) -> BTreeMap<(u32, u32), Evidence> {
-    let (mut all, mut first) = (BTreeMap::<_, Evidence>::new(), 0);
+fn gather(trace: &Trace) -> BTreeMap<(u32, u32), ClockSigns> {
+    let (mut all, mut first) = (BTreeMap::<_, ClockSigns>::new(), 0);
     for (pid, calls, operations) in pairing::by_process(trace) {
         let callers = pairing::callers(calls, operations);
         for (index, (operation, caller)) in operations.iter().zip(&callers).enumerate() {
             if let Some(caller) = caller {
-                let evidence = all.entry((pid, operation.device)).or_default();
-                evidence.add(first + index, operation, &calls[*caller as usize]);
+                let signs = all.entry((pid, operation.device)).or_default();
+                signs.add(first + index, operation, &calls[*caller as usize]);
             }
         }
         for (operation, wait) in awaited(calls, operations, &callers) {
-            let evidence = all.entry((pid, operation.device)).or_default();
-            evidence.after_waits.push(operation.span.end - wait.span.end);
+            let signs = all.entry((pid, operation.device)).or_default();
+            signs.after_waits.push(operation.span.end - wait.span.end);
         }
         first += operations.len();
     }
@@ -146,7 +146,7 @@ fn awaited<'a>(
     waits.into_iter().filter_map(pair).collect()
 }
 
-impl Evidence {
+impl ClockSigns {
     fn add(&mut self, place: usize, operation: &Operation, call: &Call) {
         let early = call.span.start - operation.span.start;
         self.launches += 1;
@@ -175,7 +175,7 @@ impl Evidence {
     }
 
     /// The edge of the hull that spans the middle of the trace. No launch lies below it.
-    fn line(&self) -> Line {
+    fn line(&self) -> ClockOffset {
         let lowest = self.fastest.iter().map(|point| point.1).fold(f64::INFINITY, f64::min);
         let (start, end) = (self.fastest[0].0, self.fastest[self.fastest.len() - 1].0);
         let edge = self.fastest.windows(2).find(|edge| edge[1].0 >= (start + end) / 2.0);
@@ -183,19 +183,19 @@ impl Evidence {
         let ((time, offset), slope) =
             sloped.filter(|(_, slope)| slope.abs() <= MOST_DRIFT).unwrap_or(((start, lowest), 0.0));
         let at = |when: f64| offset + slope * (when - time);
-        Line { start, slope, at_start: at(start), at_end: at(end) }
+        ClockOffset { start, slope, at_start: at(start), at_end: at(end) }
     }
 }
 
 /// The offset of the GPU's clock over time, in nanoseconds.
-struct Line {
+struct ClockOffset {
     start: f64,
     slope: f64,
     at_start: f64,
     at_end: f64,
 }
 
-impl Line {
+impl ClockOffset {
     fn offset_at(&self, moment: Moment) -> Nanos {
         Nanos::from_f64(self.at_start + self.slope * (moment.0 as f64 - self.start))
     }

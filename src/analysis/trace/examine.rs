@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::filter::{self, Selection};
-use super::launch::Group;
+use super::launch::LaunchGroup;
 use super::reasons::{self, HostEvents};
 use super::{backlog, clock, facts, first_use, impossible, overruns, pairing, routine, steps};
 use crate::model::Failure;
@@ -15,7 +15,7 @@ use crate::model::trace::{Format, OtherGpu, Span, Trace, TraceFacts, TraceFilter
 const MOST_OTHER_GPUS: usize = 64;
 
 pub struct Examined {
-    pub group: Group,
+    pub group: LaunchGroup,
     pub facts: TraceFacts,
     pub doubts: Vec<Doubt>,
 }
@@ -92,7 +92,7 @@ pub fn examine(trace: &mut Trace, filter: &TraceFilter) -> Result<Vec<Examined>,
 }
 
 fn explain(
-    group: &mut Group,
+    group: &mut LaunchGroup,
     trace: &Trace,
     host: &HostEvents,
     steps: &[Span],
@@ -114,8 +114,8 @@ fn explain(
 }
 
 /// A call without a kernel has no device. It is counted with one that its thread uses.
-fn thread_devices(groups: &[Group]) -> FxHashMap<i64, u32> {
-    let of_group = |group: &Group| {
+fn thread_devices(groups: &[LaunchGroup]) -> FxHashMap<i64, u32> {
+    let of_group = |group: &LaunchGroup| {
         let threads = group.launches.chunk_by(|one, next| one.call.tid == next.call.tid);
         threads.map(|run| (run[0].call.tid, group.device)).collect::<FxHashMap<_, _>>()
     };

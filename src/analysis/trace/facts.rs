@@ -5,13 +5,13 @@ use std::cmp::Reverse;
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
-use super::launch::{Group, Launch};
-use super::pairing::Process;
+use super::launch::{Launch, LaunchGroup};
+use super::pairing::TracedProcess;
 use super::reasons::HostEvents;
 use crate::analysis::statistics::{median, quantiles};
 use crate::model::trace::{
-    Beside, Clue, Format, HANDOVER, KernelFigures, NamedLaunch, Overview, Reason, Role, Share,
-    Span, Trace, TraceFacts, Unpaired, Waits,
+    Beside, Format, HANDOVER, KernelFigures, LateLaunches, NamedLaunch, Overview, Reason, Role,
+    Share, Span, Trace, TraceFacts, Unpaired, Waits,
 };
 use crate::model::{Moment, Nanos};
 
@@ -21,8 +21,8 @@ const FEWEST_IDLE_LAUNCHES: usize = 10;
 
 pub fn gather(
     trace: &Trace,
-    process: &Process,
-    group: &Group,
+    process: &TracedProcess,
+    group: &LaunchGroup,
     host: &HostEvents,
     unpaired: Unpaired,
 ) -> TraceFacts {
@@ -65,7 +65,7 @@ pub fn gather(
     TraceFacts {
         format: trace.format,
         overview,
-        clues: clues(trace, group, host),
+        late: late_by_reason(trace, group, host),
         idle_queue: idle_queue(group),
         rhythms: group.rhythms.clone(),
         overruns: share(overruns),
@@ -76,14 +76,14 @@ pub fn gather(
 }
 
 /// From the first launch that the filter kept to the end of the last.
-fn gpu_busy(process: &Process, group: &Group) -> Option<f64> {
+fn gpu_busy(process: &TracedProcess, group: &LaunchGroup) -> Option<f64> {
     let start = group.launches.first()?.submit();
     let whole = Span { start, end: group.launches.iter().map(|launch| launch.run.end).max()? };
     let busy = process.gpu_busy(group.device).within(whole);
     (whole.length() > Nanos::ZERO).then(|| busy.as_f64() / whole.length().as_f64())
 }
 
-pub fn idle_queue(group: &Group) -> Option<Waits> {
+pub fn idle_queue(group: &LaunchGroup) -> Option<Waits> {
     let idle = group.launches.iter().filter(|one| one.backlog == Nanos::ZERO && !one.first_use);
     let queues = idle.map(Launch::queue).collect_vec();
     let count = Some(queues.len()).filter(|&count| count >= FEWEST_IDLE_LAUNCHES)?;
@@ -117,7 +117,7 @@ fn named(trace: &Trace, launch: &Launch) -> NamedLaunch {
     }
 }
 
-fn worst_kernels(trace: &Trace, group: &Group) -> Vec<KernelFigures> {
+fn worst_kernels(trace: &Trace, group: &LaunchGroup) -> Vec<KernelFigures> {
     let mut by_kernel = FxHashMap::<_, (Nanos, &Launch)>::default();
     for launch in &group.launches {
         let (lost, worst) = by_kernel.entry(launch.kernel).or_insert((Nanos::ZERO, launch));
@@ -140,7 +140,7 @@ fn worst_kernels(trace: &Trace, group: &Group) -> Vec<KernelFigures> {
     ranked.into_iter().take(LISTED).filter_map(figures).collect()
 }
 
-fn excess(group: &Group, launch: &Launch) -> Nanos {
+fn excess(group: &LaunchGroup, launch: &Launch) -> Nanos {
     match launch.reason {
         None => Nanos::ZERO,
         // If the program launches only such graphs, its usual wait is inflated too, so it is capped.
@@ -149,9 +149,9 @@ fn excess(group: &Group, launch: &Launch) -> Nanos {
     }
 }
 
-fn clues(trace: &Trace, group: &Group, host: &HostEvents) -> Vec<Clue> {
+fn late_by_reason(trace: &Trace, group: &LaunchGroup, host: &HostEvents) -> Vec<LateLaunches> {
     let late = group.launches.iter().filter_map(|launch| Some((launch.reason?, launch)));
-    let clue = |(reason, mut launches): (Reason, Vec<&Launch>)| {
+    let sum_up = |(reason, mut launches): (Reason, Vec<&Launch>)| {
         launches.sort_by_key(|launch| launch.run.start);
         let mut counted_until = Moment(i64::MIN);
         let lost = launches.iter().map(|launch| {
@@ -161,7 +161,7 @@ fn clues(trace: &Trace, group: &Group, host: &HostEvents) -> Vec<Clue> {
         let time_lost = lost.sum();
         let worst = launches.iter().max_by_key(|launch| launch.idle_wait())?;
         let beside = host.explain(worst).filter(|&(found, _)| found == reason);
-        Some(Clue {
+        Some(LateLaunches {
             reason,
             launches: launches.len() as u64,
             time_lost,
@@ -174,5 +174,5 @@ fn clues(trace: &Trace, group: &Group, host: &HostEvents) -> Vec<Clue> {
             }),
         })
     };
-    late.into_group_map().into_iter().filter_map(clue).sorted_by_key(|clue| clue.reason).collect()
+    late.into_group_map().into_iter().filter_map(sum_up).sorted_by_key(|late| late.reason).collect()
 }

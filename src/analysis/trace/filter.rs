@@ -2,8 +2,8 @@
 
 use rustc_hash::FxHashSet;
 
-use super::launch::Group;
-use super::pairing::Process;
+use super::launch::LaunchGroup;
+use super::pairing::TracedProcess;
 use crate::model::trace::{Name, Span, Trace, TraceFilter, Unpaired};
 use crate::model::{Failure, Moment};
 
@@ -30,8 +30,8 @@ impl<'a> Selection<'a> {
     /// Drops the launches that were not asked for, and counts what could not be paired.
     pub fn apply(
         &self,
-        group: &mut Group,
-        process: &Process,
+        group: &mut LaunchGroup,
+        process: &TracedProcess,
         threads: &dyn Fn(i64) -> bool,
     ) -> Unpaired {
         let name = self.trace.processes.get(&group.pid);
@@ -82,7 +82,7 @@ fn contains(text: &str, part: &str) -> bool {
 }
 
 /// What a group holds before the filter, to help choose a better one.
-pub fn describe(trace: &Trace, group: &Group) -> Option<String> {
+pub fn describe(trace: &Trace, group: &LaunchGroup) -> Option<String> {
     let time = |timestamp| trace.on_timeline(timestamp).since_start().with_digits(6);
     let (first, last) =
         (time(group.launches.first()?.submit()), time(group.launches.last()?.submit()));

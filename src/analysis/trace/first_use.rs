@@ -3,14 +3,14 @@
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
 
-use super::launch::{Group, Launch};
+use super::launch::{Launch, LaunchGroup};
 
 use crate::model::trace::Role;
 
 /// Beyond this many launches, names that hardly repeat must carry a counter or a label.
 const FEW_LAUNCHES: usize = 200;
 
-pub fn mark(group: &mut Group) {
+pub fn mark(group: &mut LaunchGroup) {
     let kernels: FxHashSet<_> = group.launches.iter().map(|launch| launch.kernel).collect();
     let launches = group.launches.len();
     let names_repeat = launches <= FEW_LAUNCHES || kernels.len() * 2 <= launches;
@@ -27,7 +27,7 @@ pub fn mark(group: &mut Group) {
 
 /// A first use's wait is no evidence of a cold start if it comes again with the same kernel, or if
 /// it passed after the call in a capture that began when the program was long running.
-pub fn mark_cold(group: &mut Group, began_mid_run: bool) {
+pub fn mark_cold(group: &mut LaunchGroup, began_mid_run: bool) {
     let key = |launch: &Launch| (launch.kernel, launch.waited_in_call());
     let later = group.late().filter(|launch| !launch.first_use);
     let later = later.map(|launch| (key(launch), launch.idle_wait())).into_grouping_map().max();

@@ -71,7 +71,7 @@ impl Launch {
 
 /// The launches of one process on one device.
 #[derive(Default)]
-pub struct Group {
+pub struct LaunchGroup {
     pub pid: u32,
     pub device: u32,
     /// In the order of their calls.
@@ -82,7 +82,7 @@ pub struct Group {
     pub rhythms: Vec<Nanos>,
 }
 
-impl Group {
+impl LaunchGroup {
     pub fn find_usual(&mut self) {
         let repeats = self.launches.iter().filter(|launch| !launch.first_use);
         let fastest = || self.launches.iter().map(Launch::idle_wait).min();

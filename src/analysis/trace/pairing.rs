@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use super::busy_time::BusyTime;
-use super::launch::{Group, Launch};
+use super::launch::{Launch, LaunchGroup};
 use crate::analysis::statistics::partition_near;
 use crate::model::Nanos;
 use crate::model::trace::{Call, Operation, OperationKind, Role, Trace};
 
 /// The calls and operations of one process.
-pub struct Process<'a> {
+pub struct TracedProcess<'a> {
     pub pid: u32,
     /// By correlation.
     pub calls: &'a [Call],
@@ -41,8 +41,8 @@ pub fn by_process(trace: &Trace) -> impl Iterator<Item = (u32, &[Call], &[Operat
     })
 }
 
-pub fn processes(trace: &Trace) -> impl Iterator<Item = Process<'_>> {
-    by_process(trace).map(|(pid, calls, operations)| Process::new(pid, calls, operations))
+pub fn processes(trace: &Trace) -> impl Iterator<Item = TracedProcess<'_>> {
+    by_process(trace).map(|(pid, calls, operations)| TracedProcess::new(pid, calls, operations))
 }
 
 /// For each operation, where its call is in `calls`.
@@ -52,7 +52,7 @@ pub fn callers(calls: &[Call], operations: &[Operation]) -> Vec<Option<u32>> {
     operations.iter().map(find).collect()
 }
 
-impl<'a> Process<'a> {
+impl<'a> TracedProcess<'a> {
     fn new(pid: u32, calls: &'a [Call], operations: &'a [Operation]) -> Self {
         let callers = callers(calls, operations);
         let paired = || {
@@ -120,7 +120,7 @@ impl<'a> Process<'a> {
     }
 
     /// Moves the launches out, by device.
-    pub fn take_groups(&mut self) -> Vec<Group> {
+    pub fn take_groups(&mut self) -> Vec<LaunchGroup> {
         let mut by_device = BTreeMap::<u32, Vec<Launch>>::new();
         let mut devices =
             self.first_operations.iter().map(|&kernel| self.operations[kernel].device);
@@ -135,7 +135,7 @@ impl<'a> Process<'a> {
         }
         let group = |(device, mut launches): (u32, Vec<Launch>)| {
             launches.sort_by_key(Launch::submit);
-            Group { pid: self.pid, device, launches, ..Group::default() }
+            LaunchGroup { pid: self.pid, device, launches, ..LaunchGroup::default() }
         };
         by_device.into_iter().map(group).collect()
     }

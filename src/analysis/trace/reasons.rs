@@ -1,7 +1,7 @@
 //! Matches late launches with what else the trace shows at the same time.
 
 use super::host_events::{EventIndex, HostEvent};
-use super::launch::{Group, Launch};
+use super::launch::{Launch, LaunchGroup};
 use crate::analysis::statistics::median;
 use crate::model::Nanos;
 use crate::model::trace::{ActivityKind, Call, HANDOVER, Reason, Role, Trace};
@@ -29,7 +29,7 @@ pub struct HostEvents {
 
 impl HostEvents {
     /// The groups must have their first uses marked.
-    pub fn new(trace: &Trace, pid: u32, calls: &[Call], groups: &[Group]) -> Self {
+    pub fn new(trace: &Trace, pid: u32, calls: &[Call], groups: &[LaunchGroup]) -> Self {
         let of_kind = |kind| {
             let found = trace.activities.iter().filter(|one| one.pid == pid && one.kind == kind);
             EventIndex::new(found.map(|it| HostEvent { name: it.name, tid: it.tid, span: it.span }))
@@ -106,7 +106,7 @@ fn in_thread_of(launch: &Launch, event: &HostEvent) -> bool {
 
 /// Loading code waits for the GPU's running work, so a call held by it is let go just as that work
 /// ends. The timing then suggests a backlog, wrongly.
-pub fn revoke_guessed_backlog(group: &mut Group, host: &HostEvents) {
+pub fn revoke_guessed_backlog(group: &mut LaunchGroup, host: &HostEvents) {
     let is_long = |launch: &&mut Launch| launch.call.span.length() >= SHORTEST_LOAD;
     for launch in group.launches.iter_mut().filter(|launch| launch.inferred).filter(is_long) {
         let unhindered = Launch { backlog: Nanos::ZERO, inferred: false, ..*launch };
@@ -117,7 +117,7 @@ pub fn revoke_guessed_backlog(group: &mut Group, host: &HostEvents) {
 }
 
 /// Sets the reason of each late launch that has one in the trace.
-pub fn mark_shown(group: &mut Group, host: &HostEvents) {
+pub fn mark_shown(group: &mut LaunchGroup, host: &HostEvents) {
     // Threads that allocate without a pause slow most calls. The others then show what is usual.
     let clear = || group.launches.iter().filter(|one| !one.first_use && !host.allocating(one));
     if clear().nth(4).is_some() {
@@ -137,7 +137,7 @@ pub fn mark_shown(group: &mut Group, host: &HostEvents) {
 }
 
 /// Large graphs are judged against a fixed limit, since a program may launch nothing else.
-fn mark_node_tracing(group: &mut Group) {
+fn mark_node_tracing(group: &mut LaunchGroup) {
     for launch in &mut group.launches {
         let inflated = launch.kernels >= MANY_NODES
             && launch.idle_wait() > Nanos::micros(50).max(Nanos(250) * launch.kernels.into())
@@ -149,7 +149,7 @@ fn mark_node_tracing(group: &mut Group) {
 }
 
 /// The late launches that are left get the place where their time went.
-pub fn mark_the_rest(group: &mut Group) {
+pub fn mark_the_rest(group: &mut LaunchGroup) {
     for launch in group.late() {
         let place = if launch.waited_in_call() { Reason::Call } else { Reason::Queue };
         launch.reason.get_or_insert(place);

@@ -8,7 +8,7 @@ use std::hash::BuildHasher;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::launch::{Group, Launch};
+use super::launch::{Launch, LaunchGroup};
 use crate::analysis::statistics::{median, quantiles};
 use crate::model::trace::{Reason, Span};
 use crate::model::{BEHIND_A_RIVAL, LONGEST_TURN, Moment, Nanos};
@@ -50,7 +50,7 @@ fn split(places: &[Vec<u32>], kind: impl Fn(usize) -> u32) -> impl Iterator<Item
 }
 
 /// Sets each launch's `routine`, and finds the group's rhythms.
-pub fn learn(group: &mut Group, places: &[Vec<u32>]) {
+pub fn learn(group: &mut LaunchGroup, places: &[Vec<u32>]) {
     let pauses = pauses(&group.launches);
     let kind =
         |index: usize| pauses[index] * 2 + u32::from(group.launches[index].backlog > Nanos::ZERO);
@@ -80,7 +80,7 @@ fn pauses(launches: &[Launch]) -> Vec<u32> {
     launches.iter().map(pause).collect()
 }
 
-fn mark_routine(group: &mut Group, visits: &[u32], after_pause: bool) {
+fn mark_routine(group: &mut LaunchGroup, visits: &[u32], after_pause: bool) {
     let wait = |&index: &u32| group.launches[index as usize].idle_wait();
     let [low, middle] = quantiles(visits.iter().map(wait), [0.25, 0.5]).unwrap_or_default();
     if low <= group.usual + group.usual / 4 {
@@ -112,7 +112,7 @@ fn mark_routine(group: &mut Group, visits: &[u32], after_pause: bool) {
 
 /// Marks the waits that a kernel has in every step, and that are too long for a rival's turn. The
 /// program then waits for something that the trace does not show, such as another rank.
-pub fn mark_waits_of_every_step(group: &mut Group, steps: &[Span]) {
+pub fn mark_waits_of_every_step(group: &mut LaunchGroup, steps: &[Span]) {
     let mut long = FxHashMap::<_, Vec<(usize, usize)>>::default();
     for (index, launch) in group.launches.iter().enumerate() {
         if launch.idle_wait() > LONGEST_TURN && !launch.waited_in_call() {

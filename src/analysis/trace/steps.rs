@@ -3,8 +3,8 @@
 use rustc_hash::FxHashMap;
 
 use super::busy_time::BusyTime;
-use super::launch::Group;
-use super::pairing::Process;
+use super::launch::LaunchGroup;
+use super::pairing::TracedProcess;
 use crate::analysis::statistics::median;
 use crate::model::Nanos;
 use crate::model::trace::{Activities, Name, Role, SlowSteps, Step, StepRange, StepSummary, Trace};
@@ -31,8 +31,8 @@ pub fn began_mid_run(trace: &Trace, ranges: &[StepRange]) -> bool {
 
 pub fn measure(
     trace: &Trace,
-    process: &Process,
-    group: &Group,
+    process: &TracedProcess,
+    group: &LaunchGroup,
     ranges: &[StepRange],
 ) -> Option<(Vec<Step>, StepSummary)> {
     ranges.first()?;
@@ -112,7 +112,7 @@ fn combine(
 
 /// The kernel or copy whose time for each step is the most above that in the usual steps.
 fn most_grown(
-    process: &Process,
+    process: &TracedProcess,
     device: u32,
     ranges: &[StepRange],
     steps: &[Step],

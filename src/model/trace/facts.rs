@@ -13,7 +13,7 @@ pub struct TraceFacts {
     pub format: Format,
     pub overview: Overview,
     /// Launches that were late on an idle GPU, by what the trace shows about them.
-    pub clues: Vec<Clue>,
+    pub late: Vec<LateLaunches>,
     /// The `queue` of the launches that found the GPU idle, if there are enough of them.
     pub idle_queue: Option<Waits>,
     /// The other GPUs of the trace, whatever the filter.
@@ -36,11 +36,11 @@ impl TraceFacts {
     /// Whether stalls with this period just follow the program's own steps, and so say nothing
     /// about the world outside it.
     pub fn is_own_rhythm(&self, period: Nanos, phase: Option<Phase>) -> bool {
-        let from_outside = |clue: &Clue| {
-            matches!(clue.reason, Reason::Allocation | Reason::Profiler) && clue.launches >= 4
+        let from_outside = |late: &LateLaunches| {
+            matches!(late.reason, Reason::Allocation | Reason::Profiler) && late.launches >= 4
         };
         let is_alike = |&rhythm: &Nanos| (rhythm - period).max(period - rhythm) <= period / 100;
-        let explained = phase == Some(Phase::Call) && self.clues.iter().any(from_outside);
+        let explained = phase == Some(Phase::Call) && self.late.iter().any(from_outside);
         !explained && self.rhythms.iter().any(is_alike)
     }
 }
@@ -161,7 +161,7 @@ impl Reason {
 
 /// The late launches that have one reason.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Clue {
+pub struct LateLaunches {
     pub reason: Reason,
     pub launches: u64,
     /// Idle wait beyond the usual. Launches that waited together count once.
@@ -172,7 +172,7 @@ pub struct Clue {
     pub beside: Option<Beside>,
 }
 
-/// What the worst launch of a clue overlaps.
+/// What the worst of some late launches overlaps.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Beside {
     pub name: String,

@@ -18,7 +18,7 @@ pub const RECENT: Nanos = Nanos::secs(10);
 pub struct Charts {
     /// Only the last few hundred segments keep theirs.
     pub segments: BTreeMap<SegmentId, Arc<SegmentCharts>>,
-    pub timelines: BTreeMap<Series, Timeline<Latencies>>,
+    pub timelines: BTreeMap<TimelineKey, Timeline<Latencies>>,
     pub system: Timeline<Readings>,
 }
 
@@ -34,14 +34,14 @@ pub struct Distribution {
 
 /// The segments that share a timeline.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Series {
+pub enum TimelineKey {
     /// Each turn of a knob replaces the probe's segment on a GPU, and the timeline runs on.
     Probe { device: u32 },
     /// Any other segment stands alone, since two processes or two loops can share a GPU.
     Segment(SegmentId),
 }
 
-impl Series {
+impl TimelineKey {
     pub fn new(id: SegmentId, subject: Subject, device: Option<&Device>) -> Self {
         match subject {
             Subject::Probe => Self::Probe { device: device.map_or(0, |device| device.index) },
@@ -51,7 +51,7 @@ impl Series {
 }
 
 impl SegmentReport {
-    pub fn series(&self) -> Series {
-        Series::new(self.id, self.subject, self.device.as_ref())
+    pub fn timeline_key(&self) -> TimelineKey {
+        TimelineKey::new(self.id, self.subject, self.device.as_ref())
     }
 }

@@ -17,13 +17,13 @@ pub struct Comparison {
     pub schema: u32,
     #[serde(flatten)]
     pub judgement: Judgement,
-    pub a: Side,
-    pub b: Side,
+    pub a: RunSummary,
+    pub b: RunSummary,
     /// Only for runs that probed several at once.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub devices: Vec<DeviceVerdict>,
     /// In the knobs, the device and the machine.
-    pub differences: Vec<Difference>,
+    pub differences: Vec<SetupDifference>,
     pub warnings: Vec<String>,
 }
 
@@ -88,7 +88,7 @@ pub struct DeviceVerdict {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Side {
+pub struct RunSummary {
     pub name: String,
     pub source: RunInfo,
     pub segment: SegmentId,
@@ -106,7 +106,7 @@ pub struct Side {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Difference {
+pub struct SetupDifference {
     pub what: String,
     pub a: String,
     pub b: String,

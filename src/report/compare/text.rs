@@ -1,6 +1,6 @@
 //! A comparison as text.
 
-use super::{Comparison, Pair, Side, Verdict};
+use super::{Comparison, Pair, RunSummary, Verdict};
 use crate::model::SourceKind;
 use crate::model::text::grouped;
 use crate::report::text::page::Page;
@@ -47,7 +47,7 @@ pub fn text(comparison: &Comparison) -> String {
     page.finish()
 }
 
-fn describe(side: &Side) -> String {
+fn describe(side: &RunSummary) -> String {
     let launches = side.subject.counted(side.samples);
     let source = words::source(&side.source);
     format!("{}, segment {}, {source}: {launches} in {}", side.name, side.segment.0, side.measured)

@@ -41,7 +41,7 @@ impl Display for Cleared {
     }
 }
 
-pub enum Step {
+pub enum NextStep {
     Doctor,
     CompareMachines,
     RaiseRate,
@@ -66,7 +66,7 @@ pub enum Step {
     AvoidManagedMemory,
 }
 
-impl Display for Step {
+impl Display for NextStep {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         match self {
             Self::Doctor => f.write_str("Check the machine's settings: `gpulat doctor`"),

@@ -13,7 +13,7 @@ mod reference;
 mod symptom;
 mod verdict;
 
-pub use self::advice::{Cleared, Step};
+pub use self::advice::{Cleared, NextStep};
 
 pub use self::explanation::{Explanation, Impact, Loss};
 pub use self::fact::Fact;
@@ -30,7 +30,7 @@ pub struct Assessment {
     pub headline: Option<Headline>,
     pub normality: Option<Normality>,
     pub cleared: Vec<Cleared>,
-    pub steps: Vec<Step>,
+    pub steps: Vec<NextStep>,
     /// The probe's rate, if it is too low for an absence of stalls to mean much.
     pub sparse_rate: Option<f64>,
 }

@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::phrases::{Place, Rhythm, at};
 use crate::model::text::grouped;
-use crate::model::trace::{Clue, Reason};
+use crate::model::trace::{LateLaunches, Reason};
 use crate::model::{Nanos, Subject};
 use crate::report::Period;
 
@@ -27,9 +27,9 @@ impl Symptom {
         Self::Periodic(vec![Rhythm::of(period, subject)], period.phase.map(Place::Phase))
     }
 
-    pub fn of_clue(clue: &Clue) -> Self {
-        let (launches, wait) = (Subject::Trace.counted(clue.launches), clue.typical.with_digits(2));
-        Self::Other(format!("{launches} waited about {wait} {}", why(clue.reason)))
+    pub fn of_late(late: &LateLaunches) -> Self {
+        let (launches, wait) = (Subject::Trace.counted(late.launches), late.typical.with_digits(2));
+        Self::Other(format!("{launches} waited about {wait} {}", why(late.reason)))
     }
 }
 

@@ -91,7 +91,7 @@ impl Cursor {
         match event {
             Event::Samples { segment: id, .. } => {
                 let segment = file.report.segments.iter().rfind(|segment| segment.id == *id);
-                segment.inspect(|segment| self.charts.start(*id, segment.series()));
+                segment.inspect(|segment| self.charts.start(*id, segment.timeline_key()));
             }
             Event::System(SystemEvent::Reading(reading))
                 if self.reading.as_ref().is_none_or(|latest| latest.at < reading.at) =>

@@ -32,8 +32,9 @@ pub fn apply(intent: Intent, scene: &Scene, drawn: Drawn) -> Selection {
         Intent::Move(rows) => move_by(rows, &mut next, scene, drawn),
         Intent::Pin => next.baseline = pinned(scene),
         Intent::NextSeries => {
-            let all: Vec<_> = scene.current().iter().map(|segment| segment.series()).collect();
-            let shown = scene.segment.map(|segment| segment.series());
+            let all: Vec<_> =
+                scene.current().iter().map(|segment| segment.timeline_key()).collect();
+            let shown = scene.segment.map(|segment| segment.timeline_key());
             next.series = shown.and_then(|shown| cycled(&all, shown, Direction::Forward));
             next.follow_latest();
         }
@@ -61,9 +62,9 @@ fn move_by(rows: i32, next: &mut Selection, scene: &Scene, drawn: Drawn) {
             let all = scene.segments();
             let now = all.iter().position(|other| other.id == segment.id).unwrap_or(0);
             let chosen = &all[moved(now, rows, all.len())];
-            let latest = all.iter().rfind(|other| other.series() == chosen.series());
+            let latest = all.iter().rfind(|other| other.timeline_key() == chosen.timeline_key());
             next.follow_latest();
-            next.series = Some(chosen.series());
+            next.series = Some(chosen.timeline_key());
             next.segment = latest.filter(|latest| latest.id != chosen.id).map(|_| chosen.id);
         }
         (help, view, _) => {

@@ -71,7 +71,7 @@ fn setting(segments: &[Arc<SegmentReport>], index: usize) -> Vec<String> {
     let Some(knobs) = &segment.knobs else {
         return vec![words::device(segment).unwrap_or_else(|| format!("the {}", segment.subject))];
     };
-    let comparable = |other: &&Arc<SegmentReport>| other.series() == segment.series();
+    let comparable = |other: &&Arc<SegmentReport>| other.timeline_key() == segment.timeline_key();
     let (earlier, later) = (segments[..index].iter(), segments[index + 1..].iter());
     let neighbour =
         earlier.rev().chain(later).find(comparable).and_then(|other| other.knobs.as_ref());

@@ -24,21 +24,21 @@ pub fn check(case: &Case) -> Option<Explanation> {
 
 /// The source shows which launches were the first of their kernel, stream or thread.
 fn first_uses(case: &Case) -> Option<Explanation> {
-    let clue = case.clue(Reason::FirstUse)?;
+    let late = case.late(Reason::FirstUse)?;
     // A record of the loading is evidence beyond the timing.
-    let confidence = match clue.beside {
+    let confidence = match late.beside {
         Some(_) => Confidence::Confirmed,
         None => case.as_far_as_seen(Confidence::Likely),
     };
-    let launches = case.subject().counted(clue.launches);
-    let symptom = format!("First uses cost {}, in {launches}", clue.time_lost.with_digits(2));
+    let launches = case.subject().counted(late.launches);
+    let symptom = format!("First uses cost {}, in {launches}", late.time_lost.with_digits(2));
     let explanation = Explanation::new(confidence, symptom, Remedy::warm_up());
-    Some(explanation.losing(clue.time_lost).fact(example(clue)))
+    Some(explanation.losing(late.time_lost).fact(example(late)))
 }
 
 /// One thread's first launch, or its load of a module, holds the other threads' calls.
 fn behind_another_thread(case: &Case) -> Option<Explanation> {
-    case.explain_clues(&[Reason::OtherLoad], |_| (Confidence::Likely, Remedy::new(LOAD_FIRST)))
+    case.explain_late(&[Reason::OtherLoad], |_| (Confidence::Likely, Remedy::new(LOAD_FIRST)))
 }
 
 /// The segment begins with stalls, and nothing later comes near them.

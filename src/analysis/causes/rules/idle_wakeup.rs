@@ -66,14 +66,14 @@ fn stalls_after_pauses(case: &Case) -> Option<Explanation> {
 /// The source shows that the launches which follow the program's pauses are the slow ones.
 fn after_pauses(case: &Case) -> Option<Explanation> {
     // Any machine is a little slow after the odd pause.
-    let clue = case.clue(Reason::AfterPause);
-    let clue = clue.filter(|it| it.launches * 50 >= case.segment.samples || it.typical >= SLOW)?;
+    let late = case.late(Reason::AfterPause);
+    let late = late.filter(|it| it.launches * 50 >= case.segment.samples || it.typical >= SLOW)?;
     let routine = format!(
         "It happens nearly every time ({}), so it follows the program and is no stall",
-        case.subject().counted(clue.launches)
+        case.subject().counted(late.launches)
     );
-    let explanation = explained(case, Confidence::Possible, None, true, clue.typical);
-    Some(explanation.losing(clue.time_lost).facts([routine, example(clue)]))
+    let explanation = explained(case, Confidence::Possible, None, true, late.typical);
+    Some(explanation.losing(late.time_lost).facts([routine, example(late)]))
 }
 
 /// The probe leaves a gap before each launch, and is slower than with shorter gaps.

@@ -14,7 +14,7 @@ const TRACE_WHOLE_GRAPHS: &str = "Trace graphs as a whole, with \
     lacks. `gpulat sweep graph` measures them without a profiler";
 
 pub fn check(case: &Case) -> Option<Explanation> {
-    case.explain_clues(&[Reason::Profiler, Reason::NodeTracing], |worst| match worst.reason {
+    case.explain_late(&[Reason::Profiler, Reason::NodeTracing], |worst| match worst.reason {
         Reason::Profiler => (Confidence::Confirmed, Remedy::new(TRACE_LESS)),
         _ => (Confidence::Likely, Remedy::new(TRACE_WHOLE_GRAPHS)),
     })

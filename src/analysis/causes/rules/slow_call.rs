@@ -39,10 +39,10 @@ pub fn check(case: &Case) -> Option<Explanation> {
 
 fn with_a_reason(case: &Case) -> Option<Explanation> {
     // Calls that are always slow at some place in the program count only when they cost a lot.
-    let routine = case.clue(Reason::RoutineCall).filter(|clue| case.is_costly(clue.time_lost));
+    let routine = case.late(Reason::RoutineCall).filter(|late| case.is_costly(late.time_lost));
     let mut reasons = vec![Reason::Allocation, Reason::Ioctl];
-    reasons.extend(routine.map(|clue| clue.reason));
-    case.explain_clues(&reasons, |worst| match worst.reason {
+    reasons.extend(routine.map(|late| late.reason));
+    case.explain_late(&reasons, |worst| match worst.reason {
         Reason::Allocation if worst.launches >= 3 => (Confidence::Confirmed, pool_memory()),
         Reason::Allocation => (Confidence::Likely, pool_memory()),
         Reason::Ioctl => (Confidence::Likely, Remedy::new(STOP_OTHER_CLIENTS)),
@@ -74,7 +74,7 @@ fn stalls(case: &Case) -> Option<Explanation> {
     let found = stalls
         .explained(confidence, remedy)
         .fact(stalls.what_was_different().unwrap_or(Fact::LostOn(Side::Call)))
-        .facts(case.clue(Reason::Call).map(example));
+        .facts(case.late(Reason::Call).map(example));
     let sources = stalls.sources(false);
     if !sources.is_empty() && !case.allocates() {
         return Some(blame::assign_periods(blame::name_sources(found, &sources), stalls, &sources));

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::episode::Episode;
-use super::history::{Counter, CounterMoves, History, MOST_COUNTERS};
+use super::history::{ActivityHistory, Counter, CounterMoves, MOST_COUNTERS};
 use crate::analysis::statistics::divergence;
 use crate::model::system::Window;
 use crate::model::{Moment, Nanos};
@@ -27,11 +27,11 @@ pub struct CoincidenceTable {
 pub struct Column {
     pub thread_name: String,
     /// One for each episode.
-    pub marks: Vec<Mark>,
+    pub movements: Vec<Movement>,
 }
 
 #[derive(Clone, Copy, Default)]
-pub struct Mark {
+pub struct Movement {
     /// How far the counter moved over the whole episode.
     pub amount: u32,
     pub onset: bool,
@@ -58,10 +58,10 @@ impl CoincidenceTable {
     /// How often each of the submitting threads' own counters moved with the episodes.
     pub fn of_own_threads(&self) -> impl Iterator<Item = (&Counter, Coincidence)> {
         let own = self.columns.iter().filter(|(counter, _)| counter.signal.is_the_probes());
-        own.map(|(counter, column)| (counter, Coincidence::of(column.marks.iter())))
+        own.map(|(counter, column)| (counter, Coincidence::of(column.movements.iter())))
     }
 
-    pub fn add(&mut self, episode: &Episode, history: &History, watched: Window) {
+    pub fn add(&mut self, episode: &Episode, history: &ActivityHistory, watched: Window) {
         let row = self.episodes.len();
         self.episodes.push(*episode);
         let length = episode.whole().to - episode.whole().from;
@@ -74,15 +74,17 @@ impl CoincidenceTable {
             if self.columns.len() < MOST_COUNTERS || self.columns.contains_key(counter) {
                 let column = self.columns.entry(*counter).or_default();
                 column.thread_name.clone_from(&recorded.name);
-                column.marks.resize(row, Mark::default());
-                column.marks.push(Mark::new(recorded, episode, &controls));
+                column.movements.resize(row, Movement::default());
+                column.movements.push(Movement::new(recorded, episode, &controls));
             }
         }
-        self.columns.values_mut().for_each(|column| column.marks.resize(row + 1, Mark::default()));
+        self.columns
+            .values_mut()
+            .for_each(|column| column.movements.resize(row + 1, Movement::default()));
     }
 }
 
-impl Mark {
+impl Movement {
     fn new(recorded: &CounterMoves, episode: &Episode, controls: &[Window]) -> Self {
         let whole = episode.whole();
         let moved = |zone: Window| recorded.moved(zone) > 0;
@@ -102,12 +104,12 @@ impl Mark {
 }
 
 impl Coincidence {
-    pub fn of<'a>(marks: impl Iterator<Item = &'a Mark>) -> Self {
+    pub fn of<'a>(movements: impl Iterator<Item = &'a Movement>) -> Self {
         let (mut hits, mut episodes, mut controls) = (0, 0, 0);
-        for mark in marks {
-            hits += u64::from(mark.during());
+        for movement in movements {
+            hits += u64::from(movement.during());
             episodes += 1;
-            controls += u64::from(mark.controls);
+            controls += u64::from(movement.controls);
         }
         // Laplace's rule keeps the chance above zero, which a few controls cannot prove.
         let chance = (controls as f64 + 1.0) / (episodes as f64 * CONTROLS as f64 + 2.0);

@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 
 use super::coincidence::{Coincidence, CoincidenceTable};
-use super::history::{Counter, History, MOST_COUNTERS};
+use super::history::{ActivityHistory, Counter, MOST_COUNTERS};
 use super::ranking::{Clients, LEAST_SHARE};
 use crate::model::system::Signal;
 
@@ -26,7 +26,7 @@ pub struct Exclusions {
 }
 
 impl Exclusions {
-    pub fn of(table: &CoincidenceTable, history: &History, clients: &Clients) -> Self {
+    pub fn of(table: &CoincidenceTable, history: &ActivityHistory, clients: &Clients) -> Self {
         let mut exclusions = Self::default();
         // A full table drops counters, so one that is absent may have moved.
         if table.columns.len() >= MOST_COUNTERS || table.episodes.len() < ENOUGH_TO_EXCLUDE {
@@ -39,8 +39,9 @@ impl Exclusions {
             }
             let share = |signal| {
                 let column = table.columns.get(&Counter { signal, pid, tid: None });
-                let marks = column.iter().flat_map(|it| rows.iter().map(|&row| &it.marks[row]));
-                Coincidence::of(marks).share()
+                let movements =
+                    column.iter().flat_map(|it| rows.iter().map(|&row| &it.movements[row]));
+                Coincidence::of(movements).share()
             };
             if share(Signal::Awake) >= LEAST_SHARE || share(Signal::Woke) >= NEARLY_ALL {
                 exclusions.restless.insert(pid);

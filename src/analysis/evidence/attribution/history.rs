@@ -19,7 +19,7 @@ pub struct Counter {
 }
 
 #[derive(Clone, Default)]
-pub struct History {
+pub struct ActivityHistory {
     /// Watched without a break.
     pub span: Option<Window>,
     pub watched: Vec<Signal>,
@@ -34,7 +34,7 @@ pub struct CounterMoves {
     moves: VecDeque<(Window, u32)>,
 }
 
-impl History {
+impl ActivityHistory {
     pub fn add(&mut self, activity: &Activity) {
         let Some(batch) = activity.span() else { return };
         let unbroken = self.span.filter(|span| (span.from..=span.to).contains(&batch.from));

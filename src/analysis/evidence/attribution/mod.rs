@@ -14,11 +14,11 @@ mod search;
 
 pub use self::coincidence::Coincidence;
 use self::episode::Episodes;
-pub use self::history::History;
+pub use self::history::ActivityHistory;
 pub use self::ranking::Suspect;
 use self::ranking::{Clients, SeenClient};
+use self::search::CulpritSearch;
 pub use self::search::Outcome;
-use self::search::Search;
 use crate::model::system::{Client, Machine};
 use crate::model::{
     BEHIND_A_RIVAL, Load, Metric, Moment, Nanos, Phase, Sample, SegmentStart, Side,
@@ -39,7 +39,7 @@ pub struct Attribution {
     episodes: Episodes,
     clients: Clients,
     /// Indexed by `Side`.
-    searches: [Search; Side::COUNT],
+    searches: [CulpritSearch; Side::COUNT],
 }
 
 impl Attribution {
@@ -70,7 +70,7 @@ impl Attribution {
     }
 
     /// Takes the moment at which one of the segment's kernels started.
-    pub fn add_start(&mut self, start: Moment, history: &History) {
+    pub fn add_start(&mut self, start: Moment, history: &ActivityHistory) {
         self.now = self.now.max(start);
         if history.span.is_some_and(|span| start < span.to + ACTIVITY_LAG) {
             self.episodes.add_start(start);
@@ -97,7 +97,7 @@ impl Attribution {
     }
 
     /// Takes in the episodes that both the sampling and the samples have passed.
-    pub fn update(&mut self, history: &History) {
+    pub fn update(&mut self, history: &ActivityHistory) {
         let Some(watched) = history.span else { return };
         for episode in self.episodes.take(watched, watched.to.min(self.now)) {
             self.searches[episode.side as usize].add(&episode, watched, history, &self.clients);

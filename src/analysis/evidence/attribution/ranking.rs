@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::coincidence::{Coincidence, CoincidenceTable, Column, Mark};
+use super::coincidence::{Coincidence, CoincidenceTable, Column, Movement};
 use super::history::Counter;
 use crate::analysis::statistics::{leads, median};
 use crate::model::system::{Client, Role, Signal};
@@ -115,7 +115,7 @@ impl Ranking {
             }
             let distinct = overlapping.iter().find(|other| other.lengthens(best, table));
             open.retain(|&row| {
-                let woke = |candidate: &&Candidate| candidate.column.marks[row].during();
+                let woke = |candidate: &&Candidate| candidate.column.movements[row].during();
                 distinct.is_some_and(woke) || !overlapping.iter().any(woke)
             });
             ranking.sources.extend((!source.is_empty()).then_some(source));
@@ -169,14 +169,14 @@ fn coinciding<'a>(
             .copied()
             .filter(|&row| table.episodes[row].onset.to >= seen.since)
             .collect();
-        let coincidence = Coincidence::of(rows.iter().map(|&row| &column.marks[row]));
+        let coincidence = Coincidence::of(rows.iter().map(|&row| &column.movements[row]));
         let counts = coincidence.hits >= FEWEST_HITS
             && coincidence.explains() >= LEAST_SHARE
             && coincidence.beyond_chance();
         let ran = table.columns.get(&Counter { signal: Signal::RanUs, ..counter });
         let as_long = |&&row: &&usize| {
             let (ran, held) =
-                (ran.map_or(0, |ran| ran.marks[row].amount), table.episodes[row].held);
+                (ran.map_or(0, |ran| ran.movements[row].amount), table.episodes[row].held);
             (held / 2..held * 3 + Nanos::millis(1)).contains(&Nanos::micros(ran.into()))
         };
         let keeps_running = rows.iter().filter(as_long).count() as u64 * 4 >= coincidence.hits * 3;
@@ -185,39 +185,40 @@ fn coinciding<'a>(
 }
 
 impl Candidate<'_> {
-    fn marks(&self) -> impl Iterator<Item = &Mark> {
-        self.rows.iter().map(|&row| &self.column.marks[row])
+    fn movements(&self) -> impl Iterator<Item = &Movement> {
+        self.rows.iter().map(|&row| &self.column.movements[row])
     }
 
     /// The mean over the episodes that it woke with.
-    fn per_hit(&self, value: impl Fn(&Mark) -> f64) -> f64 {
-        self.marks().filter(|mark| mark.during()).map(value).sum::<f64>()
+    fn per_hit(&self, value: impl Fn(&Movement) -> f64) -> f64 {
+        self.movements().filter(|movement| movement.during()).map(value).sum::<f64>()
             / self.coincidence.hits as f64
     }
 
     fn fit(&self) -> f64 {
-        let edges = self.per_hit(|mark| f64::from(u8::from(mark.onset) + u8::from(mark.release)));
+        let edges = self
+            .per_hit(|movement| f64::from(u8::from(movement.onset) + u8::from(movement.release)));
         self.coincidence.hits as f64 * (1.0 - self.coincidence.chance) * (2.0 + edges)
     }
 
     fn wakes_per_hit(&self) -> f64 {
-        self.per_hit(|mark| mark.amount.min(3).into())
+        self.per_hit(|movement| movement.amount.min(3).into())
     }
 
     fn at_both_ends(&self) -> bool {
-        self.per_hit(|mark| f64::from(mark.onset && mark.release)) >= 0.85
+        self.per_hit(|movement| f64::from(movement.onset && movement.release)) >= 0.85
             && self.wakes_per_hit() >= 1.7
     }
 
     /// It spins until the stalls end, as CUDA's default wait does.
     fn spins(&self) -> bool {
-        self.keeps_running && self.per_hit(|mark| mark.release.into()) >= 0.95
+        self.keeps_running && self.per_hit(|movement| movement.release.into()) >= 0.95
     }
 
     /// The time just before or just after the stalls catches it more often than they do.
     fn wakes_beside(&self) -> bool {
-        leads(self.marks().map(|mark| (mark.before, mark.during())))
-            || leads(self.marks().map(|mark| (mark.after, mark.during())))
+        leads(self.movements().map(|movement| (movement.before, movement.during())))
+            || leads(self.movements().map(|movement| (movement.after, movement.during())))
     }
 
     /// Both answer to the same episodes, rather than each to a source of its own.
@@ -231,7 +232,8 @@ impl Candidate<'_> {
     fn lengthens(&self, other: &Self, table: &CoincidenceTable) -> bool {
         let length = |with_this: bool| {
             let rows = other.rows.iter().filter(|&&row| {
-                other.column.marks[row].during() && self.column.marks[row].during() == with_this
+                other.column.movements[row].during()
+                    && self.column.movements[row].during() == with_this
             });
             let enough = rows.clone().count() as u64 >= FEWEST_HITS;
             median(rows.map(|&row| table.episodes[row].held)).filter(|_| enough)
@@ -241,9 +243,10 @@ impl Candidate<'_> {
 
     fn beats(&self, other: &Self) -> bool {
         let ahead =
-            |hit: fn(&Mark) -> bool| leads(self.paired(other).map(|(a, b)| (hit(a), hit(b))));
-        let (onset, release) = (ahead(|mark| mark.onset), ahead(|mark| mark.release));
-        ahead(Mark::during)
+            |hit: fn(&Movement) -> bool| leads(self.paired(other).map(|(a, b)| (hit(a), hit(b))));
+        let (onset, release) =
+            (ahead(|movement| movement.onset), ahead(|movement| movement.release));
+        ahead(Movement::during)
             || (onset && release)
             || (self.at_both_ends()
                 && !other.spins()
@@ -251,14 +254,18 @@ impl Candidate<'_> {
             || (self.spins() && !other.at_both_ends() && (release || !other.spins()))
     }
 
-    /// The marks of both, for the episodes in which both were watched.
-    fn paired<'b>(&'b self, other: &'b Self) -> impl Iterator<Item = (&'b Mark, &'b Mark)> {
+    /// The movements of both, for the episodes in which both were watched.
+    fn paired<'b>(&'b self, other: &'b Self) -> impl Iterator<Item = (&'b Movement, &'b Movement)> {
         let rows = if self.rows.len() < other.rows.len() { &self.rows } else { &other.rows };
-        rows.iter().map(|&row| (&self.column.marks[row], &other.column.marks[row]))
+        rows.iter().map(|&row| (&self.column.movements[row], &other.column.movements[row]))
     }
 
     fn suspect(&self, table: &CoincidenceTable) -> Suspect {
-        let own = table.episodes.iter().zip(&self.column.marks).filter(|(_, mark)| mark.during());
+        let own = table
+            .episodes
+            .iter()
+            .zip(&self.column.movements)
+            .filter(|(_, movement)| movement.during());
         Suspect {
             client: self.seen.client.clone(),
             waking: Waking {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::coincidence::{Coincidence, CoincidenceTable};
 use super::episode::Episode;
 use super::exclusion::{ENOUGH_TO_EXCLUDE, Exclusions};
-use super::history::History;
+use super::history::ActivityHistory;
 use super::ranking::{Clients, Ranking, Suspect};
 use super::sampling::Sampling;
 use crate::model::system::{Signal, Window};
@@ -15,7 +15,7 @@ const ROUND: usize = 400;
 const MOST_SOURCES_KEPT: usize = 8;
 
 #[derive(Clone, Default)]
-pub struct Search {
+pub struct CulpritSearch {
     pub outcome: Outcome,
     pub sampling: Sampling,
     table: CoincidenceTable,
@@ -33,12 +33,12 @@ pub struct Outcome {
     pub exclusions: Exclusions,
 }
 
-impl Search {
+impl CulpritSearch {
     pub fn add(
         &mut self,
         episode: &Episode,
         watched: Window,
-        history: &History,
+        history: &ActivityHistory,
         clients: &Clients,
     ) {
         self.table.add(episode, history, watched);
@@ -52,7 +52,7 @@ impl Search {
     }
 
     /// Brings the outcome up to date, when there is enough that is new.
-    pub fn review(&mut self, watched: Window, history: &History, clients: &Clients) {
+    pub fn review(&mut self, watched: Window, history: &ActivityHistory, clients: &Clients) {
         let episodes = self.table.episodes.len();
         // After the first round, a few episodes must not replace what hundreds showed.
         let enough = self.settled.is_none() || episodes >= ENOUGH_TO_EXCLUDE;
@@ -66,7 +66,7 @@ impl Search {
         self.outcome.ranking.certain().next().is_some() || !self.outcome.signals.is_empty()
     }
 
-    fn conclude(&mut self, history: &History, clients: &Clients) {
+    fn conclude(&mut self, history: &ActivityHistory, clients: &Clients) {
         self.concluded_from = self.table.episodes.len();
         let mut ranking = Ranking::of(&self.table, clients);
         self.settled.iter().flatten().for_each(|earlier| ranking.keep(earlier));

@@ -55,7 +55,7 @@ impl<'a> Chart<'a> {
         let gutter = GUTTERS[usize::from(gauges)];
         let axis = TimeAxis::new(scene, segment, fit, panel_width.saturating_sub(EDGES + gutter));
         let mut cells = vec![Cell::default(); axis.width.into()];
-        let timeline = scene.live.charts.timelines.get(&segment.series());
+        let timeline = scene.live.charts.timelines.get(&segment.timeline_key());
         for (from, to, column) in timeline.iter().flat_map(|it| axis.columns(it, Nanos::ZERO)) {
             for cell in &mut cells[axis.covered(from, to)] {
                 cell.times.merge(&column.metrics[scene.metric as usize]);
@@ -98,7 +98,7 @@ impl<'a> Chart<'a> {
         let Some(scale) = self.scale() else {
             let (plural, timelines) =
                 (self.segment.subject.plural(), &self.scene.live.charts.timelines);
-            if !timelines.contains_key(&self.segment.series()) {
+            if !timelines.contains_key(&self.segment.timeline_key()) {
                 return inside
                     .placeholder("There are too many segments to keep this one's timeline.");
             }
@@ -153,7 +153,11 @@ impl<'a> Chart<'a> {
 
     /// The column of each, the segment that it began and what changed; the latest first.
     fn knob_changes(&self) -> Vec<(u16, SegmentId, String)> {
-        let own = self.scene.segments().iter().filter(|it| it.series() == self.segment.series());
+        let own = self
+            .scene
+            .segments()
+            .iter()
+            .filter(|it| it.timeline_key() == self.segment.timeline_key());
         let pairs = own.clone().rev().zip(own.rev().skip(1));
         let changes = pairs.filter_map(|(after, before)| {
             let x = self.axis.visible(after.start)?;

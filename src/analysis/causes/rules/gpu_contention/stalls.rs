@@ -106,12 +106,12 @@ fn where_it_waits(case: &Case, group: &StallGroup) -> Vec<String> {
         return vec![CALL_BLOCKS.to_owned()];
     }
     let mut facts = Vec::new();
-    if let Some(clue) = case.clue(Reason::Queue).or(case.clue(Reason::RoutineQueue)) {
+    if let Some(late) = case.late(Reason::Queue).or(case.late(Reason::RoutineQueue)) {
         facts.push(format!(
             "The call returned and none of the program's own work was ahead, yet {} waited",
-            case.subject().counted(clue.launches)
+            case.subject().counted(late.launches)
         ));
-        facts.push(example(clue));
+        facts.push(example(late));
     }
     if let Some(overruns) = case.trace().and_then(|facts| facts.overruns) {
         facts.push(format!(
