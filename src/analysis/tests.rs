@@ -344,3 +344,17 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_segment_whose_start_was_lost_still_gets_its_findings() {
+    let mut rng = Rng::with_seed(1);
+    let samples = (0..2_000).map(|cycle| {
+        launch(cycle * 5_000, Phase::Wake, if rng.u32(..50) == 0 { 4_000 } else { 0 })
+    });
+    let samples: Vec<_> = samples.collect();
+    let mut analyzer = Analyzer::new(Options::default());
+    feed(&mut analyzer, samples.clone());
+    let findings = ended(analyzer).diagnosis.findings;
+    assert_eq!(findings[0].cause.0, "host-stall");
+    assert_eq!(findings, analyzed(samples).diagnosis.findings);
+}

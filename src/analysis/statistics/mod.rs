@@ -8,7 +8,7 @@ use std::collections::VecDeque;
 
 pub use self::chance::{divergence, is_more_frequent, leads};
 pub use self::distribution::Distribution;
-pub use self::order::{median, partition_near, quantile, quantiles};
+pub use self::order::{median, partition_near, percentile, quantile, quantiles};
 
 /// Drops the oldest value when the queue is full, so that memory stays flat.
 pub fn push_bounded<T>(queue: &mut VecDeque<T>, value: T, capacity: usize) {

@@ -1,5 +1,14 @@
 //! Order statistics of small sets.
 
+use crate::report::Figure;
+
+/// By nearest rank, for a figure that the report shows: it must agree with `metrics`. `None` for
+/// the mean. It reorders the values.
+pub fn percentile<T: Ord + Copy>(values: &mut [T], figure: Figure) -> Option<T> {
+    let index = figure.rank(values.len() as u64).filter(|_| !values.is_empty())? - 1;
+    Some(*values.select_nth_unstable(index as usize).1)
+}
+
 /// For each share, the value that so many of the others lie below.
 pub fn quantiles<T: Ord + Copy, const N: usize>(
     values: impl IntoIterator<Item = T>,

@@ -8,12 +8,13 @@ use rustc_hash::FxHashMap;
 use super::launch::{Launch, LaunchGroup};
 use super::pairing::TracedProcess;
 use super::reasons::HostEvents;
-use crate::analysis::statistics::{median, quantiles};
+use crate::analysis::statistics::percentile;
 use crate::model::trace::{
     Beside, Format, HANDOVER, KernelFigures, LateLaunches, NamedLaunch, Overview, Reason, Role,
     Share, Span, Trace, TraceFacts, Unpaired, Waits,
 };
 use crate::model::{Moment, Nanos};
+use crate::report::Figure;
 
 const LISTED: usize = 10;
 /// Fewer launches on an idle GPU say little about that GPU.
@@ -85,16 +86,16 @@ fn gpu_busy(process: &TracedProcess, group: &LaunchGroup) -> Option<f64> {
 
 pub fn idle_queue(group: &LaunchGroup) -> Option<Waits> {
     let idle = group.launches.iter().filter(|one| one.backlog == Nanos::ZERO && !one.first_use);
-    let queues = idle.map(Launch::queue).collect_vec();
+    let mut queues = idle.map(Launch::queue).collect_vec();
     let count = Some(queues.len()).filter(|&count| count >= FEWEST_IDLE_LAUNCHES)?;
     let mean = queues.iter().copied().sum::<Nanos>() / count as i64;
-    let [p50, p90] = quantiles(queues, [0.5, 0.9])?;
+    let (p50, p90) = (percentile(&mut queues, Figure::P50)?, percentile(&mut queues, Figure::P90)?);
     Some(Waits { count: count as u64, p50, p90, mean })
 }
 
-fn share(waits: Vec<Nanos>) -> Option<Share> {
+fn share(mut waits: Vec<Nanos>) -> Option<Share> {
     let (launches, sum) = (waits.len() as u64, waits.iter().copied().sum());
-    let [p50, max] = quantiles(waits, [0.5, 1.0])?;
+    let (p50, max) = (percentile(&mut waits, Figure::P50)?, waits.into_iter().max()?);
     Some(Share { launches, p50, max, sum })
 }
 
@@ -165,7 +166,7 @@ fn late_by_reason(trace: &Trace, group: &LaunchGroup, host: &HostEvents) -> Vec<
             reason,
             launches: launches.len() as u64,
             time_lost,
-            typical: median(launches.iter().map(|launch| launch.idle_wait()))?,
+            typical: share(launches.iter().map(|launch| launch.idle_wait()).collect())?.p50,
             worst: named(trace, worst),
             beside: beside.map(|(_, event)| Beside {
                 name: trace.names[event.name].to_owned(),

@@ -5,9 +5,10 @@ use rustc_hash::FxHashMap;
 use super::busy_time::BusyTime;
 use super::launch::LaunchGroup;
 use super::pairing::TracedProcess;
-use crate::analysis::statistics::median;
+use crate::analysis::statistics::{median, percentile};
 use crate::model::Nanos;
 use crate::model::trace::{Activities, Name, Role, SlowSteps, Step, StepRange, StepSummary, Trace};
+use crate::report::Figure;
 
 /// A slow step exceeds the median by this share, and by `SCATTERS` times the median deviation.
 const SLOWER: f64 = 0.1;
@@ -82,8 +83,7 @@ pub fn measure(
 }
 
 fn mark_slow(steps: &mut [Step]) {
-    // Negated, the median of an even count is the shorter of the middle two.
-    let middle = |values: Vec<i64>| -median(values.into_iter().map(|value| -value)).unwrap_or(0);
+    let middle = |mut values: Vec<i64>| percentile(&mut values, Figure::P50).unwrap_or(0);
     let durations = || steps.iter().map(|step| step.activities.duration.0);
     let usual = middle(durations().collect());
     let scatter = middle(durations().map(|duration| (duration - usual).abs()).collect());

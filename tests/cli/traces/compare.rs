@@ -42,3 +42,24 @@ fn less_backlog_is_not_better() {
     let (deep, shallow) = (queued(20), queued(4));
     assert_eq!(json(gpulat(&["compare"]).args([deep.path(), shallow.path()]))["verdict"], "same");
 }
+
+#[test]
+fn traces_are_compared_by_their_steps() {
+    let steps = |count: i64, length: i64| {
+        let mut program = Program::new();
+        for step in 0..count {
+            let begins = 20 * MS + step * length;
+            program.range(&format!("ProfilerStep#{step}"), begins, length);
+            for launch in 0..10 {
+                program.prompt("layer", begins + (1 + 20 * launch) * 10 * US, 100 * US);
+            }
+        }
+        program.sqlite()
+    };
+    let verdict = |a: &Path, b: &Path| json(gpulat(&["compare"]).args([a, b]))["verdict"].clone();
+    let (usual, slower) = (steps(120, 10 * MS), steps(120, 14 * MS));
+    assert_eq!(verdict(usual.path(), slower.path()), "worse");
+    assert_eq!(verdict(slower.path(), usual.path()), "better");
+    assert_eq!(verdict(usual.path(), steps(120, 10 * MS + 50 * US).path()), "same");
+    assert_eq!(verdict(usual.path(), steps(4, 14 * MS).path()), "inconclusive");
+}

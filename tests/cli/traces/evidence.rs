@@ -122,3 +122,13 @@ fn only_overruns_that_look_like_time_slices_are_a_rival() {
         }));
     }
 }
+
+#[test]
+fn a_kernels_median_wait_is_not_its_one_slow_launch() {
+    let mut program = Program::new();
+    program.launch("twice", MS, 40 * MS, 3 * US).prompt("twice", 50 * MS, 3 * US);
+    let segment = only(segments(&mut analyze(program.sqlite().path())));
+    let waits = &segment["trace"]["worst_kernels"][0]["idle_wait"];
+    assert_eq!([&waits["p50_ns"], &waits["max_ns"]], [CALL + QUEUE, 39 * MS]);
+    assert_near(&segment["metrics"]["launch"]["p50_ns"], CALL + QUEUE);
+}
