@@ -20,6 +20,8 @@ pub enum Flaw {
     Rounded,
     /// A row or an event has no readable time.
     Unreadable,
+    /// A log has only the cycles that were too slow.
+    OnlyOverruns,
 }
 
 /// It goes into the verdict, and keeps budgets from passing.

@@ -4,6 +4,7 @@ mod fields;
 mod json;
 mod json_object;
 mod labels;
+mod overruns;
 mod printed;
 mod suspects;
 mod table;

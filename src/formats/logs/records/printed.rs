@@ -9,6 +9,7 @@ use csv::ByteRecord;
 
 use super::fields::{Fields, fields};
 use super::labels::Labels;
+use super::overruns::Overruns;
 use super::suspects::Suspects;
 use super::{Records, Shape};
 use crate::formats::logs::Text;
@@ -33,6 +34,7 @@ pub struct PrintedRecords {
     record: ByteRecord,
     others: Skipped,
     suspects: Suspects,
+    overruns: Overruns,
 }
 
 impl PrintedRecords {
@@ -45,7 +47,7 @@ impl PrintedRecords {
 
     pub fn new(text: Text, labels: Labels) -> Self {
         let cells = vec![String::new(); labels.names.len() + 1];
-        let (record, others, suspects) = Default::default();
+        let (record, others, suspects, overruns) = Default::default();
         Self {
             text,
             labels,
@@ -56,6 +58,7 @@ impl PrintedRecords {
             record,
             others,
             suspects,
+            overruns,
         }
     }
 
@@ -91,6 +94,7 @@ impl PrintedRecords {
             return None;
         }
         self.suspects.read(known().map(|(_, field)| field));
+        self.overruns.read(text);
         let repeats = known().any(|(column, _)| !self.cells[column].is_empty());
         let completed = if repeats { self.complete_row() } else { None };
         let has_wanted = self.labels.wanted.is_some_and(|wanted| !self.cells[wanted].is_empty());
@@ -128,7 +132,7 @@ impl Records for PrintedRecords {
     }
 
     fn doubt(&self) -> Option<Doubt> {
-        self.suspects.doubt().filter(|_| self.labels.wanted.is_none())
+        self.overruns.doubt().or(self.suspects.doubt().filter(|_| self.labels.wanted.is_none()))
     }
 
     fn warnings(&self) -> Vec<String> {

@@ -260,3 +260,18 @@ fn durations_far_longer_than_their_spacing_question_the_unit() {
     let events = read_log(log("time_s,latency_s\n", "{S},{D}", ""), &LogOptions::default());
     assert_eq!(doubts_of(&events.unwrap())[0].0, Flaw::WrongUnit);
 }
+
+#[test]
+fn a_log_of_overruns_alone_is_a_doubt() {
+    let doubts =
+        |row| doubts_of(&read_log(log("", row, "").as_str(), &LogOptions::default()).unwrap());
+    for row in [
+        "[WARN] [ctl]: Control loop missed its desired rate... the loop actually took {D} ms",
+        "ERROR: deadline exceeded, frame took {D} ms",
+    ] {
+        assert_eq!(doubts(row), [(Flaw::OnlyOverruns, CYCLES as u64)], "{row}");
+    }
+    for row in ["WARNING:root:frame took {D} ms", "[INFO] none missed, frame took {D} ms"] {
+        assert_eq!(doubts(row), [], "{row}");
+    }
+}
