@@ -202,3 +202,37 @@ fn choose<'a>(
         ))
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::analysis::{Analyzer, Options};
+
+    /// Each run has other process ids, and its most important loop first.
+    fn watched(pid: u32, loops: &[(&str, &str)]) -> Report {
+        let segments = (0..).zip(loops).map(|(id, &(name, label))| {
+            let program = Some(CycleKind { pid, name: name.into(), label: label.into() });
+            SegmentReport { id: SegmentId(id), program, samples: 1, ..Default::default() }.into()
+        });
+        Report { segments: segments.collect(), ..Analyzer::new(Options::default()).report() }
+    }
+
+    #[test]
+    fn watched_loops_are_paired_by_program_and_label() {
+        let paired = |b| {
+            let a = watched(1, &[("mapper", "9 launches"), ("detector", "103 launches")]);
+            same_loop(&[a, watched(2, b)]).map(|ids| ids.map(|ids| ids.map(|id| id.0))).ok()
+        };
+        let b =
+            [("detector", "9 launches"), ("planner", "103 launches"), ("detector", "103 launches")];
+        assert_eq!(paired(&b), Some(Some([1, 2])));
+        assert_eq!(paired(&b[..2]), None);
+    }
+
+    #[test]
+    fn single_loops_are_compared_even_if_their_launches_changed() {
+        let runs =
+            [watched(1, &[("detector", "103 launches")]), watched(2, &[("detector", "1 graph")])];
+        assert_eq!(same_loop(&runs), Ok(None));
+    }
+}

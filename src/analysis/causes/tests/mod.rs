@@ -2,6 +2,7 @@
 
 mod culprits;
 mod rules;
+mod weaker_signs;
 
 use std::sync::Arc;
 
