@@ -20,7 +20,6 @@ pub struct OpenSegment {
     paused: Nanos,
     backing_off_since: Option<Moment>,
     metrics: Metrics,
-
     /// `--stop-on` has ended the run in another segment, or at a blocked launch.
     cut: Option<Moment>,
     budgets: Vec<Budget>,
@@ -52,7 +51,6 @@ impl OpenSegment {
             paused: Nanos::ZERO,
             backing_off_since: None,
             metrics: Metrics::default(),
-
             cut: None,
             budgets: options.budgets.clone(),
             stalls: StallFinder::new(start, options),
@@ -72,10 +70,7 @@ impl OpenSegment {
 
     pub fn ingest(&mut self, event: &Event, system: &System) {
         match *event {
-            Event::Samples { ref samples, .. } => {
-                samples.iter().for_each(|one| self.sample(one, system));
-                self.evidence.attribution.check_latest_wait(samples);
-            }
+            Event::Samples { ref samples, .. } => self.add_samples(samples, system),
             Event::Dropped { at, .. }
             | Event::Backoff { at, .. }
             | Event::Gap { from: at, .. }
@@ -160,7 +155,14 @@ impl OpenSegment {
         report
     }
 
-    fn sample(&mut self, sample: &Sample, system: &System) {
+    fn add_samples(&mut self, samples: &[Sample], system: &System) {
+        samples.iter().for_each(|sample| self.add_sample(sample));
+        let before =
+            |cut| Vec::from_iter(samples.iter().copied().filter(|it| it.begins() <= Some(cut)));
+        self.evidence.add_samples(self.cut().map(before).as_deref().unwrap_or(samples), system);
+    }
+
+    fn add_sample(&mut self, sample: &Sample) {
         let (Some(begins), Some(ends)) = (sample.begins(), sample.ends()) else { return };
         self.stalls.expect(sample);
         if self.is_cut_before(begins) {
@@ -174,7 +176,6 @@ impl OpenSegment {
             begins <= blocked.since && ends > blocked.since || ends > last_seen + Nanos::secs(1)
         });
         self.metrics.record(sample);
-        self.evidence.add_sample(sample, begins, ends, system);
         self.stalls.stages.add_cycle(begins);
         self.stalls.push(sample);
     }

@@ -64,17 +64,18 @@ impl Stages {
         }
     }
 
-    /// Gives the stall its stage and its cycle's number.
-    pub fn place(&self, stall: &mut Stall) {
-        let Some(row) = self.begins.partition_point(|&at| at <= stall.at).checked_sub(1) else {
-            return;
-        };
+    /// Gives the stall its stage and its cycle's number. Returns the stage's place, since two may
+    /// have one name.
+    pub fn place(&self, stall: &mut Stall) -> Option<usize> {
+        let row = self.begins.partition_point(|&at| at <= stall.at).checked_sub(1)?;
         stall.cycle = self.index.as_ref().map(|_| self.forgotten + row as u64 + 1);
-        stall.stage = self.slow_stage(row, stall.excess).map(|stage| self.stages[stage].0.name);
+        let stage = self.slow_stage(row, stall.excess)?;
+        stall.stage = Some(self.stages[stage].0.name);
+        Some(stage)
     }
 
-    pub fn count(&mut self, stall: &Stall) {
-        if let Some((stage, _)) = self.stages.iter_mut().find(|it| Some(it.0.name) == stall.stage) {
+    pub fn place_and_count(&mut self, stall: &mut Stall) {
+        if let Some((stage, _)) = self.place(stall).map(|place| &mut self.stages[place]) {
             (stage.stalls, stage.time_lost) = (stage.stalls + 1, stage.time_lost + stall.excess);
         }
     }

@@ -18,7 +18,6 @@ pub enum Figure {
 
 impl Figure {
     const WHOLE: u32 = 1_000_000;
-    pub const P10: Self = Self::Percentile(100_000);
     pub const P50: Self = Self::Percentile(500_000);
     pub const P90: Self = Self::Percentile(900_000);
     pub const P99: Self = Self::Percentile(990_000);

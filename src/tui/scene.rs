@@ -85,14 +85,14 @@ impl<'a> Scene<'a> {
             baseline: None,
         };
         let current = scene.current();
-        let in_series =
-            current.iter().find(|segment| Some(segment.timeline_key()) == selection.series);
+        let on_timeline =
+            current.iter().find(|segment| Some(segment.timeline_key()) == selection.timeline);
         let chosen = selection.segment.and_then(|id| scene.find(id));
         // Until the user picks one: a running segment before an ended one, then one in trouble.
         let first = current.iter().min_by_key(|it| (!it.running, it.diagnosis.findings.is_empty()));
         let focus = scene.live.playback.as_ref().and_then(|playback| playback.focus);
         let jumped_to = focus.and_then(|(id, _)| scene.find(id));
-        scene.segment = chosen.or(in_series.copied()).or(jumped_to).or(first.copied());
+        scene.segment = chosen.or(on_timeline.copied()).or(jumped_to).or(first.copied());
         scene.metric = scene.choose_metric();
         scene.baseline = selection.baseline.clone().map(|baseline| scene.up_to_date(baseline));
         scene
@@ -127,7 +127,7 @@ impl<'a> Scene<'a> {
         self.segments().iter().rfind(|segment| segment.id == id)
     }
 
-    /// The latest segment of each series, in the report's order: a program's most important first.
+    /// The latest segment of each timeline, in the report's order: a program's most important first.
     pub fn current(&self) -> Vec<&'a Arc<SegmentReport>> {
         let mut latest: Vec<&Arc<SegmentReport>> = Vec::new();
         for segment in self.segments() {

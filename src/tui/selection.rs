@@ -32,7 +32,7 @@ pub struct Selection {
     pub recent: Option<bool>,
     /// An index into `COLUMN_WIDTHS`.
     pub zoom: Option<usize>,
-    pub series: Option<TimelineKey>,
+    pub timeline: Option<TimelineKey>,
     pub segment: Option<SegmentId>,
     /// A copy of the stall, so that it stays on screen after it has left the log.
     pub stall: Option<Stall>,

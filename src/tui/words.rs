@@ -90,7 +90,7 @@ pub fn device(segment: &SegmentReport) -> Option<String> {
 }
 
 /// A short name that tells a segment from those that run beside it.
-pub fn series(segment: &SegmentReport) -> String {
+pub fn timeline(segment: &SegmentReport) -> String {
     match (&segment.program, &segment.device) {
         (Some(kind), _) => kind.label.clone(),
         (_, Some(device)) if segment.subject == Subject::Probe => format!("GPU {}", device.index),

@@ -85,3 +85,16 @@ fn of_several_files_the_odd_one_is_named() {
     let message = failure(some(&[0, 2]).args(["--budget", "total.p50=4.5ms"]), 1);
     assert!(message.contains(files[2].path().to_str().unwrap()) && message.lines().count() == 1);
 }
+
+#[test]
+fn of_two_stages_with_one_name_the_slow_one_gets_the_stalls() {
+    let mut file = NamedTempFile::new().unwrap();
+    writeln!(file, "copy_ms,infer_ms,copy_ms,total_ms").unwrap();
+    for cycle in 1..=1_000 {
+        let (infer, back) =
+            (3.0 + f64::from(cycle % 7) / 100.0, if cycle % 100 == 0 { 6.5 } else { 0.5 });
+        writeln!(file, "0.25,{infer:.2},{back},{:.2}", 0.25 + infer + back).unwrap();
+    }
+    let stages = json(&mut analyze(&file))["segments"][0]["stages"].take();
+    assert_eq!([0, 1, 2].map(|stage| stages[stage]["stalls"].as_u64().unwrap()), [0, 0, 10]);
+}

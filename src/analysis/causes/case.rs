@@ -2,8 +2,6 @@
 
 use std::cmp::Reverse;
 
-use itertools::Itertools;
-
 use super::stall_group::StallGroup;
 use crate::analysis::evidence::Evidence;
 use crate::analysis::stalls::SPARSE_HERTZ;
@@ -14,6 +12,7 @@ use crate::report::diagnosis::{Explanation, Loss, Symptom};
 use crate::report::remedy::Remedy;
 use crate::report::trace::example;
 use crate::report::{Confidence, Figures, SegmentReport};
+use itertools::Itertools;
 
 /// A median needs so many samples.
 const ENOUGH_SAMPLES: u64 = 10;

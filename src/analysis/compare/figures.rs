@@ -4,7 +4,7 @@ use itertools::Itertools;
 use strum::VariantArray;
 
 use super::{Change, direction, noise};
-use crate::analysis::statistics::quantiles;
+use crate::analysis::statistics::{percentile, quantiles};
 use crate::model::{Metric, Nanos, Phase};
 use crate::report::compare::{Pair, Reason, Verdict, Which};
 use crate::report::{Figure, SegmentReport, Span};
@@ -116,14 +116,16 @@ impl FigureChanges {
     /// The steps of two traces, which are the cycles of their programs.
     fn add_steps(&mut self, a: &SegmentReport, b: &SegmentReport) -> Option<()> {
         let quartiles = |run: &SegmentReport| {
-            quantiles(run.steps.iter().map(|step| step.activities.duration), [0.25, 0.5, 0.75])
+            let mut lengths = run.steps.iter().map(|step| step.activities.duration).collect_vec();
+            let median = percentile(&mut lengths, Figure::P50)?;
+            Some((median, quantiles(lengths, [0.25, 0.75])?.into()))
         };
-        let ([low_a, median_a, high_a], [low_b, median_b, high_b]) = (quartiles(a)?, quartiles(b)?);
+        let ((median_a, in_a), (median_b, in_b)) = (quartiles(a)?, quartiles(b)?);
         let pair = Pair { figure: "step.p50".to_owned(), a: median_a, b: median_b, verdict: None };
         let holds = a.steps.len().min(b.steps.len()) >= FEWEST_STEPS;
         // A profiler adds noise of its own, so steps get the allowance of a tail.
         let noise = |size| noise::between_runs(Figure::P90, size, Some(size));
-        self.add(pair, Figure::P50, noise, [(low_a, high_a), (low_b, high_b)], holds);
+        self.add(pair, Figure::P50, noise, [in_a, in_b], holds);
         Some(())
     }
 

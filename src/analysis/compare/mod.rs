@@ -59,8 +59,8 @@ pub fn compare(a: &Run, b: &Run) -> Comparison {
     Comparison {
         schema: SCHEMA,
         judgement: judge(a.segment, b.segment),
-        a: side(a),
-        b: side(b),
+        a: summary(a),
+        b: summary(b),
         devices: Vec::new(),
         differences: differences::between(a, b),
         warnings,
@@ -152,7 +152,7 @@ fn by_weight(medians: &[Change], tails: &[Change], stalls: &Change) -> Option<(V
     })
 }
 
-fn side(run: &Run) -> RunSummary {
+fn summary(run: &Run) -> RunSummary {
     let segment = run.segment;
     RunSummary {
         name: run.name.to_owned(),

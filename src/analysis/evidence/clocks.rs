@@ -6,8 +6,8 @@ use derive_more::{Add, AddAssign, Sum};
 use strum::{Display, VariantArray};
 
 use crate::analysis::statistics::{median, push_bounded};
-use crate::model::Nanos;
 use crate::model::system::Reading;
+use crate::model::{Nanos, Sample};
 
 /// A reading is set against the median of at most so many samples just before it.
 const LATEST: usize = 16;
@@ -56,8 +56,11 @@ struct Sums {
 }
 
 impl Clocks {
-    pub fn add_latency(&mut self, latency: Nanos) {
-        push_bounded(&mut self.latest, latency, LATEST);
+    pub fn add_samples(&mut self, samples: &[Sample]) {
+        let latest = &samples[samples.len().saturating_sub(LATEST)..];
+        for length in latest.iter().filter_map(|sample| Some(sample.ends()? - sample.begins()?)) {
+            push_bounded(&mut self.latest, length, LATEST);
+        }
     }
 
     pub fn add_reading(&mut self, reading: &Reading) {

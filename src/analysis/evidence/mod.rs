@@ -36,7 +36,7 @@ pub struct Evidence {
     pub stopped: StallTotals,
     /// For a watched program: the stalls by what was different in them.
     pub differences: BTreeMap<DifferenceKind, StallTotals>,
-    pub warm_up: OpeningStalls,
+    pub opening: OpeningStalls,
     /// The samples whose call returned while an earlier one still ran on the GPU.
     pub overlapping: u64,
     /// The stalls on the GPU's side that befell such a sample.
@@ -57,7 +57,7 @@ impl Evidence {
         let just_before = system.reading.as_ref().filter(|it| start.at - it.at < Nanos::secs(2));
         Self {
             // The probe warms up before its segment starts.
-            warm_up: OpeningStalls::new(start.subject != Subject::Probe),
+            opening: OpeningStalls::new(start.subject != Subject::Probe),
             counters: Counters::after(just_before),
             attribution: Attribution::new(start, system.machine.as_ref()),
             ..Self::default()
@@ -76,25 +76,29 @@ impl Evidence {
         }
     }
 
-    pub fn add_sample(&mut self, sample: &Sample, begins: Moment, ends: Moment, system: &System) {
-        self.warm_up.add_sample(begins);
-        self.clocks.add_latency(ends - begins);
-        sample.points().for_each(|point| self.points[point as usize] = true);
-        let Some(start) = sample.at(Point::Start) else { return };
-        let returned = sample.at(Point::Return).or(sample.at(Point::Submit));
-        if returned.is_some() && returned < self.gpu_busy_until {
-            self.overlapping += 1;
-            push_bounded(&mut self.overlaps, begins, OVERLAPS_KEPT);
+    pub fn add_samples(&mut self, samples: &[Sample], system: &System) {
+        self.opening.add_samples(samples);
+        self.clocks.add_samples(samples);
+        for (seen, &point) in self.points.iter_mut().zip(Point::VARIANTS) {
+            *seen = *seen || samples.iter().any(|sample| sample.at(point).is_some());
         }
-        self.gpu_busy_until = self.gpu_busy_until.max(sample.at(Point::End));
-        if let Some(exec) = sample.metric(Metric::Exec) {
-            self.counters.add_exec(exec);
+        self.attribution.add_samples(samples, &system.history);
+        for sample in samples {
+            let Some(start) = sample.at(Point::Start) else { continue };
+            let returned = sample.at(Point::Return).or(sample.at(Point::Submit));
+            if returned.is_some() && returned < self.gpu_busy_until {
+                self.overlapping += 1;
+                push_bounded(&mut self.overlaps, sample.begins().unwrap_or(start), OVERLAPS_KEPT);
+            }
+            self.gpu_busy_until = self.gpu_busy_until.max(sample.at(Point::End));
+            if let Some(exec) = sample.metric(Metric::Exec) {
+                self.counters.add_exec(exec);
+            }
         }
-        self.attribution.add_start(start, &system.history);
     }
 
     pub fn add_stall(&mut self, stall: &Stall, system: &System) {
-        if self.warm_up.takes(stall) || stall.excess < Stall::NOTABLE {
+        if self.opening.takes(stall) || stall.excess < Stall::NOTABLE {
             return;
         }
         // A stopped process stalls in whichever phase it happened to be.

@@ -1,7 +1,7 @@
 //! Sets apart the stalls with which a program begins: it loads code and allocates then.
 
 use super::stall_totals::StallTotals;
-use crate::model::{Moment, Nanos};
+use crate::model::{Moment, Nanos, Sample};
 use crate::report::Stall;
 
 /// A first sample that is this much slower than the rest paid for something.
@@ -24,10 +24,9 @@ impl OpeningStalls {
         Self { expected, ..Self::default() }
     }
 
-    pub fn add_sample(&mut self, begins: Moment) {
-        if self.begins.len() < MOST_SAMPLES {
-            self.begins.push(begins);
-        }
+    pub fn add_samples(&mut self, samples: &[Sample]) {
+        let wanted = MOST_SAMPLES - self.begins.len();
+        self.begins.extend(samples.iter().filter_map(Sample::begins).take(wanted));
     }
 
     /// Counts the stall if it is part of the warm-up, and says whether it is.

@@ -1,6 +1,6 @@
 //! Sorts the history into the cells of the text report's chart.
 
-use super::history::Slot;
+use super::history::Bucket;
 use crate::analysis::statistics::quantile;
 use crate::model::Nanos;
 use crate::report::{Cell, CycleChart};
@@ -8,24 +8,24 @@ use crate::report::{Cell, CycleChart};
 const COLUMNS: usize = 64;
 
 /// `None` with too few cycles to fill the columns.
-pub fn of(slots: &[Slot]) -> Option<CycleChart> {
-    let (from, to) = (slots.first()?.at, slots.get(COLUMNS..)?.last()?.at);
-    let shortest = slots.iter().map(|slot| slot.shortest).min()?;
-    let longest = slots.iter().map(|slot| slot.longest).max()?;
+pub fn of(buckets: &[Bucket]) -> Option<CycleChart> {
+    let (from, to) = (buckets.first()?.at, buckets.get(COLUMNS..)?.last()?.at);
+    let shortest = buckets.iter().map(|bucket| bucket.shortest).min()?;
+    let longest = buckets.iter().map(|bucket| bucket.longest).max()?;
     // One long stall must not flatten the rest, nor a steady loop's noise fill the height.
-    let ceiling = quantile(slots.iter().map(|slot| slot.length), 0.98)?.scaled(2.5);
-    let drawn = slots.iter().flat_map(|slot| [slot.length, slot.longest]);
+    let ceiling = quantile(buckets.iter().map(|bucket| bucket.length), 0.98)?.scaled(2.5);
+    let drawn = buckets.iter().flat_map(|bucket| [bucket.length, bucket.longest]);
     let high = drawn.filter(|&length| length <= ceiling).max().unwrap_or(longest);
     let high = high.max(shortest.scaled(1.25)).max(shortest + Nanos(100));
     let mut chart = CycleChart { from, to, low: shortest, high, columns: Vec::new() };
 
     let mut counts = [[0; CycleChart::ROWS]; COLUMNS];
     let mut columns = vec![[Cell::Empty; CycleChart::ROWS]; COLUMNS];
-    for slot in slots {
-        let share = (slot.at - from).as_f64() / (to - from).as_f64().max(1.0);
+    for bucket in buckets {
+        let share = (bucket.at - from).as_f64() / (to - from).as_f64().max(1.0);
         let column = ((share * COLUMNS as f64) as usize).min(COLUMNS - 1);
-        counts[column][chart.row(slot.length)] += u32::from(slot.length <= high);
-        for length in [slot.shortest, slot.length, slot.longest] {
+        counts[column][chart.row(bucket.length)] += u32::from(bucket.length <= high);
+        for length in [bucket.shortest, bucket.length, bucket.longest] {
             let cell = &mut columns[column][chart.row(length)];
             *cell = (*cell).max(if length > high { Cell::Above } else { Cell::Few });
         }

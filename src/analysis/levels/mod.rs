@@ -74,8 +74,9 @@ impl Levels {
             report.modes = modes::of(lengths, resolution);
             report.after_pauses = self.pauses.slowness();
             report.hole = self.hole(lengths.count()).filter(|_| report.after_pauses.is_none());
-            report.detail.chart = chart::of(self.history.slots());
-            report.detail.idle = median(self.history.slots().iter().filter_map(|slot| slot.idle));
+            report.detail.chart = chart::of(self.history.buckets());
+            report.detail.idle =
+                median(self.history.buckets().iter().filter_map(|bucket| bucket.idle));
         }
         // A level that comes and goes is one of several speeds.
         let shift = shift::of(&self.history, resolution);

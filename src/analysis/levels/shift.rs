@@ -1,11 +1,11 @@
 //! Finds how the level moved from where it began: in a step, a climb or a drift.
 
-use super::history::{LevelHistory, Slot};
+use super::history::{Bucket, LevelHistory};
 use crate::analysis::statistics::{median, quantiles};
 use crate::model::{HOST_JITTER, Moment, Nanos};
 use crate::report::Shift;
 
-/// Slots to a block, and to one of the opening, where a governor acts within a few cycles.
+/// Buckets to a block, and to one of the opening, where a governor acts within a few cycles.
 const BLOCK: usize = 16;
 const OPENING_BLOCK: usize = 8;
 /// A level must hold for this many blocks, and for this long.
@@ -23,9 +23,9 @@ struct Level {
 
 /// From the level at the start to the one that lies furthest from it.
 pub fn of(history: &LevelHistory, resolution: Nanos) -> Option<Shift> {
-    let slots = history.slots();
-    let (begins, ends) = (slots.first()?.at, slots.last()?.at);
-    let blocks: Vec<Level> = slots.chunks_exact(BLOCK).filter_map(Level::of_slots).collect();
+    let buckets = history.buckets();
+    let (begins, ends) = (buckets.first()?.at, buckets.last()?.at);
+    let blocks: Vec<Level> = buckets.chunks_exact(BLOCK).filter_map(Level::of_buckets).collect();
     let held = HELD.as_f64() / (ends - begins).as_f64().max(1.0) * blocks.len() as f64;
     let width = HELD_BLOCKS.max(held as usize) | 1;
     let held: Vec<Level> = blocks.windows(width).filter_map(Level::of_blocks).collect();
@@ -63,13 +63,14 @@ pub fn of(history: &LevelHistory, resolution: Nanos) -> Option<Shift> {
 /// The levels before the first that held, if the cycles began clearly faster than that. A slow
 /// beginning is only warm-up.
 fn climb(history: &LevelHistory, held: &Level, resolution: Nanos) -> Vec<Level> {
-    let idle = median(history.slots().iter().filter_map(|slot| slot.idle)).unwrap_or_default();
+    let idle =
+        median(history.buckets().iter().filter_map(|bucket| bucket.idle)).unwrap_or_default();
     // After its warm-up a loop catches up without idling, which is faster for that reason alone.
-    let paced = |slot: &Slot| idle <= HOST_JITTER || slot.idle > Some(idle / 4);
-    let slots = history.finest().take_while(|slot| slot.at < held.at);
-    let slots: Vec<Slot> = slots.filter(paced).collect();
+    let paced = |bucket: &Bucket| idle <= HOST_JITTER || bucket.idle > Some(idle / 4);
+    let buckets = history.finest().take_while(|bucket| bucket.at < held.at);
+    let buckets: Vec<Bucket> = buckets.filter(paced).collect();
     let levels: Vec<Level> =
-        slots.chunks_exact(OPENING_BLOCK).filter_map(Level::of_slots).collect();
+        buckets.chunks_exact(OPENING_BLOCK).filter_map(Level::of_buckets).collect();
     let faster = |first: &Level| first.p75 < held.p10 && first.differs_from(held, resolution);
     if levels.first().is_some_and(faster) { levels } else { Vec::new() }
 }
@@ -79,10 +80,10 @@ fn ratio(one: Nanos, other: Nanos) -> f64 {
 }
 
 impl Level {
-    fn of_slots(slots: &[Slot]) -> Option<Self> {
-        let lengths = slots.iter().map(|slot| slot.length);
+    fn of_buckets(buckets: &[Bucket]) -> Option<Self> {
+        let lengths = buckets.iter().map(|bucket| bucket.length);
         let [p10, p25, median, p75] = quantiles(lengths, [0.1, 0.25, 0.5, 0.75])?;
-        Some(Self { at: slots.first()?.at, p10, p25, median, p75 })
+        Some(Self { at: buckets.first()?.at, p10, p25, median, p75 })
     }
 
     fn of_blocks(blocks: &[Self]) -> Option<Self> {

@@ -29,7 +29,7 @@ pub enum InStepWith {
 }
 
 /// One cycle of a chain.
-struct ChainCycle {
+struct Slot {
     /// When a launch had to begin to be held up.
     at: Moment,
     hit: bool,
@@ -64,7 +64,7 @@ impl ChainSearch<'_> {
             .then(|| (if in_steps() { InStepWith::Program } else { InStepWith::Clock }, score))
     }
 
-    fn slots(&self, chain: &Chain, hits: &[Hit], length: Nanos) -> Vec<ChainCycle> {
+    fn slots(&self, chain: &Chain, hits: &[Hit], length: Nanos) -> Vec<Slot> {
         let half = match chain.axis {
             Axis::Launches => Nanos::ZERO,
             axis => Nanos::from_f64(
@@ -73,7 +73,7 @@ impl ChainSearch<'_> {
         };
         let slot = |at: Moment, hit: bool| {
             let launches = self.launches.between(at - half, at + half);
-            ChainCycle { at, hit, launches: if hit { launches.max(1.0) } else { launches } }
+            Slot { at, hit, launches: if hit { launches.max(1.0) } else { launches } }
         };
         let lead = if chain.axis == Axis::Ends { length } else { Nanos::ZERO };
         let mut slots = Vec::new();
@@ -88,7 +88,7 @@ impl ChainSearch<'_> {
 
     /// Minus the logarithm of the chance that so many of the stalls fall on the launches in the
     /// slots, if any launch is as likely to stall as any other (Chernoff's bound).
-    fn enrichment(&self, chain: &Chain, hits: &[Hit], slots: &[ChainCycle]) -> f64 {
+    fn enrichment(&self, chain: &Chain, hits: &[Hit], slots: &[Slot]) -> f64 {
         let (first, last) = (hits[0].episode, hits[hits.len() - 1].episode);
         let launches = last.rounds.0.saturating_sub(first.rounds.0) as f64 + 1.0;
         let exposed = slots.iter().map(|slot| slot.launches).sum::<f64>() / launches;
@@ -157,7 +157,7 @@ impl ChainSearch<'_> {
     }
 
     /// Whether the launches themselves pause at the same point of every cycle, the stall apart.
-    fn launches_in_steps(&self, slots: &[ChainCycle], stall: Nanos) -> bool {
+    fn launches_in_steps(&self, slots: &[Slot], stall: Nanos) -> bool {
         const PARTS: usize = 8;
         let mut launches = [0.0; PARTS];
         for pair in slots.windows(2) {
@@ -195,7 +195,7 @@ fn on_grid(places: &[f64], parts: f64, width: f64) -> Option<f64> {
 }
 
 /// Whether the same cycles of every few stay empty, so that the true period is a multiple.
-fn is_a_fraction(slots: &[ChainCycle]) -> bool {
+fn is_a_fraction(slots: &[Slot]) -> bool {
     (2..=12).any(|parts| {
         let mut tallies = vec![(0.0, 0.0); parts];
         for (cycle, slot) in slots.iter().enumerate().filter(|(_, slot)| slot.launches > 0.0) {

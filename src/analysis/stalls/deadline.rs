@@ -14,7 +14,7 @@ pub struct Misses {
     /// A due time is then a promise, whereas the probe's pacer leaves some out by design.
     users_own_loop: bool,
     counts: Deadline,
-    threads: BTreeMap<u16, Thread>,
+    threads: BTreeMap<u16, ThreadMisses>,
     /// Cycles that ran but whose samples were dropped.
     excused: u64,
     /// The last instant of a cycle that finished.
@@ -24,7 +24,7 @@ pub struct Misses {
 }
 
 #[derive(Clone, Default)]
-struct Thread {
+struct ThreadMisses {
     previous_length: Nanos,
     /// The misses in a row so far, and when the first was due.
     streak: Option<(u64, Moment)>,
@@ -112,7 +112,7 @@ impl Misses {
         absent.min(cycles_in(previous - self.counts.limit) as u64)
     }
 
-    fn miss(&mut self, thread: &mut Thread, count: u64, first_due: Moment) {
+    fn miss(&mut self, thread: &mut ThreadMisses, count: u64, first_due: Moment) {
         if count == 0 {
             return;
         }

@@ -141,7 +141,9 @@ impl StallFinder {
         report.deadline = self.misses.as_ref().map(Misses::report);
         report.stopped_by =
             self.tripped_by.map(|round| detector::describe(&round, learnt.as_ref()));
-        report.stopped_by.iter_mut().for_each(|stall| self.stages.place(stall));
+        if let Some(stall) = &mut report.stopped_by {
+            self.stages.place(stall);
+        }
         self.totals.fill(report, self.usual());
         report.stalls.usual = learnt.map(|usual| usual.length);
         report.detail.resolution = self.spans.resolution;
@@ -239,8 +241,7 @@ impl StallFinder {
 
     fn record(&mut self, mut detected: Detected) {
         detected.stall.difference = self.cycles.difference(&detected.stall);
-        self.stages.place(&mut detected.stall);
-        self.stages.count(&detected.stall);
+        self.stages.place_and_count(&mut detected.stall);
         self.totals.add_stall(detected);
         self.periods.stalled(&detected.stall, detected.rounds);
         self.fresh.push(detected.stall);

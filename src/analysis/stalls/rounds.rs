@@ -9,11 +9,11 @@ use crate::model::{Moment, Point, Sample};
 pub struct Rounds {
     /// The launches in a round, when the source says.
     width: Option<u16>,
-    threads: BTreeMap<u16, Thread>,
+    threads: BTreeMap<u16, ThreadRounds>,
 }
 
 #[derive(Clone, Default)]
-struct Thread {
+struct ThreadRounds {
     /// With the slot of its latest launch.
     open: Option<(Round, u16)>,
     /// When its latest round began and ended.

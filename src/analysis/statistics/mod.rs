@@ -1,4 +1,4 @@
-//! The arithmetic that the rest of analysis shares.
+//! The arithmetic and the bounded memory that the rest of analysis shares.
 
 mod chance;
 mod distribution;

@@ -6,10 +6,9 @@ use rustc_hash::FxHashMap;
 
 use super::launch::{Launch, LaunchGroup};
 use super::pairing::TracedProcess;
-use crate::analysis::statistics::{median, partition_near, percentile};
+use crate::analysis::statistics::{median, partition_near, quantile};
 use crate::model::trace::{Format, HANDOVER, Operation, OperationKind, Reason, Role, Trace};
 use crate::model::{LONGEST_TURN, Moment, Nanos};
-use crate::report::Figure;
 
 /// Stands in for a count of multiprocessors that the file lacks. Few GPUs have more.
 const LARGE_GRID: u32 = 128;
@@ -236,9 +235,8 @@ fn any_between<K: Ord + Copy>(sorted: &[(K, Moment)], key: K, from: Moment, to: 
 /// one baseline. A long call that passed while the GPU was busy anyway has cost nothing.
 pub fn measure(group: &mut LaunchGroup) {
     const LONGEST_ORDINARY_CALL: Nanos = Nanos::micros(100);
-    let mut calls = Vec::from_iter(group.launches.iter().map(|launch| launch.call.span.length()));
-    let short = percentile(&mut calls, Figure::P10).unwrap_or_default();
-    let ordinary = (short * 3).min(LONGEST_ORDINARY_CALL);
+    let calls = group.launches.iter().map(|launch| launch.call.span.length());
+    let ordinary = (quantile(calls, 0.1).unwrap_or_default() * 3).min(LONGEST_ORDINARY_CALL);
     for launch in &mut group.launches {
         let called = launch.submit() + launch.call.span.length().min(ordinary);
         let behind = launch.ready.map_or(Nanos::ZERO, |ready| ready - called);

@@ -4,7 +4,6 @@ use itertools::Itertools;
 use rustc_hash::FxHashSet;
 
 use super::launch::{Launch, LaunchGroup};
-
 use crate::model::trace::Role;
 
 /// Beyond this many launches, names that hardly repeat must carry a counter or a label.

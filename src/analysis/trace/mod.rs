@@ -19,7 +19,6 @@ mod overruns;
 mod pairing;
 mod reasons;
 mod routine;
-
 mod steps;
 
 pub use events::events;

@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use super::busy_time::BusyTime;
 use super::launch::LaunchGroup;
 use super::pairing::TracedProcess;
-use crate::analysis::statistics::{median, percentile};
+use crate::analysis::statistics::percentile;
 use crate::model::Nanos;
 use crate::model::trace::{Activities, Name, Role, SlowSteps, Step, StepRange, StepSummary, Trace};
 use crate::report::Figure;
@@ -67,7 +67,7 @@ pub fn measure(
     mark_slow(&mut steps);
     let of_kind =
         |slow: bool| steps.iter().filter(move |it| it.slow == slow).map(|it| it.activities);
-    let usual = combine(of_kind(false), |values| median(values).unwrap_or(0));
+    let usual = combine(of_kind(false), middle);
     let count = of_kind(true).count();
     let slow = (count > 0).then(|| {
         let mean = combine(of_kind(true), |values| {
@@ -82,8 +82,11 @@ pub fn measure(
     Some((steps, summary))
 }
 
+fn middle(mut values: Vec<i64>) -> i64 {
+    percentile(&mut values, Figure::P50).unwrap_or(0)
+}
+
 fn mark_slow(steps: &mut [Step]) {
-    let middle = |mut values: Vec<i64>| percentile(&mut values, Figure::P50).unwrap_or(0);
     let durations = || steps.iter().map(|step| step.activities.duration.0);
     let usual = middle(durations().collect());
     let scatter = middle(durations().map(|duration| (duration - usual).abs()).collect());

@@ -1,20 +1,17 @@
-//! What the rules conclude, as data, and the words for it.
+//! What the rules conclude, and the words that they share: the verdict, advice and common evidence.
 //!
 //! Analysis fills an [`Assessment`], and [`Assessment::worded`] turns it into the [`Diagnosis`]
 //! that users read.
 
 mod advice;
-
 mod explanation;
 mod fact;
 mod phrases;
 mod reference;
-
 mod symptom;
 mod verdict;
 
 pub use self::advice::{Cleared, NextStep};
-
 pub use self::explanation::{Explanation, Impact, Loss};
 pub use self::fact::Fact;
 pub use self::phrases::{HowOften, Place, Processes, Rhythm, Waking};

@@ -1,7 +1,6 @@
 //! The one sentence that sums up a segment.
 
 use super::phrases::{Place, at, place_of};
-
 use super::{Assessment, Normality, Symptom};
 use crate::model::text::{counted, grouped};
 use crate::model::{Nanos, Subject};
@@ -36,7 +35,6 @@ pub fn alarm(segment: &SegmentReport, assessment: &Assessment) -> Option<String>
         segment.stopped_by.is_some() && matches!(headline.symptom, Symptom::Stalls { count: 1, .. })
     };
     let headline = assessment.headline.as_ref().filter(|headline| !is_the_stop(headline));
-
     let symptom = headline.map(|headline| &headline.symptom);
     // A slow speed that holds under two fifths of the cycles is counted as stalls too. One of the
     // two descriptions is enough: the speeds, unless the stalls have a period or a cause.

@@ -155,7 +155,7 @@ impl Dashboard {
             Intent::Play(control) => {
                 use PlaybackControl::{Faster, NextStall, Pause, PreviousStall, Slower};
                 // The next stall may be any segment's, and the view must follow it.
-                self.selection.series.take_if(|_| matches!(control, NextStall | PreviousStall));
+                self.selection.timeline.take_if(|_| matches!(control, NextStall | PreviousStall));
                 if !matches!(control, Pause | Slower | Faster) {
                     self.selection.follow_latest();
                 }

@@ -35,7 +35,7 @@ pub fn apply(intent: Intent, scene: &Scene, drawn: Drawn) -> Selection {
             let all: Vec<_> =
                 scene.current().iter().map(|segment| segment.timeline_key()).collect();
             let shown = scene.segment.map(|segment| segment.timeline_key());
-            next.series = shown.and_then(|shown| cycled(&all, shown, Direction::Forward));
+            next.timeline = shown.and_then(|shown| cycled(&all, shown, Direction::Forward));
             next.follow_latest();
         }
         _ => {}
@@ -64,7 +64,7 @@ fn move_by(rows: i32, next: &mut Selection, scene: &Scene, drawn: Drawn) {
             let chosen = &all[moved(now, rows, all.len())];
             let latest = all.iter().rfind(|other| other.timeline_key() == chosen.timeline_key());
             next.follow_latest();
-            next.series = Some(chosen.timeline_key());
+            next.timeline = Some(chosen.timeline_key());
             next.segment = latest.filter(|latest| latest.id != chosen.id).map(|_| chosen.id);
         }
         (help, view, _) => {

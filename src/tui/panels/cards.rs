@@ -37,7 +37,7 @@ fn card(
     scale: Option<Scale>,
     canvas: &mut Canvas,
 ) {
-    let title = format!("{}{}", if chosen { "▸ " } else { "" }, words::series(segment));
+    let title = format!("{}{}", if chosen { "▸ " } else { "" }, words::timeline(segment));
     let name = segment.device.as_ref().and_then(|device| device.name.as_deref());
     let (mark, style) = verdict::mark(segment);
     let note = Line::from(vec![span(format!("{} ", scene.metric), MUTED), span(mark, style)]);

@@ -57,7 +57,7 @@ pub fn render(scene: &Scene, canvas: &mut Canvas) {
             let name = if processes.len() > 1 { format!("{}: ", kind.name) } else { String::new() };
             return row(scene, segment, &format!("{name}{}", kind.label));
         }
-        let device = several.then(|| words::series(segment));
+        let device = several.then(|| words::timeline(segment));
         let name =
             device.into_iter().chain(setting(segments, index)).collect::<Vec<_>>().join(", ");
         row(scene, segment, &name)

@@ -43,15 +43,15 @@ fn behind_another_thread(case: &Case) -> Option<Explanation> {
 
 /// The segment begins with stalls, and nothing later comes near them.
 fn warm_up(case: &Case) -> Option<Explanation> {
-    let warm_up = &case.evidence.warm_up;
+    let opening = &case.evidence.opening;
     let later = case.evidence.stalls.iter().map(|totals| totals.longest).max()?;
-    let first = warm_up.first.filter(|_| later * 3 < warm_up.stalls.longest)?;
+    let first = opening.first.filter(|_| later * 3 < opening.stalls.longest)?;
     let noun = case.subject().noun();
     let symptom = format!("The first {noun} took {}", first.with_digits(2));
     let later =
         if later > Nanos::ZERO { format!("lost more than {later}") } else { "stalled".into() };
     let explanation = Explanation::new(Confidence::Likely, symptom, Remedy::warm_up());
-    Some(explanation.losing(warm_up.stalls.lost).fact(format!("No later {noun} {later}")))
+    Some(explanation.losing(opening.stalls.lost).fact(format!("No later {noun} {later}")))
 }
 
 /// The probe was asked to time each step of setting up, the first time and the tenth.

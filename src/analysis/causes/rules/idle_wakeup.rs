@@ -25,7 +25,7 @@ pub fn check(case: &Case) -> Option<Explanation> {
     stalls_after_pauses(case).or_else(|| after_pauses(case)).or_else(|| after_every_gap(case))
 }
 
-/// Without a gap, the pauses are a traced program's own.
+/// `gap` is the idle time before a slow launch. A trace gives none, since its pauses vary.
 fn explained(
     case: &Case,
     confidence: Confidence,

@@ -7,7 +7,7 @@ mod weaker_signs;
 use std::sync::Arc;
 
 use crate::analysis::{Analyzer, Options};
-use crate::model::system::SystemEvent;
+use crate::model::system::{CpuQuota, Program, SystemEvent, Throttled};
 use crate::model::{Event, Knobs, Moment, Nanos, Plan};
 use crate::report::{Cause, Confidence, Finding, SegmentReport, Stall};
 use crate::sim::{Scenario, Simulator, World};
@@ -88,4 +88,21 @@ fn pids(finding: &Finding) -> Vec<u32> {
 
 fn says(finding: &Finding, words: &str) -> bool {
     finding.evidence.iter().any(|line| line.contains(words))
+}
+
+/// The `--app` program has a quota of 50 ms, which runs out four times a second.
+fn app_out_of_quota() -> impl FnMut(&mut SystemEvent) {
+    let quota =
+        CpuQuota { quota: Nanos::millis(50), period: Nanos::millis(100), cgroup_version: 2 };
+    let mut periods = 0;
+    move |event: &mut SystemEvent| match event {
+        SystemEvent::Machine(machine) => {
+            machine.app = Some(Program { quota: Some(quota), ..Program::default() });
+        }
+        SystemEvent::Reading(reading) => {
+            periods += 4;
+            reading.app_throttled = Some(Throttled { periods, time: None });
+        }
+        SystemEvent::Activity(_) => {}
+    }
 }

@@ -1,7 +1,7 @@
 //! Which cause is found.
 
 use super::*;
-use crate::model::system::{Activity, CpuQuota, Program, Signal, Throttled};
+use crate::model::system::{Activity, CpuQuota, Signal};
 use crate::model::{Load, Memory, Pacing, Rate, Sample, SegmentId, SegmentStart, Size};
 use crate::sim::Platform;
 
@@ -143,20 +143,7 @@ fn one_freeze_inside_a_call_is_a_host_stall_when_the_probe_was_seen_stopped() {
 
 #[test]
 fn the_quota_of_the_users_program_is_reported_though_the_probe_never_feels_it() {
-    let quota =
-        CpuQuota { quota: Nanos::millis(50), period: Nanos::millis(100), cgroup_version: 2 };
-    let mut periods = 0;
-    let limited = move |event: &mut SystemEvent| match event {
-        SystemEvent::Machine(machine) => {
-            machine.app = Some(Program { quota: Some(quota), ..Program::default() });
-        }
-        SystemEvent::Reading(reading) => {
-            periods += 4;
-            reading.app_throttled = Some(Throttled { periods, time: None });
-        }
-        SystemEvent::Activity(_) => {}
-    };
-    let segment = Run::of(Scenario::Quiet).tampered(limited).plain(4);
+    let segment = Run::of(Scenario::Quiet).tampered(app_out_of_quota()).plain(4);
     let finding = only(&segment, Cause("cpu-quota"), Confidence::Confirmed);
     assert!(finding.summary.starts_with("Your program ran out") && pids(finding).is_empty());
 }

@@ -2,7 +2,6 @@
 
 use super::*;
 use crate::model::Experiment;
-use crate::model::system::{CpuQuota, Program, Throttled};
 
 #[test]
 fn a_monitor_that_was_never_sampled_is_only_a_suspect() {
@@ -62,20 +61,7 @@ fn a_cap_counts_only_while_it_lowers_the_clock() {
 
 #[test]
 fn two_cgroups_that_run_out_are_both_told() {
-    let quota =
-        CpuQuota { quota: Nanos::millis(50), period: Nanos::millis(100), cgroup_version: 2 };
-    let mut periods = 0;
-    let limited = move |event: &mut SystemEvent| match event {
-        SystemEvent::Machine(machine) => {
-            machine.app = Some(Program { quota: Some(quota), ..Program::default() });
-        }
-        SystemEvent::Reading(reading) => {
-            periods += 1;
-            reading.app_throttled = Some(Throttled { periods, time: None });
-        }
-        SystemEvent::Activity(_) => {}
-    };
-    let segment = Run::of(Scenario::CpuQuota).tampered(limited).plain(4);
+    let segment = Run::of(Scenario::CpuQuota).tampered(app_out_of_quota()).plain(4);
     let finding = only(&segment, Cause("cpu-quota"), Confidence::Confirmed);
     for words in [
         "gpulat's cgroup may use 80.0 ms",

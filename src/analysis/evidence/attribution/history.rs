@@ -68,7 +68,9 @@ impl ActivityHistory {
 
     /// Whether the probe was seen stopped at some time within `span`.
     pub fn saw_stopped(&self, span: Window) -> bool {
-        let stopped = self.counters.iter().filter(|(counter, _)| counter.signal == Signal::Stopped);
+        let first = Counter { signal: Signal::Stopped, pid: 0, tid: None };
+        let stopped =
+            self.counters.range(first..).take_while(|(key, _)| key.signal == first.signal);
         let mut looks = stopped.flat_map(|(_, recorded)| &recorded.moves);
         looks.any(|(look, _)| (span.from..=span.to).contains(&look.to))
     }

@@ -21,7 +21,7 @@ use self::search::CulpritSearch;
 pub use self::search::Outcome;
 use crate::model::system::{Client, Machine};
 use crate::model::{
-    BEHIND_A_RIVAL, Load, Metric, Moment, Nanos, Phase, Sample, SegmentStart, Side,
+    BEHIND_A_RIVAL, Load, Metric, Moment, Nanos, Phase, Point, Sample, SegmentStart, Side,
 };
 use crate::report::Stall;
 
@@ -69,17 +69,15 @@ impl Attribution {
         }
     }
 
-    /// Takes the moment at which one of the segment's kernels started.
-    pub fn add_start(&mut self, start: Moment, history: &ActivityHistory) {
-        self.now = self.now.max(start);
-        if history.span.is_some_and(|span| start < span.to + ACTIVITY_LAG) {
-            self.episodes.add_start(start);
+    pub fn add_samples(&mut self, samples: &[Sample], history: &ActivityHistory) {
+        let sampled_until = history.span.map(|span| span.to + ACTIVITY_LAG);
+        for start in samples.iter().filter_map(|sample| sample.at(Point::Start)) {
+            self.now = self.now.max(start);
+            if Some(start) < sampled_until {
+                self.episodes.add_start(start);
+            }
         }
-    }
-
-    /// A rival that never rests causes no stalls, so a long wait in the latest round starts the
-    /// sampling too.
-    pub fn check_latest_wait(&mut self, samples: &[Sample]) {
+        // A rival that never rests causes no stalls, so a long wait starts the sampling too.
         let wait = samples.iter().rfind(|it| it.slot == 0).and_then(|it| it.metric(Metric::Queue));
         if !self.own_load && wait >= Some(BEHIND_A_RIVAL) {
             self.add_wait(Phase::Queue, self.now);

@@ -21,7 +21,8 @@ pub struct CulpritSearch {
     table: CoincidenceTable,
     /// How many episodes of this round `outcome` rests on.
     concluded_from: usize,
-    /// Sources that earlier rounds pinned on one process. It may have ended since.
+    /// Sources that earlier rounds pinned on one process. It may have ended since. Absent in the
+    /// first round.
     settled: Option<Vec<Suspect>>,
 }
 

@@ -36,9 +36,9 @@ pub struct TimeAxis {
 
 impl TimeAxis {
     pub fn new(scene: &Scene, segment: &SegmentReport, fit: Fit, width: u16) -> Self {
-        let (width, series) = (width.max(1), segment.timeline_key());
-        let timeline = scene.live.charts.timelines.get(&series);
-        let first = scene.segments().iter().find(|other| other.timeline_key() == series);
+        let (width, key) = (width.max(1), segment.timeline_key());
+        let timeline = scene.live.charts.timelines.get(&key);
+        let first = scene.segments().iter().find(|other| other.timeline_key() == key);
         let start = first.map_or(segment.start, |first| first.start);
         let now = scene.live.now;
         let latest = timeline.map_or(now, |timeline| timeline.latest.min(now));
