@@ -9,6 +9,9 @@ use crate::model::{
     Event, GapReason, Moment, RunInfo, Sample, SegmentId, SegmentStart, SourceKind,
 };
 
+const LOST_START: &str = "The start of this segment was lost, and with it its subject, device and \
+    knobs. It is judged as a log, so some causes cannot be found.";
+
 #[derive(Clone, Default)]
 pub struct Recovery {
     pub ready: VecDeque<Event>,
@@ -89,7 +92,10 @@ impl Recovery {
         if let Some(next_reminder) =
             self.next_reminder.as_mut().filter(|_| !self.started.contains(&id))
         {
-            let unknown = || Box::new(SegmentStart { id, at, ..SegmentStart::default() });
+            let unknown = || {
+                let notes = vec![LOST_START.to_owned()];
+                Box::new(SegmentStart { id, at, notes, ..SegmentStart::default() })
+            };
             let start = next_reminder.segments.remove(&id).unwrap_or_else(unknown);
             self.restore(start);
         }

@@ -84,7 +84,8 @@ fn with_no_description_left_a_simulation_is_still_one() {
     file[FILE_HEADER_BYTES..last].fill(0xff);
     let events = read_recording(&file).unwrap();
     assert!(matches!(&events[0], Event::Run(run) if run.kind == SourceKind::Simulated));
-    assert!(matches!(&events[2], Event::SegmentStart(start) if start.knobs.is_none()));
+    let Event::SegmentStart(start) = &events[2] else { panic!("{:?}", events[2]) };
+    assert!(start.knobs.is_none() && start.notes[0].contains("was lost"));
     assert_eq!(samples_of(&events).len(), 10);
 }
 
