@@ -358,3 +358,14 @@ fn a_segment_whose_start_was_lost_still_gets_its_findings() {
     assert_eq!(findings[0].cause.0, "host-stall");
     assert_eq!(findings, analyzed(samples).diagnosis.findings);
 }
+
+#[test]
+fn a_brief_kernel_in_another_stream_does_not_explain_a_long_wait() {
+    let round = |first: Sample| {
+        let mut second = first;
+        second.slot = 1;
+        [first, second]
+    };
+    let segment = analyzed(beside_rival(3_000_000, 100_000, 1_000).into_iter().flat_map(round));
+    assert_eq!(segment.diagnosis.findings[0].cause.0, "gpu-contention");
+}

@@ -39,7 +39,7 @@ pub struct Evidence {
     pub opening: OpeningStalls,
     /// The samples whose call returned while an earlier one still ran on the GPU.
     pub overlapping: u64,
-    /// The stalls on the GPU's side that befell such a sample.
+    /// The stalls on the GPU's side of samples whose wait that earlier work can account for.
     pub overlapping_stalls: u64,
     pub counters: Counters,
     pub clocks: Clocks,
@@ -48,7 +48,9 @@ pub struct Evidence {
     /// Indexed by `Point`: whether any sample has that instant.
     pub points: [bool; Point::VARIANTS.len()],
     gpu_busy_until: Option<Moment>,
-    /// When the latest overlapping samples began.
+    /// The GPU time of the samples since one last found the GPU idle.
+    work_ahead: Nanos,
+    /// When the latest samples began that may have waited for that work.
     overlaps: VecDeque<Moment>,
 }
 
@@ -86,12 +88,22 @@ impl Evidence {
         for sample in samples {
             let Some(start) = sample.at(Point::Start) else { continue };
             let returned = sample.at(Point::Return).or(sample.at(Point::Submit));
-            if returned.is_some() && returned < self.gpu_busy_until {
-                self.overlapping += 1;
-                push_bounded(&mut self.overlaps, sample.begins().unwrap_or(start), OVERLAPS_KEPT);
+            match returned.filter(|&returned| Some(returned) < self.gpu_busy_until) {
+                None => self.work_ahead = Nanos::ZERO,
+                Some(returned) => {
+                    self.overlapping += 1;
+                    if self.work_ahead * 2 > start - returned {
+                        push_bounded(
+                            &mut self.overlaps,
+                            sample.begins().unwrap_or(start),
+                            OVERLAPS_KEPT,
+                        );
+                    }
+                }
             }
             self.gpu_busy_until = self.gpu_busy_until.max(sample.at(Point::End));
             if let Some(exec) = sample.metric(Metric::Exec) {
+                self.work_ahead += exec;
                 self.counters.add_exec(exec);
             }
         }
