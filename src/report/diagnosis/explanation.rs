@@ -13,7 +13,7 @@ pub struct Explanation {
     /// The evidence, a line each.
     pub facts: Vec<String>,
     pub remedy: Remedy,
-    /// What it accounts for. Later rules leave that alone, so that lost time counts once.
+    /// What it accounts for. Later rules need more than the timings to claim any of it too.
     pub covers: Vec<Loss>,
     pub impact: Impact,
     /// The cause is a whole class, so the search goes on until the culprit is confirmed.

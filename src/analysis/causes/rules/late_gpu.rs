@@ -11,6 +11,7 @@ use crate::report::remedy::Remedy;
 
 /// GPUs on different sockets differ by a few microseconds, so the lag must be well above that.
 const LEAST_LAG: Nanos = Nanos::micros(25);
+const LISTED: usize = 8;
 
 pub fn check(case: &Case) -> Option<Explanation> {
     let (device, waits) = (case.segment.device.as_ref()?, case.idle_waits(Metric::Queue)?);
@@ -28,9 +29,11 @@ pub fn check(case: &Case) -> Option<Explanation> {
         "See what sets it apart: its clients and clocks (`nvidia-smi -q`), and its link and NUMA \
          node (`nvidia-smi topo -m`). Then probe it alone: `gpulat run --device {index}`"
     ));
+    let listed = gpus.iter().take(LISTED).map(|it| format!("GPU {} {}", it.index, it.idle_queue));
+    let rest = (gpus.len() > LISTED).then(|| format!("and {} slower", gpus.len() - LISTED));
     let others = format!(
         "Medians of the others at the same time, with none of their own work ahead: {}",
-        gpus.iter().take(8).map(|gpu| format!("GPU {} {}", gpu.index, gpu.idle_queue)).join(", ")
+        listed.chain(rest).join(", ")
     );
     let explanation = Explanation::new(case.as_far_as_seen(confidence), symptom, remedy)
         .losing((wait - usual).scaled(waits.count as f64))

@@ -19,6 +19,7 @@ macro_rules! rules {
 }
 
 // The specific rules come before the general ones, which get the stalls that are left.
+// `cargo fmt` does not look inside a macro: run `rustfmt --edition 2024` on a rule's file.
 rules! {
     "cpu-quota" => cpu_quota,
     "rt-throttle" => rt_throttle,

@@ -1,8 +1,11 @@
 //! Which cause is found.
 
 use super::*;
+use crate::analysis::causes::{Case, classify, rules};
+use crate::analysis::evidence::Evidence;
 use crate::model::system::{Activity, CpuQuota, Signal};
-use crate::model::{Load, Memory, Pacing, Rate, Sample, SegmentId, SegmentStart, Size};
+use crate::model::{Load, Memory, Pacing, Rate, Sample, SegmentId, SegmentStart, Side, Size};
+use crate::report::diagnosis::Loss;
 use crate::sim::Platform;
 
 #[test]
@@ -194,4 +197,23 @@ fn a_finding_gives_the_range_of_the_stalls_that_it_counts() {
 fn stalls_that_follow_a_programs_pauses_are_no_rival() {
     let segment = Run::of(Scenario::ProgramPauses).plain(20);
     only(&segment, Cause("idle-wakeup"), Confidence::Likely);
+}
+
+#[test]
+fn what_an_earlier_rule_explains_is_not_put_down_to_a_rival_by_timing_alone() {
+    for (scenario, loss) in
+        [(Scenario::Rival, Loss::Stalls(Side::Gpu)), (Scenario::Saturating, Loss::UsualWait)]
+    {
+        let segment = Run::of(scenario).plain(3);
+        let mut evidence = Evidence::default();
+        segment.stalls.recent.iter().for_each(|it| evidence.add_stall(it, &Default::default()));
+        let causes = |covered| {
+            let (others, machine, groups) = Default::default();
+            let mut case =
+                Case { segment: &segment, evidence: &evidence, others, machine, groups, covered };
+            case.groups = classify::stall_groups(&case);
+            Vec::from_iter(rules::apply(&mut case).into_iter().map(|(cause, _)| cause))
+        };
+        assert_eq!((causes(vec![]), causes(vec![loss])), (vec![Cause("gpu-contention")], vec![]));
+    }
 }

@@ -24,7 +24,10 @@ const CALL_BLOCKS: &str =
 pub fn check(case: &Case) -> Option<Explanation> {
     let mut groups: Vec<_> =
         [Side::Gpu, Side::Call].into_iter().filter_map(|side| case.trouble(side)).collect();
-    groups.retain(|group| !culprits(case, group).is_empty() || signature(case, group).is_some());
+    let fits = |group: &StallGroup| {
+        case.unexplained(group.side).is_some() && signature(case, group).is_some()
+    };
+    groups.retain(|group| !culprits(case, group).is_empty() || fits(group));
     groups.sort_by_key(|group| Reverse(group.lost));
     let worst = *groups.first()?;
 

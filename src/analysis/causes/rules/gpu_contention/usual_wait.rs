@@ -15,7 +15,7 @@ const THE_RULE: &str =
 const SLOW_GPU: &str = "A slow or virtualised GPU can take as long with no rival at all";
 
 pub fn check(case: &Case) -> Option<Explanation> {
-    let own_wait = case.own_wait()?;
+    let own_wait = case.own_wait().filter(|_| !case.covered.contains(&Loss::UsualWait))?;
     let floor = BEHIND_A_RIVAL + own_wait;
     let in_call = case.on_jetson() && !case.allocates() && case.knobs().is_some_and(is_light);
     let metric = if in_call { Metric::Launch } else { Metric::Queue };
