@@ -80,7 +80,11 @@ pub fn gather(
 fn gpu_busy(process: &TracedProcess, group: &LaunchGroup) -> Option<f64> {
     let start = group.launches.first()?.submit();
     let whole = Span { start, end: group.launches.iter().map(|launch| launch.run.end).max()? };
-    let busy = process.gpu_busy(group.device).within(whole);
+    let (mut busy, mut until) = (Nanos::ZERO, start);
+    for operation in process.on_device(group.device) {
+        busy += operation.span.overlap(Span { start: until, ..whole });
+        until = until.max(operation.span.end);
+    }
     (whole.length() > Nanos::ZERO).then(|| busy.as_f64() / whole.length().as_f64())
 }
 

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use super::busy_time::BusyTime;
 use super::launch::{Launch, LaunchGroup};
 use crate::analysis::statistics::partition_near;
 use crate::model::Nanos;
@@ -98,10 +97,6 @@ impl<'a> TracedProcess<'a> {
 
     pub fn on_device(&self, device: u32) -> impl Iterator<Item = &'a Operation> {
         self.operations.iter().filter(move |operation| operation.device == device)
-    }
-
-    pub fn gpu_busy(&self, device: u32) -> BusyTime {
-        BusyTime::of(self.on_device(device).map(|operation| operation.span))
     }
 
     /// A driver call within a runtime call is the same launch, and is not counted.

@@ -42,7 +42,7 @@ pub fn measure(
             process.calls.iter().filter(|call| roles.is_empty() || roles.contains(&call.role));
         BusyTime::of(calls.map(|call| call.span))
     };
-    let gpu = process.gpu_busy(group.device);
+    let gpu = BusyTime::of(process.on_device(group.device).map(|operation| operation.span));
     let copies = in_calls(&[Role::Transfer]);
     let waits = in_calls(&[Role::DeviceSync, Role::StreamSync, Role::EventSync]);
     let allocations = in_calls(&[Role::Allocation, Role::Load]);
