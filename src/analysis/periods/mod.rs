@@ -49,6 +49,8 @@ pub struct PeriodFinder {
     unsearched: usize,
     next_search: Option<Moment>,
     settled: Vec<Series>,
+    /// Not settled yet: each search of their kind finds them anew. Their episodes stay in the pool.
+    young: Vec<Series>,
     found: Vec<Period>,
 }
 
@@ -93,6 +95,7 @@ impl PeriodFinder {
         for entry in self.pool.entries.iter_mut().filter(|entry| entry.seed == Seed::No) {
             entry.seed = Seed::Maybe;
         }
+        self.young.clear();
         self.update(None, recent);
     }
 
@@ -116,14 +119,15 @@ impl PeriodFinder {
         let before = self.pool.entries.len();
         self.pool.entries.retain(|entry| !entry.claimed);
         self.episodes += new.saturating_sub(before - self.pool.entries.len());
-        let young = self.search(spacing, now);
-        self.found =
-            sources::periods(self.settled.iter().chain(&young), recent, self.trials(), spacing);
+        self.search(spacing, now);
+        let all = self.settled.iter().chain(&self.young);
+        self.found = sources::periods(all, recent, self.trials(), spacing);
     }
 
-    /// Returns the series that are not settled yet. Their episodes stay in the pool.
-    fn search(&mut self, spacing: Spacing, now: Option<(Moment, u64)>) -> Vec<Series> {
-        let mut young = Vec::new();
+    fn search(&mut self, spacing: Spacing, now: Option<(Moment, u64)>) {
+        // A search is costly, so the kinds without a new episode keep what it found before.
+        self.pool.choose_kinds();
+        self.young.retain(|series| !self.pool.searched.contains(&series.kind()));
         let mut carried = Vec::new();
         let mut settled = Vec::new();
         let seeds = if now.is_some() { SEEDS } else { LAST_SEEDS };
@@ -140,11 +144,10 @@ impl PeriodFinder {
                 let latest: Vec<_> =
                     series.recent.iter().rev().take(CARRIED_SEEDS).map(latest).collect();
                 carried.extend(own.filter(|&at| latest.contains(&self.pool.episode(at).begins)));
-                young.push(series);
+                self.young.push(series);
             }
         }
         self.pool.carry_over(&carried, &settled);
-        young
     }
 
     fn best_series(&mut self, spacing: Spacing, seeds: usize) -> Option<Series> {

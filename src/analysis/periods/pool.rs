@@ -1,6 +1,6 @@
 //! The episodes that no settled source explains, and the subsets of them that are searched.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::episode::{Axis, Episode};
 use crate::analysis::statistics::quantile;
@@ -33,6 +33,8 @@ pub enum Seed {
 #[derive(Clone, Default)]
 pub struct Pool {
     pub entries: Vec<Entry>,
+    /// The kinds of episode that the search looks at.
+    pub searched: BTreeSet<Option<Phase>>,
 }
 
 /// Episodes that may share a cause: those of one kind, from some size up.
@@ -60,11 +62,19 @@ impl Pool {
         &self.entries[index].episode
     }
 
+    pub fn choose_kinds(&mut self) {
+        let new = self.entries.iter().filter(|entry| entry.seed == Seed::Maybe);
+        self.searched = new.map(|entry| entry.episode.kind()).collect();
+    }
+
     /// Readies the pool for the next search, which starts from the `seeds` and from what is new by
     /// then. The `settled` episodes leave.
     pub fn carry_over(&mut self, seeds: &[usize], settled: &[usize]) {
         for entry in &mut self.entries {
-            (entry.claimed, entry.seed) = (false, Seed::No);
+            entry.claimed = false;
+            if self.searched.contains(&entry.episode.kind()) {
+                entry.seed = Seed::No;
+            }
         }
         seeds.iter().for_each(|&index| self.entries[index].seed = Seed::Yes);
         settled.iter().for_each(|&index| self.entries[index].claimed = true);
@@ -96,7 +106,7 @@ impl Pool {
     pub fn views(&self) -> Vec<View> {
         let seeded = |&index: &usize| self.entries[index].seed != Seed::No;
         let mut by_kind: BTreeMap<_, Vec<usize>> = BTreeMap::new();
-        for index in self.free(|_| true) {
+        for index in self.free(|episode| self.searched.contains(&episode.kind())) {
             by_kind.entry(self.episode(index).kind()).or_default().push(index);
         }
         let mut views = Vec::new();
