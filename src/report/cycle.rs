@@ -184,8 +184,7 @@ pub fn importance(segment: &SegmentReport) -> Nanos {
 pub fn host_sets_the_pace(segment: &SegmentReport) -> Option<String> {
     let median = |metric| segment.metrics.get(&metric).map(|figures| figures.p50);
     let (calls, on_gpu) = (median(Metric::Call)?, median(Metric::Launch)? + median(Metric::Exec)?);
-    let is_a_loop = matches!(segment.subject, Subject::Program | Subject::Log);
-    if !is_a_loop || calls < UNHINDERED_CALL || calls < on_gpu.scaled(0.8) {
+    if !segment.subject.is_a_loop() || calls < UNHINDERED_CALL || calls < on_gpu.scaled(0.8) {
         return None;
     }
     let remedy = match segment.usual_cycle {

@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use super::SegmentReport;
+use crate::model::text::listed;
 use crate::model::{Moment, Nanos};
 
 /// How the median moved, from the start to where it lay furthest from that.
@@ -134,14 +135,12 @@ impl SegmentReport {
 
     /// Absent too where the speeds are only the levels before and after a shift.
     pub fn modes_in_words(&self) -> Option<String> {
-        let (slowest, others) = self.modes.split_last().filter(|_| self.shift.is_none())?;
+        let beyond_two = self.modes.len().checked_sub(2).filter(|_| self.shift.is_none())?;
+        let count = ["two", "three"].get(beyond_two).unwrap_or(&"four");
         let one = |mode: &Mode| format!("{} ({:.0}%)", mode.p50, mode.share * 100.0);
-        let others: Vec<_> = others.iter().map(one).collect();
-        let count = ["two", "three"].get(others.len().checked_sub(1)?).unwrap_or(&"four");
         Some(format!(
-            "The cycles have {count} speeds: about {} and {}",
-            others.join(", "),
-            one(slowest)
+            "The cycles have {count} speeds: about {}",
+            listed(self.modes.iter().map(one))
         ))
     }
 

@@ -143,7 +143,7 @@ impl<'a> Case<'a> {
         let busy = self.own_gpu_share().is_some_and(|share| share >= 0.3);
         let as_a_rule = busy && evidence.overlapping * 10 >= self.segment.samples;
         let in_stalls = evidence.overlapping_stalls * 2 > evidence.stalls[Side::Gpu as usize].count;
-        matches!(self.subject(), Subject::Log | Subject::Program) && (as_a_rule || in_stalls)
+        self.subject().is_a_loop() && (as_a_rule || in_stalls)
     }
 
     /// How long samples wait in `metric` with none of the program's earlier work ahead of them.

@@ -70,16 +70,16 @@ impl Levels {
 
     pub fn fill(&self, report: &mut SegmentReport) {
         let resolution = report.detail.resolution;
+        let idle = median(self.history.buckets().iter().filter_map(|bucket| bucket.idle));
         if let Some(lengths) = &self.lengths {
             report.modes = modes::of(lengths, resolution);
             report.after_pauses = self.pauses.slowness();
             report.hole = self.hole(lengths.count()).filter(|_| report.after_pauses.is_none());
             report.detail.chart = chart::of(self.history.buckets());
-            report.detail.idle =
-                median(self.history.buckets().iter().filter_map(|bucket| bucket.idle));
+            report.detail.idle = idle;
         }
         // A level that comes and goes is one of several speeds.
-        let shift = shift::of(&self.history, resolution);
+        let shift = shift::of(&self.history, idle.unwrap_or_default(), resolution);
         report.shift = shift.filter(|shift| shift.times == 1 || report.modes.is_empty());
         let shifted = report.shift.map(|shift| shift.before.max(shift.after));
         let told = shifted.max(report.modes.last().map(|slowest| slowest.p50));

@@ -21,15 +21,16 @@ struct Level {
     p75: Nanos,
 }
 
-/// From the level at the start to the one that lies furthest from it.
-pub fn of(history: &LevelHistory, resolution: Nanos) -> Option<Shift> {
+/// From the level at the start to the one that lies furthest from it. `idle` is the usual time
+/// between cycles.
+pub fn of(history: &LevelHistory, idle: Nanos, resolution: Nanos) -> Option<Shift> {
     let buckets = history.buckets();
     let (begins, ends) = (buckets.first()?.at, buckets.last()?.at);
     let blocks: Vec<Level> = buckets.chunks_exact(BLOCK).filter_map(Level::of_buckets).collect();
     let held = HELD.as_f64() / (ends - begins).as_f64().max(1.0) * blocks.len() as f64;
     let width = HELD_BLOCKS.max(held as usize) | 1;
     let held: Vec<Level> = blocks.windows(width).filter_map(Level::of_blocks).collect();
-    let opening = climb(history, held.first()?, resolution);
+    let opening = climb(history, held.first()?, idle, resolution);
     let first = *opening.first().or(held.first())?;
     let before = first.median;
 
@@ -62,9 +63,7 @@ pub fn of(history: &LevelHistory, resolution: Nanos) -> Option<Shift> {
 
 /// The levels before the first that held, if the cycles began clearly faster than that. A slow
 /// beginning is only warm-up.
-fn climb(history: &LevelHistory, held: &Level, resolution: Nanos) -> Vec<Level> {
-    let idle =
-        median(history.buckets().iter().filter_map(|bucket| bucket.idle)).unwrap_or_default();
+fn climb(history: &LevelHistory, held: &Level, idle: Nanos, resolution: Nanos) -> Vec<Level> {
     // After its warm-up a loop catches up without idling, which is faster for that reason alone.
     let paced = |bucket: &Bucket| idle <= HOST_JITTER || bucket.idle > Some(idle / 4);
     let buckets = history.finest().take_while(|bucket| bucket.at < held.at);

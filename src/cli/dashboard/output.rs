@@ -51,9 +51,12 @@ impl OutputFile {
     /// The last lines. If they cannot be read, the earlier ones stay.
     pub fn tail(&mut self) -> Arc<[String]> {
         let length = self.file.metadata().map_or(self.length, |file| file.len());
+        if length == self.length {
+            return Arc::clone(&self.tail);
+        }
         let from = length.saturating_sub(TAIL_BYTES);
-        let mut bytes = vec![0; if length == self.length { 0 } else { (length - from) as usize }];
-        if length != self.length && self.file.read_exact_at(&mut bytes, from).is_ok() {
+        let mut bytes = vec![0; (length - from) as usize];
+        if self.file.read_exact_at(&mut bytes, from).is_ok() {
             let text = String::from_utf8_lossy(&bytes);
             let whole_lines =
                 text.split_once('\n').filter(|(_, rest)| from > 0 && !rest.is_empty());

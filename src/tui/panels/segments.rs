@@ -41,12 +41,8 @@ pub fn render(scene: &Scene, canvas: &mut Canvas) {
         View::Segments => with_key("which time", "t"),
         _ => with_key("compare", "6"),
     };
-    let mut inside = match scene.subject() {
-        Subject::Program => {
-            canvas.panel("Kinds of cycle", &format!("times are {}", scene.metric), key)
-        }
-        _ => canvas.panel("Segments", &format!("times are {}", scene.metric), key),
-    };
+    let title = if scene.subject() == Subject::Program { "Kinds of cycle" } else { "Segments" };
+    let mut inside = canvas.panel(title, &format!("times are {}", scene.metric), key);
     let chosen = segments.iter().position(|other| scene.segment.is_some_and(|s| s.id == other.id));
     let processes: BTreeSet<_> =
         segments.iter().filter_map(|it| Some(it.program.as_ref()?.pid)).collect();
