@@ -113,6 +113,7 @@ fn take_place() -> Option<usize> {
         }
         (*place).assume_init_mut().adopt(index as u32, tid);
     }
+    state.pthread.store(sys::pthread_self() as u64, Relaxed);
     state.tid.store(tid, Relaxed);
     key.set(index + 1).then_some(index)
 }

@@ -58,6 +58,8 @@ pub struct ThreadState {
     /// Its `Call`.
     pub inside: AtomicU32,
     pub tid: AtomicU32,
+    /// Its `pthread_self`, by which Python before 3.11 knows it.
+    pub pthread: AtomicU64,
 }
 
 #[repr(C, align(64))]
