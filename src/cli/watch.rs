@@ -18,7 +18,7 @@ use crate::session::destination;
 use crate::session::live::{Session, Setup};
 use crate::session::replacement::Replacement;
 use crate::session::watch::{Hints, NVTX_VARIABLE, Program, WatchSource};
-use crate::session::{Ending, Measurement, Tempo, headless};
+use crate::session::{Ending, Limited, Measurement, Tempo, headless};
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -34,6 +34,11 @@ pub struct Arguments {
     /// Take this NVTX range as the cycle, instead of each burst of launches up to its wait
     #[arg(long, value_name = "NVTX_RANGE", value_parser = range_name)]
     cycle: Option<String>,
+    /// Stop watching after this time, and end the program: by SIGINT, and 5 s later by SIGTERM
+    ///
+    /// A program that ends by those signals has succeeded, so the budgets decide the exit status.
+    #[arg(long, value_name = "TIME", value_parser = positive_time)]
+    duration: Option<Nanos>,
     /// Leave the terminal to the program, and print a report on standard error at its end
     #[arg(long)]
     no_screen: bool,
@@ -92,16 +97,24 @@ pub fn run(arguments: Arguments) -> Result<ExitCode, Failure> {
         measurement.outputs.log_with(None);
     }
     // Signals are the program's to answer. Watching ends when it does.
+    let mut source = Limited { source, duration: arguments.duration };
     let watch =
         move || headless::run(&mut source, None, measurement, &Interrupt::never(), |_, _| {});
     // If a bug of ours ended this process, systemd or Docker would end the program with it.
     let outcome = match std::panic::catch_unwind(AssertUnwindSafe(watch)) {
-        Ok(ending) => conclude(&arguments, &program, ending, report_file, true),
+        Ok(ending) => {
+            // After `--stop-on` the report must not wait for the program.
+            if is_over(&arguments, &program) {
+                program.end(|| {});
+            }
+            conclude(&arguments, &program, ending, report_file, true)
+        }
         Err(_) => {
             Err(Failure::output("watching ended early, on a bug in gpulat. Please report it"))
         }
     };
-    exit_code(await_end(&program), outcome)
+    await_end(&arguments, &program);
+    exit_code(status_of(&arguments, &program), outcome)
 }
 
 fn with_screen(
@@ -129,13 +142,14 @@ fn with_screen(
     relay.pass_on(move |signal, had| addressee.relay(signal, had)).map_err(no_signals)?;
     // The outputs' messages become notices on the screen.
     measurement.outputs.log_with(None);
+    let duration = arguments.duration;
     let setup = Setup { knobs: None, measurement, frame_interval: flags.frame_interval() };
-    let session = Session::start(Ok(Box::new(source)), setup);
+    let session = Session::start(Ok(Box::new(Limited { source, duration })), setup);
     let (ending, summary) =
-        ProgramFeed { session, program: program.clone(), output }.show(&mut screen);
+        ProgramFeed { session, program: program.clone(), output, duration }.show(&mut screen);
     let outcome =
         conclude(arguments, &program, ending, report_file, arguments.judging.wants_json());
-    exit_code(program.status().unwrap_or_default(), screen.finish(&summary, outcome))
+    exit_code(status_of(arguments, &program), screen.finish(&summary, outcome))
 }
 
 fn no_signals(error: io::Error) -> Failure {
@@ -151,7 +165,8 @@ fn conclude(
     else_print: bool,
 ) -> Result<(), Failure> {
     let Ending { report, failure, cut_short, recording } = ending;
-    let succeeded = program.status().is_some_and(|status| status.success());
+    let succeeded =
+        !program.was_dismissed() && program.status().is_some_and(|status| status.success());
     let hung = !succeeded && report.segments.iter().any(|segment| segment.blocked.is_some());
     let judged =
         arguments.judging.judge(&report, cut_short || hung || program.failure().is_some())?;
@@ -176,14 +191,31 @@ fn conclude(
     ])
 }
 
+fn is_over(arguments: &Arguments, program: &Program) -> bool {
+    arguments.duration.is_some_and(|duration| program.age() >= duration)
+}
+
 /// `--stop-on` ends the watching and not the program.
-fn await_end(program: &Program) -> ExitStatus {
-    loop {
-        match program.status() {
-            Some(status) => return status,
-            None => std::thread::sleep(Duration::from_millis(50)),
-        }
+fn await_end(arguments: &Arguments, program: &Program) {
+    while program.status().is_none() && !is_over(arguments, program) {
+        std::thread::sleep(Duration::from_millis(50));
     }
+    if !program.was_dismissed() {
+        program.end(|| {});
+    }
+    if program.status().is_none() {
+        let (name, pid) = (program.name().to_string_lossy(), program.pid());
+        output::tell(&format!(
+            "{name} answers neither SIGINT nor SIGTERM, and runs on. End it with `kill -KILL {pid}`"
+        ));
+    }
+}
+
+/// A program that `--duration` has ended, or that was left running, counts as a success.
+fn status_of(arguments: &Arguments, program: &Program) -> ExitStatus {
+    let obeyed =
+        is_over(arguments, program) && program.was_dismissed() && program.failure().is_none();
+    program.status().filter(|_| !obeyed).unwrap_or_default()
 }
 
 /// The program's failure comes before ours.

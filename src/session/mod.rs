@@ -8,6 +8,7 @@ mod gpu;
 pub mod headless;
 mod history;
 pub mod input;
+mod limited;
 pub mod live;
 mod measurement;
 mod origin;
@@ -22,6 +23,7 @@ pub mod sweep;
 pub mod watch;
 
 pub use gpu::too_slow;
+pub use limited::Limited;
 pub use measurement::{Ending, Measurement};
 pub use origin::Origin;
 pub use source::{Flow, Source, Tempo};

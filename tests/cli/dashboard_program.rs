@@ -97,3 +97,11 @@ fn a_program_that_is_missing_or_silent_leaves_no_file() {
     assert_eq!(terminal.finish(), 0);
     assert_eq!(folder.path().read_dir().unwrap().count(), 0);
 }
+
+#[test]
+fn a_duration_closes_the_dashboard_and_ends_the_program() {
+    let (mut terminal, _folder) = watch(&["--duration", "1s"], LOOP);
+    assert_eq!(terminal.finish(), 0);
+    terminal.assert_restored();
+    assert!(terminal.text().contains("sh was ended by SIGINT"), "{}", terminal.text());
+}

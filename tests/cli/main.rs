@@ -27,4 +27,5 @@ mod sweep;
 mod traces;
 mod usage;
 mod watch;
+mod watch_duration;
 mod watch_harmless;

@@ -56,6 +56,9 @@ struct stream {
     int urgent, green;
     // When the work kernels that it has been given will be over.
     _Atomic u64 working_until;
+    // How many kernels, events and host functions it has been given.
+    _Atomic u64 commands;
+    _Atomic u64 host_calls, host_calls_done;
 };
 
 extern _Thread_local int current_device;
@@ -81,7 +84,8 @@ void submit_bulk(struct stream *stream, unsigned blocks, u64 block);
 // When this process's bulk work lets a kernel of the stream start; 0 for at once.
 u64 past_bulk(const struct stream *stream);
 
-// Managed memory on a Jetson: a launch takes it from the CPU, and a sync gives it back.
+// Managed memory on a Jetson: a launch takes it from the CPU, and a sync gives it back. Waiting for
+// an event does so only if nothing follows that event in its stream, not even another event.
 void lock_managed(struct stream *stream);
 void unlock_managed(struct stream *stream);
 void *as_gpu_sees(const void *address);

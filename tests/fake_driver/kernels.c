@@ -100,11 +100,13 @@ u64 turn_in(const struct stream *stream) {
     return stream->working_until > host_now() ? stream->working_until : turn;
 }
 
-int is_busy(const struct stream *stream) { return stream->busy || stream->working_until > host_now(); }
+int is_busy(const struct stream *stream) {
+    return stream->busy || stream->host_calls_done != stream->host_calls || stream->working_until > host_now();
+}
 
 void await_idle(struct stream *stream) {
     sleep_until(stream->working_until);
-    while (stream->busy) sleep_until(host_now() + 20000);
+    while (stream->busy || stream->host_calls_done != stream->host_calls) sleep_until(host_now() + 20000);
 }
 
 void submit(struct stream *stream, const struct launch *launch) {
@@ -114,7 +116,9 @@ void submit(struct stream *stream, const struct launch *launch) {
         graph->launches[graph->count - 1] = *launch;
         return;
     }
+    stream->commands++;
     if (launch->kernel == WORK) {
+        lock_managed(stream);
         stream->working_until = turn_in(stream) + launch->words[0];
         return;
     }

@@ -17,7 +17,7 @@ static struct managed {
     int global;
     struct stream *stream;
 } managed[MOST_MANAGED];
-static int managed_count;
+static atomic_int managed_count;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 static struct managed *find(const void *address) {
@@ -27,7 +27,7 @@ static struct managed *find(const void *address) {
 }
 
 static void protect(struct stream *stream, int protection) {
-    if (!setting("FAKE_JETSON", 0)) return;
+    if (!managed_count || !setting("FAKE_JETSON", 0)) return;
     pthread_mutex_lock(&lock);
     for (struct managed *one = managed; one < managed + managed_count; one++) {
         // Global memory stays out of reach: some other stream may always be busy.

@@ -10,7 +10,7 @@ enum { GLOBAL_MODE, THREAD_LOCAL_MODE, RELAXED_MODE };
 
 struct event {
     struct stream *stream;
-    _Atomic u64 time;
+    _Atomic u64 time, place;
     int device, context;
 };
 
@@ -51,7 +51,7 @@ int cuDevicePrimaryCtxReset_v2(int device) {
 
 int cuCtxSynchronize(void) {
     for (int i = 0; i < created_count && i < MOST_STREAMS; i++)
-        if (created[i] && created[i]->device == current_device) await_idle(created[i]);
+        if (created[i] && created[i]->device == current_device) await_idle(created[i]), unlock_managed(created[i]);
     return await_idle(legacy + current_device), await_idle(per_thread + current_device), fault;
 }
 
@@ -86,24 +86,31 @@ int cuEventDestroy_v2(struct event *event) { return free(event), 0; }
 int cuEventRecord(struct event *event, struct stream *stream) {
     stream = stream_of(stream);
     if (alive(event)->device != stream->device) return 400;
-    event->stream = stream;
+    event->stream = stream, event->place = ++stream->commands;
     event->time = stream->capture ? 0 : turn_in(stream);
     return 0;
 }
 
-int cuEventQuery(struct event *event) {
+static int reached(const struct event *event) {
+    if (event->stream && event->place == event->stream->commands) unlock_managed(event->stream);
+    return 0;
+}
+
+static int status_of(struct event *event) {
     if (alive(event)->stream && !event->time) misuse("an event was recorded into a capture, and asked about");
     return check_captures() ?: event->stream && (event->stream->busy || event->time > host_now()) ? NOT_READY : 0;
 }
 
+int cuEventQuery(struct event *event) { return status_of(event) ?: reached(event); }
+
 int cuEventSynchronize(struct event *event) {
     if (!alive(event)->stream) return 0;
     while (event->stream->busy) await_idle(event->stream);
-    return sleep_until(event->time), fault;
+    return sleep_until(event->time), reached(event), fault;
 }
 
 int cuEventElapsedTime(float *millis, struct event *from, struct event *to) {
-    int status = cuEventQuery(from) ?: cuEventQuery(to);
+    int status = status_of(from) ?: status_of(to);
     return status ?: (*millis = (int64_t)(to->time - from->time) * setting("FAKE_RATE", 1) / 1e6, 0);
 }
 

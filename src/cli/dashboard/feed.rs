@@ -4,6 +4,7 @@ use std::path::Path;
 
 use crossbeam_channel::Receiver;
 
+use super::screen::Exit;
 use crate::report::Live;
 use crate::session::live::{Request, Session, Update};
 use crate::tui::Action;
@@ -18,6 +19,11 @@ pub trait Feed {
 
     /// Never waits. Files go into `folder`.
     fn act(&mut self, action: Action, folder: &Path);
+
+    /// Why the dashboard should close now, if it should.
+    fn exit(&self) -> Option<Exit> {
+        None
+    }
 }
 
 impl Feed for Session {

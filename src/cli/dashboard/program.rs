@@ -3,22 +3,19 @@
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::ExitStatus;
-use std::time::{Duration, Instant};
 
 use crossbeam_channel::Receiver;
-use signal_hook::consts::{SIGINT, SIGTERM};
 
 use super::feed::Feed;
 use super::output::OutputFile;
 use super::screen::{Exit, Screen};
+use crate::model::Nanos;
 use crate::report::{Child, Live};
 use crate::session::Ending;
 use crate::session::live::{Session, Update};
 use crate::session::watch::Program;
 use crate::tui::Action;
 
-/// How long the program gets to answer a signal.
-const PATIENCE: Duration = Duration::from_secs(5);
 /// How much of a failed program's output is repeated in the summary.
 const LAST_LINES: usize = 8;
 
@@ -26,6 +23,8 @@ pub struct ProgramFeed {
     pub session: Session,
     pub program: Program,
     pub output: OutputFile,
+    /// When to end the program.
+    pub duration: Option<Nanos>,
 }
 
 impl ProgramFeed {
@@ -33,21 +32,14 @@ impl ProgramFeed {
     pub fn show(mut self, screen: &mut Screen) -> (Ending, String) {
         let exit = screen.show(&mut self);
         screen.close();
-        // Ctrl-C comes first, because a robot's program brings it to a stop on that. If the user
-        // was not asked, the program has ended, or has been passed the signal that ended us.
-        let signals: &[_] = match exit {
-            Exit::EndProgram => &[Some(SIGINT), Some(SIGTERM)],
-            Exit::LeaveProgram => &[],
-            Exit::Quit | Exit::Demo => &[None],
-        };
-        for signal in signals {
-            signal.inspect(|&signal| self.program.send(signal));
-            if !ends_within(&self.program, PATIENCE / 10) {
-                screen.say("Waiting for the program to end…\n");
-                ends_within(&self.program, PATIENCE);
-            }
+        let Self { session, program, mut output, .. } = self;
+        let slow = || screen.say("Waiting for the program to end…\n");
+        match exit {
+            Exit::EndProgram => program.end(slow),
+            Exit::LeaveProgram => {}
+            // The program has ended, or has been passed the signal that ended us.
+            Exit::Quit | Exit::Demo => program.await_end(slow),
         }
-        let Self { session, program, mut output } = self;
         let ending = session.finish(|| {});
         let (status, tail) = (program.status(), output.tail());
         let (mut text, command) = (screen.summary(&ending), program.name().to_string_lossy());
@@ -87,14 +79,11 @@ impl Feed for ProgramFeed {
     fn act(&mut self, action: Action, folder: &Path) {
         self.session.act(action, folder);
     }
-}
 
-fn ends_within(program: &Program, limit: Duration) -> bool {
-    let start = Instant::now();
-    while program.status().is_none() && start.elapsed() < limit {
-        std::thread::sleep(Duration::from_millis(10));
+    fn exit(&self) -> Option<Exit> {
+        let is_over = self.program.age() >= self.duration?;
+        is_over.then_some(Exit::EndProgram)
     }
-    program.status().is_some()
 }
 
 fn in_words(status: ExitStatus) -> String {

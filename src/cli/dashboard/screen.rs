@@ -124,7 +124,7 @@ impl Screen {
                 Some(Action::Snapshot) => self.snapshot(&mut dashboard),
                 Some(Action::Suspend) => self.suspend(&mut dashboard, feed),
                 Some(action) => feed.act(action, &self.folder),
-                None => {}
+                None => exit = feed.exit(),
             }
         }
         self.emphasis = dashboard.emphasis();

@@ -95,7 +95,7 @@ impl WatchSource {
             environment
                 .extend(hints.cycle.as_ref().map(|_| (NVTX_VARIABLE, folder.library().into())));
         }
-        let program = Program::start(line, &environment, output)?;
+        let program = Program::start(line, &environment, output, clock)?;
         Ok(Self {
             clock,
             unseen: Unseen::new(&program, &hints),

@@ -5,11 +5,17 @@ use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command, ExitStatus, Stdio};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, getpgid, getpgrp, kill_process, kill_process_group};
 
-use crate::os::relay;
+use crate::model::Nanos;
+use crate::os::{Clock, relay};
+use crate::system::family;
+
+/// How long the program gets to answer a signal.
+const PATIENCE: Duration = Duration::from_secs(5);
 
 /// Dropping it leaves the program running.
 #[derive(Clone)]
@@ -17,6 +23,9 @@ pub struct Program {
     child: Arc<Mutex<Child>>,
     name: OsString,
     detached: bool,
+    clock: Clock,
+    /// Set when gpulat has asked it to end.
+    dismissed: Arc<OnceLock<()>>,
 }
 
 #[derive(Debug)]
@@ -34,6 +43,7 @@ impl Program {
         line: &[OsString],
         environment: &[(&str, OsString)],
         output: Option<File>,
+        clock: Clock,
     ) -> Result<Self, NotStarted> {
         let name = line.first().cloned().unwrap_or_default();
         let mut command = Command::new(&name);
@@ -44,9 +54,15 @@ impl Program {
         }
         relay::inherit_signals(&mut command);
         let detached = output.is_some();
-        let started = output.map_or(Ok(()), |file| detach(&mut command, file));
-        match started.and_then(|()| command.spawn()) {
-            Ok(child) => Ok(Self { child: Arc::new(Mutex::new(child)), name, detached }),
+        let prepared = output.map_or(Ok(()), |file| detach(&mut command, file));
+        match prepared.and_then(|()| command.spawn()) {
+            Ok(child) => Ok(Self {
+                child: Arc::new(Mutex::new(child)),
+                name,
+                detached,
+                clock,
+                dismissed: Arc::default(),
+            }),
             Err(error) => {
                 let name = name.to_string_lossy();
                 let (status, message) = match error.kind() {
@@ -81,6 +97,58 @@ impl Program {
         let mut child = self.child();
         relay::reap_orphans(child.id());
         child.try_wait().ok().flatten()
+    }
+
+    /// The time since the run began.
+    pub fn age(&self) -> Nanos {
+        self.clock.now().since_start()
+    }
+
+    /// Waits for its end, and calls `slow` if that takes a while.
+    pub fn await_end(&self, slow: impl FnOnce()) {
+        if !self.ends_within(PATIENCE / 10) {
+            slow();
+            self.ends_within(PATIENCE);
+        }
+    }
+
+    fn ends_within(&self, limit: Duration) -> bool {
+        let start = Instant::now();
+        while self.status().is_none() && start.elapsed() < limit {
+            std::thread::sleep(Duration::from_millis(10));
+        }
+        self.status().is_some()
+    }
+
+    /// Asks it to end, and waits. Ctrl-C comes first, because a robot's program brings the robot to
+    /// a stop on that. A program that answers neither signal is left running.
+    pub fn end(&self, mut slow: impl FnMut()) {
+        for signal in [Signal::INT, Signal::TERM] {
+            if self.status().is_none() {
+                let _ = self.dismissed.set(());
+                self.send_to_job(signal);
+                self.await_end(&mut slow);
+            }
+        }
+    }
+
+    /// Whether `end` found it running.
+    pub fn was_dismissed(&self) -> bool {
+        self.dismissed.get().is_some()
+    }
+
+    /// As a terminal does: a script's children get it too. Others in gpulat's own group do not.
+    fn send_to_job(&self, signal: Signal) {
+        let root = Pid::from_child(&self.child());
+        let Ok(group) = getpgid(Some(root)) else { return };
+        if group != getpgrp() {
+            return self.send_by(kill_process_group, signal.as_raw());
+        }
+        let family = family::descendants(self.pid()).into_iter();
+        let members = family.filter_map(|pid| Pid::from_raw(pid.try_into().ok()?));
+        for member in members.filter(|&member| getpgid(Some(member)) == Ok(group)) {
+            let _ = kill_process(member, signal);
+        }
     }
 
     /// How it failed, in words. Ending on request, by Ctrl-C or SIGTERM, is no failure.
