@@ -1,10 +1,8 @@
 //! The calls that the shim itself makes into the real driver.
 
-use core::ffi::{CStr, c_char};
 use core::sync::atomic::AtomicUsize;
 use core::sync::atomic::Ordering::Relaxed;
 
-use crate::link;
 use crate::sys::Library;
 use crate::wire::Device;
 
@@ -51,7 +49,6 @@ functions! {
     cuDevicePrimaryCtxGetState(device: i32, flags: &mut u32, active: &mut i32);
     cuCtxGetCurrent(context: &mut Handle);
     cuCtxGetDevice(device: &mut i32);
-    cuStreamGetFlags(stream: Handle, flags: &mut u32);
     cuStreamIsCapturing(stream: Handle, status: &mut u32);
     cuThreadExchangeStreamCaptureMode(mode: &mut u32);
     cuEventCreate(event: &mut Handle, flags: u32);
@@ -59,8 +56,6 @@ functions! {
     cuEventQuery(event: Handle);
     cuEventElapsedTime(millis: &mut f32, from: Handle, to: Handle);
     cuPointerGetAttributes(count: u32, attributes: &u32, values: &*mut u32, pointer: usize);
-    cuFuncGetName(name: &mut *const c_char, function: Handle);
-    cuKernelGetName(name: &mut *const c_char, kernel: Handle);
 }
 
 #[inline]
@@ -88,7 +83,7 @@ pub fn describe(ordinal: i32) -> Device {
     const MAJOR: u32 = 75;
     const MINOR: u32 = 76;
     let attribute = |which| ask(|value| cuDeviceGetAttribute(value, which, ordinal)).unwrap_or(-1);
-    let (mut name, mut pci_bus_id) = ([0; 96], [0; 32]);
+    let (mut name, mut pci_bus_id) = ([0; 100], [0; 32]);
     cuDeviceGetName(name.as_mut_ptr(), name.len() as i32, ordinal);
     cuDeviceGetPCIBusId(pci_bus_id.as_mut_ptr(), pci_bus_id.len() as i32, ordinal);
     Device {
@@ -104,11 +99,6 @@ pub fn describe(ordinal: i32) -> Device {
 
 pub fn has_primary_context(device: i32) -> bool {
     ask(|active| cuDevicePrimaryCtxGetState(device, &mut 0, active)) == Some(1)
-}
-
-/// Whether work in the legacy default stream waits for this stream.
-pub fn is_blocking(stream: Handle) -> bool {
-    ask(|flags| cuStreamGetFlags(stream, flags)) == Some(0)
 }
 
 /// Absent when the driver refuses, as it does for the legacy stream during a capture.
@@ -148,18 +138,4 @@ pub fn is_device_memory(pointer: usize) -> bool {
     // Unlike its singular, this call does not fail on ordinary host memory.
     ask(|kind: &mut u32| cuPointerGetAttributes(1, &MEMORY_TYPE, &(kind as *mut u32), pointer))
         == Some(DEVICE)
-}
-
-/// Drivers tell kernels' names from CUDA 12.3 on.
-pub fn tells_names() -> bool {
-    TABLE.cuFuncGetName.load(Relaxed) != 0
-}
-
-/// A launch takes a function or a kernel, and does not say which.
-pub fn name_of<const SIZE: usize>(function: Handle) -> Option<[u8; SIZE]> {
-    let name = ask(|name| cuKernelGetName(name, function))
-        .or_else(|| ask(|name| cuFuncGetName(name, function)))
-        .filter(|name| !name.is_null())?;
-    // SAFETY: the driver returns a C string that lives as long as the function.
-    Some(link::text(unsafe { CStr::from_ptr(name) }.to_bytes().iter().copied()))
 }

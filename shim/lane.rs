@@ -1,43 +1,75 @@
-//! One thread's work in one context: its open burst, and the marks around it.
+//! One thread's launches in one context, and the marks that tell when the GPU began and ended them.
 
 use core::sync::atomic::Ordering::Relaxed;
 
-use crate::burst::OpenBurst;
+use crate::budget::Budget;
+use crate::calls::{LEGACY_STREAM, PER_THREAD_STREAM};
 use crate::driver::{self, Handle};
 use crate::guard::{self, Permit};
 use crate::link;
 use crate::marks::Marks;
-use crate::streams::{LEGACY, PER_THREAD};
-use crate::sys::{MICROSECOND, MILLISECOND};
-use crate::wire::{Burst, Mark, Record};
+use crate::sys::{MICROSECOND, MILLISECOND, SECOND};
+use crate::tracker::Request;
+use crate::wire::Mark;
 
-/// Marks cost a burst about 7 µs. One marked burst in this time keeps that below a 200th.
-const MARK_EVERY: i64 = 2 * MILLISECOND;
-/// Unused turns are saved up, so that all the bursts of a slow cycle are marked.
-const SAVED_TURNS: i64 = 16;
-/// A loop that pauses this long has time to spare, and the burst after the pause is always marked.
-const SPARE: i64 = 500 * MICROSECOND;
-const CALIBRATE_EVERY: i64 = 250 * MILLISECOND;
+pub const LEGACY: Handle = LEGACY_STREAM as Handle;
+pub const PER_THREAD: Handle = PER_THREAD_STREAM as Handle;
+const MOST_STREAMS: usize = 8;
+
+/// A mark after the last launch is nearly free, since the GPU works meanwhile.
+const END_MARK_EVERY: i64 = MILLISECOND;
+/// The clocks are tied together often until that has worked a few times, which shows their drift.
+const CALIBRATE_EVERY: [i64; 2] = [SECOND / 4, SECOND];
+const FIRST_CALIBRATIONS: u32 = 4;
 /// A calibration before a launch delays it. One before a wait costs only CPU time.
 const PATIENCE_BEFORE_LAUNCH: i64 = 40 * MICROSECOND;
 const PATIENCE_BEFORE_WAIT: i64 = 5 * MILLISECOND;
 const CLOSE_ENOUGH: i64 = 8 * MICROSECOND;
 
+/// A stream of the present run, with its latest launch while no event follows that.
+#[derive(Clone, Copy, Default)]
+struct Stream {
+    handle: Handle,
+    unmarked: Option<i64>,
+}
+
+#[derive(Default)]
+struct Run {
+    /// When its first launch began, or 0 before that.
+    began: i64,
+    tid: u32,
+    /// Of the launched functions, in order.
+    hash: u64,
+    streams: [Stream; MOST_STREAMS],
+    stream_count: usize,
+    streams_destroyed: usize,
+    /// Whether its end is to be marked, once that has been decided.
+    is_timed: Option<bool>,
+}
+
 #[derive(Default)]
 pub struct Lane {
     /// 0 while the lane is free.
     pub context: Handle,
+    pub device: i32,
     pub used: i64,
-    pub burst: OpenBurst,
     id: u32,
     only_device: bool,
-    device: i32,
     contexts_destroyed: usize,
-    marks: Marks,
-    next_turn: i64,
+    latest_stream: Handle,
+    run: Run,
+    /// When the latest launch began that has a mark before it.
+    start_marked: i64,
+    /// The thread has waited since its latest run began, so earlier marks are read at its waits.
+    reads_at_waits: bool,
+    end_marks: Budget<END_MARK_EVERY>,
     next_calibration: i64,
+    calibrations: u32,
     /// The calibration before the launch failed.
     calibrate_at_wait: bool,
+    /// The hashes of earlier runs: a launch that completes one is probably the last.
+    endings: [u64; 32],
+    marks: Marks,
 }
 
 impl Lane {
@@ -45,133 +77,168 @@ impl Lane {
     pub fn assign(&mut self, id: u32, context: Handle) {
         guard::was_destroyed(context, self.device, &mut self.contexts_destroyed);
         self.marks.forget();
-        (self.id, self.context, self.next_calibration) = (id, context, 0);
+        (self.id, self.context, self.next_calibration, self.calibrations) = (id, context, 0, 0);
+        (self.run, self.latest_stream) = Default::default();
         self.device = driver::current_device().unwrap_or(-1);
         self.only_device = driver::has_one_device();
         let bit = 1_u64.checked_shl(self.device as u32).unwrap_or(0);
         if !link::DEVICES_TOLD.fetch_or(bit, Relaxed) & bit != 0 {
-            link::send(Record::Device(driver::describe(self.device)));
+            link::send(driver::describe(self.device));
         }
     }
 
-    /// Whether a launch into this stream is known to be this lane's, without asking the driver. A
+    /// Whether a launch into this stream is taken to be this lane's, without asking the driver. A
     /// default stream may by now be another context's, which matters if that is another GPU.
     #[inline]
     pub fn goes_on_in(&self, stream: Handle) -> bool {
-        self.burst.is_open
-            && self.burst.streams.latest() == stream
+        self.run.began != 0
+            && self.latest_stream == stream
             && (stream > PER_THREAD || self.only_device)
+    }
+
+    pub fn is_only_in(&self, stream: Handle) -> bool {
+        self.run.stream_count == 1 && self.latest_stream == stream
     }
 
     pub fn is_alive(&self) -> bool {
         !guard::was_destroyed(self.context, self.device, &mut self.contexts_destroyed.clone())
     }
 
-    /// Starts afresh if the handle is now another context's. Call it in the lane's context.
-    #[inline]
-    fn refresh(&mut self) {
+    /// Events belong to the context in which they are created, so that must be the lane's. It
+    /// starts afresh if the handle is now another context's.
+    fn permit(&mut self) -> Option<Permit> {
+        let permit = Permit::take().filter(|_| driver::current_context() == self.context)?;
         if guard::was_destroyed(self.context, self.device, &mut self.contexts_destroyed) {
             self.assign(self.id, self.context);
         }
+        Some(permit)
     }
 
-    /// Events belong to the context in which they are created, so that must be the lane's.
-    fn permit(&mut self) -> Option<Permit> {
-        Permit::take()
-            .filter(|_| driver::current_context() == self.context)
-            .inspect(|_| self.refresh())
-    }
-
-    /// `record` has the thread's part filled in. `reads_at_waits` says that a wait will come at
-    /// which earlier marks can be read at no cost.
-    #[inline]
-    pub fn open(&mut self, record: Burst, stream: Handle, now: i64, reads_at_waits: bool) {
-        self.refresh();
-        let (lane, context, device) = (self.id, self.context as u64, self.device as i16);
-        let rested = now - self.burst.record.done.max(self.burst.record.returned) >= SPARE;
-        self.burst.open(Burst { lane, context, device, ..record });
-        if now >= self.next_turn {
-            // The clock's low bits vary the step, so that kinds which alternate all get turns.
-            let step = MARK_EVERY * 3 / 4 + ((now >> 2) & 255) * MARK_EVERY / 512;
-            self.next_turn = self.next_turn.max(now - SAVED_TURNS * MARK_EVERY) + step;
-            self.mark_start(stream, now, reads_at_waits);
-        } else if rested {
-            self.mark_start(stream, now, reads_at_waits);
-        }
-    }
-
-    #[inline(never)]
-    fn mark_start(&mut self, stream: Handle, now: i64, reads_at_waits: bool) {
+    pub fn mark_start(&mut self, stream: Handle, tid: u32, launch: i64) {
         let Some(permit) = self.permit().filter(|_| link::has_room()) else { return };
-        if !reads_at_waits || self.marks.is_half_full() {
-            self.marks.read(&permit, None);
+        if self.marks.is_half_full() {
+            self.marks.read(&permit, launch);
         }
-        let mark = self.mark();
+        let mark = Mark { lane: self.id, tid, launch, ..Mark::default() };
         if self.marks.is_half_full() || !self.marks.put(&permit, stream, mark) {
             return;
         }
-        self.burst.record.flags |= Burst::MARKED;
-        if now >= self.next_calibration {
-            self.next_calibration = now + CALIBRATE_EVERY;
+        self.start_marked = launch;
+        if launch >= self.next_calibration {
             let mut width = self.marks.pin_down(&permit, PATIENCE_BEFORE_LAUNCH);
             // After a sleep the first calls are slow, and the second try is the close one.
             if width > Some(CLOSE_ENOUGH) && self.marks.put(&permit, stream, mark) {
                 width = self.marks.pin_down(&permit, PATIENCE_BEFORE_LAUNCH);
             }
             self.calibrate_at_wait = width.is_none_or(|width| width > CLOSE_ENOUGH);
+            self.calibrations = self.calibrations.saturating_add(width.is_some().into());
+            let [often, seldom] = CALIBRATE_EVERY;
+            self.next_calibration =
+                launch + if self.calibrations > FIRST_CALIBRATIONS { seldom } else { often };
         }
     }
 
-    fn mark(&self) -> Mark {
-        let (lane, burst) = (self.id, self.burst.record.number);
-        Mark { lane, burst, after: self.burst.size(), ..Mark::default() }
-    }
-
-    /// Marks the end of what has been launched so far, unless that has been done. A mark in the
-    /// legacy stream is a barrier to the other streams, so `at_barrier` must say that the program
-    /// has one of its own just here.
     #[inline]
-    pub fn mark_end(&mut self, at_barrier: bool) {
-        if self.burst.lacks_end_marks() && (at_barrier || self.burst.streams.latest() != LEGACY) {
-            self.put_end_marks();
+    pub fn launched(&mut self, Request { stream, object, .. }: Request, tid: u32, began: i64) {
+        let opens = self.run.began == 0;
+        let run = &mut self.run;
+        if opens {
+            (run.began, run.tid, run.streams_destroyed) = (began, tid, guard::streams_destroyed());
+            run.is_timed = (self.start_marked == began).then_some(true);
+        }
+        let known = run.streams.iter().take(run.stream_count).position(|it| it.handle == stream);
+        let index = known.unwrap_or(run.stream_count.min(MOST_STREAMS - 1));
+        run.stream_count = run.stream_count.max(index + 1);
+        if let Some(own) = run.streams.get_mut(index) {
+            *own = Stream { handle: stream, unmarked: Some(began) };
+        }
+        let mixed = run.hash.rotate_left(23) ^ object as u64;
+        run.hash = mixed.wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        (self.latest_stream, self.used) = (stream, began);
+        if self.endings.get((run.hash >> 59) as usize) == Some(&run.hash) {
+            self.mark_ends(began, |handle| handle != LEGACY || stream == LEGACY);
+        }
+        if opens && !core::mem::take(&mut self.reads_at_waits) {
+            self.read_earlier_marks();
         }
     }
 
-    #[inline(never)]
-    fn put_end_marks(&mut self) {
-        let Some(permit) = self.permit().filter(|_| self.burst.streams_are_alive()) else { return };
-        let mark = self.mark();
-        for stream in self.burst.streams.ends() {
-            // One that fails counts too: without it, gpulat knows that the end is unknown.
-            self.marks.put(&permit, stream, mark);
-            self.burst.record.end_marks += 1;
-        }
-    }
-
-    /// The thread is about to wait, so what is done here costs the program nothing.
     #[inline]
-    pub fn before_wait(&mut self, at_barrier: bool) {
-        self.mark_end(at_barrier);
-        let current = self.burst.is_open.then_some(self.burst.record.number);
-        if self.marks.oldest().is_some_and(|oldest| Some(oldest) != current) {
-            self.read_marks(current);
+    pub fn end_run(&mut self) {
+        let run = &mut self.run;
+        if let Some(ending) =
+            self.endings.get_mut((run.hash >> 59) as usize).filter(|_| run.began != 0)
+        {
+            *ending = run.hash;
         }
+        (run.began, run.hash, run.stream_count) = (0, 0, 0);
     }
 
-    /// For a wait that is certain to outlast the burst's marks.
+    /// The program is about to put an event or a host function into this stream. No mark of ours
+    /// may follow that: on a Jetson, a wait for an event gives managed memory back to the CPU only
+    /// if nothing comes after the event.
+    pub fn seal(&mut self, stream: Handle, now: i64) {
+        self.mark_ends(now, |handle| handle == stream);
+        let own = self.run.streams.iter_mut().filter(|own| own.handle == stream);
+        own.for_each(|own| own.unmarked = None);
+    }
+
+    /// A mark in the legacy stream is a barrier to the other streams, so `is_at_barrier` must say
+    /// that the program has one of its own just here.
+    #[inline]
+    pub fn before_wait(&mut self, is_at_barrier: bool, now: i64) {
+        let has_legacy = is_at_barrier && self.latest_stream == LEGACY;
+        self.mark_ends(now, |handle| handle != LEGACY || has_legacy);
+        self.reads_at_waits = true;
+        self.read_earlier_marks();
+    }
+
+    /// For a wait that is certain to outlast the run's marks.
     #[inline]
     pub fn calibrate_during_wait(&mut self) {
         if core::mem::take(&mut self.calibrate_at_wait)
             && let Some(permit) = self.permit()
         {
-            self.marks.pin_down(&permit, PATIENCE_BEFORE_WAIT);
+            let width = self.marks.pin_down(&permit, PATIENCE_BEFORE_WAIT);
+            self.calibrations = self.calibrations.saturating_add(width.is_some().into());
+        }
+    }
+
+    #[inline]
+    fn mark_ends(&mut self, now: i64, is_wanted: impl Fn(Handle) -> bool) {
+        let run = &mut self.run;
+        let lacks_one = |own: &Stream| own.unmarked.is_some() && is_wanted(own.handle);
+        if run.streams.iter().take(run.stream_count).any(lacks_one)
+            && *run.is_timed.get_or_insert_with(|| self.end_marks.take(now))
+        {
+            self.put_end_marks(&lacks_one);
         }
     }
 
     #[inline(never)]
-    pub fn read_marks(&mut self, until: Option<u32>) {
-        if let Some(permit) = self.permit() {
-            self.marks.read(&permit, until);
+    fn put_end_marks(&mut self, lacks_one: &dyn Fn(&Stream) -> bool) {
+        let Some(permit) = self.permit().filter(|_| link::has_room()) else { return };
+        let run = &mut self.run;
+        let is_ours =
+            |handle| run.streams.iter().take(run.stream_count).any(|it| it.handle == handle);
+        if guard::any_stream_destroyed(run.streams_destroyed, is_ours) {
+            return;
+        }
+        for own in run.streams.iter_mut().take(run.stream_count).filter(|own| lacks_one(own)) {
+            let launch = own.unmarked.take().unwrap_or_default();
+            let mark = Mark { lane: self.id, tid: run.tid, launch, is_end: 1, ..Mark::default() };
+            self.marks.put(&permit, own.handle, mark);
+        }
+        // Further launches of this run need a turn of their own.
+        run.is_timed = None;
+    }
+
+    #[inline]
+    fn read_earlier_marks(&mut self) {
+        if self.marks.has_any_before(self.run.began)
+            && let Some(permit) = self.permit()
+        {
+            self.marks.read(&permit, self.run.began);
         }
     }
 }

@@ -2,7 +2,8 @@
 //!
 //! It stands in for `libcuda.so.1`, defines only the functions that it times, and depends on the
 //! real driver for the rest. It starts no thread, allocates nothing, keeps no file open, launches
-//! no kernel and never waits for gpulat. `build.rs` compiles it, and the binary carries the result.
+//! no kernel and never waits for gpulat. It reports each call, and leaves it to gpulat to find the
+//! program's cycles in them. `build.rs` compiles it, and the binary carries the result.
 //!
 //! A panic would end the user's program, so no code here may be able to panic. A test checks that
 //! the compiled library has no way to abort.
@@ -11,18 +12,19 @@
 #![allow(unsafe_code)]
 #![deny(clippy::indexing_slicing, clippy::panic, clippy::expect_used)]
 
-mod burst;
+mod budget;
+mod calls;
+mod counters;
 mod driver;
 mod guard;
 mod hooks;
+mod host_functions;
 mod lane;
 mod link;
 mod marks;
 mod nvtx;
 mod resolver;
-mod splitter;
 mod stopwatch;
-mod streams;
 mod sys;
 mod threads;
 mod tracker;
@@ -45,10 +47,6 @@ fn on_panic(_: &core::panic::PanicInfo) -> ! {
 #[unsafe(link_section = ".init_array")]
 static ON_LOAD: extern "C" fn() = on_load;
 
-#[used]
-#[unsafe(link_section = ".fini_array")]
-static ON_EXIT: extern "C" fn() = on_exit;
-
 extern "C" fn on_load() {
     if let Some(library) = sys::Library::loaded(&link::settings().driver) {
         driver::load(&library);
@@ -56,10 +54,6 @@ extern "C" fn on_load() {
         resolver::load(&library);
     }
     sys::after_fork_in_child(on_fork);
-}
-
-extern "C" fn on_exit() {
-    threads::flush_current();
 }
 
 /// A forked child is a process of its own to gpulat, if it ever calls the driver.

@@ -6,7 +6,7 @@ use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64};
 
 use crate::sys;
-use crate::wire::{Buffer, Record, SETTINGS_MARKER, SLOTS, Settings};
+use crate::wire::{Buffer, Payload, SETTINGS_MARKER, Settings, WORDS};
 
 struct Patched(UnsafeCell<Settings>);
 
@@ -68,7 +68,8 @@ pub fn detach() {
 
 /// Whether gpulat is keeping up. It is not once it has been killed.
 pub fn has_room() -> bool {
-    buffer().is_some_and(|buffer| backlog(buffer, buffer.head.0.load(Relaxed)) < SLOTS as i64)
+    buffer()
+        .is_some_and(|buffer| backlog(buffer, buffer.head.0.load(Relaxed)) < WORDS as i64 * 7 / 8)
 }
 
 /// Negative when `head` is stale.
@@ -76,20 +77,25 @@ fn backlog(buffer: &Buffer, head: u64) -> i64 {
     head.wrapping_sub(buffer.tail.0.load(Acquire)) as i64
 }
 
-/// A record that finds the buffer full is dropped.
+pub fn wants_all_marks() -> bool {
+    buffer().is_some_and(|buffer| buffer.mark_all.0.load(Relaxed) != 0)
+}
+
+/// Returns false when the ring is full. The record is then dropped.
 #[inline]
-pub fn send(record: Record) {
-    let Some(buffer) = buffer() else { return };
-    let next = |head| (backlog(buffer, head) < SLOTS as i64).then_some(head + 1);
-    let Ok(position) = buffer.head.0.fetch_update(Relaxed, Relaxed, next) else {
-        buffer.dropped_bursts.0.fetch_add(matches!(record, Record::Burst(_)).into(), Relaxed);
-        return;
-    };
-    if let Some(slot) = buffer.slots.get(position as usize % SLOTS) {
-        // SAFETY: this thread has claimed the slot, and the reader waits for its sequence.
-        unsafe { slot.record.get().write(record.pack()) };
-        slot.sequence.store(position + 1, Release);
+pub fn send<P: Payload>(record: P) -> bool {
+    let Some(buffer) = buffer() else { return true };
+    let length = P::WORDS as u64 + 1;
+    let next = |head| (backlog(buffer, head + length) <= WORDS as i64).then_some(head + length);
+    let Ok(position) = buffer.head.0.fetch_update(Relaxed, Relaxed, next) else { return false };
+    let word = |offset: usize| buffer.words.get((position as usize).wrapping_add(offset) % WORDS);
+    for index in 0..P::WORDS {
+        // SAFETY: a payload is that many words of integers.
+        let value = unsafe { (&raw const record).cast::<u64>().add(index).read_unaligned() };
+        word(index + 1).inspect(|word| word.store(value, Relaxed));
     }
+    word(0).inspect(|word| word.store(P::TAG, Release));
+    true
 }
 
 /// The start of a C string, with a zero byte after it.

@@ -8,7 +8,7 @@ use crate::driver::{self, Handle, NOT_READY, SUCCESS};
 use crate::guard::Permit;
 use crate::link;
 use crate::sys::{self, MICROSECOND, SECOND};
-use crate::wire::{Mark, Record};
+use crate::wire::Mark;
 
 const CAPACITY: usize = 32;
 /// After this, a float in milliseconds is coarser than a microsecond.
@@ -39,11 +39,10 @@ impl Marks {
         *self = Self { chain: self.chain, ..Self::default() };
     }
 
-    /// The burst of the oldest mark that has not been read.
+    /// Whether a mark that has not been read stands beside a launch before this time.
     #[inline]
-    pub fn oldest(&self) -> Option<u32> {
-        let entry = self.queue.get(self.first).filter(|_| self.count > 0)?;
-        Some(entry.mark.burst)
+    pub fn has_any_before(&self, time: i64) -> bool {
+        self.count > 0 && self.queue.get(self.first).is_some_and(|entry| entry.mark.launch < time)
     }
 
     pub fn is_half_full(&self) -> bool {
@@ -90,9 +89,9 @@ impl Marks {
         None
     }
 
-    /// Sends the marks that the GPU has passed, up to the first one of the burst `until`.
-    pub fn read(&mut self, _: &Permit, until: Option<u32>) {
-        while self.oldest().is_some_and(|burst| Some(burst) != until) {
+    /// Sends the marks that the GPU has passed, as far as their launches came before `until`.
+    pub fn read(&mut self, _: &Permit, until: i64) {
+        while self.has_any_before(until) {
             let Some(entry) = self.queue.get_mut(self.first) else { return };
             let age = entry.mark.recorded - self.base.mark.recorded;
             let chained = self.base.event != 0 && age < OLDEST_BASE;
@@ -108,7 +107,7 @@ impl Marks {
                     if mark.latest == 0 {
                         mark.latest = sys::now();
                     }
-                    link::send(Record::Mark(*mark));
+                    link::send(*mark);
                     if !chained || age > NEW_BASE_AFTER {
                         core::mem::swap(&mut self.base, entry);
                     }

@@ -4,7 +4,8 @@ use core::ffi::c_void;
 use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicBool, AtomicU64};
 
-use crate::wire::{Name, Record};
+use crate::calls::Action;
+use crate::wire::RangeName;
 use crate::{link, threads};
 
 /// What pushing and popping return when no tool counts the levels.
@@ -20,15 +21,9 @@ static NAMES_SENT: AtomicU64 = AtomicU64::new(0);
 /// A thread's cycle, while its range is open.
 #[derive(Default)]
 pub struct OpenRange {
-    /// 0 outside the range.
-    pub began: i64,
+    is_open: bool,
     /// Ranges that were pushed and not yet popped, this one included; 0 for one that was started.
     depth: u32,
-}
-
-#[inline]
-pub fn names_the_cycle() -> bool {
-    link::settings().cycle[0] != 0
 }
 
 #[repr(C)]
@@ -57,7 +52,7 @@ fn is_cycle(name: impl Iterator<Item = u8> + Clone) -> bool {
             << (name.clone().fold(0_u32, |hash, byte| hash.wrapping_mul(31) ^ u32::from(byte))
                 % 64);
         if NAMES_SENT.fetch_or(bit, Relaxed) & bit == 0 {
-            link::send(Record::Name(Name { function: 0, text: link::text(name) }));
+            link::send(RangeName { text: link::text(name) });
         }
     }
     false
@@ -93,21 +88,20 @@ impl Message for Option<&Attributes> {
 }
 
 fn begin(thread: &mut threads::Entered, depth: u32) {
-    let began = thread.at;
-    thread.range = OpenRange { began, depth };
-    thread.begin_cycle(began);
+    thread.range = OpenRange { is_open: true, depth };
+    thread.range_edge(Action::BeginRange);
 }
 
 fn end(thread: &mut threads::Entered) {
-    let (began, done) = (core::mem::take(&mut thread.range).began, thread.at);
-    thread.end_range(began, done);
+    thread.range = OpenRange::default();
+    thread.range_edge(Action::EndRange);
 }
 
 extern "C" fn push<M: Message>(message: M) -> i32 {
-    if let Some(mut thread) = threads::enter(None) {
+    if let Some(mut thread) = threads::enter(Action::BeginRange) {
         if thread.range.depth > 0 {
             thread.range.depth += 1;
-        } else if thread.range.began == 0 && message.is_cycle() {
+        } else if !thread.range.is_open && message.is_cycle() {
             begin(&mut thread, 1);
         }
     }
@@ -115,7 +109,9 @@ extern "C" fn push<M: Message>(message: M) -> i32 {
 }
 
 extern "C" fn pop() -> i32 {
-    if let Some(mut thread) = threads::enter(None).filter(|thread| thread.range.depth > 0) {
+    if let Some(mut thread) =
+        threads::enter(Action::BeginRange).filter(|thread| thread.range.depth > 0)
+    {
         thread.range.depth -= 1;
         if thread.range.depth == 0 {
             end(&mut thread);
@@ -125,7 +121,8 @@ extern "C" fn pop() -> i32 {
 }
 
 extern "C" fn start<M: Message>(message: M) -> usize {
-    let thread = threads::enter(None).filter(|it| it.range.began == 0 && message.is_cycle());
+    let thread =
+        threads::enter(Action::BeginRange).filter(|it| !it.range.is_open && message.is_cycle());
     thread.map_or(OTHER, |mut thread| {
         begin(&mut thread, 0);
         OURS
@@ -133,8 +130,10 @@ extern "C" fn start<M: Message>(message: M) -> usize {
 }
 
 extern "C" fn stop(id: usize) {
-    let started = |thread: &threads::Entered| thread.range.began != 0 && thread.range.depth == 0;
-    if let Some(mut thread) = threads::enter(None).filter(|it| id == OURS && started(it)) {
+    let started = |thread: &threads::Entered| thread.range.is_open && thread.range.depth == 0;
+    if let Some(mut thread) =
+        threads::enter(Action::BeginRange).filter(|it| id == OURS && started(it))
+    {
         end(&mut thread);
     }
 }

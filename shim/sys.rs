@@ -54,6 +54,7 @@ unsafe extern "C" {
     safe fn pthread_atfork(before: usize, parent: usize, child: extern "C" fn()) -> i32;
     safe static program_invocation_short_name: *const c_char;
     fn syscall(number: i64, ...) -> i64;
+    fn prctl(option: i32, ...) -> i32;
     fn close(file: i32) -> i32;
     fn connect(socket: i32, address: &SocketAddress, length: u32) -> i32;
     fn sendmsg(socket: i32, message: &Message, flags: i32) -> isize;
@@ -85,14 +86,26 @@ pub fn sleep(nanos: i64) {
     nanosleep(&Timespec { seconds: 0, nanos }, None);
 }
 
-/// This thread's CPU time, and its involuntary and voluntary context switches.
-pub fn thread_counters() -> Option<(i64, u32, u32)> {
+pub fn thread_cpu_time() -> i64 {
     const THREAD_CPU_TIME: i32 = 3;
+    read_clock(THREAD_CPU_TIME)
+}
+
+/// This thread's involuntary and voluntary context switches.
+pub fn thread_switches() -> Option<(u32, u32)> {
     const THIS_THREAD: i32 = 1;
     let mut usage = [0; 18];
     let known = getrusage(THIS_THREAD, &mut usage) == 0;
     let [.., voluntary, involuntary] = usage;
-    known.then(|| (read_clock(THREAD_CPU_TIME), involuntary as u32, voluntary as u32))
+    known.then_some((involuntary as u32, voluntary as u32))
+}
+
+pub fn thread_name() -> [u8; 16] {
+    const GET_NAME: i32 = 16;
+    let mut name = [0; 16];
+    // SAFETY: this option writes 16 bytes at most.
+    unsafe { prctl(GET_NAME, name.as_mut_ptr()) };
+    name
 }
 
 pub fn thread_id() -> u32 {

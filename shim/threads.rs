@@ -7,10 +7,11 @@ use core::ops::{Deref, DerefMut};
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicU8, AtomicU64};
 
+use crate::calls::Action;
 use crate::link;
 use crate::sys::{self, ThreadKey};
 use crate::tracker::Tracker;
-use crate::wire::{Call, THREADS, ThreadState};
+use crate::wire::{THREADS, ThreadName, ThreadState};
 
 const UNUSED: u8 = 0;
 const TAKEN: u8 = 1;
@@ -33,13 +34,12 @@ static KEY: AtomicU64 = AtomicU64::new(0);
 pub struct Entered {
     tracker: &'static mut Tracker,
     pub state: &'static ThreadState,
-    pub at: i64,
 }
 
 /// Absent when the call is to be passed through: gpulat is not there, there are too many threads,
 /// or this call is made from inside another.
 #[inline]
-pub fn enter(call: Option<Call>) -> Option<Entered> {
+pub fn enter(action: Action) -> Option<Entered> {
     let buffer = link::buffer()?;
     let index = current().or_else(take_place)?;
     let (place, state) = (PLACES.get(index)?, buffer.threads.get(index)?);
@@ -49,10 +49,10 @@ pub fn enter(call: Option<Call>) -> Option<Entered> {
     // SAFETY: the place is this thread's and was filled when taken. `inside_since` keeps a nested
     // call from making a second reference.
     let tracker = unsafe { (*place.0.get()).assume_init_mut() };
-    let at = tracker.stopwatch.now();
-    state.inside.store(call.map_or(u32::MAX, |call| call as u32), Relaxed);
+    let at = tracker.begin_call();
+    state.inside.store(action as u32, Relaxed);
     state.inside_since.store(at, Relaxed);
-    Some(Entered { tracker, state, at })
+    Some(Entered { tracker, state })
 }
 
 impl Drop for Entered {
@@ -111,30 +111,22 @@ fn take_place() -> Option<usize> {
         if was == UNUSED {
             place.write_bytes(0, 1);
         }
-        (*place).assume_init_mut().adopt(index as u32, tid);
+        (*place).assume_init_mut().adopt(index, tid);
     }
     state.pthread.store(sys::pthread_self() as u64, Relaxed);
     state.tid.store(tid, Relaxed);
+    link::send(ThreadName { tid: tid.into(), text: sys::thread_name() });
     key.set(index + 1).then_some(index)
 }
 
 extern "C" fn on_thread_exit(value: *mut c_void) {
     let index = (value as usize).wrapping_sub(1);
-    let (Some(place), Some(state)) = (PLACES.get(index), STATES.get(index)) else { return };
-    // SAFETY: the place is still this thread's, and it is in no call.
-    unsafe { (*place.0.get()).assume_init_mut() }.flush();
+    let Some(state) = STATES.get(index) else { return };
     // A thread that was cancelled inside a call has not said that it left.
     link::buffer()
         .and_then(|it| it.threads.get(index))
         .inspect(|it| it.inside_since.store(0, Relaxed));
     state.store(VACANT, Release);
-}
-
-/// The thread that ends the process gets no call of `on_thread_exit`.
-pub fn flush_current() {
-    if let Some(mut thread) = current().and_then(|_| enter(None)) {
-        thread.flush();
-    }
 }
 
 pub fn forget_all() {

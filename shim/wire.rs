@@ -10,8 +10,8 @@ use core::sync::atomic::{AtomicI64, AtomicU32, AtomicU64};
 
 /// Threads that call the driver at one time. Further ones only have their launches counted.
 pub const THREADS: usize = 256;
-/// A sixth of a second of the fastest loops.
-pub const SLOTS: usize = 16_384;
+/// The ring holds about 43,000 calls, which is a fifth of a second of the fastest loops.
+pub const WORDS: usize = 1 << 18;
 
 /// gpulat writes these into the library's file, so that they need no environment variable. Each is
 /// a C string.
@@ -29,19 +29,23 @@ pub struct Settings {
 pub const SETTINGS_MARKER: [u8; 16] = *b"<gpulat-setting>";
 
 /// One process's shared memory: a ring with many writers and one reader. It starts as zeros.
+///
+/// A record is its tag and then its words. The tag is written last, and the reader clears what it
+/// has read, so a tag other than 0 means that the record is complete.
 #[repr(C)]
 pub struct Buffer {
-    /// How many slots have been claimed.
+    /// How many words have been claimed.
     pub head: Line<AtomicU64>,
     /// How many have been read.
     pub tail: Line<AtomicU64>,
     /// Set by gpulat when it stops reading.
     pub closed: Line<AtomicU32>,
-    pub dropped_bursts: Line<AtomicU64>,
+    /// Set by gpulat while it explains stalls, for which it needs the GPU's start of every cycle.
+    pub mark_all: Line<AtomicU32>,
     /// The launches of threads that found no place in `threads`.
     pub overflow: ThreadState,
     pub threads: [ThreadState; THREADS],
-    pub slots: [Slot; SLOTS],
+    pub words: [AtomicU64; WORDS],
 }
 
 /// A cache line of its own.
@@ -53,51 +57,51 @@ pub struct Line<T>(pub T);
 pub struct ThreadState {
     pub launches: AtomicU64,
     pub graph_launches: AtomicU64,
+    /// Calls that found the ring full, and that no `Lost` record has told of yet.
+    pub lost: AtomicU64,
     /// When the driver call in progress began.
     pub inside_since: AtomicI64,
-    /// Its `Call`.
+    /// Its `Action`.
     pub inside: AtomicU32,
     pub tid: AtomicU32,
     /// Its `pthread_self`, by which Python before 3.11 knows it.
     pub pthread: AtomicU64,
 }
 
-#[repr(C, align(64))]
-pub struct Slot {
-    /// The slot's position in the stream plus one, once the record is complete.
-    pub sequence: AtomicU64,
-    pub record: core::cell::UnsafeCell<Packed>,
+/// A type that travels through the ring.
+///
+/// # Safety
+/// It is a whole number of words, made of integers without padding.
+pub unsafe trait Payload: Copy {
+    const TAG: u64;
+    const WORDS: usize = size_of::<Self>() / 8;
 }
 
-#[repr(C)]
-#[derive(Clone, Copy)]
-pub struct Packed(u64, Payload);
-
 macro_rules! records {
-    ($($tag:literal $field:ident: $name:ident,)*) => {
+    ($($tag:literal $name:ident $size:literal,)*) => {
         #[derive(Clone, Copy)]
         pub enum Record {
             $($name($name),)*
         }
 
-        #[repr(C)]
-        #[derive(Clone, Copy)]
-        union Payload {
-            $($field: $name,)*
-        }
+        $(
+            const _: () = assert!(size_of::<$name>() == $size && $size % 8 == 0);
+            // SAFETY: the size above is the sum of its fields' sizes.
+            unsafe impl Payload for $name {
+                const TAG: u64 = $tag;
+            }
+        )*
 
         impl Record {
-            #[inline(always)]
-            pub fn pack(self) -> Packed {
-                match self {
-                    $(Self::$name($field) => Packed($tag, Payload { $field }),)*
-                }
-            }
-
-            pub fn unpack(Packed(tag, payload): Packed) -> Option<Self> {
+            /// `word` gives the words after the tag. Returns the record, and how many they were.
+            pub fn read(tag: u64, word: impl Fn(usize) -> u64) -> Option<(Self, usize)> {
                 match tag {
-                    // SAFETY: the tag names the field, and any bits are valid integers.
-                    $($tag => Some(Self::$name(unsafe { payload.$field })),)*
+                    $($tag => {
+                        let words: [u64; $size / 8] = core::array::from_fn(word);
+                        // SAFETY: the sizes are equal, and any bits are valid integers.
+                        let payload = unsafe { core::mem::transmute::<[u64; $size / 8], $name>(words) };
+                        Some((Self::$name(payload), $size / 8))
+                    })*
                     _ => None,
                 }
             }
@@ -106,79 +110,48 @@ macro_rules! records {
 }
 
 records! {
-    1 burst: Burst,
-    2 mark: Mark,
-    3 wait: Wait,
-    4 chore: Chore,
-    5 name: Name,
-    6 device: Device,
+    1 Call 40,
+    2 Counters 32,
+    3 Mark 56,
+    4 HostFunctionRan 24,
+    5 Lost 16,
+    6 ThreadName 24,
+    7 RangeName 160,
+    8 Device 152,
 }
 
-/// A thread's launches in one context, up to the wait for them.
+/// Sent when the call has returned.
 #[repr(C)]
 #[derive(Clone, Copy, Default)]
-pub struct Burst {
-    /// The same for bursts that launch the same functions in the same order.
-    pub hash: u64,
-    pub first_function: u64,
-    pub submit: i64,
-    pub first_returned: i64,
+pub struct Call {
+    pub began: i64,
     pub returned: i64,
-    /// Unknown when the burst ended before a wait of its own thread covered it.
-    pub done: i64,
-    /// When the next burst began, if that is what ended this one.
-    pub next: i64,
-    pub context: u64,
-    /// A wait for either of these streams can still finish it.
-    pub awaited: [u64; 2],
-    pub driver: i64,
-    pub waiting: i64,
-    pub slowest: Timed,
-    pub before: Timed,
-    pub usage: Usage,
-    pub tid: u32,
-    /// With `number`, it ties the burst to its marks.
-    pub lane: u32,
-    pub number: u32,
-    pub launches: u32,
-    pub graph_launches: u32,
-    /// The device's ordinal, or -1.
-    pub device: i16,
-    /// How many marks follow the last launch.
-    pub end_marks: u8,
-    pub flags: u8,
+    pub stream: u64,
+    /// The kernel, graph or event. For an upload, its size in bytes if that is known.
+    pub object: u64,
+    /// The thread's id, which has 22 bits. Above those is the ordinal of the device of its latest
+    /// launch, plus one.
+    pub thread: u32,
+    /// The driver's status.
+    pub error: u16,
+    /// The numbers of a `Function` and an `Action`.
+    pub function: u8,
+    pub action: u8,
 }
 
-impl Burst {
-    /// A mark precedes the first launch.
-    pub const MARKED: u8 = 1;
-    /// It was ended for its size alone.
-    pub const CUT: u8 = 2;
+impl Call {
+    pub const DEVICE_SHIFT: u32 = 24;
 }
 
-/// A `Call` and its length in one word.
-#[repr(transparent)]
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Timed(i64);
-
-impl Timed {
-    pub fn new(call: Call, took: i64) -> Self {
-        Self(took.max(1) << 8 | call as i64)
-    }
-
-    pub fn get(self) -> Option<(Call, i64)> {
-        Some((Call::from_number(self.0 as u8 as u32)?, self.0 >> 8)).filter(|_| self.0 > 0)
-    }
-}
-
-/// The growth of a thread's counters during the time `over`.
+/// The kernel's totals for a thread. They come before the call that they were read beside.
 #[repr(C)]
 #[derive(Clone, Copy, Default)]
-pub struct Usage {
-    pub over: i64,
+pub struct Counters {
+    pub at: i64,
     pub cpu: i64,
     pub preemptions: u32,
     pub sleeps: u32,
+    pub tid: u64,
 }
 
 /// An event of ours in one of the program's streams, once the GPU has stamped it.
@@ -192,40 +165,42 @@ pub struct Mark {
     /// The host's clock was between these two when the GPU stamped it.
     pub earliest: i64,
     pub latest: i64,
+    /// When the launch call began that it stands beside.
+    pub launch: i64,
+    pub tid: u32,
     pub lane: u32,
     pub chain: u32,
-    pub burst: u32,
-    /// The burst's launches before it, graphs included: 0 at the start.
-    pub after: u32,
-}
-
-/// A wait that returned, and that may finish bursts which their own threads did not.
-#[repr(C)]
-#[derive(Clone, Copy, Default)]
-pub struct Wait {
-    pub context: u64,
-    /// 0 for all the streams of the context.
-    pub stream: u64,
-    /// What was launched before this time is complete.
-    pub covers: i64,
-    pub returned: i64,
-}
-
-/// An allocation, a free or a load. These hold locks that other threads' launches need.
-#[repr(C)]
-#[derive(Clone, Copy)]
-pub struct Chore {
-    pub began: i64,
-    pub returned: i64,
-    pub tid: u32,
-    pub call: u32,
+    /// 1 if it follows the launch, and 0 if it precedes it.
+    pub is_end: u32,
 }
 
 #[repr(C)]
 #[derive(Clone, Copy)]
-pub struct Name {
-    /// 0 for the name of an NVTX range that is not the cycle.
-    pub function: u64,
+pub struct HostFunctionRan {
+    /// When the call began that asked for it, and that call's thread.
+    pub asked: i64,
+    pub tid: u64,
+    pub ran: i64,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Lost {
+    pub tid: u64,
+    pub calls: u64,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct ThreadName {
+    pub tid: u64,
+    pub text: [u8; 16],
+}
+
+/// An NVTX range that is not the cycle.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct RangeName {
     pub text: [u8; 160],
 }
 
@@ -238,61 +213,6 @@ pub struct Device {
     pub major: i32,
     pub minor: i32,
     pub integrated: i32,
-    pub name: [u8; 96],
+    pub name: [u8; 100],
     pub pci_bus_id: [u8; 32],
 }
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum CallKind {
-    Launch,
-    Copy,
-    Wait,
-    Allocate,
-    Free,
-    Load,
-}
-
-macro_rules! calls {
-    ($($kind:ident: $($name:ident)*;)*) => {
-        /// The driver functions that are timed, without "cu" and versions.
-        #[repr(u8)]
-        #[derive(Clone, Copy, PartialEq, Eq)]
-        pub enum Call {
-            $($($name,)*)*
-        }
-
-        impl Call {
-            pub fn from_number(number: u32) -> Option<Self> {
-                [$($(Self::$name,)*)*].get(number as usize).copied()
-            }
-
-            pub fn name(self) -> &'static str {
-                match self {
-                    $($(Self::$name => concat!("cu", stringify!($name)),)*)*
-                }
-            }
-
-            pub fn kind(self) -> CallKind {
-                match self {
-                    $($(Self::$name)|* => CallKind::$kind,)*
-                }
-            }
-        }
-    };
-}
-
-calls! {
-    Launch: LaunchKernel LaunchKernelEx LaunchCooperativeKernel GraphLaunch;
-    Copy: Memcpy MemcpyAsync MemcpyHtoD MemcpyHtoDAsync MemcpyDtoDAsync Memcpy2D Memcpy2DUnaligned
-        Memcpy2DAsync;
-    Wait: StreamSynchronize CtxSynchronize EventSynchronize StreamQuery EventQuery MemcpyDtoH
-        MemcpyDtoHAsync;
-    Allocate: MemAlloc MemAllocPitch MemAllocManaged MemAllocHost MemHostAlloc MemHostRegister
-        MemCreate MemMap MemSetAccess MemAllocAsync MemAllocFromPoolAsync;
-    Free: MemFree MemFreeHost MemHostUnregister MemRelease MemUnmap MemFreeAsync ModuleUnload;
-    Load: ModuleLoad ModuleLoadData ModuleLoadDataEx ModuleLoadFatBinary ModuleGetFunction
-        LibraryLoadData LibraryLoadFromFile LibraryGetModule KernelGetFunction GraphInstantiate
-        GraphInstantiateWithFlags GraphInstantiateWithParams;
-}
-
-const _: () = assert!(size_of::<Slot>() == 192);

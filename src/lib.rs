@@ -7,6 +7,7 @@ mod analysis;
 mod cli;
 #[allow(unsafe_code)]
 mod cuda;
+mod cycles;
 mod formats;
 mod model;
 #[allow(unsafe_code)]

@@ -1,12 +1,16 @@
 //! What the hooks do, by the kind of call. `real` makes the call, and is always called once.
 
-use core::ffi::{CStr, c_char};
 use core::sync::atomic::Ordering::Relaxed;
 
+use crate::calls::{Action, Function};
 use crate::driver::{self, Handle, SUCCESS, Status};
-use crate::tracker::Target;
-use crate::wire::{Call, Name, Record};
-use crate::{guard, link, threads};
+use crate::tracker::Request;
+use crate::{guard, host_functions, link, threads};
+
+/// Where the source's and the destination's memory types are in a `CUDA_MEMCPY2D`, and in a
+/// `CUDA_MEMCPY3D`. The unified address of each follows 16 bytes later.
+pub const FLAT: [usize; 2] = [16, 72];
+pub const DEEP: [usize; 2] = [32, 120];
 
 /// A field of a structure that the program has passed to the driver.
 pub fn field<T>(structure: usize, offset: usize) -> Option<T> {
@@ -14,105 +18,119 @@ pub fn field<T>(structure: usize, offset: usize) -> Option<T> {
     (structure != 0).then(|| unsafe { ((structure + offset) as *const T).read_unaligned() })
 }
 
-/// Whether the destination of a `CUDA_MEMCPY2D` is host memory.
-pub fn is_to_host(plan: usize) -> bool {
-    match field::<u32>(plan, 72) {
-        Some(1) => true,
-        Some(4) => field(plan, 88).is_some_and(|unified| !driver::is_device_memory(unified)),
-        _ => false,
+/// What a copy between two unified addresses does.
+pub fn between(to: usize, from: usize) -> Action {
+    direction(|| !driver::is_device_memory(to), || !driver::is_device_memory(from))
+}
+
+/// What a copy with a plan does.
+pub fn planned(plan: usize, [source, destination]: [usize; 2]) -> Action {
+    const HOST: u32 = 1;
+    const UNIFIED: u32 = 4;
+    let is_host = |offset| match field::<u32>(plan, offset) {
+        Some(UNIFIED) => field(plan, offset + 16).is_some_and(|at| !driver::is_device_memory(at)),
+        kind => kind == Some(HOST),
+    };
+    direction(|| is_host(destination), || is_host(source))
+}
+
+fn direction(to_host: impl FnOnce() -> bool, from_host: impl FnOnce() -> bool) -> Action {
+    match () {
+        () if link::buffer().is_none() => Action::Copy,
+        () if to_host() => Action::Download,
+        () if from_host() => Action::Upload,
+        () => Action::Copy,
     }
+}
+
+/// A synchronous copy returns only when a download is complete.
+pub fn blocking(action: Action) -> Action {
+    if action == Action::Download { Action::WaitForStream } else { action }
 }
 
 #[inline]
 pub fn launch(
-    call: Call,
-    function: Handle,
+    function: Function,
+    kernel: Handle,
     stream: Handle,
     real: impl FnOnce() -> Status,
 ) -> Status {
-    let graph = call == Call::GraphLaunch;
-    let Some(mut thread) = threads::enter(Some(call)) else {
+    let is_graph = function == Function::GraphLaunch;
+    let action = if is_graph { Action::GraphLaunch } else { Action::Launch };
+    let Some(mut thread) = threads::enter(action) else {
         if let Some(all) = link::buffer().filter(|_| threads::is_untracked()).map(|it| &it.overflow)
         {
-            if graph { &all.graph_launches } else { &all.launches }.fetch_add(1, Relaxed);
+            if is_graph { &all.graph_launches } else { &all.launches }.fetch_add(1, Relaxed);
         }
         return real();
     };
-    let count = if graph { &thread.state.graph_launches } else { &thread.state.launches };
+    let count = if is_graph { &thread.state.graph_launches } else { &thread.state.launches };
     count.store(count.load(Relaxed) + 1, Relaxed);
-    let entered = thread.at;
-    thread.launch((call, function, stream), entered, real)
+    if guard::is_captured(stream) {
+        return real();
+    }
+    thread.before_launch(stream);
+    let status = real();
+    thread.after_launch(Request { function, action, stream, object: kernel }, status);
+    status
 }
 
+/// Any call but a launch or a poll.
 #[inline]
-pub fn wait(call: Call, target: Target, real: impl FnOnce() -> Status) -> Status {
-    let Some(mut thread) = threads::enter(Some(call)) else { return real() };
-    let entered = thread.at;
-    thread.wait((call, target), entered, real)
-}
-
-pub fn poll(call: Call, target: Target, real: impl FnOnce() -> Status) -> Status {
-    let Some(mut thread) = threads::enter(Some(call)) else { return real() };
-    let entered = thread.at;
-    thread.poll((call, target), entered, real)
-}
-
-pub fn time(call: Call, real: impl FnOnce() -> Status) -> Status {
-    let Some(mut thread) = threads::enter(Some(call)) else { return real() };
-    let entered = thread.at;
-    thread.time(call, entered, real)
-}
-
-/// A `synchronous` copy returns only when a download is complete.
-pub fn copy(
-    call: Call,
-    is_download: impl FnOnce() -> bool,
+pub fn call(
+    function: Function,
+    action: Action,
     stream: Handle,
-    synchronous: bool,
+    object: Handle,
     real: impl FnOnce() -> Status,
 ) -> Status {
-    let Some(mut thread) = threads::enter(Some(call)) else { return real() };
-    let entered = thread.at;
-    match (thread.has_open_burst() && is_download(), synchronous) {
-        (true, true) => thread.wait((call, Target::Stream(stream)), entered, real),
-        (true, false) => thread.download((call, stream), entered, real),
-        (false, _) => thread.time(call, entered, real),
-    }
+    let is_captured = stream != 0 && guard::is_captured(stream);
+    let Some(mut thread) = threads::enter(action).filter(|_| !is_captured) else { return real() };
+    let request = Request { function, action, stream, object };
+    thread.before(request);
+    let status = real();
+    thread.after(request, status);
+    status
 }
 
-pub fn record(event: Handle, stream: Handle, real: impl FnOnce() -> Status) -> Status {
-    let Some(mut thread) = threads::enter(None) else { return real() };
-    let entered = thread.at;
-    thread.event_recorded(event, stream, entered);
-    real()
+pub fn time(function: Function, action: Action, real: impl FnOnce() -> Status) -> Status {
+    call(function, action, 0, 0, real)
 }
 
-pub fn join(stream: Handle, event: Handle, real: impl FnOnce() -> Status) -> Status {
-    let Some(mut thread) = threads::enter(None) else { return real() };
-    let entered = thread.at;
-    thread.stream_waits(stream, event, entered);
-    real()
+pub fn poll(
+    function: Function,
+    action: Action,
+    stream: Handle,
+    event: Handle,
+    real: impl FnOnce() -> Status,
+) -> Status {
+    let Some(mut thread) = threads::enter(action) else { return real() };
+    let status = real();
+    thread.polled(Request { function, action, stream, object: event }, status);
+    status
 }
 
-/// A capture takes long, and is no part of the burst before it.
-pub fn begin_capture(real: impl FnOnce() -> Status) -> Status {
-    if let Some(mut thread) = threads::enter(None) {
-        thread.flush();
-    }
-    guard::begin_capture(real)
-}
-
-/// Before CUDA 12.3, this is the only place where a kernel's name can be seen.
-pub fn get_function(function: usize, name: usize, real: impl FnOnce() -> Status) -> Status {
-    let status = time(Call::ModuleGetFunction, real);
-    if status == SUCCESS
-        && name != 0
-        && !driver::tells_names()
-        && let Some(function) = field(function, 0)
-    {
-        // SAFETY: the driver has just read the name as a C string.
-        let name = unsafe { CStr::from_ptr(name as *const c_char) }.to_bytes();
-        link::send(Record::Name(Name { function, text: link::text(name.iter().copied()) }));
-    }
+/// The driver is given `relay` in place of the program's function, so that we learn when it runs.
+pub fn host_function(
+    function: Function,
+    stream: Handle,
+    (theirs, data): (usize, usize),
+    relay: *const (),
+    real: impl FnOnce(usize, usize) -> Status,
+) -> Status {
+    // A graph calls its host functions again and again, and a place serves only once.
+    let runs_once = |_: &_| theirs != 0 && driver::is_capturing(stream) == Some(false);
+    let Some(mut thread) = threads::enter(Action::HostFunction).filter(runs_once) else {
+        return real(theirs, data);
+    };
+    let request = Request { function, action: Action::HostFunction, stream, object: 0 };
+    thread.before(request);
+    let place = host_functions::keep(theirs, data, thread.tid, thread.began);
+    let status = match place {
+        Some(place) => real(relay as usize, place),
+        None => real(theirs, data),
+    };
+    place.filter(|_| status != SUCCESS).map(host_functions::release);
+    thread.after(request, status);
     status
 }

@@ -1,5 +1,6 @@
 //! The driver functions that the shim defines. Each passes its arguments and its result on as they
-//! are. Every argument is an integer or a pointer, and travels as a whole register or stack word.
+//! are, except that a host function is called through one of ours.
+//! Every argument is an integer or a pointer, and travels as a whole register or stack word.
 
 mod calls;
 
@@ -7,13 +8,13 @@ use core::sync::atomic::AtomicUsize;
 use core::sync::atomic::Ordering::Relaxed;
 
 use self::calls::*;
+use crate::calls::Action::{self, Allocate, Free, Load};
+use crate::calls::Function::*;
 use crate::driver::{self, Handle, NOT_SUPPORTED, Status};
 use crate::guard::{self, Destroyed};
-use crate::link;
-use crate::streams::{LEGACY, PER_THREAD};
+use crate::lane::{LEGACY, PER_THREAD};
 use crate::sys::Library;
-use crate::tracker::Target;
-use crate::wire::Call;
+use crate::{host_functions, link};
 
 pub struct Hook {
     /// As the driver exports it, with a zero byte after it.
@@ -63,15 +64,16 @@ pub fn load(library: &Library) {
 }
 
 /// Each entry is: symbols with their versions, the arguments, and the body. In the body, `real`
-/// makes the call, and `named` gives the stream that a handle means, as 0 differs by symbol.
+/// makes the call, `with` is the driver's function, for a call with other arguments, and `named`
+/// gives the stream that a handle means, as 0 differs by symbol.
 macro_rules! hooks {
-    (|$real:ident, $named:ident| $($($symbol:ident $version:literal)|+: $arguments:tt => $body:expr;)*) => {
-        $($(hooks!(@one $real $named $symbol $arguments $body);)+)*
+    (|$real:ident, $with:ident, $named:ident| $($($symbol:ident $version:literal)|+: $arguments:tt => $body:expr;)*) => {
+        $($(hooks!(@one $real $with $named $symbol $arguments $body);)+)*
         pub static HOOKS: &[Hook] = &[$($(Hook::new(
             concat!(stringify!($symbol), "\0"), $version, $symbol::hook as _, &$symbol::REAL,
         ),)+)*];
     };
-    (@one $real:ident $named:ident $symbol:ident ($($argument:ident)*) $body:expr) => {
+    (@one $real:ident $with:ident $named:ident $symbol:ident ($($argument:ident)*) $body:expr) => {
         #[allow(non_snake_case)]
         mod $symbol {
             use super::*;
@@ -84,8 +86,8 @@ macro_rules! hooks {
                 type Function = Option<extern "C" fn($($argument: usize),*) -> Status>;
                 // SAFETY: the address is 0 or that of the driver's function of this signature.
                 let function = unsafe { core::mem::transmute::<usize, Function>(REAL.load(Relaxed)) };
-                let Some(function) = function else { return NOT_SUPPORTED };
-                let $real = || function($($argument),*);
+                let Some($with) = function else { return NOT_SUPPORTED };
+                let $real = || $with($($argument),*);
                 const OWN: bool = is_per_thread(concat!(stringify!($symbol), "\0"));
                 let $named = |stream: Handle| match stream {
                     0 if OWN => PER_THREAD,
@@ -98,89 +100,107 @@ macro_rules! hooks {
     };
 }
 
-hooks! { |real, named|
+hooks! { |real, with, named|
     cuInit 2000: (flags) => { link::buffer(); real() };
 
     cuLaunchKernel 4000 | cuLaunchKernel_ptsz 7000: (function a b c d e f g stream h i) =>
-        launch(Call::LaunchKernel, function, named(stream), real);
+        launch(LaunchKernel, function, named(stream), real);
     cuLaunchCooperativeKernel 9000 | cuLaunchCooperativeKernel_ptsz 9000: (function a b c d e f g stream h) =>
-        launch(Call::LaunchCooperativeKernel, function, named(stream), real);
+        launch(LaunchCooperativeKernel, function, named(stream), real);
     cuLaunchKernelEx 11060 | cuLaunchKernelEx_ptsz 11060: (config function a b) => match field(config, 32) {
-        Some(stream) => launch(Call::LaunchKernelEx, function, named(stream), real),
+        Some(stream) => launch(LaunchKernelEx, function, named(stream), real),
         None => real(),
     };
     cuGraphLaunch 10000 | cuGraphLaunch_ptsz 10000: (graph stream) =>
-        launch(Call::GraphLaunch, graph, named(stream), real);
+        launch(GraphLaunch, graph, named(stream), real);
+    cuLaunchHostFunc 10000 | cuLaunchHostFunc_ptsz 10000: (stream function data) =>
+        host_function(LaunchHostFunc, named(stream), (function, data), host_functions::plain as _, |function, data| with(stream, function, data));
+    cuLaunchHostFunc_v2 13010 | cuLaunchHostFunc_v2_ptsz 13010: (stream function data mode) =>
+        host_function(LaunchHostFunc, named(stream), (function, data), host_functions::plain as _, |function, data| with(stream, function, data, mode));
+    cuStreamAddCallback 5000 | cuStreamAddCallback_ptsz 7000: (stream function data flags) =>
+        host_function(StreamAddCallback, named(stream), (function, data), host_functions::with_status as _, |function, data| with(stream, function, data, flags));
 
     cuStreamSynchronize 2000 | cuStreamSynchronize_ptsz 7000: (stream) =>
-        wait(Call::StreamSynchronize, Target::Stream(named(stream)), real);
-    cuEventSynchronize 2000: (event) => wait(Call::EventSynchronize, Target::Event(event), real);
-    cuCtxSynchronize 2000: () => wait(Call::CtxSynchronize, Target::Context(0), real);
-    cuCtxSynchronize_v2 13000: (context) => wait(Call::CtxSynchronize, Target::Context(context), real);
+        call(StreamSynchronize, Action::WaitForStream, named(stream), 0, real);
+    cuEventSynchronize 2000: (event) => call(EventSynchronize, Action::WaitForEvent, 0, event, real);
+    cuCtxSynchronize 2000: () => call(CtxSynchronize, Action::WaitForDevice, 0, 0, real);
+    cuCtxSynchronize_v2 13000: (context) => call(CtxSynchronize, Action::WaitForDevice, 0, 0, real);
     cuStreamQuery 2000 | cuStreamQuery_ptsz 7000: (stream) =>
-        poll(Call::StreamQuery, Target::Stream(named(stream)), real);
-    cuEventQuery 2000: (event) => poll(Call::EventQuery, Target::Event(event), real);
-    cuEventRecord 2000 | cuEventRecord_ptsz 7000: (event stream) => record(event, named(stream), real);
+        poll(StreamQuery, Action::WaitForStream, named(stream), 0, real);
+    cuEventQuery 2000: (event) => poll(EventQuery, Action::WaitForEvent, 0, event, real);
+    cuEventRecord 2000 | cuEventRecord_ptsz 7000: (event stream) =>
+        call(EventRecord, Action::RecordEvent, named(stream), event, real);
     cuEventRecordWithFlags 11010 | cuEventRecordWithFlags_ptsz 11010: (event stream flags) =>
-        record(event, named(stream), real);
+        call(EventRecord, Action::RecordEvent, named(stream), event, real);
     cuStreamWaitEvent 3020 | cuStreamWaitEvent_ptsz 7000: (stream event flags) =>
-        join(named(stream), event, real);
+        call(StreamWaitEvent, Action::JoinEvent, named(stream), event, real);
 
     cuMemcpyDtoH_v2 3020 | cuMemcpyDtoH_v2_ptds 7000: (to from size) =>
-        wait(Call::MemcpyDtoH, Target::Stream(named(0)), real);
+        call(MemcpyDtoH, Action::WaitForStream, named(0), 0, real);
     cuMemcpyDtoHAsync_v2 3020 | cuMemcpyDtoHAsync_v2_ptsz 7000: (to from size stream) =>
-        copy(Call::MemcpyDtoHAsync, || true, named(stream), false, real);
+        call(MemcpyDtoHAsync, Action::Download, named(stream), 0, real);
+    cuMemcpyHtoD_v2 3020 | cuMemcpyHtoD_v2_ptds 7000: (to from size) =>
+        call(MemcpyHtoD, Action::Upload, named(0), size, real);
+    cuMemcpyHtoDAsync_v2 3020 | cuMemcpyHtoDAsync_v2_ptsz 7000: (to from size stream) =>
+        call(MemcpyHtoDAsync, Action::Upload, named(stream), size, real);
+    cuMemcpyDtoDAsync_v2 3020 | cuMemcpyDtoDAsync_v2_ptsz 7000: (to from size stream) =>
+        call(MemcpyDtoDAsync, Action::Copy, named(stream), 0, real);
     cuMemcpy 4000 | cuMemcpy_ptds 7000: (to from size) =>
-        copy(Call::Memcpy, || !driver::is_device_memory(to), named(0), true, real);
+        call(Memcpy, blocking(between(to, from)), named(0), size, real);
     cuMemcpyAsync 4000 | cuMemcpyAsync_ptsz 7000: (to from size stream) =>
-        copy(Call::MemcpyAsync, || !driver::is_device_memory(to), named(stream), false, real);
+        call(MemcpyAsync, between(to, from), named(stream), size, real);
     cuMemcpy2D_v2 3020 | cuMemcpy2D_v2_ptds 7000: (plan) =>
-        copy(Call::Memcpy2D, || is_to_host(plan), named(0), true, real);
+        call(Memcpy2D, blocking(planned(plan, FLAT)), named(0), 0, real);
     cuMemcpy2DUnaligned_v2 3020 | cuMemcpy2DUnaligned_v2_ptds 7000: (plan) =>
-        copy(Call::Memcpy2DUnaligned, || is_to_host(plan), named(0), true, real);
+        call(Memcpy2DUnaligned, blocking(planned(plan, FLAT)), named(0), 0, real);
     cuMemcpy2DAsync_v2 3020 | cuMemcpy2DAsync_v2_ptsz 7000: (plan stream) =>
-        copy(Call::Memcpy2DAsync, || is_to_host(plan), named(stream), false, real);
-    cuMemcpyHtoD_v2 3020 | cuMemcpyHtoD_v2_ptds 7000: (a b c) => time(Call::MemcpyHtoD, real);
-    cuMemcpyHtoDAsync_v2 3020 | cuMemcpyHtoDAsync_v2_ptsz 7000: (a b c d) => time(Call::MemcpyHtoDAsync, real);
-    cuMemcpyDtoDAsync_v2 3020 | cuMemcpyDtoDAsync_v2_ptsz 7000: (a b c d) => time(Call::MemcpyDtoDAsync, real);
+        call(Memcpy2DAsync, planned(plan, FLAT), named(stream), 0, real);
+    cuMemcpy3D_v2 3020 | cuMemcpy3D_v2_ptds 7000: (plan) =>
+        call(Memcpy3D, blocking(planned(plan, DEEP)), named(0), 0, real);
+    cuMemcpy3DAsync_v2 3020 | cuMemcpy3DAsync_v2_ptsz 7000: (plan stream) =>
+        call(Memcpy3DAsync, planned(plan, DEEP), named(stream), 0, real);
+    cuMemsetD8_v2 3020 | cuMemsetD8_v2_ptds 7000 | cuMemsetD32_v2 3020 | cuMemsetD32_v2_ptds 7000: (a b c) =>
+        call(Memset, Action::Copy, named(0), 0, real);
+    cuMemsetD8Async 3020 | cuMemsetD8Async_ptsz 7000 | cuMemsetD32Async 3020 | cuMemsetD32Async_ptsz 7000: (a b c stream) =>
+        call(MemsetAsync, Action::Copy, named(stream), 0, real);
 
-    cuMemAlloc_v2 3020: (a b) => time(Call::MemAlloc, real);
-    cuMemAllocPitch_v2 3020: (a b c d e) => time(Call::MemAllocPitch, real);
-    cuMemAllocManaged 6000: (a b c) => time(Call::MemAllocManaged, real);
-    cuMemAllocHost_v2 3020: (a b) => time(Call::MemAllocHost, real);
-    cuMemHostAlloc 2020: (a b c) => time(Call::MemHostAlloc, real);
-    cuMemHostRegister_v2 6050: (a b c) => time(Call::MemHostRegister, real);
-    cuMemCreate 10020: (a b c d) => time(Call::MemCreate, real);
-    cuMemMap 10020: (a b c d e) => time(Call::MemMap, real);
-    cuMemSetAccess 10020: (a b c d) => time(Call::MemSetAccess, real);
-    cuMemAllocAsync 11020 | cuMemAllocAsync_ptsz 11020: (a b c) => time(Call::MemAllocAsync, real);
+    cuMemAlloc_v2 3020: (a b) => time(MemAlloc, Allocate, real);
+    cuMemAllocPitch_v2 3020: (a b c d e) => time(MemAllocPitch, Allocate, real);
+    cuMemAllocManaged 6000: (a b c) => time(MemAllocManaged, Allocate, real);
+    cuMemAllocHost_v2 3020: (a b) => time(MemAllocHost, Allocate, real);
+    cuMemHostAlloc 2020: (a b c) => time(MemHostAlloc, Allocate, real);
+    cuMemHostRegister_v2 6050: (a b c) => time(MemHostRegister, Allocate, real);
+    cuMemCreate 10020: (a b c d) => time(MemCreate, Allocate, real);
+    cuMemMap 10020: (a b c d e) => time(MemMap, Allocate, real);
+    cuMemSetAccess 10020: (a b c d) => time(MemSetAccess, Allocate, real);
+    cuMemAllocAsync 11020 | cuMemAllocAsync_ptsz 11020: (a b c) => time(MemAllocAsync, Allocate, real);
     cuMemAllocFromPoolAsync 11020 | cuMemAllocFromPoolAsync_ptsz 11020: (a b c d) =>
-        time(Call::MemAllocFromPoolAsync, real);
-    cuMemFreeAsync 11020 | cuMemFreeAsync_ptsz 11020: (a b) => time(Call::MemFreeAsync, real);
-    cuModuleUnload 2000: (a) => time(Call::ModuleUnload, real);
-    cuMemFree_v2 3020: (a) => time(Call::MemFree, real);
-    cuMemFreeHost 2000: (a) => time(Call::MemFreeHost, real);
-    cuMemHostUnregister 4000: (a) => time(Call::MemHostUnregister, real);
-    cuMemRelease 10020: (a) => time(Call::MemRelease, real);
-    cuMemUnmap 10020: (a b) => time(Call::MemUnmap, real);
+        time(MemAllocFromPoolAsync, Allocate, real);
+    cuMemFreeAsync 11020 | cuMemFreeAsync_ptsz 11020: (a b) => time(MemFreeAsync, Free, real);
+    cuModuleUnload 2000: (a) => time(ModuleUnload, Free, real);
+    cuMemFree_v2 3020: (a) => time(MemFree, Free, real);
+    cuMemFreeHost 2000: (a) => time(MemFreeHost, Free, real);
+    cuMemHostUnregister 4000: (a) => time(MemHostUnregister, Free, real);
+    cuMemRelease 10020: (a) => time(MemRelease, Free, real);
+    cuMemUnmap 10020: (a b) => time(MemUnmap, Free, real);
 
-    cuModuleLoad 2000: (a b) => time(Call::ModuleLoad, real);
-    cuModuleLoadData 2000: (a b) => time(Call::ModuleLoadData, real);
-    cuModuleLoadDataEx 2010: (a b c d e) => time(Call::ModuleLoadDataEx, real);
-    cuModuleLoadFatBinary 2000: (a b) => time(Call::ModuleLoadFatBinary, real);
-    cuModuleGetFunction 2000: (function module name) => get_function(function, name, real);
-    cuLibraryLoadData 12000: (a b c d e f g h) => time(Call::LibraryLoadData, real);
-    cuLibraryLoadFromFile 12000: (a b c d e f g h) => time(Call::LibraryLoadFromFile, real);
-    cuLibraryGetModule 12000: (a b) => time(Call::LibraryGetModule, real);
-    cuKernelGetFunction 12000: (a b) => time(Call::KernelGetFunction, real);
-    cuGraphInstantiate_v2 11000: (a b c d e) => time(Call::GraphInstantiate, real);
-    cuGraphInstantiateWithFlags 11040: (a b c) => time(Call::GraphInstantiateWithFlags, real);
+    cuModuleLoad 2000: (a b) => time(ModuleLoad, Load, real);
+    cuModuleLoadData 2000: (a b) => time(ModuleLoadData, Load, real);
+    cuModuleLoadDataEx 2010: (a b c d e) => time(ModuleLoadDataEx, Load, real);
+    cuModuleLoadFatBinary 2000: (a b) => time(ModuleLoadFatBinary, Load, real);
+    cuModuleGetFunction 2000: (a b c) => time(ModuleGetFunction, Load, real);
+    cuLibraryLoadData 12000: (a b c d e f g h) => time(LibraryLoadData, Load, real);
+    cuLibraryLoadFromFile 12000: (a b c d e f g h) => time(LibraryLoadFromFile, Load, real);
+    cuLibraryGetModule 12000: (a b) => time(LibraryGetModule, Load, real);
+    cuKernelGetFunction 12000: (a b) => time(KernelGetFunction, Load, real);
+    cuGraphInstantiate_v2 11000: (a b c d e) => time(GraphInstantiate, Load, real);
+    cuGraphInstantiateWithFlags 11040: (a b c) => time(GraphInstantiateWithFlags, Load, real);
     cuGraphInstantiateWithParams 12000 | cuGraphInstantiateWithParams_ptsz 12000: (a b c) =>
-        time(Call::GraphInstantiateWithParams, real);
+        time(GraphInstantiateWithParams, Load, real);
 
-    cuStreamBeginCapture_v2 10010 | cuStreamBeginCapture_v2_ptsz 10010: (a b) => begin_capture(real);
+    cuStreamBeginCapture_v2 10010 | cuStreamBeginCapture_v2_ptsz 10010: (a b) => guard::begin_capture(real);
     cuStreamBeginCaptureToGraph 12030 | cuStreamBeginCaptureToGraph_ptsz 12030: (a b c d e f) =>
-        begin_capture(real);
+        guard::begin_capture(real);
     cuStreamEndCapture 10000 | cuStreamEndCapture_ptsz 10000: (stream graph) =>
         guard::end_capture(named(stream), real);
     cuStreamDestroy_v2 4000 | cuStreamDestroy 2000: (stream) => guard::destroy_stream(stream, real);

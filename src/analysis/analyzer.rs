@@ -82,6 +82,8 @@ impl Analyzer {
             }
             Event::Trace { segment, .. }
             | Event::Cycles { segment, .. }
+            | Event::Pace { segment, .. }
+            | Event::Absent { segment, .. }
             | Event::Stages { segment, .. }
             | Event::Doubt { segment, .. }
             | Event::Dropped { segment, .. }
@@ -100,6 +102,8 @@ impl Analyzer {
                 self.open.iter_mut().for_each(|open| open.evidence.add_system(event, &self.system));
             }
             Event::Process(process) => self.note_process(process),
+            Event::Withdrawn { segment } => self.open.retain(|open| open.id() != *segment),
+            Event::Facts { .. } => {}
         }
     }
 
@@ -255,7 +259,7 @@ impl Analyzer {
         let others = all.filter(|other| other.id != draft.id).collect();
         let machine = self.system.machine.as_ref();
         let diagnosis = causes::assess(&draft, &segment.evidence, others, machine).worded(&draft);
-        Arc::new(SegmentReport { diagnosis, ..draft })
+        Arc::new(segment.with_periods_of_steps(SegmentReport { diagnosis, ..draft }))
     }
 
     fn open_index(&self, id: SegmentId) -> Option<usize> {

@@ -33,7 +33,13 @@ pub(super) fn judge_segment(budget: Budget, segment: &SegmentReport) -> BudgetRe
         }
         Budget::Stalls(limit) => {
             samples_needed = FEWEST_ROUNDS as u64;
-            Amounts::Counts { limit, value: segment.stalls.threshold.map(|_| segment.stalls.count) }
+            Amounts::Counts {
+                limit,
+                value: segment
+                    .stalls
+                    .threshold
+                    .map(|_| segment.stalls.count.max(segment.detail.stalled_steps)),
+            }
         }
         Budget::Misses(limit) => {
             measured = segment.deadline.is_some();

@@ -15,6 +15,7 @@ mod evidence;
 mod levels;
 mod metrics;
 mod options;
+mod parts;
 mod periods;
 mod segment;
 mod stages;

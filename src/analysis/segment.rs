@@ -1,15 +1,23 @@
 //! What is kept about a segment while it runs.
 
+use std::collections::BTreeMap;
+
 use super::Options;
 use super::evidence::{Evidence, System};
 use super::metrics::Metrics;
 use super::stalls::StallFinder;
 use crate::model::pacing::Governor;
+use crate::model::program::Absence;
+use crate::model::trace::TraceFacts;
 use crate::model::{
     Event, GapReason, Metric, Moment, Nanos, Sample, SegmentId, SegmentStart, Subject,
 };
 use crate::report::budget::Budget;
-use crate::report::{Blocked, SegmentReport, Stall};
+use crate::report::pace::PaceChange;
+use crate::report::{Blocked, Period, SegmentReport, Stall, StallPattern};
+
+/// A loop whose rate changes more often than this has its later changes left out.
+const MOST_PACES: usize = 100;
 
 #[derive(Clone)]
 pub struct OpenSegment {
@@ -23,6 +31,9 @@ pub struct OpenSegment {
     /// `--stop-on` has ended the run in another segment, or at a blocked launch.
     cut: Option<Moment>,
     budgets: Vec<Budget>,
+    deadline: Option<Nanos>,
+    /// The report on a trace's steps, as the cycles of a loop.
+    steps: Option<Box<SegmentReport>>,
     stalls: StallFinder,
     pub evidence: Evidence,
 }
@@ -44,6 +55,7 @@ impl OpenSegment {
                 cold_start: start.cold_start.clone(),
                 backed_off: governed.then_some(Nanos::ZERO),
                 untimed: start.untimed,
+                absent: start.tells_absences.then_some(0),
                 running: true,
                 ..SegmentReport::default()
             },
@@ -53,6 +65,8 @@ impl OpenSegment {
             metrics: Metrics::default(),
             cut: None,
             budgets: options.budgets.clone(),
+            deadline: options.deadline,
+            steps: None,
             stalls: StallFinder::new(start, options),
             evidence: Evidence::new(start, system),
         }
@@ -74,6 +88,8 @@ impl OpenSegment {
             Event::Dropped { at, .. }
             | Event::Backoff { at, .. }
             | Event::Gap { from: at, .. }
+            | Event::Pace { at, .. }
+            | Event::Absent { absence: Absence { since: at, .. }, .. }
             | Event::Blocked { since: at, .. }
                 if self.is_cut_before(at) => {}
             Event::SegmentEnd { .. } if self.cut().is_some() => {}
@@ -101,7 +117,19 @@ impl OpenSegment {
                 self.reach(at);
             }
             Event::Cycles { period, ref cycles, .. } => self.stalls.cycles.add(period, cycles),
-            Event::Trace { ref facts, .. } => self.evidence.trace = Some(facts.clone()),
+            Event::Pace { at, pace, .. } if self.stated.paces.len() < MOST_PACES => {
+                self.stated.paces.push(PaceChange { at: at.max(self.stated.start), pace });
+            }
+            Event::Absent { absence, .. } => {
+                self.stated.absent =
+                    Some(self.stated.absent.unwrap_or(0).saturating_add(absence.count));
+                self.stalls.absent(absence);
+            }
+            Event::Trace { ref facts, .. } => {
+                self.steps = self.report_on_steps(&facts.cycles, system).map(Box::new);
+                self.evidence.trace =
+                    Some(Box::new(TraceFacts { cycles: Vec::new(), ..(**facts).clone() }));
+            }
             Event::SegmentEnd { at, .. } => self.reach(at),
             _ => {}
         }
@@ -151,8 +179,34 @@ impl OpenSegment {
                 |metric| facts.realigned && matches!(metric, Metric::Launch | Metric::Queue);
             report.metrics.retain(|&metric, _| !is_unknown(metric));
         }
+        if let Some(steps) = &self.steps {
+            judge_by_steps(&mut report, steps);
+        }
         report.notes.extend(report.notes_on_levels().collect::<Vec<_>>());
+        report.notes.extend(report.note_on_absences());
         report
+    }
+
+    /// The rules explain a trace's launches, so they must not see these periods.
+    pub fn with_periods_of_steps(&self, mut report: SegmentReport) -> SegmentReport {
+        for period in self.steps.iter().flat_map(|steps| &steps.periods) {
+            if !period.harmless && !report.periods.iter().any(|known| known.matches(period.period))
+            {
+                report.periods.push(Period { phase: None, every_launches: None, ..period.clone() });
+                report.stalls.pattern = StallPattern::Periodic;
+            }
+        }
+        report
+    }
+
+    fn report_on_steps(&self, events: &[Event], system: &System) -> Option<SegmentReport> {
+        let Some(Event::SegmentStart(start)) = events.first() else { return None };
+        let (deadline, budgets) = (self.deadline, self.budgets.clone());
+        let mut steps =
+            Self::new(start, &Options { deadline, budgets, ..Options::default() }, system);
+        events.iter().for_each(|event| steps.ingest(event, system));
+        steps.flush();
+        Some(steps.draft())
     }
 
     fn add_samples(&mut self, samples: &[Sample], system: &System) {
@@ -192,4 +246,23 @@ impl OpenSegment {
     fn reach(&mut self, moment: Moment) {
         self.latest = self.latest.max(moment);
     }
+}
+
+/// A traced program's deadline and its `total` are those of its steps, and not of single launches.
+fn judge_by_steps(report: &mut SegmentReport, steps: &SegmentReport) {
+    fn totals<K: Copy + Ord, V: Copy>(
+        to: &mut BTreeMap<K, V>,
+        from: &BTreeMap<K, V>,
+        metric: fn(K) -> Metric,
+    ) {
+        to.extend(from.iter().filter(|(key, _)| metric(**key) == Metric::Total));
+    }
+    let (to, from) = (&mut report.detail, &steps.detail);
+    totals(&mut report.metrics, &steps.metrics, |metric| metric);
+    totals(&mut to.metric_samples, &from.metric_samples, |metric| metric);
+    totals(&mut to.budgeted, &from.budgeted, |key| key.0);
+    totals(&mut to.confidence_intervals, &from.confidence_intervals, |key| key.0);
+    to.stalled_steps = steps.stalls.count;
+    to.period_of_steps = steps.periods.iter().find(|period| !period.harmless).map(|it| it.period);
+    report.deadline = steps.deadline;
 }

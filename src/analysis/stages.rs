@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use super::parts;
 use super::statistics::{Distribution, median};
 use crate::model::{Moment, Nanos, SegmentStart, StageName, StageTimes};
 use crate::report::{CycleIndex, SegmentReport, Stage, Stall};
@@ -111,8 +112,7 @@ impl Stages {
             let usual = median(others.clone().filter_map(|other| time(other, stage)))?;
             Some((time(row, stage)? - usual, stage))
         };
-        let (most, stage) = (0..self.stages.len()).filter_map(over).max()?;
-        (most > excess / 2).then_some(stage)
+        parts::grown((0..self.stages.len()).filter_map(over), excess)
     }
 
     fn forget_the_oldest(&mut self) {

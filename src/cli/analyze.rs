@@ -12,7 +12,7 @@ use crate::model::Failure;
 use crate::report::budget::Status;
 use crate::report::files::{self, FileReport, OddOne};
 use crate::report::{Report, SCHEMA};
-use crate::session::{input, pipeline};
+use crate::session::{from_calls, input, pipeline};
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -22,6 +22,9 @@ pub struct Arguments {
     /// Several files, such as runs or the ranks of a job, give one table with the odd one out.
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
+    /// Find the cycles again, in a recording that `watch --record-calls` made
+    #[arg(long)]
+    from_calls: bool,
     #[command(flatten)]
     judging: JudgingFlags,
     #[command(flatten)]
@@ -44,7 +47,12 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
 
 impl Arguments {
     fn analyze(&self, path: &Path) -> Result<Report, Failure> {
-        let (_progress, events) = Reading::open(path, &self.filter.filter()?)?;
+        let filter = self.filter.filter()?;
+        if self.from_calls && filter != Default::default() {
+            return Err(Failure::input("--from-calls takes the whole recording. Give no filter"));
+        }
+        let (_progress, events) = Reading::open(path, &filter)?;
+        let events = if self.from_calls { from_calls::events(events) } else { events };
         pipeline::analyze(events, self.judging.options())
     }
 

@@ -7,7 +7,7 @@ use super::flags::{FilterFlags, StallFlags};
 use super::output;
 use super::reading::Reading;
 use crate::analysis::compare::{Run, compare, devices};
-use crate::model::{CycleKind, Event, Failure, Point, SegmentId};
+use crate::model::{Event, Failure, Point, SegmentId};
 use crate::report::compare::{Reason, Verdict};
 use crate::report::{Report, SegmentReport, compare};
 use crate::session::input::{self, Events};
@@ -59,10 +59,6 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
     let [a, b] = inputs;
     let reports = [a.analyze(&extra[0], &arguments)?, b.analyze(&extra[1], &arguments)?];
     let wishes = [arguments.segment_a, arguments.segment_b];
-    let wishes = match wishes {
-        [None, None] => same_loop(&reports)?.map_or(wishes, |ids| ids.map(|id| Some(id.0))),
-        _ => wishes,
-    };
     let [a, b] = [0, 1].map(|side| {
         let (name, report) = (&names[side], &reports[side]);
         choose(name, report, wishes[side]).map(|segment| Run { name, report, segment })
@@ -81,12 +77,6 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
                 "{name} has {count} segments, and its longest was taken; {flag} picks another"
             ));
         }
-    }
-    if wishes != [arguments.segment_a, arguments.segment_b] {
-        let advice = "--segment-a and --segment-b pick others";
-        comparison
-            .warnings
-            .push(format!("of several loops, A's first that B has too was taken; {advice}"));
     }
     for (letter, extra) in ["A", "B"].iter().zip(&extra).filter(|(_, extra)| !extra.is_empty()) {
         comparison.warnings.push(format!(
@@ -159,28 +149,6 @@ fn on_device_of<'a>(chosen: &Run, run: &Run<'a>) -> Run<'a> {
     Run { segment: found.map_or(run.segment, |place| others[place]), ..*run }
 }
 
-/// Where watched programs have several kinds of cycle: the most important that both runs have.
-fn same_loop([a, b]: &[Report; 2]) -> Result<Option<[SegmentId; 2]>, Failure> {
-    let kinds = |report: &Report| -> Vec<(SegmentId, CycleKind)> {
-        let measured = report.segments.iter().filter(|segment| segment.samples > 0);
-        measured.filter_map(|segment| Some((segment.id, segment.program.clone()?))).collect()
-    };
-    let (a, b) = (kinds(a), kinds(b));
-    if a.is_empty() || b.is_empty() || a.len() + b.len() == 2 {
-        return Ok(None);
-    }
-    let pair = a.iter().find_map(|(id, kind)| {
-        let same = b.iter().find(|(_, other)| other.name == kind.name && other.label == kind.label);
-        Some([*id, same?.0])
-    });
-    pair.map(Some).ok_or_else(|| {
-        Failure::input(
-            "A and B have several loops, and none with the same program and launches. Pick two \
-             with --segment-a and --segment-b; `gpulat analyze` lists them",
-        )
-    })
-}
-
 fn choose<'a>(
     name: &str,
     report: &'a Report,
@@ -201,38 +169,4 @@ fn choose<'a>(
             "{name} has no launches{place}. `gpulat analyze` shows what it holds"
         ))
     })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::analysis::{Analyzer, Options};
-
-    /// Each run has other process ids, and its most important loop first.
-    fn watched(pid: u32, loops: &[(&str, &str)]) -> Report {
-        let segments = (0..).zip(loops).map(|(id, &(name, label))| {
-            let program = Some(CycleKind { pid, name: name.into(), label: label.into() });
-            SegmentReport { id: SegmentId(id), program, samples: 1, ..Default::default() }.into()
-        });
-        Report { segments: segments.collect(), ..Analyzer::new(Options::default()).report() }
-    }
-
-    #[test]
-    fn watched_loops_are_paired_by_program_and_label() {
-        let paired = |b| {
-            let a = watched(1, &[("mapper", "9 launches"), ("detector", "103 launches")]);
-            same_loop(&[a, watched(2, b)]).map(|ids| ids.map(|ids| ids.map(|id| id.0))).ok()
-        };
-        let b =
-            [("detector", "9 launches"), ("planner", "103 launches"), ("detector", "103 launches")];
-        assert_eq!(paired(&b), Some(Some([1, 2])));
-        assert_eq!(paired(&b[..2]), None);
-    }
-
-    #[test]
-    fn single_loops_are_compared_even_if_their_launches_changed() {
-        let runs =
-            [watched(1, &[("detector", "103 launches")]), watched(2, &[("detector", "1 graph")])];
-        assert_eq!(same_loop(&runs), Ok(None));
-    }
 }

@@ -11,13 +11,14 @@ use std::time::Duration;
 use super::dashboard::{OutputFile, ProgramFeed, Screen, ScreenFlags};
 use super::flags::{JudgingFlags, OutputFlags, positive_time};
 use super::output;
+use crate::model::facts::Hints;
 use crate::model::{Failure, LogOptions, Nanos};
 use crate::os::relay::Relay;
 use crate::os::signals::Interrupt;
 use crate::session::destination;
 use crate::session::live::{Session, Setup};
 use crate::session::replacement::Replacement;
-use crate::session::watch::{Hints, NVTX_VARIABLE, Program, WatchSource};
+use crate::session::watch::{NVTX_VARIABLE, Program, WatchSource, Wishes};
 use crate::session::{Ending, Limited, Measurement, Tempo, headless};
 
 #[derive(clap::Args)]
@@ -28,10 +29,10 @@ use crate::session::{Ending, Limited, Measurement, Tempo, headless};
     output could not be written."
 )]
 pub struct Arguments {
-    /// The loop's period, such as 10ms. Without it, a steady loop's is found
+    /// The period that the loop must keep, such as 10ms. Without it, a steady loop's is found
     #[arg(long, value_name = "TIME", value_parser = positive_time)]
     period: Option<Nanos>,
-    /// Take this NVTX range as the cycle, instead of each burst of launches up to its wait
+    /// Take this NVTX range as the cycle, instead of the turns of the loop that gpulat finds
     #[arg(long, value_name = "NVTX_RANGE", value_parser = range_name)]
     cycle: Option<String>,
     /// Stop watching after this time, and end the program: by SIGINT, and 5 s later by SIGTERM
@@ -45,6 +46,9 @@ pub struct Arguments {
     /// Write the report to this file, replacing an earlier one
     #[arg(long, value_name = "FILE")]
     report: Option<PathBuf>,
+    /// Keep every driver call in the recording, so that `analyze --from-calls` can find the cycles again
+    #[arg(long, requires = "record", help_heading = "Recording")]
+    record_calls: bool,
     #[command(flatten)]
     judging: JudgingFlags,
     #[command(flatten)]
@@ -76,12 +80,13 @@ pub fn run(arguments: Arguments) -> Result<ExitCode, Failure> {
     let outputs = arguments.outputs.open(Tempo::RealTime, &options)?;
     let mut measurement = Measurement::new(options, outputs);
     let hints = Hints { period: arguments.period, cycle: arguments.cycle.clone() };
+    let wishes = Wishes { hints, sends_facts: arguments.record_calls };
     if !arguments.no_screen && Screen::has_terminal() {
-        return with_screen(&arguments, measurement, hints, report_file);
+        return with_screen(&arguments, measurement, wishes, report_file);
     }
 
     let relay = Relay::catch().map_err(no_signals)?;
-    let mut source = match WatchSource::start(&arguments.line, None, hints) {
+    let mut source = match WatchSource::start(&arguments.line, None, wishes) {
         Ok(source) => source,
         Err(refusal) => {
             output::tell(&refusal.message);
@@ -120,7 +125,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode, Failure> {
 fn with_screen(
     arguments: &Arguments,
     mut measurement: Measurement,
-    hints: Hints,
+    wishes: Wishes,
     report_file: Option<Replacement>,
 ) -> Result<ExitCode, Failure> {
     let flags = &arguments.screen;
@@ -129,7 +134,7 @@ fn with_screen(
     let relay = Relay::for_another_group().map_err(no_signals)?;
     let mut screen = Screen::open(flags, baseline)?;
     let (output, file) = OutputFile::create(&flags.snapshot_dir)?;
-    let source = match WatchSource::start(&arguments.line, Some(file), hints) {
+    let source = match WatchSource::start(&arguments.line, Some(file), wishes) {
         Ok(source) => source,
         Err(refusal) => {
             screen.close();

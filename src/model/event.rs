@@ -5,11 +5,12 @@
 use serde::{Deserialize, Deserializer, Serialize};
 use strum::Display;
 
+use super::facts::{Fact, Observed};
 use super::plausibility::Doubt;
-use super::program::{Cycle, WatchedProcess};
+use super::program::{Absence, Cycle, Pace, WatchedProcess};
 use super::system::SystemEvent;
 use super::trace::TraceFacts;
-use super::{CycleKind, Knobs, Moment, Nanos, Phase, Sample, StageTimes, Subject};
+use super::{Knobs, LoopName, Moment, Nanos, Phase, Sample, StageTimes, Subject};
 
 /// Segments count from 0, in the order in which they start.
 #[derive(
@@ -23,7 +24,7 @@ pub struct SegmentId(pub u32);
 pub enum Event {
     /// Always first.
     Run(RunInfo),
-    /// Several segments can be open at once: one for each device, process or kind of cycle.
+    /// Several segments can be open at once: one for each device, or for each loop of a program.
     #[serde(deserialize_with = "SegmentStart::read")]
     SegmentStart(Box<SegmentStart>),
     /// May never come: a probe can be killed and a file cut short.
@@ -44,6 +45,27 @@ pub enum Event {
         #[serde(rename = "period_ns")]
         period: Option<Nanos>,
         cycles: Vec<Cycle>,
+    },
+    /// The segment has proved to be a warm-up, or a part of a longer cycle. It counts for nothing.
+    Withdrawn {
+        segment: SegmentId,
+    },
+    /// How the loop keeps time from this moment on.
+    Pace {
+        segment: SegmentId,
+        at: Moment,
+        pace: Pace,
+    },
+    /// Cycles that fell due and never ran. It comes just before the sample of the next one that did.
+    Absent {
+        segment: SegmentId,
+        #[serde(flatten)]
+        absence: Absence,
+    },
+    /// What the cycles of a watched process were made from. Only `--record-calls` sends it.
+    Facts {
+        process: Observed,
+        facts: Vec<Fact>,
     },
     /// Sent when a watched process opens the driver, about once a second, and when it ends.
     Process(WatchedProcess),
@@ -137,6 +159,9 @@ impl Event {
             Self::SegmentEnd { segment, .. }
             | Self::Samples { segment, .. }
             | Self::Cycles { segment, .. }
+            | Self::Withdrawn { segment }
+            | Self::Pace { segment, .. }
+            | Self::Absent { segment, .. }
             | Self::Stages { segment, .. }
             | Self::Doubt { segment, .. }
             | Self::Dropped { segment, .. }
@@ -148,6 +173,7 @@ impl Event {
             | Self::Trace { segment, .. } => Some(segment),
             Self::Run(_)
             | Self::Process(_)
+            | Self::Facts { .. }
             | Self::Halted { .. }
             | Self::Refused { .. }
             | Self::Warning { .. }
@@ -191,7 +217,7 @@ pub struct SegmentStart {
     pub subject: Subject,
     /// Only a watched program has it.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub program: Option<CycleKind>,
+    pub program: Option<LoopName>,
     pub device: Option<Device>,
     /// The ones in effect. Only the probe has any.
     pub knobs: Option<Knobs>,
@@ -208,6 +234,9 @@ pub struct SegmentStart {
     /// The log gives only durations, so its cycles are laid end to end. Idle time is unknown.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub untimed: bool,
+    /// Its absent cycles come as events, so none is inferred from its samples.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub tells_absences: bool,
 }
 
 impl SegmentStart {

@@ -1,8 +1,8 @@
 //! What is known about a watched program beyond the six instants of its cycles.
 //!
-//! A cycle is a burst of launches: `submit` is the first launch call, `return` the last one's
-//! return, and `done` the return of the wait that covers them all. With `--cycle`, `submit` and
-//! `done` are the ends of the NVTX range.
+//! A cycle is one turn of the program's loop, from `due` to `done`. `submit` is its first launch
+//! call, and `return` the last one's return. With `--cycle`, `submit` and `done` are the ends of
+//! the NVTX range.
 //!
 //! Recordings keep these types as JSON. So names never change, and a new field has a default.
 
@@ -14,7 +14,7 @@ use super::{Moment, Nanos};
 
 /// The evidence about one cycle.
 ///
-/// From `submit` to `done` the thread is in the driver, waiting, or else in its own code.
+/// From `lead` before `submit` to `done`, the thread is in the driver, waiting, or else in its own code.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Cycle {
@@ -23,6 +23,12 @@ pub struct Cycle {
     /// From `submit` to the last instant that it has.
     #[serde(rename = "length_ns")]
     pub length: Nanos,
+    /// How long the cycle had been at work by `submit`, preparing its input.
+    #[serde(rename = "lead_ns")]
+    pub lead: Nanos,
+    /// The program's own code at the end of `length`, after its last call.
+    #[serde(rename = "tail_ns")]
+    pub tail: Nanos,
     pub role: CycleRole,
     /// The kernel's id of the thread that launched.
     pub tid: u32,
@@ -37,7 +43,7 @@ pub struct Cycle {
     /// The slowest of the calls that make up `driver`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub slowest: Option<Call>,
-    /// The thread's slowest call since its previous cycle, waits included. It can explain `wake`.
+    /// The slowest call before `submit`, waits included. It can explain `wake`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub before: Option<Call>,
     /// Of the process's allocations, frees and loads in other threads, the one that overlaps this
@@ -57,7 +63,7 @@ pub enum CycleRole {
     Routine,
     /// Chosen only because it was slow.
     Slow,
-    /// One of the slow first cycles of its kind. It is set apart, and has no sample.
+    /// It came before the loop was steady. It is set apart, and has no sample.
     WarmUp,
 }
 
@@ -87,7 +93,7 @@ pub enum CallKind {
 }
 
 /// What the kernel counted for a thread between the end of its previous cycle and this one's.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, derive_more::Add, Serialize, Deserialize)]
 #[serde(default)]
 pub struct ThreadUsage {
     /// The time that the counts cover. In a very fast loop it includes a few more cycles.
@@ -102,6 +108,47 @@ pub struct ThreadUsage {
     pub sleeps: u32,
 }
 
+/// How a loop keeps time.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Pace {
+    pub kind: PaceKind,
+    /// From one cycle's beginning to the next. A loop without a rhythm has none.
+    #[serde(rename = "period_ns")]
+    pub period: Option<Nanos>,
+    /// Set while the loop does not keep the period that it is held to: the one that it had before,
+    /// or that of `--period`.
+    #[serde(rename = "expected_ns", skip_serializing_if = "Option::is_none")]
+    pub expected: Option<Nanos>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum PaceKind {
+    /// A timer or a camera begins each cycle.
+    Timer,
+    /// The same, but the thread spins until then.
+    Spinning,
+    /// It rests for a fixed time after each cycle.
+    FixedRest,
+    FlatOut,
+    /// It rests until input comes, at no steady rate.
+    #[default]
+    #[serde(other)]
+    Irregular,
+}
+
+/// A run of cycles that never ran.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Absence {
+    pub count: u64,
+    /// When the first of them was due.
+    pub since: Moment,
+    /// The loop stood idle meanwhile, so this is a stall in itself. Otherwise it follows from a
+    /// long cycle, or from a lower rate.
+    pub idle: bool,
+}
+
 /// One process that opened the driver. The counts are totals, so the latest replaces the others.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -113,7 +160,7 @@ pub struct WatchedProcess {
     /// Kernel launch calls, those captured into graphs included.
     pub launches: u64,
     pub graph_launches: u64,
-    /// Bursts of kinds that did not recur, as during start-up. They are in no segment.
+    /// Launches up to a wait that belong to no loop, as during start-up. They are in no segment.
     pub one_off_bursts: u64,
     pub running: bool,
 }

@@ -1,9 +1,11 @@
 //! What a segment measures.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
-use super::text::counted;
+use super::text::{counted, printable};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Display, Serialize, Deserialize)]
 #[strum(serialize_all = "lowercase")]
@@ -11,7 +13,7 @@ use super::text::counted;
 pub enum Subject {
     /// gpulat's own kernel, launched with a set of knobs.
     Probe,
-    /// One kind of cycle of a program under `gpulat watch`.
+    /// One loop of a program under `gpulat watch`.
     Program,
     /// A loop's own record of its times. It is the default because it promises the least evidence.
     #[default]
@@ -52,12 +54,23 @@ impl Subject {
     }
 }
 
-/// The process and the kind of cycle that a segment of a watched program follows.
+/// The loop that a segment of a watched program follows.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct CycleKind {
+pub struct LoopName {
     pub pid: u32,
+    /// The script, the node or the program.
     pub name: String,
-    /// Tells this kind from the process's others, such as "103 launches, starting with conv2d".
+    /// Tells this loop from the process's others, such as "thread mapper, 2 Hz".
     pub label: String,
+    /// The name of the thread that does most of its work, if that has one of its own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub thread: Option<String>,
+}
+
+/// "detect.py, 60 Hz".
+impl fmt::Display for LoopName {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}, {}", printable(&self.name), printable(&self.label))
+    }
 }

@@ -73,6 +73,14 @@ pub fn index_list(text: &str) -> Option<Vec<u16>> {
     Some(list)
 }
 
+/// The rate of a period, as its author would say it: "60 Hz", "2.5 Hz", "20 kHz".
+pub fn hertz(period: super::Nanos) -> String {
+    let rate = 1.0 / period.as_secs_f64();
+    let (rate, unit) = if rate >= 999.5 { (rate / 1e3, "kHz") } else { (rate, "Hz") };
+    let scale = 10_f64.powi(1 - rate.log10().floor().min(1.0) as i32);
+    format!("{} {unit}", (rate * scale).round() / scale)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -6,9 +6,10 @@ use arrayvec::ArrayString;
 use serde::{Deserialize, Serialize};
 
 use super::SegmentReport;
+use crate::model::Reason;
 use crate::model::program::{Call, Cycle};
 use crate::model::text::{counted, printable};
-use crate::model::{Metric, Nanos, Side, Subject};
+use crate::model::{Metric, Nanos, Subject};
 
 /// With fewer launches in a cycle, a graph saves next to nothing.
 const LAUNCHES_WORTH_A_GRAPH: u32 = 5;
@@ -73,81 +74,21 @@ impl Display for WarmUp {
 /// What was different in a stalled cycle.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Difference {
-    pub kind: DifferenceKind,
+    pub kind: Reason,
     /// The driver call that it is about. It is stored inline, so that a stall stays `Copy`.
     pub call: Option<ArrayString<40>>,
     #[serde(rename = "call_ns")]
     pub call_took: Option<Nanos>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum DifferenceKind {
-    GpuWait,
-    /// The thread allocated or freed.
-    Allocation,
-    /// The thread loaded a module or built a graph.
-    Load,
-    /// Another thread of the process did either of those.
-    OtherAllocation,
-    OtherLoad,
-    SlowCall,
-    /// Another thread took its core, or a CPU quota ran out.
-    Preempted,
-    /// The GPU was done, and the thread heard of it late.
-    LateResult,
-    /// The program's own code used that much more CPU time.
-    Computing,
-    /// The thread was off its core in the program's own code, and was not preempted.
-    Sleeping,
-    /// One of the last two.
-    OwnCode,
-}
-
-impl DifferenceKind {
-    /// The side that a stall belongs to. A cycle's `call` phase holds the program's own code too.
-    pub fn side(self) -> Side {
-        match self {
-            Self::GpuWait => Side::Gpu,
-            _ if self == Self::SlowCall || self.explains_the_call() => Side::Call,
-            _ => Side::Host,
-        }
-    }
-
-    pub fn explains_the_call(self) -> bool {
-        matches!(self, Self::Allocation | Self::Load | Self::OtherAllocation | Self::OtherLoad)
-    }
-
-    pub fn is_own_code(self) -> bool {
-        matches!(self, Self::Computing | Self::Sleeping | Self::OwnCode)
-    }
-
-    /// Where the time goes, as the end of a sentence.
-    pub fn in_words(self) -> &'static str {
-        match self {
-            Self::GpuWait => "waiting for the GPU",
-            Self::Allocation => "allocating or freeing",
-            Self::Load => "loading code",
-            Self::OtherAllocation => "held up by another thread's allocation or free",
-            Self::OtherLoad => "held up by another thread's loading of code",
-            Self::SlowCall => "inside driver calls",
-            Self::Preempted => "preempted or throttled",
-            Self::LateResult => "waiting for the result",
-            Self::Computing => "computing in the program's own code",
-            Self::Sleeping => "asleep in the program's own code",
-            Self::OwnCode => "in the program's own code",
-        }
-    }
-}
-
 impl Difference {
-    pub fn with_call(kind: DifferenceKind, call: &Call) -> Self {
+    pub fn with_call(kind: Reason, call: &Call) -> Self {
         Self { kind, call: ArrayString::from(&call.name).ok(), call_took: Some(call.took) }
     }
 }
 
-impl From<DifferenceKind> for Difference {
-    fn from(kind: DifferenceKind) -> Self {
+impl From<Reason> for Difference {
+    fn from(kind: Reason) -> Self {
         Self { kind, call: None, call_took: None }
     }
 }
@@ -172,7 +113,7 @@ impl UsualCycle {
     }
 }
 
-/// How much a kind of cycle matters: the time that the program spends in it. Zero for the segments
+/// How much a loop matters: the time that the program spends in it. Zero for the segments
 /// of any other subject.
 pub fn importance(segment: &SegmentReport) -> Nanos {
     let length =

@@ -7,6 +7,9 @@ use crate::model::{Metric, Nanos};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Detail {
+    /// How many of a trace's steps were stalls, and how often they came if they have a period.
+    pub stalled_steps: u64,
+    pub period_of_steps: Option<Nanos>,
     /// How many samples had each metric.
     pub metric_samples: BTreeMap<Metric, u64>,
     /// The figures that budgets ask for.

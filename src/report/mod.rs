@@ -12,6 +12,7 @@ pub mod files;
 mod finding;
 mod levels;
 mod live;
+pub mod pace;
 pub mod remedy;
 mod segment;
 mod stage;

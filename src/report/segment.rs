@@ -5,15 +5,17 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::cycle::{Difference, DifferenceKind, UsualCycle, WarmUp};
+use super::cycle::{Difference, UsualCycle, WarmUp};
+use super::pace::PaceChange;
 use super::{AfterPauses, CycleIndex, Detail, Diagnosis, Hole, Mode, Shift, SlowSpell, Stage};
+use crate::model::Reason;
 use crate::model::plausibility::Doubt;
 use crate::model::program::WatchedProcess;
 use crate::model::system::{Machine, Reading};
 use crate::model::trace::{Overview, Step};
 use crate::model::{
-    ClockFit, ColdStep, CycleKind, Device, Knobs, Metric, Moment, Nanos, Phase, Point,
-    ProbeProcess, RunInfo, SegmentId, Side, StageName, Subject,
+    ClockFit, ColdStep, Device, Knobs, LoopName, Metric, Moment, Nanos, Phase, Point, ProbeProcess,
+    RunInfo, SegmentId, Side, StageName, Subject,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -37,7 +39,7 @@ pub struct SegmentReport {
     pub id: SegmentId,
     pub subject: Subject,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub program: Option<CycleKind>,
+    pub program: Option<LoopName>,
     #[serde(rename = "start_ns")]
     pub start: Moment,
     #[serde(rename = "duration_ns")]
@@ -88,6 +90,12 @@ pub struct SegmentReport {
     pub usual_cycle: Option<UsualCycle>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub warm_up: Option<WarmUp>,
+    /// How a loop kept time: at first, and after each change.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub paces: Vec<PaceChange>,
+    /// Cycles that fell due and never ran. Absent where that is not known.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub absent: Option<u64>,
     pub stalls: Stalls,
     /// The usual launch changed a lot during the segment. A note says so too.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -174,7 +182,7 @@ pub struct Stalls {
     /// The stalls whose phase is known.
     pub by_phase: BTreeMap<Phase, Share>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub by_difference: BTreeMap<DifferenceKind, Share>,
+    pub by_difference: BTreeMap<Reason, Share>,
     pub pattern: StallPattern,
     /// The longest few, worst first.
     pub worst: Vec<Stall>,

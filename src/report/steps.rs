@@ -33,8 +33,10 @@ pub fn in_words(segment: &SegmentReport) -> Option<String> {
         let main = differences(usual, slow).into_iter().next();
         let verb = if slow.count == 1 { "takes" } else { "take about" };
         let main = main.map(|main| format!(", with {main}")).unwrap_or_default();
+        let every = segment.detail.period_of_steps.map(|period| format!(", every {period}"));
+        let every = every.unwrap_or_default();
         format!(
-            "; {} {verb} {}{main}",
+            "; {} {verb} {}{every}{main}",
             counted(slow.count, "slow one", "slow ones"),
             slow.mean.duration
         )

@@ -1,8 +1,9 @@
 //! The part of a segment's report that only a profiler trace fills.
 
+use crate::model::Reason;
 use crate::model::text::{counted, grouped, printable};
 use crate::model::trace::{
-    Beside, Format, KernelFigures, LateLaunches, NamedLaunch, Overview, Reason, TraceFacts,
+    Beside, Format, KernelFigures, LateLaunches, NamedLaunch, Overview, TraceFacts,
 };
 use crate::model::{Moment, Nanos};
 
@@ -157,7 +158,7 @@ pub(super) fn short_name(kernel: &str) -> String {
 fn in_words(reason: Reason) -> &'static str {
     match reason {
         Reason::FirstUse => "first use",
-        Reason::Allocation => "beside an allocation",
+        Reason::OtherAllocation => "beside an allocation",
         Reason::OtherLoad => "behind another thread's load",
         Reason::Ioctl => "in an ioctl",
         Reason::Profiler => "profiler overhead",
@@ -165,7 +166,8 @@ fn in_words(reason: Reason) -> &'static str {
         Reason::AfterPause => "after a pause",
         Reason::RoutineCall => "in the call, as usual there",
         Reason::RoutineQueue => "after the call, as usual there",
-        Reason::Call => "in the call",
-        Reason::Queue => "after the call",
+        Reason::SlowCall => "in the call",
+        Reason::GpuWait => "after the call",
+        other => other.in_words(),
     }
 }

@@ -13,8 +13,7 @@ use crate::analysis::Options;
 use crate::formats::testing::{launches, run};
 use crate::model::program::WatchedProcess;
 use crate::model::{
-    CycleKind, Direction, Event, Knob, Knobs, Moment, Nanos, Point, SegmentId, SegmentStart,
-    Subject,
+    Direction, Event, Knob, Knobs, LoopName, Moment, Nanos, Point, SegmentId, SegmentStart, Subject,
 };
 use crate::report::Live;
 use crate::sim::Scenario;
@@ -64,7 +63,7 @@ fn life_of(index: u32) -> [Event; 5] {
     let (pid, name, at) =
         (1_000 + index, format!("job{index}"), Moment::START + Nanos::millis(began));
     let process = WatchedProcess { index, pid, name: name.clone(), ..WatchedProcess::default() };
-    let program = Some(CycleKind { pid, name, label: "1 launch".to_owned() });
+    let program = Some(LoopName { pid, name, label: "1 launch".to_owned(), thread: None });
     let start =
         SegmentStart { id: segment, at, subject: Subject::Program, program, ..Default::default() };
     let mut cycles = launches(index, began..began + 200);

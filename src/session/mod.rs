@@ -4,6 +4,7 @@ pub mod attach;
 pub mod destination;
 #[cfg(test)]
 mod endurance;
+pub mod from_calls;
 mod gpu;
 pub mod headless;
 mod history;

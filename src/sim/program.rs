@@ -3,7 +3,8 @@
 use super::noise::Noise;
 use super::world::{Actor, Disturbance, Kind, World};
 use crate::model::program::{Call, CallKind, Cycle, CycleRole, ThreadUsage, WatchedProcess};
-use crate::model::{CycleKind, Event, Moment, Nanos, Point, Sample, SegmentId};
+use crate::model::text::hertz;
+use crate::model::{Event, LoopName, Moment, Nanos, Point, Sample, SegmentId};
 
 const LAUNCHES: u32 = 103;
 const LAUNCH_CALL: Nanos = Nanos::micros(8);
@@ -49,13 +50,13 @@ impl RunningProgram {
         Self { program, noise, next, due: at, done, next_pause, next_count: at, cycles: 0 }
     }
 
-    pub fn kind(&self) -> CycleKind {
+    pub fn kind(&self) -> LoopName {
         let Actor { pid, name, .. } = self.program.actor;
-        CycleKind { pid, name: name.to_owned(), label: format!("{LAUNCHES} launches") }
+        LoopName { pid, name: name.to_owned(), label: hertz(self.program.period), thread: None }
     }
 
     pub fn process(&self, running: bool) -> Event {
-        let CycleKind { pid, name, .. } = self.kind();
+        let LoopName { pid, name, .. } = self.kind();
         let launches = self.cycles * u64::from(LAUNCHES);
         Event::Process(WatchedProcess { pid, name, launches, running, ..WatchedProcess::default() })
     }

@@ -5,7 +5,7 @@ use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use super::read::stat_fields;
+use super::read::{identity, stat_fields};
 use super::tree::{Tree, field};
 
 /// When a process started, in the kernel's ticks. Absent once it has ended.
@@ -15,6 +15,24 @@ pub fn start_time(pid: u32) -> Option<u64> {
     // A process lives on when only its first thread has ended.
     let ended = matches!(fields.first(), Some(&("Z" | "X"))) && fields.get(17) <= Some(&"1");
     fields.get(19).filter(|_| !ended)?.parse().ok()
+}
+
+/// The kernel's name for a process's first thread.
+pub fn thread_name(pid: u32) -> Option<String> {
+    Some(Tree::LIVE.text(&format!("/proc/{pid}/comm"))?.trim_end().to_owned())
+}
+
+/// The name by which its author knows a process, if that is not the program's own.
+pub fn script_or_node(mut pid: u32) -> Option<String> {
+    // Python's multiprocessing starts its workers with no script, so they go by their parent's.
+    loop {
+        let arguments = identity::arguments(&Tree::LIVE, pid);
+        if !arguments.iter().any(|argument| argument.starts_with("from multiprocessing.")) {
+            return identity::script_or_node(&arguments);
+        }
+        let stat = Tree::LIVE.text(&format!("/proc/{pid}/stat"))?;
+        pid = stat_fields(&stat).get(1)?.parse().ok()?;
+    }
 }
 
 /// `root` and all below it.

@@ -118,7 +118,7 @@ pub const BINDINGS: &[Binding] = &[
     bind!(Looking, "Esc", "back to the latest", KeyCode::Esc => Intent::Back),
     bind!(Looking, "o", "order stalls by length", Char('o') => Intent::ToggleOrder),
     bind!(Looking, "b", "pin segment as baseline", Char('b') => Intent::Pin),
-    bind!(Looking, "d", "next GPU or kind of cycle", Char('d') => Intent::NextSeries),
+    bind!(Looking, "d", "next GPU or loop", Char('d') => Intent::NextSeries),
     bind!(Looking, "p", "save a picture: txt, svg", Char('p') => Intent::Snapshot),
     bind!(Looking, "?", "this help", Char('?') => Intent::Help, KeyCode::F(1) => Intent::Help),
     bind!(Looking, "q", "quit", Char('q') => Intent::Quit, Char('Q') => Intent::Quit),

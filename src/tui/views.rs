@@ -79,7 +79,7 @@ fn overview(scene: &Scene, segment: &SegmentReport, body: &mut Canvas) -> usize 
     let rows = [Length(first), Fill(1), Length(heat), Length(causes)];
     let [first, second, heat, causes] = Layout::vertical(rows).areas(body.whole());
 
-    // A program's kinds of cycle differ too much to share a scale, so they get a table instead.
+    // A program's loops differ too much to share a scale, so they get a table instead.
     let several = scene.current().len();
     let with_cards = several > 1 && segment.subject != Subject::Program;
     if with_cards && scene.selection.segment.is_none() {

@@ -51,9 +51,11 @@ pub fn bytes(count: u64) -> String {
 pub fn meaning(metric: Metric, subject: Subject) -> &'static str {
     match metric {
         Metric::Total if subject == Subject::Log => "the whole cycle",
-        Metric::Total if subject == Subject::Program => "a cycle, until its result is ready",
+        Metric::Total if subject == Subject::Program => "a whole turn of the loop",
         Metric::Launch if subject == Subject::Program => "from the first call to the GPU's start",
-        Metric::Wake if subject == Subject::Program => "the cycle began late",
+        Metric::Wake if subject == Subject::Program => {
+            "a late start, and own code before the first launch"
+        }
         Metric::Call if subject == Subject::Program => "from the first launch to the last",
         Metric::Exec if subject == Subject::Program => "the GPU works",
         Metric::Launch => "from the call to the kernel's start",

@@ -36,7 +36,7 @@ fn it_shows_the_program_and_its_output_and_e_ends_it() {
     let (mut terminal, folder) = watch(&["--report", "report.txt"], LOOP);
     let screen = terminal.wait_for("▾p50");
     let pid = pid(&folder);
-    assert!(screen.contains(&format!("loop (PID {pid})")) && screen.contains("3 launches"));
+    assert!(screen.contains(&format!("loop (PID {pid})")) && screen.contains(" Hz"));
     assert!(!screen.contains("memory") && !screen.contains("halt"), "{screen}");
     terminal.press("8");
     terminal.wait_for(&format!("pid {pid}."));

@@ -2,6 +2,7 @@
 
 use std::process::Stdio;
 
+use itertools::Itertools;
 use rustix::process::Signal;
 use serde_json::Value;
 
@@ -27,10 +28,21 @@ fn assert_samples(segment: &Value, cycles: u64) {
 
 #[test]
 fn every_way_to_wait_ends_a_cycle_with_the_gpus_time_in_it() {
-    let ways = ["stream", "context", "event", "poll", "download", "join", "thread", "previous"];
-    for (number, way) in ways.iter().enumerate() {
+    let ways = [
+        "stream",
+        "context",
+        "event",
+        "poll",
+        "download",
+        "join",
+        "thread",
+        "previous",
+        "",
+        "host function",
+    ];
+    for (number, way) in ways.iter().enumerate().filter(|(_, way)| !way.is_empty()) {
         let report = Watched::new("", &format!("wait={number} launches=1 work=3000")).report();
-        assert_eq!(labels(&report), ["1 launch of work"], "{way}");
+        assert_eq!(labels(&report).len(), 1, "{way}");
         assert_eq!(counts(&report), [(100, 0)], "{way}");
         let segment = &report["segments"][0];
         assert_eq!(
@@ -49,18 +61,18 @@ fn a_program_that_never_waits_gets_its_call_times_and_is_told_what_is_missing() 
     for options in ["wait=8 period=10000", "wait=8 work=0 cycles=9000"] {
         let report = Watched::new("", options).report();
         let segment = &report["segments"][0];
-        assert!(labels(&report)[0].ends_with("not waited for"), "{report}");
+        assert!(segment["usual_cycle"]["waiting_ns"].is_null(), "{report}");
         assert!(median(segment, "call") > 0 && segment["metrics"]["notify"].is_null());
         assert!(segment["notes"].to_string().contains("No driver call waits"));
     }
 }
 
 #[test]
-fn a_sleep_between_launches_is_no_part_of_the_cycle_and_computing_is() {
+fn the_sleep_after_a_last_launch_is_no_part_of_the_cycle_and_computing_is() {
     let report = Watched::new("", "trailing=1 think=1500 period=40000 cycles=60").report();
-    let main =
-        labels(&report).iter().position(|label| label == "3 launches, starting with work").unwrap();
-    assert!((1_500_000..20_000_000).contains(&median(&report["segments"][main], "call")));
+    let [segment] = &report["segments"].as_array().unwrap()[..] else { panic!("{report}") };
+    assert_eq!(segment["usual_cycle"]["launches"], 4);
+    assert!(median(segment, "call") >= 1_500_000 && median(segment, "total") < 20_000_000);
 }
 
 #[test]
@@ -89,22 +101,25 @@ fn a_rival_shows_in_the_queue_on_a_clock_that_drifts() {
 fn the_runtimes_resolver_is_followed_and_an_unknown_signature_is_left_alone() {
     for options in ["runtime=12000", "runtime=13000 flags=2 stream=0", "runtime=14000 threads=3"] {
         let report = Watched::new("", options).with("FAKE_VERSION", "14000").report();
-        let cycles = if options.contains("threads") { 300 } else { 100 };
-        assert_eq!(counts(&report), [(3 * cycles, 0)], "{options}");
-        assert_samples(&report["segments"][0], cycles);
-        assert!(median(&report["segments"][0], "exec") > 0);
+        let loops = if options.contains("threads") { 3 } else { 1 };
+        assert_eq!(counts(&report), [(300 * loops as u64, 0)], "{options}");
+        assert_eq!(labels(&report).len(), loops, "{options}");
+        for segment in report["segments"].as_array().unwrap() {
+            assert_samples(segment, 100);
+            assert!(median(segment, "exec") > 0);
+        }
     }
 }
 
 #[test]
-fn each_process_and_device_has_its_own_segment() {
+fn each_process_has_its_own_loop_and_a_frame_may_span_two_devices() {
     let report = Watched::new("", "devices=2 fork=1 exec=1").with("FAKE_DEVICES", "2").report();
     assert_eq!(counts(&report), [(600, 0), (600, 0), (150, 0)]);
     let programs = &report["programs"];
     assert!(programs[0]["pid"] == programs[2]["pid"] && programs[0]["pid"] != programs[1]["pid"]);
     let segments = report["segments"].as_array().unwrap();
-    let on = |index: u32| segments.iter().filter(|it| it["device"]["index"] == index).count();
-    assert_eq!((on(0), on(1)), (3, 2));
+    let launches = segments.iter().map(|it| it["usual_cycle"]["launches"].as_u64().unwrap());
+    assert_eq!(launches.sorted().collect_vec(), [3, 6, 6]);
 }
 
 #[test]
@@ -125,7 +140,10 @@ fn a_fast_loop_keeps_every_cycle_or_counts_it_as_dropped() {
 #[test]
 fn an_nvtx_range_is_the_cycle_and_a_wrong_name_gets_the_right_ones() {
     let report = Watched::new("--cycle frame", "work=3000 shapes=20 trailing=1").report();
-    assert_eq!((labels(&report), counts(&report)), (vec!["frame".to_owned()], vec![(400, 0)]));
+    assert_eq!(
+        (labels(&report), counts(&report)),
+        (vec!["frame, flat out".to_owned()], vec![(400, 0)])
+    );
     assert_samples(&report["segments"][0], 100);
     assert!(median(&report["segments"][0], "total") >= 3_000_000);
 
@@ -134,13 +152,15 @@ fn an_nvtx_range_is_the_cycle_and_a_wrong_name_gets_the_right_ones() {
 }
 
 #[test]
-fn a_given_period_makes_a_pause_a_late_wake_and_the_recording_gives_the_same_report() {
+fn a_pause_is_a_stall_and_both_the_recording_and_its_calls_give_the_same_report() {
     let folder = tempfile::tempdir().unwrap();
     let recording = folder.path().join("loop.gpulat");
-    let flags = format!("--period 20ms --record {}", recording.display());
+    let flags = format!("--period 20ms --record-calls --record {}", recording.display());
     let live = Watched::new(&flags, "period=20000 pause_every=40 pause=200000 allocate=1")
         .with("FAKE_ALLOCATION", "5000")
         .report();
-    assert!(live["segments"][0]["metrics"]["wake"]["max_ns"].as_i64().unwrap() > 150_000_000);
-    assert_eq!(json(gpulat(&["analyze"]).arg(recording)), live);
+    let worst = &live["segments"][0]["stalls"]["worst"][0];
+    assert!(worst["phase"] == "wake" && worst["excess_ns"].as_i64().unwrap() > 150_000_000);
+    assert_eq!(json(gpulat(&["analyze"]).arg(&recording)), live);
+    assert_eq!(json(gpulat(&["analyze", "--from-calls"]).arg(&recording)), live);
 }

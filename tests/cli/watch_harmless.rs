@@ -55,7 +55,7 @@ fn a_budget_decides_the_status_only_when_the_program_succeeds() {
 fn without_a_file_the_report_goes_to_standard_error() {
     let output = fake::gpulat("watch --", &[]).arg(fake::driver().join("loop")).output().unwrap();
     assert_eq!(stdout(&output), "fake driver: starting\ndone\n");
-    assert!(stderr(&output).contains("3 launches, starting with work"), "{}", stderr(&output));
+    assert!(stderr(&output).contains("A usual cycle: 3 launches"), "{}", stderr(&output));
 }
 
 #[test]

@@ -2,10 +2,10 @@
 
 use crate::analysis::evidence::StallTotals;
 use crate::analysis::evidence::attribution::{Coincidence, Outcome, Suspect};
+use crate::model::Reason;
 use crate::model::system::{Client, Role, Signal};
-use crate::model::trace::Reason;
 use crate::model::{Nanos, Phase, Side, Subject};
-use crate::report::cycle::{Difference, DifferenceKind};
+use crate::report::cycle::Difference;
 use crate::report::diagnosis::{Explanation, Fact, Loss, Place, Rhythm, Symptom};
 use crate::report::remedy::Remedy;
 use crate::report::{Confidence, Period};
@@ -108,13 +108,13 @@ impl<'a> StallGroup<'a> {
         ranking.partial || (self.periods.len() > 1 && !self.periods.iter().copied().all(is_owned))
     }
 
-    pub fn kind(&self) -> Option<DifferenceKind> {
+    pub fn kind(&self) -> Option<Reason> {
         self.difference.map(|(difference, _)| difference.kind)
     }
 
     /// Whether the source itself shows what held up the call.
     pub fn has_a_shown_reason(&self) -> bool {
-        self.reason.is_some() || self.kind().is_some_and(DifferenceKind::explains_the_call)
+        self.reason.is_some() || self.kind().is_some_and(Reason::explains_the_call)
     }
 
     pub fn place(&self) -> Option<Place> {
@@ -130,7 +130,7 @@ impl<'a> StallGroup<'a> {
 
     /// Whether the kernel may have kept the thread from running, against its will.
     pub fn may_be_throttled(&self) -> bool {
-        !self.stopped && self.kind() != Some(DifferenceKind::Computing)
+        !self.stopped && self.kind() != Some(Reason::Computing)
     }
 
     pub fn symptom(&self) -> Symptom {

@@ -1,11 +1,12 @@
-//! Compares runs that probed several GPUs at once: each device with itself, and all count.
+//! Compares runs that probed several GPUs at once, or watched several loops: each with itself, and
+//! all count.
 
-use super::{Run, compare};
+use super::{Run, compare, loops};
 use crate::model::Nanos;
 use crate::report::SegmentReport;
 use crate::report::compare::{Comparison, DeviceVerdict, Reason, Verdict, Which};
 
-/// The run's segment, and those that were measured beside it on other devices.
+/// The run's segment, and those that were measured beside it: on other devices, or as other loops.
 pub fn together<'a>(run: &Run<'a>) -> Vec<&'a SegmentReport> {
     let end = |segment: &SegmentReport| segment.start + segment.duration;
     let beside = |other: &&SegmentReport| {
@@ -14,6 +15,7 @@ pub fn together<'a>(run: &Run<'a>) -> Vec<&'a SegmentReport> {
         let started_with = other.device.is_some() && other.start == run.segment.start;
         let elsewhere = other.device.is_none() || other.device != run.segment.device;
         other.id == run.segment.id
+            || run.segment.program.is_some() && other.samples > 0
             || elsewhere && (started_with || overlap > (other.duration / 2).max(Nanos::ZERO))
     };
     run.report.segments.iter().map(AsRef::as_ref).filter(beside).collect()
@@ -28,7 +30,9 @@ pub fn counterpart(
     let bus = |one: &SegmentReport| one.device.as_ref()?.pci_bus_id.clone();
     let index = |one: &SegmentReport| Some(one.device.as_ref()?.index);
     let on_bus = |one| others.iter().position(|other| bus(one).is_some() && bus(one) == bus(other));
-    if own.iter().any(|one| on_bus(one).is_some()) {
+    if own.iter().chain(others).all(|one| one.program.is_some()) {
+        loops::counterpart(own, place, others)
+    } else if own.iter().any(|one| on_bus(one).is_some()) {
         // CUDA_VISIBLE_DEVICES renumbers the devices of one machine.
         on_bus(own[place])
     } else if own.iter().chain(others).all(|one| one.device.is_some()) {
@@ -104,8 +108,9 @@ fn alone(segment: &SegmentReport, run: Which) -> DeviceVerdict {
 }
 
 fn name(segment: &SegmentReport) -> String {
-    match &segment.device {
-        Some(device) => format!("GPU {}", device.index),
-        None => format!("segment {}", segment.id.0),
+    match (&segment.program, &segment.device) {
+        (Some(program), _) => program.to_string(),
+        (None, Some(device)) => format!("GPU {}", device.index),
+        (None, None) => format!("segment {}", segment.id.0),
     }
 }

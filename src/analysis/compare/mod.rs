@@ -7,6 +7,7 @@
 pub mod devices;
 mod differences;
 mod figures;
+mod loops;
 mod misses;
 mod noise;
 pub mod odd_one_out;

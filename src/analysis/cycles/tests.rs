@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use crate::analysis::{Analyzer, Options};
+use crate::model::Reason as Kind;
 use crate::model::program::{Call, CallKind, Cycle, CycleRole, ThreadUsage};
 use crate::model::{Event, Moment, Nanos, Sample, SegmentId, SegmentStart, Subject};
-use crate::report::cycle::DifferenceKind as Kind;
 use crate::report::{Confidence, SegmentReport, Status, text};
 
 const DELAY: Nanos = Nanos::millis(3);

@@ -15,6 +15,8 @@ pub struct Costs {
     pub launches: u32,
     pub graph_launches: u32,
     pub own_code: Nanos,
+    /// The part of `own_code` that follows the last call.
+    pub tail: Nanos,
     pub driver: Nanos,
     pub waiting: Nanos,
     pub slowest_call: Nanos,
@@ -27,13 +29,19 @@ impl Costs {
         Self {
             launches: cycle.launches,
             graph_launches: cycle.graph_launches,
-            own_code: (cycle.length - cycle.driver - cycle.waiting).max(Nanos::ZERO),
+            own_code: (cycle.lead + cycle.length - cycle.driver - cycle.waiting).max(Nanos::ZERO),
+            tail: cycle.tail,
             driver: cycle.driver,
             waiting: cycle.waiting,
             slowest_call: cycle.slowest.as_ref().map_or(Nanos::ZERO, |call| call.took),
             call_before: cycle.before.as_ref().map_or(Nanos::ZERO, |call| call.took),
             usage: cycle.usage,
         }
+    }
+
+    /// Whether the thread stays on its core while it waits for the GPU.
+    pub fn spins(&self) -> bool {
+        self.usage.is_some_and(|usage| usage.cpu >= self.own_code + self.driver + self.waiting / 2)
     }
 
     pub fn median(all: &[Self]) -> Option<Self> {
@@ -51,6 +59,7 @@ impl Costs {
             launches: median(all.iter().map(|one| one.launches))?,
             graph_launches: median(all.iter().map(|one| one.graph_launches))?,
             own_code: time(|one| one.own_code)?,
+            tail: time(|one| one.tail)?,
             driver: time(|one| one.driver)?,
             waiting: time(|one| one.waiting)?,
             slowest_call: time(|one| one.slowest_call)?,
@@ -88,7 +97,7 @@ impl CostSample {
     ) -> Option<UsualCycle> {
         let Costs { launches, graph_launches, own_code, driver, waiting, .. } =
             Costs::median(&self.costs)?;
-        let is_awaited = segment.metrics.contains_key(&Metric::Total);
+        let is_awaited = segment.metrics.contains_key(&Metric::Total) && waiting > Nanos::ZERO;
         let gpu = segment.metrics.get(&Metric::Exec).map(|exec| exec.p50);
         let waiting = is_awaited.then_some(waiting);
         Some(UsualCycle { period, launches, graph_launches, own_code, driver, waiting, gpu })

@@ -19,11 +19,11 @@ use self::opening_stalls::OpeningStalls;
 pub use self::stall_totals::StallTotals;
 pub use self::system::System;
 use super::statistics::push_bounded;
+use crate::model::Reason;
 use crate::model::system::{SystemEvent, Window};
 use crate::model::trace::TraceFacts;
 use crate::model::{Metric, Moment, Nanos, Point, Sample, SegmentStart, Side, Subject};
 use crate::report::Stall;
-use crate::report::cycle::DifferenceKind;
 
 /// More than a batch of samples holds, so that a stall is confirmed before its sample is dropped.
 const OVERLAPS_KEPT: usize = 4_096;
@@ -35,7 +35,7 @@ pub struct Evidence {
     /// The stalls during which the process was seen stopped by a signal.
     pub stopped: StallTotals,
     /// For a watched program: the stalls by what was different in them.
-    pub differences: BTreeMap<DifferenceKind, StallTotals>,
+    pub differences: BTreeMap<Reason, StallTotals>,
     pub opening: OpeningStalls,
     /// The samples whose call returned while an earlier one still ran on the GPU.
     pub overlapping: u64,

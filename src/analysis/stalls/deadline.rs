@@ -2,15 +2,17 @@
 
 use std::collections::BTreeMap;
 
-use super::cadence::{Cadence, steps};
+use super::cadence::Cadence;
 use super::round::Round;
+use crate::cycles::rhythm::steps;
 use crate::model::{Moment, Nanos, Point, Rate, SegmentStart, Subject};
 use crate::report::Deadline;
 
 #[derive(Clone, Default)]
 pub struct Misses {
-    /// One round follows another, so none is ever skipped.
-    flat_out: bool,
+    /// Skipped cycles are inferred from the rounds. That is not so where one round follows another,
+    /// or where the source tells of them.
+    infers_absences: bool,
     /// A due time is then a promise, whereas the probe's pacer leaves some out by design.
     users_own_loop: bool,
     counts: Deadline,
@@ -35,7 +37,8 @@ struct ThreadMisses {
 impl Misses {
     pub fn new(limit: Nanos, start: &SegmentStart) -> Self {
         Self {
-            flat_out: start.knobs.as_ref().is_some_and(|knobs| knobs.rate == Rate::Max),
+            infers_absences: !start.tells_absences
+                && start.knobs.as_ref().is_none_or(|knobs| knobs.rate != Rate::Max),
             users_own_loop: start.subject != Subject::Probe,
             counts: Deadline { limit, ..Deadline::default() },
             ..Self::default()
@@ -53,16 +56,20 @@ impl Misses {
             self.fail_all_so_far();
         }
         let mut thread = self.threads.remove(&round.thread).unwrap_or_default();
-        let mut skipped = 0;
-        if let (Some(cadence), Some(interval)) = (cadence, round.interval)
-            && !self.flat_out
-        {
-            let cadence = self.under_overload(cadence, thread.previous_length.max(round.length()));
-            let open = interval - gap.unwrap_or_default();
-            skipped = self.skipped(round, open, thread.previous_length, cadence);
-            self.counts.skipped = self.counts.skipped.saturating_add(skipped);
-            self.miss(&mut thread, skipped, round.begins - interval + cadence.interval);
-        }
+        let inferred = cadence.zip(round.interval).filter(|_| self.infers_absences);
+        let (skipped, first_due) = match (round.absence, inferred) {
+            (Some(absence), _) => (absence.count, absence.since),
+            (None, Some((cadence, interval))) => {
+                let cadence =
+                    self.under_overload(cadence, thread.previous_length.max(round.length()));
+                let open = interval - gap.unwrap_or_default();
+                let skipped = self.skipped(round, open, thread.previous_length, cadence);
+                (skipped, round.begins - interval + cadence.interval)
+            }
+            (None, None) => (0, round.begins),
+        };
+        self.counts.skipped = self.counts.skipped.saturating_add(skipped);
+        self.miss(&mut thread, skipped, first_due);
         let (cycles, _) = thread.cycles.get_or_insert((0, round.begins));
         *cycles = cycles.saturating_add(skipped).saturating_add(1);
         if round.length() > self.counts.limit || Some(round.reaches) < self.finish {

@@ -19,6 +19,7 @@ mod totals;
 
 pub use baseline::FEWEST_ROUNDS;
 pub use pattern::SPARSE_HERTZ;
+pub use threshold::longest_usual_cycle;
 
 use self::baseline::{Baseline, Usual};
 use self::deadline::Misses;
@@ -35,6 +36,7 @@ use super::cycles::Cycles;
 use super::levels::{JudgedCycle, Levels};
 use super::periods::PeriodFinder;
 use super::stages::Stages;
+use crate::model::program::Absence;
 use crate::model::trace::TraceFacts;
 use crate::model::{Knobs, Moment, Sample, SegmentStart};
 use crate::report::diagnosis::own_rhythm_note;
@@ -103,6 +105,11 @@ impl StallFinder {
 
     pub fn gap(&mut self, from: Moment, to: Moment) {
         self.gaps.add(from, to);
+    }
+
+    /// The cycles before the next sample never ran.
+    pub fn absent(&mut self, absence: Absence) {
+        self.rounds.absent(absence);
     }
 
     pub fn dropped(&mut self, count: u64) {
@@ -201,7 +208,7 @@ impl StallFinder {
                 misses.judge(&round, usual.and_then(|usual| usual.cadence), gap);
             }
             if let Some(usual) = &usual {
-                if let Some(detected) = self.detector.judge(round, number, usual) {
+                if let Some(detected) = self.detector.judge(round.since_idle(), number, usual) {
                     self.record(detected);
                 }
                 self.periods.launched(round.begins, number, gap.is_some(), &self.totals.recent);

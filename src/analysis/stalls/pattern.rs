@@ -2,10 +2,10 @@
 
 use super::baseline::Usual;
 use super::totals::Totals;
+use crate::model::Reason;
 use crate::model::{
     BEHIND_A_RIVAL, HOST_JITTER, Metric, Phase, SHORTEST_TIME_SLICE, Side, Subject,
 };
-use crate::report::cycle::DifferenceKind;
 use crate::report::{SegmentReport, StallPattern};
 
 /// Fewer stalls than this cannot show a period.
@@ -53,7 +53,7 @@ pub fn mark_beats(report: &mut SegmentReport, usual: Option<Usual>) {
         // Nor is any of the loop's own computing.
         let alike = report.stalls.recent.iter().filter(|stall| stall.phase == period.phase);
         let kinds = alike.map(|stall| stall.difference.map(|difference| difference.kind));
-        let computing = kinds.clone().filter(|&kind| kind == Some(DifferenceKind::Computing));
+        let computing = kinds.clone().filter(|&kind| kind == Some(Reason::Computing));
         let all_seen = switch || period.beat.is_some() || computing.count() * 2 > kinds.count();
         let can_hide = cadence.fixed && !all_seen && length + period.stall < cadence.interval;
         period.may_beat_with = can_hide.then_some(cadence.interval);

@@ -2,6 +2,7 @@
 
 use strum::VariantArray;
 
+use crate::model::program::Absence;
 use crate::model::{Moment, Nanos, Phase, Point, Sample, TraceMark};
 
 const PHASES: usize = Phase::VARIANTS.len();
@@ -27,6 +28,10 @@ pub struct Round {
     pub interval: Option<Nanos>,
     /// Since that round ended: negative if the two overlap.
     pub idle: Option<Nanos>,
+    /// The cycles just before it that never ran, where the source tells of them.
+    pub absence: Option<Absence>,
+    /// The source tells when the last call returned and when the GPU was done.
+    pub has_after_call: bool,
 }
 
 /// The spans in which a rival shows, even where the host's jitter hides it in the whole round.
@@ -51,18 +56,27 @@ impl Round {
     }
 
     pub fn gpu_span(&self, span: GpuSpan) -> Option<Nanos> {
-        let [_, call, queue, ..] = self.parts;
+        let [_, call, queue, exec, _] = self.parts;
         match span {
             GpuSpan::Launch => {
                 self.has_launch.then_some((call + queue - self.head_start).max(Nanos::ZERO))
             }
-            GpuSpan::AfterCall => Some(self.part(Phase::Queue)? + self.part(Phase::Exec)?),
+            GpuSpan::AfterCall => self.has_after_call.then_some(queue + exec),
             GpuSpan::Exec => Some(self.part(Phase::Exec)? + self.head_start),
         }
     }
 
     pub fn part(&self, phase: Phase) -> Option<Nanos> {
         self.known[phase as usize].then_some(self.parts[phase as usize])
+    }
+
+    /// The round with the time before it in which the loop stood idle while cycles fell due.
+    pub fn since_idle(mut self) -> Self {
+        if let Some(absence) = self.absence.filter(|it| it.idle && it.since < self.begins) {
+            self.parts[0] += self.begins - absence.since;
+            self.begins = absence.since;
+        }
+        self
     }
 
     pub fn overlaps_the_last(&self) -> bool {
@@ -107,6 +121,9 @@ impl Round {
             reaches: from,
             interval: None,
             idle: None,
+            absence: None,
+            has_after_call: sample.at(Point::Return).and(sample.at(Point::End)).is_some()
+                && last >= Point::End,
         };
         let mut cursor = begins;
         for (point, at) in instants {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::round::Round;
+use crate::model::program::Absence;
 use crate::model::{Moment, Point, Sample};
 
 #[derive(Clone)]
@@ -10,6 +11,8 @@ pub struct Rounds {
     /// The launches in a round, when the source says.
     width: Option<u16>,
     threads: BTreeMap<u16, ThreadRounds>,
+    /// For the next round.
+    absence: Option<Absence>,
 }
 
 #[derive(Clone, Default)]
@@ -22,7 +25,11 @@ struct ThreadRounds {
 
 impl Rounds {
     pub fn new(width: Option<u16>) -> Self {
-        Self { width, threads: BTreeMap::new() }
+        Self { width, threads: BTreeMap::new(), absence: None }
+    }
+
+    pub fn absent(&mut self, absence: Absence) {
+        self.absence = Some(absence);
     }
 
     /// Returns the round that this sample completes. Call `ended_by` first.
@@ -37,6 +44,7 @@ impl Rounds {
             None => Round {
                 interval: thread.latest.map(|(began, _)| launch.begins - began),
                 idle: thread.latest.map(|(_, ended)| launch.begins - ended),
+                absence: self.absence.take(),
                 ..launch
             },
         };

@@ -76,6 +76,12 @@ impl Threshold {
     }
 }
 
+/// Beyond this, one of these cycles is a stall.
+pub fn longest_usual_cycle(lengths: impl Iterator<Item = Nanos>) -> Option<Nanos> {
+    let spans = Spans { subject: Subject::Program, resolution: Nanos(1) };
+    spans.threshold(lengths).map(Threshold::limit)
+}
+
 /// Few spans tell their spread poorly, so it then counts more often.
 fn short_tail(spread: Nanos, spans: usize) -> Nanos {
     spread.scaled(SHORT_TAIL + 48.0 / spans as f64)

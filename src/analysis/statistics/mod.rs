@@ -4,16 +4,8 @@ mod chance;
 mod distribution;
 mod order;
 
-use std::collections::VecDeque;
-
 pub use self::chance::{divergence, is_more_frequent, leads};
 pub use self::distribution::Distribution;
-pub use self::order::{median, partition_near, percentile, quantile, quantiles};
-
-/// Drops the oldest value when the queue is full, so that memory stays flat.
-pub fn push_bounded<T>(queue: &mut VecDeque<T>, value: T, capacity: usize) {
-    if queue.len() >= capacity {
-        queue.pop_front();
-    }
-    queue.push_back(value);
-}
+pub use self::order::{partition_near, percentile};
+pub use crate::model::push_bounded;
+pub use crate::model::quantiles::{median, quantile, quantiles};

@@ -9,32 +9,6 @@ pub fn percentile<T: Ord + Copy>(values: &mut [T], figure: Figure) -> Option<T> 
     Some(*values.select_nth_unstable(index as usize).1)
 }
 
-/// For each share, the value that so many of the others lie below. It is an estimate for rules to
-/// work with, and quickest with the shares in rising order.
-pub fn quantiles<T: Ord + Copy, const N: usize>(
-    values: impl IntoIterator<Item = T>,
-    shares: [f64; N],
-) -> Option<[T; N]> {
-    let mut values = Vec::from_iter(values);
-    let last = values.len().checked_sub(1)? as f64;
-    let mut previous = 0;
-    Some(shares.map(|share| {
-        let index = (last * share).round() as usize;
-        // Each selection leaves the lower values before its own.
-        let from = if previous <= index { previous } else { 0 };
-        previous = index;
-        *values[from..].select_nth_unstable(index - from).1
-    }))
-}
-
-pub fn quantile<T: Ord + Copy>(values: impl IntoIterator<Item = T>, share: f64) -> Option<T> {
-    quantiles(values, [share]).map(|[value]| value)
-}
-
-pub fn median<T: Ord + Copy>(values: impl IntoIterator<Item = T>) -> Option<T> {
-    quantile(values, 0.5)
-}
-
 /// Like `partition_point`, but quicker where the answer lies near `guess`.
 #[inline]
 pub fn partition_near<T>(sorted: &[T], guess: usize, is_before: impl Fn(&T) -> bool) -> usize {
@@ -51,15 +25,6 @@ pub fn partition_near<T>(sorted: &[T], guess: usize, is_before: impl Fn(&T) -> b
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn quantiles_are_right_in_any_order_of_shares() {
-        let values = (0..=100).map(|value| value * 37 % 101);
-        assert_eq!(
-            quantiles(values, [0.1, 0.5, 0.5, 0.9, 0.25, 1.0, 0.0]),
-            Some([10, 50, 50, 90, 25, 100, 0])
-        );
-    }
 
     #[test]
     fn a_guess_never_changes_the_partition_point() {

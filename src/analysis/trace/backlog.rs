@@ -7,7 +7,8 @@ use rustc_hash::FxHashMap;
 use super::launch::{Launch, LaunchGroup};
 use super::pairing::TracedProcess;
 use crate::analysis::statistics::{median, partition_near, quantile};
-use crate::model::trace::{Format, HANDOVER, Operation, OperationKind, Reason, Role, Trace};
+use crate::model::Reason;
+use crate::model::trace::{Format, HANDOVER, Operation, OperationKind, Role, Trace};
 use crate::model::{LONGEST_TURN, Moment, Nanos};
 
 /// Stands in for a count of multiprocessors that the file lacks. Few GPUs have more.
@@ -253,7 +254,7 @@ pub fn assume_copies(group: &mut LaunchGroup) {
         let behind_copy = match launch.reason {
             Some(Reason::RoutineQueue) => true,
             Some(Reason::FirstUse) => !launch.waited_in_call(),
-            Some(Reason::Queue) => {
+            Some(Reason::GpuWait) => {
                 copy_like.is_some_and(|gap| launch.idle_wait() >= gap.max(LONGEST_TURN))
             }
             _ => false,

@@ -5,7 +5,9 @@ use rustc_hash::FxHashMap;
 use super::filter::{self, Selection};
 use super::launch::LaunchGroup;
 use super::reasons::{self, HostEvents};
-use super::{backlog, clock, facts, first_use, impossible, overruns, pairing, routine, steps};
+use super::{
+    backlog, clock, cycles, facts, first_use, impossible, overruns, pairing, routine, steps,
+};
 use crate::model::Failure;
 use crate::model::plausibility::Doubt;
 use crate::model::text::counted;
@@ -61,6 +63,7 @@ pub fn examine(trace: &mut Trace, filter: &TraceFilter) -> Result<Vec<Examined>,
             let mut facts = facts::gather(trace, &process, &group, &host, unpaired);
             if let Some((steps, summary)) = steps::measure(trace, &process, &group, &ranges) {
                 (facts.steps, facts.overview.steps) = (steps.into(), Some(summary));
+                facts.cycles = cycles::events(trace, &process, &ranges);
             }
             facts.realigned = realigned;
             facts.idle_queue.take_if(|_| realigned);

@@ -9,9 +9,10 @@ use super::launch::{Launch, LaunchGroup};
 use super::pairing::TracedProcess;
 use super::reasons::HostEvents;
 use crate::analysis::statistics::percentile;
+use crate::model::Reason;
 use crate::model::trace::{
-    Beside, Format, HANDOVER, KernelFigures, LateLaunches, NamedLaunch, Overview, Reason, Role,
-    Share, Span, Trace, TraceFacts, Unpaired, Waits,
+    Beside, Format, HANDOVER, KernelFigures, LateLaunches, NamedLaunch, Overview, Role, Share,
+    Span, Trace, TraceFacts, Unpaired, Waits,
 };
 use crate::model::{Moment, Nanos};
 use crate::report::Figure;

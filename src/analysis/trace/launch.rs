@@ -1,7 +1,8 @@
 //! A launch call with its kernels, and the launches of one process on one device.
 
 use crate::analysis::statistics::median;
-use crate::model::trace::{Call, Name, Reason, Span};
+use crate::model::Reason;
+use crate::model::trace::{Call, Name, Span};
 use crate::model::{Moment, Nanos};
 
 /// A wait has to exceed the usual by this much, and by twice the usual, to need explaining.

@@ -7,6 +7,7 @@
 mod backlog;
 mod busy_time;
 mod clock;
+mod cycles;
 mod events;
 mod examine;
 mod facts;

@@ -4,7 +4,8 @@ use super::host_events::{EventIndex, HostEvent};
 use super::launch::{Launch, LaunchGroup};
 use crate::analysis::statistics::median;
 use crate::model::Nanos;
-use crate::model::trace::{ActivityKind, Call, HANDOVER, Reason, Role, Trace};
+use crate::model::Reason;
+use crate::model::trace::{ActivityKind, Call, HANDOVER, Role, Trace};
 
 /// Following each node costs the profiler most of a microsecond at every launch of a graph.
 const MANY_NODES: u32 = 50;
@@ -94,7 +95,7 @@ impl HostEvents {
                 .or_else(|| cover(Reason::Profiler, &self.profiler, &profiling))
                 .or_else(|| cover(Reason::OtherLoad, &self.loading, &other))
                 .or_else(|| cover(Reason::OtherLoad, &self.loading_calls, &held_first))
-                .or_else(|| cover(Reason::Allocation, &self.allocations, &other))
+                .or_else(|| cover(Reason::OtherAllocation, &self.allocations, &other))
                 .or_else(|| cover(Reason::Ioctl, &self.ioctls, &own))
         })?
     }
@@ -151,7 +152,7 @@ fn mark_node_tracing(group: &mut LaunchGroup) {
 /// The late launches that are left get the place where their time went.
 pub fn mark_the_rest(group: &mut LaunchGroup) {
     for launch in group.late() {
-        let place = if launch.waited_in_call() { Reason::Call } else { Reason::Queue };
+        let place = if launch.waited_in_call() { Reason::SlowCall } else { Reason::GpuWait };
         launch.reason.get_or_insert(place);
     }
 }

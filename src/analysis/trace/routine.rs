@@ -10,7 +10,8 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::launch::{Launch, LaunchGroup};
 use crate::analysis::statistics::{median, quantiles};
-use crate::model::trace::{Reason, Span};
+use crate::model::Reason;
+use crate::model::trace::Span;
 use crate::model::{BEHIND_A_RIVAL, LONGEST_TURN, Moment, Nanos};
 
 const FEWEST_VISITS: usize = 4;
@@ -92,7 +93,8 @@ fn mark_routine(group: &mut LaunchGroup, visits: &[u32], after_pause: bool) {
         let launch = &mut group.launches[index as usize];
         let wait = launch.idle_wait();
         // Another thread and the profiler keep rhythms of their own.
-        if wait > limit || matches!(launch.reason, Some(Reason::Allocation | Reason::Profiler)) {
+        if wait > limit || matches!(launch.reason, Some(Reason::OtherAllocation | Reason::Profiler))
+        {
             continue;
         }
         let reason = match (after_pause, launch.waited_in_call()) {

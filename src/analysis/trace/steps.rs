@@ -5,14 +5,11 @@ use rustc_hash::FxHashMap;
 use super::busy_time::BusyTime;
 use super::launch::LaunchGroup;
 use super::pairing::TracedProcess;
+use crate::analysis::stalls;
 use crate::analysis::statistics::percentile;
 use crate::model::Nanos;
 use crate::model::trace::{Activities, Name, Role, SlowSteps, Step, StepRange, StepSummary, Trace};
 use crate::report::Figure;
-
-/// A slow step exceeds the median by this share, and by `SCATTERS` times the median deviation.
-const SLOWER: f64 = 0.1;
-const SCATTERS: i64 = 5;
 
 /// The steps of a process, in order. A range inside another is a part of that step.
 pub fn ranges(trace: &Trace, pid: u32) -> Vec<StepRange> {
@@ -87,10 +84,8 @@ fn middle(mut values: Vec<i64>) -> i64 {
 }
 
 fn mark_slow(steps: &mut [Step]) {
-    let durations = || steps.iter().map(|step| step.activities.duration.0);
-    let usual = middle(durations().collect());
-    let scatter = middle(durations().map(|duration| (duration - usual).abs()).collect());
-    let limit = Nanos(usual) + Nanos(usual).scaled(SLOWER).max(Nanos(scatter) * SCATTERS);
+    let durations = steps.iter().map(|step| step.activities.duration);
+    let Some(limit) = stalls::longest_usual_cycle(durations) else { return };
     steps.iter_mut().for_each(|step| step.slow = step.activities.duration > limit);
 }
 

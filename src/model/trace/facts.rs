@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 use super::{Format, Step, StepSummary};
-use crate::model::{Moment, Nanos, Phase};
+use crate::model::{Event, Moment, Nanos, Phase, Reason};
 
 /// Follows the start of its segment.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -25,6 +25,8 @@ pub struct TraceFacts {
     /// The launch calls that waited for room in the driver's queue.
     pub queue_full: Option<Share>,
     pub steps: Arc<[Step]>,
+    /// The same steps as the cycles of a loop, in a segment of their own.
+    pub cycles: Vec<Event>,
     /// The GPU's clock was off and has been aligned by the fastest launches. Stalls still show,
     /// but `launch` and `queue` are not known.
     pub realigned: bool,
@@ -37,7 +39,7 @@ impl TraceFacts {
     /// about the world outside it.
     pub fn is_own_rhythm(&self, period: Nanos, phase: Option<Phase>) -> bool {
         let from_outside = |late: &LateLaunches| {
-            matches!(late.reason, Reason::Allocation | Reason::Profiler) && late.launches >= 4
+            matches!(late.reason, Reason::OtherAllocation | Reason::Profiler) && late.launches >= 4
         };
         let is_alike = |&rhythm: &Nanos| (rhythm - period).max(period - rhythm) <= period / 100;
         let explained = phase == Some(Phase::Call) && self.late.iter().any(from_outside);
@@ -112,6 +114,7 @@ pub struct NamedLaunch {
     #[serde(rename = "idle_wait_ns")]
     pub idle_wait: Nanos,
     /// Unknown when it was not late.
+    #[serde(serialize_with = "with_trace_names")]
     pub reason: Option<Reason>,
 }
 
@@ -127,36 +130,14 @@ pub struct KernelFigures {
     pub worst_at: Moment,
 }
 
-/// What the trace shows about a late launch.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Reason {
-    FirstUse,
-    /// Its call overlaps another thread's allocation or free.
-    Allocation,
-    /// Its call waited while another thread loaded code.
-    OtherLoad,
-    /// Its call sat in an `ioctl`.
-    Ioctl,
-    Profiler,
-    /// The call launched a graph whose nodes the profiler follows one by one.
-    NodeTracing,
-    /// Launches at this place in the program always follow a pause, and are always slow.
-    AfterPause,
-    /// Calls at this place in the program are always slow.
-    RoutineCall,
-    /// Kernels at this place in the program always start late.
-    RoutineQueue,
-    /// Nothing explains it, and the time went in the call.
-    Call,
-    /// Nothing explains it, and the time went after the call.
-    Queue,
-}
-
-impl Reason {
-    /// Those that hold up a call from outside it, at times of their own.
-    pub const HOLDING_THE_CALL: [Self; 5] =
-        [Self::Allocation, Self::OtherLoad, Self::Ioctl, Self::Profiler, Self::NodeTracing];
+/// A trace's JSON has names of its own for three of the reasons.
+fn with_trace_names<S: Serializer>(reason: &Option<Reason>, to: S) -> Result<S::Ok, S::Error> {
+    match reason {
+        Some(Reason::OtherAllocation) => to.serialize_some("allocation"),
+        Some(Reason::SlowCall) => to.serialize_some("call"),
+        Some(Reason::GpuWait) => to.serialize_some("queue"),
+        _ => reason.serialize(to),
+    }
 }
 
 /// The late launches that have one reason.

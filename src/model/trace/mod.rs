@@ -6,8 +6,8 @@ mod records;
 mod steps;
 
 pub use facts::{
-    Beside, KernelFigures, LateLaunches, NamedLaunch, OtherGpu, Overview, Reason, Share,
-    TraceFacts, Unpaired, Waits,
+    Beside, KernelFigures, LateLaunches, NamedLaunch, OtherGpu, Overview, Share, TraceFacts,
+    Unpaired, Waits,
 };
 pub use names::{Name, Names};
 pub use records::{

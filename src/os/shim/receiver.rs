@@ -11,7 +11,8 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use rustix::io::Errno;
 use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, recvmsg, sockopt};
 
-use super::wire::{Buffer, Call, Record, SLOTS};
+use super::wire::{Buffer, Record, WORDS};
+use crate::model::facts::Action;
 
 pub struct Receiver {
     listener: UnixListener,
@@ -72,22 +73,26 @@ impl Connection {
         unsafe { self.buffer.as_ref() }
     }
 
-    /// Hands over the records that are complete, and returns how many there were.
+    /// Hands over the records that are complete, and returns how many words they took.
     pub fn drain(&mut self, mut take: impl FnMut(Record)) -> usize {
         let buffer = self.buffer();
         let mut count = 0;
-        for position in self.read..self.read + SLOTS as u64 {
-            let slot = &buffer.slots[position as usize % SLOTS];
-            if slot.sequence.load(Acquire) != position + 1 {
-                break;
-            }
-            // SAFETY: the writer has finished, and leaves the slot alone until `tail` passes it.
-            Record::unpack(unsafe { slot.record.get().read_volatile() }).map(&mut take);
-            count += 1;
+        while count < WORDS {
+            let word = |offset: usize| &buffer.words[(self.read as usize + count + offset) % WORDS];
+            let read = Record::read(word(0).load(Acquire), |index| word(index + 1).load(Relaxed));
+            let Some((record, length)) = read else { break };
+            (0..=length).for_each(|offset| word(offset).store(0, Relaxed));
+            take(record);
+            count += length + 1;
         }
         buffer.tail.0.store(self.read + count as u64, Release);
         self.read += count as u64;
         count
+    }
+
+    /// Has the shim mark the GPU's start of every cycle that follows a pause, or of only a share.
+    pub fn mark_all(&self, wanted: bool) {
+        self.buffer().mark_all.0.store(wanted.into(), Relaxed);
     }
 
     /// Kernel launches and graph launches so far.
@@ -99,15 +104,19 @@ impl Connection {
         })
     }
 
-    pub fn dropped_bursts(&self) -> u64 {
-        self.buffer().dropped_bursts.0.load(Relaxed)
+    /// Each thread whose latest calls found the ring full, and how many they are.
+    pub fn lost_calls(&self) -> impl Iterator<Item = (u32, u64)> {
+        let threads = self.buffer().threads.iter();
+        let lost = threads.map(|thread| (thread.tid.load(Relaxed), thread.lost.load(Relaxed)));
+        lost.filter(|&(_, calls)| calls > 0)
     }
 
-    /// Each thread that is inside a timed call, the call, and when it began.
-    pub fn calls_in_progress(&self) -> impl Iterator<Item = (u32, Call, i64)> {
+    /// Each thread that is inside a timed call, what that does, and when it began.
+    pub fn calls_in_progress(&self) -> impl Iterator<Item = (u32, Action, i64)> {
         self.buffer().threads.iter().filter_map(|thread| {
             let since = Some(thread.inside_since.load(Relaxed)).filter(|&since| since != 0)?;
-            Some((thread.tid.load(Relaxed), Call::from_number(thread.inside.load(Relaxed))?, since))
+            let action = Action::from_number(thread.inside.load(Relaxed) as u8)?;
+            Some((thread.tid.load(Relaxed), action, since))
         })
     }
 }

@@ -2,10 +2,10 @@
 
 use std::fmt::{self, Display, Formatter};
 
+use crate::model::Reason;
 use crate::model::system::Client;
 use crate::model::text::{counted, grouped, listed, printable};
 use crate::model::{Nanos, Phase, Subject};
-use crate::report::cycle::DifferenceKind;
 use crate::report::{Period, Process, Stall};
 
 const MOST_LISTED: usize = 5;
@@ -112,8 +112,8 @@ pub struct Waking {
 pub enum Place {
     Phase(Phase),
     /// A watched program shows more than the phase.
-    Difference(DifferenceKind),
-    Mostly(DifferenceKind),
+    Difference(Reason),
+    Mostly(Reason),
     OwnStreams,
 }
 

@@ -5,8 +5,9 @@ use std::fmt::{self, Display, Formatter};
 use itertools::Itertools;
 
 use super::phrases::{Place, Rhythm, at};
+use crate::model::Reason;
 use crate::model::text::grouped;
-use crate::model::trace::{LateLaunches, Reason};
+use crate::model::trace::LateLaunches;
 use crate::model::{Nanos, Subject};
 use crate::report::Period;
 
@@ -66,18 +67,13 @@ pub fn own_rhythm_note(period: &Period) -> String {
     )
 }
 
+/// A traced launch can be described more closely than a cycle.
 fn why(reason: Reason) -> &'static str {
     match reason {
-        Reason::FirstUse => "for a first use",
-        Reason::Allocation => "while another thread allocated or freed memory",
+        Reason::OtherAllocation => "while another thread allocated or freed memory",
         Reason::OtherLoad => "while another thread loaded code",
-        Reason::Ioctl => "in an ioctl of the launching thread",
-        Reason::Profiler => "while the profiler did its own work",
-        Reason::NodeTracing => "in the call of a graph that the profiler follows node by node",
-        Reason::AfterPause => "after a pause",
-        Reason::RoutineCall => "in the call, always at the same places in the program",
-        Reason::RoutineQueue => "for the GPU, always at the same places in the program",
-        Reason::Call => "in the call, with nothing in the trace to say why",
-        Reason::Queue => "for an idle GPU",
+        Reason::SlowCall => "in the call, with nothing in the trace to say why",
+        Reason::GpuWait => "for an idle GPU",
+        other => other.in_words(),
     }
 }

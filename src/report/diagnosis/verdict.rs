@@ -54,6 +54,7 @@ pub fn alarm(segment: &SegmentReport, assessment: &Assessment) -> Option<String>
     // A loop can fail without a single stall, so each clause is said whatever the others say.
     let clauses = [
         segment.stopped_by.map(stopped),
+        segment.pace_in_words(),
         trouble,
         missed_deadline(segment),
         shift,

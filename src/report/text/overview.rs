@@ -35,7 +35,7 @@ pub fn verdicts(page: &mut Page, segments: &[Arc<SegmentReport>]) {
     }
 }
 
-/// A kind of cycle that takes little of the program's time, and has no trouble, gets only its row
+/// A loop that takes little of the program's time, and has no trouble, gets only its row
 /// in the table.
 pub fn is_major(segment: &SegmentReport, all: &[Arc<SegmentReport>]) -> bool {
     let main = all.first().map(|main| importance(main)).unwrap_or_default();

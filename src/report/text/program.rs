@@ -26,15 +26,9 @@ pub fn processes(page: &mut Page, programs: &[WatchedProcess]) {
     }
 }
 
-/// "python3 (PID 7), 103 launches".
+/// "detect.py, 60 Hz (PID 7)".
 pub fn kind(segment: &SegmentReport) -> Option<String> {
-    let program = segment.program.as_ref()?;
-    Some(format!(
-        "{} (PID {}), {}",
-        printable(&program.name),
-        program.pid,
-        printable(&program.label)
-    ))
+    segment.program.as_ref().map(|program| format!("{program} (PID {})", program.pid))
 }
 
 pub fn usual_cycle(page: &mut Page, segment: &SegmentReport) {
@@ -42,7 +36,10 @@ pub fn usual_cycle(page: &mut Page, segment: &SegmentReport) {
         let every = cycle.period.map(|period| format!(", every {period}")).unwrap_or_default();
         page.heading(&format!("A usual cycle: {}{every}", cycle.work()));
         let parts = [
-            (Some(cycle.own_code), "in the program's own code, between its calls"),
+            (
+                Some(cycle.own_code),
+                "in the program's own code, before, between and after its calls",
+            ),
             (Some(cycle.driver), "in driver calls"),
             (cycle.waiting, "waiting for the GPU"),
             (cycle.gpu, "on the GPU meanwhile, from the first kernel to the end of the last"),

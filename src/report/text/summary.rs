@@ -56,7 +56,7 @@ fn rows<'a>(report: &'a Report, emphasis: &'a Emphasis) -> Vec<(String, &'a Segm
     let first_listed = report.segments.len().saturating_sub(LISTED);
     for (index, segment) in report.segments.iter().enumerate() {
         let id = Some(segment.id);
-        // The most important kinds of cycle come first, and the latest of other segments last.
+        // The most important loops come first, and the latest of other segments last.
         let listed = if segment.program.is_some() { index < LISTED } else { index >= first_listed };
         if listed || id == pinned || id == emphasis.segment {
             let remark = if id == pinned { " (baseline)" } else { "" };

@@ -74,7 +74,13 @@ impl Filtered {
             Event::Stages { segment, times } => {
                 times.begins.iter().any(|&time| self.filter.covers(time)) && self.reach(*segment)
             }
-            Event::Doubt { segment, .. } => self.kept.contains(segment),
+            Event::Pace { segment, at, .. } => *at <= until && self.reach(*segment),
+            Event::Absent { segment, absence } => {
+                self.filter.covers(absence.since) && self.reach(*segment)
+            }
+            Event::Doubt { segment, .. } | Event::Withdrawn { segment } => {
+                self.kept.contains(segment)
+            }
             Event::SegmentEnd { segment, at } => {
                 *at = until.min(*at);
                 self.early.remove(segment);
@@ -97,7 +103,7 @@ impl Filtered {
             Event::System(SystemEvent::Reading(reading)) => self.filter.covers(reading.at),
             Event::System(SystemEvent::Activity(activity)) => self.filter.covers(activity.at),
             Event::System(SystemEvent::Machine(_)) | Event::Process(_) => self.latest <= until,
-            Event::Run(_) | Event::Warning { .. } => true,
+            Event::Run(_) | Event::Warning { .. } | Event::Facts { .. } => true,
         };
         self.ready.extend(keep.then_some(event));
     }

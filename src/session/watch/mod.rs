@@ -1,32 +1,21 @@
-//! The user's own program as a source.
-//!
-//! ```text
-//! shim's records ─▶ assembly ─▶ whole bursts ─▶ kinds ─▶ one series for each segment ─▶ events
-//! ```
+//! The user's own program as a source. It starts the program, and passes what the shim reports of
+//! each process to `cycles`.
 
-mod assembly;
-mod evidence;
-mod gpu_clock;
-mod kinds;
-mod label;
 mod process;
 mod program;
-mod rhythm;
-mod series;
-#[cfg(test)]
-mod tests;
-mod undecided;
+mod records;
 mod unseen;
 
 use std::ffi::OsString;
 use std::fs::File;
 use std::time::Duration;
 
-use self::kinds::Segments;
 use self::process::Process;
 pub use self::program::{NotStarted, Program};
 use self::unseen::Unseen;
 use super::{Flow, Source};
+use crate::cycles::Segments;
+use crate::model::facts::Hints;
 use crate::model::{Command, Event, Failure, Moment, Nanos, RunInfo, SourceKind};
 use crate::os::Clock;
 use crate::os::shim::{Folder, find_driver, wire};
@@ -40,19 +29,19 @@ const SHORT_PAUSE: Duration = Duration::from_millis(5);
 /// How often counts are sent, and processes looked after.
 const ROUND: Nanos = Nanos::millis(500);
 
-/// What the user says about the loop.
+/// What the user asks of the watching.
 #[derive(Clone, Debug, Default)]
-pub struct Hints {
-    pub period: Option<Nanos>,
-    /// The NVTX range that is the cycle.
-    pub cycle: Option<String>,
+pub struct Wishes {
+    pub hints: Hints,
+    /// The driver calls become events too, so that a recording keeps them.
+    pub sends_facts: bool,
 }
 
 /// It ends when the program does. `Command::Stop` ends it sooner, and leaves the program running.
 pub struct WatchSource {
     clock: Clock,
     program: Program,
-    hints: Hints,
+    wishes: Wishes,
     /// Absent when the program runs without the shim, and after the end.
     folder: Option<Folder>,
     monitor: Monitor,
@@ -65,6 +54,7 @@ pub struct WatchSource {
     introduction: Vec<Event>,
     pause: Duration,
     next_round: Moment,
+    is_explaining_stalls: bool,
     stopping: bool,
 }
 
@@ -73,8 +63,9 @@ impl WatchSource {
     pub fn start(
         line: &[OsString],
         output: Option<File>,
-        hints: Hints,
+        wishes: Wishes,
     ) -> Result<Self, NotStarted> {
+        let hints = &wishes.hints;
         let clock = Clock::start();
         let run = RunInfo::new(SourceKind::Gpu, None, clock.started_unix_ns());
         let mut introduction = vec![Event::Run(run)];
@@ -98,9 +89,9 @@ impl WatchSource {
         let program = Program::start(line, &environment, output, clock)?;
         Ok(Self {
             clock,
-            unseen: Unseen::new(&program, &hints),
+            unseen: Unseen::new(&program, hints),
             program,
-            hints,
+            wishes,
             folder,
             monitor: Monitor::beside_program(clock),
             processes: Vec::new(),
@@ -110,6 +101,7 @@ impl WatchSource {
             introduction,
             pause: SHORT_PAUSE,
             next_round: Moment::START,
+            is_explaining_stalls: false,
             stopping: false,
         })
     }
@@ -136,7 +128,7 @@ impl WatchSource {
         for connection in self.folder.as_mut().map(Folder::accept).unwrap_or_default() {
             let pid = connection.pid;
             self.end_where(|process| process.counts().pid == pid, false, events);
-            let process = Process::new(self.process_count, connection, self.clock, &self.hints);
+            let process = Process::new(self.process_count, connection, self.clock, &self.wishes);
             events.push(Event::Process(process.counts().clone()));
             if let Some(text) =
                 self.folder.as_ref().and_then(|it| self.unseen.other_driver(&process, it))
@@ -173,6 +165,7 @@ impl Source for WatchSource {
     }
 
     fn sample_activity(&mut self, wanted: bool) {
+        self.is_explaining_stalls = wanted;
         self.monitor.sample_activity(wanted);
     }
 
@@ -185,7 +178,7 @@ impl Source for WatchSource {
         self.monitor.drain(events);
         self.admit(events);
         let polled = self.processes.iter_mut().map(|it| it.poll(&mut self.segments, events));
-        self.pause = if polled.max() > Some(wire::SLOTS / 32) { SHORT_PAUSE } else { PAUSE };
+        self.pause = if polled.max() > Some(wire::WORDS / 16) { SHORT_PAUSE } else { PAUSE };
 
         let now = self.clock.now();
         if over {
@@ -202,7 +195,9 @@ impl Source for WatchSource {
         if now >= self.next_round {
             self.next_round = now + ROUND;
             self.end_where(|process| !process.is_alive(), false, events);
-            self.processes.iter_mut().for_each(|process| process.report(events));
+            self.processes
+                .iter_mut()
+                .for_each(|process| process.report(self.is_explaining_stalls, events));
             self.follow();
         }
         if let Some(folder) = &self.folder {

@@ -1,22 +1,21 @@
-//! One watched process: reads its buffer, and sends its events.
+//! One watched process: reads its buffer, has its cycles found, and sends its events.
 
 use std::cmp::Reverse;
 
-use super::Hints;
-use super::assembly::Assembly;
-use super::kinds::{Kinds, Segments};
+use super::{Wishes, records};
+use crate::cycles::{Finder, Segments};
+use crate::model::facts::{Fact, Observed};
 use crate::model::program::WatchedProcess;
-use crate::model::{Device, Event, Moment, Nanos, Phase};
+use crate::model::{Event, Nanos};
 use crate::os::Clock;
-use crate::os::shim::wire::{self, CallKind, Record};
+use crate::os::shim::wire::Record;
 use crate::os::shim::{Connection, text};
 use crate::system::{Followed, family};
 
-/// A call is said to be blocked when it has taken this much longer than several whole cycles.
-const BLOCKED_AFTER: Nanos = Nanos::millis(500);
-/// Before CUDA 12.3 a program names all of its kernels as it starts, tens of thousands of them.
-const MOST_NAMES: usize = 100_000;
 const MOST_RANGES: usize = 64;
+const MOST_FACTS_IN_AN_EVENT: usize = 2_048;
+/// Only a call that has lasted this long is a fact before it returns.
+const LONG_CALL: Nanos = Nanos::millis(200);
 
 pub struct Process {
     connection: Connection,
@@ -24,23 +23,26 @@ pub struct Process {
     start_time: Option<u64>,
     /// As they were last sent.
     counts: WatchedProcess,
-    dropped: u64,
-    assembly: Assembly,
-    kinds: Kinds,
+    finder: Finder,
+    /// Its facts are sent too, for a recording.
+    observed: Option<Observed>,
+    facts: Vec<Fact>,
     other_ranges: Vec<String>,
 }
 
 impl Process {
-    pub fn new(index: u32, connection: Connection, clock: Clock, hints: &Hints) -> Self {
+    pub fn new(index: u32, connection: Connection, clock: Clock, wishes: &Wishes) -> Self {
         let (pid, name) = (connection.pid, connection.name.clone());
+        let script = family::script_or_node(pid).unwrap_or_else(|| name.clone());
+        let observed = Observed { index, pid, name: script, hints: wishes.hints.clone() };
         Self {
             connection,
             clock,
             start_time: family::start_time(pid),
-            dropped: 0,
-            assembly: Assembly::new(clock),
-            kinds: Kinds::new(pid, name.clone(), hints.clone()),
             counts: WatchedProcess { index, pid, name, running: true, ..Default::default() },
+            finder: Finder::new(observed.clone()),
+            observed: wishes.sends_facts.then_some(observed),
+            facts: Vec::new(),
             other_ranges: Vec::new(),
         }
     }
@@ -63,87 +65,81 @@ impl Process {
     }
 
     pub fn importance(&self) -> impl Ord + use<> {
-        let weight = self.kinds.busiest().and_then(|series| series.weight());
-        (weight, self.has_launched(), Reverse(self.counts.index))
+        (self.finder.weight(), self.has_launched(), Reverse(self.counts.index))
     }
 
+    /// The threads of its loops, those of the main loop first.
     pub fn threads(&self) -> Vec<u32> {
-        self.kinds.threads()
+        self.finder.threads()
     }
 
     pub fn to_follow(&self, alone: bool) -> Followed {
-        let device = self.kinds.busiest().and_then(|series| series.device());
-        Followed {
-            pid: self.counts.pid,
-            pci_bus_id: device.and_then(|device| device.pci_bus_id.clone()),
-            alone,
-        }
+        let pci_bus_id = self.finder.main_device().and_then(|device| device.pci_bus_id.clone());
+        Followed { pid: self.counts.pid, pci_bus_id, alone }
     }
 
-    /// Returns how many records there were.
+    /// Returns how many words of the ring were in use.
     pub fn poll(&mut self, segments: &mut Segments, events: &mut Vec<Event>) -> usize {
         let now = self.clock.now();
-        let count = self.read();
-        self.advance(Some(now), segments, events);
-        count
+        let words = self.read();
+        self.facts.push(Fact::Now(now));
+        self.find_cycles(segments, events);
+        words
     }
 
     fn read(&mut self) -> usize {
-        self.connection.drain(|record| match record {
-            Record::Burst(burst) => self.assembly.burst(burst),
-            Record::Mark(mark) => self.assembly.mark(mark),
-            Record::Wait(wait) => self.assembly.wait(wait),
-            Record::Chore(chore) => self.assembly.chore(chore),
-            Record::Device(device) => self.kinds.describe(described(&device)),
-            Record::Name(name) if name.function == 0 => {
-                let room = self.other_ranges.len() < MOST_RANGES;
-                self.other_ranges.extend(room.then(|| text(&name.text)));
+        let (pid, mut main_name) = (self.counts.pid, None);
+        self.connection.drain(|record| match (record, records::fact(record, self.clock)) {
+            (Record::RangeName(name), _) if self.other_ranges.len() < MOST_RANGES => {
+                self.other_ranges.push(text(&name.text));
             }
-            Record::Name(name) => self.kinds.name(name.function, &text(&name.text), MOST_NAMES),
+            // A thread that nobody has named has the name of the one that made it.
+            (_, Some(Fact::Thread { tid, name }))
+                if tid == pid
+                    || self.counts.name.starts_with(&name)
+                    || main_name.get_or_insert_with(|| family::thread_name(pid)).as_ref()
+                        == Some(&name) => {}
+            (_, fact) => self.facts.extend(fact),
         })
     }
 
-    /// Without `now`, nothing more is coming.
-    fn advance(&mut self, now: Option<Moment>, segments: &mut Segments, events: &mut Vec<Event>) {
-        self.assembly.release(now, |burst| self.kinds.add(burst));
-        self.kinds.advance(now, segments, events);
+    fn find_cycles(&mut self, segments: &mut Segments, events: &mut Vec<Event>) {
+        if let Some(process) = &self.observed {
+            let facts = self.facts.chunks(MOST_FACTS_IN_AN_EVENT).map(<[_]>::to_vec);
+            events.extend(facts.map(|facts| Event::Facts { process: process.clone(), facts }));
+        }
+        self.facts.drain(..).for_each(|fact| self.finder.add(&fact, segments, events));
     }
 
-    /// Sends what has changed, and the calls that do not return.
-    pub fn report(&mut self, events: &mut Vec<Event>) {
+    /// Sends the counts that have changed, and notes the calls that do not return.
+    pub fn report(&mut self, is_explaining_stalls: bool, events: &mut Vec<Event>) {
         self.send_counts(true, events);
-        let at = self.clock.now();
-        for (tid, call, since) in self.connection.calls_in_progress() {
-            let phase = match call.kind() {
-                CallKind::Launch => Phase::Call,
-                // Copies and frees wait for the GPU too.
-                CallKind::Wait | CallKind::Copy | CallKind::Free => Phase::Queue,
-                _ => continue,
-            };
+        self.connection.mark_all(is_explaining_stalls && self.finder.has_waited_for_the_gpu());
+        // What has returned must come first.
+        self.read();
+        let now = self.clock.now();
+        for (tid, action, since) in self.connection.calls_in_progress() {
             let since = self.clock.moment_at(since);
-            let expected = self.kinds.expected_of(tid, since);
-            if let Some(series) = expected.filter(|it| at - since > BLOCKED_AFTER + it.usual() * 4)
-            {
-                events.push(Event::Blocked { segment: series.id(), since, at, phase });
-            }
+            self.facts.extend((now - since > LONG_CALL).then_some(Fact::Inside {
+                tid,
+                action,
+                since,
+            }));
         }
     }
 
     pub fn finish(&mut self, running: bool, segments: &mut Segments, events: &mut Vec<Event>) {
         self.read();
-        self.advance(None, segments, events);
+        self.facts
+            .extend(self.connection.lost_calls().map(|(tid, calls)| Fact::Lost { tid, calls }));
+        self.facts.push(Fact::End);
+        self.find_cycles(segments, events);
         self.send_counts(running, events);
-        self.kinds.end(segments, events);
     }
 
     fn send_counts(&mut self, running: bool, events: &mut Vec<Event>) {
-        let dropped = self.connection.dropped_bursts();
-        if let Some(series) = self.kinds.busiest().filter(|_| dropped > self.dropped) {
-            let count = dropped - std::mem::replace(&mut self.dropped, dropped);
-            events.push(Event::Dropped { segment: series.id(), at: self.clock.now(), count });
-        }
         let (launches, graph_launches) = self.connection.launches();
-        let one_off_bursts = self.kinds.one_offs();
+        let one_off_bursts = self.finder.bursts_outside();
         let counts = WatchedProcess {
             launches,
             graph_launches,
@@ -155,19 +151,5 @@ impl Process {
             events.push(Event::Process(counts.clone()));
             self.counts = counts;
         }
-    }
-}
-
-fn described(device: &wire::Device) -> Device {
-    let known = |value: i32| (value >= 0).then_some(value);
-    let words = |bytes: &[u8]| Some(text(bytes)).filter(|text| !text.is_empty());
-    let version = |version: i32| format!("{}.{}", version / 1000, version % 1000 / 10);
-    Device {
-        index: device.ordinal.unsigned_abs(),
-        name: words(&device.name),
-        cuda_driver: known(device.driver_version).map(version),
-        compute_capability: known(device.major).map(|major| format!("{major}.{}", device.minor)),
-        pci_bus_id: words(&device.pci_bus_id),
-        integrated: known(device.integrated).map(|flag| flag != 0),
     }
 }

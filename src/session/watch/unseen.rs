@@ -5,8 +5,9 @@ use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use super::Program;
 use super::process::Process;
-use super::{Hints, Program};
+use crate::model::facts::Hints;
 use crate::model::{Moment, Nanos};
 use crate::os::shim::Folder;
 use crate::system::family::{self, Bypass};
@@ -132,8 +133,7 @@ impl Unseen {
                 ))
             }
             _ if self.launched => Some(format!(
-                "Nothing was measured: {name} captured its launches into graphs and launched none, \
-                 or ended without finishing its work. Let it run its loop for a while."
+                "Nothing was measured: no loop was found in {name}. Let it run its loop for a while."
             )),
             _ if self.opened_driver => Some(format!(
                 "Nothing was measured: {name} opened the CUDA driver, but launched no kernel. \

@@ -20,9 +20,7 @@ pub fn arguments(tree: &Tree, pid: u32) -> Vec<String> {
 /// kept, since the others can hold passwords.
 pub fn familiar_name(comm: &str, arguments: &[String]) -> String {
     let program = arguments.first().map_or("", |path| file_name(path));
-    let versionless = program.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
-    let interpreted = INTERPRETERS.contains(&versionless);
-    let mut name = match interpreted.then(|| script(&arguments[1..])).flatten() {
+    let mut name = match script(arguments) {
         Some(script) => format!("{program} {script}"),
         // The kernel cuts a name to 15 bytes.
         None if comm.len() == 15 && program.starts_with(comm) && !program.contains(' ') => {
@@ -30,15 +28,27 @@ pub fn familiar_name(comm: &str, arguments: &[String]) -> String {
         }
         None => comm.to_owned(),
     };
-    let node = arguments.iter().find_map(|argument| argument.strip_prefix("__node:="));
-    if let Some(node) = node.filter(|node| !name.contains(node)) {
+    if let Some(node) = node(arguments).filter(|node| !name.contains(node)) {
         name = format!("{name}, node {node}");
     }
     name.chars().take(LONGEST_NAME).collect()
 }
 
+/// The ROS node, or else the script or the module that an interpreter runs.
+pub fn script_or_node(arguments: &[String]) -> Option<String> {
+    let name = node(arguments).map(str::to_owned).or_else(|| script(arguments))?;
+    Some(name.trim_start_matches("-m ").chars().take(LONGEST_NAME).collect())
+}
+
+fn node(arguments: &[String]) -> Option<&str> {
+    arguments.iter().find_map(|argument| argument.strip_prefix("__node:="))
+}
+
 fn script(arguments: &[String]) -> Option<String> {
     let mut arguments = arguments.iter().map(String::as_str);
+    let program = file_name(arguments.next()?);
+    let versionless = program.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+    INTERPRETERS.contains(&versionless).then_some(())?;
     loop {
         match arguments.next()? {
             "-m" => return Some(format!("-m {}", arguments.next()?)),

@@ -95,7 +95,7 @@ fn hints(scene: &Scene) -> Vec<Line<'static>> {
         }
     }
     hints.extend((scene.current().len() > 1).then(|| {
-        hint("d", if scene.subject() == Subject::Program { "next kind" } else { "next" })
+        hint("d", if scene.subject() == Subject::Program { "next loop" } else { "next" })
     }));
     hints.push(hint("p", "picture"));
     hints.extend(replay.is_none().then(|| hint("f", "save last minute")));

@@ -141,7 +141,7 @@ fn tabs(scene: &Scene, canvas: &mut Canvas) {
     let titles = |(gap, short): (&str, bool)| -> Vec<Line<'static>> {
         let titles = views.iter().enumerate().map(|(index, &view)| {
             let name = match view {
-                View::Segments if scene.subject() == Subject::Program => "Cycles".to_owned(),
+                View::Segments if scene.subject() == Subject::Program => "Loops".to_owned(),
                 view => view.to_string(),
             };
             let is_open = open == Some(index);

@@ -60,7 +60,7 @@ fn glossary(subject: Subject, prose: &mut Prose) {
         Subject::Probe => {
             "the launches with one set of knobs; each turn of a knob starts a new one"
         }
-        Subject::Program => "one kind of cycle of one process, with a baseline of its own",
+        Subject::Program => "one loop of one process, with a baseline of its own",
         Subject::Log => "the cycles of one run",
         Subject::Trace => "the launches of one process on one GPU",
     };

@@ -41,7 +41,7 @@ pub fn render(scene: &Scene, canvas: &mut Canvas) {
         View::Segments => with_key("which time", "t"),
         _ => with_key("compare", "6"),
     };
-    let title = if scene.subject() == Subject::Program { "Kinds of cycle" } else { "Segments" };
+    let title = if scene.subject() == Subject::Program { "Loops" } else { "Segments" };
     let mut inside = canvas.panel(title, &format!("times are {}", scene.metric), key);
     let chosen = segments.iter().position(|other| scene.segment.is_some_and(|s| s.id == other.id));
     let processes: BTreeSet<_> =

@@ -4,17 +4,18 @@ use std::sync::Arc;
 
 use super::sample::live_with;
 use super::*;
-use crate::model::{CycleKind, Knobs, Nanos, Subject};
+use crate::model::{Knobs, LoopName, Nanos, Subject};
 use crate::report::Child;
 use crate::report::cycle::UsualCycle;
 
-/// Two kinds of cycle, of which the later one matters more, and 100 lines of output.
+/// Two loops, of which the later one matters more, and 100 lines of output.
 pub fn program() -> Live {
     let mut live = live_with(&[(0, Knobs::default()), (0, Knobs::default())]);
     for (segment, label) in live.report.segments.iter_mut().zip(["1 graph", "103 launches"]) {
         let segment = Arc::make_mut(segment);
         (segment.subject, segment.knobs) = (Subject::Program, None);
-        segment.program = Some(CycleKind { pid: 9, name: "detector".into(), label: label.into() });
+        segment.program =
+            Some(LoopName { pid: 9, name: "detector".into(), label: label.into(), thread: None });
         segment.usual_cycle = Some(UsualCycle {
             period: Some(Nanos::millis(10)),
             launches: 103,
@@ -33,12 +34,12 @@ pub fn program() -> Live {
 #[test]
 fn the_most_important_kind_comes_first_and_d_steps_to_the_next() {
     let mut dashboard = open(program());
-    let header = "detector (PID 9) · kind 1 of 2 (d) · 103 launches · every 10.0 ms";
-    let screen = shows(&mut dashboard, &[header, "Kinds of cycle", "A usual cycle", "1.37 ms"]);
+    let header = "detector (PID 9) · loop 1 of 2 (d) · 103 launches · every 10.0 ms";
+    let screen = shows(&mut dashboard, &[header, "Loops", "A usual cycle", "1.37 ms"]);
     let waiting = screen.lines().find(|row| row.contains("│ waiting")).unwrap();
     assert!(waiting.contains('–'), "an unknown part is not zero:\n{screen}");
     press(&mut dashboard, "d");
-    shows(&mut dashboard, &["kind 2 of 2 (d) · 1 graph"]);
+    shows(&mut dashboard, &["loop 2 of 2 (d) · 1 graph"]);
     assert!(text(&mut dashboard, 80, 24).contains("6 Cycles 7 System 8 Output"));
 }
 

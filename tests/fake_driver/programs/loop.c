@@ -25,9 +25,10 @@ int cuStreamWaitEvent(Handle, Handle, int), cuMemcpyDtoH_v2(void *, void *, size
 int cuStreamBeginCapture_v2(Handle, int), cuStreamEndCapture(Handle, Handle *);
 int cuGraphInstantiateWithFlags(Handle *, Handle, long), cuGraphLaunch(Handle, Handle);
 int cuMemAlloc_v2(void **, size_t), cuMemFree_v2(void *);
+int cuLaunchHostFunc(Handle, void *, void *);
 int cuGetProcAddress(const char *, void *, int, long);
 
-enum wait { STREAM, CONTEXT, EVENT, POLL, DOWNLOAD, JOIN, OTHER_THREAD, PREVIOUS_EVENT, NEVER };
+enum wait { STREAM, CONTEXT, EVENT, POLL, DOWNLOAD, JOIN, OTHER_THREAD, PREVIOUS_EVENT, NEVER, HOST_FUNCTION };
 
 static char **words;
 static typeof(cuLaunchKernel) *launch_kernel = cuLaunchKernel;
@@ -146,6 +147,7 @@ static void *loop(void *argument) {
         if (wait == DOWNLOAD) CHECK(cuMemcpyDtoH_v2(&thread, &due, 1));
         if (wait == JOIN) CHECK(cuStreamWaitEvent(side, events[cycle % 2], 0) || synchronize(side));
         if (wait == OTHER_THREAD) sem_post(&waiter->launched), sem_wait(&waiter->finished);
+        if (wait == HOST_FUNCTION) CHECK(cuLaunchHostFunc(stream, sem_post, &waiter->finished) || sem_wait(&waiter->finished));
         pop_range();
         if (trailing) launch(63, stream, 1);
         if (cycle == option("announce", -1)) puts("running"), fflush(stdout);

@@ -2,8 +2,8 @@
 
 use crate::analysis::causes::case::Case;
 use crate::model::Nanos;
+use crate::model::Reason;
 use crate::model::text::printable;
-use crate::model::trace::Reason;
 use crate::report::Confidence;
 use crate::report::diagnosis::{Explanation, Impact};
 use crate::report::remedy::Remedy;

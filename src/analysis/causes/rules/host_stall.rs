@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 
 use crate::analysis::causes::case::Case;
 use crate::analysis::causes::stall_group::StallGroup;
+use crate::model::Reason;
 use crate::model::system::Signal;
 use crate::model::text::counted;
 use crate::model::{Load, Memory, Nanos, Phase, Side};
 use crate::report::Confidence;
-use crate::report::cycle::DifferenceKind;
 use crate::report::diagnosis::{Explanation, Fact};
 use crate::report::remedy::Remedy;
 
@@ -36,12 +36,12 @@ pub fn check(case: &Case) -> Option<Explanation> {
     let signs = signals.filter_map(|signal| Some((signal, stalls.signal(signal)?)));
     let lost_its_core = stalls.stopped || signs.clone().any(|(_, sign)| sign.explains() >= 0.4);
     match stalls.kind() {
-        Some(DifferenceKind::Computing) => return Some(own_code(stalls)),
+        Some(Reason::Computing) => return Some(own_code(stalls)),
         Some(kind) if kind.is_own_code() && !lost_its_core => return Some(own_code(stalls)),
         _ => {}
     }
     let preempted =
-        stalls.what_was_different().filter(|_| stalls.kind() == Some(DifferenceKind::Preempted));
+        stalls.what_was_different().filter(|_| stalls.kind() == Some(Reason::Preempted));
     let confirmed = lost_its_core || preempted.is_some();
     // A copy or a migration on the way back is work for the GPU, though it counts as `notify`.
     let copies = case.knobs().is_some_and(|k| !matches!(k.memory, Memory::Device | Memory::Mapped));
@@ -76,7 +76,7 @@ fn own_code(stalls: &StallGroup) -> Explanation {
     let may_lack_a_core =
         stalls.phase() == Some(Phase::Wake) && !stalls.is_still(Signal::RunQueueUs);
     let (confidence, fix) = match stalls.kind() {
-        Some(DifferenceKind::Computing) => (Confidence::Confirmed, MOVE_THE_WORK),
+        Some(Reason::Computing) => (Confidence::Confirmed, MOVE_THE_WORK),
         _ if may_lack_a_core => (Confidence::Possible, FIND_THE_WAIT),
         _ => (Confidence::Likely, FIND_THE_WAIT),
     };

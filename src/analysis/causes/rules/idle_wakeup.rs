@@ -1,8 +1,8 @@
 //! The GPU or the CPU has gone to sleep by the time of the next launch.
 
 use crate::analysis::causes::case::{Case, figures};
+use crate::model::Reason;
 use crate::model::text::grouped;
-use crate::model::trace::Reason;
 use crate::model::{Knobs, Metric, Nanos, Pacing};
 use crate::report::diagnosis::{Explanation, Loss};
 use crate::report::remedy::Remedy;

@@ -3,9 +3,9 @@
 use crate::analysis::causes::blame;
 use crate::analysis::causes::case::Case;
 use crate::analysis::causes::stall_group::StallGroup;
+use crate::model::Reason;
 
 use crate::model::{Nanos, Side};
-use crate::report::cycle::DifferenceKind;
 use crate::report::diagnosis::{Explanation, Processes};
 use crate::report::remedy::Remedy;
 use crate::report::{Confidence, Process};
@@ -43,7 +43,7 @@ fn suspected(case: &Case, stalls: &StallGroup) -> Option<Explanation> {
         && stalls.typical <= LONGEST_POLL
         && stalls.outcome.ranking.sources.is_empty()
         && !stalls.has_a_shown_reason()
-        && stalls.kind() != Some(DifferenceKind::Computing)
+        && stalls.kind() != Some(Reason::Computing)
         && !stalls.stopped;
     let machine = case.machine?;
     let monitors = || machine.polling_monitors().filter(|it| !stalls.clears(it));

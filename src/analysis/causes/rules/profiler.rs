@@ -1,7 +1,7 @@
 //! The profiler's own work makes the calls slow.
 
 use crate::analysis::causes::case::Case;
-use crate::model::trace::Reason;
+use crate::model::Reason;
 use crate::report::Confidence;
 use crate::report::diagnosis::Explanation;
 use crate::report::remedy::Remedy;

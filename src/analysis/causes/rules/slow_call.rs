@@ -2,10 +2,9 @@
 
 use crate::analysis::causes::blame;
 use crate::analysis::causes::case::{Case, figures};
-use crate::model::trace::Reason;
+use crate::model::Reason;
 use crate::model::{Load, Metric, Nanos, SHORTEST_TIME_SLICE, Side, Subject};
 use crate::report::Confidence;
-use crate::report::cycle::DifferenceKind;
 use crate::report::diagnosis::{Explanation, Fact, Loss};
 use crate::report::remedy::Remedy;
 use crate::report::trace::example;
@@ -40,11 +39,11 @@ pub fn check(case: &Case) -> Option<Explanation> {
 fn with_a_reason(case: &Case) -> Option<Explanation> {
     // Calls that are always slow at some place in the program count only when they cost a lot.
     let routine = case.late(Reason::RoutineCall).filter(|late| case.is_costly(late.time_lost));
-    let mut reasons = vec![Reason::Allocation, Reason::Ioctl];
+    let mut reasons = vec![Reason::OtherAllocation, Reason::Ioctl];
     reasons.extend(routine.map(|late| late.reason));
     case.explain_late(&reasons, |worst| match worst.reason {
-        Reason::Allocation if worst.launches >= 3 => (Confidence::Confirmed, pool_memory()),
-        Reason::Allocation => (Confidence::Likely, pool_memory()),
+        Reason::OtherAllocation if worst.launches >= 3 => (Confidence::Confirmed, pool_memory()),
+        Reason::OtherAllocation => (Confidence::Likely, pool_memory()),
         Reason::Ioctl => (Confidence::Likely, Remedy::new(STOP_OTHER_CLIENTS)),
         _ => (Confidence::Possible, Remedy::new(FIND_THE_BLOCK)),
     })
@@ -57,7 +56,7 @@ fn stalls(case: &Case) -> Option<Explanation> {
         return None;
     }
     let remedy_for = |kind| match kind {
-        DifferenceKind::Load | DifferenceKind::OtherLoad => Remedy::warm_up(),
+        Reason::Load | Reason::OtherLoad => Remedy::warm_up(),
         _ => pool_memory(),
     };
     if let Some(kind) = stalls.kind().filter(|kind| kind.explains_the_call()) {
@@ -74,7 +73,7 @@ fn stalls(case: &Case) -> Option<Explanation> {
     let found = stalls
         .explained(confidence, remedy)
         .fact(stalls.what_was_different().unwrap_or(Fact::LostOn(Side::Call)))
-        .facts(case.late(Reason::Call).map(example));
+        .facts(case.late(Reason::SlowCall).map(example));
     let sources = stalls.sources(false);
     if !sources.is_empty() && !case.allocates() {
         return Some(blame::assign_periods(blame::name_sources(found, &sources), stalls, &sources));

@@ -14,7 +14,7 @@ const LONGEST_LABEL: usize = 80;
 
 pub type Labels = Vec<(&'static str, String)>;
 
-/// One probed GPU, or one kind of cycle of a program. It outlives segments and processes, so a
+/// One probed GPU, or one loop of a program. It outlives segments and processes, so a
 /// program that restarts goes on counting where it was.
 pub struct Series {
     pub labels: Labels,

@@ -1,7 +1,7 @@
 use super::*;
 use crate::analysis::Analyzer;
 use crate::formats::testing::{launches, run};
-use crate::model::{CycleKind, Knobs, Nanos, Pacing, Plan, Rate, SegmentId, SegmentStart, Subject};
+use crate::model::{Knobs, LoopName, Nanos, Pacing, Plan, Rate, SegmentId, SegmentStart, Subject};
 use crate::session::pipeline::{self, Next};
 use crate::session::{Origin, Tempo};
 use crate::sim::Scenario;
@@ -11,7 +11,8 @@ fn after_programs(names: impl IntoIterator<Item = String>, apart: Nanos) -> Stri
     let mut sinks = (Analyzer::new(Options::default()), Families::new());
     sinks.ingest(&run());
     for (id, name) in (0..).zip(names) {
-        let program = Some(CycleKind { pid: 100 + id, name, label: "3 launches".to_owned() });
+        let program =
+            Some(LoopName { pid: 100 + id, name, label: "3 launches".to_owned(), thread: None });
         let (segment, subject) = (SegmentId(id), Subject::Program);
         let at = Moment::START + apart * i64::from(id);
         let start = SegmentStart { id: segment, at, subject, program, ..SegmentStart::default() };

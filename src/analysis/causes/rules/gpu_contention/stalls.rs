@@ -7,9 +7,9 @@ use crate::analysis::causes::blame;
 use crate::analysis::causes::case::Case;
 use crate::analysis::causes::stall_group::StallGroup;
 use crate::analysis::evidence::attribution::Suspect;
+use crate::model::Reason;
 use crate::model::system::Role;
 use crate::model::text::counted;
-use crate::model::trace::Reason;
 use crate::model::{
     BEHIND_A_RIVAL, LONGEST_TURN, Memory, Phase, SHORTEST_TIME_SLICE, Side, Subject,
 };
@@ -63,7 +63,9 @@ fn signature(case: &Case, group: &StallGroup) -> Option<Confidence> {
         return (long && call_may_wait_for_a_rival(case, group)).then_some(Confidence::Possible);
     }
     // A trace counts a long `exec` only where the same kernel is otherwise steady.
-    let waited = group.phase() == Some(Phase::Queue) || case.subject() == Subject::Trace;
+    // A wait before the first launch, as for an upload, has none of the cycle's work ahead of it.
+    let waited = matches!(group.phase(), Some(Phase::Queue | Phase::Wake))
+        || case.subject() == Subject::Trace;
     if group.interval().is_some() {
         // In a log, a long `exec` may just be a cycle with more to do.
         let possible = (case.subject() != Subject::Log).then_some(Confidence::Possible);
@@ -109,7 +111,7 @@ fn where_it_waits(case: &Case, group: &StallGroup) -> Vec<String> {
         return vec![CALL_BLOCKS.to_owned()];
     }
     let mut facts = Vec::new();
-    if let Some(late) = case.late(Reason::Queue).or(case.late(Reason::RoutineQueue)) {
+    if let Some(late) = case.late(Reason::GpuWait).or(case.late(Reason::RoutineQueue)) {
         facts.push(format!(
             "The call returned and none of the program's own work was ahead, yet {} waited",
             case.subject().counted(late.launches)

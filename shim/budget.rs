@@ -1,0 +1,33 @@
+//! Limits how often the shim does something that costs the program time.
+
+/// So many unused turns are saved up, so that a slow loop can have several in each cycle.
+const SAVED: i64 = 16;
+
+/// A token bucket that gains one token in each `EVERY` nanoseconds. It starts full.
+#[derive(Default)]
+pub struct Budget<const EVERY: i64> {
+    next: i64,
+}
+
+impl<const EVERY: i64> Budget<EVERY> {
+    #[inline]
+    pub fn take(&mut self, now: i64) -> bool {
+        self.take_if_it_leaves(0, now)
+    }
+
+    /// Takes a token only while the bucket is half full, which keeps the rest for `take`.
+    #[inline]
+    pub fn take_spare(&mut self, now: i64) -> bool {
+        self.take_if_it_leaves(SAVED / 2, now)
+    }
+
+    #[inline]
+    fn take_if_it_leaves(&mut self, tokens: i64, now: i64) -> bool {
+        let has_one = now + SAVED * EVERY >= self.next + tokens * EVERY;
+        if has_one {
+            // The clock's low bits vary the step, so that calls which alternate all get turns.
+            self.next = self.next.max(now) + EVERY * 3 / 4 + ((now >> 2) & 255) * EVERY / 512;
+        }
+        has_one
+    }
+}

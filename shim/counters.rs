@@ -1,0 +1,63 @@
+//! Reads a thread's CPU time, from which gpulat tells the program's own work from its rest.
+//!
+//! A reading is a system call. It is made after a launch or before a wait where it can be, since
+//! the GPU works meanwhile. Right after a wait the program pays for it in full.
+
+use crate::budget::Budget;
+use crate::link;
+use crate::sys::{self, MICROSECOND, MILLISECOND};
+use crate::wire::Counters;
+
+/// A shorter gap or call can hold no sleep.
+const LONG: i64 = 50 * MICROSECOND;
+/// Beside a gap or a call of these lengths, a reading costs next to nothing.
+const VERY_LONG_GAP: i64 = 500 * MICROSECOND;
+const VERY_LONG_CALL: i64 = 2 * MILLISECOND;
+/// Without long gaps, they are still read this often.
+const AT_LEAST_EVERY: i64 = MILLISECOND;
+/// One long wait in so many shows whether the thread sleeps or spins in its waits.
+const WAITS_APART: u32 = 32;
+const FIRST_WAITS: u32 = 4;
+/// A thread that has been off its core for less than this has not been switched out.
+const SHORTEST_SWITCH: i64 = 5 * MICROSECOND;
+
+#[derive(Default)]
+pub struct Reader {
+    latest: Counters,
+    budget: Budget<{ 250 * MICROSECOND }>,
+    long_waits: u32,
+}
+
+impl Reader {
+    #[inline]
+    pub fn is_due_after_gap(&mut self, gap: i64, now: i64) -> bool {
+        gap >= VERY_LONG_GAP || gap >= LONG && self.budget.take(now)
+    }
+
+    #[inline]
+    pub fn is_overdue(&self, now: i64) -> bool {
+        now - self.latest.at >= AT_LEAST_EVERY
+    }
+
+    #[inline]
+    pub fn is_due_after_call(&mut self, took: i64) -> bool {
+        self.long_waits = self.long_waits.wrapping_add((took >= LONG).into());
+        let has_a_turn =
+            self.long_waits <= FIRST_WAITS || self.long_waits.is_multiple_of(WAITS_APART);
+        took >= VERY_LONG_CALL || took >= LONG && has_a_turn
+    }
+
+    #[inline(never)]
+    pub fn send(&mut self, tid: u32, at: i64) {
+        let (before, cpu) = (self.latest, sys::thread_cpu_time());
+        let stayed_on = (at - before.at) - (cpu - before.cpu) < SHORTEST_SWITCH;
+        let switches = match stayed_on {
+            true => Some((before.preemptions, before.sleeps)),
+            false => sys::thread_switches(),
+        };
+        if let Some((preemptions, sleeps)) = switches {
+            self.latest = Counters { at, cpu, preemptions, sleeps, tid: tid.into() };
+            link::send(self.latest);
+        }
+    }
+}

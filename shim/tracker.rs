@@ -1,0 +1,239 @@
+//! Reports one thread's driver calls, and has its lanes put marks beside some of its launches.
+
+use core::sync::atomic::Ordering::Relaxed;
+
+use crate::budget::Budget;
+use crate::calls::{Action, Function};
+use crate::driver::{self, Handle, NOT_READY, SUCCESS, Status};
+use crate::lane::{LEGACY, Lane};
+use crate::stopwatch::Stopwatch;
+use crate::sys::{self, MICROSECOND, MILLISECOND};
+use crate::wire::{Call, Lost};
+use crate::{counters, link, nvtx};
+
+/// Contexts that one thread uses by turns.
+const LANES: usize = 8;
+/// A launch that comes this long after the one before may well be the first of a cycle.
+const PAUSE: i64 = 500 * MICROSECOND;
+/// A mark before a launch delays it by about 6 µs. One in this much of the thread's busy time, and
+/// one after every so many pauses, leaves the median cycle as it is.
+const START_MARK_EVERY: i64 = 4 * MILLISECOND;
+const PAUSES_APART: u32 = 8;
+/// Polls that follow one another this closely are one wait.
+const POLLS_APART: i64 = 2 * MILLISECOND;
+/// A thread that polls an idle stream has nothing new to say more often than this.
+const POLL_NEWS_EVERY: i64 = 200 * MICROSECOND;
+
+/// What the program asks of the driver.
+#[derive(Clone, Copy)]
+pub struct Request {
+    pub function: Function,
+    pub action: Action,
+    pub stream: Handle,
+    pub object: Handle,
+}
+
+/// All zeros is its first state.
+pub struct Tracker {
+    pub tid: u32,
+    /// When the call in progress began, and when the latest that was reported returned.
+    pub began: i64,
+    returned: i64,
+    pub range: nvtx::OpenRange,
+    stopwatch: Stopwatch,
+    counters: counters::Reader,
+    /// They have been read for the call in progress.
+    has_counters: bool,
+    place: usize,
+    /// The device of the latest launch, plus one.
+    device: u8,
+    /// A run is the thread's launches up to a wait or a pause. These are the latest one's.
+    run_began: i64,
+    launched: i64,
+    is_in_a_run: bool,
+    opens_a_run: bool,
+    /// The time that the thread has spent in runs, which pays for marks.
+    busy: i64,
+    start_marks: Budget<START_MARK_EVERY>,
+    pauses: u32,
+    /// When the polls in vain began, and when the latest poll returned.
+    polling: Option<i64>,
+    polled: i64,
+    /// How many lanes have ever been used, and which one last.
+    lanes_used: usize,
+    latest_lane: usize,
+    lanes: [Lane; LANES],
+}
+
+impl Tracker {
+    pub fn adopt(&mut self, place: usize, tid: u32) {
+        (self.place, self.tid, self.is_in_a_run) = (place, tid, false);
+        // The previous thread may have ended inside an NVTX range.
+        (self.counters, self.range, self.polling, self.returned) = Default::default();
+    }
+
+    #[inline]
+    pub fn begin_call(&mut self) -> i64 {
+        (self.began, self.has_counters) = (self.stopwatch.now(), false);
+        self.began
+    }
+
+    /// The program waits for whatever is done here, so most launches pass with a few comparisons.
+    #[inline]
+    pub fn before_launch(&mut self, stream: Handle) {
+        let has_paused = self.began - self.launched >= PAUSE;
+        self.opens_a_run = has_paused || !self.is_in_a_run;
+        if !self.opens_a_run {
+            return;
+        }
+        if self.is_in_a_run {
+            self.busy += self.launched - self.run_began;
+        }
+        self.pauses = self.pauses.wrapping_add(has_paused.into());
+        let is_marked = match has_paused {
+            true => {
+                self.pauses % PAUSES_APART == 1
+                    || link::wants_all_marks()
+                    || self.start_marks.take(self.busy)
+            }
+            false => self.start_marks.take_spare(self.busy),
+        };
+        if is_marked {
+            self.mark_start(stream);
+        }
+    }
+
+    #[inline(never)]
+    fn mark_start(&mut self, stream: Handle) {
+        let (tid, began) = (self.tid, self.began);
+        if let Some(lane) = self.lane_for(stream) {
+            lane.mark_start(stream, tid, began);
+        }
+    }
+
+    #[inline(never)]
+    pub fn after_launch(&mut self, request: Request, status: Status) {
+        let returned = self.stopwatch.now();
+        let (tid, began, opens_a_run) = (self.tid, self.began, self.opens_a_run);
+        if opens_a_run {
+            self.lanes.iter_mut().take(self.lanes_used).for_each(Lane::end_run);
+            (self.run_began, self.is_in_a_run) = (began, true);
+        }
+        if let Some(lane) = self.lane_for(request.stream).filter(|_| status == SUCCESS) {
+            lane.launched(request, tid, began);
+            self.device = (lane.device + 1) as u8;
+        }
+        self.launched = returned;
+        let is_due = self.counters.is_overdue(returned);
+        self.report(request, status, returned, is_due);
+    }
+
+    /// The GPU is at work, as a rule, so what is done here costs the program nothing.
+    #[inline(never)]
+    pub fn before(&mut self, Request { action, stream, .. }: Request) {
+        let (now, is_wait) = (self.began, action.is_wait() || action == Action::Download);
+        let is_at_barrier = stream == LEGACY || action == Action::WaitForDevice;
+        if let Some(lane) = self.lanes.get_mut(self.latest_lane).filter(|_| self.is_in_a_run) {
+            match action {
+                Action::RecordEvent | Action::HostFunction => lane.seal(stream, now),
+                _ if is_wait => lane.before_wait(is_at_barrier, now),
+                _ => {}
+            }
+            // Work that was put behind the program's event may lie before our mark.
+            if action == Action::WaitForDevice
+                || action == Action::WaitForStream && lane.is_only_in(stream)
+            {
+                lane.calibrate_during_wait();
+            }
+        }
+        if is_wait && self.counters.is_due_after_gap(now - self.returned, now) {
+            self.counters.send(self.tid, now);
+            self.has_counters = true;
+        }
+    }
+
+    #[inline(never)]
+    pub fn after(&mut self, request: Request, status: Status) {
+        let returned = self.stopwatch.now();
+        if request.action.is_wait() && core::mem::take(&mut self.is_in_a_run) {
+            self.busy += returned - self.run_began;
+        }
+        self.report(request, status, returned, false);
+    }
+
+    /// Polls in vain are not reported. They become the beginning of the one that succeeds.
+    pub fn polled(&mut self, request: Request, status: Status) {
+        let since = self.polling.filter(|_| self.began - self.polled < POLLS_APART);
+        if status == NOT_READY {
+            if since.is_none() {
+                self.before(request);
+            }
+            (self.polling, self.polled) = (since.or(Some(self.began)), self.stopwatch.now());
+        } else if since.is_some() || self.is_in_a_run || self.began - self.polled >= POLL_NEWS_EVERY
+        {
+            (self.began, self.has_counters) = (since.unwrap_or(self.began), since.is_some());
+            self.after(request, status);
+            self.polled = self.returned;
+        }
+    }
+
+    pub fn range_edge(&mut self, action: Action) {
+        let request = Request { function: Function::Range, action, stream: 0, object: 0 };
+        self.report(request, SUCCESS, self.began, false);
+    }
+
+    #[inline]
+    fn report(&mut self, request: Request, status: Status, returned: i64, wants_counters: bool) {
+        let Some(state) = link::buffer().and_then(|buffer| buffer.threads.get(self.place)) else {
+            return;
+        };
+        let (began, lost) = (self.began, state.lost.load(Relaxed));
+        let gap = began - core::mem::replace(&mut self.returned, returned);
+        self.polling = None;
+        if lost > 0 && !(link::has_room() && link::send(Lost { tid: self.tid.into(), calls: lost }))
+        {
+            return state.lost.store(lost + 1, Relaxed);
+        }
+        let follows_a_gap = !self.has_counters && self.counters.is_due_after_gap(gap, returned);
+        if wants_counters || follows_a_gap || self.counters.is_due_after_call(returned - began) {
+            self.counters.send(self.tid, returned);
+        }
+        let is_sent = link::send(Call {
+            began,
+            returned,
+            stream: request.stream as u64,
+            object: request.object as u64,
+            thread: self.tid | u32::from(self.device) << Call::DEVICE_SHIFT,
+            error: status.min(u16::MAX.into()) as u16,
+            function: request.function as u8,
+            action: request.action as u8,
+        });
+        state.lost.store((!is_sent).into(), Relaxed);
+    }
+
+    /// The lane of the current context.
+    #[inline]
+    fn lane_for(&mut self, stream: Handle) -> Option<&mut Lane> {
+        if !self.lanes.get(self.latest_lane)?.goes_on_in(stream) {
+            let context = driver::current_context();
+            let known =
+                self.lanes.iter().take(self.lanes_used).position(|it| it.context == context);
+            self.latest_lane = known.or_else(|| self.take_lane(context))?;
+        }
+        self.lanes.get_mut(self.latest_lane)
+    }
+
+    #[cold]
+    fn take_lane(&mut self, context: Handle) -> Option<usize> {
+        let unused_longest = (0..LANES).min_by_key(|&at| self.lanes.get(at).map(|lane| lane.used));
+        let index = unused_longest.filter(|_| context != 0)?;
+        let lane = self.lanes.get_mut(index)?;
+        // Taking a lane abandons its events, so contexts must not take turns at it.
+        if lane.used != 0 && self.began - lane.used < sys::SECOND && lane.is_alive() {
+            return None;
+        }
+        self.lanes_used = self.lanes_used.max(index + 1);
+        lane.assign((self.place * LANES + index) as u32, context);
+        Some(index)
+    }
+}

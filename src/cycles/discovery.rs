@@ -1,0 +1,166 @@
+//! Looks for loops in the calls of the threads that have none yet, and decides when one is steady.
+
+use itertools::Itertools;
+
+use super::pattern::{EXAMPLES, Example, Pattern};
+use super::pool::{self, Worker};
+use super::recurrence::Stretch;
+use super::search::{self, Marks};
+use super::step::Step;
+use crate::model::{Moment, Nanos};
+
+/// A loop is believed once it has run this long, and made so many turns. Warm-up is shorter.
+pub const STEADY_FOR: Nanos = Nanos::secs(3);
+pub const FEWEST_TURNS: usize = 12;
+/// When no more calls are coming, or there is no room for more, so many turns must do.
+const FEWEST_AT_LAST: usize = 3;
+/// A very fast loop is believed sooner, since its calls take room.
+const MANY_TURNS: usize = 8_192;
+/// Turns without rests that stop again within this time are a warm-up.
+const LONGEST_WARM_UP: Nanos = Nanos::secs(1);
+
+/// A pool that has jobs of no known kind after this long will always have some.
+const LONGEST_START_UP: Nanos = Nanos::secs(15);
+
+/// The calls of one thread that no loop has taken.
+pub struct Unclaimed<'a> {
+    pub tid: u32,
+    pub steps: &'a [Step],
+    /// No more are coming, or there is no room for them.
+    pub is_all: bool,
+    /// When the process last launched, in any thread.
+    pub process_launched: Moment,
+}
+
+pub struct Discovered {
+    pub threads: Vec<u32>,
+    pub pattern: Pattern,
+}
+
+struct OwnLoops {
+    patterns: Vec<Pattern>,
+    /// The thread keeps a pace by itself, which a pool's threads seldom do.
+    is_steady: bool,
+}
+
+pub fn discover(threads: &[Unclaimed], now: Moment, period: Option<Nanos>) -> Vec<Discovered> {
+    let own = threads.iter().map(|thread| own_loops(thread, now, period)).collect_vec();
+    let mut found = pooled(threads, &own);
+    let in_pools = found.iter().flat_map(|pool| pool.threads.clone()).collect_vec();
+    for (thread, own) in threads.iter().zip(own).filter(|(it, _)| !in_pools.contains(&it.tid)) {
+        let patterns = own.into_iter().flat_map(|own| own.patterns);
+        found.extend(patterns.map(|pattern| Discovered { threads: vec![thread.tid], pattern }));
+    }
+    found
+}
+
+/// The stretches of time to search, each up to the last call. A slow loop needs a long one, and
+/// one that reaches into the start-up shows nothing.
+fn windows(first: Moment, last: Moment, may_be_short: bool) -> impl Iterator<Item = Moment> {
+    let all = last - first;
+    let longer = std::iter::successors(Some(STEADY_FOR), move |&window| {
+        (window < all).then(|| window.scaled(1.4))
+    });
+    let shorter = (0..16).map(move |step| all.min(STEADY_FOR).scaled(0.7_f64.powi(step)));
+    longer.chain(shorter.filter(move |_| may_be_short)).map(move |window| last - window)
+}
+
+fn own_loops(thread: &Unclaimed, now: Moment, period: Option<Nanos>) -> Option<OwnLoops> {
+    // What follows the last launch by long is the program's shut-down.
+    let launched = thread.steps.iter().rfind(|step| step.action.is_launch());
+    let until = launched.map_or(now, |launch| launch.began + LONGEST_WARM_UP);
+    let steps = &thread.steps[..thread.steps.partition_point(|step| step.began <= until)];
+    let (first, last) = (steps.first()?.began, steps.last()?.began);
+    let has_stopped = now - last >= STEADY_FOR / 2;
+    let may_be_short = thread.is_all || has_stopped || steps.len() >= 2 * MANY_TURNS;
+    let mut slowest = Nanos::ZERO;
+    // A stall can take up most of a short run. It does not change the order of the calls.
+    let by_count = thread.is_all.then_some(None);
+    for from in windows(first, last, may_be_short).map(Some).chain(by_count) {
+        let stretch = Stretch::new(steps, from);
+        let loops = search::loops(&stretch, period);
+        let Some(main) = loops.first().map(|marks| &marks.recurrence) else { continue };
+        let (turns, lasted) = (main.at.len(), last - from.unwrap_or(first));
+        // A level that has too few turns as yet must not give way to an inner one.
+        slowest = slowest.max(main.interval);
+        let is_brief = main.resting < 0.65 && lasted < LONGEST_WARM_UP;
+        let is_believed = match lasted >= STEADY_FOR {
+            _ if main.interval * 2 < slowest => false,
+            _ if thread.is_all => {
+                turns >= FEWEST_AT_LAST
+                    && !(is_brief && thread.process_launched - last > LONGEST_WARM_UP)
+            }
+            true => turns >= FEWEST_TURNS,
+            false if has_stopped => turns >= FEWEST_TURNS && !is_brief,
+            false => turns >= MANY_TURNS,
+        };
+        if is_believed {
+            let is_steady = main.steady_time >= 0.8 || main.resting < 0.5;
+            let first = pattern(stretch.steps, &loops[0], None)?;
+            let others =
+                loops[1..].iter().filter_map(|marks| pattern(stretch.steps, marks, Some(&first)));
+            let patterns = [first.clone()].into_iter().chain(others).collect();
+            return Some(OwnLoops { patterns, is_steady });
+        }
+    }
+    None
+}
+
+/// `among` is a faster loop of the same thread, whose turns come between those of this one.
+fn pattern(steps: &[Step], marks: &Marks, among: Option<&Pattern>) -> Option<Pattern> {
+    let Marks { recurrence, repeats } = marks;
+    let example = |at: &[usize]| {
+        let is_other = |&at: &usize| among.is_some_and(|other| steps[at].is(other.mark));
+        let from = (at[0]..at[1]).rfind(is_other).unwrap_or(at[0]);
+        let next = (at[1]..at[2]).find(is_other).zip(among);
+        let limit = next.map_or(at[2], |(next, other)| next.saturating_sub(other.lead));
+        Example { steps, candidates: from + 1..at[1] + 1, limit }
+    };
+    let examples = recurrence.at.windows(3).rev().take(EXAMPLES).map(example).collect_vec();
+    Pattern::learn(&examples, recurrence.key, *repeats, recurrence.interval)
+}
+
+fn pooled(threads: &[Unclaimed], own: &[Option<OwnLoops>]) -> Vec<Discovered> {
+    let ends = |end: fn(&[Step]) -> Option<&Step>| {
+        threads.iter().filter_map(move |thread| Some(end(thread.steps)?.began))
+    };
+    let (Some(first), Some(last)) = (ends(<[_]>::first).min(), ends(<[_]>::last).max()) else {
+        return Vec::new();
+    };
+    let is_all = threads.iter().all(|thread| thread.is_all);
+    let is_steady = |tid: &u32| {
+        let mut both = threads.iter().zip(own);
+        both.any(|(thread, own)| thread.tid == *tid && own.as_ref().is_some_and(|it| it.is_steady))
+    };
+    for from in windows(first, last, is_all).filter(|_| threads.len() > 1) {
+        let workers = threads.iter().map(|thread| {
+            let steps = &thread.steps[thread.steps.partition_point(|step| step.began < from)..];
+            Worker { tid: thread.tid, steps }
+        });
+        let workers = workers.collect_vec();
+        let fewest = if is_all { FEWEST_AT_LAST } else { FEWEST_TURNS };
+        let shared = pool::shared(&workers, from, fewest);
+        // A pool's threads are searched only once, so all of its jobs must show by then.
+        if !is_all && last - first < LONGEST_START_UP && !pool::covers(&shared, &workers) {
+            return Vec::new();
+        }
+        let found = shared.into_iter().filter_map(|shared| {
+            let threads = shared.threads(&workers);
+            // Threads that each keep a pace are loops of their own, unless they take exact turns.
+            let is_a_pool = shared.exact >= 0.8 && shared.key.0.is_launch()
+                || !threads.iter().any(is_steady)
+                || !shared.key.0.is_launch() && threads.iter().all(|tid| !launches(&workers, *tid));
+            Some(Discovered { pattern: is_a_pool.then(|| shared.pattern(&workers))??, threads })
+        });
+        let found = found.collect_vec();
+        if !found.is_empty() {
+            return found;
+        }
+    }
+    Vec::new()
+}
+
+fn launches(workers: &[Worker], tid: u32) -> bool {
+    let own = workers.iter().filter(|worker| worker.tid == tid);
+    own.flat_map(|worker| worker.steps).any(|step| step.action.is_launch())
+}

@@ -1,0 +1,287 @@
+//! When each cycle was due, and which cycles never ran. Each is counted once: it has a tick of the
+//! loop's timer to itself, and the ticks that no cycle has are the absent ones.
+//!
+//! A loop without a timer promises no cycle, so it has no absent ones. Once a loop has shown a
+//! period, or has been given one, it is held to that even when it falls to a lower rate.
+
+use std::collections::VecDeque;
+
+use super::rhythm::{Beat, Rhythm, is_near, ticks};
+use crate::model::program::{Absence, Pace, PaceKind};
+use crate::model::{Moment, Nanos, push_bounded};
+
+/// The rhythm is fitted to so many cycles, each time half of them are new and this time has passed.
+pub const WINDOW: usize = 64;
+const REFIT_EVERY: Nanos = Nanos::millis(50);
+/// A new rate must hold for so many cycles.
+const FEWEST_FOR_A_RATE: usize = 10;
+/// A loop without a timer passes for one by chance now and then, but not so often in a row.
+const AGREEING_FITS: u32 = 3;
+/// A timer may be slower than the period that it is held to by this share, as 29.97 Hz is for 30.
+const SLOWER: f64 = 0.01;
+
+/// What the schedule says of one cycle.
+#[derive(Clone, Copy, Debug)]
+pub struct Placed {
+    /// When its own code should have begun, or did if that was sooner.
+    pub due: Moment,
+    /// How much of the work in the gap before it is its own. The rest is the previous cycle's.
+    pub head: Nanos,
+    pub tail_of_previous: Nanos,
+    pub absent: Option<Absence>,
+    /// The pace from this cycle on, if it is new.
+    pub pace: Option<Pace>,
+}
+
+pub struct Schedule {
+    rhythm: Rhythm,
+    given: Option<Nanos>,
+    /// The period that the loop is held to.
+    promised: Option<Nanos>,
+    /// The fraction of an absent cycle that a slower rate has built up.
+    owed: f64,
+    /// The timer's next tick, at which a cycle's first call is expected.
+    tick: Option<Moment>,
+    /// The cycles that follow one another without a rest are working off a backlog.
+    catching_up: bool,
+    past: VecDeque<Beat>,
+    /// The cycles since the latest fit, its time, and how many fits in a row disagreed on the kind.
+    since_fit: usize,
+    fitted: Moment,
+    disagreements: u32,
+    told: Option<Pace>,
+}
+
+impl Schedule {
+    /// `given` is the period that the user says the loop has.
+    pub fn new(rhythm: Rhythm, given: Option<Nanos>) -> Self {
+        let mut schedule = Self {
+            rhythm,
+            given,
+            promised: given,
+            owed: 0.0,
+            tick: None,
+            catching_up: false,
+            past: VecDeque::new(),
+            since_fit: 0,
+            fitted: Moment(i64::MIN),
+            disagreements: 0,
+            told: None,
+        };
+        schedule.adopt(rhythm);
+        schedule
+    }
+
+    pub fn rhythm(&self) -> &Rhythm {
+        &self.rhythm
+    }
+
+    /// The given period was meant for another loop.
+    pub fn forget_given(&mut self) {
+        if self.given.take().is_some() {
+            self.promised = None;
+            self.adopt(self.rhythm);
+        }
+    }
+
+    /// The cycles before the next one are not known.
+    pub fn restart(&mut self) {
+        self.tick = None;
+        self.past.clear();
+    }
+
+    pub fn period(&self) -> Option<Nanos> {
+        self.given.or(self.rhythm.is_even.then_some(self.rhythm.interval))
+    }
+
+    /// Whether the cycle comes as expected, so that it can be placed without seeing later ones.
+    pub fn is_as_expected(&self, beat: &Beat) -> bool {
+        let Rhythm { interval, tolerance, gap, .. } = self.rhythm;
+        match self.tick.filter(|_| self.rhythm.has_timer()) {
+            Some(tick) => (beat.at - tick).0.abs() <= tolerance.0,
+            None => self.rhythm.kind == PaceKind::Irregular || beat.gap <= gap + interval / 2,
+        }
+    }
+
+    /// Places the first of these cycles. Give a second's worth, unless it is as expected.
+    pub fn place(&mut self, ahead: &[Beat]) -> Placed {
+        let beat = ahead[0];
+        let is_new_rate = self.follow_rate(ahead);
+        let previous = self.past.back().map(|beat| beat.at);
+        let (expected, mut absent) = match self.rhythm.kind {
+            PaceKind::Timer | PaceKind::Spinning => self.on_the_timer(ahead),
+            _ if previous.is_none() || is_new_rate => (beat.at, None),
+            PaceKind::Irregular => (beat.at, None),
+            PaceKind::FixedRest | PaceKind::FlatOut => (beat.at - beat.gap + self.rhythm.gap, None),
+        };
+        if let Some((promised, previous)) = self.unkept().zip(previous) {
+            self.owed =
+                (self.owed + (beat.at - previous).as_f64() / promised.as_f64() - 1.0).max(-1.0);
+            let count = self.owed.round().max(0.0);
+            self.owed -= count;
+            let idle = absent.is_some_and(|absent| absent.idle);
+            let since = absent.map_or(previous + promised, |absent| absent.since);
+            absent = (count > 0.0).then_some(Absence { count: count as u64, since, idle });
+        }
+        // A thread that spins to keep time gives no sign of where its own work ends.
+        let (work, usual_work) = match self.rhythm.kind {
+            PaceKind::Spinning => (Nanos::ZERO, Nanos::ZERO),
+            PaceKind::Irregular if previous.is_some() => (beat.work, beat.work),
+            PaceKind::FlatOut => (beat.work.min(beat.gap), self.rhythm.work.min(self.rhythm.gap)),
+            _ => (beat.work, self.rhythm.work),
+        };
+        let late = (beat.at - expected).max(Nanos::ZERO);
+        let is_its_own = !self.rhythm.has_timer() || self.rhythm.was_idle_before(&beat);
+        let head = work.min(usual_work + if is_its_own { late } else { Nanos::ZERO });
+        push_bounded(&mut self.past, beat, WINDOW);
+        Placed {
+            due: if late > Nanos::ZERO { expected - usual_work } else { beat.at }
+                .min(beat.at - head),
+            head,
+            tail_of_previous: work - head,
+            absent,
+            pace: self.new_pace(),
+        }
+    }
+
+    /// The period that the loop is held to, while it runs slower than that.
+    fn unkept(&self) -> Option<Nanos> {
+        self.promised.filter(|promised| self.rhythm.interval > promised.scaled(1.0 + SLOWER))
+    }
+
+    fn new_pace(&mut self) -> Option<Pace> {
+        let Rhythm { kind, interval, is_even, .. } = self.rhythm;
+        let unmet = self.given.filter(|given| interval < given.scaled(1.0 - 2.0 * SLOWER));
+        let pace =
+            Pace { kind, period: is_even.then_some(interval), expected: self.unkept().or(unmet) };
+        let is_same = self.told.is_some_and(|told| {
+            let had_timer = matches!(told.kind, PaceKind::Timer | PaceKind::Spinning);
+            let same_rate = told.period.is_some_and(|period| is_near(interval, period));
+            told.expected.is_some() == pace.expected.is_some()
+                && had_timer == self.rhythm.has_timer()
+                && (!had_timer || same_rate)
+        });
+        (!is_same).then(|| *self.told.insert(pace))
+    }
+
+    /// Keeps the rhythm up to date. Returns whether another rate begins with the next cycle.
+    fn follow_rate(&mut self, ahead: &[Beat]) -> bool {
+        let at = ahead[0].at;
+        self.since_fit += 1;
+        if !self.is_as_expected(&ahead[0]) && self.take_new_rate(ahead) {
+            return true;
+        }
+        if self.since_fit >= WINDOW / 2
+            && at - self.fitted >= REFIT_EVERY
+            && self.past.len() >= WINDOW / 2
+        {
+            (self.since_fit, self.fitted) = (0, at);
+            let past = &*self.past.make_contiguous();
+            let Some(new) = Rhythm::of(past) else { return false };
+            // A timer that is kept badly is still a timer, unless a fixed rest explains it better.
+            let stays = self.rhythm.has_timer() && new.kind != PaceKind::FixedRest;
+            let is_kept = self.rhythm.is_kept_by(past);
+            let differs = new.has_timer() != self.rhythm.has_timer();
+            self.disagreements = if differs && !stays { self.disagreements + 1 } else { 0 };
+            if !differs || !is_kept || self.disagreements >= AGREEING_FITS {
+                self.adopt(new);
+            }
+        }
+        false
+    }
+
+    fn take_new_rate(&mut self, ahead: &[Beat]) -> bool {
+        let ahead = &ahead[..ahead.len().min(WINDOW)];
+        if ahead.len() > 1 && self.rhythm.is_kept_by(&ahead[..ahead.len().min(4)]) {
+            return false;
+        }
+        // A slow loop's new rate shows only once some of its cycles have been placed.
+        let earlier = self.past.len().saturating_sub(FEWEST_FOR_A_RATE.saturating_sub(ahead.len()));
+        let beats: Vec<Beat> = self.past.range(earlier..).chain(ahead).copied().collect();
+        let is_new = beats.len() >= FEWEST_FOR_A_RATE && !self.rhythm.is_kept_by(&beats);
+        let new =
+            Rhythm::of(&beats).filter(|new| is_new && (new.has_timer() || self.rhythm.has_timer()));
+        // Cycles without rests are a backlog or an overload, and the ticks go on meanwhile.
+        let Some(new) = new.filter(|new| new.kind != PaceKind::FlatOut) else { return false };
+        self.past.drain(..self.past.len().saturating_sub(1));
+        (self.tick, self.since_fit) = (None, 0);
+        self.adopt(new);
+        true
+    }
+
+    fn adopt(&mut self, mut new: Rhythm) {
+        if let Some(given) = self.given.filter(|&given| is_near(new.interval, given))
+            && new.kind == PaceKind::Irregular
+        {
+            new = Rhythm { kind: PaceKind::Timer, interval: given, is_even: true, ..new };
+        }
+        if new.has_timer() != self.rhythm.has_timer() {
+            self.tick = None;
+        }
+        self.promised = match self.promised {
+            _ if self.given.is_some() => self.given,
+            // A small change is the fit's own error, or a clock that drifts.
+            Some(promised) if new.interval > promised.scaled(1.0 + 4.0 * SLOWER) => Some(promised),
+            _ => new.has_timer().then_some(new.interval),
+        };
+        (self.rhythm, self.disagreements) = (new, 0);
+    }
+
+    /// Gives the cycle its tick. Returns when its first call was expected.
+    fn on_the_timer(&mut self, ahead: &[Beat]) -> (Moment, Option<Absence>) {
+        let (rhythm, beat) = (self.rhythm, ahead[0]);
+        let Rhythm { interval: period, tolerance, .. } = rhythm;
+        let next = self.tick.unwrap_or(beat.at);
+        let ticks_until = |at: Moment| ((at - next).as_f64() / period.as_f64()).floor() as i64;
+        let off_grid = |at: Moment, from: Moment| at - from - period * ticks(at - from, period);
+        let is_on_grid = |at: Moment, from: Moment| off_grid(at, from).0.abs() <= tolerance.0;
+        let was_idle = rhythm.was_idle_before(&beat);
+        let idle_from =
+            beat.at - if rhythm.kind == PaceKind::Spinning { beat.gap } else { beat.rest };
+
+        // The cycles that follow without a rest each need a tick too.
+        let busy = ahead[1..].iter().take_while(|beat| !rhythm.was_idle_before(beat)).count();
+        let spare = ahead.iter().take(busy + 2).zip(0..).map(|(beat, before)| {
+            let slack = if before > busy as i64 { period / 2 } else { tolerance };
+            ticks_until(beat.at + slack) - before
+        });
+        let is_endless = busy + 1 == ahead.len() && ahead[busy].at - beat.at < period * busy as i64;
+        let spare = spare.min().filter(|_| !is_endless).unwrap_or_default();
+        // Input that comes between two ticks is late. Input that comes on a later tick is on time,
+        // and that of the ticks before it never came.
+        let woke = beat.at - (beat.work - rhythm.work);
+        let first_free = match is_on_grid(woke, next) && !is_on_grid(beat.at, next) {
+            // It woke on time, and its own code then took long.
+            true => ticks(woke - next, period),
+            false => ticks_until(idle_from) + 1,
+        };
+        let is_late_input = was_idle && !is_on_grid(beat.at, next);
+        let skipped = if is_late_input { spare.min(first_free) } else { spare }.max(0);
+        let tick = next + period * skipped;
+
+        // A loop that sleeps for the rest of each period goes on from wherever it is.
+        let later = || ahead[1..].iter().filter(|beat| rhythm.was_idle_before(beat)).take(4);
+        let keeping = |from| later().filter(|beat| is_on_grid(beat.at, from)).count();
+        let has_moved =
+            !is_on_grid(beat.at, next) && keeping(beat.at) > keeping(next) + later().count() / 2;
+        let error = (beat.at - tick).clamp(Nanos::ZERO - tolerance, tolerance);
+        self.tick = Some(match beat.at - tick < Nanos::ZERO - period / 2 {
+            _ if has_moved => beat.at + period - period * ((beat.at - tick).0 / period.0).max(0),
+            true => tick,
+            false if was_idle => tick + period + error / 8,
+            false => tick + period,
+        });
+        let recovers = busy + 1 < ahead.len() || is_endless;
+        let is_backlog = beat.at - tick > period / 4 && recovers && !has_moved;
+        self.catching_up =
+            if was_idle { beat.at - tick > period / 4 } else { self.catching_up || is_backlog };
+        let absence =
+            Absence { count: skipped as u64, since: next, idle: was_idle && first_free < skipped };
+        let absence = Absence {
+            since: next + period * if absence.idle { first_free.max(0) } else { 0 },
+            ..absence
+        };
+        let expected = if was_idle || self.catching_up && !has_moved { tick } else { beat.at };
+        (expected, (skipped > 0).then_some(absence))
+    }
+}

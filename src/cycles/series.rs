@@ -1,0 +1,238 @@
+//! One segment's frames: places each on the schedule, and sends it as a sample with its evidence.
+
+use std::collections::VecDeque;
+
+use super::beside::LockingCalls;
+use super::frame::Frame;
+use super::rhythm::Beat;
+use super::schedule::{Placed, Schedule, WINDOW};
+use super::stamps::Stamps;
+use super::turn::Timed;
+use crate::model::program::{Cycle, CycleRole, ThreadUsage};
+use crate::model::{BEHIND_A_RIVAL, ClockFit, Event, Moment, Nanos, Point, Sample, SegmentId};
+
+/// A frame that does not come as expected waits this long, and for a few periods, for later ones.
+const HOLD: Nanos = Nanos::secs(1);
+const HOLD_PERIODS: i64 = 3;
+/// Evidence is kept for so many cycles in this time, of each role.
+const EVIDENCE_EVERY: Nanos = Nanos::millis(2);
+const EVIDENCE_AT_ONCE: i64 = 50;
+const MOST_IN_AN_EVENT: usize = 512;
+const CLOCK_EVERY: Nanos = Nanos::secs(1);
+
+/// What a process knows beside the frames themselves.
+pub struct Context<'a> {
+    pub stamps: &'a mut Stamps,
+    pub locking: &'a LockingCalls,
+    pub events: &'a mut Vec<Event>,
+}
+
+pub struct Series {
+    pub id: SegmentId,
+    pub schedule: Schedule,
+    /// The frames are NVTX ranges, so the program's code between them is no part of them.
+    is_ranged: bool,
+    held: VecDeque<Frame>,
+    beats: VecDeque<Beat>,
+    /// The latest frame that has been placed. The next one shows where its own code ended.
+    placed: Option<(Frame, Placed)>,
+    /// Roughly the median length.
+    pub usual: Nanos,
+    usual_waiting: Nanos,
+    /// When a cycle last waited much longer for the GPU than is usual.
+    pub waited_long: Option<Moment>,
+    pub time_covered: Nanos,
+    pub latest: Moment,
+    /// For routine and for slow cycles.
+    next_evidence: [Moment; 2],
+    fit: Option<ClockFit>,
+    next_clock: Moment,
+    samples: Vec<Sample>,
+    cycles: Vec<Cycle>,
+}
+
+pub fn beat_of(frame: &Frame, is_ranged: bool) -> Beat {
+    let work = if is_ranged { Nanos::ZERO } else { frame.gap.work };
+    // A trace does not show what a thread does between its steps.
+    let rest = if is_ranged && frame.usage.is_none() { frame.gap.length } else { frame.gap.rest };
+    Beat { at: frame.first, gap: frame.gap.length, rest, work }
+}
+
+impl Series {
+    pub fn new(
+        id: SegmentId,
+        schedule: Schedule,
+        is_ranged: bool,
+        warm_up: &[Frame],
+        first: &Frame,
+    ) -> Self {
+        let set_apart = |frame: &Frame| Cycle {
+            role: CycleRole::WarmUp,
+            submit: frame.first,
+            length: frame.span(),
+            slowest: frame.slowest.max(frame.before_launches).map(Timed::call),
+            ..Cycle::default()
+        };
+        Self {
+            id,
+            usual: first.span() + schedule.rhythm().work,
+            usual_waiting: first.waiting,
+            waited_long: None,
+            schedule,
+            is_ranged,
+            held: VecDeque::new(),
+            beats: VecDeque::new(),
+            placed: None,
+            time_covered: Nanos::ZERO,
+            latest: first.first,
+            next_evidence: [Moment(i64::MIN); 2],
+            fit: None,
+            next_clock: first.first,
+            samples: Vec::new(),
+            cycles: warm_up.iter().map(set_apart).collect(),
+        }
+    }
+
+    pub fn push(&mut self, frame: Frame, context: &mut Context) {
+        if frame.after_loss {
+            self.advance(None, context);
+            self.schedule.restart();
+        }
+        self.latest = self.latest.max(frame.done);
+        self.beats.push_back(beat_of(&frame, self.is_ranged));
+        self.held.push_back(frame);
+        if self.held.len() >= 64 * WINDOW {
+            self.place_while(|_, held| held > 32 * WINDOW, context);
+        }
+    }
+
+    /// Without `now`, nothing is held back.
+    pub fn advance(&mut self, now: Option<Moment>, context: &mut Context) {
+        let hold = HOLD.max(self.schedule.rhythm().interval * HOLD_PERIODS);
+        let has_waited = |since: Moment| now.is_none_or(|now| now - since > hold);
+        self.place_while(|frame, held| has_waited(frame.done) || held > 32 * WINDOW, context);
+        if self.held.is_empty()
+            && let Some((frame, placed)) = self.placed.take_if(|(it, _)| has_waited(it.done + hold))
+        {
+            self.send(frame, placed, context);
+        }
+        self.flush(context.events);
+        let (segment, at) = (self.id, self.latest);
+        if let Some(fit) = self.fit.take_if(|_| now.is_none() || at >= self.next_clock) {
+            self.next_clock = at + CLOCK_EVERY;
+            context.events.push(Event::Clock { segment, at, fit });
+        }
+    }
+
+    /// Places the frames that come as expected, and those that may not wait for more.
+    fn place_while(&mut self, must: impl Fn(&Frame, usize) -> bool, context: &mut Context) {
+        self.beats.make_contiguous();
+        while let Some(frame) = self.held.front()
+            && (self.schedule.is_as_expected(&self.beats[0]) || must(frame, self.held.len()))
+            && let Some(mut frame) = self.held.pop_front()
+        {
+            let ahead = self.beats.as_slices().0;
+            let ahead = if self.schedule.is_as_expected(&ahead[0]) { &ahead[..1] } else { ahead };
+            let placed = self.schedule.place(ahead);
+            self.beats.pop_front();
+            let tail = share_of_gap(&mut frame, &placed);
+            if let Some((mut previous, its_place)) = self.placed.replace((frame, placed)) {
+                previous.done += tail.over;
+                previous.tail += tail.over;
+                previous.usage = previous.usage.map(|usage| usage + tail);
+                self.send(previous, its_place, context);
+            }
+        }
+    }
+
+    fn send(&mut self, frame: Frame, placed: Placed, context: &mut Context) {
+        let segment = self.id;
+        if placed.pace.is_some() || placed.absent.is_some() {
+            self.flush(context.events);
+        }
+        context.events.extend(placed.pace.map(|pace| Event::Pace {
+            segment,
+            at: placed.due,
+            pace,
+        }));
+        context.events.extend(placed.absent.map(|absence| Event::Absent { segment, absence }));
+
+        let launch = frame.first_launch.filter(|_| !self.is_ranged);
+        let submit = launch.map_or(frame.first, |launch| launch.began);
+        let mut sample = Sample::EMPTY;
+        sample.set(Point::Due, placed.due);
+        sample.set(Point::Submit, submit);
+        frame.last_launch().inspect(|launch| sample.set(Point::Return, launch.returned));
+        sample.set(Point::Done, frame.done);
+        self.fit = context.stamps.apply(&frame, &mut sample).or(self.fit);
+        self.samples.push(sample);
+
+        let total = frame.done - placed.due;
+        self.time_covered += frame.span() + placed.head;
+        self.usual = towards(self.usual, total);
+        self.usual_waiting = towards(self.usual_waiting, frame.waiting);
+        if frame.waiting > self.usual_waiting + BEHIND_A_RIVAL {
+            self.waited_long = Some(frame.done);
+        }
+        let role =
+            self.role(submit, total > self.usual + self.usual / 4 || placed.absent.is_some());
+        self.cycles.extend(role.map(|role| {
+            let (lead, length) = (submit - frame.first + placed.head, frame.done - submit);
+            let driver = frame.driver.min(lead + length);
+            Cycle {
+                submit,
+                length,
+                lead,
+                tail: frame.tail,
+                role,
+                tid: frame.tid,
+                launches: frame.launches,
+                graph_launches: frame.graph_launches,
+                driver,
+                waiting: frame.waiting.min(lead + length - driver),
+                slowest: frame.slowest.map(Timed::call),
+                before: frame.before_launches.map(Timed::call),
+                beside: context.locking.beside(frame.tid, frame.first, frame.done).map(Timed::call),
+                usage: frame.usage,
+            }
+        }));
+        if self.cycles.len() >= MOST_IN_AN_EVENT {
+            self.flush(context.events);
+        }
+    }
+
+    /// A fast loop has evidence for only a share of its cycles, and for more of the long ones.
+    fn role(&mut self, at: Moment, is_long: bool) -> Option<CycleRole> {
+        let roles = [(CycleRole::Routine, true), (CycleRole::Slow, is_long)];
+        let mut budgets = roles.into_iter().zip(&mut self.next_evidence);
+        let ((role, _), next) = budgets.find(|((_, fits), next)| *fits && at >= **next)?;
+        *next = (*next).max(at - EVIDENCE_EVERY * EVIDENCE_AT_ONCE) + EVIDENCE_EVERY;
+        Some(role)
+    }
+
+    fn flush(&mut self, events: &mut Vec<Event>) {
+        let (segment, period) = (self.id, self.schedule.period());
+        let (cycles, samples) =
+            (std::mem::take(&mut self.cycles), std::mem::take(&mut self.samples));
+        events.extend((!cycles.is_empty()).then_some(Event::Cycles { segment, period, cycles }));
+        events.extend((!samples.is_empty()).then_some(Event::Samples { segment, samples }));
+    }
+}
+
+/// A small step, so that repeated ones follow the median.
+fn towards(usual: Nanos, time: Nanos) -> Nanos {
+    let step = (usual / 64).max(Nanos(100));
+    time.clamp(usual - step, usual + step)
+}
+
+/// Adds the frame's share of the kernel's counts for the gap before it, and returns the share of
+/// the previous frame.
+fn share_of_gap(frame: &mut Frame, placed: &Placed) -> ThreadUsage {
+    let (mut own, over) = (frame.gap.usage, placed.tail_of_previous);
+    let share = if over > Nanos::ZERO { over.as_f64() / frame.gap.work.as_f64() } else { 0.0 };
+    let preemptions = if share > 0.5 { std::mem::take(&mut own.preemptions) } else { 0 };
+    let tail = ThreadUsage { over, cpu: own.cpu.scaled(share), preemptions, sleeps: 0 };
+    (own.over, own.cpu) = (own.over - over, own.cpu - tail.cpu);
+    frame.usage = frame.usage.map(|usage| usage + own);
+    tail
+}

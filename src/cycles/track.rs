@@ -1,0 +1,183 @@
+//! One loop of a process, from its first frames to the end of its segment.
+
+use itertools::Itertools;
+
+use super::chain::Chain;
+use super::discovery::FEWEST_TURNS;
+use super::frame::Frame;
+use super::relations::Link;
+use super::rhythm::{Rhythm, is_near};
+use super::schedule::{Schedule, WINDOW};
+use super::search::most_common;
+use super::series::{Context, Series, beat_of};
+use super::stage::{StageId, Stages};
+use super::warm_up;
+use crate::model::program::PaceKind;
+use crate::model::quantiles::median;
+use crate::model::text::hertz;
+use crate::model::{Device, Event, LoopName, Moment, Nanos, SegmentId, SegmentStart, Subject};
+
+/// The analysis follows 64 at a time.
+const MOST_OPEN: usize = 60;
+
+const NOT_AWAITED: &str = "No driver call waits for these launches, so a cycle is only the host's \
+    part. A stream synchronisation after them adds the GPU's.";
+const SPINS: &str = "The thread spins to keep time, so a cycle reaches only from its first call to \
+    its last. --cycle with an NVTX range adds the program's own code around them.";
+
+/// The segments of all processes.
+#[derive(Default)]
+pub struct Segments {
+    started: u32,
+    open: usize,
+    /// Some loop keeps the period that the user gave, so it was not meant for the others.
+    is_period_kept: bool,
+}
+
+/// What a segment's start says of where its loop runs.
+pub trait Surroundings {
+    /// The process and the thread, without a label.
+    fn name(&self, tid: u32) -> LoopName;
+    fn device(&self, index: u8) -> Device;
+}
+
+pub struct Track {
+    pub chain: Chain,
+    /// Its frames, until there are enough to show its rhythm.
+    opening: Vec<Frame>,
+    pub series: Option<Series>,
+    pub device: Option<Device>,
+    /// The threads of its latest frames.
+    pub threads: Vec<u32>,
+    given: Option<Nanos>,
+}
+
+impl Segments {
+    pub fn any(&self) -> bool {
+        self.started > 0
+    }
+
+    /// `unopened` are the loops that have been found and have no segment yet.
+    pub fn are_too_many(&self, unopened: usize) -> bool {
+        self.open + unopened >= MOST_OPEN
+    }
+}
+
+impl Track {
+    pub fn new(links: Vec<Link>, given: Option<Nanos>) -> Self {
+        let (opening, threads) = Default::default();
+        Self { chain: Chain::new(links), opening, series: None, device: None, threads, given }
+    }
+
+    pub fn stages(&self) -> impl Iterator<Item = StageId> {
+        self.chain.links().iter().map(|link| link.stage)
+    }
+
+    pub fn main_stage(&self) -> StageId {
+        let links = self.chain.links();
+        links.iter().find(|link| link.is_main).unwrap_or(&links[0]).stage
+    }
+
+    /// Takes in the frames that have passed all stages. Without `now`, no more are coming.
+    pub fn assemble(&mut self, stages: &mut Stages, now: Option<Moment>, context: &mut Context) {
+        let Self { chain, series, opening, .. } = self;
+        chain.advance(stages, now, |frame| match series {
+            Some(series) => series.push(frame, context),
+            None => opening.push(frame),
+        });
+        let recent = self.stages().flat_map(|id| stages[id].recent.iter().rev().take(8));
+        self.threads =
+            recent.sorted_by_key(|turn| turn.launches == 0).map(|it| it.tid).unique().collect();
+        let main = &mut stages[self.main_stage()];
+        let calls = median(main.recent.iter().map(|turn| u64::from(turn.calls))).unwrap_or(1);
+        if let Some(series) = self.series.as_ref().filter(|_| main.lost_calls * 2 >= calls) {
+            let count = (std::mem::take(&mut main.lost_calls) + calls / 2) / calls;
+            context.events.push(Event::Dropped { segment: series.id, at: series.latest, count });
+        }
+    }
+
+    /// Whether it has the frames to open a segment. A few ranges are all that the user asked for.
+    pub fn is_ready(&self, is_ranged: bool, is_last: bool) -> bool {
+        let needed = if is_last || is_ranged { 1 } else { FEWEST_TURNS / 2 };
+        self.series.is_none() && self.opening.len() >= needed
+    }
+
+    pub fn open(
+        &mut self,
+        range: Option<&str>,
+        surroundings: &impl Surroundings,
+        segments: &mut Segments,
+        context: &mut Context,
+    ) {
+        let frames = std::mem::take(&mut self.opening);
+        let rhythm_of = |frames: &[Frame]| {
+            let beats = frames.iter().map(|frame| beat_of(frame, range.is_some()));
+            Rhythm::of(&beats.collect_vec())
+        };
+        let latest = &frames[frames.len().saturating_sub(WINDOW).max(frames.len() / 4)..];
+        let latest_rhythm = rhythm_of(latest).unwrap_or_default();
+        let (warm_up, steady) = frames.split_at(warm_up::length(&frames, &latest_rhythm));
+        let Some(first) = steady.first() else { return };
+        // A loop that has slowed down already is held to the period that it began with.
+        let opening = rhythm_of(&steady[..steady.len().min(WINDOW)]);
+        let rhythm = opening.filter(Rhythm::has_timer).unwrap_or(latest_rhythm);
+
+        let tid = most_common(latest.iter().map(|frame| frame.tid)).unwrap_or(first.tid);
+        let device = most_common(latest.iter().filter_map(|frame| frame.device));
+        self.device = device.map(|index| surroundings.device(index));
+        let mut name = surroundings.name(tid);
+        name.label = label(range, name.thread.as_deref(), &rhythm);
+        let is_awaited =
+            latest.iter().any(|frame| frame.is_awaited || frame.first_launch.is_none());
+        let notes = [(!is_awaited, NOT_AWAITED), (rhythm.kind == PaceKind::Spinning, SPINS)];
+        let notes = notes.into_iter().filter(|note| note.0 && range.is_none());
+        let id = SegmentId(segments.started);
+        (segments.started, segments.open) = (segments.started + 1, segments.open + 1);
+        context.events.push(Event::SegmentStart(Box::new(SegmentStart {
+            id,
+            at: first.first - rhythm.work,
+            subject: Subject::Program,
+            program: Some(name),
+            device: self.device.clone(),
+            tells_absences: true,
+            notes: notes.map(|note| note.1.to_owned()).collect(),
+            ..SegmentStart::default()
+        })));
+
+        let keeps_it = self.given.is_some_and(|given| is_near(rhythm.interval, given));
+        segments.is_period_kept |= keeps_it;
+        let schedule = Schedule::new(rhythm, self.given);
+        self.given.take_if(|_| keeps_it);
+        let mut series = Series::new(id, schedule, range.is_some(), warm_up, first);
+        steady.iter().for_each(|frame| series.push(frame.clone(), context));
+        self.series = Some(series);
+    }
+
+    pub fn send(&mut self, now: Option<Moment>, segments: &Segments, context: &mut Context) {
+        let Some(series) = &mut self.series else { return };
+        if self.given.take_if(|_| segments.is_period_kept).is_some() {
+            series.schedule.forget_given();
+        }
+        series.advance(now, context);
+    }
+
+    pub fn end(&mut self, segments: &mut Segments, events: &mut Vec<Event>) {
+        if let Some(series) = self.series.take() {
+            segments.open -= 1;
+            events.push(Event::SegmentEnd { segment: series.id, at: series.latest });
+        }
+    }
+}
+
+/// "60 Hz", "thread mapper, 2 Hz", "frame, flat out".
+fn label(range: Option<&str>, thread: Option<&str>, rhythm: &Rhythm) -> String {
+    let rate = match rhythm.kind {
+        _ if rhythm.interval == Nanos::ZERO => None,
+        PaceKind::Timer | PaceKind::Spinning => Some(hertz(rhythm.interval)),
+        PaceKind::FixedRest => Some(format!("about {}", hertz(rhythm.interval))),
+        PaceKind::FlatOut => Some("flat out".to_owned()),
+        PaceKind::Irregular => Some("no steady rate".to_owned()),
+    };
+    let thread = thread.map(|name| format!("thread {name}"));
+    range.map(str::to_owned).into_iter().chain(thread).chain(rate).join(", ")
+}

@@ -1,0 +1,127 @@
+//! Which wait finishes which launches, across streams, events and threads.
+
+use arrayvec::ArrayVec;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::model::Moment;
+use crate::model::facts::{Action, DriverCall, LEGACY_STREAM, PER_THREAD_STREAM};
+
+/// Programs make and destroy streams and events without end, so the tables start afresh when full.
+const MOST_KEPT: usize = 4_096;
+
+/// A thread's latest launch in one stream. It stands for all of its earlier ones there.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Launch {
+    pub tid: u32,
+    pub stream: u32,
+    pub began: Moment,
+}
+
+/// The launches that must end before a stream gets to its present end.
+type Ahead = ArrayVec<Launch, 8>;
+
+#[derive(Default)]
+struct Stream {
+    device: Option<u8>,
+    ahead: Ahead,
+    /// The thread of the latest launches, and when it began and ended making them.
+    latest_run: Option<(u32, Moment, Moment)>,
+}
+
+#[derive(Default)]
+pub struct Waits {
+    streams: FxHashMap<u32, Stream>,
+    /// With the thread that recorded each.
+    events: FxHashMap<u64, (u32, Ahead)>,
+    /// By thread and stream, the latest launch that is known to be complete.
+    complete: FxHashMap<(u32, u32), Moment>,
+    /// Pairs of threads of which the second waits for the events of the first.
+    links: FxHashSet<(u32, u32)>,
+}
+
+/// Tells streams apart across the process, which the handles of the default streams do not.
+pub fn stream_of(call: &DriverCall) -> u32 {
+    let owner = match call.stream {
+        LEGACY_STREAM => u64::from(call.device.unwrap_or_default()),
+        PER_THREAD_STREAM => u64::from(call.tid) << 8 | u64::from(call.device.unwrap_or_default()),
+        _ => 0,
+    };
+    ((call.stream ^ owner << 32).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as u32
+}
+
+impl Waits {
+    /// Follows a call, and gives `finished` each launch that it is the first to show complete.
+    pub fn follow(&mut self, call: &DriverCall, stream: u32, finished: &mut Vec<Launch>) {
+        if self.streams.len().max(self.events.len()).max(self.complete.len()) > MOST_KEPT {
+            *self = Self::default();
+        }
+        match call.action {
+            _ if call.error != 0 => {}
+            Action::Launch | Action::GraphLaunch => {
+                let own = self.streams.entry(stream).or_default();
+                let run = own.latest_run.filter(|run| run.0 == call.tid);
+                own.latest_run = Some((call.tid, run.map_or(call.began, |run| run.1), call.began));
+                own.device = call.device;
+                add(&mut own.ahead, Launch { tid: call.tid, stream, began: call.began });
+            }
+            Action::RecordEvent => {
+                let ahead = self.streams.get(&stream).map(|own| own.ahead.clone());
+                self.events.insert(call.object, (call.tid, ahead.unwrap_or_default()));
+            }
+            Action::JoinEvent => {
+                let joined = self.event(call);
+                let own = self.streams.entry(stream).or_default();
+                joined.into_iter().for_each(|launch| add(&mut own.ahead, launch));
+            }
+            Action::WaitForEvent => finished.extend(self.event(call)),
+            Action::WaitForStream if call.stream != LEGACY_STREAM => {
+                finished.extend(self.streams.get(&stream).into_iter().flat_map(|own| &own.ahead));
+            }
+            // Most streams are made to synchronise with the legacy one.
+            Action::WaitForStream | Action::WaitForDevice => {
+                let here = |own: &&Stream| call.device.is_none() || own.device == call.device;
+                finished.extend(self.streams.values().filter(here).flat_map(|own| &own.ahead));
+            }
+            _ => {}
+        }
+        // Another thread may have launched while this one waited.
+        finished.retain(|launch| {
+            let known =
+                self.complete.entry((launch.tid, launch.stream)).or_insert(Moment(i64::MIN));
+            let is_news = *known < launch.began && launch.began <= call.began;
+            *known = if is_news { launch.began } else { *known };
+            is_news
+        });
+    }
+
+    /// Whether another thread kept launching into the stream for most of this time.
+    pub fn was_carried_on(&self, stream: u32, tid: u32, from: Moment, to: Moment) -> bool {
+        let run = self.streams.get(&stream).and_then(|own| own.latest_run);
+        run.is_some_and(|(by, began, ended)| by != tid && (ended - began.max(from)) * 2 > to - from)
+    }
+
+    pub fn is_linked(&self, from: u32, to: u32) -> bool {
+        self.links.contains(&(from, to))
+    }
+
+    fn event(&mut self, call: &DriverCall) -> Ahead {
+        let Some((recorder, ahead)) = self.events.get(&call.object) else { return Ahead::new() };
+        if *recorder != call.tid && !call.function.is_poll() && self.links.len() < MOST_KEPT {
+            self.links.insert((*recorder, call.tid));
+        }
+        ahead.clone()
+    }
+}
+
+fn add(ahead: &mut Ahead, new: Launch) {
+    match ahead.iter_mut().find(|old| (old.tid, old.stream) == (new.tid, new.stream)) {
+        Some(old) => old.began = old.began.max(new.began),
+        None => {
+            if ahead.is_full() {
+                ahead.sort_by_key(|old| std::cmp::Reverse(old.began));
+                ahead.pop();
+            }
+            ahead.push(new);
+        }
+    }
+}
