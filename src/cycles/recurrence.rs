@@ -101,7 +101,9 @@ impl<'a> Stretch<'a> {
         let usual_waits = median(pairs().map(|(a, b)| waits(a, b)))?;
         let is_usual = |a, b| is_about(length(a, b), interval);
         let rests = |a, b| rest(a, b) * 10 >= length(a, b) && rest(a, b) > Nanos::ZERO;
-        let same_waits = share(&|a, b| waits(a, b) == usual_waits && usual_waits > 0);
+        // There is one wait from any wait to the next, so only launches show something by this.
+        let has_waits = usual_waits > 0 && self.steps[at[0]].action.is_launch();
+        let same_waits = share(&|a, b| has_waits && waits(a, b) == usual_waits);
         let time_in = |usual: bool| {
             let chosen = pairs().filter(|&(a, b)| !usual || is_usual(a, b));
             chosen.map(|(a, b)| length(a, b).as_f64()).sum::<f64>()

@@ -90,8 +90,9 @@ impl Track {
             recent.sorted_by_key(|turn| turn.launches == 0).map(|it| it.tid).unique().collect();
         let main = &mut stages[self.main_stage()];
         let calls = median(main.recent.iter().map(|turn| u64::from(turn.calls))).unwrap_or(1);
-        if let Some(series) = self.series.as_ref().filter(|_| main.lost_calls * 2 >= calls) {
-            let count = (std::mem::take(&mut main.lost_calls) + calls / 2) / calls;
+        if let Some(series) = self.series.as_ref().filter(|_| main.lost_calls >= calls) {
+            let count = main.lost_calls / calls;
+            main.lost_calls %= calls;
             context.events.push(Event::Dropped { segment: series.id, at: series.latest, count });
         }
     }

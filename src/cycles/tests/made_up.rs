@@ -202,12 +202,14 @@ fn a_turn_that_repeats_all_of_its_kernels_ends_at_its_wait() {
 
 #[test]
 fn one_kernel_in_several_streams_is_one_turn_up_to_the_last_wait() {
-    let mut program = Program::new();
-    for _ in 0..4_000 {
-        (0..16).for_each(|at| _ = program.in_stream(20 + at % 4).launch(1, 250));
-        (0..4).for_each(|at| _ = program.in_stream(20 + at).wait());
+    for streams in [2, 4] {
+        let mut program = Program::new();
+        for _ in 0..4_000 {
+            (0..4 * streams).for_each(|at| _ = program.in_stream(20 + at % streams).launch(1, 250));
+            (0..streams).for_each(|at| _ = program.in_stream(20 + at).wait());
+        }
+        assert_median(&program.only(4_000, "flat out"), 1_050);
     }
-    assert_median(&program.only(4_000, "flat out"), 1_050);
 }
 
 #[test]

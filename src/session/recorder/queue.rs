@@ -67,7 +67,7 @@ impl Queue {
         if state.end.is_some() {
             return;
         }
-        state.measured |= matches!(event, Event::SegmentStart(_));
+        state.measured |= matches!(event, Event::SegmentStart(_) | Event::Facts { .. });
         let mut full = Vec::new();
         state.packer.push(event, |packed| full.push(packed));
         for packed in full {

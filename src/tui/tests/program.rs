@@ -40,7 +40,7 @@ fn the_most_important_kind_comes_first_and_d_steps_to_the_next() {
     assert!(waiting.contains('–'), "an unknown part is not zero:\n{screen}");
     press(&mut dashboard, "d");
     shows(&mut dashboard, &["loop 2 of 2 (d) · 1 graph"]);
-    assert!(text(&mut dashboard, 80, 24).contains("6 Cycles 7 System 8 Output"));
+    assert!(text(&mut dashboard, 80, 24).contains("6 Loops 7 System 8 Output"));
 }
 
 #[test]
