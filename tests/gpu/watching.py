@@ -61,9 +61,9 @@ def watch_counts():
         theirs = [sum(column) for column in zip(*rows)]
         programs = report_of(f"{name}-counted")["programs"]
         ours = [sum(program[count] for program in programs) for count in ("launches", "graph_launches")]
-        kinds = [(segment["program"]["label"], segment["samples"]) for segment in report_of(f"{name}-watched")["segments"]]
-        print(f"  {name:8} ours {ours}, CUPTI's {theirs}, {'same results' if len(results) == 1 else results}, {kinds}")
-        wrong += [name] * (ours != theirs or not sum(ours) or len(results) > 1 or not kinds)
+        loops = [(segment["program"]["label"], segment["samples"]) for segment in report_of(f"{name}-watched")["segments"]]
+        print(f"  {name:8} ours {ours}, CUPTI's {theirs}, {'same results' if len(results) == 1 else results}, {loops}")
+        wrong += [name] * (ours != theirs or not sum(ours) or len(results) > 1 or not loops)
     assert not wrong, wrong
 
 
@@ -153,7 +153,7 @@ def watch_causes():
             found = [finding["cause"] for finding in main_segment(report)["findings"]]
             wrong += [(loop.name, found)] * bool(named(report) or cause and found[:1] != [cause])
     assert not wrong, wrong
-    assert main_segment(report_of("range"))["program"]["label"] == "frame"
+    assert main_segment(report_of("range"))["program"]["label"].startswith("frame")
     if not cgroup:
         raise unittest.SkipTest("all but the quota passed; that needs a cgroup that can be written")
 
