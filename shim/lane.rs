@@ -16,8 +16,8 @@ pub const LEGACY: Handle = LEGACY_STREAM as Handle;
 pub const PER_THREAD: Handle = PER_THREAD_STREAM as Handle;
 const MOST_STREAMS: usize = 8;
 
-/// A mark after the last launch is nearly free, since the GPU works meanwhile.
-const END_MARK_EVERY: i64 = MILLISECOND;
+/// A mark after the last launch delays the result by about 5 µs. The thread's busy time pays for it.
+const END_MARK_EVERY: i64 = 2 * MILLISECOND;
 /// The clocks are tied together often until that has worked a few times, which shows their drift.
 const CALIBRATE_EVERY: [i64; 2] = [SECOND / 4, SECOND];
 const FIRST_CALIBRATIONS: u32 = 4;
@@ -53,6 +53,8 @@ pub struct Lane {
     pub context: Handle,
     pub device: i32,
     pub used: i64,
+    /// The time that the thread had spent in runs at its latest launch.
+    busy: i64,
     id: u32,
     only_device: bool,
     contexts_destroyed: usize,
@@ -139,7 +141,13 @@ impl Lane {
     }
 
     #[inline]
-    pub fn launched(&mut self, Request { stream, object, .. }: Request, tid: u32, began: i64) {
+    pub fn launched(
+        &mut self,
+        Request { stream, object, .. }: Request,
+        tid: u32,
+        began: i64,
+        busy: i64,
+    ) {
         let opens = self.run.began == 0;
         let run = &mut self.run;
         if opens {
@@ -154,9 +162,9 @@ impl Lane {
         }
         let mixed = run.hash.rotate_left(23) ^ object as u64;
         run.hash = mixed.wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        (self.latest_stream, self.used) = (stream, began);
+        (self.latest_stream, self.used, self.busy) = (stream, began, busy);
         if self.endings.get((run.hash >> 59) as usize) == Some(&run.hash) {
-            self.mark_ends(began, |handle| handle != LEGACY || stream == LEGACY);
+            self.mark_ends(|handle| handle != LEGACY || stream == LEGACY);
         }
         if opens && !core::mem::take(&mut self.reads_at_waits) {
             self.read_earlier_marks();
@@ -177,8 +185,8 @@ impl Lane {
     /// The program is about to put an event or a host function into this stream. No mark of ours
     /// may follow that: on a Jetson, a wait for an event gives managed memory back to the CPU only
     /// if nothing comes after the event.
-    pub fn seal(&mut self, stream: Handle, now: i64) {
-        self.mark_ends(now, |handle| handle == stream);
+    pub fn seal(&mut self, stream: Handle) {
+        self.mark_ends(|handle| handle == stream);
         let own = self.run.streams.iter_mut().filter(|own| own.handle == stream);
         own.for_each(|own| own.unmarked = None);
     }
@@ -186,9 +194,9 @@ impl Lane {
     /// A mark in the legacy stream is a barrier to the other streams, so `is_at_barrier` must say
     /// that the program has one of its own just here.
     #[inline]
-    pub fn before_wait(&mut self, is_at_barrier: bool, now: i64) {
+    pub fn before_wait(&mut self, is_at_barrier: bool) {
         let has_legacy = is_at_barrier && self.latest_stream == LEGACY;
-        self.mark_ends(now, |handle| handle != LEGACY || has_legacy);
+        self.mark_ends(|handle| handle != LEGACY || has_legacy);
         self.reads_at_waits = true;
         self.read_earlier_marks();
     }
@@ -205,11 +213,11 @@ impl Lane {
     }
 
     #[inline]
-    fn mark_ends(&mut self, now: i64, is_wanted: impl Fn(Handle) -> bool) {
+    fn mark_ends(&mut self, is_wanted: impl Fn(Handle) -> bool) {
         let run = &mut self.run;
         let lacks_one = |own: &Stream| own.unmarked.is_some() && is_wanted(own.handle);
         if run.streams.iter().take(run.stream_count).any(lacks_one)
-            && *run.is_timed.get_or_insert_with(|| self.end_marks.take(now))
+            && *run.is_timed.get_or_insert_with(|| self.end_marks.take(self.busy))
         {
             self.put_end_marks(&lacks_one);
         }

@@ -95,7 +95,23 @@ pub fn send<P: Payload>(record: P) -> bool {
         word(index + 1).inspect(|word| word.store(value, Relaxed));
     }
     word(0).inspect(|word| word.store(P::TAG, Release));
+    // gpulat's core has cleared the next words, so writing them would have to wait for its cache.
+    word(length as usize + 15).inspect(|word| prefetch(word));
     true
+}
+
+#[inline]
+fn prefetch(word: &AtomicU64) {
+    // SAFETY: a prefetch changes nothing, and every x86-64 processor accepts this one.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        core::arch::asm!("prefetchw [{}]", in(reg) word, options(nostack, readonly))
+    };
+    // SAFETY: a prefetch changes nothing.
+    #[cfg(target_arch = "aarch64")]
+    unsafe {
+        core::arch::asm!("prfm pstl1keep, [{}]", in(reg) word, options(nostack, readonly))
+    };
 }
 
 /// The start of a C string, with a zero byte after it.

@@ -1,8 +1,10 @@
-//! The host's clock at a fraction of its cost: the CPU's counter, tied to the clock each millisecond.
+//! The host's clock at a fraction of its cost: the CPU's counter, tied to the clock now and then.
 
 use crate::sys::{self, MICROSECOND, MILLISECOND};
 
-const TIE_EVERY: i64 = MILLISECOND;
+const TIE_EVERY: i64 = 10 * MILLISECOND;
+/// A tie holds for a quarter of the time over which the rate was measured, up to this.
+const LONGEST_TIE: i64 = 250 * MILLISECOND;
 /// The counter's rate is measured over at least this.
 const SHORTEST_BASELINE: i64 = 20 * MILLISECOND;
 /// Beyond this a reading was interrupted, or the counter does not keep time.
@@ -38,6 +40,16 @@ impl Stopwatch {
         self.latest
     }
 
+    /// For a moment at which the GPU has work, so that the tie is fresh when it has none.
+    #[inline]
+    pub fn now_and_tie(&mut self) -> i64 {
+        let now = self.now();
+        if now - self.tie.nanos >= TIE_EVERY {
+            self.tie_again();
+        }
+        now
+    }
+
     #[cold]
     fn tie_again(&mut self) -> i64 {
         const ONE: f64 = (1_u64 << 32) as f64;
@@ -57,7 +69,7 @@ impl Stopwatch {
             let rate =
                 (nanos - self.first.nanos) as f64 / new.ticks.wrapping_sub(self.first.ticks) as f64;
             self.rate = (rate * ONE) as u64;
-            self.valid_for = (TIE_EVERY as f64 / rate) as u64;
+            self.valid_for = (LONGEST_TIE.min((nanos - self.first.nanos) / 4) as f64 / rate) as u64;
         }
         self.tie = new;
         nanos

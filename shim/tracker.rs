@@ -15,10 +15,12 @@ use crate::{counters, link, nvtx};
 const LANES: usize = 8;
 /// A launch that comes this long after the one before may well be the first of a cycle.
 const PAUSE: i64 = 500 * MICROSECOND;
-/// A mark before a launch delays it by about 6 µs. One in this much of the thread's busy time, and
-/// one after every so many pauses, leaves the median cycle as it is.
-const START_MARK_EVERY: i64 = 4 * MILLISECOND;
-const PAUSES_APART: u32 = 8;
+/// After a pause, a mark before a launch delays it by about 14 µs. One in this much of the thread's
+/// busy time, and one after every so many pauses, leaves the median cycle as it is.
+const START_MARK_EVERY: i64 = 8 * MILLISECOND;
+const PAUSES_APART: u32 = 16;
+/// A load or an allocation that is quicker than this did next to nothing, and is not reported.
+const QUICK: i64 = 10 * MICROSECOND;
 /// Polls that follow one another this closely are one wait.
 const POLLS_APART: i64 = 2 * MILLISECOND;
 /// A thread that polls an idle stream has nothing new to say more often than this.
@@ -92,9 +94,9 @@ impl Tracker {
         self.pauses = self.pauses.wrapping_add(has_paused.into());
         let is_marked = match has_paused {
             true => {
-                self.pauses % PAUSES_APART == 1
+                self.start_marks.take(self.busy)
+                    || self.pauses.is_multiple_of(PAUSES_APART)
                     || link::wants_all_marks()
-                    || self.start_marks.take(self.busy)
             }
             false => self.start_marks.take_spare(self.busy),
         };
@@ -113,14 +115,15 @@ impl Tracker {
 
     #[inline(never)]
     pub fn after_launch(&mut self, request: Request, status: Status) {
-        let returned = self.stopwatch.now();
+        let returned = self.stopwatch.now_and_tie();
         let (tid, began, opens_a_run) = (self.tid, self.began, self.opens_a_run);
         if opens_a_run {
             self.lanes.iter_mut().take(self.lanes_used).for_each(Lane::end_run);
             (self.run_began, self.is_in_a_run) = (began, true);
         }
+        let busy = self.busy + (returned - self.run_began);
         if let Some(lane) = self.lane_for(request.stream).filter(|_| status == SUCCESS) {
-            lane.launched(request, tid, began);
+            lane.launched(request, tid, began, busy);
             self.device = (lane.device + 1) as u8;
         }
         self.launched = returned;
@@ -135,8 +138,8 @@ impl Tracker {
         let is_at_barrier = stream == LEGACY || action == Action::WaitForDevice;
         if let Some(lane) = self.lanes.get_mut(self.latest_lane).filter(|_| self.is_in_a_run) {
             match action {
-                Action::RecordEvent | Action::HostFunction => lane.seal(stream, now),
-                _ if is_wait => lane.before_wait(is_at_barrier, now),
+                Action::RecordEvent | Action::HostFunction => lane.seal(stream),
+                _ if is_wait => lane.before_wait(is_at_barrier),
                 _ => {}
             }
             // Work that was put behind the program's event may lie before our mark.
@@ -155,6 +158,11 @@ impl Tracker {
     #[inline(never)]
     pub fn after(&mut self, request: Request, status: Status) {
         let returned = self.stopwatch.now();
+        // cuDNN looks its kernels up before each launch, and allocators serve from their pools.
+        let is_lookup = matches!(request.action, Action::Load | Action::Allocate | Action::Free);
+        if is_lookup && status == SUCCESS && returned - self.began < QUICK {
+            return;
+        }
         if request.action.is_wait() && core::mem::take(&mut self.is_in_a_run) {
             self.busy += returned - self.run_began;
         }

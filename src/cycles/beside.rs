@@ -7,8 +7,6 @@ use crate::model::facts::{Action, DriverCall};
 use crate::model::{Moment, Nanos, push_bounded};
 
 const KEPT: usize = 4_096;
-/// A shorter call found its module loaded, or its memory in a pool.
-const NOTABLE: Nanos = Nanos::micros(10);
 /// They come in the order of their ends, so a long one can follow later ones' beginnings.
 const LOOK_ON: usize = 8;
 
@@ -18,7 +16,7 @@ pub struct LockingCalls(VecDeque<DriverCall>);
 impl LockingCalls {
     pub fn add(&mut self, call: &DriverCall) {
         let locks = matches!(call.action, Action::Allocate | Action::Free | Action::Load);
-        if locks && call.returned - call.began >= NOTABLE {
+        if locks {
             push_bounded(&mut self.0, *call, KEPT);
         }
     }

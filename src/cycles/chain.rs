@@ -59,7 +59,9 @@ impl Chain {
     ) {
         let is_pooled = stages[self.links[0].stage].is_pooled();
         let mut whole = |turns: &[Turn]| {
-            let previous = self.previous.filter(|&(tid, _)| is_pooled || tid != turns[0].tid);
+            let previous = self
+                .previous
+                .filter(|&(tid, _)| is_pooled || turns[0].shares_its_thread || tid != turns[0].tid);
             let frame = Frame::of(turns, previous.map(|(_, done)| done));
             self.previous = Some((turns[0].tid, frame.done));
             take(frame);
@@ -69,9 +71,12 @@ impl Chain {
         }
         let (mut passed, mut complete_until) = (Vec::new(), Moment(i64::MAX));
         let mut is_counted = false;
+        let has_own_thread = self.links.iter().any(|link| !stages[link.stage].is_pooled());
         for (&link, waiting) in self.links.iter().zip(&mut self.waiting) {
             waiting.extend(passed.drain(..));
             let stage = &mut stages[link.stage];
+            // A library's helpers spin for a while after each job, which is no work of the frame's.
+            let is_helper = has_own_thread && stage.is_pooled() && !stage.pattern.launches();
             // A frame that never reaches the main stage has been dropped, and so is absent.
             let pass_over =
                 |frame: Partial, passed: &mut Vec<_>| passed.extend(is_counted.then_some(frame));
@@ -98,7 +103,8 @@ impl Chain {
                     true => waiting.pop_front(),
                     false => begins_one.then(|| Partial { turns: Vec::new() }),
                 };
-                passed.extend(frame.zip(stage.turns.pop_front()).map(|(mut frame, turn)| {
+                passed.extend(frame.zip(stage.turns.pop_front()).map(|(mut frame, mut turn)| {
+                    turn.gap.work = if is_helper { Nanos::ZERO } else { turn.gap.work };
                     frame.turns.push(turn);
                     frame
                 }));

@@ -35,9 +35,9 @@ pub struct Frame {
 }
 
 impl Frame {
-    /// `turns` is not empty, and in order. Where any thread of a pool may begin a frame, that
-    /// thread's own gap says little, and `pool_was_done` is when the frame before ended.
-    pub fn of(turns: &[Turn], pool_was_done: Option<Moment>) -> Self {
+    /// `turns` is not empty, and in order. Where threads take turns or serve several loops, the first
+    /// thread's own gap says little, and `previous_done` is when the frame before ended.
+    pub fn of(turns: &[Turn], previous_done: Option<Moment>) -> Self {
         let lead = &turns[0];
         let main = turns
             .iter()
@@ -64,7 +64,7 @@ impl Frame {
             ended = ended.max(turn.ended);
         }
         frame.waiting += frame.done - ended;
-        if let Some(idle) = pool_was_done.map(|done| (frame.first - done).max(Nanos::ZERO)) {
+        if let Some(idle) = previous_done.map(|done| (frame.first - done).max(Nanos::ZERO)) {
             let gap = &mut frame.gap;
             (gap.length, gap.rest) = (idle, (idle - gap.work).max(Nanos::ZERO));
         }

@@ -159,9 +159,9 @@ impl Finder {
         self.by_weight().flat_map(|(track, _)| track.threads.clone()).unique().collect()
     }
 
-    /// Whether some loop has lately waited longer for the GPU than it usually does.
+    /// Whether some loop keeps having to wait long for the GPU.
     pub fn has_waited_for_the_gpu(&self) -> bool {
-        self.by_weight().any(|(_, series)| series.waited_long > Some(self.now - STAYED_AWAY))
+        self.by_weight().any(|(_, series)| series.keeps_waiting_long(self.now))
     }
 
     fn by_weight(&self) -> impl Iterator<Item = (&Track, &Series)> {

@@ -138,6 +138,10 @@ impl Pattern {
         })
     }
 
+    pub fn launches(&self) -> bool {
+        self.is_of_ranges() || self.usual.iter().any(|key| key.0.is_launch())
+    }
+
     pub fn is_usual(&self, key: Key) -> bool {
         self.usual.contains(&key)
     }

@@ -9,7 +9,9 @@ use super::schedule::{Placed, Schedule, WINDOW};
 use super::stamps::Stamps;
 use super::turn::Timed;
 use crate::model::program::{Cycle, CycleRole, ThreadUsage};
-use crate::model::{BEHIND_A_RIVAL, ClockFit, Event, Moment, Nanos, Point, Sample, SegmentId};
+use crate::model::{
+    BEHIND_A_RIVAL, ClockFit, Event, Moment, Nanos, Point, Sample, SegmentId, push_bounded,
+};
 
 /// A frame that does not come as expected waits this long, and for a few periods, for later ones.
 const HOLD: Nanos = Nanos::secs(1);
@@ -17,6 +19,9 @@ const HOLD_PERIODS: i64 = 3;
 /// Evidence is kept for so many cycles in this time, of each role.
 const EVIDENCE_EVERY: Nanos = Nanos::millis(2);
 const EVIDENCE_AT_ONCE: i64 = 50;
+/// So many long waits in this time may be a rival's doing.
+const LONG_WAITS: usize = 4;
+const LONG_WAITS_WITHIN: Nanos = Nanos::secs(8);
 const MOST_IN_AN_EVENT: usize = 512;
 const CLOCK_EVERY: Nanos = Nanos::secs(1);
 
@@ -38,9 +43,9 @@ pub struct Series {
     placed: Option<(Frame, Placed)>,
     /// Roughly the median length.
     pub usual: Nanos,
-    usual_waiting: Nanos,
-    /// When a cycle last waited much longer for the GPU than is usual.
-    pub waited_long: Option<Moment>,
+    /// When the latest cycles came that waited much longer for the GPU than the one before them.
+    long_waits: VecDeque<Moment>,
+    last_waiting: Nanos,
     pub time_covered: Nanos,
     pub latest: Moment,
     /// For routine and for slow cycles.
@@ -76,8 +81,8 @@ impl Series {
         Self {
             id,
             usual: first.span() + schedule.rhythm().work,
-            usual_waiting: first.waiting,
-            waited_long: None,
+            long_waits: VecDeque::new(),
+            last_waiting: first.waiting,
             schedule,
             is_ranged,
             held: VecDeque::new(),
@@ -122,6 +127,10 @@ impl Series {
             self.next_clock = at + CLOCK_EVERY;
             context.events.push(Event::Clock { segment, at, fit });
         }
+    }
+
+    pub fn keeps_waiting_long(&self, now: Moment) -> bool {
+        self.long_waits.len() == LONG_WAITS && now - self.long_waits[0] < LONG_WAITS_WITHIN
     }
 
     /// Places the frames that come as expected, and those that may not wait for more.
@@ -169,10 +178,11 @@ impl Series {
 
         let total = frame.done - placed.due;
         self.time_covered += frame.span() + placed.head;
-        self.usual = towards(self.usual, total);
-        self.usual_waiting = towards(self.usual_waiting, frame.waiting);
-        if frame.waiting > self.usual_waiting + BEHIND_A_RIVAL {
-            self.waited_long = Some(frame.done);
+        let step = (self.usual / 64).max(Nanos(100));
+        self.usual = total.clamp(self.usual - step, self.usual + step);
+        if frame.waiting > std::mem::replace(&mut self.last_waiting, frame.waiting) + BEHIND_A_RIVAL
+        {
+            push_bounded(&mut self.long_waits, frame.done, LONG_WAITS);
         }
         let role =
             self.role(submit, total > self.usual + self.usual / 4 || placed.absent.is_some());
@@ -217,12 +227,6 @@ impl Series {
         events.extend((!cycles.is_empty()).then_some(Event::Cycles { segment, period, cycles }));
         events.extend((!samples.is_empty()).then_some(Event::Samples { segment, samples }));
     }
-}
-
-/// A small step, so that repeated ones follow the median.
-fn towards(usual: Nanos, time: Nanos) -> Nanos {
-    let step = (usual / 64).max(Nanos(100));
-    time.clamp(usual - step, usual + step)
 }
 
 /// Adds the frame's share of the kernel's counts for the gap before it, and returns the share of

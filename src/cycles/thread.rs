@@ -122,8 +122,8 @@ impl Thread {
             let (stage, steps) = (&stages[open.stage], &self.steps[open.begins..]);
             let silent = if self.inside.is_none() { now - self.latest } else { Nanos::ZERO };
             // A pool's other threads go on, and their turns wait for this one.
-            let has_launched = || steps.iter().any(|step| step.action.is_launch());
-            let is_left = || stage.is_pooled() && (silent > LONG_SILENCE || !has_launched());
+            let is_left =
+                || stage.is_pooled() && (silent > LONG_SILENCE || !stage.pattern.launches());
             let is_over = silent > SILENCE + stage.pattern.interval
                 && (stage.pattern.is_complete(steps) || is_left());
             if is_over || self.steps.len() - open.begins >= MOST_STEPS {
@@ -181,12 +181,17 @@ impl Thread {
             false => self.count_as_outside(taken, begins),
         }
         let (stage, steps) = (&mut stages[stage], &self.steps[begins..ends]);
+        // Whatever a helper does after its job is some other job.
+        let is_helper = stage.is_pooled() && !stage.pattern.launches();
+        let steps =
+            &steps[..stage.pattern.last_turn(steps).filter(|_| is_helper).unwrap_or(steps.len())];
         let mut from = 0;
         for to in stage.pattern.unmarked_turns(steps).into_iter().chain([steps.len()]) {
             let mut turn = Turn::of(self.tid, &steps[from..to], &stage.pattern, &self.finishes);
             if stage.pattern.is_of_ranges() {
                 turn.follow(&self.steps[taken..=begins]);
             }
+            turn.shares_its_thread = self.stages.len() > 1;
             turn.after_loss = std::mem::take(&mut self.after_loss);
             stage.push(turn);
             from = to;

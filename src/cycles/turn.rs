@@ -73,6 +73,8 @@ pub struct Turn {
     pub sets_up: bool,
     /// Another thread worked for it while it slept.
     pub is_helped: bool,
+    /// Its thread works for other stages too.
+    pub shares_its_thread: bool,
     /// Calls were lost since the thread's previous turn.
     pub after_loss: bool,
 }

@@ -6,6 +6,7 @@ use super::case::{Case, HOST_NOISE};
 use super::stall_group::StallGroup;
 use crate::analysis::statistics::median;
 use crate::model::Reason;
+use crate::model::program::PaceKind;
 use crate::model::system::{Client, Signal};
 use crate::model::{Metric, Nanos, Side};
 use crate::report::cycle::Difference;
@@ -76,7 +77,18 @@ fn matters(case: &Case, group: &StallGroup) -> bool {
         || (group.side == Side::Call && case.allocates());
     group.period().is_some()
         || group.totals.longest >= GRAVE
-        || (group.is_pattern() && (costly || has_a_source))
+        || (group.is_pattern() && (costly && !is_absorbed(case, group) || has_a_source))
+}
+
+/// Whether the stalls are a host's jitter that the loop has time for: each is less than a usual
+/// cycle, and no cycle has outlasted the timer's period or the deadline.
+fn is_absorbed(case: &Case, group: &StallGroup) -> bool {
+    let segment = case.segment;
+    let timer = segment.paces.last().filter(|it| it.pace.kind == PaceKind::Timer);
+    let room = timer.and_then(|it| it.pace.period).zip(segment.stalls.usual);
+    group.side != Side::Gpu
+        && segment.deadline.is_none_or(|deadline| deadline.misses == 0)
+        && room.is_some_and(|(period, usual)| group.totals.longest < usual.min(period - usual))
 }
 
 /// A period has the side of the stalls that are like its own.

@@ -44,7 +44,9 @@ impl Spans {
         let spread = (p75 - p25).min((median - p10) * 4);
         let margin = if self.subject.repeats_one_workload() {
             // A lopsided spread reaches further than its quartiles tell.
-            let tail = short_tail(spread, count).max((p90 - median).scaled(SHORT_TAIL));
+            // Cycles of several times the median are stalls, even if they are over a tenth.
+            let lopsided = (p90 - median).scaled(SHORT_TAIL).min(median * 3);
+            let tail = short_tail(spread, count).max(lopsided);
             (spread * LONG_TAIL).min(tail.max(LONGEST_JITTER))
         } else {
             (spread * LONG_TAIL).max(median / 4)
