@@ -192,7 +192,12 @@ impl OpenSegment {
         for period in self.steps.iter().flat_map(|steps| &steps.periods) {
             if !period.harmless && !report.periods.iter().any(|known| known.matches(period.period))
             {
-                report.periods.push(Period { phase: None, every_launches: None, ..period.clone() });
+                report.periods.push(Period {
+                    phase: None,
+                    every_launches: None,
+                    may_beat_with: None,
+                    ..period.clone()
+                });
                 report.stalls.pattern = StallPattern::Periodic;
             }
         }

@@ -30,6 +30,8 @@ pub struct Frame {
     pub device: Option<u8>,
     /// Some thread waited for its launches.
     pub is_awaited: bool,
+    /// Its thread came to it straight from another loop's turn.
+    pub is_queued: bool,
     pub sets_up: bool,
     pub after_loss: bool,
 }
@@ -53,6 +55,7 @@ impl Frame {
             before_launches: lead.before_launches,
             usage: lead.usage,
             device: main.device,
+            is_queued: lead.shares_its_thread && lead.gap.rest == Nanos::ZERO,
             ..Self::default()
         };
         let mut ended = lead.ended;

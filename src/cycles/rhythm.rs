@@ -17,6 +17,8 @@ pub struct Beat {
     /// How much of the gap the loop slept through, and how much was its own code.
     pub rest: Nanos,
     pub work: Nanos,
+    /// Its thread came to it straight from another loop's turn.
+    pub is_queued: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -29,6 +31,8 @@ pub struct Rhythm {
     pub gap: Nanos,
     pub rest: Nanos,
     pub work: Nanos,
+    /// How widely the cycles usually begin around their ticks.
+    pub jitter: Nanos,
     /// A cycle that begins this close to a tick of the timer belongs to that tick.
     pub tolerance: Nanos,
 }
@@ -82,6 +86,7 @@ impl Rhythm {
             gap,
             rest,
             work: median(later().map(|it| it.work))?,
+            jitter: on_grid.max(interval / 1_000),
             tolerance: (on_grid.min(in_steps) * 4).clamp(interval / 20, interval / 4),
         })
     }

@@ -249,12 +249,7 @@ impl Schedule {
         let spare = spare.min().filter(|_| !is_endless).unwrap_or_default();
         // Input that comes between two ticks is late. Input that comes on a later tick is on time,
         // and that of the ticks before it never came.
-        let woke = beat.at - (beat.work - rhythm.work);
-        let first_free = match is_on_grid(woke, next) && !is_on_grid(beat.at, next) {
-            // It woke on time, and its own code then took long.
-            true => ticks(woke - next, period),
-            false => ticks_until(idle_from) + 1,
-        };
+        let first_free = ticks_until(beat.at - beat.gap) + 1;
         let is_late_input = was_idle && !is_on_grid(beat.at, next);
         let skipped = if is_late_input { spare.min(first_free) } else { spare }.max(0);
         let tick = next + period * skipped;
@@ -264,24 +259,31 @@ impl Schedule {
         let keeping = |from| later().filter(|beat| is_on_grid(beat.at, from)).count();
         let has_moved =
             !is_on_grid(beat.at, next) && keeping(beat.at) > keeping(next) + later().count() / 2;
-        let error = (beat.at - tick).clamp(Nanos::ZERO - tolerance, tolerance);
+        // The ticks settle where 7 in 10 cycles have begun, so a start that is usual is not late.
+        let error = (beat.at - tick).clamp(rhythm.jitter.scaled(-0.15), rhythm.jitter.scaled(0.35));
         self.tick = Some(match beat.at - tick < Nanos::ZERO - period / 2 {
             _ if has_moved => beat.at + period - period * ((beat.at - tick).0 / period.0).max(0),
             true => tick,
-            false if was_idle => tick + period + error / 8,
+            false if was_idle && !beat.is_queued => tick + period + error,
             false => tick + period,
         });
         let recovers = busy + 1 < ahead.len() || is_endless;
         let is_backlog = beat.at - tick > period / 4 && recovers && !has_moved;
         self.catching_up =
             if was_idle { beat.at - tick > period / 4 } else { self.catching_up || is_backlog };
-        let absence =
-            Absence { count: skipped as u64, since: next, idle: was_idle && first_free < skipped };
-        let absence = Absence {
-            since: next + period * if absence.idle { first_free.max(0) } else { 0 },
-            ..absence
+        let first_idle = (ticks_until(idle_from) + 1).max(0);
+        let idle = was_idle && first_idle < skipped;
+        let since = if idle { next + period * first_idle } else { next };
+        let absence = Absence { count: skipped as u64, since, idle };
+        // Timers that share a thread take turns, and a short wait that is routine is no late start.
+        let is_routine =
+            || self.past.iter().filter(|beat| beat.is_queued).count() * 4 >= self.past.len();
+        let has_its_turn = beat.is_queued && beat.at - tick < period / 4 && is_routine();
+        let expected = if was_idle && !has_its_turn || self.catching_up && !has_moved {
+            tick
+        } else {
+            beat.at
         };
-        let expected = if was_idle || self.catching_up && !has_moved { tick } else { beat.at };
         (expected, (skipped > 0).then_some(absence))
     }
 }

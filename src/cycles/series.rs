@@ -60,7 +60,7 @@ pub fn beat_of(frame: &Frame, is_ranged: bool) -> Beat {
     let work = if is_ranged { Nanos::ZERO } else { frame.gap.work };
     // A trace does not show what a thread does between its steps.
     let rest = if is_ranged && frame.usage.is_none() { frame.gap.length } else { frame.gap.rest };
-    Beat { at: frame.first, gap: frame.gap.length, rest, work }
+    Beat { at: frame.first, gap: frame.gap.length, rest, work, is_queued: frame.is_queued }
 }
 
 impl Series {

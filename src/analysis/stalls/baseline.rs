@@ -34,6 +34,10 @@ impl Usual {
         let limit = wait_behind_a_rival(rounds);
         let unhindered = |round: &&Round| limit.is_none() || round.part(Phase::Queue) <= limit;
         let mut usual: Vec<&Round> = rounds.iter().filter(unhindered).collect();
+        // A cycle that has to wait for the one before it is a part of that one's stall.
+        let is_rare =
+            rounds.iter().filter(|round| round.overlaps_the_last()).count() * 3 < rounds.len();
+        usual.retain(|round| !(spans.subject.is_a_loop() && is_rare && round.overlaps_the_last()));
         let mut judged = rounds.len();
         while spans.subject.is_a_loop()
             && keep_the_slower_speed(&mut usual, judged, spans).is_some()
