@@ -133,7 +133,7 @@ impl Tracker {
 
     /// The GPU is at work, as a rule, so what is done here costs the program nothing.
     #[inline(never)]
-    pub fn before(&mut self, Request { action, stream, .. }: Request) {
+    pub fn before(&mut self, Request { function, action, stream, .. }: Request) {
         let (now, is_wait) = (self.began, action.is_wait() || action == Action::Download);
         let is_at_barrier = stream == LEGACY || action == Action::WaitForDevice;
         if let Some(lane) = self.lanes.get_mut(self.latest_lane).filter(|_| self.is_in_a_run) {
@@ -143,9 +143,9 @@ impl Tracker {
                 _ => {}
             }
             // Work that was put behind the program's event may lie before our mark.
-            if action == Action::WaitForDevice
-                || action == Action::WaitForStream && lane.is_only_in(stream)
-            {
+            let outlasts_marks = action == Action::WaitForDevice
+                || action == Action::WaitForStream && lane.is_only_in(stream);
+            if outlasts_marks && !function.is_poll() {
                 lane.calibrate_during_wait();
             }
         }

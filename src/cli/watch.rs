@@ -79,7 +79,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode, Failure> {
     let options = arguments.judging.options();
     let outputs = arguments.outputs.open(Tempo::RealTime, &options)?;
     let mut measurement = Measurement::new(options, outputs);
-    let hints = Hints { period: arguments.period, cycle: arguments.cycle.clone() };
+    let hints = Hints { period: arguments.period, cycle: arguments.cycle.clone(), is_warm: false };
     let wishes = Wishes { hints, sends_facts: arguments.record_calls };
     if !arguments.no_screen && Screen::has_terminal() {
         return with_screen(&arguments, measurement, wishes, report_file);

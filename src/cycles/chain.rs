@@ -27,6 +27,8 @@ pub struct Chain {
     waiting: Vec<VecDeque<Partial>>,
     /// The thread that began the previous frame, and when that was done.
     previous: Option<(u32, Moment)>,
+    /// A new stage may still be at work on a frame that has been handed over without it.
+    has_just_grown: bool,
 }
 
 impl Partial {
@@ -43,7 +45,21 @@ impl Partial {
 
 impl Chain {
     pub fn new(links: Vec<Link>) -> Self {
-        Self { waiting: links.iter().map(|_| VecDeque::new()).collect(), links, previous: None }
+        Self {
+            waiting: links.iter().map(|_| VecDeque::new()).collect(),
+            links,
+            previous: None,
+            has_just_grown: false,
+        }
+    }
+
+    /// Goes on with further stages, from the frame after the latest. No frame may be waiting.
+    pub fn relink(&mut self, links: Vec<Link>, stages: &mut Stages) {
+        let is_new = |link: &&Link| self.links.iter().all(|old| old.stage != link.stage);
+        for link in links.iter().filter(is_new) {
+            stages[link.stage].turns.retain(|turn| Some(turn.first) > self.previous.map(|it| it.1));
+        }
+        *self = Self { previous: self.previous, has_just_grown: true, ..Self::new(links) };
     }
 
     pub fn links(&self) -> &[Link] {
@@ -98,7 +114,8 @@ impl Chain {
                 };
                 let is_for_a_frame = ready(turn) > 0;
                 waiting.drain(..skipped).for_each(|frame| pass_over(frame, &mut passed));
-                let begins_one = link == self.links[0] || link.is_main;
+                let begins_one = link == self.links[0] || link.is_main && !self.has_just_grown;
+                self.has_just_grown &= !(link.is_main && is_for_a_frame);
                 let frame = match is_for_a_frame {
                     true => waiting.pop_front(),
                     false => begins_one.then(|| Partial { turns: Vec::new() }),

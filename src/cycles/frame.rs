@@ -6,6 +6,9 @@ use super::turn::{Gap, LaunchCall, Timed, Turn};
 use crate::model::program::ThreadUsage;
 use crate::model::{Moment, Nanos};
 
+/// An executor that has another timer due sleeps for no time, which takes up to this long.
+const BARELY_A_REST: Nanos = Nanos::micros(200);
+
 #[derive(Clone, Debug, Default)]
 pub struct Frame {
     /// The thread with the most launches, or the one that this works for.
@@ -55,7 +58,7 @@ impl Frame {
             before_launches: lead.before_launches,
             usage: lead.usage,
             device: main.device,
-            is_queued: lead.shares_its_thread && lead.gap.rest == Nanos::ZERO,
+            is_queued: lead.shares_its_thread && lead.gap.rest < BARELY_A_REST,
             ..Self::default()
         };
         let mut ended = lead.ended;

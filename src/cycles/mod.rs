@@ -10,11 +10,11 @@
 //! tells which stages work on the same frames. A `Track` follows those frames through their stages,
 //! and `Schedule` says when each was due. `docs/cycles.md` gives the method.
 
-mod beside;
 mod chain;
 mod discovery;
 mod frame;
 mod gpu_clock;
+mod locking_calls;
 mod pattern;
 mod pool;
 mod recurrence;
@@ -22,6 +22,7 @@ mod relations;
 pub mod rhythm;
 pub mod schedule;
 mod search;
+mod segments;
 mod series;
 mod stage;
 mod stamps;
@@ -40,13 +41,12 @@ use std::collections::BTreeMap;
 
 use itertools::Itertools;
 
-use self::beside::LockingCalls;
-use self::chain::Chain;
+use self::locking_calls::LockingCalls;
+pub use self::segments::Segments;
 use self::series::{Context, Series};
 use self::stage::Stages;
 use self::stamps::Stamps;
 use self::threads::Threads;
-pub use self::track::Segments;
 use self::track::{Surroundings, Track};
 use self::turn::Finish;
 use crate::model::facts::{Action, Fact, Hints, Observed};
@@ -64,6 +64,8 @@ const BLOCKED_AFTER: Nanos = Nanos::millis(500);
 const STAYED_AWAY: Nanos = Nanos::secs(10);
 /// With no loop after this long, the user is told without waiting for the end.
 const PATIENCE: Nanos = Nanos::secs(30);
+
+const ADVICE: &str = "Put an NVTX range around one frame, and name it with --cycle.";
 
 /// The loops of one process.
 pub struct Finder {
@@ -83,7 +85,8 @@ pub struct Finder {
 }
 
 impl Finder {
-    pub fn new(process: Observed) -> Self {
+    pub fn new(mut process: Observed) -> Self {
+        process.hints.period.take_if(|period| *period <= Nanos::ZERO);
         Self {
             process,
             threads: Threads::default(),
@@ -103,6 +106,7 @@ impl Finder {
     /// Events come of `Fact::Now` and `Fact::End`, and of a call that does not return.
     pub fn add(&mut self, fact: &Fact, segments: &mut Segments, events: &mut Vec<Event>) {
         match *fact {
+            Fact::Call(ref call) if call.is_range_edge() && self.process.hints.cycle.is_none() => {}
             Fact::Call(ref call) => {
                 if call.action == Action::BeginRange {
                     self.threads.follow_range(call.tid, call.began, &mut self.stages);
@@ -137,6 +141,11 @@ impl Finder {
                 self.tracks.iter_mut().for_each(|track| track.end(segments, events));
             }
         }
+    }
+
+    /// Whether this is one of its own warnings, which a second look at the same facts replaces.
+    pub fn is_own_warning(text: &str) -> bool {
+        text.ends_with(ADVICE)
     }
 
     /// How many runs of launches up to a wait belong to no loop.
@@ -189,7 +198,7 @@ impl Finder {
         for track in &mut self.tracks {
             track.assemble(&mut self.stages, now, &mut context);
             if track.is_ready(range.is_some(), is_last) {
-                track.open(range, &place, segments, &mut context);
+                track.open(&self.process.hints, &place, segments, &mut context);
                 track.assemble(&mut self.stages, now, &mut context);
             }
         }
@@ -197,7 +206,7 @@ impl Finder {
     }
 
     fn search(&mut self, is_last: bool, segments: &mut Segments, events: &mut Vec<Event>) {
-        let Hints { period, cycle: None } = self.process.hints else { return };
+        let Hints { period, cycle: None, .. } = self.process.hints else { return };
         for id in self.threads.retry(&mut self.stages, self.now, is_last, period) {
             for mut track in self.tracks.extract_if(.., |track| track.stages().contains(&id)) {
                 events.extend(
@@ -216,6 +225,9 @@ impl Finder {
         let settling = if is_ranged { discovery::STEADY_FOR / 2 } else { FOUND_TOGETHER };
         let ids = self.stages.ids();
         let is_placed = |tracks: &[Track], id| tracks.iter().flat_map(Track::stages).contains(&id);
+        let is_deserted = |&id: &_| !is_placed(&self.tracks, id) && !self.threads.any_works_for(id);
+        let (deserted, ids): (Vec<_>, Vec<_>) = ids.into_iter().partition(is_deserted);
+        deserted.into_iter().for_each(|id| self.stages.remove(id));
         let new = ids.iter().copied().filter(|&id| !is_placed(&self.tracks, id)).collect_vec();
         if !new.iter().any(|&id| is_last || self.now - self.stages[id].found >= settling) {
             return;
@@ -229,7 +241,7 @@ impl Finder {
             match known[..] {
                 _ if !links.iter().any(is_new) => {}
                 [track] if self.tracks[track].stages().all(has) => {
-                    self.tracks[track].chain = Chain::new(links)
+                    self.tracks[track].new_links = Some(links)
                 }
                 // Copies or waits alone make no loop, but one may be found that they work for.
                 _ if !launches && !is_ranged => {
@@ -297,13 +309,12 @@ impl Finder {
     fn warn_of_unclaimed_work(&mut self, is_last: bool, events: &mut Vec<Event>) {
         let Some((since, launches)) = self.launches else { return };
         let name = printable(&self.process.name);
-        let advice = "Put an NVTX range around one frame, and name it with --cycle";
         if self.process.hints.cycle.is_some() {
             return;
         }
         if !self.has_had_a_loop && (is_last || self.now - since > PATIENCE) {
             let text =
-                format!("No loop has been found in {name}, though it launches kernels. {advice}.");
+                format!("No loop has been found in {name}, though it launches kernels. {ADVICE}");
             self.warn(text, events);
         } else if let outside @ 1_000.. = self.threads.launches_without_a_loop()
             && is_last
@@ -312,7 +323,7 @@ impl Finder {
             let outside = counted(outside, "launch", "launches");
             let text = format!(
                 "{outside} of {name} came from threads in which no loop was found, so no figure or \
-                 budget includes them. {advice}."
+                 budget includes them. {ADVICE}"
             );
             self.warn(text, events);
         }

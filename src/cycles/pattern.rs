@@ -8,11 +8,10 @@ use std::ops::Range;
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::search::most_common;
 use super::step::{Key, Step};
 use crate::model::Nanos;
 use crate::model::facts::Action;
-use crate::model::quantiles::{median, quantile};
+use crate::model::quantiles::{median, most_common, quantile};
 
 /// So many turns are learnt from.
 pub const EXAMPLES: usize = 64;
@@ -155,7 +154,11 @@ impl Pattern {
     /// Whether this loop, which was found without rests, was only the warm-up of `later` or a part
     /// of its turns.
     pub fn gives_way_to(&self, later: &Self) -> bool {
-        later.is_usual(self.mark) && (later.rest > Nanos::ZERO || later.calls >= 2 * self.calls)
+        // The same turns with no time to rest are an overload, and those count.
+        let is_overload = self.calls.abs_diff(later.calls) * 4 <= later.calls
+            && self.interval >= later.interval.scaled(0.9);
+        let rests = later.rest > Nanos::ZERO && !is_overload;
+        later.is_usual(self.mark) && (rests || later.calls >= 2 * self.calls)
     }
 
     /// Whether the two loops run the same code, as for two cameras.

@@ -10,7 +10,7 @@ use itertools::Itertools;
 use super::recurrence::{Recurrence, Stretch, is_about};
 use super::step::Key;
 use crate::model::Nanos;
-use crate::model::quantiles::{median, quantile};
+use crate::model::quantiles::{median, most_common, quantile};
 
 /// A frame may hold so many like turns that each look like a frame, as for several cameras.
 const MOST_INNER_TURNS: f64 = 32.0;
@@ -200,10 +200,4 @@ fn is_independent(stretch: &Stretch, other: &Recurrence, known: &Recurrence) -> 
     drifts && is_about(other.interval, known.interval.scaled(times)) && {
         other.intervals().filter(on_time).count() * 10 >= other.intervals().count() * 7
     }
-}
-
-/// The smallest of the most common values, so that the result does not depend on their order.
-pub fn most_common<T: Ord>(values: impl IntoIterator<Item = T>) -> Option<T> {
-    let runs = values.into_iter().sorted().dedup_with_count();
-    runs.min_by_key(|(count, _)| std::cmp::Reverse(*count)).map(|(_, value)| value)
 }

@@ -2,8 +2,8 @@
 
 use std::collections::VecDeque;
 
-use super::beside::LockingCalls;
 use super::frame::Frame;
+use super::locking_calls::LockingCalls;
 use super::rhythm::Beat;
 use super::schedule::{Placed, Schedule, WINDOW};
 use super::stamps::Stamps;
@@ -142,7 +142,12 @@ impl Series {
         {
             let ahead = self.beats.as_slices().0;
             let ahead = if self.schedule.is_as_expected(&ahead[0]) { &ahead[..1] } else { ahead };
-            let placed = self.schedule.place(ahead);
+            let mut placed = self.schedule.place(ahead);
+            // The frame before has been sent, so the time that its own code took must count here.
+            if self.placed.is_none() && self.time_covered > Nanos::ZERO {
+                placed.head += std::mem::take(&mut placed.tail_of_previous);
+                placed.due = placed.due.min(frame.first - placed.head);
+            }
             self.beats.pop_front();
             let tail = share_of_gap(&mut frame, &placed);
             if let Some((mut previous, its_place)) = self.placed.replace((frame, placed)) {

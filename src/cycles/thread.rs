@@ -122,8 +122,8 @@ impl Thread {
             let (stage, steps) = (&stages[open.stage], &self.steps[open.begins..]);
             let silent = if self.inside.is_none() { now - self.latest } else { Nanos::ZERO };
             // A pool's other threads go on, and their turns wait for this one.
-            let is_left =
-                || stage.is_pooled() && (silent > LONG_SILENCE || !stage.pattern.launches());
+            let is_passed = stage.recent.back().is_some_and(|turn| turn.first > self.latest);
+            let is_left = || is_passed && (silent > LONG_SILENCE || !stage.pattern.launches());
             let is_over = silent > SILENCE + stage.pattern.interval
                 && (stage.pattern.is_complete(steps) || is_left());
             if is_over || self.steps.len() - open.begins >= MOST_STEPS {

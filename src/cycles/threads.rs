@@ -35,6 +35,7 @@ pub struct Threads {
     launched: Moment,
     /// Of the threads that have been forgotten.
     bursts_outside: u64,
+    launches_without_a_loop: u64,
 }
 
 impl Threads {
@@ -52,7 +53,12 @@ impl Threads {
 
     pub fn launches_without_a_loop(&self) -> u64 {
         let loopless = self.all.values().filter(|thread| thread.stages.is_empty());
-        loopless.map(|thread| thread.launches_beside_loops).sum()
+        self.launches_without_a_loop
+            + loopless.map(|thread| thread.launches_beside_loops).sum::<u64>()
+    }
+
+    pub fn any_works_for(&self, id: StageId) -> bool {
+        self.all.values().any(|thread| thread.stages.contains(&id))
     }
 
     /// How many calls wait for a loop to be found.
@@ -303,6 +309,8 @@ impl Threads {
             if !stays {
                 thread.discard(thread.steps.len());
                 self.bursts_outside += thread.bursts_outside;
+                self.launches_without_a_loop +=
+                    thread.launches_beside_loops * u64::from(thread.stages.is_empty());
             }
             stays
         });

@@ -8,31 +8,20 @@ use super::frame::Frame;
 use super::relations::Link;
 use super::rhythm::{Rhythm, is_near};
 use super::schedule::{Schedule, WINDOW};
-use super::search::most_common;
+use super::segments::Segments;
 use super::series::{Context, Series, beat_of};
 use super::stage::{StageId, Stages};
 use super::warm_up;
+use crate::model::facts::Hints;
 use crate::model::program::PaceKind;
-use crate::model::quantiles::median;
+use crate::model::quantiles::{median, most_common};
 use crate::model::text::hertz;
-use crate::model::{Device, Event, LoopName, Moment, Nanos, SegmentId, SegmentStart, Subject};
-
-/// The analysis follows 64 at a time.
-const MOST_OPEN: usize = 60;
+use crate::model::{Device, Event, LoopName, Moment, Nanos, SegmentStart, Subject};
 
 const NOT_AWAITED: &str = "No driver call waits for these launches, so a cycle is only the host's \
     part. A stream synchronisation after them adds the GPU's.";
 const SPINS: &str = "The thread spins to keep time, so a cycle reaches only from its first call to \
     its last. --cycle with an NVTX range adds the program's own code around them.";
-
-/// The segments of all processes.
-#[derive(Default)]
-pub struct Segments {
-    started: u32,
-    open: usize,
-    /// Some loop keeps the period that the user gave, so it was not meant for the others.
-    is_period_kept: bool,
-}
 
 /// What a segment's start says of where its loop runs.
 pub trait Surroundings {
@@ -42,7 +31,9 @@ pub trait Surroundings {
 }
 
 pub struct Track {
-    pub chain: Chain,
+    chain: Chain,
+    /// All of its stages, when one more has just been found.
+    pub new_links: Option<Vec<Link>>,
     /// Its frames, until there are enough to show its rhythm.
     opening: Vec<Frame>,
     pub series: Option<Series>,
@@ -52,21 +43,18 @@ pub struct Track {
     given: Option<Nanos>,
 }
 
-impl Segments {
-    pub fn any(&self) -> bool {
-        self.started > 0
-    }
-
-    /// `unopened` are the loops that have been found and have no segment yet.
-    pub fn are_too_many(&self, unopened: usize) -> bool {
-        self.open + unopened >= MOST_OPEN
-    }
-}
-
 impl Track {
     pub fn new(links: Vec<Link>, given: Option<Nanos>) -> Self {
         let (opening, threads) = Default::default();
-        Self { chain: Chain::new(links), opening, series: None, device: None, threads, given }
+        Self {
+            chain: Chain::new(links),
+            new_links: None,
+            opening,
+            series: None,
+            device: None,
+            threads,
+            given,
+        }
     }
 
     pub fn stages(&self) -> impl Iterator<Item = StageId> {
@@ -80,11 +68,14 @@ impl Track {
 
     /// Takes in the frames that have passed all stages. Without `now`, no more are coming.
     pub fn assemble(&mut self, stages: &mut Stages, now: Option<Moment>, context: &mut Context) {
-        let Self { chain, series, opening, .. } = self;
-        chain.advance(stages, now, |frame| match series {
+        let Self { chain, series, opening, new_links, .. } = self;
+        chain.advance(stages, now.filter(|_| new_links.is_none()), |frame| match series {
             Some(series) => series.push(frame, context),
             None => opening.push(frame),
         });
+        if let Some(links) = new_links.take() {
+            chain.relink(links, stages);
+        }
         let recent = self.stages().flat_map(|id| stages[id].recent.iter().rev().take(8));
         self.threads =
             recent.sorted_by_key(|turn| turn.launches == 0).map(|it| it.tid).unique().collect();
@@ -105,19 +96,23 @@ impl Track {
 
     pub fn open(
         &mut self,
-        range: Option<&str>,
+        hints: &Hints,
         surroundings: &impl Surroundings,
         segments: &mut Segments,
         context: &mut Context,
     ) {
-        let frames = std::mem::take(&mut self.opening);
+        let (frames, range) = (std::mem::take(&mut self.opening), hints.cycle.as_deref());
         let rhythm_of = |frames: &[Frame]| {
             let beats = frames.iter().map(|frame| beat_of(frame, range.is_some()));
             Rhythm::of(&beats.collect_vec())
         };
         let latest = &frames[frames.len().saturating_sub(WINDOW).max(frames.len() / 4)..];
         let latest_rhythm = rhythm_of(latest).unwrap_or_default();
-        let (warm_up, steady) = frames.split_at(warm_up::length(&frames, &latest_rhythm));
+        let (warm_up, steady) = frames.split_at(if hints.is_warm {
+            0
+        } else {
+            warm_up::length(&frames, &latest_rhythm)
+        });
         let Some(first) = steady.first() else { return };
         // A loop that has slowed down already is held to the period that it began with.
         let opening = rhythm_of(&steady[..steady.len().min(WINDOW)]);
@@ -132,8 +127,7 @@ impl Track {
             latest.iter().any(|frame| frame.is_awaited || frame.first_launch.is_none());
         let notes = [(!is_awaited, NOT_AWAITED), (rhythm.kind == PaceKind::Spinning, SPINS)];
         let notes = notes.into_iter().filter(|note| note.0 && range.is_none());
-        let id = SegmentId(segments.started);
-        (segments.started, segments.open) = (segments.started + 1, segments.open + 1);
+        let id = segments.begin();
         context.events.push(Event::SegmentStart(Box::new(SegmentStart {
             id,
             at: first.first - rhythm.work,
@@ -164,7 +158,7 @@ impl Track {
 
     pub fn end(&mut self, segments: &mut Segments, events: &mut Vec<Event>) {
         if let Some(series) = self.series.take() {
-            segments.open -= 1;
+            segments.end();
             events.push(Event::SegmentEnd { segment: series.id, at: series.latest });
         }
     }

@@ -5,8 +5,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::model::Moment;
 use crate::model::facts::{Action, DriverCall, LEGACY_STREAM, PER_THREAD_STREAM};
+use crate::model::quantiles::median;
 
-/// Programs make and destroy streams and events without end, so the tables start afresh when full.
+/// Programs make and destroy streams and events without end, so a full table forgets its older half.
 const MOST_KEPT: usize = 4_096;
 
 /// A thread's latest launch in one stream. It stands for all of its earlier ones there.
@@ -31,8 +32,8 @@ struct Stream {
 #[derive(Default)]
 pub struct Waits {
     streams: FxHashMap<u32, Stream>,
-    /// With the thread that recorded each.
-    events: FxHashMap<u64, (u32, Ahead)>,
+    /// With the thread that recorded each, and when.
+    events: FxHashMap<u64, (u32, Moment, Ahead)>,
     /// By thread and stream, the latest launch that is known to be complete.
     complete: FxHashMap<(u32, u32), Moment>,
     /// Pairs of threads of which the second waits for the events of the first.
@@ -52,9 +53,9 @@ pub fn stream_of(call: &DriverCall) -> u32 {
 impl Waits {
     /// Follows a call, and gives `finished` each launch that it is the first to show complete.
     pub fn follow(&mut self, call: &DriverCall, stream: u32, finished: &mut Vec<Launch>) {
-        if self.streams.len().max(self.events.len()).max(self.complete.len()) > MOST_KEPT {
-            *self = Self::default();
-        }
+        make_room(&mut self.streams, |own| own.ahead.iter().map(|launch| launch.began).max());
+        make_room(&mut self.events, |&(_, recorded, _)| recorded);
+        make_room(&mut self.complete, |&launched| launched);
         match call.action {
             _ if call.error != 0 => {}
             Action::Launch | Action::GraphLaunch => {
@@ -66,7 +67,7 @@ impl Waits {
             }
             Action::RecordEvent => {
                 let ahead = self.streams.get(&stream).map(|own| own.ahead.clone());
-                self.events.insert(call.object, (call.tid, ahead.unwrap_or_default()));
+                self.events.insert(call.object, (call.tid, call.began, ahead.unwrap_or_default()));
             }
             Action::JoinEvent => {
                 let joined = self.event(call);
@@ -105,11 +106,18 @@ impl Waits {
     }
 
     fn event(&mut self, call: &DriverCall) -> Ahead {
-        let Some((recorder, ahead)) = self.events.get(&call.object) else { return Ahead::new() };
+        let Some((recorder, _, ahead)) = self.events.get(&call.object) else { return Ahead::new() };
         if *recorder != call.tid && !call.function.is_poll() && self.links.len() < MOST_KEPT {
             self.links.insert((*recorder, call.tid));
         }
         ahead.clone()
+    }
+}
+
+fn make_room<K, V, T: Ord + Copy>(table: &mut FxHashMap<K, V>, used: impl Fn(&V) -> T) {
+    if table.len() > MOST_KEPT {
+        let middle = median(table.values().map(&used));
+        table.retain(|_, value| Some(used(value)) > middle);
     }
 }
 

@@ -38,11 +38,12 @@ fn before_the_rhythm(frames: &[Frame], rhythm: &Rhythm) -> usize {
     let steady =
         (0..frames.len().saturating_sub(2)).find(|&at| is_in_time(at) && is_in_time(at + 1));
     let mut first = steady.unwrap_or_default();
-    // A frame that overran just before is the loop's too, if the same timer began it.
+    // Frames just before are the loop's too, if the same timer began them or they overran it.
+    let is_on_a_tick =
+        |at: usize| (at == 0 || rests_before(at)) && steps(interval(at), rhythm.interval).is_some();
     while let Some(at) = first.checked_sub(1).filter(|_| rhythm.has_timer())
-        && (at == 0 || rests_before(at))
-        && steps(interval(at), rhythm.interval).is_some()
         && frames[first].gap.length < rhythm.interval
+        && (is_on_a_tick(at) || frames[at].span() + rhythm.work >= rhythm.interval.scaled(0.9))
     {
         first = at;
     }
@@ -60,8 +61,9 @@ fn before_the_last_set_up(frames: &[Frame], rhythm: &Rhythm) -> usize {
         let has_other_calls = calls().all(|calls| calls < usual_calls);
         has_other_calls || gap * 4 < rhythm.gap
     };
+    let goes_on = frames[frames.len() / 2..].iter().any(|frame| frame.sets_up);
     let is_first = |&at: &usize| {
-        early[at - 1].sets_up
+        early[at - 1].sets_up && !goes_on
             || early[at].gap.length > rhythm.interval * 2 && is_unlike(&early[..at])
     };
     (1..early.len()).rev().find(is_first).unwrap_or_default()

@@ -61,6 +61,12 @@ pub struct DriverCall {
     pub error: u16,
 }
 
+impl DriverCall {
+    pub fn is_range_edge(&self) -> bool {
+        matches!(self.action, Action::BeginRange | Action::EndRange)
+    }
+}
+
 /// A call as a recording holds it: a list of numbers, which is a third as long as an object.
 type CallRow = (Moment, Nanos, u32, u8, u8, Option<u8>, u64, u64, u16);
 
@@ -144,6 +150,8 @@ pub struct Hints {
     pub period: Option<Nanos>,
     /// The NVTX range that is the cycle.
     pub cycle: Option<String>,
+    /// The loop was under way before the facts begin, so its first cycles are no warm-up.
+    pub is_warm: bool,
 }
 
 /// Whose facts they are.

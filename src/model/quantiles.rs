@@ -1,4 +1,6 @@
-//! Quantiles of a list of values.
+//! The quantiles of a list of values, and its most common one.
+
+use itertools::Itertools;
 
 /// For each share, the value that so many of the others lie below. It is an estimate for rules to
 /// work with, and quickest with the shares in rising order.
@@ -24,6 +26,12 @@ pub fn quantile<T: Ord + Copy>(values: impl IntoIterator<Item = T>, share: f64) 
 
 pub fn median<T: Ord + Copy>(values: impl IntoIterator<Item = T>) -> Option<T> {
     quantile(values, 0.5)
+}
+
+/// The smallest of the most common values, so that the result does not depend on their order.
+pub fn most_common<T: Ord>(values: impl IntoIterator<Item = T>) -> Option<T> {
+    let runs = values.into_iter().sorted().dedup_with_count();
+    runs.min_by_key(|(count, _)| std::cmp::Reverse(*count)).map(|(_, value)| value)
 }
 
 #[cfg(test)]

@@ -21,6 +21,7 @@ pub fn events(recorded: Events) -> Events {
                     slot.take_if(|_| *fact == Fact::End);
                 }
             }
+            Some(Ok(Event::Warning { text })) if Finder::is_own_warning(&text) => {}
             Some(Ok(mut event)) => found.extend(event.segment_mut().is_none().then_some(event)),
             Some(Err(failure)) => return vec![Err(failure)],
             None if finders.is_empty() => return vec![Err(no_calls())],

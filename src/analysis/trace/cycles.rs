@@ -7,8 +7,13 @@ use crate::model::trace::{Role, StepRange, Trace};
 use crate::model::{Event, Moment};
 
 /// The events of one segment, or none without steps.
-pub fn events(trace: &Trace, process: &TracedProcess, ranges: &[StepRange]) -> Vec<Event> {
-    let hints = Hints { cycle: Some("step".to_owned()), period: None };
+pub fn events(
+    trace: &Trace,
+    process: &TracedProcess,
+    ranges: &[StepRange],
+    is_warm: bool,
+) -> Vec<Event> {
+    let hints = Hints { cycle: Some("step".to_owned()), period: None, is_warm };
     let mut finder = Finder::new(Observed { pid: process.pid, hints, ..Observed::default() });
     let (mut segments, mut events) = (Segments::default(), Vec::new());
     let mut add = |fact| finder.add(&fact, &mut segments, &mut events);

@@ -63,7 +63,7 @@ pub fn examine(trace: &mut Trace, filter: &TraceFilter) -> Result<Vec<Examined>,
             let mut facts = facts::gather(trace, &process, &group, &host, unpaired);
             if let Some((steps, summary)) = steps::measure(trace, &process, &group, &ranges) {
                 (facts.steps, facts.overview.steps) = (steps.into(), Some(summary));
-                facts.cycles = cycles::events(trace, &process, &ranges);
+                facts.cycles = cycles::events(trace, &process, &ranges, began_mid_run);
             }
             facts.realigned = realigned;
             facts.idle_queue.take_if(|_| realigned);

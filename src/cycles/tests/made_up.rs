@@ -354,6 +354,72 @@ fn warm_up_and_shut_down_are_set_apart_and_an_early_stall_counts() {
 }
 
 #[test]
+fn a_range_that_waits_for_the_whole_device_each_time_is_no_warm_up() {
+    let mut program = Program::new();
+    program.hints.cycle = Some("step".to_owned());
+    for _ in 0..10 {
+        program
+            .range(Action::BeginRange)
+            .launch(1, MILLI)
+            .wait_for_device()
+            .range(Action::EndRange);
+    }
+    program.only(10, "step, flat out");
+}
+
+#[test]
+fn a_loop_that_is_overloaded_at_first_keeps_those_frames() {
+    for overloaded in [30, 200] {
+        let mut program = Program::new();
+        (0..overloaded).for_each(|_| _ = program.launch(9, 22 * MILLI).network(0..3, MILLI).wait());
+        let from = program.now() + 3 * MILLI;
+        for tick in 0..600 {
+            program
+                .sleep_until(from + tick * 20 * MILLI)
+                .launch(9, 15 * MILLI)
+                .network(0..3, MILLI)
+                .wait();
+        }
+        let found = program.loops().remove(0);
+        assert_eq!((found.samples.len(), found.over(22).len()), (600 + overloaded, overloaded));
+    }
+}
+
+#[test]
+fn own_code_that_takes_seconds_after_the_last_call_makes_a_frame_that_long() {
+    let mut program = Program::new();
+    program.on_timer(10 * MILLI, 600, |program, at| {
+        _ = plain(program).spin_for(if at == 500 { 5_000 * MILLI } else { 0 })
+    });
+    assert!(matches!(program.only(600, "100 Hz").over(3)[..], [(500 | 501, 5_000..5_020)]));
+}
+
+#[test]
+fn a_worker_that_dies_in_a_turn_does_not_hold_up_the_one_that_takes_over() {
+    let mut program = Program::new();
+    program.on_timer(10 * MILLI, 500, |program, _| _ = plain(program));
+    let died = program.sleep(8 * MILLI).launch(0, 100).now();
+    program
+        .in_thread(2)
+        .sleep_until(died)
+        .on_timer(10 * MILLI, 4_000, |program, _| _ = plain(program));
+    let found = program.loops().remove(0);
+    assert!(found.samples.len() >= 4_500 && found.sent_live > 4_400, "{}", found.sent_live);
+}
+
+#[test]
+fn a_thread_that_joins_a_running_loop_doubles_no_frame() {
+    let mut program = Program::new();
+    for frame in 0..1_000 {
+        let handed =
+            program.in_thread(1).sleep_until(frame * 10 * MILLI).launch(1, 500).wait().now();
+        (frame >= 400)
+            .then(|| program.in_thread(2).sleep_until(handed).network(2..9, MILLI).wait());
+    }
+    assert_eq!(program.only(1_000, "100 Hz").absent, 0);
+}
+
+#[test]
 fn frames_that_never_come_are_absent_and_the_next_is_on_time() {
     let mut program = Program::new();
     let ticks: Vec<i64> =

@@ -19,6 +19,8 @@ struct Found {
     /// When its segment opened.
     at: Moment,
     samples: Vec<Sample>,
+    /// How many of those came before the program ended.
+    sent_live: usize,
     absent: u64,
     dropped: u64,
     warm_up: usize,
@@ -52,6 +54,9 @@ fn find(mut facts: Vec<(Moment, Fact)>, hints: Hints) -> (Vec<Found>, Vec<String
     let (mut segments, mut loops, mut warnings) = (Segments::default(), Vec::new(), Vec::new());
     let mut now = Moment::START;
     let mut add = |fact: &Fact, now: Moment| {
+        if *fact == Fact::End {
+            loops.iter_mut().for_each(|found: &mut Found| found.sent_live = found.samples.len());
+        }
         let mut events = Vec::new();
         finder.add(fact, &mut segments, &mut events);
         events.into_iter().for_each(|event| note(event, now, &mut loops, &mut warnings));

@@ -132,8 +132,9 @@ impl Unseen {
                     "Nothing was measured: {name} ended no NVTX range `{cycle}`. {advice}."
                 ))
             }
+            // `cycles` has said that it found no loop, unless all the launches went into graphs.
             _ if self.launched => Some(format!(
-                "Nothing was measured: no loop was found in {name}. Let it run its loop for a while."
+                "Nothing was measured in {name}. Let it run its loop for a few seconds."
             )),
             _ if self.opened_driver => Some(format!(
                 "Nothing was measured: {name} opened the CUDA driver, but launched no kernel. \
