@@ -21,11 +21,15 @@ const FIRST_WAITS: u32 = 4;
 /// A thread that has been off its core for less than this has not been switched out.
 const SHORTEST_SWITCH: i64 = 5 * MICROSECOND;
 
+/// The wait for a core is also read once in 2 to this power nanoseconds, which is about a second.
+const REBASE_SHIFT: u32 = 30;
+
 #[derive(Default)]
 pub struct Reader {
     latest: Counters,
     budget: Budget<{ 250 * MICROSECOND }>,
     long_waits: u32,
+    queue_time: i64,
 }
 
 impl Reader {
@@ -50,14 +54,27 @@ impl Reader {
     #[inline(never)]
     pub fn send(&mut self, tid: u32, at: i64) {
         let (before, cpu) = (self.latest, sys::thread_cpu_time());
-        let stayed_on = (at - before.at) - (cpu - before.cpu) < SHORTEST_SWITCH;
-        let switches = match stayed_on {
+        let off = (at - before.at) - (cpu - before.cpu);
+        let switches = match off < SHORTEST_SWITCH {
             true => Some((before.preemptions, before.sleeps)),
             false => sys::thread_switches(),
         };
         if let Some((preemptions, sleeps)) = switches {
-            self.latest = Counters { at, cpu, preemptions, sleeps, tid: tid.into() };
+            let was_preempted = preemptions != before.preemptions && off >= VERY_LONG_GAP;
+            let queued = if was_preempted { self.queued_since_last_asked() } else { 0 };
+            self.latest = Counters { at, cpu, queued, preemptions, sleeps, tid: tid.into() };
             link::send(self.latest);
         }
+        // Each wake-up adds a little, which must not pile up until the next preemption.
+        if at >> REBASE_SHIFT != before.at >> REBASE_SHIFT {
+            self.queued_since_last_asked();
+        }
+    }
+
+    /// A sleep and a preemption in one gap can be told apart only by this, which takes about 10 µs.
+    #[cold]
+    fn queued_since_last_asked(&mut self) -> i64 {
+        let now = sys::thread_queue_time().unwrap_or(self.queue_time);
+        now - core::mem::replace(&mut self.queue_time, now)
     }
 }

@@ -100,6 +100,28 @@ pub fn thread_switches() -> Option<(u32, u32)> {
     known.then_some((involuntary as u32, voluntary as u32))
 }
 
+/// For how long this thread has waited for a core in all. Not every kernel counts it.
+pub fn thread_queue_time() -> Option<i64> {
+    // glibc's own functions for these would let `pthread_cancel` end the thread here.
+    const CALLS: [i64; 3] = if cfg!(target_arch = "x86_64") { [257, 0, 3] } else { [56, 63, 57] };
+    const READ_ONLY_CLOEXEC: i64 = 0o2000000;
+    let ([open_at, read, close], mut text) = (CALLS, [0_u8; 64]);
+    // SAFETY: the path is a C string, the buffer has the stated size, and the descriptor is ours.
+    unsafe {
+        let file =
+            syscall(open_at, -1_i64, c"/proc/thread-self/schedstat".as_ptr(), READ_ONLY_CLOEXEC);
+        (file >= 0).then_some(())?;
+        syscall(read, file, text.as_mut_ptr(), text.len());
+        syscall(close, file);
+    }
+    let digits = text.split(|&byte| byte == b' ').nth(1)?;
+    Some(
+        digits
+            .iter()
+            .fold(0, |sum: i64, digit| sum.wrapping_mul(10).wrapping_add((digit & 15).into())),
+    )
+}
+
 pub fn thread_name() -> [u8; 16] {
     const GET_NAME: i32 = 16;
     let mut name = [0; 16];

@@ -111,7 +111,7 @@ macro_rules! records {
 
 records! {
     1 Call 40,
-    2 Counters 32,
+    2 Counters 40,
     3 Mark 56,
     4 HostFunctionRan 24,
     5 Lost 16,
@@ -149,6 +149,8 @@ impl Call {
 pub struct Counters {
     pub at: i64,
     pub cpu: i64,
+    /// Its recent wait for a core, if it has been preempted since the counters before. Otherwise 0.
+    pub queued: i64,
     pub preemptions: u32,
     pub sleeps: u32,
     pub tid: u64,

@@ -37,18 +37,11 @@ pub struct Discovered {
     pub pattern: Pattern,
 }
 
-struct OwnLoops {
-    patterns: Vec<Pattern>,
-    /// The thread keeps a pace by itself, which a pool's threads seldom do.
-    is_steady: bool,
-}
-
 pub fn discover(threads: &[Unclaimed], now: Moment, period: Option<Nanos>) -> Vec<Discovered> {
-    let own = threads.iter().map(|thread| own_loops(thread, now, period)).collect_vec();
-    let mut found = pooled(threads, &own);
+    let mut found = pooled(threads);
     let in_pools = found.iter().flat_map(|pool| pool.threads.clone()).collect_vec();
-    for (thread, own) in threads.iter().zip(own).filter(|(it, _)| !in_pools.contains(&it.tid)) {
-        let patterns = own.into_iter().flat_map(|own| own.patterns);
+    for thread in threads.iter().filter(|thread| !in_pools.contains(&thread.tid)) {
+        let patterns = own_loops(thread, now, period).into_iter().flatten();
         found.extend(patterns.map(|pattern| Discovered { threads: vec![thread.tid], pattern }));
     }
     found
@@ -65,7 +58,7 @@ fn windows(first: Moment, last: Moment, may_be_short: bool) -> impl Iterator<Ite
     longer.chain(shorter.filter(move |_| may_be_short)).map(move |window| last - window)
 }
 
-fn own_loops(thread: &Unclaimed, now: Moment, period: Option<Nanos>) -> Option<OwnLoops> {
+fn own_loops(thread: &Unclaimed, now: Moment, period: Option<Nanos>) -> Option<Vec<Pattern>> {
     // What follows the last launch by long is the program's shut-down.
     let launched = thread.steps.iter().rfind(|step| step.action.is_launch());
     let until = launched.map_or(now, |launch| launch.began + LONGEST_WARM_UP);
@@ -95,12 +88,10 @@ fn own_loops(thread: &Unclaimed, now: Moment, period: Option<Nanos>) -> Option<O
             false => turns >= MANY_TURNS,
         };
         if is_believed {
-            let is_steady = main.steady_time >= 0.8 || main.resting < 0.5;
             let first = pattern(stretch.steps, &loops[0], None)?;
             let others =
                 loops[1..].iter().filter_map(|marks| pattern(stretch.steps, marks, Some(&first)));
-            let patterns = [first.clone()].into_iter().chain(others).collect();
-            return Some(OwnLoops { patterns, is_steady });
+            return Some([first.clone()].into_iter().chain(others).collect());
         }
     }
     None
@@ -120,7 +111,7 @@ fn pattern(steps: &[Step], marks: &Marks, among: Option<&Pattern>) -> Option<Pat
     Pattern::learn(&examples, recurrence.key, *repeats, recurrence.interval)
 }
 
-fn pooled(threads: &[Unclaimed], own: &[Option<OwnLoops>]) -> Vec<Discovered> {
+fn pooled(threads: &[Unclaimed]) -> Vec<Discovered> {
     let ends = |end: fn(&[Step]) -> Option<&Step>| {
         threads.iter().filter_map(move |thread| Some(end(thread.steps)?.began))
     };
@@ -128,10 +119,6 @@ fn pooled(threads: &[Unclaimed], own: &[Option<OwnLoops>]) -> Vec<Discovered> {
         return Vec::new();
     };
     let is_all = threads.iter().all(|thread| thread.is_all);
-    let is_steady = |tid: &u32| {
-        let mut both = threads.iter().zip(own);
-        both.any(|(thread, own)| thread.tid == *tid && own.as_ref().is_some_and(|it| it.is_steady))
-    };
     for from in windows(first, last, is_all).filter(|_| threads.len() > 1) {
         let workers = threads.iter().map(|thread| {
             let steps = &thread.steps[thread.steps.partition_point(|step| step.began < from)..];
@@ -145,12 +132,10 @@ fn pooled(threads: &[Unclaimed], own: &[Option<OwnLoops>]) -> Vec<Discovered> {
             return Vec::new();
         }
         let found = shared.into_iter().filter_map(|shared| {
-            let threads = shared.threads(&workers);
-            // Threads that each keep a pace are loops of their own, unless they take exact turns.
-            let is_a_pool = shared.exact >= 0.8 && shared.key.0.is_launch()
-                || !threads.iter().any(is_steady)
-                || !shared.key.0.is_launch() && threads.iter().all(|tid| !launches(&workers, *tid));
-            Some(Discovered { pattern: is_a_pool.then(|| shared.pattern(&workers))??, threads })
+            Some(Discovered {
+                pattern: shared.pattern(&workers)?,
+                threads: shared.threads(&workers),
+            })
         });
         let found = found.collect_vec();
         if !found.is_empty() {
@@ -158,9 +143,4 @@ fn pooled(threads: &[Unclaimed], own: &[Option<OwnLoops>]) -> Vec<Discovered> {
         }
     }
     Vec::new()
-}
-
-fn launches(workers: &[Worker], tid: u32) -> bool {
-    let own = workers.iter().filter(|worker| worker.tid == tid);
-    own.flat_map(|worker| worker.steps).any(|step| step.action.is_launch())
 }

@@ -70,7 +70,9 @@ impl Frame {
             ended = ended.max(turn.ended);
         }
         frame.waiting += frame.done - ended;
-        if let Some(idle) = previous_done.map(|done| (frame.first - done).max(Nanos::ZERO)) {
+        if let Some(idle) =
+            previous_done.map(|done| frame.first - done).filter(|&idle| idle > Nanos::ZERO)
+        {
             let gap = &mut frame.gap;
             (gap.length, gap.rest) = (idle, (idle - gap.work).max(Nanos::ZERO));
         }

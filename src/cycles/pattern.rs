@@ -190,12 +190,11 @@ impl Pattern {
                 .filter(may_open)
                 .or(open.rev().find(may_open));
         };
-        let is_extra = |step: &Step| step.action.is_launch() && !self.is_usual(step.key());
         let opens = |&at: &usize| {
             self.rests(&steps[at])
                 && (at > usual
                     || steps[at].is(self.opener)
-                    || steps[at..usual].iter().any(is_extra))
+                    || steps[at..usual].iter().any(|step| self.is_extra(step)))
         };
         open.filter(opens).max_by_key(|&at| steps[at].rest()).or(Some(usual))
     }
@@ -208,21 +207,30 @@ impl Pattern {
     /// Where further turns begin, in calls that hold only one mark. They take another branch, or
     /// launch other kernels for input of another size.
     pub fn unmarked_turns(&self, steps: &[Step]) -> Vec<usize> {
-        let mut starts = Vec::new();
-        if steps.len() * 2 < self.calls * 3 || self.is_of_ranges() {
-            return starts;
-        }
-        for (at, step) in steps.iter().enumerate() {
-            let begun = starts.last().copied().unwrap_or(0);
-            let whole = |calls: usize| calls * 4 >= self.calls * 3;
-            let opens = step.action == self.opener.0 && self.rests(step);
-            let in_time = (step.began - steps[begun].began) * 2 >= self.interval;
-            let closed = || begun > 0 || steps[..at].iter().any(|step| step.is(self.closer));
-            if opens && in_time && whole(at - begun) && whole(steps.len() - at) && closed() {
-                starts.push(at);
-            }
-        }
-        starts
+        let Some(closer) =
+            steps.iter().position(|step| step.is(self.closer)).filter(|_| !self.is_of_ranges())
+        else {
+            return Vec::new();
+        };
+        let mut began = steps[0].began;
+        let opens = (closer + 1..steps.len()).filter(|&at| {
+            let step = &steps[at];
+            let opens = step.action == self.opener.0
+                && self.rests(step)
+                && (step.began - began) * 2 >= self.interval;
+            began = if opens { step.began } else { began };
+            opens
+        });
+        // What is left of a turn after a pause is neither as long as one, nor has it other kernels.
+        let is_a_turn = |&(from, to): &(usize, usize)| {
+            (to - from) * 4 >= self.calls * 3
+                || steps[from..to].iter().any(|step| self.is_extra(step))
+        };
+        opens.chain([steps.len()]).tuple_windows().filter(is_a_turn).map(|(from, _)| from).collect()
+    }
+
+    fn is_extra(&self, step: &Step) -> bool {
+        step.action.is_launch() && !self.is_usual(step.key())
     }
 
     /// Whether the calls end as a turn does.

@@ -6,7 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::pattern::{EXAMPLES, Example, Pattern};
 use super::recurrence::{fills, is_about};
 use super::step::{Key, Step};
-use crate::model::quantiles::median;
+use crate::model::quantiles::{median, quantiles};
 use crate::model::{Moment, Nanos};
 
 /// A pool's thread sleeps at least this long between two jobs.
@@ -25,6 +25,7 @@ struct Occurrence {
     step: usize,
     /// The step at which the worker last woke.
     woke: usize,
+    rest: Nanos,
 }
 
 /// A call that several threads take turns at, once in each job.
@@ -32,9 +33,8 @@ pub struct Shared {
     pub key: Key,
     all: Vec<Occurrence>,
     interval: Nanos,
-    /// The shares of its intervals that are about the median, and within a twentieth of it.
-    even: f64,
-    pub exact: f64,
+    /// The usual rest before its job.
+    rest: Nanos,
 }
 
 /// One for each kind of job, the clearest first.
@@ -44,21 +44,26 @@ pub fn shared(workers: &[Worker], from: Moment, fewest: usize) -> Vec<Shared> {
         let mut woke = 0;
         for (step, call) in steps.iter().enumerate() {
             woke = if call.rest() >= BETWEEN_JOBS { step } else { woke };
-            places.entry(call.key()).or_default().push(Occurrence {
-                at: call.began,
-                worker,
-                step,
-                woke,
-            });
+            let one = Occurrence { at: call.began, worker, step, woke, rest: steps[woke].rest() };
+            places.entry(call.key()).or_default().push(one);
         }
     }
     let to = workers.iter().filter_map(|worker| Some(worker.steps.last()?.began)).max();
     let recurring = places.into_iter().filter(|(_, all)| all.len() >= fewest);
     let mut candidates =
         recurring.filter_map(|(key, all)| Shared::of(key, all, from, to?)).collect_vec();
+    // Any loop makes copies and waits, so those mark only the jobs of threads that launch nothing.
+    candidates.retain(|one| {
+        let launches = |it: &&Occurrence| {
+            workers[it.worker].steps[it.woke..it.step].iter().any(|step| step.action.is_launch())
+        };
+        one.key.0.is_launch() || one.all.iter().filter(launches).count() * 4 < one.all.len()
+    });
+    let most = candidates.iter().map(|one| one.all.len()).max().unwrap_or(1);
+    // Of the calls that every job makes, the one after the longest rest begins it.
     let rank = |one: &Shared| {
-        let clear = (one.all.len() as f64 * one.even.max(0.1)) as usize;
-        (std::cmp::Reverse((one.key.0.is_launch(), clear)), one.key)
+        let is_clear = one.all.len() * 10 >= most * 9;
+        (std::cmp::Reverse((one.key.0.is_launch(), is_clear, one.rest, one.all.len())), one.key)
     };
     candidates.sort_by_key(rank);
     let mut kinds: Vec<Shared> = Vec::new();
@@ -92,29 +97,37 @@ impl Shared {
         let jobs = all.iter().map(|one| (one.worker, one.woke)).unique().count();
         let moves = all.windows(2).filter(|pair| pair[0].worker != pair[1].worker).count();
         let even = share(intervals().filter(|&one| is_about(one, interval)).count());
-        let exact =
-            share(intervals().filter(|&one| (one - interval).0.abs() * 20 <= interval.0).count());
         let is_regular = even >= 0.7 || key.0.is_launch();
-        (spans_window && moves > 1 && jobs * 10 >= all.len() * 8 && is_regular).then_some(Self {
-            key,
-            all,
-            interval,
-            even,
-            exact,
-        })
+        let rest = median(all.iter().map(|one| one.rest))?;
+        let shared = Self { key, all, interval, rest };
+        let is_shared = spans_window && moves > 1 && jobs * 10 >= shared.all.len() * 8;
+        Some(shared).filter(|shared| is_shared && is_regular && shared.is_of_one_source())
     }
 
-    /// Whether it is done in the same jobs as `known`, or right after them by the same thread.
+    /// Threads that each keep a pace are loops of their own, unless they keep one as well together.
+    fn is_of_one_source(&self) -> bool {
+        let spread = |all: &[Occurrence]| {
+            let intervals = all.windows(2).map(|pair| pair[1].at - pair[0].at);
+            quantiles(intervals, [0.2, 0.8]).map(|[low, high]| high - low).filter(|_| all.len() > 3)
+        };
+        let by_worker = self.all.iter().copied().into_group_map_by(|one| one.worker);
+        let busiest = by_worker.iter().max_by_key(|&(worker, own)| (own.len(), worker));
+        let Some((_, own)) = busiest.filter(|(_, own)| own.len() * 4 <= self.all.len() * 3) else {
+            return false;
+        };
+        spread(own).is_none_or(|own| spread(&self.all) <= Some((own * 3).max(self.interval / 20)))
+    }
+
+    /// Whether it is done in the same jobs as `known`, or later in them, after a sleep.
     fn is_part_of(&self, known: &Self) -> bool {
         let jobs: FxHashSet<_> = known.all.iter().map(|one| (one.worker, one.woke)).collect();
         let together = self.all.iter().filter(|one| jobs.contains(&(one.worker, one.woke))).count();
-        let follows = self.all.iter().filter(|one| {
-            let earlier = &known.all[..known.all.partition_point(|other| other.at < one.at)];
-            earlier.last().is_some_and(|other| other.worker == one.worker)
-        });
-        together * 2 >= self.all.len()
-            || is_about(self.interval, known.interval)
-                && follows.count() * 20 >= self.all.len() * 19
+        let counts = |kind: &Self| kind.all.iter().counts_by(|one| one.worker);
+        let (own, others) = (counts(self), counts(known));
+        let has_its_threads = others
+            .iter()
+            .all(|(worker, count)| own.get(worker).unwrap_or(&0).abs_diff(*count) <= 1);
+        together * 2 >= self.all.len() || self.key.0.is_launch() && has_its_threads
     }
 
     pub fn threads(&self, workers: &[Worker]) -> Vec<u32> {

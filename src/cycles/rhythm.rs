@@ -65,6 +65,7 @@ impl Rhythm {
         let kind = match rests {
             true if is_timed => PaceKind::Timer,
             true if in_gaps * 4 <= gap => PaceKind::FixedRest,
+            true if keeps_its_phase(beats, period) => PaceKind::Timer,
             true => PaceKind::Irregular,
             false
                 if is_timed
@@ -159,6 +160,15 @@ fn refined(beats: &[Beat], rough: Nanos) -> Nanos {
             median(each).filter(|&period| is_near(period, rough)).unwrap_or(rough)
         },
     )
+}
+
+/// Whether the cycles crowd around the ticks of this period, as those of a camera with much jitter
+/// do. It is the Rayleigh test, at a level that random input does not reach by chance.
+fn keeps_its_phase(beats: &[Beat], period: Nanos) -> bool {
+    let angle =
+        |beat: &Beat| (beat.at - beats[0].at).as_f64() / period.as_f64() * std::f64::consts::TAU;
+    let sum = |part: fn(f64) -> f64| beats.iter().map(angle).map(part).sum::<f64>();
+    beats.len() >= 24 && sum(libm::sin).hypot(sum(libm::cos)) >= 0.65 * beats.len() as f64
 }
 
 /// How wide the bulk of the values lies. Stalls are beyond the bulk.

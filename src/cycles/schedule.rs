@@ -215,6 +215,15 @@ impl Schedule {
         {
             new = Rhythm { kind: PaceKind::Timer, interval: given, is_even: true, ..new };
         }
+        // A timer that a busy machine keeps badly has not changed its rate.
+        let is_about_as_fast =
+            (new.interval - self.rhythm.interval).0.abs() * 4 <= self.rhythm.interval.0;
+        if self.rhythm.has_timer()
+            && matches!(new.kind, PaceKind::Irregular | PaceKind::FlatOut)
+            && is_about_as_fast
+        {
+            return;
+        }
         if new.has_timer() != self.rhythm.has_timer() {
             self.tick = None;
         }

@@ -1,6 +1,8 @@
 //! What the loops of all the watched processes have in common.
 
-use crate::model::SegmentId;
+use std::collections::BTreeMap;
+
+use crate::model::{LoopName, SegmentId};
 
 /// The analysis follows 64 at a time.
 const MOST_OPEN: usize = 60;
@@ -9,7 +11,7 @@ const MOST_OPEN: usize = 60;
 #[derive(Default)]
 pub struct Segments {
     started: u32,
-    open: usize,
+    open: BTreeMap<SegmentId, LoopName>,
     /// Some loop keeps the period that the user gave, so it was not meant for the others.
     pub(super) is_period_kept: bool,
 }
@@ -21,15 +23,26 @@ impl Segments {
 
     /// `unopened` are the loops that have been found and have no segment yet.
     pub fn are_too_many(&self, unopened: usize) -> bool {
-        self.open + unopened >= MOST_OPEN
+        self.open.len() + unopened >= MOST_OPEN
     }
 
-    pub(super) fn begin(&mut self) -> SegmentId {
-        (self.started, self.open) = (self.started + 1, self.open + 1);
-        SegmentId(self.started - 1)
+    /// The label, with a number if a running loop of the same program has it, as for two cameras.
+    pub(super) fn unique(&self, name: &LoopName, label: String) -> String {
+        let is_free = |label: &String| {
+            !self.open.values().any(|it| it.name == name.name && it.label == *label)
+        };
+        let numbered = (2..).map(|number| format!("{label} ({number})"));
+        [label.clone()].into_iter().chain(numbered).find(is_free).unwrap_or_default()
     }
 
-    pub(super) fn end(&mut self) {
-        self.open -= 1;
+    pub(super) fn begin(&mut self, name: &LoopName) -> SegmentId {
+        let id = SegmentId(self.started);
+        self.started += 1;
+        self.open.insert(id, name.clone());
+        id
+    }
+
+    pub(super) fn end(&mut self, id: SegmentId) {
+        self.open.remove(&id);
     }
 }

@@ -41,6 +41,8 @@ pub struct Step {
     /// For how much of the gap and of the call the thread was off its core.
     pub off_in_gap: Nanos,
     pub off_in_call: Nanos,
+    /// How much of `off_in_gap` it waited for a core.
+    queued: Nanos,
     object: u64,
     /// Tells the streams of one process apart.
     pub stream: u32,
@@ -69,6 +71,7 @@ impl Step {
             gap: Nanos::ZERO,
             off_in_gap: Nanos::ZERO,
             off_in_call: Nanos::ZERO,
+            queued: Nanos::ZERO,
             object: call.object,
             stream,
             lost: 0,
@@ -113,12 +116,13 @@ impl Step {
 
     /// For how long the thread had nothing to do in the gap.
     pub fn rest(&self) -> Nanos {
-        if self.slept && !self.helped { self.off_in_gap } else { Nanos::ZERO }
+        if self.slept && !self.helped { self.off_in_gap - self.queued } else { Nanos::ZERO }
     }
 
     /// The part of the gap that was the thread's own work. Being preempted is no rest.
     pub fn work_in_gap(&self) -> Nanos {
-        let asleep = if self.slept { self.off_in_gap + COST_OF_A_SLEEP } else { Nanos::ZERO };
+        let asleep =
+            if self.slept { self.off_in_gap - self.queued + COST_OF_A_SLEEP } else { Nanos::ZERO };
         (self.gap - asleep).max(Nanos::ZERO)
     }
 }
@@ -199,6 +203,7 @@ impl Timeline {
             }
         }
         long.sort_by_key(|span| span % 2);
+        let mut queued = now.queued.max(Nanos::ZERO);
         for span in long {
             let step = &mut steps[span / 2];
             let (length, part) = match span % 2 {
@@ -207,6 +212,10 @@ impl Timeline {
             };
             let more = (length - *part).min(off).max(Nanos::ZERO);
             (*part, off) = (*part + more, off - more);
+            if span % 2 == 0 {
+                step.queued = queued.min(more);
+                queued = queued - step.queued;
+            }
             step.slept |= span % 2 == 0 && sleeps > 0 && more >= LONG / 2;
         }
     }

@@ -134,8 +134,9 @@ impl Thread {
         self.remove(taken);
     }
 
-    /// Ends the open turn as the last of its loop. The calls after it stay.
-    pub fn end_loop(&mut self, stages: &mut Stages) {
+    /// Ends the open turn as the last of its loop. The calls after it stay for the next loop,
+    /// unless this `is_final` and they are a run of further turns.
+    pub fn end_loop(&mut self, stages: &mut Stages, is_final: bool) {
         if !self.stages.is_empty()
             && let lost @ 1.. = std::mem::take(&mut self.timeline.lost)
         {
@@ -143,8 +144,8 @@ impl Thread {
         }
         let Some(open) = self.open else { return };
         let (pattern, steps) = (&stages[open.stage].pattern, &self.steps[open.begins..]);
-        let last = pattern.unmarked_turns(steps).last().copied();
-        let calls = last.map_or_else(|| pattern.last_turn(steps), |_| Some(steps.len()));
+        let has_unmarked = is_final && pattern.unmarked_turns(steps).len() > 1;
+        let calls = if has_unmarked { Some(steps.len()) } else { pattern.last_turn(steps) };
         let taken = calls.map_or(0, |calls| self.close(0, open.begins + calls, stages));
         self.open = None;
         self.remove(taken);

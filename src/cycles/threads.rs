@@ -117,7 +117,7 @@ impl Threads {
         self.all.values_mut().for_each(|thread| thread.cut(stages, now));
         let undecided = self.admit_to_pools(stages, now, is_last);
         if is_last {
-            self.all.values_mut().for_each(|thread| thread.end_loop(stages));
+            self.all.values_mut().for_each(|thread| thread.end_loop(stages, true));
         }
         for id in stages.ids() {
             let open = self.all.values().filter_map(Thread::open_turn).chain(undecided.clone());
@@ -266,7 +266,7 @@ impl Threads {
             return;
         }
         for tid in tids {
-            self.thread(*tid).end_loop(stages);
+            self.thread(*tid).end_loop(stages, false);
         }
         // The same thread at the same rate is the same loop, with other kernels.
         let same =
@@ -287,7 +287,7 @@ impl Threads {
     pub fn remove_stage(&mut self, id: StageId, stages: &mut Stages) {
         for thread in self.all.values_mut().filter(|thread| thread.stages.contains(&id)) {
             if thread.open_turn().is_some_and(|(stage, _)| stage == id) {
-                thread.end_loop(stages);
+                thread.end_loop(stages, false);
             }
             thread.stages.retain(|&other| other != id);
         }

@@ -122,12 +122,14 @@ impl Track {
         let device = most_common(latest.iter().filter_map(|frame| frame.device));
         self.device = device.map(|index| surroundings.device(index));
         let mut name = surroundings.name(tid);
-        name.label = label(range, name.thread.as_deref(), &rhythm);
+        let schedule = Schedule::new(rhythm, self.given);
+        name.label =
+            segments.unique(&name, label(range, name.thread.as_deref(), schedule.rhythm()));
         let is_awaited =
             latest.iter().any(|frame| frame.is_awaited || frame.first_launch.is_none());
         let notes = [(!is_awaited, NOT_AWAITED), (rhythm.kind == PaceKind::Spinning, SPINS)];
         let notes = notes.into_iter().filter(|note| note.0 && range.is_none());
-        let id = segments.begin();
+        let id = segments.begin(&name);
         context.events.push(Event::SegmentStart(Box::new(SegmentStart {
             id,
             at: first.first - rhythm.work,
@@ -141,7 +143,6 @@ impl Track {
 
         let keeps_it = self.given.is_some_and(|given| is_near(rhythm.interval, given));
         segments.is_period_kept |= keeps_it;
-        let schedule = Schedule::new(rhythm, self.given);
         self.given.take_if(|_| keeps_it);
         let mut series = Series::new(id, schedule, range.is_some(), warm_up, first);
         steady.iter().for_each(|frame| series.push(frame.clone(), context));
@@ -158,7 +159,7 @@ impl Track {
 
     pub fn end(&mut self, segments: &mut Segments, events: &mut Vec<Event>) {
         if let Some(series) = self.series.take() {
-            segments.end();
+            segments.end(series.id);
             events.push(Event::SegmentEnd { segment: series.id, at: series.latest });
         }
     }

@@ -32,8 +32,9 @@ fn before_the_rhythm(frames: &[Frame], rhythm: &Rhythm) -> usize {
         _ => frames[at].gap.rest * 4 >= rhythm.rest,
     };
     let is_in_time = |at: usize| {
-        let off = (interval(at) - rhythm.interval).0.abs();
-        rests_before(at + 1) && (off * 4 <= rhythm.interval.0 || !rhythm.has_timer())
+        let longest = rhythm.interval * if rhythm.kind == PaceKind::Irregular { 5 } else { 1 };
+        let is_too_short = rhythm.has_timer() && interval(at) * 2 < rhythm.interval;
+        rests_before(at + 1) && !is_too_short && interval(at) * 2 <= longest * 3
     };
     let steady =
         (0..frames.len().saturating_sub(2)).find(|&at| is_in_time(at) && is_in_time(at + 1));

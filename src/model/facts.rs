@@ -117,6 +117,9 @@ pub struct Counters {
     pub at: Moment,
     #[serde(rename = "cpu_ns")]
     pub cpu: Nanos,
+    /// Its wait for a core since the counters before, as far as that is known.
+    #[serde(rename = "queued_ns", default)]
+    pub queued: Nanos,
     /// Involuntary context switches.
     pub preemptions: u32,
     /// Voluntary context switches.

@@ -7,7 +7,7 @@
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, VariantArray};
 
-use super::{Moment, Nanos};
+use super::{Moment, Nanos, Subject};
 
 /// One of the six instants of a launch, in order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display, VariantArray, Serialize)]
@@ -101,6 +101,18 @@ impl Phase {
             Self::Queue => "waiting for the GPU",
             Self::Exec => "while the kernel runs",
             Self::Notify => "waiting for the result",
+        }
+    }
+
+    /// What the phase holds. In a program's cycle, its own code can be in three of them.
+    pub fn meaning(self, subject: Subject) -> &'static str {
+        match self {
+            _ if subject != Subject::Program => self.in_words(),
+            Self::Wake => "a late start, and the work before the first launch",
+            Self::Call => "from the first launch to the last",
+            Self::Queue => self.in_words(),
+            Self::Exec => "while the GPU works",
+            Self::Notify => "from the GPU's end to the cycle's",
         }
     }
 }

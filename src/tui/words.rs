@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use strum::VariantArray;
 
+use crate::model::Phase;
 use crate::model::text::grouped;
 use crate::model::{Knob, Knobs, Metric, Moment, Nanos, RunInfo, Subject};
 use crate::report::SegmentReport;
@@ -53,11 +54,10 @@ pub fn meaning(metric: Metric, subject: Subject) -> &'static str {
         Metric::Total if subject == Subject::Log => "the whole cycle",
         Metric::Total if subject == Subject::Program => "a whole turn of the loop",
         Metric::Launch if subject == Subject::Program => "from the first call to the GPU's start",
-        Metric::Wake if subject == Subject::Program => {
-            "a late start, and own code before the first launch"
-        }
-        Metric::Call if subject == Subject::Program => "from the first launch to the last",
-        Metric::Exec if subject == Subject::Program => "the GPU works",
+        Metric::Wake if subject == Subject::Program => Phase::Wake.meaning(subject),
+        Metric::Call if subject == Subject::Program => Phase::Call.meaning(subject),
+        Metric::Exec if subject == Subject::Program => Phase::Exec.meaning(subject),
+        Metric::Notify if subject == Subject::Program => Phase::Notify.meaning(subject),
         Metric::Launch => "from the call to the kernel's start",
         Metric::Total => "from due until the result is ready",
         Metric::Wake => "waiting for the CPU",

@@ -30,7 +30,7 @@ pub fn of(stall: &Stall, cycle: &Cycle, usual: &Costs) -> Difference {
     let slept = usage.is_some_and(|(own, usual)| own.sleeps > usual.sleeps);
     // A thread that waits for a lock sleeps, so one that only lost its core did not.
     let lost_its_core = preempted && computed == Some(false) && !slept;
-    let late_result = stall.phase == Some(Phase::Notify) && !is_most(own.tail - usual.tail);
+    let late_result = stall.phase == Some(Phase::Notify) && part != Some(Part::OwnCode);
     let on_the_gpu = match Side::of(stall.phase) {
         Side::Gpu => true,
         // A wait can lie anywhere in a cycle. One that spins also takes long when it is preempted.

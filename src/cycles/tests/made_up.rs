@@ -281,7 +281,7 @@ fn threads_at_their_own_rates_or_with_the_same_code_are_loops_of_their_own() {
     let loops = program.loops();
     let seen: Vec<_> =
         loops.iter().map(|found| (found.samples.len(), found.label.as_str())).collect();
-    assert_eq!(seen, [(250, "25 Hz"), (250, "25 Hz"), (70, "7 Hz")]);
+    assert_eq!(seen, [(250, "25 Hz"), (250, "25 Hz (2)"), (70, "7 Hz")]);
 }
 
 #[test]
@@ -417,6 +417,53 @@ fn a_thread_that_joins_a_running_loop_doubles_no_frame() {
             .then(|| program.in_thread(2).sleep_until(handed).network(2..9, MILLI).wait());
     }
     assert_eq!(program.only(1_000, "100 Hz").absent, 0);
+}
+
+#[test]
+fn a_loop_that_switches_to_another_model_stays_one_loop() {
+    for other in [150..170, 150..400] {
+        let mut program = Program::new();
+        program.on_timer(33_333, 500, |program, at| {
+            let kernels = if other.contains(&at) { 50..54 } else { 0..12 };
+            program.upload().network(kernels, 5 * MILLI).wait();
+        });
+        let found = program.only(500, "30 Hz");
+        assert_eq!((found.absent, found.over(6)), (0, vec![]));
+    }
+}
+
+#[test]
+fn a_pool_whose_jobs_overlap_is_one_loop() {
+    let mut program = Program::new();
+    for frame in 0..300 {
+        let jitter = program.random.i64(0..4 * MILLI);
+        program.in_thread(frame as u32 % 4 + 1).sleep_until((frame + 1) * 33_333 + jitter).upload();
+        program.network(0..5, 30 * MILLI).wait().sleep(5 * MILLI).network(5..9, 35 * MILLI).wait();
+    }
+    let found = program.loops();
+    assert!(found.len() == 1 && found[0].samples.len().abs_diff(300) <= 4);
+    assert_eq!((found[0].label.as_str(), found[0].absent), ("30 Hz", 0));
+    assert_median(&found[0], 71_500);
+}
+
+#[test]
+fn a_camera_with_much_jitter_is_still_a_timer() {
+    let mut program = Program::new();
+    for tick in (0..600).filter(|tick| tick % 50 != 45) {
+        let jitter = program.random.i64(0..12 * MILLI);
+        plain(program.sleep_until(tick * 33_333 + jitter));
+    }
+    assert_eq!(program.only(588, "30 Hz").absent, 12);
+}
+
+#[test]
+fn being_preempted_after_the_last_call_is_no_rest() {
+    let mut program = Program::new();
+    let skipped = program.on_timer(10 * MILLI, 600, |program, at| {
+        plain(program).preempted_for(if at == 500 { 93 * MILLI } else { 0 });
+    });
+    let found = program.only(600, "100 Hz");
+    assert_eq!((found.over(3), found.absent), (vec![(500, 95)], skipped));
 }
 
 #[test]

@@ -24,6 +24,8 @@ pub struct Program {
 struct Clocks {
     now: i64,
     cpu: i64,
+    queued: i64,
+    preemptions: u32,
     sleeps: u32,
     stream: u64,
 }
@@ -72,6 +74,13 @@ impl Program {
         self
     }
 
+    pub fn preempted_for(&mut self, time: i64) -> &mut Self {
+        let clocks = self.clocks();
+        (clocks.now, clocks.queued) = (clocks.now + time, clocks.queued + time);
+        clocks.preemptions += 1;
+        self
+    }
+
     /// A wake-up is a little late.
     pub fn sleep_until(&mut self, time: i64) -> &mut Self {
         let late = self.random.i64(50..90);
@@ -97,11 +106,18 @@ impl Program {
         until: i64,
     ) -> &mut Self {
         let began = self.now();
-        let (tid, Clocks { now, cpu, sleeps, stream }) =
+        let (tid, Clocks { now, cpu, queued, preemptions, sleeps, stream }) =
             (self.tid, *self.spin_for((until - began).max(3)).clocks());
         let (began, returned, device) = (moment(began), moment(now), Some(0));
-        let counters =
-            Counters { tid, at: returned, cpu: Nanos::micros(cpu), preemptions: 0, sleeps };
+        let counters = Counters {
+            tid,
+            at: returned,
+            cpu: Nanos::micros(cpu),
+            queued: Nanos::micros(queued),
+            preemptions,
+            sleeps,
+        };
+        self.clocks().queued = 0;
         let call =
             DriverCall { began, returned, tid, function, action, device, stream, object, error: 0 };
         self.facts.extend([(returned, Fact::Counters(counters)), (returned, Fact::Call(call))]);

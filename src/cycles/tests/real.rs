@@ -52,7 +52,7 @@ fn run(name: &str) -> (Vec<Found>, Vec<(Moment, Nanos)>) {
         if numbers.len() > 5 {
             // The lists have no count of sleeps, so all time off the core counts as one.
             let sleeps = facts.len() as u32 % 60_000;
-            let counters = Counters { tid, at: began, cpu: time(5), preemptions: 0, sleeps };
+            let counters = Counters { tid, at: began, cpu: time(5), sleeps, ..Counters::default() };
             facts.push((returned, Fact::Counters(counters)));
         }
         let (stream, object) = ((numbers[3] as u64).max(LEGACY_STREAM), numbers[4] as u64);

@@ -2,6 +2,7 @@
 
 use super::{Comparison, Pair, RunSummary, Verdict};
 use crate::model::SourceKind;
+use crate::model::Subject;
 use crate::model::text::grouped;
 use crate::report::text::page::Page;
 use crate::report::text::words;
@@ -23,7 +24,10 @@ pub fn text(comparison: &Comparison) -> String {
         Verdict::Same => format!("{}: same", one.device),
         verdict => format!("{}: {verdict}; {}", one.device, one.reason),
     });
-    page.bullets("Devices", &devices.collect::<Vec<_>>());
+    page.bullets(
+        if a.subject == Subject::Program { "Loops" } else { "Devices" },
+        &devices.collect::<Vec<_>>(),
+    );
     page.space();
     page.paragraph("A: ", &describe(a));
     page.paragraph("B: ", &describe(b));

@@ -47,7 +47,12 @@ pub fn stalls(page: &mut Page, source: &RunInfo, segment: &SegmentReport) {
     phases.sort_by_key(|(_, share)| std::cmp::Reverse(share.time_lost));
     let rows = phases.iter().map(|(phase, share)| {
         let (count, lost) = (counted(share.count, "stall", "stalls"), share.time_lost);
-        vec![phase.to_string(), count, format!("{lost} lost"), phase.in_words().to_owned()]
+        vec![
+            phase.to_string(),
+            count,
+            format!("{lost} lost"),
+            phase.meaning(segment.subject).to_owned(),
+        ]
     });
     page.table(&rows.collect::<Vec<_>>(), &[0, 3]);
     let rows = segment.stages.iter().filter(|stage| stage.stalls > 0).map(|stage| {

@@ -66,7 +66,9 @@ fn meaning(metric: &Metric, segment: &SegmentReport) -> Option<String> {
         Metric::Launch => "from the call to the kernel's start",
         Metric::Total if !segment.metrics.contains_key(&Metric::Wake) => "the whole cycle",
         Metric::Total => "from when it was due to the result",
-        _ => Phase::VARIANTS.iter().find(|phase| phase.metric() == *metric)?.in_words(),
+        _ => {
+            Phase::VARIANTS.iter().find(|phase| phase.metric() == *metric)?.meaning(segment.subject)
+        }
     };
     Some(format!("{metric}: {meaning}"))
 }

@@ -26,6 +26,7 @@ pub fn fact(record: Record, clock: Clock) -> Option<Fact> {
             tid: counters.tid as u32,
             at: at(counters.at),
             cpu: Nanos(counters.cpu),
+            queued: Nanos(counters.queued),
             preemptions: counters.preemptions,
             sleeps: counters.sleeps,
         }),
