@@ -18,11 +18,17 @@ fn main() {
     std::fs::write(&source, nothing).expect("OUT_DIR can be written");
     compile(&source, &empty, &[&format!("-Wl,-soname,{placeholder}")]);
 
+    let empty = empty.to_str().expect("OUT_DIR is Unicode");
+    // `src/os/shim/bridges.rs` explains this library and the run paths.
+    let bridge = ["-Wl,--no-as-needed,--enable-new-dtags,-rpath,$ORIGIN", empty];
+    compile(&source, &folder.join("bridge.so"), &bridge);
+
     let link = [
         "-Wl,-soname,libcuda.so.1",
         // The driver keeps the addresses of our functions, and our threads' keys outlive dlclose.
         "-Wl,-z,nodelete,-Bsymbolic,--no-as-needed",
-        empty.to_str().expect("OUT_DIR is Unicode"),
+        "-Wl,--enable-new-dtags,-rpath,$ORIGIN/bridges",
+        empty,
     ];
     compile(Path::new("shim/lib.rs"), &folder.join("shim.so"), &link);
 }

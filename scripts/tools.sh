@@ -59,17 +59,23 @@ need_cross_tools() {
 }
 
 # Prints the path of a linker for this architecture. conda's own writes its folder into what it
-# links, and the shim cannot be mended later: it lies inside the binary.
+# links, and the shim cannot be mended later: it lies inside the binary. A run path that was asked
+# for is kept.
 portable_linker() {
-    local linker=$TOOLS/cross/bin/$1-portable-gcc
+    local linker=$TOOLS/cross/bin/$1-relocatable-gcc
     [ -x "$linker" ] || install /dev/stdin "$linker" <<'LINKER'
 #!/usr/bin/env bash
-"${0%-portable-gcc}-conda-linux-gnu-gcc" "$@" || exit
+"${0%-relocatable-gcc}-conda-linux-gnu-gcc" "$@" || exit
 words=("$@")
 [[ $1 != @* ]] || mapfile -t words <"${1#@}"
+change=(--remove-rpath)
 for index in "${!words[@]}"; do
-    [ "${words[index]}" != -o ] || exec patchelf --remove-rpath "${words[index + 1]}"
+    case ${words[index]} in
+    -o) output=${words[index + 1]} ;;
+    *,-rpath,*) change=(--set-rpath "${words[index]##*,}") ;;
+    esac
 done
+exec patchelf "${change[@]}" "$output"
 LINKER
     echo "$linker"
 }

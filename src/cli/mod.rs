@@ -25,6 +25,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 use crate::model::Failure;
 use crate::os::{Clock, signals};
 use crate::probe;
+use crate::session::output_log;
 
 /// Shows how late CUDA kernels start, where the time is lost and who causes it.
 ///
@@ -72,6 +73,8 @@ enum Job {
     Allocator { device: u32, threads: u16 },
     #[command(name = probe::BULK_COMMAND, hide = true)]
     Bulk { device: u32, block_ns: i64 },
+    #[command(name = output_log::COMMAND, hide = true)]
+    OutputLog,
 }
 
 pub fn main() -> ExitCode {
@@ -104,6 +107,7 @@ fn dispatch(arguments: Arguments) -> Result<ExitCode, Failure> {
         Some(Job::Bulk { device, block_ns }) => {
             probe::bulk_apart(device, crate::model::Nanos(block_ns))
         }
+        Some(Job::OutputLog) => dashboard::keep_output(),
         Some(Job::Analyze(arguments)) => analyze::run(arguments),
         Some(Job::Replay(arguments)) => replay::run(arguments),
         Some(Job::Export(arguments)) => export::run(arguments),

@@ -8,13 +8,15 @@ use std::path::PathBuf;
 use std::process::{ExitCode, ExitStatus};
 use std::time::Duration;
 
-use super::dashboard::{OutputFile, ProgramFeed, Screen, ScreenFlags};
+use rustix::process::{Signal, kill_current_process_group};
+
+use super::dashboard::{Exit, OutputFile, ProgramFeed, Screen, ScreenFlags};
 use super::flags::{JudgingFlags, OutputFlags, positive_time};
 use super::output;
 use crate::model::facts::Hints;
 use crate::model::{Failure, LogOptions, Nanos};
-use crate::os::relay::Relay;
-use crate::os::signals::Interrupt;
+use crate::os::relay::{self, Relay, TerminalOwner};
+use crate::os::signals::{self, Interrupt};
 use crate::session::destination;
 use crate::session::live::{Session, Setup};
 use crate::session::replacement::Replacement;
@@ -43,6 +45,9 @@ pub struct Arguments {
     /// Leave the terminal to the program, and print a report on standard error at its end
     #[arg(long)]
     no_screen: bool,
+    /// Die by the signal that ended the program, instead of exiting with 128 plus it; for systemd
+    #[arg(long)]
+    reraise: bool,
     /// Write the report to this file, replacing an earlier one
     #[arg(long, value_name = "FILE")]
     report: Option<PathBuf>,
@@ -85,7 +90,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode, Failure> {
         return with_screen(&arguments, measurement, wishes, report_file);
     }
 
-    let relay = Relay::catch().map_err(no_signals)?;
+    let relay = Relay::catch(TerminalOwner::Child).map_err(no_signals)?;
     let mut source = match WatchSource::start(&arguments.line, None, wishes) {
         Ok(source) => source,
         Err(refusal) => {
@@ -93,8 +98,8 @@ pub fn run(arguments: Arguments) -> Result<ExitCode, Failure> {
             return Ok(refusal.status.into());
         }
     };
-    let (program, addressee) = (source.program(), source.program());
-    relay.pass_on(move |signal, had| addressee.relay(signal, had)).map_err(no_signals)?;
+    let program = source.program();
+    relay.pass_on(source.program()).map_err(no_signals)?;
     // JSON on standard error must stay one document.
     if arguments.report.is_some() || !arguments.judging.wants_json() {
         source.tell_with(output::tell);
@@ -119,7 +124,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode, Failure> {
         }
     };
     await_end(&arguments, &program);
-    exit_code(status_of(&arguments, &program), outcome)
+    exit_code(&arguments, &program, outcome, relay::shell_saw_interrupt())
 }
 
 fn with_screen(
@@ -131,9 +136,9 @@ fn with_screen(
     let flags = &arguments.screen;
     let log = LogOptions { period: arguments.period, ..LogOptions::default() };
     let baseline = flags.baseline(&arguments.judging.options(), log)?;
-    let relay = Relay::for_another_group().map_err(no_signals)?;
+    let relay = Relay::catch(TerminalOwner::Dashboard).map_err(no_signals)?;
     let mut screen = Screen::open(flags, baseline)?;
-    let (output, file) = OutputFile::create(&flags.snapshot_dir)?;
+    let (mut output, file) = OutputFile::create(&flags.snapshot_dir)?;
     let source = match WatchSource::start(&arguments.line, Some(file), wishes) {
         Ok(source) => source,
         Err(refusal) => {
@@ -143,18 +148,24 @@ fn with_screen(
             return Ok(refusal.status.into());
         }
     };
-    let (program, addressee) = (source.program(), source.program());
-    relay.pass_on(move |signal, had| addressee.relay(signal, had)).map_err(no_signals)?;
+    let program = source.program();
+    relay.pass_on(source.program()).map_err(no_signals)?;
     // The outputs' messages become notices on the screen.
     measurement.outputs.log_with(None);
     let duration = arguments.duration;
     let setup = Setup { knobs: None, measurement, frame_interval: flags.frame_interval() };
     let session = Session::start(Ok(Box::new(Limited { source, duration })), setup);
-    let (ending, summary) =
+    let (ending, summary, exit) =
         ProgramFeed { session, program: program.clone(), output, duration }.show(&mut screen);
     let outcome =
         conclude(arguments, &program, ending, report_file, arguments.judging.wants_json());
-    exit_code(status_of(arguments, &program), screen.finish(&summary, outcome))
+    let outcome = screen.finish(&summary, outcome);
+    // The terminal was raw, so the shell has not had the Ctrl-C that the user meant for it too.
+    let ends_script = exit == Exit::Interrupt && relay::has_shell();
+    if ends_script {
+        let _ = kill_current_process_group(Signal::INT);
+    }
+    exit_code(arguments, &program, outcome, ends_script || relay::shell_saw_interrupt())
 }
 
 fn no_signals(error: io::Error) -> Failure {
@@ -223,15 +234,25 @@ fn status_of(arguments: &Arguments, program: &Program) -> ExitStatus {
     program.status().filter(|_| !obeyed).unwrap_or_default()
 }
 
-/// The program's failure comes before ours.
-fn exit_code(status: ExitStatus, ours: Result<(), Failure>) -> Result<ExitCode, Failure> {
-    match status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(0) {
-        0 => ours.map(|()| ExitCode::SUCCESS),
-        code => {
-            ours.unwrap_or_else(|failure| output::tell(&failure.message));
-            Ok(ExitCode::from(code as u8))
-        }
+/// The program's failure comes before ours. `interrupted` says that a shell has had Ctrl-C too.
+fn exit_code(
+    arguments: &Arguments,
+    program: &Program,
+    ours: Result<(), Failure>,
+    interrupted: bool,
+) -> Result<ExitCode, Failure> {
+    let status = status_of(arguments, program);
+    if status.success() {
+        return ours.map(|()| ExitCode::SUCCESS);
     }
+    ours.unwrap_or_else(|failure| output::tell(&failure.message));
+    let Some(signal) = status.signal() else {
+        return Ok(ExitCode::from(status.code().unwrap_or_default() as u8));
+    };
+    if arguments.reraise || interrupted && signal == libc::SIGINT {
+        signals::die_by(signal);
+    }
+    Ok(ExitCode::from(128 + signal as u8))
 }
 
 fn range_name(text: &str) -> Result<String, String> {

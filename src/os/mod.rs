@@ -2,7 +2,10 @@
 
 mod clock;
 mod cpu_clock;
+pub mod helper;
 pub mod job;
+pub mod loan;
+pub mod priority;
 mod process;
 pub mod relay;
 pub mod scheduling;
@@ -12,5 +15,6 @@ pub mod signals;
 pub use clock::Clock;
 pub use cpu_clock::CpuClock;
 pub use process::{
-    available_memory, exit_at_once, is_denied, memory_for_data, name_process, take_stdout,
+    available_memory, exit_at_once, is_denied, memory_for_data, name_process, reap_orphans,
+    take_stdout,
 };

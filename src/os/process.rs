@@ -59,3 +59,21 @@ pub fn memory_for_data() -> Option<u64> {
     let limits = [available_memory(), cgroup, addresses, getrlimit(Resource::Data).current];
     limits.into_iter().flatten().min()
 }
+
+/// A container's first process inherits the orphans, which stay as zombies until it asks for them.
+pub fn reap_orphans(own_child: u32) {
+    if std::process::id() != 1 {
+        return;
+    }
+    // SAFETY: zeros are a valid `siginfo_t`, whose pid stays 0 when no child has ended.
+    unsafe {
+        let mut ended: libc::siginfo_t = std::mem::zeroed();
+        let peek = libc::WEXITED | libc::WNOHANG | libc::WNOWAIT;
+        while libc::waitid(libc::P_ALL, 0, &mut ended, peek) == 0
+            && ![0, own_child].contains(&ended.si_pid().unsigned_abs())
+        {
+            libc::waitpid(ended.si_pid(), std::ptr::null_mut(), 0);
+            ended = std::mem::zeroed();
+        }
+    }
+}

@@ -1,7 +1,9 @@
-//! Requests to end the process.
+//! Requests to end the process, and the signals that it was started with.
 
+use std::os::unix::process::CommandExt;
+use std::process::Command;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
@@ -60,11 +62,55 @@ fn requests_to_end() -> impl Iterator<Item = i32> {
     [SIGINT, SIGTERM, SIGHUP].into_iter().filter(|&signal| signal != SIGHUP || !is_ignored(signal))
 }
 
-pub(super) fn is_ignored(signal: i32) -> bool {
-    // SAFETY: all-zero bytes are a valid `sigaction`, and a null action only reads the current one.
+/// A bit for each signal that gpulat was started with ignored.
+static IGNORED_AT_START: AtomicU64 = AtomicU64::new(0);
+
+/// It runs before `main`, and so before Rust ignores SIGPIPE.
+#[used]
+#[unsafe(link_section = ".init_array")]
+static NOTE_IGNORED: extern "C" fn() = {
+    extern "C" fn note() {
+        // SAFETY: all-zero bytes are a valid `sigaction`, a null action only reads the current
+        // one, and the default action is no code of ours.
+        unsafe {
+            for signal in 1..=64 {
+                let mut current: libc::sigaction = std::mem::zeroed();
+                libc::sigaction(signal, std::ptr::null(), &mut current);
+                let ignored = current.sa_sigaction == libc::SIG_IGN;
+                IGNORED_AT_START.fetch_or(u64::from(ignored) << (signal - 1), Ordering::Relaxed);
+            }
+            // While this one is ignored, a child's status is lost.
+            libc::signal(libc::SIGCHLD, libc::SIG_DFL);
+        }
+    }
+    note
+};
+
+fn is_ignored(signal: i32) -> bool {
+    IGNORED_AT_START.load(Ordering::Relaxed) >> (signal - 1) & 1 == 1
+}
+
+/// Gives the child its signals as gpulat got them. systemd starts services with SIGPIPE ignored.
+pub fn bequeath(command: &mut Command) {
+    // SAFETY: `signal` may be called between `fork` and `exec`, and ignoring is no code of ours.
     unsafe {
-        let mut current: libc::sigaction = std::mem::zeroed();
-        libc::sigaction(signal, std::ptr::null(), &mut current) == 0
-            && current.sa_sigaction == libc::SIG_IGN
+        command.pre_exec(|| {
+            (1..=64)
+                .filter(|&it| is_ignored(it))
+                .for_each(|it| _ = libc::signal(it, libc::SIG_IGN));
+            Ok(())
+        });
+    }
+}
+
+/// Ends the process by this signal, without a core dump that could replace the program's. It
+/// returns in a container's first process, which its own signals cannot end.
+pub fn die_by(signal: i32) {
+    let _ = rustix::process::set_dumpable_behavior(rustix::process::DumpableBehavior::NotDumpable);
+    // SAFETY: the default action is no code of ours, and all-zero bytes are an empty set.
+    unsafe {
+        libc::signal(signal, libc::SIG_DFL);
+        libc::pthread_sigmask(libc::SIG_SETMASK, &std::mem::zeroed(), std::ptr::null_mut());
+        libc::raise(signal);
     }
 }

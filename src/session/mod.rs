@@ -13,6 +13,7 @@ mod limited;
 pub mod live;
 mod measurement;
 mod origin;
+pub mod output_log;
 pub mod outputs;
 pub mod pipeline;
 pub mod recorder;

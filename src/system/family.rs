@@ -93,6 +93,16 @@ pub fn bypass(pid: u32, folder: &Path) -> Option<(String, Bypass)> {
     Some((name, if ours_first { Bypass::OwnPath } else { Bypass::SearchPath }))
 }
 
+/// With the process's name. Absent when it does not have the shim from `folder`.
+pub fn driver_behind_shim(pid: u32, folder: &Path) -> Option<(String, PathBuf)> {
+    let text = |file: &str| Tree::LIVE.text(&format!("/proc/{pid}/{file}"));
+    let (maps, own_name) = (text("maps")?, folder.file_name()?.to_str()?);
+    let files = maps.lines().filter_map(|line| line.get(line.find('/')?..));
+    let (ours, others): (Vec<_>, Vec<_>) =
+        files.filter(|file| file.contains("/libcuda.so")).partition(|file| file.contains(own_name));
+    Some((text("comm")?, others.first().filter(|_| !ours.is_empty())?.into()))
+}
+
 /// Each `libcuda.so.1` on a process's `LD_LIBRARY_PATH`, in order.
 pub fn drivers_on_path(pid: u32) -> Vec<PathBuf> {
     let environment = Tree::LIVE.text(&format!("/proc/{pid}/environ")).unwrap_or_default();

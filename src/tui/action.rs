@@ -16,6 +16,8 @@ pub enum Action {
     /// Both quit, and say what becomes of a watched program that still runs.
     EndProgram,
     LeaveProgram,
+    /// As `EndProgram`, but by Ctrl-C, which also ends a script that has started gpulat.
+    Interrupt,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -105,3 +105,57 @@ fn a_duration_closes_the_dashboard_and_ends_the_program() {
     terminal.assert_restored();
     assert!(terminal.text().contains("sh was ended by SIGINT"), "{}", terminal.text());
 }
+
+#[test]
+fn a_program_that_asks_for_a_password_gets_the_terminal_until_it_has_one() {
+    let ask = "old=$(stty -g </dev/tty); stty -echo </dev/tty; echo Password: >/dev/tty; \
+        read -r word </dev/tty; stty $old </dev/tty; echo got $word.";
+    let (mut terminal, folder) = watch(&[], &format!("{ask}; {LOOP}"));
+    terminal.wait_for("Password:");
+    terminal.press("sesame\r");
+    terminal.wait_for("▾p50");
+    assert!(output(&folder).starts_with("got sesame."), "{}", output(&folder));
+    terminal.press("qe");
+    assert_eq!(terminal.finish(), 130);
+    terminal.assert_restored();
+}
+
+#[test]
+fn ctrl_z_brings_the_dashboard_back_after_a_question() {
+    let script = format!("echo Sure?; read -r word </dev/tty; echo got $word >/dev/tty; {LOOP}");
+    let (mut terminal, _folder) = watch(&[], &script);
+    terminal.wait_for("asks for the terminal");
+    terminal.press("yes\r");
+    terminal.wait_for("got yes");
+    terminal.press("\x1a");
+    terminal.wait_for("▾p50");
+    terminal.press("qe");
+    assert_eq!(terminal.finish(), 130);
+}
+
+/// gpulat is started by a shell, which runs `before` first and gives it `redirection`.
+fn watch_from_shell(before: &str, script: &str, redirection: &str) -> (Terminal, TempDir) {
+    let folder = tempfile::tempdir().unwrap();
+    let line = format!("{before}; exec \"$0\" watch -- sh -c \"$1\" {redirection}");
+    let mut command = terminal::command("sh", &["-c", &line, env!("CARGO_BIN_EXE_gpulat"), script]);
+    command.cwd(folder.path());
+    (Terminal::run(command, 120, 40), folder)
+}
+
+#[test]
+fn standard_error_goes_where_the_user_has_sent_it() {
+    let (mut terminal, folder) = watch_from_shell(":", "echo out; echo trouble >&2", "2>errors");
+    terminal.wait_for("exited with status 0");
+    terminal.press("q");
+    assert_eq!(terminal.finish(), 0);
+    assert_eq!(fs::read_to_string(folder.path().join("errors")).unwrap(), "trouble\n");
+    assert_eq!(output(&folder), "out\n");
+}
+
+#[test]
+fn a_log_that_cannot_grow_does_not_end_the_program() {
+    let (mut terminal, _folder) = watch_from_shell("ulimit -f 8", "seq 300000", "");
+    terminal.wait_for("exited with status 0");
+    terminal.press("8");
+    terminal.wait_for("could not save some output");
+}

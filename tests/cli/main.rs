@@ -29,3 +29,5 @@ mod usage;
 mod watch;
 mod watch_duration;
 mod watch_harmless;
+mod watch_signals;
+mod watch_surroundings;

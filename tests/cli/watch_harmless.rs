@@ -1,28 +1,15 @@
 //! A watched program behaves as it does alone, and `watch` says so when it sees nothing.
 
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::{BufRead, BufReader, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::UnixListener;
 use std::os::unix::process::CommandExt;
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 
 use rustix::process::{Pid, Signal, kill_process_group};
 
-use crate::support::watched::{Watched, labels};
+use crate::support::watched::{Watched, labels, rest, started};
 use crate::support::{failure, fake, stderr, stdout};
-
-fn started(command: &mut Command) -> (Child, impl BufRead + use<>) {
-    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-    let mut lines = BufReader::new(child.stdout.take().unwrap());
-    assert!((&mut lines).lines().any(|line| line.unwrap() == "running"));
-    (child, lines)
-}
-
-fn rest(mut lines: impl Read) -> String {
-    let mut text = String::new();
-    lines.read_to_string(&mut text).unwrap();
-    text
-}
 
 #[test]
 fn streams_arguments_and_exit_statuses_are_the_programs() {

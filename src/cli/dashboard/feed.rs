@@ -5,6 +5,7 @@ use std::path::Path;
 use crossbeam_channel::Receiver;
 
 use super::screen::Exit;
+use crate::os::signals::Interrupt;
 use crate::report::Live;
 use crate::session::live::{Request, Session, Update};
 use crate::tui::Action;
@@ -24,6 +25,14 @@ pub trait Feed {
     fn exit(&self) -> Option<Exit> {
         None
     }
+
+    /// What to tell the user, if something has begun to wait for the terminal.
+    fn take_question(&mut self) -> Option<String> {
+        None
+    }
+
+    /// Has the terminal to itself, after `take_question`, until it returns.
+    fn hear_answer(&mut self, _interrupt: &Interrupt) {}
 }
 
 impl Feed for Session {

@@ -9,10 +9,9 @@ mod screen;
 
 pub use self::feed::Feed;
 pub use self::flags::ScreenFlags;
-pub use self::output::OutputFile;
+pub use self::output::{OutputFile, keep_output};
 pub use self::program::ProgramFeed;
-use self::screen::Exit;
-pub use self::screen::Screen;
+pub use self::screen::{Exit, Screen};
 use super::flags::{KnobFlags, RecordFlags, SourceFlags, StallFlags};
 use super::output::first_failure;
 use crate::model::Failure;

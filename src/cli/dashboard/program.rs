@@ -3,6 +3,7 @@
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::ExitStatus;
+use std::time::Duration;
 
 use crossbeam_channel::Receiver;
 
@@ -10,13 +11,17 @@ use super::feed::Feed;
 use super::output::OutputFile;
 use super::screen::{Exit, Screen};
 use crate::model::Nanos;
+use crate::os::job;
+use crate::os::loan::Loan;
+use crate::os::relay::Addressee;
+use crate::os::signals::Interrupt;
 use crate::report::{Child, Live};
 use crate::session::Ending;
 use crate::session::live::{Session, Update};
 use crate::session::watch::Program;
 use crate::tui::Action;
 
-/// How much of a failed program's output is repeated in the summary.
+/// How much of the program's output is repeated after a failure, or before a question.
 const LAST_LINES: usize = 8;
 
 pub struct ProgramFeed {
@@ -28,33 +33,34 @@ pub struct ProgramFeed {
 }
 
 impl ProgramFeed {
-    /// Runs the dashboard until the user leaves. Gives what was measured, and the summary.
-    pub fn show(mut self, screen: &mut Screen) -> (Ending, String) {
+    /// Runs the dashboard until the user leaves. Gives what was measured, the summary, and how.
+    pub fn show(mut self, screen: &mut Screen) -> (Ending, String, Exit) {
         let exit = screen.show(&mut self);
         screen.close();
         let Self { session, program, mut output, .. } = self;
         let slow = || screen.say("Waiting for the program to end…\n");
         match exit {
-            Exit::EndProgram => program.end(slow),
+            Exit::EndProgram | Exit::Interrupt => program.end(slow),
             Exit::LeaveProgram => {}
             // The program has ended, or has been passed the signal that ended us.
             Exit::Quit | Exit::Demo => program.await_end(slow),
         }
         let ending = session.finish(|| {});
-        let (status, tail) = (program.status(), output.tail());
+        let status = program.status();
+        let is_removed = status.is_some() && output.remove_if_empty();
+        let tail = output.tail();
         let (mut text, command) = (screen.summary(&ending), program.name().to_string_lossy());
         if status.is_some_and(|status| !status.success()) && exit == Exit::Quit {
-            let last = &tail[tail.len().saturating_sub(LAST_LINES)..];
-            text.extend(last.iter().map(|line| format!("  {line}\n")));
+            text += &last_lines(&tail);
         }
         text += &match status {
             Some(status) => format!("{command} {}.\n", in_words(status)),
             None => format!("{command} runs on. End it with `kill -INT -- -{}`.\n", program.pid()),
         };
-        if status.is_none() || !output.remove_if_empty() {
+        if !is_removed {
             text += &format!("Its output is in {}\n", output.path.display());
         }
-        (ending, text)
+        (ending, text, exit)
     }
 }
 
@@ -84,6 +90,34 @@ impl Feed for ProgramFeed {
         let is_over = self.program.age() >= self.duration?;
         is_over.then_some(Exit::EndProgram)
     }
+
+    /// The terminal stops a program in the background that reads it or changes its modes.
+    fn take_question(&mut self) -> Option<String> {
+        let signal = job::take_stop_of(self.program.running_pid()?)?;
+        [libc::SIGTTIN, libc::SIGTTOU].contains(&signal).then(|| {
+            format!(
+                "{}gpulat: {} asks for the terminal, and has it now. The dashboard comes back \
+                 after a password, or on Ctrl-Z.\n",
+                last_lines(&self.output.tail()),
+                self.program.name().to_string_lossy()
+            )
+        })
+    }
+
+    fn hear_answer(&mut self, interrupt: &Interrupt) {
+        let Some(Ok(mut loan)) = self.program.running_pid().map(Loan::to) else { return };
+        while self.program.running_pid().is_some_and(|pid| job::take_stop_of(pid).is_none())
+            && !loan.is_answered()
+            && !interrupt.raised()
+            && self.exit().is_none()
+        {
+            std::thread::sleep(Duration::from_millis(2));
+        }
+    }
+}
+
+fn last_lines(tail: &[String]) -> String {
+    tail[tail.len().saturating_sub(LAST_LINES)..].iter().map(|line| format!("  {line}\n")).collect()
 }
 
 fn in_words(status: ExitStatus) -> String {

@@ -28,6 +28,8 @@ pub enum Exit {
     Quit,
     Demo,
     EndProgram,
+    /// As `EndProgram`, but by Ctrl-C.
+    Interrupt,
     LeaveProgram,
 }
 
@@ -96,6 +98,12 @@ impl Screen {
                 self.terminal.leave();
                 self.take_terminal();
             }
+            if let Some(question) = feed.take_question() {
+                self.terminal.leave();
+                self.terminal.print(&printable_lines(&question), || self.interrupt.raised());
+                feed.hear_answer(&self.interrupt);
+                self.take_terminal();
+            }
             let wait = self.draw_if_due(&mut dashboard);
             let action = select_biased! {
                 recv(self.terminal.inputs()) -> input => {
@@ -118,6 +126,7 @@ impl Screen {
             match action.or_else(|| self.signals.take_stop().then_some(Action::Suspend)) {
                 Some(Action::Quit) => break,
                 Some(Action::EndProgram) => exit = Some(Exit::EndProgram),
+                Some(Action::Interrupt) => exit = Some(Exit::Interrupt),
                 Some(Action::LeaveProgram) => exit = Some(Exit::LeaveProgram),
                 Some(Action::StartDemo) => exit = Some(Exit::Demo),
                 Some(Action::Redraw) => self.terminal.forget_screen(),

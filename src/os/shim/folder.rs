@@ -9,15 +9,16 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Stdio};
 
 use libloading::Library;
 use tempfile::TempDir;
 
-use super::image;
 use super::receiver::{Connection, Receiver};
+use super::{bridges, image, linkable};
+use crate::os::helper;
 
-const DRIVER: &str = "libcuda.so.1";
+pub(super) const DRIVER: &str = "libcuda.so.1";
 const PREFIX: &str = "gpulat-watch-";
 const SOCKET: &str = "socket";
 
@@ -86,8 +87,10 @@ impl Folder {
         let socket = folder.path().join(SOCKET);
         // SAFETY: the symbol is only looked for.
         let has = |name: &[u8]| unsafe { driver.library.get::<*const c_void>(name) }.is_ok();
-        let image = image::fitted(bytes(&driver.path), bytes(&socket), cycle.as_bytes(), has)
+        let needed = bridges::build(folder.path(), &driver.path)?;
+        let image = image::fitted(needed.as_bytes(), bytes(&socket), cycle.as_bytes(), has)
             .ok_or_else(|| io::Error::other("a path is too long"))?;
+        let image = linkable::with_functions_of(&driver.path, &image).unwrap_or(image);
         fs::write(folder.path().join(DRIVER), image)?;
         check_executable(&folder.path().join(DRIVER))?;
         symlink(DRIVER, folder.path().join("libcuda.so"))?;
@@ -146,12 +149,9 @@ fn remove_abandoned(parent: &Path) {
 
 /// A shell that removes the folder when its input closes, which it does however gpulat ends.
 fn start_cleaner(folder: &Path) -> io::Result<Child> {
-    Command::new("/bin/sh")
-        .args(["-c", r#"trap '' HUP INT TERM; read _; exec rm -rf -- "$FOLDER""#])
+    helper::shell(r#"trap '' HUP INT TERM; read _; exec rm -rf -- "$FOLDER""#)
         .env("FOLDER", folder)
         .stdin(Stdio::piped())
-        .stdout(Stdio::null())
-        .stderr(Stdio::null())
         .process_group(0)
         .spawn()
 }

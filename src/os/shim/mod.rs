@@ -1,7 +1,9 @@
 //! gpulat's side of the shim, the library that `watch` puts inside a program.
 
+mod bridges;
 mod folder;
 mod image;
+mod linkable;
 mod receiver;
 #[path = "../../../shim/wire.rs"]
 pub mod wire;

@@ -18,6 +18,7 @@ use crate::cycles::Segments;
 use crate::model::facts::Hints;
 use crate::model::{Command, Event, Failure, Moment, Nanos, RunInfo, SourceKind};
 use crate::os::Clock;
+use crate::os::priority::Background;
 use crate::os::shim::{Folder, find_driver, wire};
 use crate::system::Monitor;
 
@@ -150,12 +151,13 @@ impl WatchSource {
         }
     }
 
-    /// Points the monitor at the process that matters most.
+    /// Points the monitor at the process that matters most, and keeps gpulat off the loops' cores.
     fn follow(&mut self) {
         let launching = self.processes.iter().filter(|process| process.has_launched()).count();
         if let Some(busiest) = self.processes.iter().max_by_key(|process| process.importance()) {
             self.monitor.follow_program(busiest.to_follow(launching <= 1), busiest.threads());
         }
+        Background::get().keep_off(self.processes.iter().flat_map(Process::threads));
     }
 }
 

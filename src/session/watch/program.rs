@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::fs::File;
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, IsTerminal};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
@@ -11,7 +11,9 @@ use std::time::{Duration, Instant};
 use rustix::process::{Pid, Signal, getpgid, getpgrp, kill_process, kill_process_group};
 
 use crate::model::Nanos;
-use crate::os::{Clock, relay};
+use crate::os::priority::Background;
+use crate::os::relay::{Addressee, Caught};
+use crate::os::{self, Clock, signals};
 use crate::system::family;
 
 /// How long the program gets to answer a signal.
@@ -24,6 +26,7 @@ pub struct Program {
     name: OsString,
     detached: bool,
     clock: Clock,
+    started: Instant,
     /// Set when gpulat has asked it to end.
     dismissed: Arc<OnceLock<()>>,
 }
@@ -52,15 +55,18 @@ impl Program {
         if std::env::var(WATCHDOG_VARIABLE).is_ok_and(|pid| pid == std::process::id().to_string()) {
             command.env_remove(WATCHDOG_VARIABLE);
         }
-        relay::inherit_signals(&mut command);
+        signals::bequeath(&mut command);
+        Background::get().hand_over(&mut command);
         let detached = output.is_some();
         let prepared = output.map_or(Ok(()), |file| detach(&mut command, file));
+        let started = Instant::now();
         match prepared.and_then(|()| command.spawn()) {
             Ok(child) => Ok(Self {
                 child: Arc::new(Mutex::new(child)),
                 name,
                 detached,
                 clock,
+                started,
                 dismissed: Arc::default(),
             }),
             Err(error) => {
@@ -95,7 +101,7 @@ impl Program {
     /// Absent while it runs.
     pub fn status(&self) -> Option<ExitStatus> {
         let mut child = self.child();
-        relay::reap_orphans(child.id());
+        os::reap_orphans(child.id());
         child.try_wait().ok().flatten()
     }
 
@@ -142,7 +148,8 @@ impl Program {
         let root = Pid::from_child(&self.child());
         let Ok(group) = getpgid(Some(root)) else { return };
         if group != getpgrp() {
-            return self.send_by(kill_process_group, signal.as_raw());
+            let _ = kill_process_group(group, signal);
+            return;
         }
         let family = family::descendants(self.pid()).into_iter();
         let members = family.filter_map(|pid| Pid::from_raw(pid.try_into().ok()?));
@@ -159,35 +166,43 @@ impl Program {
         let failed = !status.success() && !signal.is_some_and(|signal| asked.contains(&signal));
         failed.then(|| format!("{name} failed ({status})"))
     }
+}
+
+impl Addressee for Program {
+    fn running_pid(&self) -> Option<u32> {
+        self.status().is_none().then(|| self.pid())
+    }
+
+    fn started(&self) -> Instant {
+        self.started
+    }
 
     /// Does nothing once the program has ended, when its id may be another's.
-    /// A detached program's whole group gets the signal, as it would from a terminal.
-    pub fn send(&self, signal: i32) {
-        self.send_by(if self.detached { kill_process_group } else { kill_process }, signal);
-    }
-
-    /// Passes on a signal that gpulat got, unless the program has had it as a part of our group.
-    pub fn relay(&self, signal: i32, group_had_it: bool) {
-        let group = getpgid(Some(Pid::from_child(&self.child())));
-        if !group_had_it {
-            self.send(signal);
-        } else if group != Ok(getpgrp()) {
-            // It has made a group of its own. Alone, that would have been the terminal's.
-            self.send_by(kill_process_group, signal);
-        }
-    }
-
-    fn send_by(&self, kill: fn(Pid, Signal) -> rustix::io::Result<()>, signal: i32) {
+    fn deliver(&self, caught: Caught, group_had_it: bool) {
         let mut child = self.child();
-        if let (Ok(None), Some(signal)) = (child.try_wait(), Signal::from_named_raw(signal)) {
-            let _ = kill(Pid::from_child(&child), signal);
+        if !matches!(child.try_wait(), Ok(None)) {
+            return;
+        }
+        let has_own_group = getpgid(Some(Pid::from_child(&child))) != Ok(getpgrp());
+        // These close the dashboard, so nothing of the program may be left behind it.
+        let endings = [libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGQUIT];
+        let for_all = group_had_it || self.detached && endings.contains(&caught.signal);
+        match (for_all, has_own_group) {
+            (false, _) => caught.send_to(child.id()),
+            // Alone, its group would have been the one that got the signal.
+            (true, true) => caught.send_to_group(child.id()),
+            (true, false) => {}
         }
     }
 }
 
-/// A file and a group of its own let the program outlive gpulat; a pipe would not.
+/// A group of its own lets the program outlive gpulat. Standard error stays where the user has
+/// sent it, unless that is the terminal.
 fn detach(command: &mut Command, output: File) -> io::Result<()> {
-    command.stdin(Stdio::null()).stderr(output.try_clone()?).stdout(output).process_group(0);
+    if io::stderr().is_terminal() {
+        command.stderr(output.try_clone()?);
+    }
+    command.stdin(Stdio::null()).stdout(output).process_group(0);
     // Python would hold back what it prints, which it does not in a terminal.
     if std::env::var_os("PYTHONUNBUFFERED").is_none() {
         command.env("PYTHONUNBUFFERED", "1");

@@ -86,25 +86,32 @@ impl Unseen {
         }
         let mut family = family::descendants(self.root);
         family.retain(|&pid| watched.iter().all(|process| process.counts().pid != pid));
+        let other_driver = family.iter().find_map(|&pid| self.driver_of(pid, folder));
         let found = family.into_iter().filter_map(|pid| family::bypass(pid, folder.path()));
         let news = found.filter(|(name, _)| self.told.insert(name.clone()));
-        news.map(|(name, bypass)| explain(&name, bypass)).collect()
+        news.map(|(name, bypass)| explain(&name, bypass)).chain(other_driver).collect()
     }
 
-    /// A warning for a process that would have loaded another driver than the one behind the shim.
+    /// A warning for a process that runs on, or would have loaded, another driver than gpulat's.
     pub fn other_driver(&mut self, process: &Process, folder: &Folder) -> Option<String> {
-        let drivers = family::drivers_on_path(process.counts().pid);
+        self.driver_of(process.counts().pid, folder)
+    }
+
+    fn driver_of(&mut self, pid: u32, folder: &Folder) -> Option<String> {
+        let drivers = family::drivers_on_path(pid);
         let wanted = drivers.iter().find(|driver| !driver.starts_with(folder.path()))?;
-        let differs = wanted.canonicalize().ok()? != folder.driver().canonicalize().ok()?;
-        (differs && !std::mem::replace(&mut self.told_of_driver, true)).then(|| {
-            format!(
-                "{} runs on {}, and alone it would run on {}. Put that folder on gpulat's own \
-                 LD_LIBRARY_PATH.",
-                process.counts().name,
-                folder.driver().display(),
-                wanted.display()
-            )
-        })
+        let real = wanted.canonicalize().ok()?;
+        if self.told_of_driver || real == folder.driver().canonicalize().ok()? {
+            return None;
+        }
+        let (name, loaded) = family::driver_behind_shim(pid, folder.path())?;
+        let (wanted, ours) = (wanted.display(), folder.driver().display());
+        let trouble = match loaded == real {
+            true => format!("runs on {wanted}, and gpulat sees only the calls that {ours} has too"),
+            false => format!("runs on {}, and alone it would run on {wanted}", loaded.display()),
+        };
+        self.told_of_driver = true;
+        Some(format!("{name} {trouble}. Put that folder on gpulat's own LD_LIBRARY_PATH."))
     }
 
     /// A warning for a process that is still running when the program has ended.
@@ -121,7 +128,7 @@ impl Unseen {
     pub fn conclude(&self, measured: bool) -> Option<String> {
         let name = &self.name;
         match &self.cycle {
-            _ if measured || !self.told.is_empty() => None,
+            _ if measured || !self.told.is_empty() || self.told_of_driver => None,
             Some(cycle) if self.opened_driver => {
                 let others: Vec<_> = self.ranges.iter().map(|name| format!("`{name}`")).collect();
                 let advice = match others.is_empty() {

@@ -107,9 +107,8 @@ impl Dashboard {
         }
         if std::mem::take(&mut self.prompts.quitting) {
             return match (key.code, key.modifiers == KeyModifiers::CONTROL) {
-                (KeyCode::Char(keys::END_PROGRAM), false) | (KeyCode::Char('c'), true) => {
-                    Some(Action::EndProgram)
-                }
+                (KeyCode::Char(keys::END_PROGRAM), false) => Some(Action::EndProgram),
+                (KeyCode::Char('c'), true) => Some(Action::Interrupt),
                 (KeyCode::Char(keys::LEAVE_PROGRAM), false) => Some(Action::LeaveProgram),
                 _ => self.follow(intent.filter(|&intent| intent != Intent::Back)?),
             };

@@ -10,7 +10,7 @@ use crate::tui::theme::{MUTED, PLAIN};
 
 /// `back` is how many rows the user has scrolled up. Gives how far that can go.
 pub fn render(child: &Child, back: u16, canvas: &mut Canvas) -> u16 {
-    let file = format!("all of it is in {}", child.output_file.display());
+    let file = format!("more is in {}", child.output_file.display());
     let mut inside = canvas.panel("Output", "", span(file, MUTED).into());
     if child.output.is_empty() {
         inside.placeholder("The program has printed nothing yet.");

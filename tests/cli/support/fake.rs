@@ -47,6 +47,10 @@ fn status(pid: u32) -> Option<(char, u32)> {
     Some((state, fields.next()?.parse().ok()?))
 }
 
+pub fn is_stopped(pid: u32) -> bool {
+    status(pid).is_some_and(|(state, _)| state == 'T')
+}
+
 pub fn probe_of(parent: u32) -> u32 {
     until("a probe process", || {
         let entries = std::fs::read_dir("/proc").ok()?.flatten();

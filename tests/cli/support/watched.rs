@@ -1,7 +1,8 @@
 //! `gpulat watch` on the fake driver, with its report and its private folder in one of ours.
 
+use std::io::{BufRead, BufReader, Read};
 use std::path::PathBuf;
-use std::process::Command;
+use std::process::{Child, Command, Stdio};
 
 use serde_json::Value;
 use tempfile::TempDir;
@@ -58,4 +59,18 @@ impl Watched {
 pub fn labels(report: &Value) -> Vec<String> {
     let segments = report["segments"].as_array().unwrap().iter();
     segments.map(|segment| segment["program"]["label"].as_str().unwrap().to_owned()).collect()
+}
+
+/// Starts it, and reads its output up to the line "running".
+pub fn started(command: &mut Command) -> (Child, impl BufRead + use<>) {
+    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let mut lines = BufReader::new(child.stdout.take().unwrap());
+    assert!((&mut lines).lines().any(|line| line.unwrap() == "running"));
+    (child, lines)
+}
+
+pub fn rest(mut lines: impl Read) -> String {
+    let mut text = String::new();
+    lines.read_to_string(&mut text).unwrap();
+    text
 }
