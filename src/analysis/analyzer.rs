@@ -31,6 +31,7 @@ pub struct Analyzer {
     open: Vec<OpenSegment>,
     ended: EndedSegments,
     warnings: Vec<String>,
+    missing: Vec<String>,
     /// When the launch that tripped it began. Later ones are left out.
     cut: Option<Moment>,
     closed: bool,
@@ -49,6 +50,7 @@ impl Analyzer {
             open: Vec::new(),
             ended: EndedSegments::default(),
             warnings: Vec::new(),
+            missing: Vec::new(),
             cut: None,
             closed: false,
             new_stalls: Vec::new(),
@@ -97,6 +99,7 @@ impl Analyzer {
             }
             Event::Refused { reason, .. } => self.warn(format!("knobs were refused: {reason}")),
             Event::Warning { text } => self.warn(text.clone()),
+            Event::Missing { what } => self.miss(what),
             Event::System(event) => {
                 self.system.add(event);
                 self.open.iter_mut().for_each(|open| open.evidence.add_system(event, &self.system));
@@ -154,6 +157,7 @@ impl Analyzer {
             programs: self.programs.clone(),
             segments,
             warnings: self.warnings.iter().cloned().chain(self.ended.warning()).collect(),
+            missing: self.missing.clone(),
         }
     }
 
@@ -177,6 +181,7 @@ impl Analyzer {
         let Some(at) = samples.iter().find_map(Sample::begins) else { return };
         if self.has_ended(id) {
             self.warn(format!("samples after the end of segment {} were left out", id.0));
+            self.miss("samples came after the end of their segment");
         } else {
             self.warn(format!("the start of segment {} is missing, and with it its knobs", id.0));
             self.start(&SegmentStart { id, at, ..SegmentStart::default() });
@@ -268,6 +273,12 @@ impl Analyzer {
 
     fn has_ended(&self, id: SegmentId) -> bool {
         self.ended.all().iter().any(|segment| segment.id == id)
+    }
+
+    fn miss(&mut self, what: &str) {
+        if self.missing.len() < MOST_WARNINGS && !self.missing.iter().any(|known| known == what) {
+            self.missing.push(what.to_owned());
+        }
     }
 
     fn warn(&mut self, text: String) {

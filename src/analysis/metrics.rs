@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use strum::VariantArray;
 
 use super::statistics::Distribution;
-use crate::model::{Metric, Point, Sample};
+use crate::model::{Metric, Nanos, Point, Sample, Subject};
 use crate::report::budget::Budget;
 use crate::report::{Budgeted, Figure, Figures, SegmentReport, Span};
 
@@ -62,6 +62,36 @@ impl Metrics {
             }
         }
         detail.budgeted = budgets.iter().filter_map(|&budget| self.budgeted(budget)).collect();
+        let at_worst = budgets.iter().filter_map(|&budget| self.at_worst(budget, report));
+        report.detail.budgeted_at_worst = at_worst.collect();
+    }
+
+    /// The most that a budget's figure can be, whatever the times are that were not seen.
+    fn at_worst(
+        &self,
+        budget: Budget,
+        report: &SegmentReport,
+    ) -> Option<((Metric, Figure), Nanos)> {
+        let Budget::Time(metric, figure, _) = budget else { return None };
+        let distribution = self.distributions[metric as usize].as_ref()?;
+        let (from, to) = metric.bounds();
+        let unfinished: u64 = self.ending_at[from as usize..to as usize].iter().sum();
+        let blank = match report.subject {
+            // A cycle that nothing made due is late for nothing.
+            _ if metric == Metric::Wake => 0,
+            // A trace has every launch, and each has the instants that its program gave it.
+            Subject::Trace => 0,
+            // The GPU times only some cycles of a fast loop, but they are a fair sample.
+            Subject::Program if figure != Figure::Max => 0,
+            _ => report.samples.saturating_sub(distribution.count()),
+        };
+        let unknown = blank.max(unfinished).saturating_add(report.dropped);
+        // A sample that lacks one metric still has its total, and no part is longer than that.
+        let total = self.distributions[Metric::Total as usize].as_ref();
+        let total = total.filter(|total| total.count() == report.samples && report.dropped == 0);
+        let bounds =
+            [distribution.among_endless(figure, unknown), total.map(|it| it.figure(Figure::Max))];
+        Some(((metric, figure), bounds.into_iter().flatten().next()?))
     }
 
     fn budgeted(&self, budget: Budget) -> Option<((Metric, Figure), Budgeted)> {
@@ -99,7 +129,7 @@ impl Metrics {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::{Moment, Nanos};
+    use crate::model::Moment;
 
     fn launch_figures(values: impl IntoIterator<Item = i64>) -> Figures {
         let mut metrics = Metrics::default();

@@ -128,6 +128,11 @@ pub enum Event {
     Warning {
         text: String,
     },
+    /// A part of the run is in no segment, and may have broken any budget. `what` is a clause, such
+    /// as "the recording is damaged". A warning says what to do about it.
+    Missing {
+        what: String,
+    },
     System(SystemEvent),
     #[serde(skip)]
     Trace {
@@ -177,6 +182,7 @@ impl Event {
             | Self::Halted { .. }
             | Self::Refused { .. }
             | Self::Warning { .. }
+            | Self::Missing { .. }
             | Self::System(_) => None,
         }
     }

@@ -27,6 +27,9 @@ pub struct BudgetResult {
     pub status: Status,
     pub samples: u64,
     pub samples_needed: u64,
+    /// What is lost that could have broken it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub doubt: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -54,7 +57,7 @@ pub enum Status {
     NotMeasured,
     /// The figure is that of a launch which has no end.
     Unfinished,
-    /// It is not seen to be exceeded, but the source's times cannot be trusted.
+    /// It is not seen to be exceeded, but the source's times cannot be trusted, or some are lost.
     Doubtful,
     /// Within the limit so far, but the run ended before its time.
     CutShort,
@@ -85,9 +88,12 @@ impl BudgetResult {
             Status::CutShort => format!(
                 "NOT MET: {name} is {value}, within {limit}, but the run was cut short; run it again"
             ),
-            Status::Doubtful => {
-                format!("NOT MET: the times behind {name} are in doubt; see the verdict")
-            }
+            Status::Doubtful => match &self.doubt {
+                Some(doubt) => {
+                    format!("NOT MET: {name} is {value}, within {limit}, but in doubt: {doubt}")
+                }
+                None => format!("NOT MET: the times behind {name} are in doubt; see the verdict"),
+            },
             Status::Unfinished => {
                 format!("NOT MET: {name} is unknown, because some launches never finished")
             }

@@ -14,6 +14,8 @@ pub struct Detail {
     pub metric_samples: BTreeMap<Metric, u64>,
     /// The figures that budgets ask for.
     pub budgeted: BTreeMap<(Metric, Figure), Budgeted>,
+    /// The most that each of those can be, given the samples that were lost. Absent without a bound.
+    pub budgeted_at_worst: BTreeMap<(Metric, Figure), Nanos>,
     /// Between which values the compared percentiles of the population lie, given so many samples.
     pub confidence_intervals: BTreeMap<(Metric, Figure), (Nanos, Nanos)>,
     /// The unit that all lengths are rounded to.

@@ -32,6 +32,9 @@ pub struct Report {
     /// shared, so that a frame does not copy those that have ended.
     pub segments: Vec<Arc<SegmentReport>>,
     pub warnings: Vec<String>,
+    /// What is in no segment, and so puts every budget in doubt.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub missing: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]

@@ -56,7 +56,7 @@ impl Distribution {
 
     /// The figure if `endless` more times were longer than all others. `None` if it depends on one.
     pub fn among_endless(&self, figure: Figure, endless: u64) -> Option<Nanos> {
-        match figure.rank(self.count() + endless) {
+        match figure.rank(self.count().saturating_add(endless)) {
             Some(rank) => (rank <= self.count()).then(|| self.at_rank(rank)),
             None => (endless == 0).then(|| self.figure(figure)),
         }

@@ -61,7 +61,8 @@ impl BlockWriter {
     /// `early` tells whoever reads the file why it ends before the run did.
     pub fn end(&mut self, early: Option<&str>, file: &mut Vec<u8>) {
         if let Some(text) = early {
-            let warning = PayloadBuilder::of([Event::Warning { text: text.to_owned() }]);
+            let missing = Event::Missing { what: "the recording ends before the run did".into() };
+            let warning = PayloadBuilder::of([Event::Warning { text: text.to_owned() }, missing]);
             self.block(BlockType::EVENTS, &warning.deflate(), file);
         }
         self.block(BlockType::END, &[], file);

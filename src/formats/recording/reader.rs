@@ -186,8 +186,11 @@ impl<R: Read> Reader<R> {
         Ok(())
     }
 
+    /// Each of these warnings is about data that is left out.
     fn warn(&mut self, text: String) {
         self.recovery.pass(Event::Warning { text });
+        self.recovery
+            .pass(Event::Missing { what: "a part of the recording cannot be read".into() });
     }
 }
 

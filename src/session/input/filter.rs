@@ -104,6 +104,7 @@ impl Filtered {
             Event::System(SystemEvent::Activity(activity)) => self.filter.covers(activity.at),
             Event::System(SystemEvent::Machine(_)) | Event::Process(_) => self.latest <= until,
             Event::Run(_) | Event::Warning { .. } | Event::Facts { .. } => true,
+            Event::Missing { .. } => true,
         };
         self.ready.extend(keep.then_some(event));
     }

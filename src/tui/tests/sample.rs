@@ -38,6 +38,7 @@ pub fn live_with(segments: &[(u32, Knobs)]) -> Live {
     Live {
         now: Moment::START + LENGTH * segments.len() as i64,
         report: Report {
+            missing: Vec::new(),
             programs: Vec::new(),
             source: RunInfo::new(SourceKind::Simulated, None, None),
             machine: Some(machine),

@@ -84,7 +84,7 @@ fn with_no_description_left_a_simulation_is_still_one() {
     file[FILE_HEADER_BYTES..last].fill(0xff);
     let events = read_recording(&file).unwrap();
     assert!(matches!(&events[0], Event::Run(run) if run.kind == SourceKind::Simulated));
-    let Event::SegmentStart(start) = &events[2] else { panic!("{:?}", events[2]) };
+    let Event::SegmentStart(start) = &events[3] else { panic!("{:?}", events[3]) };
     assert!(start.knobs.is_none() && start.notes[0].contains("was lost"));
     assert_eq!(samples_of(&events).len(), 10);
 }
@@ -100,6 +100,7 @@ fn a_file_cut_anywhere_gives_its_whole_blocks() {
         match read_recording(&file[..length]) {
             Ok(mut events) => {
                 assert!(warnings_of(&events)[0].contains("cut short"));
+                assert!(matches!(events.pop(), Some(Event::Missing { .. })));
                 events.pop();
                 assert_eq!(events, joined(original[..whole].concat()));
             }

@@ -1,4 +1,7 @@
 //! Judges segments by the limits that they must keep.
+//!
+//! A budget is met only if it would be met whatever the data held that was dropped, left out or
+//! never seen. So losing data can turn a failure into doubt, but never into a pass.
 
 use super::stalls::FEWEST_ROUNDS;
 use crate::model::plausibility::{Doubt, Flaw};
@@ -12,7 +15,15 @@ pub fn judge(budget: Budget, report: &Report) -> Vec<BudgetResult> {
         let nothing = judge_segment(budget, &SegmentReport::default());
         return vec![BudgetResult { segment: None, ..nothing }];
     }
-    report.segments.iter().map(|segment| judge_segment(budget, segment)).collect()
+    let judged = report.segments.iter().map(|segment| judge_segment(budget, segment));
+    judged
+        .map(|result| match report.missing.first() {
+            Some(what) if result.status == Status::Met => {
+                BudgetResult { status: Status::Doubtful, doubt: Some(what.clone()), ..result }
+            }
+            _ => result,
+        })
+        .collect()
 }
 
 pub(super) fn judge_segment(budget: Budget, segment: &SegmentReport) -> BudgetResult {
@@ -56,17 +67,37 @@ pub(super) fn judge_segment(budget: Budget, segment: &SegmentReport) -> BudgetRe
         _ => false,
     };
     let bad_clock = segment.doubts.iter().any(|doubt| doubt.flaw == Flaw::GpuClock);
+    let doubt = loss_that_matters(budget, segment).filter(|_| kept == Some(true) && !endless);
     let status = match kept {
         Some(false) => Status::Exceeded,
         _ if endless => Status::Unfinished,
-        Some(true) if segment.doubts.iter().all(survives) => Status::Met,
+        Some(true) if doubt.is_none() && segment.doubts.iter().all(survives) => Status::Met,
         Some(true) => Status::Doubtful,
         None if !measured && bad_clock => Status::Doubtful,
         None if !measured && segment.samples > 0 => Status::NotMeasured,
         None => Status::TooFewSamples,
     };
     let (budget, segment) = (budget.to_string(), Some(segment.id));
-    BudgetResult { budget, segment, amounts, status, samples, samples_needed }
+    BudgetResult { budget, segment, amounts, status, samples, samples_needed, doubt }
+}
+
+/// A clause on what the segment lacks, if that could have broken the budget.
+fn loss_that_matters(budget: Budget, segment: &SegmentReport) -> Option<String> {
+    let dropped = segment.dropped;
+    let lost = dropped.saturating_add(segment.unfinished);
+    let is_safe = match budget {
+        Budget::Time(metric, figure, limit) => {
+            let worst = segment.detail.budgeted_at_worst.get(&(metric, figure));
+            worst.is_some_and(|&worst| worst <= limit)
+        }
+        Budget::Stalls(limit) => segment.stalls.count.saturating_add(lost) <= limit,
+        // One cycle that is slow enough makes any number of others miss.
+        Budget::Misses(_) => lost == 0,
+    };
+    (!is_safe).then(|| match dropped {
+        0 => "some samples lack the instants that it needs".to_owned(),
+        _ => format!("gpulat fell behind and dropped {}", segment.subject.counted(dropped)),
+    })
 }
 
 /// A launch that never came back has no sample, yet it is the maximum.
@@ -77,19 +108,4 @@ fn hung(segment: &SegmentReport, metric: Metric, figure: Figure) -> Option<Nanos
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::model::{Moment, Phase};
-    use crate::report::Blocked;
-
-    #[test]
-    fn a_launch_that_never_came_back_breaks_the_maximum() {
-        let blocked = Blocked { since: Moment(0), so_far: Nanos::secs(3), phase: Phase::Queue };
-        let segment = SegmentReport { blocked: Some(blocked), ..SegmentReport::default() };
-        let status = |metric| {
-            judge_segment(Budget::Time(metric, Figure::Max, Nanos::secs(1)), &segment).status
-        };
-        assert_eq!(status(Metric::Launch), Status::Exceeded);
-        assert_eq!(status(Metric::Call), Status::TooFewSamples);
-    }
-}
+mod tests;
