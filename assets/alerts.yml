@@ -2,8 +2,15 @@
 groups:
   - name: gpulat
     rules:
+      # A metrics file outlives gpulat, so its findings count only while samples still come.
+      - record: gpulat:finding:current
+        expr: >
+          max without (confidence) (gpulat_finding{confidence!="possible"})
+          and ignoring (cause) gpulat_running == 1
+          and ignoring (cause) time() - gpulat_last_sample_timestamp_seconds < 60
+
       - alert: GpuRival
-        expr: max without (confidence) (gpulat_finding{cause="gpu-contention", confidence!="possible"})
+        expr: gpulat:finding:current{cause="gpu-contention"}
         labels:
           severity: warning
         annotations:
@@ -11,7 +18,7 @@ groups:
           description: "`gpulat attach` on that machine names it, and so does the latest incident."
 
       - alert: GpuLatencyFinding
-        expr: max without (confidence) (gpulat_finding{cause!~"gpu-contention|cold-start", confidence!="possible"})
+        expr: gpulat:finding:current{cause!~"gpu-contention|cold-start|loop-stopped"}
         for: 5m
         labels:
           severity: warning
@@ -33,13 +40,16 @@ groups:
         annotations:
           summary: One launch in a hundred starts more than 1 ms late on {{ $labels.instance }}
 
+      # Each program is judged by itself, so that a live one does not hide a silent one.
       - alert: GpulatSilent
-        expr: time() - max by (instance, job) (gpulat_last_sample_timestamp_seconds) > 60
+        expr: >
+          time() - max without (cycle, device) (gpulat_last_sample_timestamp_seconds and gpulat_running == 1) > 60
+          or max_over_time(gpulat_loops[1m]) == 0 and gpulat_loops offset 1m
         labels:
           severity: critical
         annotations:
-          summary: Nothing has been measured on {{ $labels.instance }} for a minute
-          description: The program has ended or hangs, or the GPU does. Alert on `up` as well.
+          summary: Nothing has been measured of {{ or $labels.program "the GPU" }} on {{ $labels.instance }} for a minute
+          description: The program has ended, hangs or never began, or gpulat was killed. Alert on `up` as well.
 
       - alert: GpulatDropsSamples
         expr: increase(gpulat_dropped_samples_total[10m]) > 0

@@ -1,6 +1,6 @@
 //! A file that appears whole or not at all, and until then leaves an older one alone.
 
-use std::fs::File;
+use std::fs::{File, Metadata};
 use std::io::{self, Write};
 use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
@@ -39,11 +39,23 @@ impl Replacement {
         };
         let draft = draft.map_err(|error| unwritable(path, &error))?;
         let mut replacement = Self { draft, path: target, force };
+        replacement.keep_mode_of(existing);
+        Ok(replacement)
+    }
+
+    /// Replaces whatever has this name by then, and follows no link that has appeared there.
+    pub fn of_name(path: &Path) -> Result<Self, Failure> {
+        let draft = Draft::in_folder(folder(path)).map_err(|error| unwritable(path, &error))?;
+        let mut replacement = Self { draft, path: path.to_owned(), force: true };
+        replacement.keep_mode_of(path.symlink_metadata().ok());
+        Ok(replacement)
+    }
+
+    fn keep_mode_of(&mut self, existing: Option<Metadata>) {
         if let Some(existing) = existing.filter(|existing| existing.is_file()) {
             // A file system without modes, such as FAT, refuses this, and has nothing to keep.
-            let _ = replacement.writer().set_permissions(existing.permissions());
+            let _ = self.writer().set_permissions(existing.permissions());
         }
-        Ok(replacement)
     }
 
     pub fn writer(&mut self) -> &mut File {

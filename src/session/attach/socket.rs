@@ -12,8 +12,8 @@ use rustix::net::{AddressFamily, SocketAddrUnix, SocketFlags, SocketType};
 use rustix::process::geteuid;
 
 pub const FOLDER_VARIABLE: &str = "GPULAT_SOCKET_DIR";
-/// Where the packaged service has its socket.
-const SERVICE_FOLDER: &str = "/run/gpulat";
+/// Each service has a folder of its own there, whose name begins like this.
+const SERVICE_FOLDERS: (&str, &str) = ("/run", "gpulat");
 const USER_FOLDERS: (&str, &str) = ("/tmp", "gpulat-");
 
 /// This process's listener. Dropping it removes its file.
@@ -79,6 +79,9 @@ pub fn connect(path: &Path) -> io::Result<UnixStream> {
 /// The sockets that this user can see, with the ids of their processes. Root sees every user's.
 pub fn list() -> Vec<(u32, PathBuf)> {
     let entries = |folder: &Path| fs::read_dir(folder).into_iter().flatten().flatten();
+    let of_services = entries(Path::new(SERVICE_FOLDERS.0))
+        .filter(|entry| entry.file_name().to_string_lossy().starts_with(SERVICE_FOLDERS.1))
+        .map(|entry| entry.path());
     let folders = match chosen_folder() {
         Some(folder) => vec![folder],
         None if geteuid().is_root() => {
@@ -89,9 +92,9 @@ pub fn list() -> Vec<(u32, PathBuf)> {
                     .and_then(|name| name.strip_prefix(prefix)?.parse::<u32>().ok())
                     .is_some()
             });
-            of_users.map(|entry| entry.path()).chain([SERVICE_FOLDER.into()]).collect()
+            of_users.map(|entry| entry.path()).chain(of_services).collect()
         }
-        None => vec![own_folder(), SERVICE_FOLDER.into()],
+        None => of_services.chain([own_folder()]).collect(),
     };
     let sockets = folders.iter().flat_map(|folder| entries(folder)).filter_map(|entry| {
         let pid = entry.file_name().to_str()?.strip_suffix(".sock")?.parse().ok()?;

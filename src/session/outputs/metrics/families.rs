@@ -28,11 +28,15 @@ const UNKNOWN: &str = "unknown";
 pub struct Families {
     registry: Registry,
     latency: Family<Labels, Histogram>,
+    cycles: Family<Labels, Counter>,
     stalls: Family<Labels, Counter>,
     misses: Family<Labels, Counter>,
     dropped: Family<Labels, Counter>,
     findings: Family<Labels, Gauge>,
     last_sample: Family<Labels, Gauge<f64, AtomicU64>>,
+    /// It exists from the start, so that an alert can tell when nothing was ever measured.
+    loops: Family<Labels, Gauge>,
+    running: Family<Labels, Gauge>,
     series: SeriesTable,
     segments: BTreeMap<SegmentId, Counted>,
 }
@@ -43,6 +47,7 @@ struct Counted {
     series: usize,
     /// Indexed by `Phase`, and last those whose phase is unknown.
     stalls: [u64; Phase::VARIANTS.len() + 1],
+    cycles: u64,
     misses: u64,
     dropped: u64,
 }
@@ -52,17 +57,22 @@ impl Families {
         let mut this = Self {
             registry: Registry::with_prefix("gpulat"),
             latency: Family::new_with_constructor(|| Histogram::new(BUCKETS)),
+            cycles: Family::default(),
             stalls: Family::default(),
             misses: Family::default(),
             dropped: Family::default(),
             findings: Family::default(),
             last_sample: Family::default(),
+            loops: Family::default(),
+            running: Family::default(),
             series: SeriesTable::default(),
             segments: BTreeMap::new(),
         };
         let registry = &mut this.registry;
         let help = "How long launches or cycles took, in all and by phase";
         registry.register("latency_seconds", help, this.latency.clone());
+        let help = "Cycles of a loop, or launches of the probe, that were measured";
+        registry.register("cycles", help, this.cycles.clone());
         let help = "Stalls, by the phase that lost the time";
         registry.register("stalls", help, this.stalls.clone());
         let help = "Cycles that were later than --deadline, or skipped";
@@ -73,6 +83,10 @@ impl Families {
         registry.register("finding", help, this.findings.clone());
         let help = "When the latest sample ended";
         registry.register("last_sample_timestamp_seconds", help, this.last_sample.clone());
+        let help = "Loops of live processes, or GPUs under the probe, that are being measured";
+        registry.register("loops", help, this.loops.clone());
+        let help = "1 while this loop's process or this probe is being measured, and else 0";
+        registry.register("running", help, this.running.clone());
         this
     }
 
@@ -81,6 +95,7 @@ impl Families {
         let reported: BTreeSet<_> = report.segments.iter().map(|segment| segment.id).collect();
         self.segments.retain(|id, _| reported.contains(id));
         report.segments.iter().for_each(|segment| self.count_segment(now, segment));
+        self.set_states(report);
         // The wall clock is read anew each time, because a robot's may be set long after boot.
         let unix_now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
         for series in &mut self.series.all {
@@ -125,6 +140,18 @@ impl Families {
         lines.concat()
     }
 
+    fn set_states(&self, report: &Report) {
+        let running: Vec<_> = report.segments.iter().filter(|segment| segment.running).collect();
+        // The id keeps the files of several gpulats from clashing in one node_exporter.
+        let own = with(&self.series.base(), "pid", std::process::id());
+        self.loops.get_or_create(&own).set(running.len() as i64);
+        for (place, series) in self.series.all.iter().enumerate() {
+            let is_here = |id| self.segments.get(id).is_some_and(|counted| counted.series == place);
+            let mut own = running.iter().filter(|segment| is_here(&segment.id));
+            self.running.get_or_create(&series.labels).set(own.next().is_some().into());
+        }
+    }
+
     fn count_segment(&mut self, now: Moment, segment: &SegmentReport) {
         let Some(counted) = self.segments.get_mut(&segment.id) else { return };
         let series = &mut self.series.all[counted.series];
@@ -145,6 +172,7 @@ impl Families {
         }
         let held = &mut counted.stalls[Phase::VARIANTS.len()];
         raise(&self.stalls, &with(labels, "phase", UNKNOWN), held, unknown);
+        raise(&self.cycles, labels, &mut counted.cycles, segment.samples);
         raise(&self.dropped, labels, &mut counted.dropped, segment.dropped);
         if let Some(deadline) = &segment.deadline {
             raise(&self.misses, labels, &mut counted.misses, deadline.misses);
@@ -167,9 +195,11 @@ impl Families {
         for phase in Phase::VARIANTS.iter().map(Phase::to_string).chain([UNKNOWN.to_owned()]) {
             self.stalls.remove(&with(labels, "phase", phase));
         }
+        self.cycles.remove(labels);
         self.misses.remove(labels);
         self.dropped.remove(labels);
         self.last_sample.remove(labels);
+        self.running.remove(labels);
     }
 
     fn observe(&mut self, segment: SegmentId, samples: &[Sample]) {

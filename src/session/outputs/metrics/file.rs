@@ -2,8 +2,11 @@
 
 use std::fs::File;
 use std::io::{Read, Write};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+
+use rustix::process::geteuid;
 
 use crate::model::Failure;
 use crate::session::destination;
@@ -38,6 +41,17 @@ fn write(path: &Path, text: &str) -> Result<(), Failure> {
 }
 
 fn begin(path: &Path) -> Result<Replacement, Failure> {
+    // As root in a folder that a user can write to, following a link could replace any file.
+    let own = |owner| [0, geteuid().as_raw()].contains(&owner);
+    let entry = path.symlink_metadata().ok();
+    let is_link = entry.as_ref().is_some_and(|entry| entry.is_symlink());
+    if is_link && entry.is_some_and(|link| !own(link.uid())) {
+        return Err(Failure::input(format!(
+            "{} is another user's link, and is not followed. Give --metrics-file a folder that \
+             only you can write to",
+            path.display()
+        )));
+    }
     if path.exists() && !holds_metrics(path) {
         return Err(Failure::input(format!(
             "{} is not a metrics file, and is left alone. Give --metrics-file a name that ends in \
@@ -45,7 +59,7 @@ fn begin(path: &Path) -> Result<Replacement, Failure> {
             path.display()
         )));
     }
-    Replacement::begin(path, true)
+    if is_link { Replacement::begin(path, true) } else { Replacement::of_name(path) }
 }
 
 /// The file of an earlier run is replaced without `--force`, so a slip must not destroy another.

@@ -34,10 +34,15 @@ pub struct SeriesTable {
 }
 
 impl SeriesTable {
+    /// The labels that every metric has.
+    pub fn base(&self) -> Labels {
+        Labels::from_iter(self.simulated.then(|| ("simulated", "true".to_owned())))
+    }
+
     /// The place of the segment's series, and the labels of a retired one that had that place.
     pub fn place(&mut self, start: &SegmentStart) -> (usize, Option<Labels>) {
         let text = |text: &str| printable(text).chars().take(LONGEST_LABEL).collect();
-        let base = Labels::from_iter(self.simulated.then(|| ("simulated", "true".to_owned())));
+        let base = self.base();
         let mut labels = base.clone();
         labels.extend(start.device.as_ref().map(|device| ("device", device.index.to_string())));
         if let Some(kind) = &start.program {

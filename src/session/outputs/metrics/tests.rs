@@ -34,6 +34,9 @@ fn values<'a>(text: &'a str, name: &str, label: &str) -> Vec<&'a str> {
 fn a_program_that_restarts_counts_on_in_the_same_series() {
     let text = after_programs(vec!["detector".to_owned(); 3], Nanos::ZERO);
     assert_eq!(values(&text, "gpulat_latency_seconds_count", "\"total\""), ["300"]);
+    assert_eq!(values(&text, "gpulat_cycles_total", "detector"), ["300"]);
+    assert_eq!(values(&text, "gpulat_loops", ""), ["0"]);
+    assert_eq!(values(&text, "gpulat_running", "detector"), ["0"]);
     assert_eq!(values(&text, "gpulat_dropped_samples_total", "detector"), ["6"]);
     assert!(text.contains("# TYPE gpulat_dropped_samples_total counter\n"), "{text}");
     assert!(text.contains("# HELP gpulat_stalls_total "), "{text}");
