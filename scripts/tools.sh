@@ -98,3 +98,21 @@ run_on() {
     "qemu-$1" -L "$TOOLS/cross/$1-conda-linux-gnu/sysroot" \
         -E "LD_LIBRARY_PATH=${runtime[0]}${LIBRARIES:+:$LIBRARIES}" "${@:2}"
 }
+
+# need_driver PACKAGE: prints the folder of a real aarch64 driver from Debian's non-free section.
+# apt gets lists of its own for that, so the system's sources stay as they are.
+need_driver() {
+    local folder=$TOOLS/$1-arm64 lists=$TOOLS/apt-arm64 mirror
+    if [ ! -d "$folder/usr" ]; then
+        [ "$(id -u)" != 0 ] || apt-get update -qq
+        mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' 'Label: Debian' | head -n 1)
+        [ -n "$mirror" ] || { echo "apt knows no Debian mirror: run this on Debian" >&2 && exit 1; }
+        mkdir -p "$folder" "$lists/partial"
+        echo "deb [arch=arm64 signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror bookworm non-free" >"$lists.list"
+        local apt=(apt-get -qq -o "Dir::Etc::SourceList=$lists.list" -o Dir::Etc::SourceParts=-
+            -o "Dir::State::Lists=$lists" -o Dir::Cache::pkgcache= -o Dir::Cache::srcpkgcache=
+            -o APT::Architectures::=arm64 -o "APT::Sandbox::User=$(id -un)")
+        (cd "$folder" && "${apt[@]}" update && "${apt[@]}" download "$1:arm64" && dpkg-deb -x ./*.deb .) >&2
+    fi
+    dirname "$(find "$folder" -name libcuda.so.1)"
+}

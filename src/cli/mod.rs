@@ -14,6 +14,7 @@ mod output;
 mod reading;
 mod replay;
 mod run;
+mod selftest;
 mod sweep;
 mod watch;
 
@@ -57,6 +58,8 @@ enum Job {
     Export(export::Arguments),
     /// Check what on this machine hurts latency
     Doctor(doctor::Arguments),
+    /// Check that gpulat itself works on this machine
+    Selftest(selftest::Arguments),
     /// Run a controlled experiment
     Sweep(sweep::Arguments),
     /// Judge B against A: better, worse, same or inconclusive
@@ -75,6 +78,8 @@ enum Job {
     Bulk { device: u32, block_ns: i64 },
     #[command(name = output_log::COMMAND, hide = true)]
     OutputLog,
+    #[command(name = probe::trial_loop::COMMAND, hide = true)]
+    TrialLoop { kind: probe::trial_loop::Kind, frames: u32 },
 }
 
 pub fn main() -> ExitCode {
@@ -96,6 +101,7 @@ pub fn main() -> ExitCode {
 fn dispatch(arguments: Arguments) -> Result<ExitCode, Failure> {
     let outcome = match arguments.command {
         Some(Job::Watch(arguments)) => return watch::run(arguments),
+        Some(Job::Selftest(arguments)) => return selftest::run(arguments),
         None => dashboard::run(arguments.dashboard),
         Some(Job::Run(arguments)) => run::run(arguments),
         Some(Job::Attach(arguments)) => attach::run(arguments),
@@ -108,6 +114,7 @@ fn dispatch(arguments: Arguments) -> Result<ExitCode, Failure> {
             probe::bulk_apart(device, crate::model::Nanos(block_ns))
         }
         Some(Job::OutputLog) => dashboard::keep_output(),
+        Some(Job::TrialLoop { kind, frames }) => probe::trial_loop::run(kind, frames),
         Some(Job::Analyze(arguments)) => analyze::run(arguments),
         Some(Job::Replay(arguments)) => replay::run(arguments),
         Some(Job::Export(arguments)) => export::run(arguments),

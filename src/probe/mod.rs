@@ -13,6 +13,7 @@ mod message;
 mod parent;
 mod respawn;
 mod thread_group;
+pub mod trial_loop;
 pub mod wire;
 mod worker;
 mod workload;
@@ -20,5 +21,5 @@ mod workload;
 pub use child::{GRACE, serve};
 pub use load::{allocate_apart, bulk_apart};
 pub use respawn::{
-    ALLOCATOR_COMMAND, BULK_COMMAND, CONNECTIONS_VARIABLE, PROBE_COMMAND, own_command,
+    ALLOCATOR_COMMAND, BULK_COMMAND, CONNECTIONS_VARIABLE, PROBE_COMMAND, own_command, own_program,
 };

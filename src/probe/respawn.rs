@@ -15,11 +15,17 @@ const PROGRAM_VARIABLE: &str = "GPULAT_PROBE_PROGRAM";
 /// The process is told to end by closing its standard input. It has its own process group, so
 /// that Ctrl-C does not hit it with work in flight.
 pub fn own_command(role: &str) -> Command {
-    let program = std::env::var_os(PROGRAM_VARIABLE).map(PathBuf::from).unwrap_or_else(|| {
-        // The link still leads to this very binary after an upgrade has replaced the file.
-        PathBuf::from("/proc/self/exe")
-    });
-    let mut command = Command::new(program);
+    // The link still leads to this very binary after an upgrade has replaced the file.
+    let mut command = Command::new(stand_in().unwrap_or_else(|| "/proc/self/exe".into()));
     command.arg0("gpulat").arg(role).process_group(0).stdin(Stdio::piped()).stdout(Stdio::piped());
     command
+}
+
+/// A name by which another process can start this binary, while this one lives.
+pub fn own_program() -> PathBuf {
+    stand_in().unwrap_or_else(|| format!("/proc/{}/exe", std::process::id()).into())
+}
+
+fn stand_in() -> Option<PathBuf> {
+    std::env::var_os(PROGRAM_VARIABLE).map(PathBuf::from)
 }

@@ -15,6 +15,7 @@ mod live;
 pub mod pace;
 pub mod remedy;
 mod segment;
+pub mod selftest;
 mod stage;
 pub mod steps;
 pub mod sweep;

@@ -19,6 +19,7 @@ pub mod pipeline;
 pub mod recorder;
 pub mod replacement;
 pub mod replay;
+pub mod selftest;
 mod simulated;
 mod source;
 pub mod sweep;

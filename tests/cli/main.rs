@@ -22,6 +22,7 @@ mod probe;
 mod probe_faults;
 mod recording;
 mod report;
+mod selftest;
 mod support;
 mod sweep;
 mod traces;

@@ -28,6 +28,7 @@ int cuInit(unsigned flags) {
     // Real drivers talk too, and it must not end up in the pipe or on the screen.
     puts("fake driver: starting");
     fflush(stdout);
+    join_shared_gpu();
     MAY_FAIL();
     return setting("CUDA_DEVICE_MAX_CONNECTIONS", 0) == setting("FAKE_CONNECTIONS_FAIL", -1) ? 2 : 0;
 }

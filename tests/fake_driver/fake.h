@@ -16,6 +16,8 @@
 //   FAKE_CONNECTIONS_FAIL=N     cuInit fails when CUDA_DEVICE_MAX_CONNECTIONS is N
 //   FAKE_ALLOCATION=N           allocating device memory takes N microseconds
 //   FAKE_VERSION=N              the CUDA version, which limits what cuGetProcAddress knows (11040)
+//   FAKE_EVENT=N                recording an event takes N microseconds
+//   FAKE_ALONE=1                not even the processes of one `gpulat selftest` share the GPU
 //
 // Any kernel whose name contains "work" only takes time: its argument, in nanoseconds.
 #include <stdatomic.h>
@@ -83,6 +85,12 @@ void await_idle(struct stream *stream);
 void submit_bulk(struct stream *stream, unsigned blocks, u64 block);
 // When this process's bulk work lets a kernel of the stream start; 0 for at once.
 u64 past_bulk(const struct stream *stream);
+
+// The processes of one `gpulat selftest` share a GPU. Any other process has its own.
+void join_shared_gpu(void);
+void hold_shared_gpu(u64 until);
+// When another process lets go of the GPU; 0 if none holds it.
+u64 past_other_process(void);
 
 // Managed memory on a Jetson: a launch takes it from the CPU, and a sync gives it back. Waiting for
 // an event does so only if nothing follows that event in its stream, not even another event.

@@ -63,10 +63,9 @@ static void execute(const struct launch *launch) {
     switch (launch->kernel) {
     case SGEMV: case SGEMV_WARP: sgemv(&launch->sgemv); break;
     case STAMP: if (word) *word = device_now(); break;
-    case SPIN: sleep_until(host_now() + launch->words[0]); break;
     case TICK: *word = setting("FAKE_TICK", 32); break;
     case ECHO: echo(word, launch->words[1]); break;
-    case BULK: case WORK: break;
+    case SPIN: case BULK: case WORK: break;
     }
 }
 
@@ -90,7 +89,7 @@ static u64 free_at(const struct stream *stream) {
     const char *rival = getenv("FAKE_RIVAL");
     unsigned long long period, busy, now = host_now();
     if (stream->device == setting("FAKE_LATE_DEVICE", -1)) return now + 3000000;
-    if (!rival || sscanf(rival, "%llu:%llu", &period, &busy) != 2) return past_bulk(stream);
+    if (!rival || sscanf(rival, "%llu:%llu", &period, &busy) != 2) return past_other_process() ?: past_bulk(stream);
     u64 into_cycle = now % (period * 1000);
     return into_cycle < busy * 1000 ? now - into_cycle + busy * 1000 : 0;
 }
@@ -124,8 +123,9 @@ void submit(struct stream *stream, const struct launch *launch) {
     }
     await_idle(stream);
     lock_managed(stream);
+    if (launch->kernel == SPIN) return hold_shared_gpu(stream->working_until = host_now() + launch->words[0]);
     u64 not_before = launch->kernel == SGEMV ? free_at(stream) : 0;
-    if (!not_before && launch->kernel != SPIN && launch->kernel != ECHO) return execute(launch);
+    if (!not_before && launch->kernel != ECHO) return execute(launch);
 
     // Stamped here, so that calibration has something to go on when no core is free for the thread.
     if (launch->kernel == ECHO) ((_Atomic u64 *)launch->words[0])[BASE] = device_now();

@@ -84,6 +84,7 @@ int cuEventCreate(struct event **event, unsigned flags) {
 int cuEventDestroy_v2(struct event *event) { return free(event), 0; }
 
 int cuEventRecord(struct event *event, struct stream *stream) {
+    for (u64 until = host_now() + 1000 * setting("FAKE_EVENT", 0); host_now() < until;) {}
     stream = stream_of(stream);
     if (alive(event)->device != stream->device) return 400;
     event->stream = stream, event->place = ++stream->commands;

@@ -14,6 +14,7 @@ use rustix::fs::{OFlags, fcntl_setfl};
 
 use crate::model::Failure;
 use crate::os::{helper, name_process};
+use crate::probe::own_program;
 use crate::session::output_log;
 
 /// The program would die of a pipe that nobody reads, so `cat` takes over if the writer is killed.
@@ -67,7 +68,8 @@ impl OutputFile {
     fn start_writer(&mut self) -> io::Result<File> {
         let (output, pipe) = io::pipe()?;
         let writer = helper::shell(WRITER)
-            .args([&format!("/proc/{}/exe", std::process::id()), output_log::COMMAND])
+            .arg(own_program())
+            .arg(output_log::COMMAND)
             .stdin(output)
             .stdout(self.file.try_clone()?)
             .stderr(Stdio::piped())

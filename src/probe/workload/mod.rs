@@ -11,3 +11,4 @@ pub use first_use::FirstUses;
 pub use measured_stream::poll;
 pub use problem::Problem;
 pub use round::{Resources, Workload};
+pub use vectors::Vectors;

@@ -94,6 +94,15 @@ impl Vectors {
         stream.synchronize()
     }
 
+    /// Spoils the host's copy of the output, so that only a new result can be right.
+    pub fn spoil_result(&self) {
+        self.y
+            .on_host()
+            .unwrap_or_default()
+            .iter()
+            .for_each(|word| word.store(f32::NAN.to_bits(), Relaxed));
+    }
+
     /// Hands over the input, as a program with new data would.
     #[inline]
     pub fn send(&self, stream: &Stream, problem: &Problem) -> CudaResult<()> {

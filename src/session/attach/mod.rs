@@ -11,7 +11,7 @@ mod source;
 use serde::{Deserialize, Serialize};
 
 pub use self::instances::{Instance, find};
-pub use self::socket::Socket;
+pub use self::socket::{FOLDER_VARIABLE, Socket};
 pub use self::source::AttachedSource;
 use crate::model::{Moment, Nanos};
 

@@ -157,6 +157,8 @@ fn access(tree: &Tree, stack: Option<GpuStack>, pid: u32) -> Option<GpuAccess> {
 }
 
 fn access_through(target: &str, stack: Option<GpuStack>) -> GpuAccess {
+    // A driver that runs in a container has its device files under another root.
+    let target = target.rfind("/dev/").map_or(target, |start| &target[start..]);
     if let Some(rest) = target.strip_prefix("/dev/nvidia") {
         return match rest {
             // On Orin, these files belong to the display.

@@ -1,0 +1,58 @@
+//! `gpulat selftest` on the fake driver. The checks that depend on timing are only shown to fail
+//! here; `scripts/try-package` sees them hold.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+use crate::support::{fake, stdout};
+
+/// The exit status, and the checks by their ids.
+fn selftest(settings: &[&str]) -> (i32, BTreeMap<String, Value>) {
+    let output = fake::gpulat("selftest --json", settings).output().unwrap();
+    let text = stdout(&output);
+    assert!(!text.contains(env!("CARGO_MANIFEST_DIR")) && !text.contains("/tmp"), "{text}");
+    let report: Value = serde_json::from_str(&text).unwrap();
+    let checks = report["checks"].as_array().unwrap().iter();
+    let checks = checks.map(|check| (check["id"].as_str().unwrap().to_owned(), check.clone()));
+    (output.status.code().unwrap(), checks.collect())
+}
+
+#[track_caller]
+fn assert_all(checks: &BTreeMap<String, Value>, ids: &str, status: &str) {
+    for check in ids.split(' ').map(|id| &checks[id]) {
+        assert_eq!(check["status"], status, "{check}");
+        assert_eq!(check["meaning"].is_string(), status == "failed", "{check}");
+    }
+}
+
+#[test]
+fn a_jetson_with_a_fast_clock_and_no_rival_fails_only_for_those() {
+    let (status, checks) = selftest(&["JETSON=1", "RATE=2", "ALONE=1"]);
+    assert_eq!(status, 1);
+    assert_all(&checks, "driver watch-results watch-managed watch-events watch-frames", "ok");
+    assert_all(&checks, "clock watch-gpu-time rival", "failed");
+}
+
+#[test]
+fn wrong_results_fail_the_probe_in_every_memory_mode_and_the_loops() {
+    let (status, checks) = selftest(&["WRONG=1", "ALONE=1"]);
+    assert_eq!(status, 1);
+    assert_all(
+        &checks,
+        "probe-device probe-pinned probe-pageable probe-mapped probe-managed",
+        "failed",
+    );
+    assert_all(
+        &checks,
+        "watch-results watch-managed watch-events watch-frames watch-cost",
+        "failed",
+    );
+}
+
+#[test]
+fn without_a_gpu_the_status_is_3() {
+    let (status, checks) = selftest(&["FAIL=cuInit:100"]);
+    assert_eq!((status, checks.len()), (3, 1));
+    assert!(checks["driver"]["detail"].as_str().unwrap().contains("found no GPU"));
+}
