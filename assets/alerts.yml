@@ -9,6 +9,22 @@ groups:
           and ignoring (cause) gpulat_running == 1
           and ignoring (cause) time() - gpulat_last_sample_timestamp_seconds < 60
 
+      # It is for one loop alone, and ends when that loop goes on or its process ends.
+      - alert: GpuLoopStopped
+        expr: gpulat_loop_stopped == 1
+        labels:
+          severity: critical
+        annotations:
+          summary: The loop "{{ $labels.cycle }}" of {{ $labels.program }} on {{ $labels.instance }} has stopped
+          description: "`gpulat attach` on that machine says where its thread is, and so does the latest incident."
+
+      - alert: GpuCallsFail
+        expr: increase(gpulat_failed_cycles_total[5m]) > 0
+        labels:
+          severity: critical
+        annotations:
+          summary: The driver refuses the work of {{ $labels.program }} on {{ $labels.instance }}
+
       - alert: GpuRival
         expr: gpulat:finding:current{cause="gpu-contention"}
         labels:
@@ -18,7 +34,7 @@ groups:
           description: "`gpulat attach` on that machine names it, and so does the latest incident."
 
       - alert: GpuLatencyFinding
-        expr: gpulat:finding:current{cause!~"gpu-contention|cold-start|loop-stopped"}
+        expr: gpulat:finding:current{cause!~"gpu-contention|cold-start|loop-stopped|failed-calls"}
         for: 5m
         labels:
           severity: warning

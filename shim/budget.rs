@@ -21,6 +21,12 @@ impl<const EVERY: i64> Budget<EVERY> {
         self.take_if_it_leaves(SAVED / 2, now)
     }
 
+    /// Makes the token that has just been taken count as so many.
+    #[inline]
+    pub fn weigh(&mut self, tokens: i64) {
+        self.next += (tokens - 1) * EVERY;
+    }
+
     #[inline]
     fn take_if_it_leaves(&mut self, tokens: i64, now: i64) -> bool {
         let has_one = now + SAVED * EVERY >= self.next + tokens * EVERY;

@@ -81,6 +81,11 @@ functions! {
     ModuleLoad ModuleLoadData ModuleLoadDataEx ModuleLoadFatBinary ModuleGetFunction LibraryLoadData
     LibraryLoadFromFile LibraryGetModule KernelGetFunction GraphInstantiate GraphInstantiateWithFlags
     GraphInstantiateWithParams
+    GraphicsEGLRegisterImage GraphicsGLRegisterImage GraphicsGLRegisterBuffer GraphicsMapResources
+    GraphicsResourceGetMappedEglFrame GraphicsUnmapResources GraphicsUnregisterResource
+    EGLStreamConsumerReleaseFrame ImportExternalMemory
+    ExternalMemoryGetMappedBuffer DestroyExternalMemory SignalExternalSemaphoresAsync
+    WaitExternalSemaphoresAsync StreamAttachMemAsync GraphExecUpdate
 }
 
 impl Action {

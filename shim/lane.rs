@@ -6,11 +6,11 @@ use crate::budget::Budget;
 use crate::calls::{LEGACY_STREAM, PER_THREAD_STREAM};
 use crate::driver::{self, Handle};
 use crate::guard::{self, Permit};
-use crate::link;
 use crate::marks::Marks;
 use crate::sys::{MICROSECOND, MILLISECOND, SECOND};
 use crate::tracker::Request;
 use crate::wire::Mark;
+use crate::{event_cost, link};
 
 pub const LEGACY: Handle = LEGACY_STREAM as Handle;
 pub const PER_THREAD: Handle = PER_THREAD_STREAM as Handle;
@@ -20,6 +20,8 @@ const MOST_STREAMS: usize = 8;
 const END_MARK_EVERY: i64 = 2 * MILLISECOND;
 /// The clocks are tied together often until that has worked a few times, which shows their drift.
 const CALIBRATE_EVERY: [i64; 2] = [SECOND / 4, SECOND];
+/// With dear events they are so many times rarer at most, since the clocks drift apart.
+const SELDOMEST: i64 = 4;
 const FIRST_CALIBRATIONS: u32 = 4;
 /// A calibration before a launch delays it. One before a wait costs only CPU time.
 const PATIENCE_BEFORE_LAUNCH: i64 = 40 * MICROSECOND;
@@ -135,8 +137,9 @@ impl Lane {
             self.calibrate_at_wait = width.is_none_or(|width| width > CLOSE_ENOUGH);
             self.calibrations = self.calibrations.saturating_add(width.is_some().into());
             let [often, seldom] = CALIBRATE_EVERY;
-            self.next_calibration =
-                launch + if self.calibrations > FIRST_CALIBRATIONS { seldom } else { often };
+            self.next_calibration = launch
+                + if self.calibrations > FIRST_CALIBRATIONS { seldom } else { often }
+                    * event_cost::dearness().min(SELDOMEST);
         }
     }
 
@@ -219,6 +222,7 @@ impl Lane {
         if run.streams.iter().take(run.stream_count).any(lacks_one)
             && *run.is_timed.get_or_insert_with(|| self.end_marks.take(self.busy))
         {
+            self.end_marks.weigh(event_cost::dearness());
             self.put_end_marks(&lacks_one);
         }
     }

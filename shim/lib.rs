@@ -16,6 +16,7 @@ mod budget;
 mod calls;
 mod counters;
 mod driver;
+mod event_cost;
 mod guard;
 mod hooks;
 mod host_functions;
@@ -52,6 +53,7 @@ extern "C" fn on_load() {
         driver::load(&library);
         hooks::load(&library);
         resolver::load(&library);
+        library.lend_path();
     }
     sys::after_fork_in_child(on_fork);
 }

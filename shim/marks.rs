@@ -6,9 +6,9 @@
 
 use crate::driver::{self, Handle, NOT_READY, SUCCESS};
 use crate::guard::Permit;
-use crate::link;
 use crate::sys::{self, MICROSECOND, SECOND};
 use crate::wire::Mark;
+use crate::{event_cost, link};
 
 const CAPACITY: usize = 32;
 /// After this, a float in milliseconds is coarser than a microsecond.
@@ -62,6 +62,7 @@ impl Marks {
         let recorded = sys::now();
         entry.mark = Mark { recorded, earliest: recorded, ..mark };
         let put = entry.event != 0 && driver::record(entry.event, stream);
+        event_cost::note(sys::now() - recorded);
         self.count += usize::from(put);
         put
     }

@@ -4,7 +4,7 @@ use core::ffi::c_void;
 use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicBool, AtomicU64};
 
-use crate::calls::Action;
+use crate::calls::{Action, Function};
 use crate::wire::RangeName;
 use crate::{link, threads};
 
@@ -98,7 +98,7 @@ fn end(thread: &mut threads::Entered) {
 }
 
 extern "C" fn push<M: Message>(message: M) -> i32 {
-    if let Some(mut thread) = threads::enter(Action::BeginRange) {
+    if let Some(mut thread) = threads::enter(Function::Range, Action::BeginRange) {
         if thread.range.depth > 0 {
             thread.range.depth += 1;
         } else if !thread.range.is_open && message.is_cycle() {
@@ -110,7 +110,7 @@ extern "C" fn push<M: Message>(message: M) -> i32 {
 
 extern "C" fn pop() -> i32 {
     if let Some(mut thread) =
-        threads::enter(Action::BeginRange).filter(|thread| thread.range.depth > 0)
+        threads::enter(Function::Range, Action::BeginRange).filter(|thread| thread.range.depth > 0)
     {
         thread.range.depth -= 1;
         if thread.range.depth == 0 {
@@ -121,8 +121,8 @@ extern "C" fn pop() -> i32 {
 }
 
 extern "C" fn start<M: Message>(message: M) -> usize {
-    let thread =
-        threads::enter(Action::BeginRange).filter(|it| !it.range.is_open && message.is_cycle());
+    let thread = threads::enter(Function::Range, Action::BeginRange)
+        .filter(|it| !it.range.is_open && message.is_cycle());
     thread.map_or(OTHER, |mut thread| {
         begin(&mut thread, 0);
         OURS
@@ -132,7 +132,7 @@ extern "C" fn start<M: Message>(message: M) -> usize {
 extern "C" fn stop(id: usize) {
     let started = |thread: &threads::Entered| thread.range.is_open && thread.range.depth == 0;
     if let Some(mut thread) =
-        threads::enter(Action::BeginRange).filter(|it| id == OURS && started(it))
+        threads::enter(Function::Range, Action::BeginRange).filter(|it| id == OURS && started(it))
     {
         end(&mut thread);
     }

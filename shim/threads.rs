@@ -1,13 +1,12 @@
 //! Gives each thread that calls the driver a tracker of its own.
 
-use core::cell::UnsafeCell;
 use core::ffi::c_void;
-use core::mem::MaybeUninit;
 use core::ops::{Deref, DerefMut};
+use core::ptr::null_mut;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use core::sync::atomic::{AtomicU8, AtomicU64};
+use core::sync::atomic::{AtomicPtr, AtomicU8, AtomicU64};
 
-use crate::calls::Action;
+use crate::calls::{Action, Function};
 use crate::link;
 use crate::sys::{self, ThreadKey};
 use crate::tracker::Tracker;
@@ -18,14 +17,9 @@ const TAKEN: u8 = 1;
 /// Its thread has ended. The next one takes over its events, so that none is left behind.
 const VACANT: u8 = 2;
 
-struct Place(UnsafeCell<MaybeUninit<Tracker>>);
-
-// SAFETY: only the thread that has taken a place touches it.
-unsafe impl Sync for Place {}
-
-/// Pages that are never touched take no memory.
-static PLACES: [Place; THREADS] =
-    [const { Place(UnsafeCell::new(MaybeUninit::uninit())) }; THREADS];
+/// Each is mapped when it is first taken, since `mlockall` locks even pages that are never touched.
+/// Only the thread that has taken a place touches it.
+static PLACES: [AtomicPtr<Tracker>; THREADS] = [const { AtomicPtr::new(null_mut()) }; THREADS];
 static STATES: [AtomicU8; THREADS] = [const { AtomicU8::new(UNUSED) }; THREADS];
 /// The key plus one. Each thread's value is the index of its place plus one.
 static KEY: AtomicU64 = AtomicU64::new(0);
@@ -39,7 +33,7 @@ pub struct Entered {
 /// Absent when the call is to be passed through: gpulat is not there, there are too many threads,
 /// or this call is made from inside another.
 #[inline]
-pub fn enter(action: Action) -> Option<Entered> {
+pub fn enter(function: Function, action: Action) -> Option<Entered> {
     let buffer = link::buffer()?;
     let index = current().or_else(take_place)?;
     let (place, state) = (PLACES.get(index)?, buffer.threads.get(index)?);
@@ -48,9 +42,9 @@ pub fn enter(action: Action) -> Option<Entered> {
     }
     // SAFETY: the place is this thread's and was filled when taken. `inside_since` keeps a nested
     // call from making a second reference.
-    let tracker = unsafe { (*place.0.get()).assume_init_mut() };
+    let tracker = unsafe { place.load(Relaxed).as_mut() }?;
     let at = tracker.begin_call();
-    state.inside.store(action as u32, Relaxed);
+    state.inside.store((function as u32) << 8 | action as u32, Relaxed);
     state.inside_since.store(at, Relaxed);
     Some(Entered { tracker, state })
 }
@@ -103,7 +97,15 @@ fn take_place() -> Option<usize> {
     };
     let (index, was) =
         STATES.iter().enumerate().find_map(|(at, state)| Some((at, take(state)?)))?;
-    let (place, state) = (PLACES.get(index)?.0.get(), buffer.threads.get(index)?);
+    let (place, state) = (PLACES.get(index)?, buffer.threads.get(index)?);
+    if place.load(Relaxed).is_null() {
+        let Some(memory) = sys::map_zeros(size_of::<Tracker>()) else {
+            STATES.get(index)?.store(UNUSED, Release);
+            return None;
+        };
+        place.store(memory.as_ptr().cast(), Relaxed);
+    }
+    let place = place.load(Relaxed);
     let tid = sys::thread_id();
     // SAFETY: the place is this thread's now, and a vacant one has been filled before. A tracker is
     // made of integers and flags, so zeros are valid; it is too large for a small thread's stack.
@@ -111,7 +113,7 @@ fn take_place() -> Option<usize> {
         if was == UNUSED {
             place.write_bytes(0, 1);
         }
-        (*place).assume_init_mut().adopt(index, tid);
+        (*place).adopt(index, tid);
     }
     state.pthread.store(sys::pthread_self() as u64, Relaxed);
     state.tid.store(tid, Relaxed);

@@ -9,7 +9,7 @@ use crate::lane::{LEGACY, Lane};
 use crate::stopwatch::Stopwatch;
 use crate::sys::{self, MICROSECOND, MILLISECOND};
 use crate::wire::{Call, Lost};
-use crate::{counters, link, nvtx};
+use crate::{counters, event_cost, link, nvtx};
 
 /// Contexts that one thread uses by turns.
 const LANES: usize = 8;
@@ -92,15 +92,17 @@ impl Tracker {
             self.busy += self.launched - self.run_began;
         }
         self.pauses = self.pauses.wrapping_add(has_paused.into());
+        let dearness = event_cost::dearness() as u32;
         let is_marked = match has_paused {
             true => {
                 self.start_marks.take(self.busy)
-                    || self.pauses.is_multiple_of(PAUSES_APART)
-                    || link::wants_all_marks()
+                    || self.pauses.is_multiple_of(PAUSES_APART * dearness)
+                    || link::wants_all_marks() && self.pauses.is_multiple_of(dearness)
             }
             false => self.start_marks.take_spare(self.busy),
         };
         if is_marked {
+            self.start_marks.weigh(dearness.into());
             self.mark_start(stream);
         }
     }

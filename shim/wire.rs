@@ -61,7 +61,9 @@ pub struct ThreadState {
     pub lost: AtomicU64,
     /// When the driver call in progress began.
     pub inside_since: AtomicI64,
-    /// Its `Action`.
+    /// When its latest poll began, if that found the work unfinished.
+    pub polled_in_vain: AtomicI64,
+    /// The `Action` of its latest call, and above that byte the `Function`.
     pub inside: AtomicU32,
     pub tid: AtomicU32,
     /// Its `pthread_self`, by which Python before 3.11 knows it.

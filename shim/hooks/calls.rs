@@ -3,7 +3,7 @@
 use core::sync::atomic::Ordering::Relaxed;
 
 use crate::calls::{Action, Function};
-use crate::driver::{self, Handle, SUCCESS, Status};
+use crate::driver::{self, Handle, NOT_READY, SUCCESS, Status};
 use crate::tracker::Request;
 use crate::{guard, host_functions, link, threads};
 
@@ -57,7 +57,7 @@ pub fn launch(
 ) -> Status {
     let is_graph = function == Function::GraphLaunch;
     let action = if is_graph { Action::GraphLaunch } else { Action::Launch };
-    let Some(mut thread) = threads::enter(action) else {
+    let Some(mut thread) = threads::enter(function, action) else {
         if let Some(all) = link::buffer().filter(|_| threads::is_untracked()).map(|it| &it.overflow)
         {
             if is_graph { &all.graph_launches } else { &all.launches }.fetch_add(1, Relaxed);
@@ -85,7 +85,9 @@ pub fn call(
     real: impl FnOnce() -> Status,
 ) -> Status {
     let is_captured = stream != 0 && guard::is_captured(stream);
-    let Some(mut thread) = threads::enter(action).filter(|_| !is_captured) else { return real() };
+    let Some(mut thread) = threads::enter(function, action).filter(|_| !is_captured) else {
+        return real();
+    };
     let request = Request { function, action, stream, object };
     thread.before(request);
     let status = real();
@@ -104,9 +106,10 @@ pub fn poll(
     event: Handle,
     real: impl FnOnce() -> Status,
 ) -> Status {
-    let Some(mut thread) = threads::enter(action) else { return real() };
+    let Some(mut thread) = threads::enter(function, action) else { return real() };
     let status = real();
     thread.polled(Request { function, action, stream, object: event }, status);
+    thread.state.polled_in_vain.store(if status == NOT_READY { thread.began } else { 0 }, Relaxed);
     status
 }
 
@@ -120,7 +123,7 @@ pub fn host_function(
 ) -> Status {
     // A graph calls its host functions again and again, and a place serves only once.
     let runs_once = |_: &_| theirs != 0 && driver::is_capturing(stream) == Some(false);
-    let Some(mut thread) = threads::enter(Action::HostFunction).filter(runs_once) else {
+    let Some(mut thread) = threads::enter(function, Action::HostFunction).filter(runs_once) else {
         return real(theirs, data);
     };
     let request = Request { function, action: Action::HostFunction, stream, object: 0 };

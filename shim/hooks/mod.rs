@@ -198,6 +198,28 @@ hooks! { |real, with, named|
     cuGraphInstantiateWithParams 12000 | cuGraphInstantiateWithParams_ptsz 12000: (a b c) =>
         time(GraphInstantiateWithParams, Load, real);
 
+    // Sharing a camera's or a display's image maps it, as allocating does. Acquiring a frame from an
+    // EGL stream is left alone: the loop rests there until the frame comes.
+    cuGraphicsEGLRegisterImage 7000: (a b c) => time(GraphicsEGLRegisterImage, Allocate, real);
+    cuGraphicsGLRegisterImage 3000: (a b c d) => time(GraphicsGLRegisterImage, Allocate, real);
+    cuGraphicsGLRegisterBuffer 3000: (a b c) => time(GraphicsGLRegisterBuffer, Allocate, real);
+    cuGraphicsMapResources 3000 | cuGraphicsMapResources_ptsz 7000: (a b c) => time(GraphicsMapResources, Allocate, real);
+    cuGraphicsResourceGetMappedEglFrame 7000: (a b c d) => time(GraphicsResourceGetMappedEglFrame, Allocate, real);
+    cuImportExternalMemory 10000: (a b) => time(ImportExternalMemory, Allocate, real);
+    cuExternalMemoryGetMappedBuffer 10000: (a b c) => time(ExternalMemoryGetMappedBuffer, Allocate, real);
+    cuGraphicsUnmapResources 3000 | cuGraphicsUnmapResources_ptsz 7000: (a b c) => time(GraphicsUnmapResources, Free, real);
+    cuGraphicsUnregisterResource 3000: (a) => time(GraphicsUnregisterResource, Free, real);
+    cuEGLStreamConsumerReleaseFrame 7000: (a b c) => time(EGLStreamConsumerReleaseFrame, Free, real);
+    cuDestroyExternalMemory 10000: (a) => time(DestroyExternalMemory, Free, real);
+    cuSignalExternalSemaphoresAsync 10000 | cuSignalExternalSemaphoresAsync_ptsz 10000: (a b c stream) =>
+        call(SignalExternalSemaphoresAsync, Action::Copy, named(stream), 0, real);
+    cuWaitExternalSemaphoresAsync 10000 | cuWaitExternalSemaphoresAsync_ptsz 10000: (a b c stream) =>
+        call(WaitExternalSemaphoresAsync, Action::Copy, named(stream), 0, real);
+    cuStreamAttachMemAsync 6000 | cuStreamAttachMemAsync_ptsz 7000: (stream a b c) =>
+        call(StreamAttachMemAsync, Action::Copy, named(stream), 0, real);
+    cuGraphExecUpdate 10020: (a b c d) => time(GraphExecUpdate, Load, real);
+    cuGraphExecUpdate_v2 12000: (a b c) => time(GraphExecUpdate, Load, real);
+
     cuStreamBeginCapture_v2 10010 | cuStreamBeginCapture_v2_ptsz 10010: (a b) => guard::begin_capture(real);
     cuStreamBeginCaptureToGraph 12030 | cuStreamBeginCaptureToGraph_ptsz 12030: (a b c d e f) =>
         guard::begin_capture(real);

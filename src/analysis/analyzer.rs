@@ -92,6 +92,8 @@ impl Analyzer {
             | Event::Clock { segment, .. }
             | Event::Gap { segment, .. }
             | Event::BulkWork { segment, .. }
+            | Event::Stopped { segment, .. }
+            | Event::Failed { segment, .. }
             | Event::Backoff { segment, .. } => self.forward(*segment, event),
             Event::Halted { .. } => {
                 self.halted = true;

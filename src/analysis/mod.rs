@@ -25,6 +25,7 @@ pub mod sweep;
 #[cfg(test)]
 mod tests;
 pub mod trace;
+mod undone;
 
 pub use analyzer::Analyzer;
 pub use options::Options;

@@ -6,6 +6,7 @@ use super::Options;
 use super::evidence::{Evidence, System};
 use super::metrics::Metrics;
 use super::stalls::StallFinder;
+use super::undone::Undone;
 use crate::model::pacing::Governor;
 use crate::model::program::Absence;
 use crate::model::trace::TraceFacts;
@@ -35,6 +36,7 @@ pub struct OpenSegment {
     /// The report on a trace's steps, as the cycles of a loop.
     steps: Option<Box<SegmentReport>>,
     stalls: StallFinder,
+    undone: Undone,
     pub evidence: Evidence,
 }
 
@@ -68,6 +70,7 @@ impl OpenSegment {
             deadline: options.deadline,
             steps: None,
             stalls: StallFinder::new(start, options),
+            undone: Undone::default(),
             evidence: Evidence::new(start, system),
         }
     }
@@ -130,6 +133,10 @@ impl OpenSegment {
                 self.evidence.trace =
                     Some(Box::new(TraceFacts { cycles: Vec::new(), ..(**facts).clone() }));
             }
+            Event::Stopped { .. } | Event::Failed { .. } if self.cut().is_none() => {
+                self.undone.ingest(event);
+                event.time().into_iter().for_each(|time| self.reach(time));
+            }
             Event::SegmentEnd { at, .. } => self.reach(at),
             _ => {}
         }
@@ -173,6 +180,7 @@ impl OpenSegment {
         self.metrics.fill(&mut report, &self.budgets);
         let trace = self.evidence.trace.as_deref();
         self.stalls.fill(&mut report, trace);
+        self.undone.fill(&mut report);
         if let Some(facts) = trace {
             (report.trace, report.steps) = (Some(facts.overview.clone()), facts.steps.clone());
             let is_unknown =
@@ -234,6 +242,7 @@ impl OpenSegment {
             let last_seen = blocked.since + blocked.so_far;
             begins <= blocked.since && ends > blocked.since || ends > last_seen + Nanos::secs(1)
         });
+        self.undone.add_cycle(ends);
         self.metrics.record(sample);
         self.stalls.stages.add_cycle(begins);
         self.stalls.push(sample);

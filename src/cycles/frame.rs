@@ -3,6 +3,7 @@
 use arrayvec::ArrayVec;
 
 use super::turn::{Gap, LaunchCall, Timed, Turn};
+use crate::model::facts::Function;
 use crate::model::program::ThreadUsage;
 use crate::model::{Moment, Nanos};
 
@@ -29,6 +30,7 @@ pub struct Frame {
     pub tail: Nanos,
     pub slowest: Option<Timed>,
     pub before_launches: Option<Timed>,
+    pub failure: Option<(Function, u16)>,
     pub usage: Option<ThreadUsage>,
     pub device: Option<u8>,
     /// Some thread waited for its launches.
@@ -96,6 +98,7 @@ impl Frame {
         self.driver += turn.driver;
         self.waiting += turn.waiting;
         self.slowest = self.slowest.max(turn.slowest);
+        self.failure = self.failure.or(turn.failure);
         self.is_awaited |= turn.finished.is_some();
         self.sets_up |= turn.sets_up;
         self.after_loss |= turn.after_loss;

@@ -24,6 +24,7 @@ pub mod schedule;
 mod search;
 mod segments;
 mod series;
+mod silence;
 mod stage;
 mod stamps;
 mod step;
@@ -44,6 +45,7 @@ use itertools::Itertools;
 use self::locking_calls::LockingCalls;
 pub use self::segments::Segments;
 use self::series::{Context, Series};
+pub use self::silence::SilentLoop;
 use self::stage::Stages;
 use self::stamps::Stamps;
 use self::threads::Threads;
@@ -64,6 +66,8 @@ const BLOCKED_AFTER: Nanos = Nanos::millis(500);
 const STAYED_AWAY: Nanos = Nanos::secs(10);
 /// With no loop after this long, the user is told without waiting for the end.
 const PATIENCE: Nanos = Nanos::secs(30);
+/// Fewer launches outside the loops are taken for set-up.
+const MANY_LAUNCHES: u64 = 1_000;
 
 const ADVICE: &str = "Put an NVTX range around one frame, and name it with --cycle.";
 
@@ -270,6 +274,7 @@ impl Finder {
                  the further ones. Watch fewer processes at a time.",
                 printable(&self.process.name)
             );
+            events.push(Event::Missing { what: "some loops could not be followed".to_owned() });
             return self.warn(text, events);
         }
         self.has_had_a_loop = true;
@@ -316,7 +321,10 @@ impl Finder {
             let text =
                 format!("No loop has been found in {name}, though it launches kernels. {ADVICE}");
             self.warn(text, events);
-        } else if let outside @ 1_000.. = self.threads.launches_without_a_loop()
+            let what = format!("the launches of {name} are in no loop");
+            events
+                .extend((is_last && launches >= MANY_LAUNCHES).then_some(Event::Missing { what }));
+        } else if let outside @ MANY_LAUNCHES.. = self.threads.launches_without_a_loop()
             && is_last
             && outside * 10 >= launches
         {
@@ -325,6 +333,7 @@ impl Finder {
                 "{outside} of {name} came from threads in which no loop was found, so no figure or \
                  budget includes them. {ADVICE}"
             );
+            events.push(Event::Missing { what: format!("{outside} are in no loop") });
             self.warn(text, events);
         }
     }

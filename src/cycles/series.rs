@@ -9,6 +9,7 @@ use super::schedule::{Placed, Schedule, WINDOW};
 use super::stamps::Stamps;
 use super::turn::Timed;
 use crate::model::program::{Cycle, CycleRole, ThreadUsage};
+use crate::model::stop::FailedCalls;
 use crate::model::{
     BEHIND_A_RIVAL, ClockFit, Event, Moment, Nanos, Point, Sample, SegmentId, push_bounded,
 };
@@ -48,6 +49,9 @@ pub struct Series {
     last_waiting: Nanos,
     pub time_covered: Nanos,
     pub latest: Moment,
+    pub frames: u64,
+    /// The longest time between two of them.
+    pub longest_pause: Nanos,
     /// For routine and for slow cycles.
     next_evidence: [Moment; 2],
     fit: Option<ClockFit>,
@@ -90,6 +94,8 @@ impl Series {
             placed: None,
             time_covered: Nanos::ZERO,
             latest: first.first,
+            frames: 0,
+            longest_pause: Nanos::ZERO,
             next_evidence: [Moment(i64::MIN); 2],
             fit: None,
             next_clock: first.first,
@@ -103,6 +109,8 @@ impl Series {
             self.advance(None, context);
             self.schedule.restart();
         }
+        self.frames += 1;
+        self.longest_pause = self.longest_pause.max(frame.first - self.latest);
         self.latest = self.latest.max(frame.done);
         self.beats.push_back(beat_of(&frame, self.is_ranged));
         self.held.push_back(frame);
@@ -171,6 +179,12 @@ impl Series {
         }));
         context.events.extend(placed.absent.map(|absence| Event::Absent { segment, absence }));
 
+        if let Some((function, error)) = frame.failure {
+            let call = function.name().to_owned();
+            return self
+                .fail(FailedCalls { call, error, count: 1, first: frame.first }, context.events);
+        }
+
         let launch = frame.first_launch.filter(|_| !self.is_ranged);
         let submit = launch.map_or(frame.first, |launch| launch.began);
         let mut sample = Sample::EMPTY;
@@ -213,6 +227,19 @@ impl Series {
         }));
         if self.cycles.len() >= MOST_IN_AN_EVENT {
             self.flush(context.events);
+        }
+    }
+
+    /// A cycle that failed keeps its place on the schedule, and has no times.
+    fn fail(&mut self, cycle: FailedCalls, events: &mut Vec<Event>) {
+        self.flush(events);
+        match events.last_mut() {
+            Some(Event::Failed { segment, cycles })
+                if *segment == self.id && cycles.is_like(&cycle) =>
+            {
+                cycles.count += 1;
+            }
+            _ => events.push(Event::Failed { segment: self.id, cycles: cycle }),
         }
     }
 

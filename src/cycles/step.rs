@@ -1,5 +1,7 @@
 //! A thread's calls, each with what the thread did in the gap before it.
 
+use std::num::NonZeroU16;
+
 use crate::model::facts::{Action, Counters, DriverCall, Function};
 use crate::model::{Moment, Nanos};
 
@@ -48,6 +50,8 @@ pub struct Step {
     pub stream: u32,
     /// So many calls before it were lost.
     pub lost: u32,
+    /// The driver's status, if it means that the cycle's work was not done.
+    pub error: Option<NonZeroU16>,
     pub sleeps: u16,
     pub preemptions: u16,
     pub function: Function,
@@ -75,6 +79,7 @@ impl Step {
             object: call.object,
             stream,
             lost: 0,
+            error: NonZeroU16::new(call.error).filter(|_| call.spoils_its_cycle()),
             sleeps: 0,
             preemptions: 0,
             function: call.function,

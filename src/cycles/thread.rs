@@ -32,6 +32,9 @@ pub struct Thread {
     /// When its latest launch began, and in which stream, while no wait has covered that.
     pub outstanding: Option<(Moment, u32)>,
     pub latest: Moment,
+    /// When its latest launch or range began.
+    pub launched: Moment,
+    pub first_launched: Option<Moment>,
     /// The call that it has been inside for long.
     pub inside: Option<(Action, Moment)>,
     /// How many of its runs of launches up to a wait belong to no loop.

@@ -51,6 +51,10 @@ impl Threads {
         self.bursts_outside + self.all.values().map(|thread| thread.bursts_outside).sum::<u64>()
     }
 
+    pub fn iter(&self) -> impl Iterator<Item = &Thread> {
+        self.all.values()
+    }
+
     pub fn launches_without_a_loop(&self) -> u64 {
         let loopless = self.all.values().filter(|thread| thread.stages.is_empty());
         self.launches_without_a_loop
@@ -85,13 +89,21 @@ impl Threads {
         });
         self.waits.follow(call, stream, &mut self.finished);
         // Libraries poll their old events all the time, and learn nothing by it.
-        if call.function.is_poll() && self.finished.is_empty() && step.took < SKEW / 10 {
+        if call.function.is_poll()
+            && call.error == 0
+            && self.finished.is_empty()
+            && step.took < SKEW / 10
+        {
             return;
         }
         // PyTorch waits after each upload. That is for the copy, and not for earlier results.
         let is_for_a_copy = thread.steps.last().is_some_and(|last| last.action == Action::Upload);
         thread.timeline.push(step, &mut thread.steps);
         (thread.latest, thread.inside) = (call.returned, None);
+        if call.action.is_launch() || call.action == Action::BeginRange {
+            thread.launched = call.began;
+            thread.first_launched.get_or_insert(call.began);
+        }
         if call.action.is_launch() {
             thread.outstanding = Some((call.began, stream));
             self.launched = call.began;

@@ -40,6 +40,8 @@ pub struct Track {
     pub device: Option<Device>,
     /// The threads of its latest frames.
     pub threads: Vec<u32>,
+    /// The program went on to other work after the cycle that ended then.
+    pub left_after: Option<Moment>,
     given: Option<Nanos>,
 }
 
@@ -53,6 +55,7 @@ impl Track {
             series: None,
             device: None,
             threads,
+            left_after: None,
             given,
         }
     }

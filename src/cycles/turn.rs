@@ -61,6 +61,8 @@ pub struct Turn {
     pub tail: Nanos,
     pub slowest: Option<Timed>,
     pub before_launches: Option<Timed>,
+    /// The first call that failed, and its error.
+    pub failure: Option<(Function, u16)>,
     /// Absent when the thread's counters were not read.
     pub usage: Option<ThreadUsage>,
     pub device: Option<u8>,
@@ -168,6 +170,7 @@ impl Turn {
 
     fn add(&mut self, step: &Step, pattern: &Pattern) {
         let timed = Some(Timed::of(step));
+        self.failure = self.failure.or(step.error.map(|error| (step.function, error.get())));
         match step.action {
             Action::BeginRange => return,
             Action::EndRange => return self.tail = step.gap,

@@ -8,6 +8,7 @@ use strum::Display;
 use super::facts::{Fact, Observed};
 use super::plausibility::Doubt;
 use super::program::{Absence, Cycle, Pace, WatchedProcess};
+use super::stop::{FailedCalls, Stop};
 use super::system::SystemEvent;
 use super::trace::TraceFacts;
 use super::{Knobs, LoopName, Moment, Nanos, Phase, Sample, StageTimes, Subject};
@@ -115,6 +116,16 @@ pub enum Event {
         at: Moment,
         phase: Phase,
     },
+    /// The loop has ceased while its process lives. This repeats until a cycle comes, if one does.
+    Stopped {
+        segment: SegmentId,
+        stop: Stop,
+    },
+    /// Cycles in a row in which this call was the first to fail. They have no samples.
+    Failed {
+        segment: SegmentId,
+        cycles: FailedCalls,
+    },
     /// All GPU work has stopped, until the next `Gap` with reason `Halt` or `SegmentStart`.
     Halted {
         at: Moment,
@@ -147,6 +158,8 @@ impl Event {
         match self {
             Self::Samples { samples, .. } => samples.iter().filter_map(Sample::ends).max(),
             Self::SegmentStart(start) => Some(start.at),
+            Self::Stopped { stop, .. } => Some(stop.since + stop.so_far),
+            Self::Failed { cycles, .. } => Some(cycles.first),
             Self::System(SystemEvent::Reading(reading)) => Some(reading.at),
             Self::SegmentEnd { at, .. }
             | Self::Clock { at, .. }
@@ -175,6 +188,8 @@ impl Event {
             | Self::Backoff { segment, .. }
             | Self::BulkWork { segment, .. }
             | Self::Blocked { segment, .. }
+            | Self::Stopped { segment, .. }
+            | Self::Failed { segment, .. }
             | Self::Trace { segment, .. } => Some(segment),
             Self::Run(_)
             | Self::Process(_)

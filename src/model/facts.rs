@@ -65,6 +65,19 @@ impl DriverCall {
     pub fn is_range_edge(&self) -> bool {
         matches!(self.action, Action::BeginRange | Action::EndRange)
     }
+
+    /// Libraries look for functions that may not exist, and clean up after the driver has shut down.
+    pub fn has_failed(&self) -> bool {
+        const DEINITIALIZED: u16 = 4;
+        const NOT_FOUND: u16 = 500;
+        const NOT_READY: u16 = 600;
+        !matches!(self.error, 0 | DEINITIALIZED | NOT_FOUND | NOT_READY)
+    }
+
+    /// Programs get over an allocation or a load that fails, by trying another way.
+    pub fn spoils_its_cycle(&self) -> bool {
+        self.has_failed() && !matches!(self.action, Action::Allocate | Action::Free | Action::Load)
+    }
 }
 
 /// A call as a recording holds it: a list of numbers, which is a third as long as an object.

@@ -20,6 +20,7 @@ mod sample;
 mod sharing;
 mod side;
 mod stepping;
+pub mod stop;
 mod subject;
 pub mod system;
 pub mod text;

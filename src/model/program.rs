@@ -10,6 +10,7 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
+use super::stop::FailedCalls;
 use super::{Moment, Nanos};
 
 /// The evidence about one cycle.
@@ -162,5 +163,8 @@ pub struct WatchedProcess {
     pub graph_launches: u64,
     /// Launches up to a wait that belong to no loop, as during start-up. They are in no segment.
     pub one_off_bursts: u64,
+    /// Each function and error, in the order in which they first came.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub failed_calls: Vec<FailedCalls>,
     pub running: bool,
 }

@@ -11,6 +11,7 @@ use super::{AfterPauses, CycleIndex, Detail, Diagnosis, Hole, Mode, Shift, SlowS
 use crate::model::Reason;
 use crate::model::plausibility::Doubt;
 use crate::model::program::WatchedProcess;
+use crate::model::stop::{FailedCalls, Stop};
 use crate::model::system::{Machine, Reading};
 use crate::model::trace::{Overview, Step};
 use crate::model::{
@@ -68,6 +69,12 @@ pub struct SegmentReport {
     pub backed_off: Option<Nanos>,
     /// A launch that has not come back.
     pub blocked: Option<Blocked>,
+    /// The loop has ceased while its process lived, and has not gone on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stopped: Option<Stop>,
+    /// Cycles in which a call failed, by the first that did. They are not among the samples.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub failed_cycles: Vec<FailedCalls>,
     /// A metric that the source lacks is absent.
     pub metrics: BTreeMap<Metric, Figures>,
     /// The widest span that the source has, where that is no metric.

@@ -9,6 +9,7 @@ mod read;
 mod reader;
 mod snapshot;
 mod tree;
+pub mod vitals;
 
 pub use monitor::{Followed, Monitor};
 pub use snapshot::snapshot;

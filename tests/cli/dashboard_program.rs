@@ -112,6 +112,7 @@ fn a_program_that_asks_for_a_password_gets_the_terminal_until_it_has_one() {
         read -r word </dev/tty; stty $old </dev/tty; echo got $word.";
     let (mut terminal, folder) = watch(&[], &format!("{ask}; {LOOP}"));
     terminal.wait_for("Password:");
+    fake::until("the modes for a password", || terminal.hides_lines().then_some(()));
     terminal.press("sesame\r");
     terminal.wait_for("▾p50");
     assert!(output(&folder).starts_with("got sesame."), "{}", output(&folder));

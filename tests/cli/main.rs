@@ -32,3 +32,4 @@ mod watch_duration;
 mod watch_harmless;
 mod watch_signals;
 mod watch_surroundings;
+mod watch_undone;

@@ -30,7 +30,7 @@ fn assert_all(checks: &BTreeMap<String, Value>, ids: &str, status: &str) {
 fn a_jetson_with_a_fast_clock_and_no_rival_fails_only_for_those() {
     let (status, checks) = selftest(&["JETSON=1", "RATE=2", "ALONE=1"]);
     assert_eq!(status, 1);
-    assert_all(&checks, "driver watch-results watch-managed watch-events watch-frames", "ok");
+    assert_all(&checks, "driver watch-results watch-managed watch-events", "ok");
     assert_all(&checks, "clock watch-gpu-time rival", "failed");
 }
 

@@ -112,3 +112,39 @@ fn the_program_keeps_its_real_time_priority_and_gpulat_does_not() {
         });
     }
 }
+
+/// What `mishaps lock` prints after this label, alone and watched.
+fn alone_and_watched(label: &str) -> [String; 2] {
+    let program = fake::driver().join("mishaps");
+    let mut alone = Command::new(&program);
+    alone.args(["1", "lock"]).env("LD_LIBRARY_PATH", fake::driver());
+    let mut watched = Watched::script("", &format!("exec {} 1 lock", program.display()));
+    [text(&mut alone), text(&mut watched.command)].map(|output| {
+        output.lines().find_map(|line| line.strip_prefix(label)).unwrap().trim().to_owned()
+    })
+}
+
+#[test]
+fn the_loader_gives_the_real_drivers_path_so_that_its_neighbours_are_found() {
+    let [alone, watched] = alone_and_watched("driver:");
+    assert_eq!(alone, watched);
+}
+
+#[test]
+fn locking_all_memory_locks_little_more_than_the_ring() {
+    let kib = |amount: String| amount.trim_end_matches(" kB").parse::<u32>().unwrap();
+    let [alone, watched] = alone_and_watched("VmLck:").map(kib);
+    assert!(watched - alone < 2_560, "{alone} KiB alone, {watched} KiB watched");
+}
+
+#[test]
+fn fewer_events_are_used_where_they_are_dear() {
+    let events = |micros: &str| {
+        let mut watched = Watched::new("", "cycles=400 period=3000").with("FAKE_EVENT", micros);
+        let output = text(&mut watched.command);
+        assert!(watched.written()["segments"][0]["metrics"]["total"].is_object());
+        output.split("events: ").nth(1).unwrap().trim().parse::<u32>().unwrap()
+    };
+    let (cheap, dear) = (events("0"), events("2000"));
+    assert!(dear * 3 < cheap, "{cheap} cheap events, {dear} dear ones");
+}

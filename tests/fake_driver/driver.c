@@ -13,7 +13,17 @@ double setting(const char *name, double otherwise) {
     return value ? atof(value) : otherwise;
 }
 
+static void delay(const char *function) {
+    static atomic_int calls;
+    const char *request = getenv("FAKE_SLOW");
+    char name[64];
+    int micros, every;
+    if (!request || sscanf(request, "%63[^:]:%d:%d", name, &micros, &every) < 3) return;
+    if (!strcmp(name, function) && ++calls % every == 0) sleep_until(host_now() + 1000ull * micros);
+}
+
 int injected(const char *function) {
+    delay(function);
     static atomic_int calls;
     const char *request = getenv("FAKE_FAIL");
     char name[64];

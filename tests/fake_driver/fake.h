@@ -10,13 +10,14 @@
 //   FAKE_RIVAL=PERIOD:BUSY      another context holds the GPU, in microseconds
 //   FAKE_LATE_DEVICE=N          that GPU starts every sgemv 3 ms late
 //   FAKE_FAIL=FUNCTION:CODE:N   from its Nth call on, the function returns CODE; -1 never returns
+//   FAKE_SLOW=FUNCTION:TIME:N   every Nth call of the function takes TIME microseconds more
 //   FAKE_FAULT_AT=N             from the Nth sgemv on, kernels fault without a word
 //   FAKE_WRONG=1                sgemv skips its last row
 //   FAKE_MPS=1                  the process is a client of MPS
 //   FAKE_CONNECTIONS_FAIL=N     cuInit fails when CUDA_DEVICE_MAX_CONNECTIONS is N
 //   FAKE_ALLOCATION=N           allocating device memory takes N microseconds
 //   FAKE_VERSION=N              the CUDA version, which limits what cuGetProcAddress knows (11040)
-//   FAKE_EVENT=N                recording an event takes N microseconds
+//   FAKE_EVENT=N                recording an event takes N microseconds; their count is printed at the end
 //   FAKE_ALONE=1                not even the processes of one `gpulat selftest` share the GPU
 //
 // Any kernel whose name contains "work" only takes time: its argument, in nanoseconds.

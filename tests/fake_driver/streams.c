@@ -83,7 +83,14 @@ int cuEventCreate(struct event **event, unsigned flags) {
 
 int cuEventDestroy_v2(struct event *event) { return free(event), 0; }
 
+static atomic_int records;
+
+__attribute__((destructor)) static void tell_records(void) {
+    if (getenv("FAKE_EVENT") && records) printf("events: %d\n", records);
+}
+
 int cuEventRecord(struct event *event, struct stream *stream) {
+    records++;
     for (u64 until = host_now() + 1000 * setting("FAKE_EVENT", 0); host_now() < until;) {}
     stream = stream_of(stream);
     if (alive(event)->device != stream->device) return 400;

@@ -40,7 +40,7 @@ pub fn choose(case: &Case, explanations: &[(Cause, Explanation)]) -> Option<Head
 }
 
 fn weight(case: &Case, explanation: &Explanation) -> (Impact, Option<Nanos>) {
-    let counts = explanation.impact == Impact::Harmless
+    let counts = matches!(explanation.impact, Impact::Harmless | Impact::Fatal)
         || !explanation.covers.is_empty()
         || explanation.time_lost.is_some_and(|lost| case.is_costly(lost));
     (if counts { explanation.impact } else { Impact::Slight }, explanation.time_lost)

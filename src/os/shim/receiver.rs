@@ -12,7 +12,7 @@ use rustix::io::Errno;
 use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, recvmsg, sockopt};
 
 use super::wire::{Buffer, Record, WORDS};
-use crate::model::facts::Action;
+use crate::model::facts::{Action, Function};
 
 pub struct Receiver {
     listener: UnixListener,
@@ -118,6 +118,22 @@ impl Connection {
             let action = Action::from_number(thread.inside.load(Relaxed) as u8)?;
             Some((thread.tid.load(Relaxed), action, since))
         })
+    }
+
+    /// The call that a thread is inside, or with which it last polled in vain, and when that began.
+    pub fn call_of(&self, tid: u32) -> Option<(Function, Action, i64)> {
+        let thread = self.buffer().threads.iter().find(|thread| thread.tid.load(Relaxed) == tid)?;
+        let [action, function, ..] = thread.inside.load(Relaxed).to_le_bytes();
+        let (function, action) = (Function::from_number(function)?, Action::from_number(action)?);
+        let polled = function.is_poll().then(|| thread.polled_in_vain.load(Relaxed));
+        let began = thread.inside_since.load(Relaxed).max(polled.unwrap_or(0));
+        (began != 0).then_some((function, action, began))
+    }
+
+    /// Whether some thread has launched without a place of its own, so that only the count is known.
+    pub fn has_untracked_threads(&self) -> bool {
+        let overflow = &self.buffer().overflow;
+        overflow.launches.load(Relaxed) > 0 || overflow.graph_launches.load(Relaxed) > 0
     }
 }
 

@@ -36,6 +36,8 @@ pub enum Impact {
     Harmless,
     Once,
     Recurring,
+    /// The loop does not do its work at all.
+    Fatal,
 }
 
 impl Explanation {

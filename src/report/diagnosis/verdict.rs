@@ -23,7 +23,9 @@ pub struct Headline {
 /// Absent when nothing is wrong.
 pub fn alarm(segment: &SegmentReport, assessment: &Assessment) -> Option<String> {
     let noun = segment.subject.noun();
-    if let Some(blocked) = segment.blocked.filter(|blocked| blocked.so_far >= BLOCKED) {
+    if let Some(blocked) = segment.blocked.filter(|blocked| blocked.so_far >= BLOCKED)
+        && segment.stopped.is_none()
+    {
         let (so_far, place) =
             (blocked.so_far.with_digits(2), at(Some(Place::Phase(blocked.phase))));
         return Some(format!("A {noun} has been blocked for {so_far}{place}"));

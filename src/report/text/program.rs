@@ -23,6 +23,9 @@ pub fn processes(page: &mut Page, programs: &[WatchedProcess]) {
             "Process",
             &format!("{} (PID {}): {launches}, {graphs}", printable(&one.name), one.pid),
         );
+        for calls in &one.failed_calls {
+            page.field("Errors", &format!("{calls}, {}", counted(calls.count, "time", "times")));
+        }
     }
 }
 

@@ -96,6 +96,10 @@ impl Filtered {
             | Event::Blocked { segment, at, .. } => {
                 self.kept.contains(segment) && self.filter.covers(*at)
             }
+            &mut (Event::Stopped { segment, .. } | Event::Failed { segment, .. }) => {
+                self.kept.contains(&segment)
+                    && event.time().is_some_and(|at| self.filter.covers(at))
+            }
             Event::Trace { segment, .. } | Event::BulkWork { segment, .. } => {
                 self.kept.contains(segment)
             }

@@ -24,8 +24,12 @@ pub fn report(
         if segment.start + segment.duration < now {
             return Arc::clone(segment);
         }
-        let mut segment =
-            SegmentReport { running: true, blocked: None, ..SegmentReport::clone(segment) };
+        let mut segment = SegmentReport {
+            running: true,
+            blocked: None,
+            stopped: None,
+            ..SegmentReport::clone(segment)
+        };
         let own = stalls.iter().filter(|(id, _)| *id == segment.id).map(|&(_, stall)| stall);
         if segment.stalls.count > segment.stalls.recent.len() as u64 {
             segment.stalls.recent = own.collect();

@@ -4,6 +4,7 @@
 mod process;
 mod program;
 mod records;
+mod silence;
 mod unseen;
 
 use std::ffi::OsString;
@@ -29,6 +30,8 @@ const PAUSE: Duration = Duration::from_millis(40);
 const SHORT_PAUSE: Duration = Duration::from_millis(5);
 /// How often counts are sent, and processes looked after.
 const ROUND: Nanos = Nanos::millis(500);
+/// A process that ends this soon after a request has ended because of it.
+const LONGEST_ENDING: Nanos = Nanos::secs(5);
 
 /// What the user asks of the watching.
 #[derive(Clone, Debug, Default)]
@@ -120,9 +123,10 @@ impl WatchSource {
         self.program.clone()
     }
 
+    /// For a part of the program that is not watched, which may break any budget.
     fn warn(&self, text: String, events: &mut Vec<Event>) {
         (self.tell)(&text);
-        events.push(Event::Warning { text });
+        events.extend(unseen::events(text));
     }
 
     fn admit(&mut self, events: &mut Vec<Event>) {
@@ -144,8 +148,16 @@ impl WatchSource {
 
     /// `last` says that watching ends, rather than the process.
     fn end_where(&mut self, over: impl Fn(&Process) -> bool, last: bool, events: &mut Vec<Event>) {
+        let asked_to_end = self.program.asked_to_end();
+        let is_recent = |asked: Moment| self.clock.now() - asked < LONGEST_ENDING;
+        let failed = self.program.status().is_some_and(|status| !status.success());
+        let was_cut_off = self.stopping || failed || asked_to_end.is_some_and(is_recent);
         for mut process in self.processes.extract_if(.., |process| over(process)) {
             let running = last && process.is_alive();
+            process.conclude_stops(was_cut_off, asked_to_end, events);
+            events.extend(
+                self.unseen.threads_beyond_the_limit(&process).into_iter().flat_map(unseen::events),
+            );
             process.finish(running, &mut self.segments, events);
             self.unseen.note(&process);
         }
@@ -187,7 +199,9 @@ impl Source for WatchSource {
             let failed = |how| format!("The run was cut short: {how} after {}.", now.since_start());
             events.extend(self.program.failure().map(|how| Event::Warning { text: failed(how) }));
             let survivor = self.processes.iter().find(|it| !self.stopping && it.is_alive());
-            events.extend(survivor.map(|it| Event::Warning { text: self.unseen.outlived_by(it) }));
+            events.extend(
+                survivor.map(|it| self.unseen.outlived_by(it)).into_iter().flat_map(unseen::events),
+            );
             self.end_where(|_| true, true, events);
             let warning =
                 self.folder.take().and_then(|_| self.unseen.conclude(self.segments.any()));
@@ -200,6 +214,8 @@ impl Source for WatchSource {
             self.processes
                 .iter_mut()
                 .for_each(|process| process.report(self.is_explaining_stalls, events));
+            let asked_to_end = self.program.asked_to_end();
+            self.processes.iter_mut().for_each(|it| it.look_for_stops(asked_to_end, events));
             self.follow();
         }
         if let Some(folder) = &self.folder {

@@ -2,11 +2,13 @@
 
 use std::cmp::Reverse;
 
+use super::silence::{Sighting, Silences};
 use super::{Wishes, records};
 use crate::cycles::{Finder, Segments};
-use crate::model::facts::{Fact, Observed};
+use crate::model::facts::{Action, DriverCall, Fact, Observed};
 use crate::model::program::WatchedProcess;
-use crate::model::{Event, Nanos};
+use crate::model::stop::{FailedCalls, Whereabouts};
+use crate::model::{Event, Moment, Nanos};
 use crate::os::Clock;
 use crate::os::shim::wire::Record;
 use crate::os::shim::{Connection, text};
@@ -16,6 +18,8 @@ const MOST_RANGES: usize = 64;
 const MOST_FACTS_IN_AN_EVENT: usize = 2_048;
 /// Only a call that has lasted this long is a fact before it returns.
 const LONG_CALL: Nanos = Nanos::millis(200);
+/// A thread that has not polled for this long has given up.
+const POLLS_APART: Nanos = Nanos::secs(1);
 
 pub struct Process {
     connection: Connection,
@@ -28,6 +32,8 @@ pub struct Process {
     observed: Option<Observed>,
     facts: Vec<Fact>,
     other_ranges: Vec<String>,
+    failed_calls: Vec<FailedCalls>,
+    silences: Silences,
 }
 
 impl Process {
@@ -44,6 +50,8 @@ impl Process {
             observed: wishes.sends_facts.then_some(observed),
             facts: Vec::new(),
             other_ranges: Vec::new(),
+            failed_calls: Vec::new(),
+            silences: Silences::default(),
         }
     }
 
@@ -108,6 +116,14 @@ impl Process {
             let facts = self.facts.chunks(MOST_FACTS_IN_AN_EVENT).map(<[_]>::to_vec);
             events.extend(facts.map(|facts| Event::Facts { process: process.clone(), facts }));
         }
+        for fact in &self.facts {
+            if let Fact::Call(call @ DriverCall { error, began: first, .. }) = *fact
+                && call.has_failed()
+            {
+                let call = call.function.name().to_owned();
+                FailedCalls { call, error, count: 1, first }.add_to(&mut self.failed_calls);
+            }
+        }
         self.facts.drain(..).for_each(|fact| self.finder.add(&fact, segments, events));
     }
 
@@ -128,6 +144,51 @@ impl Process {
         }
     }
 
+    /// Tells of the loops that have stopped. `asked_to_end` is when the program last was.
+    pub fn look_for_stops(&mut self, asked_to_end: Option<Moment>, events: &mut Vec<Event>) {
+        let sightings = self.sightings();
+        events.extend(self.silences.follow(sightings, asked_to_end));
+    }
+
+    /// Call it before `finish`. `was_cut_off` says that the process did not get to its own end.
+    pub fn conclude_stops(
+        &mut self,
+        was_cut_off: bool,
+        asked_to_end: Option<Moment>,
+        events: &mut Vec<Event>,
+    ) {
+        let sightings = self.sightings();
+        events.extend(self.silences.conclude(sightings, was_cut_off, asked_to_end));
+    }
+
+    fn sightings(&mut self) -> Vec<Sighting> {
+        let (pid, now) = (self.counts.pid, self.clock.now());
+        let loops = self.finder.silent_loops().into_iter();
+        loops
+            .filter_map(|silent| Sighting::of(&silent, pid, now, |tid| self.place_in_driver(tid)))
+            .collect()
+    }
+
+    fn place_in_driver(&self, tid: u32) -> Option<Whereabouts> {
+        let (function, action, began) = self.connection.call_of(tid)?;
+        let (call, age) =
+            (function.name().to_owned(), self.clock.now() - self.clock.moment_at(began));
+        match action {
+            _ if function.is_poll() => {
+                (age < POLLS_APART).then_some(Whereabouts::AwaitsGpu { call })
+            }
+            _ if age < LONG_CALL => None,
+            _ if action.is_wait() || action == Action::Download => {
+                Some(Whereabouts::AwaitsGpu { call })
+            }
+            _ => Some(Whereabouts::InDriver { call }),
+        }
+    }
+
+    pub fn has_untracked_threads(&self) -> bool {
+        self.connection.has_untracked_threads()
+    }
+
     pub fn finish(&mut self, running: bool, segments: &mut Segments, events: &mut Vec<Event>) {
         self.read();
         self.facts
@@ -144,6 +205,7 @@ impl Process {
             launches,
             graph_launches,
             one_off_bursts,
+            failed_calls: self.failed_calls.clone(),
             running,
             ..self.counts.clone()
         };

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, getpgid, getpgrp, kill_process, kill_process_group};
 
-use crate::model::Nanos;
+use crate::model::{Moment, Nanos};
 use crate::os::priority::Background;
 use crate::os::relay::{Addressee, Caught};
 use crate::os::{self, Clock, signals};
@@ -29,6 +29,8 @@ pub struct Program {
     started: Instant,
     /// Set when gpulat has asked it to end.
     dismissed: Arc<OnceLock<()>>,
+    /// When anyone last has.
+    asked_to_end: Arc<Mutex<Option<Moment>>>,
 }
 
 #[derive(Debug)]
@@ -38,6 +40,7 @@ pub struct NotStarted {
     pub message: String,
 }
 
+const REQUESTS_TO_END: [i32; 3] = [libc::SIGINT, libc::SIGTERM, libc::SIGHUP];
 const WATCHDOG_VARIABLE: &str = "WATCHDOG_PID";
 
 impl Program {
@@ -68,6 +71,7 @@ impl Program {
                 clock,
                 started,
                 dismissed: Arc::default(),
+                asked_to_end: Arc::default(),
             }),
             Err(error) => {
                 let name = name.to_string_lossy();
@@ -132,10 +136,20 @@ impl Program {
         for signal in [Signal::INT, Signal::TERM] {
             if self.status().is_none() {
                 let _ = self.dismissed.set(());
+                self.note_request();
                 self.send_to_job(signal);
                 self.await_end(&mut slow);
             }
         }
+    }
+
+    /// When it last got SIGINT, SIGTERM or SIGHUP through gpulat or together with it.
+    pub fn asked_to_end(&self) -> Option<Moment> {
+        *self.asked_to_end.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn note_request(&self) {
+        *self.asked_to_end.lock().unwrap_or_else(PoisonError::into_inner) = Some(self.clock.now());
     }
 
     /// Whether `end` found it running.
@@ -161,9 +175,9 @@ impl Program {
     /// How it failed, in words. Ending on request, by Ctrl-C or SIGTERM, is no failure.
     pub fn failure(&self) -> Option<String> {
         let (status, name) = (self.status()?, self.name.to_string_lossy());
-        let asked = [libc::SIGINT, libc::SIGTERM, libc::SIGHUP];
         let signal = status.signal().or(status.code().map(|code| code - 128));
-        let failed = !status.success() && !signal.is_some_and(|signal| asked.contains(&signal));
+        let failed =
+            !status.success() && !signal.is_some_and(|signal| REQUESTS_TO_END.contains(&signal));
         failed.then(|| format!("{name} failed ({status})"))
     }
 }
@@ -183,10 +197,14 @@ impl Addressee for Program {
         if !matches!(child.try_wait(), Ok(None)) {
             return;
         }
+        let asks_to_end = REQUESTS_TO_END.contains(&caught.signal);
+        if asks_to_end {
+            self.note_request();
+        }
         let has_own_group = getpgid(Some(Pid::from_child(&child))) != Ok(getpgrp());
         // These close the dashboard, so nothing of the program may be left behind it.
-        let endings = [libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGQUIT];
-        let for_all = group_had_it || self.detached && endings.contains(&caught.signal);
+        let for_all =
+            group_had_it || self.detached && (asks_to_end || caught.signal == libc::SIGQUIT);
         match (for_all, has_own_group) {
             (false, _) => caught.send_to(child.id()),
             // Alone, its group would have been the one that got the signal.

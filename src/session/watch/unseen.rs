@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 use super::Program;
 use super::process::Process;
 use crate::model::facts::Hints;
-use crate::model::{Moment, Nanos};
-use crate::os::shim::Folder;
+use crate::model::{Event, Moment, Nanos};
+use crate::os::shim::{Folder, wire};
 use crate::system::family::{self, Bypass};
 
 pub const NO_DRIVER: &str = "Nothing is measured: there is no NVIDIA driver here (libcuda.so.1). \
@@ -30,6 +30,12 @@ pub fn no_folder(error: &io::Error) -> String {
         "Nothing is measured: gpulat cannot write the library that it puts into the program \
          ({error}). {advice}."
     )
+}
+
+/// A warning about something that is not watched, and the doubt that follows from it.
+pub fn events(text: String) -> [Event; 2] {
+    let first_sentence = text.split_once(". ").map_or(&*text, |(first, _)| first).to_owned();
+    [Event::Warning { text }, Event::Missing { what: first_sentence }]
 }
 
 pub struct Unseen {
@@ -112,6 +118,18 @@ impl Unseen {
         };
         self.told_of_driver = true;
         Some(format!("{name} {trouble}. Put that folder on gpulat's own LD_LIBRARY_PATH."))
+    }
+
+    /// A warning for a process in which some threads' launches were only counted.
+    pub fn threads_beyond_the_limit(&self, process: &Process) -> Option<String> {
+        process.has_untracked_threads().then(|| {
+            format!(
+                "{} has more than {} threads that call the driver, and the further ones are not \
+                 timed. Launch from fewer threads.",
+                process.counts().name,
+                wire::THREADS
+            )
+        })
     }
 
     /// A warning for a process that is still running when the program has ended.

@@ -3,16 +3,23 @@
 use ratatui::style::Style;
 use ratatui::text::Line;
 
+use crate::model::text::printable;
 use crate::report::{Health, SegmentReport, Status};
 use crate::tui::draw::{Prose, span};
 use crate::tui::scene::Scene;
 use crate::tui::theme::{GOOD, MUTED, STALL, STRONG, WARN};
 
 pub fn lines(scene: &Scene, width: u16) -> Vec<Line<'static>> {
-    let blocked = scene.latest.report.segments.iter().filter(|segment| segment.running);
-    let blocked = blocked.filter_map(|segment| segment.blocked).max_by_key(|call| call.so_far);
+    let running = || scene.latest.report.segments.iter().filter(|segment| segment.running);
+    // The loop need not be the one on screen.
+    let stopped = running().filter(|segment| segment.stopped.is_some()).find_map(|segment| {
+        let name = segment.program.as_ref()?;
+        Some(printable(&format!("{}, {}: {}", name.name, name.label, segment.diagnosis.verdict)))
+    });
+    let blocked = running().filter_map(|segment| segment.blocked).max_by_key(|call| call.so_far);
     let (most_rows, (mark, style), text) = match (&scene.latest.health, blocked, scene.segment) {
         (Health::Failed(failure), ..) => (4, ("✗", STALL), failure.message.clone()),
+        _ if stopped.is_some() => (2, ("▲", STALL), stopped.unwrap_or_default()),
         (_, Some(call), _) => {
             let (time, place) = (call.so_far.with_digits(2), call.phase.in_words());
             (

@@ -152,6 +152,12 @@ impl Terminal {
         self.line.as_ref().is_some_and(|line| modes(line.master.as_ref()) == line.modes_before)
     }
 
+    /// Whether it reads whole lines and does not show them, as for a password.
+    pub fn hides_lines(&self) -> bool {
+        let flags = self.line.as_ref().unwrap().master.get_termios().unwrap().local_flags.bits();
+        flags & (libc::ICANON | libc::ECHO) == libc::ICANON
+    }
+
     #[track_caller]
     pub fn assert_restored(&self) {
         let screen = self.screen();

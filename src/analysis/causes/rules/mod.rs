@@ -21,6 +21,8 @@ macro_rules! rules {
 // The specific rules come before the general ones, which get the stalls that are left.
 // `cargo fmt` does not look inside a macro: run `rustfmt --edition 2024` on a rule's file.
 rules! {
+    "loop-stopped" => loop_stopped,
+    "failed-calls" => failed_calls,
     "cpu-quota" => cpu_quota,
     "rt-throttle" => rt_throttle,
     "profiler" => profiler,

@@ -27,6 +27,9 @@ pub enum Reason {
     /// Any other miss. Its length is unknown, and the deadline stands in for it.
     Miss,
     Blocked,
+    Stop,
+    /// A call that failed. It has no length.
+    Failure,
 }
 
 pub struct Triggers {
@@ -41,6 +44,8 @@ struct Seen {
     stalls: u64,
     misses: u64,
     blocked_since: Option<Moment>,
+    stopped_since: Option<Moment>,
+    last_failure: Option<Moment>,
 }
 
 impl Triggers {
@@ -52,12 +57,28 @@ impl Triggers {
         }
     }
 
-    /// A call that stays blocked stops triggering after a while, so that a hang is one incident.
+    /// Trouble that lasts stops triggering after a while, so that a hang is one incident.
     pub fn in_event(&mut self, event: &Event) -> Option<Trigger> {
-        let Event::Blocked { segment, since, at, .. } = *event else { return None };
-        let earlier = self.seen.entry(segment).or_default().blocked_since.replace(since);
-        let trigger = Trigger { reason: Reason::Blocked, at: since, length: at - since };
-        (earlier != Some(since) || trigger.length <= super::LONGEST / 2).then_some(trigger)
+        match *event {
+            Event::Blocked { segment, since, at, .. } => {
+                let earlier = self.seen.entry(segment).or_default().blocked_since.replace(since);
+                let trigger = Trigger { reason: Reason::Blocked, at: since, length: at - since };
+                (earlier != Some(since) || trigger.length <= super::LONGEST / 2).then_some(trigger)
+            }
+            Event::Stopped { segment, ref stop } => {
+                let earlier =
+                    self.seen.entry(segment).or_default().stopped_since.replace(stop.since);
+                let trigger = Trigger { reason: Reason::Stop, at: stop.since, length: stop.so_far };
+                (earlier != Some(stop.since)).then_some(trigger)
+            }
+            Event::Failed { segment, ref cycles } => {
+                let at = cycles.first;
+                let earlier = self.seen.entry(segment).or_default().last_failure.replace(at);
+                let is_new = earlier.is_none_or(|earlier| at - earlier > super::LONGEST);
+                is_new.then_some(Trigger { reason: Reason::Failure, at, length: Nanos::ZERO })
+            }
+            _ => None,
+        }
     }
 
     /// The triggers that are new since the last report.
@@ -66,7 +87,10 @@ impl Triggers {
         let mut triggers = Vec::new();
         for segment in &report.segments {
             let seen = earlier.get(&segment.id).copied().unwrap_or_default();
-            let misses = segment.deadline.map_or(0, |deadline| deadline.misses);
+            // A stop and failing calls go on missing, and have their own triggers.
+            let failed: u64 = segment.failed_cycles.iter().map(|cycles| cycles.count).sum();
+            let undone = failed + segment.stopped.as_ref().map_or(0, |stop| stop.lost_cycles);
+            let misses = segment.deadline.map_or(0, |it| it.misses.saturating_sub(undone));
             self.seen.insert(segment.id, Seen { stalls: segment.stalls.count, misses, ..seen });
             let stalls = new_stalls(segment, seen.stalls);
             triggers.extend(stalls.iter().filter(|stall| self.counts(stall)).map(|stall| {
@@ -113,6 +137,8 @@ impl fmt::Display for Trigger {
             Reason::LateCycle => write!(f, "a missed deadline, in a cycle of {length}"),
             Reason::Miss => write!(f, "a skipped or late cycle, under a deadline of {length}"),
             Reason::Blocked => write!(f, "a call that was blocked for at least {length}"),
+            Reason::Stop => write!(f, "a loop that stopped for at least {length}"),
+            Reason::Failure => f.write_str("a driver call that failed"),
         }
     }
 }

@@ -13,7 +13,9 @@ use strum::VariantArray;
 
 use super::recent::Found;
 use super::series::{Labels, SeriesTable, with};
-use crate::model::{Event, Metric, Moment, Phase, Sample, SegmentId, SegmentStart, SourceKind};
+use crate::model::{
+    Event, Metric, Moment, Nanos, Phase, Sample, SegmentId, SegmentStart, SourceKind,
+};
 use crate::report::{Confidence, Report, SegmentReport};
 use crate::session::pipeline::Sink;
 
@@ -22,6 +24,8 @@ const BUCKETS: [f64; 22] = [
     1e-6, 2e-6, 5e-6, 1e-5, 2e-5, 5e-5, 1e-4, 2e-4, 5e-4, 1e-3, 2e-3, 5e-3, 0.01, 0.02, 0.05, 0.1,
     0.2, 0.5, 1.0, 2.0, 5.0, 10.0,
 ];
+/// A stop is told twice a second while it lasts, and no longer once the program does other work.
+const STOP_IS_OVER_AFTER: Nanos = Nanos::secs(10);
 /// The label of a stall whose phase the source cannot tell.
 const UNKNOWN: &str = "unknown";
 
@@ -37,6 +41,8 @@ pub struct Families {
     /// It exists from the start, so that an alert can tell when nothing was ever measured.
     loops: Family<Labels, Gauge>,
     running: Family<Labels, Gauge>,
+    stopped: Family<Labels, Gauge>,
+    failed: Family<Labels, Counter>,
     series: SeriesTable,
     segments: BTreeMap<SegmentId, Counted>,
 }
@@ -48,6 +54,7 @@ struct Counted {
     /// Indexed by `Phase`, and last those whose phase is unknown.
     stalls: [u64; Phase::VARIANTS.len() + 1],
     cycles: u64,
+    failed: u64,
     misses: u64,
     dropped: u64,
 }
@@ -65,6 +72,8 @@ impl Families {
             last_sample: Family::default(),
             loops: Family::default(),
             running: Family::default(),
+            stopped: Family::default(),
+            failed: Family::default(),
             series: SeriesTable::default(),
             segments: BTreeMap::new(),
         };
@@ -87,6 +96,10 @@ impl Families {
         registry.register("loops", help, this.loops.clone());
         let help = "1 while this loop's process or this probe is being measured, and else 0";
         registry.register("running", help, this.running.clone());
+        let help = "1 while this loop has ceased and its process lives on, and else 0";
+        registry.register("loop_stopped", help, this.stopped.clone());
+        let help = "Cycles in which a launch, a copy or a wait failed";
+        registry.register("failed_cycles", help, this.failed.clone());
         this
     }
 
@@ -95,7 +108,7 @@ impl Families {
         let reported: BTreeSet<_> = report.segments.iter().map(|segment| segment.id).collect();
         self.segments.retain(|id, _| reported.contains(id));
         report.segments.iter().for_each(|segment| self.count_segment(now, segment));
-        self.set_states(report);
+        self.set_states(now, report);
         // The wall clock is read anew each time, because a robot's may be set long after boot.
         let unix_now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
         for series in &mut self.series.all {
@@ -140,15 +153,19 @@ impl Families {
         lines.concat()
     }
 
-    fn set_states(&self, report: &Report) {
+    fn set_states(&self, now: Moment, report: &Report) {
         let running: Vec<_> = report.segments.iter().filter(|segment| segment.running).collect();
         // The id keeps the files of several gpulats from clashing in one node_exporter.
         let own = with(&self.series.base(), "pid", std::process::id());
         self.loops.get_or_create(&own).set(running.len() as i64);
         for (place, series) in self.series.all.iter().enumerate() {
             let is_here = |id| self.segments.get(id).is_some_and(|counted| counted.series == place);
-            let mut own = running.iter().filter(|segment| is_here(&segment.id));
-            self.running.get_or_create(&series.labels).set(own.next().is_some().into());
+            let own: Vec<_> = running.iter().filter(|segment| is_here(&segment.id)).collect();
+            let mut stops = own.iter().filter_map(|segment| segment.stopped.as_ref());
+            let has_stopped =
+                stops.any(|stop| now - (stop.since + stop.so_far) < STOP_IS_OVER_AFTER);
+            self.running.get_or_create(&series.labels).set((!own.is_empty()).into());
+            self.stopped.get_or_create(&series.labels).set(has_stopped.into());
         }
     }
 
@@ -173,6 +190,10 @@ impl Families {
         let held = &mut counted.stalls[Phase::VARIANTS.len()];
         raise(&self.stalls, &with(labels, "phase", UNKNOWN), held, unknown);
         raise(&self.cycles, labels, &mut counted.cycles, segment.samples);
+        if segment.program.is_some() {
+            let failed = segment.failed_cycles.iter().map(|cycles| cycles.count).sum();
+            raise(&self.failed, labels, &mut counted.failed, failed);
+        }
         raise(&self.dropped, labels, &mut counted.dropped, segment.dropped);
         if let Some(deadline) = &segment.deadline {
             raise(&self.misses, labels, &mut counted.misses, deadline.misses);
@@ -200,6 +221,8 @@ impl Families {
         self.dropped.remove(labels);
         self.last_sample.remove(labels);
         self.running.remove(labels);
+        self.stopped.remove(labels);
+        self.failed.remove(labels);
     }
 
     fn observe(&mut self, segment: SegmentId, samples: &[Sample]) {
