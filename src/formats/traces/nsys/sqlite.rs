@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::database::{Database, Row, RowCounter};
 use crate::formats::traces::fields::Functions;
+use crate::formats::traces::nsys::origin;
 use crate::formats::traces::retention::Owner;
 use crate::formats::traces::step_ranges::StepRanges;
 use crate::formats::traces::{Progress, Retention, advice};
@@ -46,7 +47,7 @@ pub fn read(path: &Path, retention: &Retention, progress: Progress) -> Result<Tr
     super::descriptions::read(&mut database, &mut trace)?;
     if retention.filter.from.or(retention.filter.to).is_some() {
         let earliest = database.earliest(CALLS, "start").unwrap_or(0);
-        retention.origin_by(super::origin_by(Moment(earliest)));
+        retention.origin_by(origin::origin_by(Moment(earliest)));
     }
     let processes = trace.processes.clone();
     let keeper = Keeper { retention, processes: &processes };
@@ -69,7 +70,7 @@ pub fn read(path: &Path, retention: &Retention, progress: Progress) -> Result<Tr
     read_waits(&mut database, &mut trace)?;
     read_activities(&mut database, &mut strings, keeper, &mut trace)?;
     read_steps(&mut database, &strings, retention.filter, &mut trace)?;
-    super::set_origin(&mut trace);
+    origin::set_origin(&mut trace);
     Ok(trace)
 }
 

@@ -3,8 +3,8 @@
 use rustc_hash::FxHashMap;
 use serde::Deserialize;
 
+use super::broken::Broken;
 use super::event::{RawEvent, identifier, micros};
-use super::list::Broken;
 use crate::formats::json::{ScanError, unescaped};
 use crate::formats::traces::fields::{Functions, blocks_in};
 use crate::formats::traces::retention::Owner;

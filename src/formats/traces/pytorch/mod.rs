@@ -1,5 +1,6 @@
 //! The JSON that PyTorch's profiler (Kineto) writes, read as a stream.
 
+mod broken;
 mod builder;
 mod event;
 mod list;
@@ -65,6 +66,6 @@ fn read_object(buffer: &mut Buffer<impl Read>, builder: &mut Builder) -> Result<
     let (pytorch, nsys) = (advice::PYTORCH, advice::NSYS);
     Err(Failure::input(format!(
         "this JSON has no traceEvents, so it is not a PyTorch profiler trace. {pytorch}. {nsys}. \
-         For a list of durations deep inside it, use `jq .KEY FILE | gpulat analyze -`"
+         For a list of durations inside it, use `jq .KEY FILE | gpulat analyze -`"
     )))
 }

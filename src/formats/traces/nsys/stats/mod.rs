@@ -8,6 +8,7 @@ use memchr::memmem;
 
 use self::rows::Rows;
 use crate::formats::text::{Header, Table};
+use crate::formats::traces::nsys::origin;
 use crate::formats::traces::step_ranges::StepRanges;
 use crate::formats::traces::{Retention, advice};
 use crate::model::Failure;
@@ -52,7 +53,7 @@ pub fn read(mut text: impl BufRead, retention: &Retention) -> Result<Trace, Fail
             let mut trace =
                 rows.read(Table::below(Cursor::new(chunk).chain(text), &header)?, retention)?;
             StepRanges::default().finish(retention.filter, &trace)?;
-            super::set_origin(&mut trace);
+            origin::set_origin(&mut trace);
             return Ok(trace);
         }
         lines_before += memchr::memchr_iter(b'\n', &chunk).count() as u64;

@@ -6,8 +6,9 @@ use rustc_hash::FxHashMap;
 
 use crate::formats::text::{Header, Numbers, Row, Table, column_key, quoted};
 use crate::formats::traces::fields::{Functions, blocks_in};
+use crate::formats::traces::nsys::origin;
 use crate::formats::traces::retention::Owner;
-use crate::formats::traces::{Retention, advice, nsys};
+use crate::formats::traces::{Retention, advice};
 use crate::model::trace::{Call, Format, Operation, OperationKind, Role, Span, Trace};
 use crate::model::{Failure, Moment, Nanos, TimeUnit};
 
@@ -127,7 +128,7 @@ impl Rows {
             Role::GraphLaunch => *self.graph_calls.entry((pid, tid, call.start)).or_insert(next),
             _ => next,
         };
-        retention.origin_by(nsys::origin_by(call.start));
+        retention.origin_by(origin::origin_by(call.start));
         let owner = Owner { process: Some((pid, processes)), device: Some(device) };
         if correlation == next {
             let record = Call { span: call, pid, tid, correlation, name: function, role };
