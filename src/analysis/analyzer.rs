@@ -101,6 +101,7 @@ impl Analyzer {
                 self.system.add(event);
                 self.open.iter_mut().for_each(|open| open.evidence.add_system(event, &self.system));
             }
+            Event::Tegrastats(summary) => self.system.tegrastats = Some(Arc::clone(summary)),
             Event::Process(process) => self.note_process(process),
             Event::Withdrawn { segment } => self.open.retain(|open| open.id() != *segment),
             Event::Facts { .. } => {}
@@ -151,6 +152,7 @@ impl Analyzer {
             source: self.source.clone(),
             machine: self.system.machine.clone(),
             system: self.system.reading.clone(),
+            tegrastats: self.system.tegrastats.clone(),
             programs: self.programs.clone(),
             segments,
             warnings: self.warnings.iter().cloned().chain(self.ended.warning()).collect(),
@@ -252,9 +254,10 @@ impl Analyzer {
     fn diagnosed(
         &self,
         segment: &OpenSegment,
-        draft: SegmentReport,
+        mut draft: SegmentReport,
         running: &[SegmentReport],
     ) -> Arc<SegmentReport> {
+        draft.detail.tegrastats = self.system.tegrastats.clone();
         let all = self.ended.all().iter().map(Arc::as_ref).chain(running);
         let others = all.filter(|other| other.id != draft.id).collect();
         let machine = self.system.machine.as_ref();

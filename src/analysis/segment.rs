@@ -56,6 +56,8 @@ impl OpenSegment {
                 backed_off: governed.then_some(Nanos::ZERO),
                 untimed: start.untimed,
                 absent: start.tells_absences.then_some(0),
+                name: start.name.clone(),
+                measure: start.measure,
                 running: true,
                 ..SegmentReport::default()
             },

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use super::flags::{FilterFlags, JudgingFlags};
+use super::flags::{FilterFlags, JudgingFlags, TegrastatsFlag};
 use super::output;
 use super::reading::Reading;
 use crate::analysis::compare::odd_one_out;
@@ -20,6 +20,7 @@ pub struct Arguments {
     /// A recording, a loop's log or a profiler trace, plain or gzip; - is standard input
     ///
     /// Several files, such as runs or the ranks of a job, give one table with the odd one out.
+    /// A file of tegrastats among them is taken as --tegrastats.
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// Find the cycles again, in a recording that `watch --record-calls` made
@@ -29,6 +30,8 @@ pub struct Arguments {
     judging: JudgingFlags,
     #[command(flatten)]
     filter: FilterFlags,
+    #[command(flatten)]
+    board: TegrastatsFlag,
 }
 
 #[derive(Serialize)]
@@ -38,7 +41,8 @@ struct Document<'a> {
     odd_ones_out: &'a [OddOne],
 }
 
-pub fn run(arguments: Arguments) -> Result<(), Failure> {
+pub fn run(mut arguments: Arguments) -> Result<(), Failure> {
+    arguments.take_tegrastats()?;
     match &arguments.files[..] {
         [only] => arguments.judging.conclude(arguments.analyze(only)?),
         _ => arguments.side_by_side(),
@@ -46,8 +50,21 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
 }
 
 impl Arguments {
+    /// A file of tegrastats among other files holds the readings for those.
+    fn take_tegrastats(&mut self) -> Result<(), Failure> {
+        let (found, others): (Vec<_>, Vec<_>) =
+            self.files.iter().cloned().partition(|path| input::is_tegrastats(path));
+        match (&found[..], &self.board.tegrastats) {
+            ([], _) => {}
+            ([_], None) if others.is_empty() => {}
+            ([one], None) => (self.board.tegrastats, self.files) = (Some(one.clone()), others),
+            _ => return Err(Failure::input("there are several files of tegrastats. Give one")),
+        }
+        Ok(())
+    }
+
     fn analyze(&self, path: &Path) -> Result<Report, Failure> {
-        let filter = self.filter.filter()?;
+        let filter = self.board.added_to(self.filter.filter()?);
         if self.from_calls && filter != Default::default() {
             return Err(Failure::input("--from-calls takes the whole recording. Give no filter"));
         }

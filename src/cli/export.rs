@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use strum::VariantArray;
 
-use super::flags::FilterFlags;
+use super::flags::{FilterFlags, TegrastatsFlag};
 use super::output;
 use super::reading::Reading;
 use crate::formats::export::{Csv, Exporter, Hgrm, Perfetto};
@@ -41,6 +41,8 @@ pub struct Arguments {
     metric: Option<Metric>,
     #[command(flatten)]
     filter: FilterFlags,
+    #[command(flatten)]
+    board: TegrastatsFlag,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -60,9 +62,11 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
     let target = arguments.output.as_deref().filter(|path| !input::is_stdin(path));
     if let Some(path) = target {
         destination::check_apart(path, &arguments.file)?;
+        arguments.board.tegrastats.iter().try_for_each(|it| destination::check_apart(path, it))?;
         destination::check(path, arguments.force)?;
     }
-    let (reading, events) = Reading::open(&arguments.file, &arguments.filter.filter()?)?;
+    let filter = arguments.board.added_to(arguments.filter.filter()?);
+    let (reading, events) = Reading::open(&arguments.file, &filter)?;
     let segments = arguments.segment.iter().copied().map(SegmentId).collect();
     let events = input::only_segments(events, segments);
     let notes = match target {

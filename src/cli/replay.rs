@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use crossbeam_channel::Receiver;
 
 use super::dashboard::{Feed, Screen, ScreenFlags};
-use super::flags::{FilterFlags, StallFlags};
+use super::flags::{FilterFlags, StallFlags, TegrastatsFlag};
 use super::reading::Reading;
 use crate::model::{Failure, Moment, Nanos};
 use crate::report::Live;
@@ -23,6 +23,8 @@ pub struct Arguments {
     screen: ScreenFlags,
     #[command(flatten)]
     filter: FilterFlags,
+    #[command(flatten)]
+    board: TegrastatsFlag,
 }
 
 pub fn run(arguments: Arguments) -> Result<(), Failure> {
@@ -31,7 +33,7 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
     }
     Screen::require_terminal("`gpulat analyze` reports without one")?;
     let options = arguments.stalls.options();
-    let filter = arguments.filter.filter()?;
+    let filter = arguments.board.added_to(arguments.filter.filter()?);
     let baseline = arguments.screen.baseline(&options, filter.log.clone())?;
     let frame_interval = arguments.screen.frame_interval();
     let setup = Setup { filter, options, frame_interval };

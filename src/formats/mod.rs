@@ -4,6 +4,7 @@ pub mod export;
 mod json;
 pub mod logs;
 pub mod recording;
+pub mod tegrastats;
 #[cfg(test)]
 pub mod testing;
 pub mod text;

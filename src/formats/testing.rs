@@ -8,7 +8,8 @@ use super::logs::{self, Refusal};
 use super::{recording, text};
 use crate::model::plausibility::Flaw;
 use crate::model::{
-    Event, Failure, Knobs, LogOptions, Moment, RunInfo, Sample, SegmentId, SegmentStart, SourceKind,
+    Event, Failure, Knobs, LogOptions, Metric, Moment, RunInfo, Sample, SegmentId, SegmentStart,
+    SourceKind,
 };
 
 /// Property tests that try the same cases on every run.
@@ -89,6 +90,27 @@ pub fn start_of(events: &[Event]) -> &SegmentStart {
     start.unwrap()
 }
 
+/// Each segment's name, and the milliseconds of its cycles.
+pub fn loops_of(events: &[Event]) -> Vec<(Option<&str>, Vec<f64>)> {
+    let mut loops = Vec::new();
+    for event in events {
+        match event {
+            Event::SegmentStart(start) => loops.push((start.name.as_deref(), Vec::new())),
+            Event::Samples { segment, samples } => {
+                let totals = samples.iter().filter_map(|sample| sample.metric(Metric::Total));
+                loops[segment.0 as usize].1.extend(totals.map(|total| total.as_f64() / 1e6));
+            }
+            _ => {}
+        }
+    }
+    loops
+}
+
+/// `line` gives the text for each number from 0.
+pub fn lines_of(count: usize, line: impl Fn(usize) -> String) -> String {
+    (0..count).map(|number| line(number) + "\n").collect()
+}
+
 pub fn read_recording(file: &[u8]) -> Result<Vec<Event>, Failure> {
     recording::Reader::new(file, file)?.collect::<Result<Vec<_>, _>>().map(joined)
 }
@@ -99,6 +121,7 @@ pub fn read_csv(file: impl Into<Vec<u8>>) -> Result<Vec<Event>, Failure> {
 
 pub fn read_log(file: impl Into<Vec<u8>>, options: &LogOptions) -> Result<Vec<Event>, Refusal> {
     let text::Decoded { head, reader, .. } = text::decode(Box::new(Cursor::new(file.into())))?;
-    let log = logs::open(reader, &head, options)?.ok_or_else(|| Failure::input("no log"))?;
+    let log =
+        logs::open(reader, &head, options, &mut None)?.ok_or_else(|| Failure::input("no log"))?;
     Ok(joined(log.collect::<Result<Vec<_>, _>>()?))
 }

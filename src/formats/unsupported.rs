@@ -26,8 +26,7 @@ const BINARY: [(&[u8], &str, &str); 10] = [
 ];
 
 /// Texts that must all occur, the name and the advice.
-const TEXT: [(&[&str], &str, &str); 14] = [
-    (&["RAM ", "(lfb ", "CPU ["], "the output of tegrastats", SYSTEM_ONLY),
+const TEXT: [(&[&str], &str, &str); 13] = [
     (&["uptime", "jetson_clocks", "nvp model"], "a log of jtop", SYSTEM_ONLY),
     (&["utilization.gpu [%]"], "the output of nvidia-smi", SYSTEM_ONLY),
     (&["# gpu", "# Idx"], "the output of nvidia-smi", SYSTEM_ONLY),

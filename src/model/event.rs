@@ -2,15 +2,17 @@
 //!
 //! Recordings keep these types as JSON. So names never change, and a new field has a default.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Deserializer, Serialize};
 use strum::Display;
 
 use super::facts::{Fact, Observed};
 use super::plausibility::Doubt;
 use super::program::{Absence, Cycle, Pace, WatchedProcess};
-use super::system::SystemEvent;
+use super::system::{SystemEvent, Tegrastats};
 use super::trace::TraceFacts;
-use super::{Knobs, LoopName, Moment, Nanos, Phase, Sample, StageTimes, Subject};
+use super::{Knobs, LoopName, Measure, Moment, Nanos, Phase, Sample, StageTimes, Subject};
 
 /// Segments count from 0, in the order in which they start.
 #[derive(
@@ -129,6 +131,8 @@ pub enum Event {
         text: String,
     },
     System(SystemEvent),
+    /// Comes before the end of the segments that it is about.
+    Tegrastats(Arc<Tegrastats>),
     #[serde(skip)]
     Trace {
         segment: SegmentId,
@@ -177,6 +181,7 @@ impl Event {
             | Self::Halted { .. }
             | Self::Refused { .. }
             | Self::Warning { .. }
+            | Self::Tegrastats(_)
             | Self::System(_) => None,
         }
     }
@@ -237,6 +242,11 @@ pub struct SegmentStart {
     /// Its absent cycles come as events, so none is inferred from its samples.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub tells_absences: bool,
+    /// Tells a log's loop from its others, such as "cam front".
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    #[serde(skip_serializing_if = "Measure::is_work")]
+    pub measure: Measure,
 }
 
 impl SegmentStart {

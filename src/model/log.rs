@@ -6,7 +6,7 @@ use std::str::FromStr;
 use std::sync::{Mutex, PoisonError};
 
 use serde::{Deserialize, Deserializer, Serialize};
-use strum::{Display, VariantArray};
+use strum::{Display, IntoStaticStr, VariantArray};
 
 use super::{Moment, Nanos};
 
@@ -20,6 +20,8 @@ pub struct LogOptions {
     /// The column that says when a cycle ran.
     pub time: Option<String>,
     pub unit: Option<TimeUnit>,
+    /// The column that tells several loops apart, or `none`.
+    pub by: Option<String>,
 }
 
 impl LogOptions {
@@ -30,6 +32,7 @@ impl LogOptions {
             ("--total", self.total.clone()),
             ("--time", self.time.clone()),
             ("--unit", self.unit.map(|unit| unit.to_string())),
+            ("--by", self.by.clone()),
         ];
         flags.into_iter().filter_map(|(flag, value)| Some((flag, value?))).collect()
     }
@@ -43,8 +46,27 @@ impl LogOptions {
     }
 }
 
+/// What the times of a log's loop measure.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Measure {
+    /// The work of one cycle, as far as anyone knows.
+    #[default]
+    Work,
+    /// A frame's way through a pipeline, which holds several frames at once.
+    Latency,
+    /// The time from one frame to the next.
+    Interval,
+}
+
+impl Measure {
+    pub fn is_work(&self) -> bool {
+        *self == Self::Work
+    }
+}
+
 /// The discriminant is the power of ten that gives nanoseconds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, VariantArray)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, IntoStaticStr, VariantArray)]
 pub enum TimeUnit {
     #[strum(to_string = "ns")]
     Nanos = 0,

@@ -1,8 +1,10 @@
 //! What budgets, comparisons and the text need to know of a segment beyond its JSON.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use super::{CycleChart, Figure};
+use crate::model::system::Tegrastats;
 use crate::model::{Metric, Nanos};
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -26,6 +28,7 @@ pub struct Detail {
     /// The median time between one cycle of a loop and the next.
     pub idle: Option<Nanos>,
     pub chart: Option<CycleChart>,
+    pub tegrastats: Option<Arc<Tegrastats>>,
 }
 
 /// A figure for which unfinished samples rank as the longest of all.

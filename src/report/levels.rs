@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::SegmentReport;
 use crate::model::text::listed;
-use crate::model::{Moment, Nanos};
+use crate::model::{Measure, Moment, Nanos};
 
 /// How the median moved, from the start to where it lay furthest from that.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -35,7 +35,7 @@ pub struct SlowSpell {
     pub at: Moment,
     #[serde(rename = "duration_ns")]
     pub duration: Nanos,
-    /// The usual cycle before it, and at its worst.
+    /// The usual cycle before it, and during it.
     #[serde(rename = "before_ns")]
     pub before: Nanos,
     #[serde(rename = "during_ns")]
@@ -129,6 +129,13 @@ impl SegmentReport {
             _ if shift.lasted => String::new(),
             _ => ", and later went back".to_owned(),
         };
+        if self.measure == Measure::Interval {
+            let verb = if after > before { "fell" } else { "rose" };
+            let [before, after] = [before, after].map(|interval| 1.0 / interval.as_secs_f64());
+            return Some(format!(
+                "The rate {verb} from {before:.1} Hz to {after:.1} Hz {when}{later}"
+            ));
+        }
         let (noun, verb) = (self.subject.noun(), if after > before { "rose" } else { "fell" });
         Some(format!("The usual {noun} {verb} from {before} to {after} {when}{later}"))
     }

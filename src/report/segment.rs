@@ -11,11 +11,11 @@ use super::{AfterPauses, CycleIndex, Detail, Diagnosis, Hole, Mode, Shift, SlowS
 use crate::model::Reason;
 use crate::model::plausibility::Doubt;
 use crate::model::program::WatchedProcess;
-use crate::model::system::{Machine, Reading};
+use crate::model::system::{Machine, Reading, Tegrastats};
 use crate::model::trace::{Overview, Step};
 use crate::model::{
-    ClockFit, ColdStep, Device, Knobs, LoopName, Metric, Moment, Nanos, Phase, Point, ProbeProcess,
-    RunInfo, SegmentId, Side, StageName, Subject,
+    ClockFit, ColdStep, Device, Knobs, LoopName, Measure, Metric, Moment, Nanos, Phase, Point,
+    ProbeProcess, RunInfo, SegmentId, Side, StageName, Subject,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -25,6 +25,8 @@ pub struct Report {
     pub machine: Option<Machine>,
     /// The latest.
     pub system: Option<Reading>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tegrastats: Option<Arc<Tegrastats>>,
     /// The processes of a watched program.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub programs: Vec<WatchedProcess>,
@@ -76,6 +78,11 @@ pub struct SegmentReport {
     /// The log gives only durations. Its cycles are laid end to end, and idle time is unknown.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub untimed: bool,
+    /// Tells a log's loop from its others.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    #[serde(skip_serializing_if = "Measure::is_work")]
+    pub measure: Measure,
     /// Present when `untimed`.
     #[serde(skip)]
     pub cycle_index: Option<CycleIndex>,

@@ -93,6 +93,9 @@ pub fn device(segment: &SegmentReport) -> Option<String> {
 
 /// A short name that tells a segment from those that run beside it.
 pub fn timeline(segment: &SegmentReport) -> String {
+    if let Some(name) = &segment.name {
+        return name.clone();
+    }
     match (&segment.program, &segment.device) {
         (Some(kind), _) => kind.label.clone(),
         (_, Some(device)) if segment.subject == Subject::Probe => format!("GPU {}", device.index),

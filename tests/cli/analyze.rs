@@ -55,7 +55,7 @@ fn bad_input_exits_2_and_says_what_to_do() {
         (b"", "it is empty"),
         (b"1,2\n3,4\n", "Its columns are `1`, `2`"),
         (b"one\ntwo\n", "two of the columns due_ns"),
-        (b"RAM 2/7MB (lfb 1x4MB) CPU [1%@729]\n", "the output of tegrastats"),
+        (b"index, utilization.gpu [%]\n0, 7 %\n", "the output of nvidia-smi"),
         (b"PK\x03\x04....", "save the sheet as CSV"),
         (b"\x89GPULAT\n\x02\0\0\0", "Update gpulat"),
     ];

@@ -204,3 +204,59 @@ fn a_sawtooth_never_settles() {
     let saw = segment(&loop_of(5_000, |n| (n * 20_000, 5_000 + n % 500 * 6 + noise(n) / 20)));
     assert_eq!(findings(&saw), [""; 0]);
 }
+
+#[test]
+fn a_slow_spell_has_its_level_and_not_its_peak() {
+    let took = |n| match n {
+        5_000..5_060 => 9_000,
+        5_060..5_200 => 6_500,
+        _ => 4_000,
+    };
+    let segment = segment(&loop_of(40_000, |n| (n * 10_000, took(n) + noise(n) / 500 + 3)));
+    let spell = ["during_ns", "duration_ns"].map(|at| millis(&segment["slow_spell"][at]));
+    assert_eq!((spell[0], (spell[1] / 100.0).round()), (6.5, 20.0));
+}
+
+#[test]
+fn one_early_step_in_a_loop_that_never_rests_may_be_a_timer_and_is_no_stall() {
+    for (fast, slow) in [(14_000, 72_000), (400, 72_000), (2_000, 10_000)] {
+        for fast_cycles in [14, 18, 40, 80, 200] {
+            let took = |n| if n < fast_cycles { fast } else { slow };
+            let line = |n| format!("forward {n}: {} us\n", took(n) + noise(n) * took(n) / 100_000);
+            let segment = segment(&log(&(0..400).map(line).collect::<String>()));
+            assert_eq!(findings(&segment), ["unsynchronized-timer possible"], "{fast_cycles}");
+            assert_eq!(segment["stalls"]["count"], 0, "{fast_cycles}");
+        }
+    }
+}
+
+#[test]
+fn a_latency_that_climbs_past_the_frame_interval_is_a_growing_queue() {
+    let latency = |n: i64| 38_000 + n * 4_667 + noise(n);
+    let rows = (0..900).map(|n| format!("{},{}\n", n * 33_333 + latency(n), latency(n)));
+    let timed = segment(&log(&format!("time_us,latency_us\n{}", rows.collect::<String>())));
+    let line = |n| {
+        format!("Source id = 0 Frame_num = {n} Frame latency = {}.5 (ms)\n", latency(n) / 1_000)
+    };
+    let untimed = log(&(0..900).map(line).collect::<String>());
+    for segment in [timed, segment(&untimed)] {
+        assert_eq!(findings(&segment), ["growing-queue likely"]);
+        assert!(segment["verdict"].as_str().unwrap().ends_with("so a queue grows"), "{segment}");
+    }
+    assert!(!text(gpulat(&["analyze"]).arg(untimed.path())).contains("of work"));
+}
+
+#[test]
+fn one_step_of_a_logs_rounding_is_no_stall() {
+    type Written = fn(i64, i64) -> String;
+    let forms: [Written; 3] = [
+        |n, steps| if n == 0 { "12.345".to_owned() } else { steps.to_string() },
+        |n, steps| format!("{:.6}", steps as f64 + (n % 3 - 1) as f64 * 0.000_2),
+        |_, steps| format!("{steps}0"),
+    ];
+    for written in forms {
+        let steps = |n| if n == 500 { 30 } else { 12 + i64::from(noise(n) > 1_700) };
+        let rows: String = (0..1_000).map(|n| written(n, steps(n)) + "\n").collect();
+        assert_eq!(segment(&log(&format!("latency_ms\n{rows}")))["stalls"]["count"], 1);
+    }
+}

@@ -24,6 +24,7 @@ mod recording;
 mod report;
 mod support;
 mod sweep;
+mod tegrastats;
 mod traces;
 mod usage;
 mod watch;

@@ -4,7 +4,7 @@ use strum::VariantArray;
 
 use super::case::Case;
 use super::stall_group::StallGroup;
-use crate::model::system::{Role, Signal};
+use crate::model::system::{HOT_CELSIUS, Role, Sensor, Signal};
 use crate::model::{Memory, Nanos, Phase, Point, Side, Subject};
 use crate::report::Cause;
 use crate::report::diagnosis::{Cleared, Explanation, NextStep, Normality, Processes, Standing};
@@ -34,6 +34,24 @@ pub fn advise(
     (Vec::new(), steps)
 }
 
+pub fn cleared_by_tegrastats(case: &Case, explanations: &[(Cause, Explanation)]) -> Vec<Cleared> {
+    let Some(board) = case.tegrastats() else { return Vec::new() };
+    let is_open = |name: &str| explanations.iter().all(|(cause, _)| cause.0 != name);
+    let is_steady = board.has_steady_clocks() || case.evidence.clocks.stood_still();
+    let clocks = Sensor::CLOCKS.map(|clock| board.range(clock).map(|range| range.p50));
+    let steady = match clocks {
+        [Some(gpu), Some(cpu), Some(memory)]
+            if is_steady && is_open("clock-scaling") && is_open("throttling") =>
+        {
+            Some(Cleared::Clocks { gpu, cpu, memory })
+        }
+        _ => None,
+    };
+    let hottest = board.range(Sensor::Celsius).map(|range| range.max);
+    let cool = hottest.filter(|&celsius| celsius < HOT_CELSIUS).map(Cleared::Heat);
+    steady.into_iter().chain(cool).collect()
+}
+
 fn ruled_out(case: &Case, group: &StallGroup) -> Vec<Cleared> {
     let mut cleared = match group.side {
         Side::Host if case.trouble(Side::Gpu).is_none() => vec![Cleared::Gpu],
@@ -57,7 +75,9 @@ fn ruled_out(case: &Case, group: &StallGroup) -> Vec<Cleared> {
             cleared.push(Cleared::Preemption);
         }
     }
-    if counters.free.count > 0 && counters.held_down.count == 0 {
+    // tegrastats shows only heat, and not the other reasons.
+    let is_live = case.segment.detail.tegrastats.is_none();
+    if is_live && counters.free.count > 0 && counters.held_down.count == 0 {
         cleared.push(Cleared::Throttling);
     }
     cleared

@@ -6,7 +6,7 @@ use super::stall_group::StallGroup;
 use crate::analysis::evidence::Evidence;
 use crate::analysis::stalls::SPARSE_HERTZ;
 use crate::model::Reason;
-use crate::model::system::{Client, Machine, Role};
+use crate::model::system::{Client, Machine, Role, Tegrastats};
 use crate::model::trace::{Format, LateLaunches, TraceFacts, Waits};
 use crate::model::{Knobs, Load, Metric, Nanos, OwnWait, Pacing, Side, Subject};
 use crate::report::diagnosis::{Explanation, Loss, Symptom};
@@ -68,13 +68,20 @@ impl<'a> Case<'a> {
     }
 
     pub fn on_jetson(&self) -> bool {
-        self.machine.is_some_and(Machine::is_jetson) || self.integrated() == Some(true)
+        self.machine.is_some_and(Machine::is_jetson)
+            || self.integrated() == Some(true)
+            || self.segment.detail.tegrastats.is_some()
+    }
+
+    /// What tegrastats read, if that holds for this segment.
+    pub fn tegrastats(&self) -> Option<&'a Tegrastats> {
+        self.segment.detail.tegrastats.as_deref().filter(|it| it.covers_the_run())
     }
 
     /// The way to pin the clocks that suits this machine, as far as it is known.
     pub fn pin_clocks(&self) -> Remedy {
         match (self.machine, self.integrated()) {
-            (None, None) => Remedy::pin_clocks_on_any_machine(),
+            (None, None) if !self.on_jetson() => Remedy::pin_clocks_on_any_machine(),
             (machine, _) => Remedy::pin_clocks(machine, self.on_jetson()),
         }
     }

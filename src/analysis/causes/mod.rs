@@ -34,7 +34,8 @@ pub fn assess(
     let mut explanations = rules::apply(&mut case);
     headline::rank(&case, &mut explanations);
     let normality = reference::normality(&case, &explanations);
-    let (cleared, steps) = advice::advise(&case, &explanations, normality.as_ref());
+    let (mut cleared, steps) = advice::advise(&case, &explanations, normality.as_ref());
+    cleared.extend(advice::cleared_by_tegrastats(&case, &explanations));
     Assessment {
         headline: headline::choose(&case, &explanations),
         explanations,

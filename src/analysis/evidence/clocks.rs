@@ -64,11 +64,14 @@ impl Clocks {
     }
 
     pub fn add_reading(&mut self, reading: &Reading) {
+        // Readings may come more often than cycles, which then gather for a later one.
+        if self.latest.len() < FEWEST {
+            return;
+        }
         let latest = std::mem::take(&mut self.latest);
         // A clock that heat or power holds down is not the governor's choice.
         let held_down = reading.throttling.as_ref().is_some_and(|reasons| !reasons.is_empty());
-        let usable = latest.len() >= FEWEST && !held_down;
-        let Some(latency) = median(latest).filter(|_| usable) else { return };
+        let Some(latency) = median(latest).filter(|_| !held_down) else { return };
         let latency = libm::log(latency.as_f64().max(1.0));
         let speeds = [reading.cpu_mhz, reading.gpu_mhz, reading.memory_mhz];
         for (groups, mhz) in self.by_speed.iter_mut().zip(speeds) {
@@ -82,6 +85,12 @@ impl Clocks {
     pub fn range(&self, clock: Clock) -> Option<(f64, f64)> {
         let groups = &self.by_speed[clock as usize];
         Some((groups.first_key_value()?.1.mean_mhz(), groups.last_key_value()?.1.mean_mhz()))
+    }
+
+    /// Whether every clock was read, and none moved by enough to matter.
+    pub fn stood_still(&self) -> bool {
+        let is_still = |(low, high): (f64, f64)| high < low * 1.05;
+        Clock::VARIANTS.iter().all(|&clock| self.range(clock).is_some_and(is_still))
     }
 
     /// Present if the latency was clearly higher while this clock was low.

@@ -24,6 +24,8 @@ pub struct Counters {
     pub gpu_shares: BTreeMap<u32, Mean>,
     /// Since the last reading. The fastest run follows the clocks, and ignores preemption.
     fastest_exec: Option<Nanos>,
+    /// The same for whole samples, where the source has no times from the GPU.
+    fastest_cycle: Option<Nanos>,
     was_held_down: bool,
 }
 
@@ -44,6 +46,7 @@ pub struct Mean {
 pub struct Seconds {
     pub count: u64,
     pub exec_nanos: Mean,
+    pub cycle_nanos: Mean,
     pub gpu_mhz: Mean,
 }
 
@@ -64,6 +67,11 @@ impl Counters {
         }
     }
 
+    #[inline]
+    pub fn add_cycle(&mut self, length: Nanos) {
+        self.fastest_cycle = Some(self.fastest_cycle.map_or(length, |fastest| fastest.min(length)));
+    }
+
     pub fn add(&mut self, reading: &Reading) {
         let events_before = self.over_current.by().unwrap_or(0);
         self.add_totals(reading);
@@ -75,7 +83,7 @@ impl Counters {
             }
         }
 
-        let exec = self.fastest_exec.take();
+        let (exec, cycle) = (self.fastest_exec.take(), self.fastest_cycle.take());
         let tripped = self.over_current.by().unwrap_or(0) > events_before;
         let reasons = reading.throttling.as_deref().unwrap_or_default();
         let room = MOST_NAMES.saturating_sub(self.throttle_reasons.len());
@@ -83,7 +91,7 @@ impl Counters {
         let held_down = tripped || !reasons.is_empty();
         // In the second in which it begins, the fastest run is from before it.
         let begins = !std::mem::replace(&mut self.was_held_down, held_down) && held_down;
-        let exec = exec.filter(|_| !begins);
+        let [exec, cycle] = [exec, cycle].map(|time| time.filter(|_| !begins));
         let seconds = match (held_down, &reading.throttling) {
             (true, _) => &mut self.held_down,
             (false, Some(_)) => &mut self.free,
@@ -91,6 +99,7 @@ impl Counters {
         };
         seconds.count += 1;
         seconds.exec_nanos.add(exec.map(Nanos::as_f64));
+        seconds.cycle_nanos.add(cycle.map(Nanos::as_f64));
         seconds.gpu_mhz.add(reading.gpu_mhz.map(f64::from));
     }
 

@@ -86,7 +86,10 @@ impl Evidence {
         }
         self.attribution.add_samples(samples, &system.history);
         for sample in samples {
-            let Some(start) = sample.at(Point::Start) else { continue };
+            let Some(start) = sample.at(Point::Start) else {
+                sample.metric(Metric::Total).inspect(|&length| self.counters.add_cycle(length));
+                continue;
+            };
             let returned = sample.at(Point::Return).or(sample.at(Point::Submit));
             match returned.filter(|&returned| Some(returned) < self.gpu_busy_until) {
                 None => self.work_ahead = Nanos::ZERO,

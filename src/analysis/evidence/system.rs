@@ -1,13 +1,16 @@
 //! What is known of the machine, for all segments alike.
 
+use std::sync::Arc;
+
 use super::attribution::ActivityHistory;
-use crate::model::system::{Machine, Reading, SystemEvent};
+use crate::model::system::{Machine, Reading, SystemEvent, Tegrastats};
 
 #[derive(Clone, Default)]
 pub struct System {
     pub machine: Option<Machine>,
     /// The latest.
     pub reading: Option<Reading>,
+    pub tegrastats: Option<Arc<Tegrastats>>,
     pub(super) history: ActivityHistory,
 }
 

@@ -29,8 +29,12 @@ pub fn of(history: &LevelHistory, idle: Nanos, resolution: Nanos) -> Option<Shif
     let blocks: Vec<Level> = buckets.chunks_exact(BLOCK).filter_map(Level::of_buckets).collect();
     let held = HELD.as_f64() / (ends - begins).as_f64().max(1.0) * blocks.len() as f64;
     let width = HELD_BLOCKS.max(held as usize) | 1;
-    let held: Vec<Level> = blocks.windows(width).filter_map(Level::of_blocks).collect();
-    let opening = climb(history, held.first()?, idle, resolution);
+    let mut held: Vec<Level> = blocks.windows(width).filter_map(Level::of_blocks).collect();
+    // The first level that held may have an early step in its middle. The second is then clear.
+    let climbs = held.iter().take(2).map(|level| climb(history, level, idle, resolution));
+    let (straddling, opening) =
+        climbs.enumerate().find(|(_, it)| !it.is_empty()).unwrap_or_default();
+    held.drain(..straddling);
     let first = *opening.first().or(held.first())?;
     let before = first.median;
 
@@ -43,7 +47,8 @@ pub fn of(history: &LevelHistory, idle: Nanos, resolution: Nanos) -> Option<Shif
     let arrived = path.iter().position(|level| way(level) > 0.9)?;
     let left = path[..arrived].iter().rposition(|level| way(level) < 0.1)?;
     let sudden = arrived - left <= 2;
-    let settled = sudden || path[arrived].at - begins < (ends - begins).scaled(0.7);
+    let settled = sudden
+        || buckets.partition_point(|bucket| bucket.at < path[arrived].at) * 10 < buckets.len() * 7;
     let plateau = path[arrived..].iter().filter(|level| way(level) > 0.75).map(|one| one.median);
     // Only a return most of the way counts, or noise around the middle would.
     let ways = [0.0].into_iter().chain(blocks.iter().map(way));

@@ -46,7 +46,11 @@ impl Lookahead {
         let lasted = round.begins - self.held[0].begins >= SHORTEST || self.held.len() == CAPACITY;
         match self.evidence {
             ..=0 => Release::SameLevel(self.drain()),
-            _ if lasted && self.held.len() >= FEWEST_ROUNDS => Release::NewLevel(self.drain()),
+            // A level that has already ended must not become the baseline for what follows it.
+            _ if lasted && stays_off && self.held.len() >= FEWEST_ROUNDS => {
+                Release::NewLevel(self.drain())
+            }
+            _ if self.held.len() == CAPACITY => Release::SameLevel(self.drain()),
             _ => Release::Later,
         }
     }

@@ -10,6 +10,8 @@ const LONG_TAIL: i64 = 10;
 const LONGEST_JITTER: Nanos = Nanos::millis(1);
 /// The tail of the work's own spread: over five standard deviations of a bell curve.
 const SHORT_TAIL: f64 = 4.0;
+/// A Unix time in an `f64` is off by up to 120 ns, and so a difference by twice that.
+const FLOAT_ERROR: Nanos = Nanos(500);
 
 #[derive(Clone, Copy, Debug)]
 pub struct Threshold {
@@ -38,7 +40,7 @@ impl Spans {
 
     pub fn threshold(self, spans: impl Iterator<Item = Nanos>) -> Option<Threshold> {
         let spans = Vec::from_iter(spans);
-        let count = spans.len();
+        let (count, rounding) = (spans.len(), self.rounding(&spans));
         let [p10, p25, median, p75, p90] = quantiles(spans, [0.1, 0.25, 0.5, 0.75, 0.9])?;
         // The lower half still tells the spread when stalls reach into the upper quartile.
         let spread = (p75 - p25).min((median - p10) * 4);
@@ -51,7 +53,27 @@ impl Spans {
         } else {
             (spread * LONG_TAIL).max(median / 4)
         };
-        Some(self.beyond(median, margin))
+        Some(self.beyond(median, margin).at_least(rounding))
+    }
+
+    /// One step of a log's rounding. `resolution` misses it if a few lines have more digits, or if
+    /// the times went through floating point, whose error is then added.
+    fn rounding(self, spans: &[Nanos]) -> Nanos {
+        let with_error = |step: Nanos| {
+            let errors = spans.iter().map(|span| span.0.rem_euclid(step.0));
+            let errors = errors.map(|error| Nanos(error.min(step.0 - error)));
+            let small = errors.filter(|&error| error <= FLOAT_ERROR);
+            (small.clone().count() * 10 >= spans.len() * 9)
+                .then(|| step + small.max().unwrap_or_default() * 2)
+        };
+        let steps = [1_000, 100, 10, 1].map(Nanos::millis).into_iter();
+        let is_below =
+            |step: &Nanos| spans.iter().filter(|&&span| span * 2 > *step).count() * 2 > spans.len();
+        steps
+            .filter(|_| self.subject == Subject::Log)
+            .filter(is_below)
+            .find_map(with_error)
+            .unwrap_or_default()
     }
 
     /// For work on the GPU alone, which has no long tail.

@@ -44,6 +44,7 @@ impl FilterFlags {
             to: self.to.map(|time| Moment::START + time),
             cycle: self.cycle.clone(),
             log: self.log.options(),
+            tegrastats: None,
         })
     }
 }

@@ -18,11 +18,15 @@ pub struct LogFlags {
     /// ns, us, ms or s, for columns whose headings give no unit or a wrong one
     #[arg(long, value_parser = str::parse::<TimeUnit>)]
     unit: Option<TimeUnit>,
+    /// The column that tells several loops apart, such as cameras; none reads all rows as one
+    #[arg(long, value_name = "COLUMN")]
+    by: Option<String>,
 }
 
 impl LogFlags {
     pub fn options(&self) -> LogOptions {
         let Self { period, unit, .. } = *self;
-        LogOptions { period, unit, total: self.total.clone(), time: self.time.clone() }
+        let [total, time, by] = [&self.total, &self.time, &self.by].map(Option::clone);
+        LogOptions { period, total, time, unit, by }
     }
 }

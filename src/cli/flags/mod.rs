@@ -7,6 +7,7 @@ mod log;
 mod outputs;
 mod record;
 mod source;
+mod tegrastats;
 
 pub use filter::FilterFlags;
 pub use judging::{JudgingFlags, StallFlags};
@@ -15,6 +16,7 @@ pub use log::LogFlags;
 pub use outputs::OutputFlags;
 pub use record::RecordFlags;
 pub use source::SourceFlags;
+pub use tegrastats::TegrastatsFlag;
 
 use std::str::FromStr;
 

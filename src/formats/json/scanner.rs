@@ -32,6 +32,12 @@ impl<'a> Scanner<'a> {
         self.at
     }
 
+    /// What is left of the current line, as far as the slice has it.
+    pub fn rest_of_line(&self) -> &'a [u8] {
+        let rest = self.bytes.get(self.at..).unwrap_or_default();
+        &rest[..memchr::memchr(b'\n', rest).unwrap_or(rest.len())]
+    }
+
     /// The next byte that is not white space.
     #[inline]
     pub fn peek(&mut self) -> Result<u8, ScanError> {

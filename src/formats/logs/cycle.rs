@@ -1,18 +1,33 @@
 //! What every reader of logs gives.
 
-use crate::formats::text::quoted;
-use crate::model::plausibility::{Doubt, TimeCheck};
+use std::io::BufRead;
+
+use crate::formats::text::{DateKind, quoted};
+use crate::model::plausibility::{Doubt, Flaw, TimeCheck};
 use crate::model::text::counted;
-use crate::model::{Failure, LogOptions, Moment, Nanos, RunInfo, Sample, SegmentStart, SourceKind};
+use crate::model::{
+    Failure, LogOptions, Measure, Moment, Nanos, RunInfo, Sample, SegmentStart, SourceKind,
+};
+
+/// From 2001 to 2096 in nanoseconds. No machine's uptime is that large.
+pub const UNIX_TIMES: std::ops::Range<i64> = 10_i64.pow(18)..4 * 10_i64.pow(18);
+
+pub type Text = Box<dyn BufRead + Send>;
 
 pub struct Cycle {
     pub sample: Sample,
     pub begins: Moment,
     /// One for each of the log's stages.
     pub stages: Vec<Option<Nanos>>,
-    /// The segment's number in an exported file, and 0 in any other.
+    /// The segment's number in an exported file. In any other, its loop's number from 0.
     pub segment: u32,
     pub line: u64,
+}
+
+impl Cycle {
+    pub fn new(sample: Sample, begins: Moment, line: u64) -> Self {
+        Self { sample, begins, stages: Vec::new(), segment: 0, line }
+    }
 }
 
 pub trait Cycles: Send {
@@ -22,9 +37,14 @@ pub trait Cycles: Send {
     /// What the user should know about the rows. Called once, after the last cycle.
     fn warnings(&self) -> Vec<String>;
 
-    /// A reason of the reader's own not to trust the figures. Called after the last cycle too.
-    fn doubt(&self) -> Option<Doubt> {
-        None
+    /// The reader's own reasons not to trust the figures. Called after the last cycle too.
+    fn doubts(&self) -> Vec<Doubt> {
+        Vec::new()
+    }
+
+    /// The name of a loop that has had a cycle, and what its times measure.
+    fn describe(&self, _segment: u32) -> (Option<String>, Measure) {
+        (None, Measure::Work)
     }
 }
 
@@ -36,8 +56,8 @@ pub struct Log {
     pub start: SegmentStart,
     /// `gpulat export` wrote it, so it has segments and is in order.
     pub exported: bool,
-    /// Whether times as large as Unix times are Unix times. A date without a zone is not.
-    pub may_be_unix: bool,
+    /// What its times count from, if they were written as dates.
+    pub dates: Option<DateKind>,
     pub doubts: Vec<Doubt>,
 }
 
@@ -48,7 +68,7 @@ impl Log {
             source: RunInfo::new(SourceKind::Imported, Some(format.to_owned()), None),
             start: SegmentStart::default(),
             exported: false,
-            may_be_unix: true,
+            dates: None,
             doubts: Vec::new(),
         }
     }
@@ -58,6 +78,10 @@ impl Log {
         self.start.notes.extend(options.unused_note());
         self
     }
+}
+
+pub fn no_rows() -> Failure {
+    Failure::input("it has a header but no rows. Log at least one cycle")
 }
 
 /// Why a log cannot be read as it is.
@@ -95,10 +119,31 @@ impl Skipped {
         self.count += 1;
     }
 
+    /// Moves the rows of `other` here.
+    pub fn take(&mut self, other: &mut Self) {
+        if self.count == 0 {
+            std::mem::swap(self, other);
+        }
+        self.count += std::mem::take(&mut other.count);
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.count == 0
+    }
+
     /// `what` continues "3 lines were left out as".
     pub fn warning(&self, what: &str) -> Option<String> {
+        Some(self.in_words(&format!("as {what}"))? + ".")
+    }
+
+    /// `why` continues "3 lines were left out", and `advice` follows the example.
+    pub fn doubt(&self, why: &str, advice: &str) -> Option<Doubt> {
+        Some(Doubt::new(Flaw::Unreadable, self.count, self.in_words(why)? + advice))
+    }
+
+    fn in_words(&self, why: &str) -> Option<String> {
         let lines = counted(self.count, "line was", "lines were");
         let such_as = if self.count > 1 { "such as " } else { "" };
-        (self.count > 0).then(|| format!("{lines} left out as {what} ({such_as}{}).", self.first))
+        (self.count > 0).then(|| format!("{lines} left out {why} ({such_as}{})", self.first))
     }
 }

@@ -4,8 +4,8 @@ use std::collections::VecDeque;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::cycle::Cycle;
-use super::reader::{BATCH, EventBuilder};
+use super::builder::{BATCH, EventBuilder};
+use super::cycle::{Cycle, Cycles};
 use crate::model::plausibility::Doubt;
 use crate::model::{Event, Failure, Moment, RunInfo, Sample, SegmentId, SegmentStart, Subject};
 
@@ -96,7 +96,12 @@ impl Segment {
 }
 
 impl EventBuilder for Exported {
-    fn push(&mut self, cycle: Cycle, events: &mut VecDeque<Event>) -> Result<(), Failure> {
+    fn push(
+        &mut self,
+        cycle: Cycle,
+        _: &dyn Cycles,
+        events: &mut VecDeque<Event>,
+    ) -> Result<(), Failure> {
         if self.open.last().is_none_or(|open| open.label != cycle.segment) {
             self.switch_to(&cycle, events)?;
         }

@@ -7,8 +7,7 @@ use std::collections::{BTreeMap, VecDeque};
 
 use memchr::memmem;
 
-use super::Text;
-use super::cycle::{Cycle, Cycles, Log};
+use super::cycle::{Cycle, Cycles, Log, Text};
 use crate::formats::json::{Buffer, ScanError, Scanner, unescaped};
 use crate::formats::text::Numbers;
 use crate::model::plausibility::{Flaw, TimeCheck};
@@ -133,7 +132,7 @@ impl Cycles for Runs {
             let mut stages: Vec<_> =
                 self.stages.iter().map(|name| operators.remove(name)).collect();
             stages.extend(self.has_other.then(|| Some(operators.into_values().sum())));
-            return Ok(Some(Cycle { sample, begins, stages, segment: 0, line }));
+            return Ok(Some(Cycle { stages, ..Cycle::new(sample, begins, line) }));
         }
         Ok(None)
     }

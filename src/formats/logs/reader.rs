@@ -2,21 +2,13 @@
 
 use std::collections::VecDeque;
 
-use super::cycle::{Cycle, Cycles, Log};
+use super::builder::EventBuilder;
+use super::cycle::{Cycles, Log, no_rows};
 use super::exported::Exported;
 use super::sorted::Sorted;
+use crate::formats::tegrastats::Beside;
 use crate::model::plausibility::{Doubt, Flaw, TimeCheck};
-use crate::model::{Event, Failure, Subject};
-
-/// The most samples in one event.
-pub const BATCH: usize = 1024;
-
-/// Arranges cycles in segments.
-pub trait EventBuilder: Send {
-    fn push(&mut self, cycle: Cycle, events: &mut VecDeque<Event>) -> Result<(), Failure>;
-    /// Ends the open segments. The doubts are about the whole file.
-    fn finish(&mut self, doubts: &[Doubt], events: &mut VecDeque<Event>);
-}
+use crate::model::{Event, Failure, Moment, Subject};
 
 pub struct Reader {
     cycles: Box<dyn Cycles>,
@@ -24,28 +16,35 @@ pub struct Reader {
     doubts: Vec<Doubt>,
     builder: Box<dyn EventBuilder>,
     events: VecDeque<Event>,
+    /// That of the latest cycle.
+    segment: u32,
     any_cycles: bool,
     ended: bool,
 }
 
 impl Reader {
-    pub(super) fn new(log: Log) -> Self {
-        let Log { cycles, source, start, exported, may_be_unix, doubts } = log;
+    pub(super) fn new(log: Log, board: &mut Option<Beside>) -> Self {
+        let Log { cycles, source, start, exported, dates, doubts } = log;
         let builder: Box<dyn EventBuilder> = match exported {
             true => Box::new(Exported::new(source)),
-            false => Box::new(Sorted::new(source, start, may_be_unix)),
+            false => Box::new(Sorted::new(source, start, dates, board.take())),
         };
         let (check, events) = Default::default();
-        Self { cycles, check, doubts, builder, events, any_cycles: false, ended: false }
+        Self { cycles, check, doubts, builder, events, segment: 0, any_cycles: false, ended: false }
     }
 
     fn advance(&mut self) -> Result<(), Failure> {
         let Some(cycle) = self.cycles.next_cycle(&mut self.check)? else { return self.finish() };
+        if std::mem::replace(&mut self.segment, cycle.segment) != cycle.segment
+            && cycle.begins == Moment::START
+        {
+            self.check.start_anew();
+        }
         if !self.check.accept(&cycle.sample, || format!("line {}", cycle.line)) {
             return Ok(());
         }
         self.any_cycles = true;
-        self.builder.push(cycle, &mut self.events)
+        self.builder.push(cycle, &*self.cycles, &mut self.events)
     }
 
     fn finish(&mut self) -> Result<(), Failure> {
@@ -54,10 +53,10 @@ impl Reader {
             return Err(Failure::input(format!("{example}. {}", advice(flaw))));
         }
         if !self.any_cycles {
-            return Err(super::no_rows());
+            return Err(no_rows());
         }
         self.doubts.extend(self.check.doubts(Subject::Log));
-        self.doubts.extend(self.cycles.doubt());
+        self.doubts.extend(self.cycles.doubts());
         self.builder.finish(&self.doubts, &mut self.events);
         self.events.extend(self.cycles.warnings().into_iter().map(|text| Event::Warning { text }));
         Ok(())

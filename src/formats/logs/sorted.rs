@@ -1,11 +1,13 @@
-//! A program's own log: one segment, on any clock, with rows that may be a little out of order.
+//! A program's own log: a segment for each loop, on any clock, with rows that may be a little out of order.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 
 use strum::VariantArray;
 
-use super::cycle::Cycle;
-use super::reader::{BATCH, EventBuilder};
+use super::builder::{BATCH, EventBuilder};
+use super::cycle::{Cycle, Cycles, UNIX_TIMES};
+use crate::formats::tegrastats::{Beside, RunClock};
+use crate::formats::text::DateKind;
 use crate::model::plausibility::Doubt;
 use crate::model::text::{counted, grouped};
 use crate::model::{
@@ -16,24 +18,23 @@ use crate::model::{
 const SORT_WINDOW: usize = 32_768;
 /// Times that start this close to zero are kept as they are.
 const NEAR_ZERO: std::ops::Range<i64> = 0..Nanos::secs(60).0;
-/// From 2001 to 2096 in nanoseconds. No machine's uptime is that large.
-pub const UNIX_TIMES: std::ops::Range<i64> = 10_i64.pow(18)..4 * 10_i64.pow(18);
 /// Threads that share a log are never this far out of step, but a second run is.
 const FAR_BACK: Nanos = Nanos::secs(1);
 /// A step of more than this between two rows is a clock being set, as on a board without a battery.
 const CLOCK_SET: Nanos = Nanos::secs(30 * 86_400);
-const SEGMENT: SegmentId = SegmentId(0);
 
 pub struct Sorted {
     /// Taken when the first cycles are sent, since their time decides the origin.
-    opening: Option<(RunInfo, SegmentStart)>,
-    may_be_unix: bool,
+    source: Option<RunInfo>,
+    /// What the loops' segments have in common.
+    start: SegmentStart,
+    dates: Option<DateKind>,
+    board: Option<Beside>,
+    loops: BTreeMap<u32, Loop>,
+    /// How many segments have started.
+    started: u32,
     waiting: Vec<Cycle>,
-    /// The beginning of the last cycle that was sent.
-    released: Option<Moment>,
     origin: Nanos,
-    end: Moment,
-    latest: Option<Moment>,
     far_back: u64,
     early_starts: u64,
     /// What is taken off the times since the clock was set, and the line at which it first was.
@@ -42,16 +43,58 @@ pub struct Sorted {
     previous_end: Option<Moment>,
 }
 
+#[derive(Default)]
+struct Loop {
+    start: SegmentStart,
+    has_started: bool,
+    /// The beginning of the last cycle that was sent, and of the latest that was read.
+    released: Option<Moment>,
+    latest: Option<Moment>,
+    end: Moment,
+    samples: Vec<Sample>,
+    stages: StageTimes,
+}
+
+impl Loop {
+    fn add(&mut self, cycle: Cycle, origin: Nanos) {
+        let sample = shifted(cycle.sample, origin);
+        self.released = Some(cycle.begins);
+        self.end = sample.ends().map_or(self.end, |ends| ends.max(self.end));
+        self.samples.push(sample);
+        if !cycle.stages.is_empty() {
+            self.stages.begins.push(cycle.begins - origin);
+            self.stages.times.extend(cycle.stages);
+        }
+    }
+
+    fn send(&mut self, events: &mut VecDeque<Event>) {
+        let segment = self.start.id;
+        if !self.stages.begins.is_empty() {
+            events.push_back(Event::Stages { segment, times: std::mem::take(&mut self.stages) });
+        }
+        if !self.samples.is_empty() {
+            events
+                .push_back(Event::Samples { segment, samples: std::mem::take(&mut self.samples) });
+        }
+    }
+}
+
 impl Sorted {
-    pub fn new(source: RunInfo, start: SegmentStart, may_be_unix: bool) -> Self {
+    pub fn new(
+        source: RunInfo,
+        start: SegmentStart,
+        dates: Option<DateKind>,
+        board: Option<Beside>,
+    ) -> Self {
         Self {
-            opening: Some((source, start)),
-            may_be_unix,
+            source: Some(source),
+            start,
+            dates,
+            board,
+            loops: BTreeMap::new(),
+            started: 0,
             waiting: Vec::new(),
-            released: None,
             origin: Nanos::ZERO,
-            end: Moment::START,
-            latest: None,
             far_back: 0,
             early_starts: 0,
             jump: Nanos::ZERO,
@@ -63,18 +106,23 @@ impl Sorted {
     fn release(&mut self, count: usize, events: &mut VecDeque<Event>) {
         self.waiting.sort_by_key(|cycle| cycle.begins);
         self.open(events);
-        for batch in self.waiting[..count].chunks(BATCH) {
-            if !batch[0].stages.is_empty() {
-                let begins = batch.iter().map(|cycle| cycle.begins - self.origin).collect();
-                let times = batch.iter().flat_map(|cycle| &cycle.stages).copied().collect();
-                let times = StageTimes { begins, times };
-                events.push_back(Event::Stages { segment: SEGMENT, times });
+        for (index, cycle) in (1..).zip(self.waiting.drain(..count)) {
+            let begins = cycle.begins - self.origin;
+            while let Some(reading) = self.board.as_mut().and_then(|it| it.next_until(begins)) {
+                self.loops.values_mut().for_each(|own| own.send(events));
+                events.push_back(reading);
             }
-            let samples: Vec<_> = batch.iter().map(|it| shifted(it.sample, self.origin)).collect();
-            self.end = samples.iter().filter_map(Sample::ends).fold(self.end, Moment::max);
-            events.push_back(Event::Samples { segment: SEGMENT, samples });
+            let own = self.loops.entry(cycle.segment).or_default();
+            if !std::mem::replace(&mut own.has_started, true) {
+                (own.start.id, own.start.at) = (SegmentId(self.started), begins);
+                self.started += 1;
+                events.push_back(Event::SegmentStart(Box::new(own.start.clone())));
+            }
+            own.add(cycle, self.origin);
+            if index % BATCH == 0 || index == count {
+                self.loops.values_mut().for_each(|own| own.send(events));
+            }
         }
-        self.released = self.waiting.drain(..count).next_back().map(|cycle| cycle.begins);
     }
 
     /// Moves a cycle that follows a setting of the clock to the end of the one before.
@@ -92,32 +140,49 @@ impl Sorted {
     }
 
     fn open(&mut self, events: &mut VecDeque<Event>) {
-        let Some((mut source, start)) = self.opening.take() else { return };
+        let Some(mut source) = self.source.take() else { return };
         let first = self.waiting.first().map_or(Moment::START, |cycle| cycle.begins);
         if !NEAR_ZERO.contains(&first.0) {
             self.origin = first.since_start();
         }
-        let is_unix = self.may_be_unix && UNIX_TIMES.contains(&first.0);
+        let is_unix = self.dates != Some(DateKind::Local) && UNIX_TIMES.contains(&first.0);
         source.started_unix_ns = is_unix.then_some(first.0);
-        let start = SegmentStart { at: first - self.origin, ..start };
-        events.extend([Event::Run(source), Event::SegmentStart(Box::new(start))]);
+        events.push_back(Event::Run(source));
+        let clock = match self.dates {
+            Some(DateKind::Local) => Some(RunClock::Local),
+            Some(DateKind::TimeOfDay) => Some(RunClock::Midnight),
+            _ => is_unix.then_some(RunClock::Unix),
+        };
+        if let Some((board, clock)) = self.board.as_mut().zip(clock) {
+            let last = self.waiting.last().map_or(first, |cycle| cycle.begins);
+            board.align(clock, first.since_start()..last.since_start(), self.origin);
+        }
     }
 }
 
 impl EventBuilder for Sorted {
-    fn push(&mut self, mut cycle: Cycle, events: &mut VecDeque<Event>) -> Result<(), Failure> {
+    fn push(
+        &mut self,
+        mut cycle: Cycle,
+        source: &dyn Cycles,
+        events: &mut VecDeque<Event>,
+    ) -> Result<(), Failure> {
         self.undo_jump(&mut cycle);
         let Cycle { sample, begins, line, .. } = cycle;
-        if self.released.is_some_and(|released| begins < released) {
+        let own = self.loops.entry(cycle.segment).or_insert_with(|| {
+            let (name, measure) = source.describe(cycle.segment);
+            Loop { start: SegmentStart { name, measure, ..self.start.clone() }, ..Loop::default() }
+        });
+        if own.released.is_some_and(|released| begins < released) {
             return Err(Failure::input(format!(
                 "line {line}: time goes back, by more than {} rows. \
                  Sort the rows by time, or give each run a file of its own",
                 grouped(SORT_WINDOW as u64)
             )));
         }
-        let behind = self.latest.zip(sample.ends()).map(|(latest, ends)| latest - ends);
+        let behind = own.latest.zip(sample.ends()).map(|(latest, ends)| latest - ends);
         self.far_back += u64::from(behind > Some(FAR_BACK));
-        self.latest = self.latest.max(Some(begins));
+        own.latest = own.latest.max(Some(begins));
         let launch = sample.at(Point::Submit).zip(sample.at(Point::Start));
         self.early_starts += u64::from(launch.is_some_and(|(submit, start)| start < submit));
         self.waiting.push(cycle);
@@ -129,8 +194,16 @@ impl EventBuilder for Sorted {
 
     fn finish(&mut self, doubts: &[Doubt], events: &mut VecDeque<Event>) {
         self.release(self.waiting.len(), events);
-        events.extend(doubts.iter().cloned().map(|doubt| Event::Doubt { segment: SEGMENT, doubt }));
-        events.push_back(Event::SegmentEnd { segment: SEGMENT, at: self.end });
+        // Times that overlap say nothing of the run's length when they are laid end to end.
+        let loops =
+            self.loops.values().filter(|own| !own.start.untimed || own.start.measure.is_work());
+        let length = loops.map(|own| own.end - own.start.at).max().unwrap_or_default();
+        events.extend(self.board.take().into_iter().flat_map(|board| board.finish(length)));
+        for own in self.loops.values() {
+            let segment = own.start.id;
+            events.extend(doubts.iter().cloned().map(|doubt| Event::Doubt { segment, doubt }));
+            events.push_back(Event::SegmentEnd { segment, at: own.end });
+        }
         if let Some(line) = self.first_jump {
             let text = format!(
                 "The clock jumps by over a month at line {line}, as when it is set. The jump is \

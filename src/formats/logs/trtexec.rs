@@ -76,7 +76,7 @@ impl Cycles for Inferences {
         sample.set(Point::End, start + compute);
         sample.set(Point::Done, start + compute + d2h);
         let stages = [h2d, compute, d2h].map(Some).to_vec();
-        Ok(Some(Cycle { sample, begins: start - h2d, stages, segment: 0, line: row.line }))
+        Ok(Some(Cycle { stages, ..Cycle::new(sample, start - h2d, row.line) }))
     }
 
     fn warnings(&self) -> Vec<String> {

@@ -1,6 +1,7 @@
-//! Dates and times of day, as loggers and spreadsheets write them.
+//! Dates, times of day and durations in words, as loggers and spreadsheets write them.
 
-use jiff::civil;
+use jiff::fmt::strtime::BrokenDownTime;
+use jiff::{Span, SpanRelativeTo, civil};
 
 use crate::model::Nanos;
 
@@ -20,109 +21,93 @@ pub struct Date {
     pub kind: DateKind,
 }
 
+/// The parts of a date, in the order in which they are written, and the formats of each.
+const YEAR_FIRST: &[&str] = &["%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d"];
+const YEAR_LAST: &[&str] = &["%d-%d-%Y", "%d/%d/%Y", "%d.%d.%Y"];
+const SEPARATOR: &[&str] = &["T", "_", ",", "-"];
+const TIME: &[&str] = &["%H:%M:%S%.f"];
+const FRACTION: &[&str] = &[",%f", ":%f"];
+const HALF_OF_DAY: &[&str] = &[" %p"];
+const UTC: &[&str] = &["Z", " UTC"];
+const OFFSET: &[&str] = &[" %:z", " %z", " %:::z"];
+
 impl Date {
     pub fn parse(cell: &[u8]) -> Option<Self> {
         let cell = cell.strip_prefix(b"[").and_then(|it| it.strip_suffix(b"]")).unwrap_or(cell);
-        let cell = after_month_name(cell).unwrap_or(cell);
-        Self::at_start_of(cell).filter(|&(_, length)| length == cell.len()).map(|(date, _)| date)
+        let whole = |text: &[u8]| Self::at_start_of(text).filter(|&(_, end)| end == text.len());
+        whole(cell).or_else(|| whole(after_month_name(cell)?)).map(|(date, _)| date)
     }
 
     /// The date that `text` starts with, and its length in bytes.
     pub fn at_start_of(text: &[u8]) -> Option<(Self, usize)> {
-        let mut rest = Cursor(text);
-        let day = rest.attempt(Cursor::day).flatten();
-        let time = rest.time_of_day()?;
-        let date = match (day, rest.attempt(Cursor::zone)) {
-            (Some(day), Some(offset)) => Self { time: day + time - offset, kind: DateKind::Unix },
-            (Some(day), None) => Self { time: day + time, kind: DateKind::Local },
+        let (mut rest, digits) = (text, text.iter().position(|byte| !byte.is_ascii_digit())?);
+        // Most numbers in a log are no dates, and a format that fails is slow.
+        if !(1..=4).contains(&digits) || !text.iter().take(16).any(|&byte| byte == b':') {
+            return None;
+        }
+        let mut day = None;
+        if text[digits] != b':' {
+            let written = take(&mut rest, if digits == 4 { YEAR_FIRST } else { YEAR_LAST })?;
+            day = if digits == 4 { Some(written.to_date().ok()?) } else { None };
+            take_at(b"T_,-", &mut rest, SEPARATOR);
+        }
+        let mut time = take(&mut rest, TIME)?;
+        if let Some(fraction) = take_at(b",:", &mut rest, FRACTION) {
+            time.set_subsec_nanosecond(fraction.subsec_nanosecond()).ok()?;
+        }
+        if let Some(half) = take_at(b"APap", &mut rest, HALF_OF_DAY) {
+            time.set_meridiem(half.meridiem());
+        }
+        let offset = match take_at(b"ZU", &mut rest, UTC) {
+            Some(_) => Some(0),
+            None => take_at(b"+-", &mut rest, OFFSET).and_then(|it| Some(it.offset()?.seconds())),
+        };
+        let epoch = civil::date(1970, 1, 1);
+        let since =
+            day.unwrap_or(epoch).to_datetime(time.to_time().ok()?).duration_since(epoch.into());
+        let time = Nanos(since.as_nanos().try_into().ok()?);
+        let date = match (day, offset) {
+            (Some(_), Some(offset)) => {
+                Self { time: time - Nanos::secs(offset.into()), kind: DateKind::Unix }
+            }
+            (Some(_), None) => Self { time, kind: DateKind::Local },
             (None, _) => Self { time, kind: DateKind::TimeOfDay },
         };
-        Some((date, text.len() - rest.0.len()))
+        Some((date, text.len() - rest.len()))
     }
+}
+
+/// A duration as Go, pandas, Python and ISO 8601 write it: "1m2.5s", "1.5 min", "0 days 00:00:01.5".
+pub fn spelled_duration(cell: &[u8]) -> Option<Nanos> {
+    // "3 m" may be a distance, and "5h" or "3d" a name.
+    let mut letters = cell.iter().filter(|byte| byte.is_ascii_alphabetic());
+    if letters.next().is_some() && letters.next().is_none() {
+        return None;
+    }
+    let span: Span = str::from_utf8(cell).ok()?.parse().ok()?;
+    let duration = span.to_duration(SpanRelativeTo::days_are_24_hours()).ok()?;
+    duration.as_nanos().try_into().ok().map(Nanos)
+}
+
+/// Passes the first of the formats that `rest` starts with.
+fn take(rest: &mut &[u8], formats: &[&str]) -> Option<BrokenDownTime> {
+    let parse = |format: &&str| BrokenDownTime::parse_prefix(format, *rest).ok();
+    let (parsed, length) = formats.iter().find_map(parse)?;
+    *rest = &rest[length..];
+    Some(parsed)
+}
+
+/// The same for a part that is often absent, and that starts with one of `marks` if it is there.
+fn take_at(marks: &[u8], rest: &mut &[u8], formats: &[&str]) -> Option<BrokenDownTime> {
+    rest.trim_ascii_start().first().filter(|mark| marks.contains(mark))?;
+    take(rest, formats)
 }
 
 /// The time of day in a cell such as "1 Mar 2026 10:00:00.5".
 fn after_month_name(cell: &[u8]) -> Option<&[u8]> {
-    const MONTHS: &[u8] = b"janfebmaraprmayjunjulaugsepoctnovdec";
     let colon = cell.iter().position(|&byte| byte == b':')?;
     let (day, time) = cell.split_at(cell[..colon].iter().rposition(|&byte| byte == b' ')? + 1);
-    let is_month = |word: &[u8]| MONTHS.chunks(3).any(|month| word.eq_ignore_ascii_case(month));
-    day.windows(3).any(is_month).then_some(time)
-}
-
-#[derive(Clone, Copy)]
-struct Cursor<'a>(&'a [u8]);
-
-impl Cursor<'_> {
-    /// Consumes nothing if `read` fails.
-    fn attempt<T>(&mut self, read: impl FnOnce(&mut Self) -> Option<T>) -> Option<T> {
-        let mut copy = *self;
-        read(&mut copy).inspect(|_| *self = copy)
-    }
-
-    /// The value of up to `most` digits, and how many there were.
-    fn digits(&mut self, most: usize) -> Option<(i64, u32)> {
-        let count = self.0.iter().take(most).take_while(|byte| byte.is_ascii_digit()).count();
-        let digits = self.0.split_off(..count)?;
-        let value = digits.iter().fold(0, |sum, digit| sum * 10 + i64::from(digit - b'0'));
-        (count > 0).then_some((value, count as u32))
-    }
-
-    fn one_of(&mut self, marks: &[u8]) -> Option<u8> {
-        self.attempt(|rest| rest.0.split_off_first().copied().filter(|mark| marks.contains(mark)))
-    }
-
-    fn word(&mut self, word: &str) -> Option<()> {
-        self.attempt(|rest| {
-            rest.0 = rest.0.trim_ascii_start();
-            rest.0.split_off(..word.len())?.eq_ignore_ascii_case(word.as_bytes()).then_some(())
-        })
-    }
-
-    /// A date and the separator after it. Only one that starts with its year has a value.
-    fn day(&mut self) -> Option<Option<Nanos>> {
-        let (first, width) = self.digits(4)?;
-        let mark = self.one_of(b"-/.")?;
-        let (month, _) = self.digits(2)?;
-        let (last, _) = self.one_of(&[mark]).and_then(|_| self.digits(4))?;
-        self.one_of(b"T _,-")?;
-        self.0 = self.0.trim_ascii_start();
-        if width < 4 {
-            return Some(None);
-        }
-        let date = civil::Date::new(first as i16, month as i8, last.try_into().ok()?).ok()?;
-        Some(Some(Nanos::secs(date.duration_since(civil::date(1970, 1, 1)).as_secs())))
-    }
-
-    fn time_of_day(&mut self) -> Option<Nanos> {
-        let (mut hours, _) = self.digits(2).filter(|&(hours, _)| hours < 24)?;
-        let mut sixtieths = || {
-            self.one_of(b":")?;
-            self.digits(2).filter(|&(value, width)| width == 2 && value <= 60)
-        };
-        let ((minutes, _), (seconds, _)) = (sixtieths()?, sixtieths()?);
-        let fraction = self.attempt(|rest| rest.one_of(b".,:").and_then(|_| rest.digits(9)));
-        let nanos = fraction.map_or(0, |(digits, width)| digits * 10_i64.pow(9 - width));
-        if self.word("AM").is_some() {
-            hours %= 12;
-        } else if self.word("PM").is_some() {
-            hours = hours % 12 + 12;
-        }
-        Some(Nanos::secs((hours * 60 + minutes) * 60 + seconds) + Nanos(nanos))
-    }
-
-    /// The offset from UTC.
-    fn zone(&mut self) -> Option<Nanos> {
-        if self.one_of(b"Z").is_some() || self.word("UTC").is_some() {
-            return Some(Nanos::ZERO);
-        }
-        self.one_of(b" ");
-        let sign = if self.one_of(b"+-")? == b'-' { -1 } else { 1 };
-        let (hours, _) = self.digits(2).filter(|&(_, width)| width == 2)?;
-        self.one_of(b":");
-        let minutes = self.digits(2).map_or(0, |(minutes, _)| minutes);
-        Some(Nanos::secs(sign * (hours * 60 + minutes) * 60))
-    }
+    day.windows(3).any(|word| BrokenDownTime::parse("%b", word).is_ok()).then_some(time)
 }
 
 #[cfg(test)]
@@ -137,6 +122,8 @@ mod tests {
             ("2024-04-05 21:34:38.5+02:00", 1_712_345_678_500_000_000, Unix),
             ("2024/04/05 19:34:38,123", 1_712_345_678_123_000_000, Local),
             ("4/5/2024 12:00:01.25 AM", 1_250_000_000, TimeOfDay),
+            ("06-16-2023 1:00:01 PM", 46_801_000_000_000, TimeOfDay),
+            ("2024-04-05 21:34:38 +0200", 1_712_345_678_000_000_000, Unix),
             ("1 Mar 2026 00:00:02.5", 2_500_000_000, TimeOfDay),
             ("[01:00:00.001]", 3_600_001_000_000, TimeOfDay),
         ];
@@ -145,6 +132,23 @@ mod tests {
         }
         for cell in ["2024-13-05 10:00:00", "34:56.7", "1.5", "2024-04-05", "10:00:00 later"] {
             assert_eq!(Date::parse(cell.as_bytes()), None, "{cell}");
+        }
+    }
+
+    #[test]
+    fn durations_as_languages_print_them() {
+        let cases = [
+            ("1m2.5s", 62_500_000),
+            ("1.5 min", 90_000_000),
+            ("0 days 00:00:00.005029", 5_029),
+            ("0:01:02.5", 62_500_000),
+            ("PT0.25S", 250_000),
+        ];
+        for (cell, micros) in cases {
+            assert_eq!(spelled_duration(cell.as_bytes()), Some(Nanos::micros(micros)), "{cell}");
+        }
+        for cell in ["3 m", "5h", "4.9", "2 cars"] {
+            assert_eq!(spelled_duration(cell.as_bytes()), None, "{cell}");
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Decimal numbers to whole nanoseconds, exactly: an `f64` would round a Unix time to 256 ns.
 
+use super::header::to_text;
 use crate::model::{Nanos, TimeUnit};
 
 const MAX_LENGTH: usize = 64;
@@ -132,10 +133,7 @@ fn tidy(cell: &[u8]) -> Option<std::borrow::Cow<'_, [u8]>> {
     if cell.iter().all(|byte| (b'+'..=b'9').contains(byte)) {
         return Some(cell.into());
     }
-    // Bytes that are not UTF-8 stay as they are, which suits the no-break space of Windows-1252.
-    let text = String::from_utf8(cell.to_vec())
-        .unwrap_or_else(|_| cell.iter().map(|&byte| char::from(byte)).collect());
-    let text = text.replace(['\u{a0}', '\u{202f}', '\u{2009}', '\'', '’', '"'], " ");
+    let text = to_text(cell).replace(['\u{a0}', '\u{202f}', '\u{2009}', '\'', '’', '"'], " ");
     Some(text.trim().replace('−', "-").into_bytes().into())
 }
 

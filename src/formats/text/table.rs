@@ -4,7 +4,8 @@ use std::io::{self, BufRead, Read};
 
 use csv::{ByteRecord, ReaderBuilder};
 
-use super::{Header, read_failure};
+use super::decode::read_failure;
+use super::header::Header;
 use crate::model::Failure;
 use crate::model::text::printable;
 
@@ -27,7 +28,7 @@ pub struct Row<'a> {
 impl<R: BufRead> Table<R> {
     /// `text` starts at `first_line` of its file.
     pub fn new(text: R, delimiter: u8, first_line: u64) -> Self {
-        let lines = Lines { text, last: b'\n', row_bytes: 0, ended: false };
+        let lines = Lines { text, last: b'\n', row_bytes: 0, ended: false, is_cut: false };
         let rows = ReaderBuilder::new()
             .delimiter(delimiter)
             .has_headers(false)
@@ -79,6 +80,11 @@ impl<R: BufRead> Table<R> {
         Ok(found.then(|| Row { record: &self.record, line: self.line() - 1 }))
     }
 
+    /// Whether the last line had no line break. Known once that row has been read.
+    pub fn ends_in_mid_line(&self) -> bool {
+        self.rows.get_ref().is_cut
+    }
+
     fn line(&self) -> u64 {
         self.first_line + self.rows.position().line() - 1
     }
@@ -110,7 +116,7 @@ impl<'a> Row<'a> {
 
 /// A cell as a message shows it.
 pub fn quoted(cell: &[u8]) -> String {
-    const SHOWN: usize = 40;
+    const SHOWN: usize = 60;
     let text = printable(&String::from_utf8_lossy(&cell[..cell.len().min(SHOWN)]));
     format!("\"{text}{}\"", if cell.len() > SHOWN { "..." } else { "" })
 }
@@ -121,6 +127,7 @@ struct Lines<R> {
     last: u8,
     row_bytes: usize,
     ended: bool,
+    is_cut: bool,
 }
 
 impl<R: BufRead> Read for Lines<R> {
@@ -132,6 +139,7 @@ impl<R: BufRead> Read for Lines<R> {
             let read = self.text.read(buffer)?;
             if read == 0 {
                 self.ended = matches!(self.last, b'\n' | b'\r');
+                self.is_cut |= !self.ended;
                 (self.last, buffer[0]) = (b'\n', b'\n');
                 return Ok(usize::from(!self.ended));
             }

@@ -128,6 +128,11 @@ impl TimeCheck {
         true
     }
 
+    /// The next samples are of another loop, whose times may start at zero again.
+    pub fn start_anew(&mut self) {
+        self.latest = None;
+    }
+
     /// Counts a sample that the caller found to be broken.
     pub fn set_aside(&mut self, flaw: Flaw, example: impl FnOnce() -> String) {
         self.set_aside.entry(flaw).or_insert_with(|| (0, example())).0 += 1;
@@ -146,7 +151,7 @@ impl TimeCheck {
         let doubts = self.set_aside.iter().map(|(&flaw, &(count, ref example))| {
             let why = match flaw {
                 Flaw::GpuClock => "the GPU's clock disagrees with the host's",
-                Flaw::Unreadable => "a time is missing",
+                Flaw::Unreadable => "a time is missing or unreadable",
                 _ => "the times are impossible",
             };
             let (all, were) = (self.kept + count, if count == 1 { "was" } else { "were" });

@@ -5,6 +5,7 @@
 mod activity;
 mod machine;
 mod reading;
+mod tegrastats;
 
 use serde::{Deserialize, Serialize};
 
@@ -16,6 +17,7 @@ pub use machine::{
     Role, Tool,
 };
 pub use reading::{GpuShare, Reading, Temperature, Throttled};
+pub use tegrastats::{HOT_CELSIUS, Pairing, Sensor, SensorRange, SensorValues, Tegrastats};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

@@ -5,6 +5,8 @@ mod names;
 mod records;
 mod steps;
 
+use std::path::PathBuf;
+
 pub use facts::{
     Beside, KernelFigures, LateLaunches, NamedLaunch, OtherGpu, Overview, Share, TraceFacts,
     Unpaired, Waits,
@@ -37,6 +39,8 @@ pub struct TraceFilter {
     /// The name of the range that is a step, in place of `ProfilerStep`.
     pub cycle: Option<String>,
     pub log: LogOptions,
+    /// A file of tegrastats from the same run.
+    pub tegrastats: Option<PathBuf>,
 }
 
 impl TraceFilter {

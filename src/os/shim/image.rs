@@ -3,6 +3,8 @@
 use std::mem::offset_of;
 
 use memchr::memmem;
+use object::read::elf::ElfFile64;
+use object::{LittleEndian, Object, ObjectSymbol};
 
 use super::wire::{SETTINGS_MARKER, Settings};
 
@@ -49,17 +51,9 @@ pub fn fitted(
 
 /// Where the names of the dynamic symbols begin, in a 64-bit little-endian ELF file.
 fn exported_names(elf: &[u8]) -> Option<Vec<usize>> {
-    const DYNAMIC_SYMBOLS: usize = 11;
-    let number = |at: usize, size: usize| {
-        let bytes = elf.get(at..at + size)?;
-        Some(bytes.iter().rev().fold(0, |value, &byte| value << 8 | usize::from(byte)))
-    };
-    let (sections, count) = (number(0x28, 8)?, number(0x3c, 2)?);
-    let mut headers = (0..count).map(|index| sections + 64 * index);
-    let table = headers.find(|header| number(header + 4, 4) == Some(DYNAMIC_SYMBOLS))?;
-    let strings = number(sections + 64 * number(table + 40, 4)? + 24, 8)?;
-    let (first, size) = (number(table + 24, 8)?, number(table + 32, 8)?);
-    (first..first + size).step_by(24).map(|symbol| Some(strings + number(symbol, 4)?)).collect()
+    let file = ElfFile64::<LittleEndian>::parse(elf).ok()?;
+    let start = |name: &[u8]| name.as_ptr().addr() - elf.as_ptr().addr();
+    file.dynamic_symbols().map(|symbol| symbol.name_bytes().ok().map(start)).collect()
 }
 
 #[cfg(test)]

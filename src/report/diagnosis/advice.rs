@@ -9,12 +9,23 @@ use crate::model::{Nanos, Phase, Point};
 pub enum Cleared {
     Gpu,
     Host,
-    Phase { phase: Phase, usual: Nanos },
+    Phase {
+        phase: Phase,
+        usual: Nanos,
+    },
     Clients(Processes),
     NoQuota,
     QuotaNotUsedUp,
     Preemption,
     Throttling,
+    /// The clocks stood still, at so many MHz.
+    Clocks {
+        gpu: f32,
+        cpu: f32,
+        memory: f32,
+    },
+    /// With the highest temperature in °C.
+    Heat(f32),
 }
 
 impl Display for Cleared {
@@ -37,6 +48,14 @@ impl Display for Cleared {
                  waiting",
             ),
             Self::Throttling => f.write_str("Throttling: nothing held the clocks down"),
+            Self::Clocks { gpu, cpu, memory } => write!(
+                f,
+                "Clock scaling: the GPU clock stays at about {gpu:.0} MHz, the CPU clock at \
+                 {cpu:.0} MHz and the memory clock at {memory:.0} MHz"
+            ),
+            Self::Heat(celsius) => {
+                write!(f, "Throttling by heat: no sensor is above {:.0} °C", celsius.ceil())
+            }
         }
     }
 }

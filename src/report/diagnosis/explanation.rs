@@ -26,6 +26,8 @@ pub enum Loss {
     Stalls(Side),
     /// The wait for the GPU that most samples have.
     UsualWait,
+    /// The lasting change of the usual cycle.
+    Shift,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -1,6 +1,7 @@
 //! The chart of a loop's cycles over time, in which a climb or two speeds show at a glance.
 
 use super::page::Page;
+use super::tegrastats;
 use crate::report::{Cell, CycleChart, SegmentReport};
 
 const LABEL_WIDTH: usize = 9;
@@ -29,6 +30,9 @@ pub fn cycles(page: &mut Page, segment: &SegmentReport) {
         });
         let (label, cells) = (label.unwrap_or_default(), cells.collect::<String>());
         page.line(&format!("{label:>LABEL_WIDTH$} │{cells}"));
+    }
+    if let Some(board) = segment.detail.tegrastats.as_ref().filter(|it| it.is_on_the_runs_clock()) {
+        tegrastats::lines(page, board, (chart.from, chart.to), chart.columns.len());
     }
     let (from, to) = (segment.about(chart.from), segment.about(chart.to));
     let room = chart.columns.len().saturating_sub(from.len());

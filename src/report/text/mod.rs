@@ -8,6 +8,7 @@ mod program;
 mod setup;
 mod stalls;
 mod summary;
+mod tegrastats;
 mod timing;
 pub mod words;
 
@@ -25,7 +26,10 @@ pub fn with_budgets(report: &Report, budgets: &[BudgetResult]) -> String {
     let mut page = Page::default();
     let several = report.segments.len() > 1;
     overview::say_if_simulated(&mut page, report);
-    overview::verdicts(&mut page, &report.segments);
+    match report.tegrastats.as_ref().filter(|_| report.segments.is_empty()) {
+        Some(alone) => page.paragraph("", &tegrastats::in_words(alone)),
+        None => overview::verdicts(&mut page, &report.segments),
+    }
     for segment in &report.segments {
         stalls::stopped_by(&mut page, &report.source, segment);
     }
@@ -48,6 +52,7 @@ pub fn with_budgets(report: &Report, budgets: &[BudgetResult]) -> String {
         }
         details(&mut page, report, segment);
     }
+    report.tegrastats.iter().for_each(|board| tegrastats::table(&mut page, board));
     page.finish()
 }
 

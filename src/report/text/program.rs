@@ -26,9 +26,10 @@ pub fn processes(page: &mut Page, programs: &[WatchedProcess]) {
     }
 }
 
-/// "detect.py, 60 Hz (PID 7)".
+/// "detect.py, 60 Hz (PID 7)", or the name of a log's loop.
 pub fn kind(segment: &SegmentReport) -> Option<String> {
-    segment.program.as_ref().map(|program| format!("{program} (PID {})", program.pid))
+    let program = segment.program.as_ref();
+    program.map(|program| format!("{program} (PID {})", program.pid)).or(segment.name.clone())
 }
 
 pub fn usual_cycle(page: &mut Page, segment: &SegmentReport) {

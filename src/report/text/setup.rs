@@ -48,10 +48,10 @@ pub fn segment(page: &mut Page, segment: &SegmentReport) {
     });
     let launches = segment.subject.counted(segment.samples);
     let rate = rate.or(segment.untimed.then(|| " of work, without the pauses".to_owned()));
-    page.field(
-        "Measured",
-        &format!("{launches} in {}{}", segment.measured, rate.unwrap_or_default()),
-    );
+    // The sum of times that overlap, or that are repeated, is no length of time.
+    let time = format!(" in {}{}", segment.measured, rate.unwrap_or_default());
+    let is_known = !segment.untimed || segment.measure.is_work();
+    page.field("Measured", &(launches + if is_known { &time } else { "" }));
     if let Some(warm_up) = &segment.warm_up {
         page.field("Warm-up", &warm_up.to_string());
     }

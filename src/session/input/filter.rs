@@ -103,7 +103,9 @@ impl Filtered {
             Event::System(SystemEvent::Reading(reading)) => self.filter.covers(reading.at),
             Event::System(SystemEvent::Activity(activity)) => self.filter.covers(activity.at),
             Event::System(SystemEvent::Machine(_)) | Event::Process(_) => self.latest <= until,
-            Event::Run(_) | Event::Warning { .. } | Event::Facts { .. } => true,
+            Event::Run(_) | Event::Tegrastats(_) | Event::Warning { .. } | Event::Facts { .. } => {
+                true
+            }
         };
         self.ready.extend(keep.then_some(event));
     }

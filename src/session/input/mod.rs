@@ -10,11 +10,12 @@ use std::sync::Arc;
 
 pub use self::filter::only_segments;
 use crate::analysis;
+use crate::formats::tegrastats::{self, Beside, Readings};
 use crate::formats::text::{self, Decoded};
 use crate::formats::{logs, recording, traces, unsupported};
 use crate::model::text::printable;
 use crate::model::trace::TraceFilter;
-use crate::model::{Event, Failure, Sample};
+use crate::model::{Event, Failure, Nanos, RunInfo, Sample, SourceKind};
 use crate::os::memory_for_data;
 
 pub type Events = Box<dyn Iterator<Item = Result<Event, Failure>> + Send>;
@@ -24,16 +25,41 @@ pub type Progress = Arc<dyn Fn(f64) + Send + Sync>;
 
 /// The format is told by content. `-` is standard input.
 pub fn open(path: &Path, filter: &TraceFilter, progress: Progress) -> Result<Events, Failure> {
-    let name = name(path);
-    let named = move |failure: Failure| Failure {
-        message: format!("{name}: {}", failure.message),
-        ..failure
-    };
-    let events = bytes(path, Arc::clone(&progress))
+    let board =
+        filter.tegrastats.as_deref().map(|path| read_tegrastats(path).map_err(naming(path)));
+    let (mut board, named) = (board.transpose()?.map(Beside::new), naming(path));
+    let mut events = bytes(path, Arc::clone(&progress))
         .and_then(text::decode)
-        .and_then(|decoded| events(path, decoded, filter, &progress))
+        .and_then(|decoded| events(path, decoded, filter, &progress, &mut board))
         .map_err(&named)?;
+    if let Some(unaligned) = board {
+        let run = events.next();
+        events = Box::new(
+            run.into_iter().chain(unaligned.finish(Nanos::ZERO).into_iter().map(Ok)).chain(events),
+        );
+    }
     Ok(Box::new(events.map(move |event| event.map_err(&named))))
+}
+
+/// Only a regular file is looked into, since a pipe cannot be read twice.
+pub fn is_tegrastats(path: &Path) -> bool {
+    let decoded = || bytes(path, Arc::new(|_| ())).and_then(text::decode);
+    !is_stdin(path) && path.is_file() && decoded().is_ok_and(|it| tegrastats::recognise(&it.head))
+}
+
+fn read_tegrastats(path: &Path) -> Result<Readings, Failure> {
+    let decoded = text::decode(bytes(path, Arc::new(|_| ()))?)?;
+    if !tegrastats::recognise(&decoded.head) {
+        let advice = "Make one with `sudo tegrastats --logfile FILE`";
+        return Err(Failure::input(format!("it is not the output of tegrastats. {advice}")));
+    }
+    Readings::read(decoded.reader)
+}
+
+/// Puts the input's name before a message.
+fn naming(path: &Path) -> impl Fn(Failure) -> Failure + use<> {
+    let name = name(path);
+    move |failure| Failure { message: format!("{name}: {}", failure.message), ..failure }
 }
 
 /// Takes the events up to the first batch of samples, and returns them with its first sample.
@@ -82,12 +108,20 @@ fn events(
     decoded: Decoded,
     filter: &TraceFilter,
     progress: &Progress,
+    board: &mut Option<Beside>,
 ) -> Result<Events, Failure> {
     let Decoded { head, reader, unchanged } = decoded;
     let unused = filter.log.unused_note().map(|text| Ok(Event::Warning { text }));
     if recording::recognise(&head) {
         let events = recording::Reader::new(reader, &head)?.chain(unused);
         return filter::filtered(Box::new(events), filter, "a recording");
+    }
+    if tegrastats::recognise(&head) {
+        let readings = Readings::read(reader)?;
+        let run = RunInfo::new(SourceKind::Imported, Some("tegrastats".to_owned()), None);
+        let events = [Event::Run(run), Event::Tegrastats(Arc::new(readings.alone()))];
+        let warning = readings.warning().map(|text| Event::Warning { text });
+        return Ok(Box::new(events.into_iter().chain(warning).map(Ok)));
     }
     if let Some(failure) = unsupported::recognise(&head) {
         return Err(failure);
@@ -104,7 +138,9 @@ fn events(
         }
         return Ok(Box::new(analysis::trace::events(trace, filter)?.map(Ok).chain(unused)));
     }
-    if let Some(events) = logs::open(reader, &head, &filter.log).map_err(remedy::with_commands)? {
+    if let Some(events) =
+        logs::open(reader, &head, &filter.log, board).map_err(remedy::with_commands)?
+    {
         return filter::filtered(Box::new(events), filter, "a log");
     }
     Err(Failure::input(if head.trim_ascii().is_empty() {

@@ -4,7 +4,7 @@ use crate::formats::logs::Refusal;
 use crate::model::text::shell_word;
 use crate::model::{Failure, LogOptions};
 
-const LOG_FLAGS: [&str; 4] = ["--period", "--total", "--time", "--unit"];
+const LOG_FLAGS: [&str; 5] = ["--period", "--total", "--time", "--unit", "--by"];
 
 pub fn with_commands(refusal: Refusal) -> Failure {
     let Refusal { mut failure, remedies } = refusal;

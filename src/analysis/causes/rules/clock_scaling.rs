@@ -6,6 +6,7 @@ use strum::VariantArray;
 use crate::analysis::causes::case::Case;
 use crate::analysis::causes::reference;
 use crate::analysis::evidence::{Clock, ClockLink};
+use crate::model::system::{Sensor, SensorRange, Tegrastats};
 use crate::model::text::counted;
 use crate::model::{Metric, Nanos, Subject};
 use crate::report::diagnosis::{Explanation, Fact, Loss, Normality, Standing, Symptom};
@@ -27,7 +28,8 @@ const NOT_PINNED: &str = "The clocks of this machine are not pinned";
 const NO_TIMES: &str =
     "That needs idle time between cycles, which the file does not show: give --period";
 const NO_CLOCKS: &str =
-    "A log has no clocks. To be sure, pin them, log again, and use `gpulat compare`";
+    "A log has no clocks. To be sure, log again beside `sudo tegrastats --logfile FILE`, and give that file too";
+const NO_ROOT: &str = "tegrastats shows the clocks of the GPU and the memory only to root";
 
 pub fn check(case: &Case) -> Option<Explanation> {
     if case.covered.contains(&Loss::UsualWait) {
@@ -77,7 +79,8 @@ fn odds(&ClockLink { readings: [low, high], .. }: &ClockLink) -> f64 {
 
 /// Fast at first, then settling slower, and not for want of the GPU.
 fn signature(case: &Case) -> Option<Shift> {
-    let shift = case.segment.shift.filter(|shift| shift.lasted && shift.times == 1)?;
+    let is_open = |shift: &Shift| shift.lasted && shift.times == 1 && !case.covered.contains(&Loss::Shift);
+    let shift = case.segment.shift.filter(is_open)?;
     let rise = shift.after - shift.before;
     let waits = case.figures(Metric::Queue).is_some_and(|queue| queue.p90 > rise / 2);
     let ratio = shift.after.as_f64() / shift.before.as_f64();
@@ -93,8 +96,10 @@ fn slows_down(case: &Case) -> Option<Explanation> {
     let idle = segment.detail.idle?;
     let idle_share = idle.as_f64() / (idle + shift.after).as_f64();
     // Clocks that were read, and stood still, are not the cause.
-    let moved = |&clock: &Clock| case.evidence.clocks.range(clock).map(|(low, high)| low < high);
-    let stood_still = Clock::VARIANTS.iter().all(|clock| moved(clock) == Some(false));
+    let stood_still = case.evidence.clocks.stood_still();
+    if case.tegrastats().is_some_and(Tegrastats::has_steady_clocks) {
+        return None;
+    }
     let settled = shift.settled_at? - segment.start;
     // The clocks may have dropped before the first reading.
     let before_any_reading = settled <= Nanos::secs(2);
@@ -122,8 +127,20 @@ fn slows_down(case: &Case) -> Option<Explanation> {
     let explanation = Explanation::new(confidence, symptom, case.pin_clocks())
         .losing(case.spent((after - before).scaled(slowed)))
         .fact(if segment.untimed { NO_TIMES } else { &idles })
-        .facts((case.subject() == Subject::Log).then_some(NO_CLOCKS));
+        .facts(clocks_in_words(case));
     Some(explanation)
+}
+
+/// What is known of a log's clocks, where that does not settle it.
+fn clocks_in_words(case: &Case) -> Vec<String> {
+    let Some(board) = case.tegrastats() else {
+        return Vec::from_iter((case.subject() == Subject::Log).then(|| NO_CLOCKS.to_owned()));
+    };
+    let moved = Sensor::CLOCKS.into_iter().zip(["GPU", "CPU", "memory"]).filter_map(|(clock, name)| {
+        let SensorRange { min, max, .. } = board.range(clock).filter(|it| !it.is_steady())?;
+        Some(format!("The {name} clock moved between {min:.0} and {max:.0} MHz"))
+    });
+    moved.chain(board.range(Sensor::GpuMhz).is_none().then(|| NO_ROOT.to_owned())).collect()
 }
 
 /// The probe is slower than its reference, on clocks that are free to drop.

@@ -21,6 +21,7 @@ macro_rules! rules {
 // The specific rules come before the general ones, which get the stalls that are left.
 // `cargo fmt` does not look inside a macro: run `rustfmt --edition 2024` on a rule's file.
 rules! {
+    "growing-queue" => growing_queue,
     "cpu-quota" => cpu_quota,
     "rt-throttle" => rt_throttle,
     "profiler" => profiler,
@@ -32,6 +33,7 @@ rules! {
     "host-stall" => host_stall,
     "throttling" => throttling,
     "late-gpu" => late_gpu,
+    "unsynchronized-timer" => unsynchronized_timer,
     "clock-scaling" => clock_scaling,
     "cold-start" => cold_start,
     "backlog" => backlog,

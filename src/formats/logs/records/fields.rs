@@ -1,17 +1,27 @@
 //! Finds the time stamp and the labelled numbers in a printed line.
 
-use crate::formats::logs::durations::Heading;
-use crate::formats::text::{Date, column_key};
-use crate::model::TimeUnit;
+use std::borrow::Cow;
+
+use super::tokens::{Token, number_length, tokens, unit_of};
+use crate::formats::logs::heading::{
+    Heading, is_among, is_frame_word, is_identifier_word, is_loop_word,
+};
+use crate::formats::text::{Numbers, spelled_duration};
+use crate::model::{Nanos, TimeUnit};
 
 /// A logger's levels. They are no part of a label: a slow cycle is often logged as a warning.
 const LEVELS: [&str; 8] = ["trace", "debug", "info", "warn", "warning", "error", "fatal", "root"];
+/// Robots name their cameras after these.
+const PLACES: [&str; 8] = ["front", "rear", "back", "left", "right", "top", "side", "wrist"];
 /// A label is made of at most so many words.
 const LABEL_WORDS: usize = 3;
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Fields<'a> {
-    pub stamp: Option<&'a str>,
+    pub stamp: Option<Cow<'a, str>>,
+    /// The name of the line's loop, such as "cam front".
+    pub key: Option<String>,
+    pub frame: Option<&'a str>,
     pub numbers: Vec<Field<'a>>,
 }
 
@@ -19,40 +29,65 @@ pub struct Fields<'a> {
 pub struct Field<'a> {
     /// The words that say what the number is.
     pub label: Vec<&'a str>,
-    pub number: &'a str,
+    pub number: Cow<'a, str>,
     pub unit: Option<TimeUnit>,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Token<'a> {
-    Word(&'a str),
-    Number(&'a str),
-    Date(&'a str),
-    Mark(char),
+impl<'a> Field<'a> {
+    pub fn of(label: Vec<&'a str>, time: Nanos) -> Self {
+        Self { label, number: time.0.to_string().into(), unit: Some(TimeUnit::Nanos) }
+    }
+
+    /// Roughly. A time that is no number, such as "inf ms", may be of any length.
+    pub fn time(&self) -> Option<Nanos> {
+        let number = Numbers::new(b',').float(self.number.as_bytes());
+        let number = number.or_else(|_| Numbers::new(b';').float(self.number.as_bytes()));
+        Some(Nanos::from_f64(number.unwrap_or(f64::INFINITY) * self.unit?.nanos()))
+    }
+
+    /// Whether its label allows it to be the time of one cycle.
+    pub fn may_be_a_cycle(&self) -> bool {
+        let heading = Heading::new(&self.label.join(" "));
+        !heading.is_aggregate() && !heading.is_no_cycle()
+    }
 }
 
-pub fn fields(line: &str) -> Fields<'_> {
-    let tokens = tokens(line);
+/// The longest time in a line that could be a cycle's.
+pub fn longest_time_in(line: &str) -> Option<Nanos> {
+    let numbers = fields(line, false).numbers;
+    numbers.iter().filter(|field| field.may_be_a_cycle()).filter_map(Field::time).max()
+}
+
+/// `has_key` says that the words which name a loop are to be taken out of the labels.
+pub fn fields(line: &str, has_key: bool) -> Fields<'_> {
+    let mut tokens = tokens(line);
+    let key = has_key.then(|| take_key(&mut tokens)).flatten();
     // As in "Speed: 1.2ms preprocess, 8.5ms inference".
     let labels_follow = tokens.windows(4).any(|run| {
         matches!(run, [Token::Mark(','), Token::Number(_), unit, Token::Word(_)] if unit_of(unit).is_some())
     });
-    let (mut fields, mut words) = (Fields::default(), Vec::new());
+    let (mut fields, mut words) = (Fields { key, ..Fields::default() }, Vec::new());
     let (mut rest, mut previous) = (&tokens[..], None);
     while let Some(&token) = rest.split_off_first() {
         let before = previous.replace(token);
         match token {
-            Token::Word(word) if LEVELS.iter().any(|it| word.eq_ignore_ascii_case(it)) => {}
-            Token::Word(word) => words.push(word),
+            Token::Word(word) if is_among(word, &LEVELS) => {}
+            Token::Word(word) => {
+                // As in "frame 7/600".
+                let number = word.split_once('/').filter(|_| follows_frame_word(&words));
+                fields.frame = fields.frame.or(number.map(|(number, _)| number));
+                words.push(word);
+            }
             Token::Mark(',' | ';' | '|') => words.clear(),
             Token::Mark(_) => {}
             // Python prints a `timedelta` like a time of day.
             Token::Date(number) if number.starts_with("0:") && !words.is_empty() => {
-                let label = last_words(&mut words);
-                fields.numbers.push(Field { label, number, unit: None });
+                let (label, time) = (last_words(&mut words), spelled_duration(number.as_bytes()));
+                fields.numbers.extend(time.map(|time| Field::of(label, time)));
             }
+            Token::Spelled(time) => fields.numbers.push(Field::of(last_words(&mut words), time)),
             Token::Date(date) => {
-                fields.stamp = fields.stamp.or(Some(date));
+                fields.stamp = fields.stamp.or(Some(date.into()));
                 words.clear();
             }
             Token::Number(number) => {
@@ -66,24 +101,93 @@ pub fn fields(line: &str) -> Fields<'_> {
                     && (number.contains('.') || is_unix)
                     && !rest.is_empty();
                 if is_stamp {
-                    fields.stamp = fields.stamp.or(Some(number));
+                    fields.stamp = fields.stamp.or(Some(number.into()));
                     words.clear();
                     continue;
                 }
                 if let (Some(&Token::Word(word)), true) = (rest.first(), labels_follow) {
                     (words, rest) = (vec![word], &rest[1..]);
                 }
-                let heading = Heading::new(&words[words.len().saturating_sub(2)..].join(" "));
-                let unit = unit.or(heading.unit);
-                // A bare whole number is a count, such as the 7 in "frame 7 took 5 ms".
-                let is_count = !number.contains(['.', ',']) && !heading.ends_in_time_word();
+                let (mut unit, mut is_count) = (unit, !number.contains(['.', ',']));
+                if unit.is_none() && is_count && follows_frame_word(&words) {
+                    fields.frame = fields.frame.or(Some(number));
+                } else if unit.is_none() {
+                    let heading = Heading::new(&words[words.len().saturating_sub(2)..].join(" "));
+                    (unit, is_count) = (heading.unit, is_count && !heading.ends_in_time_word());
+                }
+                // A bare whole number is a count, such as the 7 in "step 7 took 5 ms".
                 if unit.is_some() || !is_count {
-                    fields.numbers.push(Field { label: last_words(&mut words), number, unit });
+                    let label = last_words(&mut words);
+                    fields.numbers.push(Field { label, number: number.into(), unit });
                 }
             }
         }
     }
     fields
+}
+
+fn follows_frame_word(words: &[&str]) -> bool {
+    match words {
+        [.., first, last] if is_identifier_word(last) => is_frame_word(first),
+        [.., last] => is_frame_word(last),
+        [] => false,
+    }
+}
+
+/// Removes the tokens that name the line's loop. A line that names two is about neither alone.
+fn take_key(tokens: &mut Vec<Token>) -> Option<String> {
+    let key_at = |at: usize| Some((at, key_at_start_of(&tokens[at..])?));
+    let (at, (length, key)) = (0..tokens.len()).find_map(key_at)?;
+    if (at + length..tokens.len())
+        .find_map(key_at)
+        .is_some_and(|(_, (_, next))| is_same_sort(&key, &next))
+    {
+        return None;
+    }
+    tokens.drain(at..at + length);
+    Some(match take_key(tokens) {
+        Some(more) => format!("{key}, {more}"),
+        None => key,
+    })
+}
+
+/// "cam 0" and "cam 1" are, as are "left" and "right". "cam 0" and "model a" are not.
+fn is_same_sort(one: &str, other: &str) -> bool {
+    let sort = |key: &str| parts(key).find(|part| is_loop_word(part)).map(str::to_lowercase);
+    sort(one) == sort(other)
+}
+
+fn parts(word: &str) -> impl Iterator<Item = &str> {
+    word.split(|letter: char| !letter.is_alphabetic()).filter(|part| !part.is_empty())
+}
+
+/// Such as "cam=rear", "source id 0", "camera front", "model yolov8n", "cam0" or "front_camera".
+/// Gives its length in tokens too.
+fn key_at_start_of(tokens: &[Token]) -> Option<(usize, String)> {
+    let (&Token::Word(word), mut rest) = tokens.split_first()? else { return None };
+    let (name, suffix) = word.split_once('_').unwrap_or((word, "id"));
+    if !is_loop_word(name) || !is_identifier_word(suffix) {
+        let is_numbered =
+            is_loop_word(word.trim_end_matches(|it: char| it.is_ascii_digit() || it == '_'));
+        let is_name = is_numbered || parts(word).any(|part| is_among(part, &PLACES));
+        return is_name.then(|| (1, word.to_owned()));
+    }
+    if matches!(rest.first(), Some(Token::Word(word)) if is_identifier_word(word)) {
+        rest = &rest[1..];
+    }
+    let is_assigned = rest.first() == Some(&Token::Mark('='));
+    if is_assigned || rest.first() == Some(&Token::Mark(':')) {
+        rest = &rest[1..];
+    }
+    let has_digit = |word: &str| word.contains(|it: char| it.is_ascii_digit());
+    let value = match *rest.first()? {
+        Token::Number(number) if number.len() <= 2 && rest.get(1).and_then(unit_of).is_none() => {
+            number
+        }
+        Token::Word(value) if is_assigned || has_digit(value) || is_among(value, &PLACES) => value,
+        _ => return None,
+    };
+    Some((tokens.len() - rest.len() + 1, format!("{} {value}", name.to_lowercase())))
 }
 
 /// Takes the unit that follows a number, as in "4.9 ms" or "4.9 [ms]".
@@ -102,62 +206,4 @@ fn last_words<'a>(words: &mut Vec<&'a str>) -> Vec<&'a str> {
     // Words such as "12/600" and "480x640" are values too.
     words.retain(|word| unit_of(&Token::Word(word)).is_none() && number_length(word) == 0);
     words.split_off(words.len().saturating_sub(LABEL_WORDS))
-}
-
-fn unit_of(token: &Token) -> Option<TimeUnit> {
-    let Token::Word(word) = token else { return None };
-    // "ms/iter" is a duration too.
-    TimeUnit::from_key(&column_key(word.split('/').next()?.as_bytes()))
-}
-
-fn tokens(line: &str) -> Vec<Token<'_>> {
-    let (mut tokens, mut rest) = (Vec::new(), line);
-    while let Some(first) = rest.chars().next() {
-        let number = number_length(rest);
-        let date = (number > 0).then(|| Date::at_start_of(rest.as_bytes())).flatten();
-        let word = &rest[..number + word_length(&rest[number..])];
-        let length = if let Some((_, length)) = date {
-            tokens.push(Token::Date(&rest[..length]));
-            length
-        } else if number > 0
-            && (word.len() == number || unit_of(&Token::Word(&word[number..])).is_some())
-        {
-            tokens.push(Token::Number(&rest[..number]));
-            number
-        } else if !word.is_empty() {
-            tokens.push(Token::Word(word));
-            word.len()
-        } else if first == '\x1b' {
-            // A colour: everything up to the letter that ends the escape sequence.
-            rest.find(|c: char| c.is_ascii_alphabetic()).map_or(rest.len(), |at| at + 1)
-        } else {
-            tokens.extend((!first.is_whitespace()).then_some(Token::Mark(first)));
-            first.len_utf8()
-        };
-        rest = &rest[length..];
-    }
-    tokens
-}
-
-/// The length of the number that `text` starts with, or 0.
-fn number_length(text: &str) -> usize {
-    let bytes = text.as_bytes();
-    let is_digit = |at: usize| bytes.get(at).is_some_and(u8::is_ascii_digit);
-    let mut length = 0;
-    loop {
-        length += match bytes[length..] {
-            [b'0'..=b'9', ..] => 1,
-            [b'-' | b'.', ..] if length == 0 && is_digit(1) => 1,
-            [b'.' | b',' | b'e' | b'E', ..] if length > 0 && is_digit(length + 1) => 1,
-            [b'e' | b'E', b'-' | b'+', ..] if length > 0 && is_digit(length + 2) => 2,
-            _ => return length,
-        };
-    }
-}
-
-/// The length of the word that `text` starts with. A file's name is one word.
-fn word_length(text: &str) -> usize {
-    let end = text.find(|c: char| !c.is_alphanumeric() && !"_./-".contains(c));
-    let word = text[..end.unwrap_or(text.len())].trim_end_matches(['.', '-', '/']);
-    if word.starts_with(['.', '-']) { 0 } else { word.len() }
 }

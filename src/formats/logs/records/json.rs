@@ -2,32 +2,33 @@
 
 use csv::ByteRecord;
 
-use super::{Records, Shape, json_object};
+use super::json_members::{Members, TRACE_KEYS, members};
+use super::json_object::{self, List};
+use super::shape::{Form, Records, Shape};
 use crate::formats::json::{Buffer, ScanError, Scanner, unescaped};
-use crate::formats::logs::Text;
+use crate::formats::logs::cycle::{Skipped, Text};
+use crate::formats::logs::heading::Heading;
 use crate::formats::text::{Numbers, Row};
 use crate::model::Failure;
+use crate::model::plausibility::Doubt;
 
 const ADVICE: &str = "A log in JSON is a list of objects or of numbers, or one object on each line";
 /// The column of a list of bare numbers.
 const VALUE: &[u8] = b"value";
 /// The columns are the keys of so many items, since the first may only describe the run.
 const SURVEYED: usize = 32;
-/// Only a profiler's events have these keys.
-pub const TRACE_KEYS: [&[u8]; 5] =
-    [b"ph", b"traceEvents", b"schemaVersion", b"deviceProperties", b"Type"];
-
-type Members = Vec<(Vec<u8>, Vec<u8>)>;
 
 pub struct JsonRecords {
     buffer: Buffer<Text>,
     in_list: bool,
-    /// The list's key, if it is a member of an object, and whether the user chose it.
-    member: Option<(String, bool)>,
-    /// The line of a last object that was never completed.
-    cut_at: Option<u64>,
+    /// The list, if it is inside an object.
+    member: Option<List>,
+    /// The objects that are torn, or whose duration has a garbled name.
+    broken: Skipped,
     ended: bool,
     keys: Vec<Vec<u8>>,
+    /// Those of `keys` that name durations, and that most surveyed items have.
+    usual: Vec<(usize, Heading)>,
     /// The surveyed items and their lines, last first.
     ahead: Vec<(Members, u64)>,
     record: ByteRecord,
@@ -58,11 +59,11 @@ impl JsonRecords {
         let mut buffer = Buffer::new(text, ADVICE);
         let member =
             (!Self::is_list_or_lines(head)).then(|| json_object::enter(&mut buffer, total));
-        let member = member.transpose()?.map(|key| (key, total.is_some()));
+        let member = member.transpose()?;
         let in_list = buffer.next(|scanner| scanner.accept(b'['))?;
-        let (keys, ahead, record) = Default::default();
+        let (broken, keys, usual, ahead, record) = Default::default();
         let mut records =
-            Self { buffer, in_list, member, cut_at: None, ended: false, keys, ahead, record };
+            Self { buffer, in_list, member, broken, ended: false, keys, usual, ahead, record };
         while records.ahead.len() < SURVEYED
             && let Some(item) = records.next_item()?
         {
@@ -73,7 +74,35 @@ impl JsonRecords {
             }
             records.ahead.insert(0, item);
         }
+        let is_usual = |key: &Vec<u8>| {
+            let items = records.ahead.iter().filter(|item| item.0.iter().any(|it| it.0 == *key));
+            items.count() * 2 >= records.ahead.len()
+        };
+        let headings = records.keys.iter().enumerate().filter(|(_, key)| is_usual(key));
+        let headings = headings.map(|(index, key)| (index, Heading::new(&unescaped(key))));
+        records.usual = headings.filter(|(_, heading)| heading.is_about_time()).collect();
         Ok(records)
+    }
+
+    /// Looks for a usual time that an item lacks under another name: in another unit it is read,
+    /// and under a garbled name it is counted as broken.
+    fn mend(&mut self, members: &mut Members, line: u64) {
+        for (index, usual) in &self.usual {
+            let key = &self.keys[*index];
+            if members.iter().any(|member| member.0 == *key) {
+                continue;
+            }
+            let is_unusual = |name: &Vec<u8>| self.usual.iter().all(|it| self.keys[it.0] != *name);
+            for (name, value) in members.iter_mut().filter(|member| is_unusual(&member.0)) {
+                let own = Heading::new(&unescaped(name));
+                if let Some(unit) = own.unit.filter(|_| own.is_same_but_for_unit(usual)) {
+                    value.extend(unit.to_string().bytes());
+                    name.clone_from(key);
+                } else if strsim::generic_levenshtein(&*name, key) <= key.len() / 4 {
+                    self.broken.add(line, || [name, &b": "[..], value].concat());
+                }
+            }
+        }
     }
 
     fn next_item(&mut self) -> Result<Option<(Members, u64)>, Failure> {
@@ -81,8 +110,8 @@ impl JsonRecords {
         if self.ended {
             return Ok(None);
         }
-        let value = self.member.as_ref().map_or(VALUE, |(key, _)| key.as_bytes());
-        let item = self.buffer.next(|scanner| {
+        let value = self.member.as_ref().map_or(VALUE, |list| list.name.as_bytes());
+        let mut scan = |scanner: &mut Scanner| {
             scanner.accept(b',')?;
             match scanner.peek()? {
                 b']' => scanner.accept(b']').map(|_| None),
@@ -90,15 +119,24 @@ impl JsonRecords {
                 _ if self.in_list => Ok(Some(vec![(value.to_vec(), scanner.value()?.to_vec())])),
                 _ => Err(ScanError::Expected("an object")),
             }
-        });
-        if item.is_err() && !self.in_list && self.buffer.is_truncated() {
-            (self.ended, self.cut_at) = (true, Some(self.buffer.line() + 1));
-            return Ok(None);
+        };
+        let mut item = self.buffer.next(&mut scan);
+        // Among objects on lines of their own, a torn one costs only itself.
+        while item.is_err() && !self.in_list {
+            let mut text = Vec::new();
+            self.buffer
+                .next(|scanner| scanner.peek().map(|_| text = scanner.rest_of_line().to_vec()))?;
+            self.broken.add(self.buffer.line(), || text);
+            if !self.buffer.skip_to(|rest| rest.starts_with(b"{\""))? {
+                self.ended = true;
+                return Ok(None);
+            }
+            item = self.buffer.next(&mut scan);
         }
         let item = item?;
         self.ended = item.is_none();
-        if let (true, Some((key, is_chosen))) = (self.ended, &self.member) {
-            json_object::leave(&mut self.buffer, key, *is_chosen)?;
+        if let (true, Some(list)) = (self.ended, &self.member) {
+            json_object::leave(&mut self.buffer, list)?;
         }
         if self.ended && !self.buffer.is_at_end()? {
             let line = self.buffer.line();
@@ -113,12 +151,13 @@ impl JsonRecords {
 impl Records for JsonRecords {
     fn shape(&self) -> Shape {
         let names = self.keys.iter().map(|key| unescaped(key).into_owned()).collect();
-        Shape { format: "JSON log", names, numbers: Numbers::PLAIN, sparse: true }
+        Shape::new("JSON log", Form::Objects, names, Numbers::PLAIN)
     }
 
     fn next_row(&mut self) -> Result<Option<Row<'_>>, Failure> {
         let item = self.ahead.pop().map_or_else(|| self.next_item(), |item| Ok(Some(item)))?;
-        let Some((members, line)) = item else { return Ok(None) };
+        let Some((mut members, line)) = item else { return Ok(None) };
+        self.mend(&mut members, line);
         self.record.clear();
         for key in &self.keys {
             let member = members.iter().find(|(other, _)| other == key);
@@ -127,23 +166,7 @@ impl Records for JsonRecords {
         Ok(Some(Row { record: &self.record, line }))
     }
 
-    fn warnings(&self) -> Vec<String> {
-        Vec::from_iter(self.cut_at.map(|line| format!("Line {line} is cut short, and left out.")))
+    fn doubts(&self) -> Vec<Doubt> {
+        Vec::from_iter(self.broken.doubt("as torn or unreadable", ""))
     }
-}
-
-/// An object's members. Those of an object inside it are named "outer.inner".
-pub fn members(scanner: &mut Scanner) -> Result<Members, ScanError> {
-    let mut members = Members::new();
-    scanner.members(|scanner, key| {
-        if scanner.peek()? != b'{' {
-            members.push((key.to_vec(), scanner.value()?.to_vec()));
-            return Ok(());
-        }
-        scanner.members(|scanner, inner| {
-            members.push(([key, b".", inner].concat(), scanner.value()?.to_vec()));
-            Ok(())
-        })
-    })?;
-    Ok(members)
 }

@@ -1,12 +1,16 @@
 //! Decides which labels of printed numbers recur, and so become columns.
 
+use itertools::Itertools;
+
 use super::fields::{Field, Fields};
-use crate::formats::logs::durations::Heading;
+use crate::formats::logs::heading::Heading;
 use crate::formats::text::column_key;
 
 /// How much of a label tells one column from another. The rest varies from line to line.
 #[derive(Clone, Copy, PartialEq)]
 enum Detail {
+    /// With its capitals too.
+    AsWritten,
     All,
     /// Without words such as "frame_017.jpg".
     PlainWords,
@@ -19,38 +23,66 @@ pub struct Labels {
     detail: Detail,
     /// In order of appearance.
     pub names: Vec<String>,
+    /// For each column, whether its numbers come with a unit.
+    has_unit: Vec<bool>,
     /// The column that the user asked for.
     pub wanted: Option<usize>,
 }
 
 impl Labels {
-    /// `total` is the column that the user named, which is kept however rare it is.
-    pub fn of(lines: &[Fields], total: Option<&str>) -> Option<Self> {
+    /// `total` is the column that the user named, which is kept however rare it is. `readings` are
+    /// ways to split the same lines, the best first. Gives the place of the one that was used.
+    pub fn of(readings: &[&[Fields]], total: Option<&str>) -> Option<(Self, usize)> {
         let details = [Detail::All, Detail::PlainWords, Detail::LastPlainWord, Detail::Nothing];
-        // Less detail always matches more lines, but merges what may be different things.
-        let is_enough = |labels: &Self| {
-            let timed = lines.iter().filter(|line| line.numbers.iter().any(|it| it.unit.is_some()));
-            let is_matched = |line: &&Fields| {
-                labels
-                    .columns(line)
-                    .iter()
-                    .all(|(column, it)| column.is_some() || it.unit.is_none())
-            };
-            !labels.names.is_empty()
-                && timed.clone().filter(is_matched).count() * 2 >= timed.count()
+        details.into_iter().find_map(|detail| {
+            let tried = readings.iter().map(|lines| Self::with(detail, lines, total));
+            let tried: Vec<_> = tried.zip(0..).collect();
+            let wanted = tried.iter().position(|(labels, _)| labels.wanted.is_some());
+            let enough = || tried.iter().position(|(labels, at)| labels.is_enough(readings[*at]));
+            let best = wanted.or_else(enough)?;
+            tried.into_iter().nth(best)
+        })
+    }
+
+    /// Every label that a known tool prints more than once.
+    pub fn of_tool(lines: &[Fields], total: Option<&str>) -> Self {
+        let names =
+            lines.iter().flat_map(|line| named(line, Detail::AsWritten)).map(|(name, _)| name);
+        let names: Vec<_> = names.duplicates().collect();
+        let is_wanted =
+            |name: &String| total.is_some_and(|it| it.split('+').any(|it| is_same(name, it)));
+        let wanted = names.iter().position(is_wanted);
+        Self { detail: Detail::AsWritten, has_unit: vec![true; names.len()], names, wanted }
+    }
+
+    /// Whether a number lacks the unit that the others in its column have, as in a torn line.
+    pub fn lacks_unit(&self, column: usize, field: &Field) -> bool {
+        self.has_unit[column] && field.unit.is_none()
+    }
+
+    /// Less detail always matches more lines, but merges what may be different things.
+    fn is_enough(&self, lines: &[Fields]) -> bool {
+        let timed = lines.iter().filter(|line| line.numbers.iter().any(|it| it.unit.is_some()));
+        let is_matched = |line: &&Fields| {
+            self.columns(line).iter().all(|(column, it)| column.is_some() || it.unit.is_none())
         };
-        let mut tried = details.into_iter().map(|detail| Self::with(detail, lines, total));
-        tried.find(|labels| labels.wanted.is_some() || is_enough(labels))
+        !self.names.is_empty() && timed.clone().filter(is_matched).count() * 2 >= timed.count()
     }
 
     fn with(detail: Detail, lines: &[Fields], total: Option<&str>) -> Self {
-        let mut counts: Vec<(String, usize, bool)> = Vec::new();
+        // Each name, how often it came, and how often with a unit.
+        let mut counts: Vec<(String, usize, usize)> = Vec::new();
         for (name, field) in lines.iter().flat_map(|line| named(line, detail)) {
+            let unit = usize::from(field.unit.is_some());
             match counts.iter_mut().find(|(other, ..)| *other == name) {
-                Some((_, count, _)) => *count += 1,
-                None => counts.push((name, 1, field.unit.is_some())),
+                Some((_, count, units)) => (*count, *units) = (*count + 1, *units + unit),
+                None => counts.push((name, 1, unit)),
             }
         }
+        let mut counts: Vec<_> = counts
+            .into_iter()
+            .map(|(name, count, units)| (name, count, units * 2 > count))
+            .collect();
         let wanted: Vec<_> = total.iter().flat_map(|total| total.split('+')).collect();
         let is_wanted = |name: &str| wanted.iter().any(|part| is_same(name, part));
         let is_time = |name: &str, has_unit| has_unit || Heading::new(name).is_about_time();
@@ -60,9 +92,10 @@ impl Labels {
         counts.retain(|(name, count, has_unit)| {
             *count >= least && (most.is_none() || is_time(name, *has_unit)) || is_wanted(name)
         });
-        let names: Vec<_> = counts.into_iter().map(|(name, ..)| name).collect();
+        let (names, has_unit): (Vec<_>, _) =
+            counts.into_iter().map(|(name, _, unit)| (name, unit)).unzip();
         let wanted = names.iter().position(|name| is_wanted(name));
-        Self { detail, names, wanted }
+        Self { detail, names, has_unit, wanted }
     }
 
     /// Each number of the line, with its column if it has one.
@@ -91,7 +124,7 @@ fn named<'a>(line: &'a Fields, detail: Detail) -> Vec<(String, &'a Field<'a>)> {
     let mut named: Vec<(String, &Field)> = Vec::new();
     for field in &line.numbers {
         let mut words = field.label.clone();
-        if detail != Detail::All {
+        if !matches!(detail, Detail::AsWritten | Detail::All) {
             words.retain(|word| word.chars().all(|c| c.is_alphabetic() || c == '_'));
         }
         // A summary keeps its label, or it would be taken for a cycle.
@@ -101,7 +134,8 @@ fn named<'a>(line: &'a Fields, detail: Detail) -> Vec<(String, &'a Field<'a>)> {
             Detail::Nothing if !is_aggregate() => 0,
             _ => words.len(),
         };
-        let name = words[words.len().saturating_sub(kept)..].join(" ").to_lowercase();
+        let name = words[words.len().saturating_sub(kept)..].join(" ");
+        let name = if detail == Detail::AsWritten { name } else { name.to_lowercase() };
         let unlabelled = if field.unit.is_some() { "duration" } else { "value" };
         let name = if name.is_empty() { unlabelled.to_owned() } else { name };
         let is_taken = named.iter().any(|(other, _)| *other == name);

@@ -6,6 +6,11 @@ use crate::model::plausibility::{Doubt, Flaw};
 const LEVELS: [&str; 2] = ["warn", "error"];
 const COMPLAINTS: [&str; 6] = ["missed", "overrun", "overran", "exceed", "too long", "too slow"];
 
+pub fn complains(line: &str) -> bool {
+    let line = line.to_lowercase();
+    COMPLAINTS.iter().any(|word| line.contains(word))
+}
+
 #[derive(Default)]
 pub struct Overruns {
     lines: u64,
@@ -14,11 +19,10 @@ pub struct Overruns {
 
 impl Overruns {
     /// Takes each line that gives a cycle's time.
-    pub fn read(&mut self, line: &[u8]) {
+    pub fn read(&mut self, line: &str) {
         if !self.has_other_lines {
-            let line = String::from_utf8_lossy(line).to_lowercase();
-            let has_one_of = |words: &[&str]| words.iter().any(|word| line.contains(word));
-            self.has_other_lines = !(has_one_of(&LEVELS) && has_one_of(&COMPLAINTS));
+            let is_warning = LEVELS.iter().any(|level| line.to_lowercase().contains(level));
+            self.has_other_lines = !(is_warning && complains(line));
             self.lines += 1;
         }
     }

@@ -3,139 +3,195 @@
 //! Each recurring label is a column. A row gathers lines until a label comes again, so a cycle may
 //! print its stages on one line or on several.
 
-use std::io::{BufRead, Read};
+use std::collections::VecDeque;
+use std::io::Cursor;
 
 use csv::ByteRecord;
 
-use super::fields::{Fields, fields};
-use super::labels::Labels;
+use super::envelope::Envelope;
+use super::fields::{Field, Fields, fields};
+use super::lines::{Line, Lines};
 use super::overruns::Overruns;
+use super::shape::{Form, Records, Shape, ToolColumns};
+use super::survey::{Survey, Syntax};
 use super::suspects::Suspects;
-use super::{Records, Shape};
-use crate::formats::logs::Text;
-use crate::formats::logs::cycle::Skipped;
-use crate::formats::text::{Numbers, Row, lines, read_failure, to_text};
+use crate::formats::logs::cycle::Text;
+use crate::formats::text::{Numbers, Row};
 use crate::model::plausibility::Doubt;
 use crate::model::{Failure, LogOptions};
 
-/// No line that reports a time is longer. The rest of a longer one is read as further lines.
-const MAX_LINE_BYTES: u64 = 4096;
-const STAMP: &str = "timestamp";
+const SURVEYED_BYTES: usize = 64 * 1024;
+/// The columns that follow those of the labels.
+const STAMP: usize = 0;
+const FRAME: usize = 1;
+const KEY: usize = 2;
 
 pub struct PrintedRecords {
-    text: Text,
-    labels: Labels,
-    line: u64,
-    after_return: bool,
-    /// The row being gathered: a cell for each label, and then the time stamp.
+    lines: Lines,
+    survey: Survey,
+    /// The row being gathered.
     cells: Vec<String>,
     /// The line that `cells` ends on, once it has any.
     cells_line: Option<u64>,
+    completed: VecDeque<(ByteRecord, u64)>,
     record: ByteRecord,
-    others: Skipped,
     suspects: Suspects,
     overruns: Overruns,
 }
 
 impl PrintedRecords {
-    pub fn find(head: &[u8], options: &LogOptions) -> Option<Labels> {
-        let short = lines(head).filter(|line| line.text.len() as u64 <= MAX_LINE_BYTES);
-        let texts: Vec<_> = short.map(|line| to_text(line.text)).collect();
-        let lines: Vec<_> = texts.iter().map(|text| fields(text)).collect();
-        Labels::of(&lines, options.total.as_deref())
+    pub fn find(head: &[u8], options: &LogOptions) -> Option<Survey> {
+        let mut lines = Lines::new(Box::new(Cursor::new(head.to_vec())), None);
+        Survey::of(lines.first(SURVEYED_BYTES).ok()?, options.total.as_deref())
     }
 
-    pub fn new(text: Text, labels: Labels) -> Self {
-        let cells = vec![String::new(); labels.names.len() + 1];
-        let (record, others, suspects, overruns) = Default::default();
-        Self {
-            text,
-            labels,
-            line: 0,
-            after_return: false,
-            cells,
-            cells_line: None,
-            record,
-            others,
-            suspects,
-            overruns,
-        }
+    pub fn new(text: Text, survey: Survey) -> Self {
+        Self::of(Lines::new(text, None), survey)
     }
 
-    /// Reads up to a line feed or a carriage return, which progress lines end in.
-    fn read_line(&mut self, line: &mut Vec<u8>) -> std::io::Result<bool> {
-        line.clear();
-        if std::mem::take(&mut self.after_return) && self.text.fill_buf()?.starts_with(b"\n") {
-            self.text.consume(1);
-        }
-        let mut text = self.text.by_ref().take(MAX_LINE_BYTES);
-        while let chunk @ [_, ..] = text.fill_buf()? {
-            let end = memchr::memchr2(b'\n', b'\r', chunk);
-            line.extend(&chunk[..end.unwrap_or(chunk.len())]);
-            self.after_return = end.is_some_and(|end| chunk[end] == b'\r');
-            let length = end.map_or(chunk.len(), |end| end + 1);
-            text.consume(length);
-            if end.is_some() {
-                return Ok(true);
-            }
-        }
-        Ok(!line.is_empty())
+    pub fn inside(envelope: Envelope, text: Text, options: &LogOptions) -> Result<Self, Failure> {
+        let mut lines = Lines::new(text, Some(envelope));
+        let survey = Survey::of(lines.first(SURVEYED_BYTES)?, options.total.as_deref());
+        let problem = "its first messages have no durations. Print one for each cycle, as in \
+                       \"took 4.9 ms\"";
+        Ok(Self::of(lines, survey.ok_or_else(|| Failure::input(problem))?))
     }
 
-    /// Adds a line to the row. If it opens a new one, gives the line of the row that it completed.
-    fn add(&mut self, line: &Fields, text: &[u8]) -> Option<u64> {
-        let columns = self.labels.columns(line);
-        let known = || columns.iter().filter_map(|&(column, field)| Some((column?, field)));
-        if known().next().is_none() {
-            if line.numbers.iter().any(|field| field.unit.is_some()) {
-                self.others.add(self.line, || text.to_vec());
-                self.suspects.left_out(&line.numbers, self.line, text);
-            }
-            return None;
+    fn of(lines: Lines, survey: Survey) -> Self {
+        let cells = vec![String::new(); survey.labels.names.len() + KEY + 1];
+        let (completed, record, suspects, overruns) = Default::default();
+        Self { lines, survey, cells, cells_line: None, completed, record, suspects, overruns }
+    }
+
+    fn take(&mut self, line: &Line) {
+        let Survey { syntax, labels, outlines, kinds, .. } = &self.survey;
+        let cycles = syntax.split(&line.text);
+        let columns: Vec<_> = cycles.iter().map(|cycle| labels.columns(cycle)).collect();
+        let known = || columns.iter().flatten().filter_map(|&(column, it)| Some((column?, it)));
+        let Some((first, _)) = known().next() else { return self.leave_out(line, cycles) };
+        let (count, is_tool) = (known().count(), matches!(syntax, Syntax::Tool(_)));
+        let lacks_a_time = || kinds.iter().any(|&(column, usual)| column == first && usual > count);
+        let is_damaged = || {
+            is_tool
+                || outlines.is_nearly_usual(&line.text)
+                || lacks_a_time() && outlines.starts_as_usual(&line.text)
+        };
+        if known().any(|(column, field)| labels.lacks_unit(column, field))
+            || !kinds.contains(&(first, count)) && is_damaged()
+        {
+            return self.suspects.damaged(line);
         }
         self.suspects.read(known().map(|(_, field)| field));
-        self.overruns.read(text);
-        let repeats = known().any(|(column, _)| !self.cells[column].is_empty());
-        let completed = if repeats { self.complete_row() } else { None };
-        let has_wanted = self.labels.wanted.is_some_and(|wanted| !self.cells[wanted].is_empty());
-        for (column, field) in known() {
-            let unit = field.unit.map(|unit| unit.to_string()).unwrap_or_default();
-            self.cells[column] = format!("{}{unit}", field.number);
+        let unknown = columns.iter().flatten().filter(|it| it.0.is_none()).map(|it| it.1);
+        self.suspects.passed_over(&Vec::from_iter(unknown), line);
+        self.overruns.read(&line.text);
+        for (cycle, columns) in cycles.iter().zip(&columns) {
+            self.add(cycle, columns, line);
+            if is_tool {
+                self.complete_row();
+            }
         }
-        if let Some(stamp) = line.stamp.filter(|_| !has_wanted) {
-            self.cells[self.labels.names.len()] = stamp.to_owned();
-        }
-        self.cells_line = Some(self.line);
-        completed
     }
 
-    fn complete_row(&mut self) -> Option<u64> {
-        self.record = self.cells.iter_mut().map(std::mem::take).collect();
-        self.cells_line.take()
+    fn leave_out(&mut self, line: &Line, mut cycles: Vec<Fields>) {
+        let Survey { syntax, outlines, .. } = &self.survey;
+        if let Syntax::Tool(matcher) = syntax {
+            if matcher.is_other(&line.text) && !outlines.is_nearly_usual(&line.text) {
+                return;
+            }
+            return self.account_for(line, &fields(&line.text, false).numbers);
+        }
+        self.account_for(line, &cycles.pop().unwrap_or_default().numbers);
+    }
+
+    fn account_for(&mut self, line: &Line, numbers: &[Field]) {
+        let (outlines, text) = (&self.survey.outlines, line.text.as_str());
+        let is_summary = || numbers.iter().any(|it| it.unit.is_some() && !it.may_be_a_cycle());
+        if (outlines.starts_as_usual(text) || outlines.is_nearly_usual(text)) && !is_summary() {
+            self.suspects.damaged(line);
+        } else {
+            self.suspects.left_out(&Vec::from_iter(numbers), line);
+        }
+    }
+
+    fn add(&mut self, cycle: &Fields, columns: &[(Option<usize>, &Field)], line: &Line) {
+        let known = || columns.iter().filter_map(|&(column, field)| Some((column?, field)));
+        let extras = self.survey.labels.names.len();
+        let is_another_loop =
+            cycle.key.as_ref().is_some_and(|key| *key != self.cells[extras + KEY]);
+        if is_another_loop || known().any(|(column, _)| !self.cells[column].is_empty()) {
+            self.complete_row();
+        }
+        let has_wanted = self.survey.labels.wanted.is_some_and(|it| !self.cells[it].is_empty());
+        for (column, field) in known() {
+            self.cells[column].push_str(&field.number);
+            self.cells[column].extend(field.unit.map(<&str>::from));
+        }
+        let (own, outer) = (cycle.stamp.as_deref(), line.stamp.as_deref());
+        let stamp = if self.survey.has_fine_stamps { own } else { outer.or(own) };
+        let stamp = stamp.filter(|_| !has_wanted);
+        for (column, text) in [(STAMP, stamp), (FRAME, cycle.frame), (KEY, cycle.key.as_deref())] {
+            text.inspect(|text| (*text).clone_into(&mut self.cells[extras + column]));
+        }
+        self.cells_line = Some(line.number);
+    }
+
+    fn complete_row(&mut self) {
+        if let Some(line) = self.cells_line.take() {
+            self.completed.push_back((self.cells.iter().collect(), line));
+            self.cells.iter_mut().for_each(String::clear);
+        }
     }
 }
 
 impl Records for PrintedRecords {
     fn shape(&self) -> Shape {
-        let names = self.labels.names.iter().cloned().chain([STAMP.to_owned()]).collect();
-        Shape { format: "printed lines", names, numbers: Numbers::new(b' '), sparse: true }
+        let Survey { syntax, labels, has_keys, .. } = &self.survey;
+        let names = |stamp| {
+            let extras = [stamp, "frame number", "loop name"].map(String::from);
+            labels.names.iter().cloned().chain(extras).collect()
+        };
+        let key = has_keys.then_some(labels.names.len() + KEY);
+        let Syntax::Tool(matcher) = syntax else {
+            let numbers = Numbers::new(b' ');
+            return Shape {
+                key,
+                ..Shape::new("printed lines", Form::Lines, names("timestamp"), numbers)
+            };
+        };
+        let tool = matcher.tool;
+        let stages = (0..labels.names.len()).filter(|&index| labels.names[index] != tool.total);
+        let columns = ToolColumns {
+            total: tool.total,
+            stages: stages.collect(),
+            measure: tool.measure,
+            note: tool.note,
+        };
+        let stamp = if matcher.has_instants() { "start" } else { "timestamp" };
+        let shape = Shape::new(tool.format, Form::Lines, names(stamp), Numbers::PLAIN);
+        Shape { key, tool: Some(columns), ..shape }
     }
 
     fn next_row(&mut self) -> Result<Option<Row<'_>>, Failure> {
-        let (mut text, mut completed) = (Vec::new(), None);
-        while completed.is_none() && self.read_line(&mut text).map_err(|it| read_failure(&it))? {
-            self.line += 1;
-            completed = self.add(&fields(&to_text(&text)), &text);
+        while self.completed.is_empty() {
+            let Some(line) = self.lines.next()? else {
+                self.complete_row();
+                break;
+            };
+            self.take(&line);
         }
-        let line = completed.or_else(|| self.complete_row());
-        Ok(line.map(|line| Row { record: &self.record, line }))
+        let Some((record, line)) = self.completed.pop_front() else { return Ok(None) };
+        self.record = record;
+        Ok(Some(Row { record: &self.record, line }))
     }
 
-    fn doubt(&self) -> Option<Doubt> {
-        self.overruns.doubt().or(self.suspects.doubt().filter(|_| self.labels.wanted.is_none()))
+    fn doubts(&self) -> Vec<Doubt> {
+        let own = [self.overruns.doubt(), self.lines.broken.doubt("as broken JSON", "")];
+        let suspects = self.suspects.doubts(self.survey.labels.wanted.is_some());
+        own.into_iter().flatten().chain(suspects).collect()
     }
 
     fn warnings(&self) -> Vec<String> {
-        Vec::from_iter(self.others.warning("giving some other time than a cycle's"))
+        Vec::from_iter(self.suspects.warning())
     }
 }

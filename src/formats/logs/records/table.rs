@@ -1,8 +1,9 @@
 //! Delimited text with any headings, or none.
 
-use super::{Records, Shape};
-use crate::formats::logs::Text;
-use crate::formats::logs::durations::{Heading, is_missing, is_value};
+use super::shape::{Form, Records, Shape};
+use crate::formats::logs::cell::{is_missing, is_value};
+use crate::formats::logs::cycle::Text;
+use crate::formats::logs::heading::Heading;
 use crate::formats::text::{
     DELIMITERS, Header, Numbers, Row, Table, column_key, lines, split_cells,
 };
@@ -46,6 +47,10 @@ impl TableRecords {
         })
     }
 
+    pub fn below(text: Text, header: Header) -> Result<Self, Failure> {
+        Ok(Self { table: Table::below(text, &header)?, header })
+    }
+
     pub fn new(text: Text, found: Found) -> Result<Self, Failure> {
         let open = if found.has_headings { Table::below } else { Table::starting_at };
         Ok(Self { table: open(text, &found.header)?, header: found.header })
@@ -55,7 +60,11 @@ impl TableRecords {
 impl Records for TableRecords {
     fn shape(&self) -> Shape {
         let (names, numbers) = (self.header.names.clone(), Numbers::new(self.header.delimiter));
-        Shape { format: "table of durations", names, numbers, sparse: false }
+        Shape::new("table of durations", Form::Table, names, numbers)
+    }
+
+    fn ends_in_mid_line(&self) -> bool {
+        self.table.ends_in_mid_line()
     }
 
     fn next_row(&mut self) -> Result<Option<Row<'_>>, Failure> {
@@ -114,8 +123,14 @@ fn find(head: &[u8], delimiter: u8) -> Option<(usize, Found)> {
         });
     }
     let has_headings = header.is_some();
-    let is_certain = header.as_ref().is_some_and(is_about_time)
-        || rows[body].iter().all(|cell| is_value(cell) || is_missing(cell));
+    // A few bare numbers far down among printed lines are the halves of torn lines.
+    let has_body = found == BODY_LINES || body < 2 * BODY_LINES && found * 2 >= rows.len() - body;
+    let is_word = |cell: &&[u8]| !cell.contains(&b' ') && !cell.contains(&b'=');
+    let is_delimited = has_headings && width > 1 && delimiter != b' ';
+    let is_certain = has_body
+        && (header.as_ref().is_some_and(is_about_time)
+            || is_delimited && rows[body].iter().all(is_word)
+            || rows[body].iter().all(|cell| is_value(cell) || is_missing(cell)));
     let header = header.unwrap_or_else(|| {
         let names = (1..=width).map(|column| column.to_string()).collect();
         Header { names, ..Header::of(lines[body], delimiter) }

@@ -124,7 +124,7 @@ fn the_sum_of_the_others_is_the_cycle_and_they_are_its_stages() {
 #[test]
 fn an_ambiguous_log_is_refused_with_options_that_settle_it() {
     let cases = [
-        ("pre_ms,infer_ms\n", "{A},{B}", "Its columns are `pre_ms`, `infer_ms`", 2),
+        ("pre_ms,infer_ms\n", "{A},{B}", "Its columns are `pre_ms`, `infer_ms`", 0),
         ("", "camera took {D} ms\nlidar took 2.{I} ms", "`camera took`, `lidar took`", 0),
         ("frame,latency\n", "{I},{D}", "the column `latency` has no unit", 0),
         ("", "{D}", "has no unit", 0),
@@ -185,7 +185,6 @@ fn summaries_are_left_out_and_said() {
         ("name,latency_ms\n", "consumer,{D}", "mean,5.3\n"),
         ("frame,latency_ms\n", "{I},{D}", ",214.0\n"),
         ("frame,latency_ms\n", "{I},{D}", "Finished after 40 frames\n"),
-        ("frame,latency_ms,ok\n", "{I},{D},1", "40,4"),
         ("", "inference time: {D} ms", "Average inference time: 5.3 ms\n"),
     ];
     for (header, row, footer) in forms {
@@ -241,6 +240,8 @@ fn a_time_that_is_printed_twice_counts_once() {
 fn rows_that_cannot_be_true_are_set_aside_with_a_doubt() {
     let cases = [
         ("11.0,NaN", Flaw::Unreadable),
+        ("11.0,4.x", Flaw::Unreadable),
+        ("11.0", Flaw::Unreadable),
         ("11.0,-3.5", Flaw::ImpossibleDuration),
         ("11.0,1712345678000", Flaw::ImpossibleDuration),
         ("0,4.9", Flaw::ZeroStamp),
@@ -250,8 +251,10 @@ fn rows_that_cannot_be_true_are_set_aside_with_a_doubt() {
         let events = read_log(file, &LogOptions::default()).unwrap();
         assert_eq!((samples_of(&events).len(), doubts_of(&events)), (40, vec![(flaw, 1)]), "{row}");
     }
-    let broken =
-        read_log(log("time_s,latency_ms\n", "{S},{D}", "11.0,4.x"), &LogOptions::default());
+    let broken = read_log(
+        log("time_s,latency_ms\n", "{S},{D}", &"11.0,4.x\n".repeat(5)),
+        &LogOptions::default(),
+    );
     assert!(broken.unwrap_err().failure.message.starts_with("line 42: `latency_ms` \"4.x\""));
 }
 

@@ -1,3 +1,6 @@
+mod accounting;
 mod durations;
 mod instants;
+mod loops;
 mod profiles;
+mod tools;

@@ -31,7 +31,11 @@ impl Quantity {
     #[inline]
     pub fn read(&self, row: &[Option<Nanos>], previous: &[Option<Nanos>]) -> Option<Nanos> {
         match *self {
-            Self::Sum(ref parts) => parts.iter().map(|&part| row[part]).sum(),
+            // A negative part makes the whole as impossible as itself.
+            Self::Sum(ref parts) => parts.iter().try_fold(Nanos::ZERO, |sum, &part| {
+                let least = sum.min(row[part]?);
+                Some(if least < Nanos::ZERO { least } else { sum + row[part]? })
+            }),
             Self::Between(from, to) => Some(row[to]? - row[from]?),
             Self::Interval(clock) => Some(row[clock]? - previous[clock]?),
         }

@@ -2,11 +2,11 @@
 
 use strum::VariantArray;
 
-use super::cell::{is_missing, split_unit};
-use super::heading::Heading;
+use crate::formats::logs::cell::{is_missing, split_unit};
+use crate::formats::logs::cycle::UNIX_TIMES;
+use crate::formats::logs::heading::Heading;
 use crate::formats::logs::records::Shape;
-use crate::formats::logs::sorted::UNIX_TIMES;
-use crate::formats::text::{BadNumber, Date, DateKind, Numbers, Row, quoted};
+use crate::formats::text::{BadNumber, Date, DateKind, Numbers, Row, quoted, spelled_duration};
 use crate::model::text::printable;
 use crate::model::{Failure, Nanos, TimeUnit};
 
@@ -35,6 +35,8 @@ pub struct Column {
     pub unit: Option<TimeUnit>,
     /// Whether the cells themselves fix the unit, so that no option can change it.
     pub unit_is_certain: bool,
+    /// Whether nearly all of its numbers are written with decimals.
+    pub has_decimals: bool,
     pub date: Option<DateKind>,
     /// The column with the nanoseconds that belong to this one's whole seconds.
     pub fraction: Option<usize>,
@@ -67,45 +69,55 @@ impl Column {
                 let number = split_unit(row.cell(index).unwrap_or_default()).0;
                 numbers.float(number) == Err(BadNumber::Ambiguous)
             };
-            if let Some(row) = rows.iter().find(is_ambiguous) {
-                let (name, cell) = (printable(name), quoted(row.cell(index).unwrap_or_default()));
-                return Err(row.failure(format_args!("`{name}` {cell} {}", BadNumber::Ambiguous)));
+            let column = Self::new(index, name, numbers);
+            match rows.iter().find(is_ambiguous) {
+                Some(row) => Err(column.failure(row, BadNumber::Ambiguous)),
+                None => Ok(column.surveyed(&cells(index).collect::<Vec<_>>())),
             }
-            Ok(Self::new(index, name, numbers, &cells(index).collect::<Vec<_>>()))
         };
         shape.names.iter().enumerate().map(column).collect()
     }
 
-    fn new(index: usize, name: &str, numbers: Numbers, cells: &[&[u8]]) -> Self {
+    /// A column of which only the heading is known.
+    pub fn new(index: usize, name: &str, numbers: Numbers) -> Self {
         let heading = Heading::new(name);
-        let is_common =
-            |count: usize| count * 2 > cells.iter().filter(|it| !is_missing(it)).count();
-        let dates: Vec<_> = cells.iter().filter_map(|cell| Date::parse(cell)).collect();
-        let date = dates.first().map(|date| date.kind).filter(|_| is_common(dates.len()));
-        let own_units = cells.iter().filter_map(|cell| split_unit(cell).1);
-        let own_unit = own_units.clone().next().filter(|_| is_common(own_units.count()));
-        let certain = date.map(|_| TimeUnit::Nanos).or(own_unit);
-        let mut column = Self {
+        Self {
             index,
             name: if name.is_empty() { (index + 1).to_string() } else { printable(name) },
             kind: Kind::Text,
-            unit: certain.or(heading.unit),
-            unit_is_certain: certain.is_some(),
+            unit: heading.unit,
+            unit_is_certain: false,
             heading,
-            date,
+            has_decimals: false,
+            date: None,
             fraction: None,
             values: Vec::new(),
             texts: Vec::new(),
             numbers,
             latest: Nanos::ZERO,
-        };
-        column.values = cells.iter().map(|cell| column.survey_cell(cell)).collect();
-        column.latest = Nanos::ZERO;
-        match is_common(column.present().count()) {
-            true => column.classify(),
-            false => column.texts = cells.iter().map(|cell| cell.to_vec()).collect(),
         }
-        column
+    }
+
+    fn surveyed(mut self, cells: &[&[u8]]) -> Self {
+        let written = cells.iter().filter(|it| !is_missing(it)).count();
+        let is_common = |count: usize| count * 2 > written;
+        let dates: Vec<_> = cells.iter().filter_map(|cell| Date::parse(cell)).collect();
+        self.date = dates.first().map(|date| date.kind).filter(|_| is_common(dates.len()));
+        let own_units = cells.iter().filter_map(|cell| {
+            split_unit(cell).1.or_else(|| spelled_duration(cell).map(|_| TimeUnit::Nanos))
+        });
+        let own_unit = own_units.clone().next().filter(|_| is_common(own_units.count()));
+        let certain = self.date.map(|_| TimeUnit::Nanos).or(own_unit);
+        (self.unit, self.unit_is_certain) = (certain.or(self.unit), certain.is_some());
+        let decimals = cells.iter().filter(|cell| cell.contains(&b'.') || cell.contains(&b','));
+        self.has_decimals = decimals.count() * 20 >= written * 19;
+        self.values = cells.iter().map(|cell| self.survey_cell(cell)).collect();
+        self.latest = Nanos::ZERO;
+        match is_common(self.present().count()) {
+            true => self.classify(),
+            false => self.texts = cells.iter().map(|cell| cell.to_vec()).collect(),
+        }
+        self
     }
 
     fn survey_cell(&mut self, cell: &[u8]) -> Option<f64> {
@@ -114,7 +126,8 @@ impl Column {
         }
         let (number, own_unit) = split_unit(cell);
         let scale = own_unit.zip(self.unit).map_or(1.0, |(own, unit)| own.nanos() / unit.nanos());
-        self.numbers.float(number).ok().map(|value| value * scale)
+        let spelled = || Some(spelled_duration(cell)?.as_f64() / self.unit?.nanos());
+        self.numbers.float(number).ok().map(|value| value * scale).or_else(spelled)
     }
 
     fn classify(&mut self) {
@@ -136,7 +149,9 @@ impl Column {
         let is_time =
             self.unit.is_some() || self.heading.is_about_time() || self.heading.is_clock();
         // A duration may drift upwards, but does not grow tenfold as a running total does.
-        let is_running_total = trend && values[count - 1] > 10.0 * values[0];
+        // A latency may, when frames queue.
+        let is_running_total =
+            trend && values[count - 1] > 10.0 * values[0] && !self.heading.is_latency();
         // A running mean rises too, but stays as short as a cycle.
         let is_large = self.unit.is_none_or(|unit| middle * unit.nanos() > 1e9);
         let may_be_clock = !self.heading.is_secondary() && (is_running_total || is_large);
@@ -183,7 +198,11 @@ impl Column {
     pub fn read(&mut self, cell: &[u8]) -> Result<Nanos, BadNumber> {
         if self.date.is_none() {
             let (number, own_unit) = split_unit(cell);
-            return self.numbers.nanos(number, own_unit.or(self.unit).unwrap_or(TimeUnit::Nanos));
+            let unit = own_unit.or(self.unit).unwrap_or(TimeUnit::Nanos);
+            return self
+                .numbers
+                .nanos(number, unit)
+                .or_else(|bad| spelled_duration(cell).ok_or(bad));
         }
         let Date { mut time, kind } = Date::parse(cell).ok_or(BadNumber::Malformed)?;
         if kind == DateKind::TimeOfDay {
@@ -191,6 +210,11 @@ impl Column {
             self.latest = time;
         }
         Ok(time)
+    }
+
+    pub fn failure(&self, row: &Row, bad: BadNumber) -> Failure {
+        let cell = quoted(row.cell(self.index).unwrap_or_default());
+        row.failure(format_args!("`{}` {cell} {bad}", self.name))
     }
 }
 

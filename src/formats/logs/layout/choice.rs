@@ -5,8 +5,10 @@ use strum::VariantArray;
 use super::column::{Column, Kind};
 use super::quantity::Quantity;
 use super::stages::{adding_up_to, clocks_in_order};
-use crate::formats::logs::Refusal;
-use crate::formats::text::column_key;
+use crate::formats::logs::cycle::Refusal;
+use crate::formats::logs::heading::Heading;
+use crate::formats::logs::records::longest_time_in;
+use crate::formats::text::{column_key, to_text};
 use crate::model::text::printable;
 use crate::model::{LogOptions, Nanos, TimeUnit};
 
@@ -28,6 +30,21 @@ pub fn total(
     for column in columns.iter_mut().filter(|it| states_none(it) && (it.is_duration() || !any_unit))
     {
         column.unit = options.unit;
+    }
+    let has_times = |column: &&Column| {
+        let timed = column.texts.iter().filter(|text| longest_time_in(&to_text(text)).is_some());
+        timed.count() * 2 > column.texts.len()
+    };
+    if options.total.is_none()
+        && !columns.iter().any(Column::is_duration)
+        && let Some(column) = columns.iter().find(has_times)
+    {
+        let message = format!(
+            "its durations are inside the text of `{}`. Give that text as plain lines, or as JSON \
+             with one object on each line",
+            column.name
+        );
+        return Err(Refusal::new(message, Vec::new()));
     }
     let total = match &options.total {
         Some(name) => named(name, columns).ok_or_else(|| {
@@ -52,7 +69,7 @@ pub fn find(name: &str, columns: &[Column]) -> Option<usize> {
     };
     only(&|column| column.name == name)
         .or_else(|| only(&|column| has_key(&column.name)))
-        .or_else(|| only(&|column| has_key(&super::Heading::stage_name(&column.name))))
+        .or_else(|| only(&|column| has_key(&Heading::stage_name(&column.name))))
         .or_else(|| only(&|column| name.parse() == Ok(column.index + 1)))
         .filter(|&index| columns[index].kind != Kind::Text)
 }
@@ -79,7 +96,11 @@ fn candidates(columns: &[Column]) -> Vec<usize> {
         columns.iter().filter(|it| it.kind == Kind::Number && !it.heading.is_no_cycle()).collect();
     let preferences: [fn(&&Column) -> bool; 3] =
         [|it| it.is_duration(), |it| !it.heading.is_secondary(), |it| !it.is_constant()];
-    for preferred in preferences {
+    // Where no heading speaks of time, whole numbers beside fractions are counts.
+    let guesses: [fn(&&Column) -> bool; 2] =
+        [|it| it.present().any(|value| value.fract() != 0.0), |it| it.heading.is_whole_cycle()];
+    let guesses = guesses.into_iter().filter(|_| !columns.iter().any(Column::is_duration));
+    for preferred in preferences.into_iter().chain(guesses) {
         if left.iter().any(preferred) {
             left.retain(preferred);
         }
@@ -159,11 +180,13 @@ fn ambiguous(problem: &str, columns: &[Column], options: &LogOptions) -> Refusal
     if candidates.len() > 1 && candidates.iter().all(|&index| columns[index].is_duration()) {
         let mut parts = candidates;
         parts.sort_unstable();
-        totals.truncate(MOST_REMEDIES - 1);
+        // One stage alone would hide what goes wrong in the others.
+        let are_stages = parts.iter().any(|&index| columns[index].heading.is_part());
+        totals.truncate(if are_stages { 0 } else { MOST_REMEDIES - 1 });
         totals.push(Quantity::Sum(parts));
     }
     let clock = columns.iter().find(|column| column.kind == Kind::Clock);
-    if !columns.iter().any(Column::is_duration) {
+    if !columns.iter().any(|it| it.is_duration() || it.heading.is_duration()) {
         totals.extend(span(columns).or(clock.map(|clock| Quantity::Interval(clock.index))));
     }
     let remedy = |total: &Quantity| {
@@ -180,7 +203,9 @@ fn ambiguous(problem: &str, columns: &[Column], options: &LogOptions) -> Refusal
 }
 
 pub fn list(columns: &[Column]) -> String {
-    let seen = columns.iter().filter(|it| it.kind != Kind::Text || it.name != "timestamp");
+    let seen = columns
+        .iter()
+        .filter(|it| it.kind != Kind::Text || it.texts.iter().any(|text| !text.is_empty()));
     let mut names: Vec<_> = seen.map(|column| format!("`{}`", column.name)).collect();
     if names.len() > MOST_LISTED {
         let more = names.split_off(MOST_LISTED).len();

@@ -1,8 +1,9 @@
-//! What the header row says about each column.
+//! What the header of a sample CSV says: its columns are named after the six instants of a launch.
 
 use strum::VariantArray;
 
-use crate::formats::logs::Refusal;
+use crate::formats::logs::cycle::Refusal;
+use crate::formats::logs::heading::Heading;
 use crate::formats::text::Header;
 use crate::model::{LogOptions, Point, TimeUnit};
 
@@ -29,7 +30,7 @@ pub struct Labels {
     pub overrun: Option<usize>,
 }
 
-pub struct Columns {
+pub struct InstantColumns {
     pub instants: Vec<Instant>,
     pub labels: Option<Labels>,
     pub simulated: bool,
@@ -37,22 +38,34 @@ pub struct Columns {
     pub notes: Vec<String>,
 }
 
-impl Columns {
-    pub fn fit(keys: &[String], unit: Option<TimeUnit>) -> bool {
+impl InstantColumns {
+    /// The header row, if it names two instants and the user has not asked for other columns.
+    pub fn find_header(head: &[u8], options: &LogOptions) -> Option<Header> {
+        let header = Header::find(head, |keys| Self::fit(keys, options.unit))?;
+        // `start` and `end` alone say less than a table of durations, which can have stages.
+        let has_stages = Self::are_start_and_end(&header.keys, options.unit)
+            && other_headings(&header).any(|heading| heading.unit.is_some() && !heading.is_clock());
+        (options.total.is_none() && options.time.is_none() && !has_stages).then_some(header)
+    }
+
+    /// Explains a header that has the names of instants and nothing else to read, but is incomplete.
+    pub fn explain_near_miss(head: &[u8], options: &LogOptions) -> Option<Refusal> {
+        let header = Header::find(head, Self::nearly_fit).filter(|_| options.total.is_none())?;
+        let has_times = other_headings(&header).any(|heading| heading.is_about_time());
+        Self::new(&header, options).err().filter(|_| !has_times)
+    }
+
+    fn fit(keys: &[String], unit: Option<TimeUnit>) -> bool {
         instants(keys, unit).len() >= 2
     }
 
     /// Whether the keys are so like a sample CSV's that the user should hear what is missing.
-    pub fn nearly_fit(keys: &[String]) -> bool {
+    fn nearly_fit(keys: &[String]) -> bool {
         let bare = || keys.iter().filter(|key| lacks_unit(key));
         instants(keys, None).len() == 1 || bare().count() >= 2 && !is_bare_start_and_end(keys)
     }
 
-    pub fn is_instant(key: &str) -> bool {
-        name_and_unit(key).is_some()
-    }
-
-    pub fn are_start_and_end(keys: &[String], unit: Option<TimeUnit>) -> bool {
+    fn are_start_and_end(keys: &[String], unit: Option<TimeUnit>) -> bool {
         instants(keys, unit).iter().all(|instant| instant.name.is_on_gpu())
     }
 
@@ -112,6 +125,11 @@ impl Columns {
         });
         Ok(Self { instants, labels, simulated: find("simulated").is_some(), notes })
     }
+}
+
+fn other_headings(header: &Header) -> impl Iterator<Item = Heading> {
+    let columns = header.names.iter().zip(&header.keys);
+    columns.filter(|(_, key)| name_and_unit(key).is_none()).map(|(name, _)| Heading::new(name))
 }
 
 /// `unit` is for the columns that state none.

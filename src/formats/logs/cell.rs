@@ -1,6 +1,6 @@
 //! What a single cell may hold: a number, a number with its unit, a date, or nothing.
 
-use crate::formats::text::{BadNumber, Date, Numbers, column_key};
+use crate::formats::text::{BadNumber, Date, Numbers, column_key, spelled_duration};
 use crate::model::TimeUnit;
 
 /// How programs and spreadsheets write a value that they do not have.
@@ -9,10 +9,12 @@ pub fn is_missing(cell: &[u8]) -> bool {
     marks.iter().any(|mark| cell.eq_ignore_ascii_case(mark.as_bytes()))
 }
 
-/// Whether it is a number or a date, with either decimal mark.
+/// Whether it is a number, a date or a duration, with either decimal mark.
 pub fn is_value(cell: &[u8]) -> bool {
     let number = Numbers::new(b',').float(split_unit(cell).0);
-    number != Err(BadNumber::Malformed) && !cell.ends_with(b",") || Date::parse(cell).is_some()
+    number != Err(BadNumber::Malformed) && !cell.ends_with(b",")
+        || Date::parse(cell).is_some()
+        || spelled_duration(cell).is_some()
 }
 
 /// Splits "4.9 ms" into its number and its unit.

@@ -5,7 +5,7 @@ use strum::VariantArray;
 use super::choice;
 use super::column::{Column, Kind, median};
 use super::quantity::Quantity;
-use crate::formats::logs::Refusal;
+use crate::formats::logs::cycle::Refusal;
 use crate::formats::text::DateKind;
 use crate::model::plausibility::{Doubt, Flaw};
 use crate::model::text::printable;
@@ -116,6 +116,7 @@ impl Timeline {
         notes: &mut Vec<String>,
     ) -> Result<Self, String> {
         let (lengths, usual) = (total.values(columns), total.median(columns));
+        let has_own_unit = total.columns().iter().all(|&it| columns[it].unit_is_certain);
         let column = &mut columns[index];
         let name = column.name.clone();
         let steps = steps(&column.values, &lengths);
@@ -129,6 +130,12 @@ impl Timeline {
             && column.present().all(|value| value < 1e9);
         if back.len() * 3 > steps.len() || wraps {
             return Err(format!("`{name}` does not rise, so it is not the time of the cycles"));
+        }
+        // A collector of logs stamps a line when it arrives, and buffered lines arrive together.
+        let step =
+            column.unit.zip(median(steps.iter().copied())).map(|(it, step)| step * it.nanos());
+        if has_own_unit && step.is_some_and(|step| step * MOST_IN_FLIGHT < usual) {
+            return Err(format!("`{name}` does not time the cycles: the lines came in bursts"));
         }
         let mut how = String::new();
         if column.unit.is_none() {
@@ -162,8 +169,9 @@ impl Timeline {
         self == Self::EndToEnd
     }
 
-    pub fn may_be_unix(self, columns: &[Column]) -> bool {
-        matches!(self, Self::Column { index, .. } if columns[index].date != Some(DateKind::Local))
+    pub fn dates(self, columns: &[Column]) -> Option<DateKind> {
+        let Self::Column { index, .. } = self else { return None };
+        columns[index].date
     }
 
     /// Questions the units if the cycles are far longer than the time between them.

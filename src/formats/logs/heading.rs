@@ -63,8 +63,36 @@ const NOT_WORK: &[&str] = &[
     "slack",
     "eta",
     "remaining",
+    "uptime",
 ];
 const NOT_TIME: &[&str] = &["fps", "hz", "mhz", "rate", "temp", "temperature", "power", "loss"];
+/// Rows that differ in such a column belong to different loops.
+const LOOP: &[&str] = &[
+    "cam",
+    "camera",
+    "source",
+    "src",
+    "stream",
+    "sensor",
+    "topic",
+    "model",
+    "engine",
+    "net",
+    "network",
+    "pipeline",
+    "node",
+    "device",
+    "precision",
+    "backend",
+    "config",
+    "variant",
+];
+const IDENTIFIER: &[&str] = &["id", "name", "idx", "index", "num", "number", "no"];
+const FRAME: &[&str] = &["frame", "seq", "sequence"];
+/// Such a column names the parts of a cycle, and the others are the usual names of such parts.
+const PART: &[&str] = &["stage", "phase", "step", "op", "layer", "section", "part"];
+const BESIDE_INFERENCE: &[&str] =
+    &["pre", "post", "preprocess", "postprocess", "preprocessing", "postprocessing", "h2d", "d2h"];
 const COUNT: &[&str] = &["count", "counts", "frequency", "occurrences"];
 /// After these, "s" is the second in a rate such as "m_s" or "frames per s".
 const BEFORE_A_RATE: &[&str] = &["per", "m", "mm", "km", "rad", "deg", "kb", "mb", "gb", "it"];
@@ -122,6 +150,10 @@ impl Heading {
         self.has(DURATION) && !self.is_clock()
     }
 
+    pub fn is_latency(&self) -> bool {
+        self.has(&["latency", "lat", "delay", "e2e", "age", "lag"]) && !self.is_statistic()
+    }
+
     pub fn may_be_duration(&self) -> bool {
         self.is_duration() || self.has(EITHER)
     }
@@ -160,14 +192,58 @@ impl Heading {
         self.is_statistic() || self.has(SPACING) || self.has(NOT_WORK)
     }
 
+    /// Whether it is one word of `list`, perhaps with one such as "id".
+    fn identifies(&self, list: &[&str]) -> bool {
+        let is_known = |word: &String| [list, IDENTIFIER].iter().any(|it| it.contains(&&**word));
+        self.unit.is_none() && self.has(list) && self.words.iter().all(is_known)
+    }
+
+    pub fn names_a_loop(&self) -> bool {
+        self.identifies(LOOP)
+    }
+
+    pub fn numbers_frames(&self) -> bool {
+        self.identifies(FRAME)
+    }
+
+    /// Whether it says that something is only a part of a cycle.
+    pub fn is_part(&self) -> bool {
+        self.identifies(PART) || self.has(BESIDE_INFERENCE)
+    }
+
+    pub fn has_words(&self) -> bool {
+        !self.words.is_empty()
+    }
+
     pub fn is_count(&self) -> bool {
         self.has(COUNT)
     }
 
     /// Whether it plainly names something other than the time that a cycle takes.
     pub fn is_no_cycle(&self) -> bool {
-        self.has(NOT_WORK) || self.unit.is_none() && (self.has(NOT_TIME) || self.has(COUNT))
+        self.has(NOT_WORK)
+            || self.numbers_frames() && self.words.len() > 1
+            || self.unit.is_none() && (self.has(NOT_TIME) || self.has(COUNT))
     }
+}
+
+/// Whether a printed word, such as "cam", says that a loop's name follows.
+pub fn is_loop_word(word: &str) -> bool {
+    is_among(word, LOOP)
+}
+
+/// Whether a printed word, such as "Frame_num", says that a frame's number follows.
+pub fn is_frame_word(word: &str) -> bool {
+    let (first, second) = word.split_once('_').unwrap_or((word, "id"));
+    is_among(first, FRAME) && is_identifier_word(second)
+}
+
+pub fn is_identifier_word(word: &str) -> bool {
+    is_among(word, IDENTIFIER)
+}
+
+pub fn is_among(word: &str, list: &[&str]) -> bool {
+    list.iter().any(|known| word.eq_ignore_ascii_case(known))
 }
 
 /// Whether a cell is nothing but a word such as "Total" or "mean", which marks a row of statistics.

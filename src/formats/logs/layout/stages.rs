@@ -1,8 +1,8 @@
 //! Finds the columns that are the parts of a cycle.
 
 use super::column::{Column, Kind, median};
-use super::heading::Heading;
 use super::quantity::Quantity;
+use crate::formats::logs::heading::Heading;
 
 /// Every subset of the candidates is tried, so their number is limited.
 const MOST_SEARCHED: usize = 12;
@@ -11,6 +11,12 @@ const MOST_STAGES: usize = 32;
 const TOLERANCE: f64 = 0.03;
 /// The sum is tested on so many rows.
 const ROWS: usize = 64;
+
+/// The stages of a known tool, which are in these columns.
+pub fn named(stages: &[usize], columns: &[Column]) -> Vec<(String, Quantity)> {
+    let stage = |&index: &usize| (columns[index].name.clone(), Quantity::column(index));
+    stages.iter().take(MOST_STAGES).map(stage).collect()
+}
 
 /// The stages of `total`, by name.
 pub fn of(total: &Quantity, columns: &[Column]) -> Vec<(String, Quantity)> {

@@ -1,0 +1,139 @@
+//! Tells a table's sums, remarks and torn rows from its cycles, and accounts for them.
+
+use super::column::Column;
+use super::survey::Survey;
+use crate::formats::logs::cell::is_value;
+use crate::formats::logs::cycle::Skipped;
+use crate::formats::logs::heading::{Heading, is_summary_label};
+use crate::formats::logs::records::{Form, longest_time_in};
+use crate::formats::text::{Date, Row, column_key, to_text};
+use crate::model::plausibility::Doubt;
+use crate::model::{Failure, Nanos, TimeUnit};
+
+#[derive(Default)]
+pub struct LeftOut {
+    /// A row with fewer cells is torn.
+    width: usize,
+    /// Whether a row starts with one of its times.
+    opens_with_a_time: bool,
+    /// The columns in which a word such as "Total" marks a row of statistics.
+    labelling: Vec<usize>,
+    /// The column that numbers the rows. A row without a number is no cycle.
+    counter: Option<usize>,
+    /// The figures of the cycles so far.
+    count: u64,
+    sum: i128,
+    longest: Nanos,
+    latest: Nanos,
+    others: Skipped,
+    /// Rows that may have been cycles. The pending ones count only if a cycle follows, since a
+    /// summary comes last.
+    suspects: Skipped,
+    pending: Skipped,
+}
+
+impl LeftOut {
+    pub fn among_durations(survey: &Survey, used: &[usize], counter: Option<usize>) -> Self {
+        // Where many rows are called "total", that is the name of what they measure.
+        let is_rare = |&index: &usize| {
+            let cells = survey.first.iter().filter_map(|(record, _)| record.get(index));
+            cells.filter(|cell| is_summary_label(cell)).count() <= 8.min(survey.first.len() / 2)
+        };
+        Self {
+            width: if survey.shape.form == Form::Table { survey.width() } else { 0 },
+            opens_with_a_time: used.contains(&0),
+            labelling: (0..survey.shape.names.len()).filter(is_rare).collect(),
+            counter,
+            ..Self::default()
+        }
+    }
+
+    /// A launch may be called "sum", so only its times can show that a row is a sum.
+    pub fn among_instants(used: &[usize]) -> Self {
+        let width = used.last().map_or(0, |last| last + 1);
+        Self { width, opens_with_a_time: used.contains(&0), ..Self::default() }
+    }
+
+    pub fn add_cycle(&mut self, figure: Nanos) {
+        (self.count, self.sum) = (self.count + 1, self.sum + i128::from(figure.0));
+        (self.longest, self.latest) = (self.longest.max(figure), figure);
+        if !self.pending.is_empty() {
+            self.suspects.take(&mut self.pending);
+        }
+    }
+
+    pub fn add_other(&mut self, row: &Row) {
+        self.others.add(row.line, || row.text());
+    }
+
+    /// Whether the row is one of statistics, or other output among the rows.
+    pub fn takes(&mut self, row: &Row, figure: Option<Nanos>) -> bool {
+        let cell = |index: usize| row.cell(index).unwrap_or_default();
+        let is_sum = figure.is_some_and(|figure| {
+            self.count > 2 && (i128::from(figure.0) - self.sum).abs() <= self.sum.abs() / 100
+        });
+        let is_labelled = self.labelling.iter().any(|&index| is_summary_label(cell(index)))
+            || is_sum && row.cells().any(is_summary_label);
+        let is_unnumbered = |cell: &&[u8]| !starts_with_digit(cell) && !is_value(cell);
+        // "inf ms" is a broken value, and "All done" a remark.
+        let is_words = |cell: &[u8]| {
+            let words = cell.split(|&byte| byte == b' ');
+            words.filter(|word| TimeUnit::from_key(&column_key(word)).is_none()).count() >= 2
+        };
+        match (figure, self.counter.map(cell).filter(is_unnumbered)) {
+            _ if is_labelled => {}
+            (Some(figure), Some(label)) => {
+                let heading = Heading::new(&to_text(label));
+                let is_garbled = label.is_empty() || label.iter().any(u8::is_ascii_digit);
+                if is_sum || heading.is_aggregate() || heading.is_no_cycle() {
+                } else if is_garbled && figure > self.longest {
+                    self.suspects.add(row.line, || row.text());
+                } else {
+                    self.pending.add(row.line, || row.text());
+                }
+            }
+            (None, label) if !row.cells().any(is_value) => {
+                if label.is_none() && !row.cells().any(is_words) {
+                    return false;
+                }
+                // Another writer may have put its words in the middle of a row's first number.
+                let is_torn = starts_with_digit(cell(0)) && Date::at_start_of(cell(0)).is_none();
+                if self.opens_with_a_time && is_torn {
+                    self.suspects.add(row.line, || row.text());
+                } else if self.count > 0
+                    && longest_time_in(&to_text(&row.text())) > Some(self.latest)
+                {
+                    self.pending.add(row.line, || row.text());
+                }
+            }
+            (None, Some(_)) if self.count == 0 => {}
+            (None, Some(_)) => self.pending.add(row.line, || row.text()),
+            (_, None) => return false,
+        }
+        self.add_other(row);
+        true
+    }
+
+    /// A program that is killed or interrupted may leave a row that ends inside a number.
+    pub fn cut_short(&self, row: &Row, columns: &[Column]) -> Option<Failure> {
+        let last = columns.get(self.width.checked_sub(1)?).filter(|_| row.width() < self.width)?;
+        Some(
+            row.failure(format_args!(
+                "the row ends before `{}`. Complete it or remove it",
+                last.name
+            )),
+        )
+    }
+
+    pub fn warning(&self) -> Option<String> {
+        self.others.warning("holding no cycle")
+    }
+
+    pub fn doubt(&self) -> Option<Doubt> {
+        self.suspects.doubt("that may hold a cycle", "")
+    }
+}
+
+fn starts_with_digit(cell: &[u8]) -> bool {
+    cell.first().is_some_and(u8::is_ascii_digit)
+}
