@@ -39,7 +39,16 @@ impl JsonRecords {
         Self::is_list_or_lines(head) || json_object::has_list(head)
     }
 
+    /// The first of many objects may be torn.
     fn is_list_or_lines(head: &[u8]) -> bool {
+        let second = memchr::memchr(b'\n', head).map(|end| &head[end + 1..]);
+        Self::starts_as_list_or_lines(head)
+            || head.starts_with(b"{")
+                && second
+                    .is_some_and(|it| it.starts_with(b"{") && Self::starts_as_list_or_lines(it))
+    }
+
+    fn starts_as_list_or_lines(head: &[u8]) -> bool {
         let mut scanner = Scanner::new(head);
         let in_list = scanner.accept(b'[') == Ok(true);
         match scanner.peek() {

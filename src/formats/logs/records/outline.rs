@@ -69,7 +69,7 @@ fn lead(line: &str, fields: &Fields) -> Option<String> {
     let time = fields.numbers.iter().find(|field| field.unit.is_some())?;
     let offset = time.number.as_ptr().addr().checked_sub(line.as_ptr().addr())?;
     let lead = outline(line.get(..offset)?);
-    let words = lead.trim_end_matches([':', '=', '0']);
+    let words = lead.trim_end_matches([':', '=', '0', '"']);
     (!time.label.is_empty() && words.ends_with(|last: char| last.is_alphabetic() || last == ')'))
         .then_some(lead)
 }
