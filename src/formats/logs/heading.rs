@@ -202,6 +202,10 @@ impl Heading {
         self.identifies(LOOP)
     }
 
+    pub fn is_identifier(&self) -> bool {
+        self.has(IDENTIFIER) && !self.is_about_time() && !self.is_clock()
+    }
+
     pub fn numbers_frames(&self) -> bool {
         self.identifies(FRAME)
     }

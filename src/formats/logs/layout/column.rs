@@ -144,7 +144,11 @@ impl Column {
         let rises = ordered && share(count.div_ceil(8), f64::lt) >= 0.8;
         let trend = rises && count >= FEWEST_FOR_A_TREND;
         let is_unix = |unit: &&TimeUnit| UNIX_TIMES.contains(&((middle * unit.nanos()) as i64));
-        let unix_unit = TimeUnit::VARIANTS.iter().find(is_unix).copied();
+        let unix_unit = TimeUnit::VARIANTS
+            .iter()
+            .find(is_unix)
+            .copied()
+            .filter(|_| !self.heading.is_identifier());
         let is_whole = values.iter().all(|value| value.fract() == 0.0);
         let is_time =
             self.unit.is_some() || self.heading.is_about_time() || self.heading.is_clock();

@@ -2,17 +2,12 @@
 
 use std::borrow::Cow;
 
-use super::tokens::{Token, number_length, tokens, unit_of};
-use crate::formats::logs::heading::{
-    Heading, is_among, is_frame_word, is_identifier_word, is_loop_word,
-};
+use super::keys::Keys;
+use super::tokens::{LEVELS, Token, number_length, tokens, unit_of};
+use crate::formats::logs::heading::{Heading, is_among, is_frame_word, is_identifier_word};
 use crate::formats::text::{Numbers, spelled_duration};
 use crate::model::{Nanos, TimeUnit};
 
-/// A logger's levels. They are no part of a label: a slow cycle is often logged as a warning.
-const LEVELS: [&str; 8] = ["trace", "debug", "info", "warn", "warning", "error", "fatal", "root"];
-/// Robots name their cameras after these.
-const PLACES: [&str; 8] = ["front", "rear", "back", "left", "right", "top", "side", "wrist"];
 /// A label is made of at most so many words.
 const LABEL_WORDS: usize = 3;
 
@@ -54,14 +49,14 @@ impl<'a> Field<'a> {
 
 /// The longest time in a line that could be a cycle's.
 pub fn longest_time_in(line: &str) -> Option<Nanos> {
-    let numbers = fields(line, false).numbers;
+    let numbers = fields(line, Keys::None).numbers;
     numbers.iter().filter(|field| field.may_be_a_cycle()).filter_map(Field::time).max()
 }
 
-/// `has_key` says that the words which name a loop are to be taken out of the labels.
-pub fn fields(line: &str, has_key: bool) -> Fields<'_> {
+/// The words that name a loop in the way of `keys` are no part of a label.
+pub fn fields(line: &str, keys: Keys) -> Fields<'_> {
     let mut tokens = tokens(line);
-    let key = has_key.then(|| take_key(&mut tokens)).flatten();
+    let key = keys.take(&mut tokens);
     // As in "Speed: 1.2ms preprocess, 8.5ms inference".
     let labels_follow = tokens.windows(4).any(|run| {
         matches!(run, [Token::Mark(','), Token::Number(_), unit, Token::Word(_)] if unit_of(unit).is_some())
@@ -132,62 +127,6 @@ fn follows_frame_word(words: &[&str]) -> bool {
         [.., last] => is_frame_word(last),
         [] => false,
     }
-}
-
-/// Removes the tokens that name the line's loop. A line that names two is about neither alone.
-fn take_key(tokens: &mut Vec<Token>) -> Option<String> {
-    let key_at = |at: usize| Some((at, key_at_start_of(&tokens[at..])?));
-    let (at, (length, key)) = (0..tokens.len()).find_map(key_at)?;
-    if (at + length..tokens.len())
-        .find_map(key_at)
-        .is_some_and(|(_, (_, next))| is_same_sort(&key, &next))
-    {
-        return None;
-    }
-    tokens.drain(at..at + length);
-    Some(match take_key(tokens) {
-        Some(more) => format!("{key}, {more}"),
-        None => key,
-    })
-}
-
-/// "cam 0" and "cam 1" are, as are "left" and "right". "cam 0" and "model a" are not.
-fn is_same_sort(one: &str, other: &str) -> bool {
-    let sort = |key: &str| parts(key).find(|part| is_loop_word(part)).map(str::to_lowercase);
-    sort(one) == sort(other)
-}
-
-fn parts(word: &str) -> impl Iterator<Item = &str> {
-    word.split(|letter: char| !letter.is_alphabetic()).filter(|part| !part.is_empty())
-}
-
-/// Such as "cam=rear", "source id 0", "camera front", "model yolov8n", "cam0" or "front_camera".
-/// Gives its length in tokens too.
-fn key_at_start_of(tokens: &[Token]) -> Option<(usize, String)> {
-    let (&Token::Word(word), mut rest) = tokens.split_first()? else { return None };
-    let (name, suffix) = word.split_once('_').unwrap_or((word, "id"));
-    if !is_loop_word(name) || !is_identifier_word(suffix) {
-        let is_numbered =
-            is_loop_word(word.trim_end_matches(|it: char| it.is_ascii_digit() || it == '_'));
-        let is_name = is_numbered || parts(word).any(|part| is_among(part, &PLACES));
-        return is_name.then(|| (1, word.to_owned()));
-    }
-    if matches!(rest.first(), Some(Token::Word(word)) if is_identifier_word(word)) {
-        rest = &rest[1..];
-    }
-    let is_assigned = rest.first() == Some(&Token::Mark('='));
-    if is_assigned || rest.first() == Some(&Token::Mark(':')) {
-        rest = &rest[1..];
-    }
-    let has_digit = |word: &str| word.contains(|it: char| it.is_ascii_digit());
-    let value = match *rest.first()? {
-        Token::Number(number) if number.len() <= 2 && rest.get(1).and_then(unit_of).is_none() => {
-            number
-        }
-        Token::Word(value) if is_assigned || has_digit(value) || is_among(value, &PLACES) => value,
-        _ => return None,
-    };
-    Some((tokens.len() - rest.len() + 1, format!("{} {value}", name.to_lowercase())))
 }
 
 /// Takes the unit that follows a number, as in "4.9 ms" or "4.9 [ms]".

@@ -5,6 +5,7 @@ mod fields;
 mod json;
 mod json_members;
 mod json_object;
+mod keys;
 mod labels;
 mod lines;
 mod outline;

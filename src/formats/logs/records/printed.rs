@@ -10,6 +10,7 @@ use csv::ByteRecord;
 
 use super::envelope::Envelope;
 use super::fields::{Field, Fields, fields};
+use super::keys::Keys;
 use super::lines::{Line, Lines};
 use super::overruns::Overruns;
 use super::shape::{Form, Records, Shape, ToolColumns};
@@ -99,7 +100,7 @@ impl PrintedRecords {
             if matcher.is_other(&line.text) && !outlines.is_nearly_usual(&line.text) {
                 return;
             }
-            return self.account_for(line, &fields(&line.text, false).numbers);
+            return self.account_for(line, &fields(&line.text, Keys::None).numbers);
         }
         self.account_for(line, &cycles.pop().unwrap_or_default().numbers);
     }

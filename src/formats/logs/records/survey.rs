@@ -3,6 +3,7 @@
 use itertools::Itertools;
 
 use super::fields::{Fields, fields};
+use super::keys::Keys;
 use super::labels::Labels;
 use super::lines::Line;
 use super::outline::Outlines;
@@ -26,7 +27,7 @@ pub struct Survey {
 
 pub enum Syntax {
     Tool(Matcher),
-    Words { has_key: bool },
+    Words(Keys),
 }
 
 impl Syntax {
@@ -35,7 +36,7 @@ impl Syntax {
         match self {
             _ if line.len() > LONGEST_LINE => Vec::new(),
             Self::Tool(matcher) => matcher.cycles(line),
-            Self::Words { has_key } => vec![fields(line, *has_key)],
+            Self::Words(keys) => vec![fields(line, *keys)],
         }
     }
 
@@ -89,7 +90,7 @@ fn of_tool(lines: &[Line], total: Option<&str>) -> Option<(Syntax, Labels)> {
     // A program that also prints times of its own for each cycle is more than the tool.
     let is_own =
         |line: &&Line| matcher.cycles(&line.text).is_empty() && !matcher.is_other(&line.text);
-    let own = lines.iter().filter(is_own).map(|line| fields(&line.text, false));
+    let own = lines.iter().filter(is_own).map(|line| fields(&line.text, Keys::None));
     let timed =
         own.filter(|line| line.numbers.iter().any(|it| it.unit.is_some() && it.may_be_a_cycle()));
     if timed.count() > 8.max(count / 2) {
@@ -101,12 +102,24 @@ fn of_tool(lines: &[Line], total: Option<&str>) -> Option<(Syntax, Labels)> {
 }
 
 fn of_words(lines: &[Line], total: Option<&str>) -> Option<(Syntax, Labels)> {
-    let [keyed, plain] = [true, false].map(|has_key| Syntax::Words { has_key }.split_all(lines));
-    let timed = || keyed.iter().filter(|line| line.numbers.iter().any(|it| it.unit.is_some()));
-    let keys = || timed().filter_map(|line| line.key.as_ref());
-    let has_keys = keys().count() * 10 >= timed().count() * 9
-        && (1..=MOST_KEYS.min(keys().count() / 4)).contains(&keys().unique().count());
-    let readings: &[&[Fields]] = if has_keys { &[&keyed, &plain] } else { &[&plain] };
-    let (labels, chosen) = Labels::of(readings, total)?;
-    Some((Syntax::Words { has_key: has_keys && chosen == 0 }, labels))
+    let split = |keys| (keys, Syntax::Words(keys).split_all(lines));
+    let keyed =
+        [Keys::Words, Keys::Tags].into_iter().map(split).find(|(keys, it)| tell_loops(*keys, it));
+    let ways: Vec<_> = keyed.into_iter().chain([split(Keys::None)]).collect();
+    let readings: Vec<_> = ways.iter().map(|(_, lines)| lines.as_slice()).collect();
+    let (labels, chosen) = Labels::of(&readings, total)?;
+    Some((Syntax::Words(ways[chosen].0), labels))
+}
+
+/// Whether nearly all lines with a time have one of a few names.
+fn tell_loops(keys: Keys, lines: &[Fields]) -> bool {
+    let timed = || lines.iter().filter(|line| line.numbers.iter().any(|it| it.unit.is_some()));
+    let names = || timed().filter_map(|line| line.key.as_ref());
+    // A tag may be anything, so the lines must be alike but for it.
+    let labels = timed().map(|line| line.numbers.iter().map(|it| &it.label).collect_vec()).counts();
+    let are_alike = labels.values().any(|count| count * 10 >= timed().count() * 9);
+    let fewest = if keys == Keys::Tags { 2 } else { 1 };
+    names().count() * 10 >= timed().count() * 9
+        && (fewest..=MOST_KEYS.min(names().count() / 4)).contains(&names().unique().count())
+        && (are_alike || keys != Keys::Tags)
 }

@@ -4,6 +4,9 @@ use crate::formats::logs::heading::is_among;
 use crate::formats::text::{Date, column_key, spelled_duration};
 use crate::model::{Nanos, TimeUnit};
 
+/// A logger's levels. They are no part of a label: a slow cycle is often logged as a warning.
+pub const LEVELS: [&str; 8] =
+    ["trace", "debug", "info", "warn", "warning", "error", "fatal", "root"];
 /// How languages print a number that is none.
 const NOT_FINITE: [&str; 3] = ["inf", "infinity", "nan"];
 /// The units that a duration in words may start with.
@@ -35,7 +38,11 @@ pub fn tokens(line: &str) -> Vec<Token<'_>> {
     while let Some(first) = rest.chars().next() {
         let number = number_length(rest);
         let date = (number > 0).then(|| Date::at_start_of(rest.as_bytes())).flatten();
-        let word = &rest[..number + word_length(&rest[number..])];
+        // "000139.jpg" is one word, and no number.
+        let is_file = number > 0
+            && rest[number..].strip_prefix('.').is_some_and(|it| !letters(it).is_empty());
+        let stem = number + usize::from(is_file);
+        let word = &rest[..stem + word_length(&rest[stem..])];
         let length = if let Some((_, length)) = date {
             tokens.push(Token::Date(&rest[..length]));
             length

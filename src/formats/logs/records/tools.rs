@@ -4,6 +4,7 @@
 use regex_lite::{Captures, Regex};
 
 use super::fields::{Field, Fields, fields};
+use super::keys::Keys;
 use crate::formats::text::Numbers;
 use crate::model::{Measure, TimeUnit};
 
@@ -152,7 +153,7 @@ impl Matcher {
             cycle.stamp = Some(format!("{from}{}", self.tool.unit).into());
         } else if !cycles.is_empty() {
             // A logger may have put its time in front.
-            let stamp = fields(&line[..start], false).stamp;
+            let stamp = fields(&line[..start], Keys::None).stamp;
             cycles.iter_mut().for_each(|cycle| cycle.stamp.clone_from(&stamp));
         }
         cycles

@@ -2,7 +2,7 @@
 
 use proptest::prelude::*;
 
-use crate::formats::testing::{doubts_of, lines_of, loops_of, read_csv, seeded};
+use crate::formats::testing::{doubts_of, lines_of, loops_of, read_csv, seeded, start_of};
 use crate::model::plausibility::Flaw;
 
 const CYCLES: usize = 60;
@@ -160,4 +160,13 @@ fn file_names_and_counts_are_not_times() {
     });
     let refusal = read_csv(format!("image,boxes,inf,e2e\n{rows}")).unwrap_err();
     assert!(refusal.message.starts_with("the column `e2e` has no unit"), "{refusal}");
+}
+
+#[test]
+fn file_names_and_ids_do_not_time_the_cycles() {
+    let names = lines_of(20, |row| format!("{:012}.jpg 4.9 ms", 139 + row * row));
+    let ids = lines_of(20, |row| format!("{},4.9", 1_712_345_678_000 + row * 37));
+    for file in [names, format!("id,latency_ms\n{ids}")] {
+        assert!(start_of(&read_csv(file).unwrap()).untimed);
+    }
 }

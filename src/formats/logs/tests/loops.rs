@@ -16,6 +16,8 @@ fn rows_of_several_cameras_or_models_are_several_loops() {
     let forms = [
         ("", "2026-03-04 09:15:{S} cam={W} took {D} ms", ["cam rear", "cam front"]),
         ("", "[cam{N}] inference: {D} ms", ["cam0", "cam1"]),
+        ("", "[INFO] [net{N}x]: took {D} ms", ["net0x", "net1x"]),
+        ("", "model: {W}, latency: {D} ms", ["model rear", "model front"]),
         ("", "camera {N} took {D} ms", ["camera 0", "camera 1"]),
         ("", "[{W}_camera] took {D} ms", ["rear_camera", "front_camera"]),
         ("time_s,model,latency_ms\n", "{S},{W},{D}", ["model rear", "model front"]),
