@@ -125,7 +125,13 @@ impl OpenSegment {
             Event::Absent { absence, .. } => {
                 self.stated.absent =
                     Some(self.stated.absent.unwrap_or(0).saturating_add(absence.count));
-                self.stalls.absent(absence);
+                // A log cannot tell a loop that waited for a frame from one that was held up.
+                let is_log = self.stated.subject == Subject::Log;
+                if is_log && absence.idle {
+                    let lost = &mut self.stated.detail.never_came;
+                    *lost = lost.saturating_add(absence.count);
+                }
+                self.stalls.absent(Absence { idle: absence.idle && !is_log, ..absence });
             }
             Event::Trace { ref facts, .. } => {
                 self.steps = self.report_on_steps(&facts.cycles, system).map(Box::new);

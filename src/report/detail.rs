@@ -27,6 +27,8 @@ pub struct Detail {
     pub occasions: Occasions,
     /// The median time between one cycle of a loop and the next.
     pub idle: Option<Nanos>,
+    /// Those of a log's absent cycles for which the loop stood idle.
+    pub never_came: u64,
     pub chart: Option<CycleChart>,
     pub tegrastats: Option<Arc<Tegrastats>>,
 }

@@ -1,7 +1,7 @@
 //! A simulated program under `gpulat watch`: a loop that runs a network once in each cycle.
 
 use super::noise::Noise;
-use super::world::{Actor, Disturbance, Kind, World};
+use super::world::{Actor, Disturbance, Kind, Program, World};
 use crate::model::program::{Call, CallKind, Cycle, CycleRole, ThreadUsage, WatchedProcess};
 use crate::model::text::hertz;
 use crate::model::{Event, LoopName, Moment, Nanos, Point, Sample, SegmentId};
@@ -17,18 +17,6 @@ const WARM_UP: Nanos = Nanos::millis(180);
 const POWER_UP: Nanos = Nanos::millis(14);
 const COUNTS_EVERY: Nanos = Nanos::secs(1);
 pub const SEGMENT: SegmentId = SegmentId(0);
-
-#[derive(Clone, Copy, Debug)]
-pub struct Program {
-    pub actor: Actor,
-    pub period: Nanos,
-    /// What the host does between the launch calls of a cycle.
-    pub own_code: Nanos,
-    /// What the kernels of a cycle take on an undisturbed GPU at its full clock.
-    pub gpu_work: Nanos,
-    /// After about so long the loop has no input for about so long.
-    pub pauses: Option<(Nanos, Nanos)>,
-}
 
 pub struct RunningProgram {
     program: Program,

@@ -3,8 +3,7 @@
 use strum::{Display, EnumString, VariantArray, VariantNames};
 
 use super::bursts::Bursts;
-use super::program::Program;
-use super::world::{Actor, Kind, Preset};
+use super::world::{Actor, Kind, Preset, Program};
 use super::{Platform, World};
 use crate::model::system::Role;
 use crate::model::{Moment, Nanos};

@@ -2,8 +2,8 @@
 
 use super::activity::Measured;
 use super::noise::Noise;
-use super::program::{Program, RunningProgram, SEGMENT};
-use super::world::{Disturbance, Kind, World};
+use super::program::{RunningProgram, SEGMENT};
+use super::world::{Disturbance, Kind, Program, World};
 use crate::model::{Command, Event, Knobs, Moment, Nanos, SegmentStart, Subject};
 
 /// The program takes this long to reach its loop.

@@ -3,12 +3,24 @@
 use super::Platform;
 use super::bursts::Bursts;
 use super::noise::Noise;
-use super::program::Program;
 use crate::model::system::Role;
 use crate::model::{Knobs, Load, Moment, Nanos, Pacing, Rate, Size};
 
 /// A governor lowers the clock by so many MHz, this often.
 const GOVERNOR_STEP: (f64, Nanos) = (102.0, Nanos::millis(150));
+
+/// A program under `gpulat watch`.
+#[derive(Clone, Copy, Debug)]
+pub struct Program {
+    pub actor: Actor,
+    pub period: Nanos,
+    /// What the host does between the launch calls of a cycle.
+    pub own_code: Nanos,
+    /// What the kernels of a cycle take on an undisturbed GPU at its full clock.
+    pub gpu_work: Nanos,
+    /// After about so long the loop has no input for about so long.
+    pub pauses: Option<(Nanos, Nanos)>,
+}
 
 #[derive(Clone, Debug)]
 pub struct World {

@@ -16,6 +16,7 @@ mod doctor;
 mod export;
 mod levels;
 mod logs;
+mod lost_frames;
 mod monitoring;
 mod periods;
 mod probe;

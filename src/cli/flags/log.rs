@@ -6,7 +6,7 @@ use crate::model::{LogOptions, Nanos, TimeUnit};
 #[derive(clap::Args)]
 #[command(next_help_heading = "Reading a log")]
 pub struct LogFlags {
-    /// The loop's schedule, such as 10ms, for a log that has durations but no times
+    /// The loop's schedule, such as 10ms: it places a log without times, and holds others to it
     #[arg(long, value_name = "TIME", value_parser = positive_time)]
     period: Option<Nanos>,
     /// The column with each cycle's time, by name or number; also A+B+C, or END-START

@@ -21,12 +21,14 @@ pub struct Cycle {
     pub stages: Vec<Option<Nanos>>,
     /// The segment's number in an exported file. In any other, its loop's number from 0.
     pub segment: u32,
+    /// How many frames never came before this one, by their numbers.
+    pub missing: u64,
     pub line: u64,
 }
 
 impl Cycle {
     pub fn new(sample: Sample, begins: Moment, line: u64) -> Self {
-        Self { sample, begins, stages: Vec::new(), segment: 0, line }
+        Self { sample, begins, stages: Vec::new(), segment: 0, missing: 0, line }
     }
 }
 

@@ -18,6 +18,7 @@ pub struct Reader {
     events: VecDeque<Event>,
     /// That of the latest cycle.
     segment: u32,
+    is_exported: bool,
     any_cycles: bool,
     ended: bool,
 }
@@ -30,7 +31,22 @@ impl Reader {
             false => Box::new(Sorted::new(source, start, dates, board.take())),
         };
         let (check, events) = Default::default();
-        Self { cycles, check, doubts, builder, events, segment: 0, any_cycles: false, ended: false }
+        Self {
+            cycles,
+            check,
+            doubts,
+            builder,
+            events,
+            segment: 0,
+            is_exported: exported,
+            any_cycles: false,
+            ended: false,
+        }
+    }
+
+    /// Whether `gpulat export` wrote it. Its rows may then be the probe's or a trace's.
+    pub fn is_exported(&self) -> bool {
+        self.is_exported
     }
 
     fn advance(&mut self) -> Result<(), Failure> {

@@ -9,6 +9,7 @@ use super::cycle::{Cycle, Cycles, UNIX_TIMES};
 use crate::formats::tegrastats::{Beside, RunClock};
 use crate::formats::text::DateKind;
 use crate::model::plausibility::Doubt;
+use crate::model::program::Absence;
 use crate::model::text::{counted, grouped};
 use crate::model::{
     Event, Failure, Moment, Nanos, Point, RunInfo, Sample, SegmentId, SegmentStart, StageTimes,
@@ -118,6 +119,12 @@ impl Sorted {
                 self.started += 1;
                 events.push_back(Event::SegmentStart(Box::new(own.start.clone())));
             }
+            if cycle.missing > 0 {
+                own.send(events);
+                let absence =
+                    Absence { count: cycle.missing, since: own.end.min(begins), idle: true };
+                events.push_back(Event::Absent { segment: own.start.id, absence });
+            }
             own.add(cycle, self.origin);
             if index % BATCH == 0 || index == count {
                 self.loops.values_mut().for_each(|own| own.send(events));
@@ -171,6 +178,7 @@ impl EventBuilder for Sorted {
         let Cycle { sample, begins, line, .. } = cycle;
         let own = self.loops.entry(cycle.segment).or_insert_with(|| {
             let (name, measure) = source.describe(cycle.segment);
+            let measure = if measure.is_work() { self.start.measure } else { measure };
             Loop { start: SegmentStart { name, measure, ..self.start.clone() }, ..Loop::default() }
         });
         if own.released.is_some_and(|released| begins < released) {

@@ -1,6 +1,7 @@
 //! Opens any file that gpulat reads as a stream of events.
 
 mod filter;
+mod lost_frames;
 mod remedy;
 
 use std::fs::File;
@@ -141,7 +142,11 @@ fn events(
     if let Some(events) =
         logs::open(reader, &head, &filter.log, board).map_err(remedy::with_commands)?
     {
-        return filter::filtered(Box::new(events), filter, "a log");
+        let events = match events.is_exported() {
+            true => Box::new(events),
+            false => lost_frames::added_to(Box::new(events), filter.log.period),
+        };
+        return filter::filtered(events, filter, "a log");
     }
     Err(Failure::input(if head.trim_ascii().is_empty() {
         "it is empty"

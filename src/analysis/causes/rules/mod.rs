@@ -22,6 +22,7 @@ macro_rules! rules {
 // `cargo fmt` does not look inside a macro: run `rustfmt --edition 2024` on a rule's file.
 rules! {
     "growing-queue" => growing_queue,
+    "late-input" => lost_frames,
     "cpu-quota" => cpu_quota,
     "rt-throttle" => rt_throttle,
     "profiler" => profiler,

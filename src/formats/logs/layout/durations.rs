@@ -3,6 +3,7 @@
 use itertools::Itertools;
 
 use super::column::{Column, Kind};
+use super::frames::FrameNumbers;
 use super::left_out::LeftOut;
 use super::loops::{self, Loops, Mixture};
 use super::quantity::Quantity;
@@ -16,7 +17,7 @@ use crate::formats::logs::records::{Form, Records};
 use crate::formats::text::{Row, quoted};
 use crate::model::plausibility::{Doubt, Flaw, LONGEST_POSSIBLE};
 use crate::model::text::listed;
-use crate::model::{LogOptions, Moment, Nanos, Point, Sample};
+use crate::model::{LogOptions, Measure, Moment, Nanos, Point, Sample};
 
 /// Cycles that end the log this many times shorter than they began it are in another unit.
 const ANOTHER_UNIT: i64 = 50;
@@ -27,6 +28,7 @@ struct Durations {
     total: Quantity,
     stages: Vec<Quantity>,
     timeline: Timeline,
+    frames: Option<FrameNumbers>,
     /// The columns that only a cycle's row has. `None` in a table, where every row is a cycle.
     signs_of_a_cycle: Option<Vec<usize>>,
     /// Whether only a heading or a flag gives the unit, so that a change of it would not show.
@@ -44,6 +46,7 @@ struct Progress {
     /// Whether a clock has shown a time after zero.
     has_started: bool,
     restarts: Restarts,
+    frame: Option<i64>,
     cycles: u64,
     /// The shortest of the first cycles.
     opening: Option<Nanos>,
@@ -72,7 +75,10 @@ pub fn open(mut records: Box<dyn Records>, options: &LogOptions) -> Result<Log, 
     let lengths = total.values(&columns);
     let timeline = Timeline::choose(&mut columns, &total, options, &mut notes)?;
     let counter = columns.iter().position(|column| column.kind == Kind::Counter);
+    let is_interval = matches!(total, Quantity::Interval(_));
     let layout = Durations {
+        // An interval already holds the time of any frames that are missing in it.
+        frames: FrameNumbers::find(&columns, &survey.rows()).filter(|_| !is_interval),
         signs_of_a_cycle: signs_of_a_cycle(survey.shape.form, &columns, &total, &stages),
         is_unit_taken_on_trust: total.columns().iter().any(|&it| !columns[it].unit_is_certain),
         total,
@@ -88,6 +94,9 @@ pub fn open(mut records: Box<dyn Records>, options: &LogOptions) -> Result<Log, 
     let rows = Rows::new(records, survey, columns, layout, loops, left_out);
     let mut log = Log { doubts, dates, ..Log::new(format, rows) };
     (log.start.notes, log.start.stages, log.start.untimed) = (notes, names, timeline.is_untimed());
+    if is_interval {
+        log.start.measure = Measure::Interval;
+    }
     Ok(log)
 }
 
@@ -164,6 +173,7 @@ impl Layout for Durations {
             self.loops.resize_with(own + 1, new);
         }
         let progress = &mut self.loops[own];
+        let missing = self.frames.map_or(0, |it| it.missing_before(row, &mut progress.frame));
         let length = self.total.read(values, &progress.previous);
         let stages = self.stages.iter().map(|stage| stage.read(values, &progress.previous));
         let stages = stages.map(|time| time.filter(|&time| time >= Nanos::ZERO)).collect();
@@ -185,7 +195,7 @@ impl Layout for Durations {
                 sample.set(point, begins);
                 sample.set(Point::Done, begins + length);
                 let cycle = Cycle::new(sample, begins, row.line);
-                return Ok(Some(Cycle { stages, segment: own as u32, ..cycle }));
+                return Ok(Some(Cycle { stages, missing, segment: own as u32, ..cycle }));
             }
         };
         Err(Fault::Impossible(flaw, problem))

@@ -24,7 +24,8 @@ pub fn open(
     options: &LogOptions,
 ) -> Result<Log, Refusal> {
     let InstantColumns { instants, labels, simulated, mut notes } = header;
-    notes.extend(LogOptions { unit: None, by: None, ..options.clone() }.unused_note());
+    notes
+        .extend(LogOptions { unit: None, by: None, period: None, ..options.clone() }.unused_note());
     let survey = Survey::of(&mut *records)?;
     let (rows, mut numbers) = (survey.rows(), survey.shape.numbers);
     let cells = rows.iter().flat_map(|row| instants.iter().filter_map(|it| row.cell(it.column)));

@@ -6,6 +6,7 @@
 mod choice;
 mod column;
 mod durations;
+mod frames;
 mod instant_columns;
 mod instants;
 mod left_out;

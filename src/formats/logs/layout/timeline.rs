@@ -47,12 +47,9 @@ impl Timeline {
         };
         let usual = Nanos::from_f64(total.median(columns));
         Ok(match (timed, options.period) {
-            (Some(timeline), period) => {
-                notes.extend(LogOptions { period, ..LogOptions::default() }.unused_note());
-                timeline
-            }
+            (Some(timeline), _) => timeline,
             (None, Some(period)) => {
-                notes.push(format!("The cycles are taken to be due every {period}, none skipped."));
+                notes.push(format!("The cycles are taken to be due every {period}."));
                 if usual > period {
                     notes.push(format!(
                         "A usual cycle takes {usual}, longer than --period: check it."
