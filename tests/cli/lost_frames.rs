@@ -72,6 +72,11 @@ fn a_loop_that_promises_no_frame_loses_none() {
     let numbered = |line: fn(i64) -> String| (0..600).map(line).collect::<String>();
     let logs = [
         steps(|_| 33_333),
+        // 700 Hz, on a clock of whole milliseconds.
+        format!(
+            "start_ms,latency_us\n{}",
+            numbered(|n| format!("{},50{}\n", 1 + n * 10 / 7, n % 7))
+        ),
         steps(|n| 14_000 + fastrand::Rng::with_seed(n as u64).i64(0..80_000)),
         numbered(|n| format!("frame {} took 12.{} ms\n", n * 10, n % 7)),
         numbered(|n| format!("frame {} took 12.{} ms\n", n % 200, n % 7)),

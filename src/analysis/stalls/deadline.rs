@@ -57,17 +57,14 @@ impl Misses {
         }
         let mut thread = self.threads.remove(&round.thread).unwrap_or_default();
         let inferred = cadence.zip(round.interval).filter(|_| self.infers_absences);
-        let (skipped, first_due) = match (round.absence, inferred) {
-            (Some(absence), _) => (absence.count, absence.since),
-            (None, Some((cadence, interval))) => {
-                let cadence =
-                    self.under_overload(cadence, thread.previous_length.max(round.length()));
-                let open = interval - gap.unwrap_or_default();
-                let skipped = self.skipped(round, open, thread.previous_length, cadence);
-                (skipped, round.begins - interval + cadence.interval)
-            }
-            (None, None) => (0, round.begins),
-        };
+        let inferred = inferred.map(|(cadence, interval)| {
+            let cadence = self.under_overload(cadence, thread.previous_length.max(round.length()));
+            let open = interval - gap.unwrap_or_default();
+            let skipped = self.skipped(round, open, thread.previous_length, cadence);
+            (skipped, round.begins - interval + cadence.interval)
+        });
+        let told = round.absence.map(|absence| (absence.count, absence.since));
+        let (skipped, first_due) = told.max(inferred).unwrap_or((0, round.begins));
         self.counts.skipped = self.counts.skipped.saturating_add(skipped);
         self.miss(&mut thread, skipped, first_due);
         let (cycles, _) = thread.cycles.get_or_insert((0, round.begins));

@@ -58,6 +58,8 @@ pub struct Log {
     pub start: SegmentStart,
     /// `gpulat export` wrote it, so it has segments and is in order.
     pub exported: bool,
+    /// It is a loop that may have a rhythm, rather than a benchmark, a probe or a trace.
+    pub may_lose_frames: bool,
     /// What its times count from, if they were written as dates.
     pub dates: Option<DateKind>,
     pub doubts: Vec<Doubt>,
@@ -70,6 +72,7 @@ impl Log {
             source: RunInfo::new(SourceKind::Imported, Some(format.to_owned()), None),
             start: SegmentStart::default(),
             exported: false,
+            may_lose_frames: false,
             dates: None,
             doubts: Vec::new(),
         }

@@ -18,14 +18,14 @@ pub struct Reader {
     events: VecDeque<Event>,
     /// That of the latest cycle.
     segment: u32,
-    is_exported: bool,
+    may_lose_frames: bool,
     any_cycles: bool,
     ended: bool,
 }
 
 impl Reader {
     pub(super) fn new(log: Log, board: &mut Option<Beside>) -> Self {
-        let Log { cycles, source, start, exported, dates, doubts } = log;
+        let Log { cycles, source, start, exported, may_lose_frames, dates, doubts } = log;
         let builder: Box<dyn EventBuilder> = match exported {
             true => Box::new(Exported::new(source)),
             false => Box::new(Sorted::new(source, start, dates, board.take())),
@@ -38,15 +38,14 @@ impl Reader {
             builder,
             events,
             segment: 0,
-            is_exported: exported,
+            may_lose_frames,
             any_cycles: false,
             ended: false,
         }
     }
 
-    /// Whether `gpulat export` wrote it. Its rows may then be the probe's or a trace's.
-    pub fn is_exported(&self) -> bool {
-        self.is_exported
+    pub fn may_lose_frames(&self) -> bool {
+        self.may_lose_frames
     }
 
     fn advance(&mut self) -> Result<(), Failure> {

@@ -3,11 +3,13 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
+use itertools::Itertools;
+
 use super::Events;
 use crate::cycles::rhythm::{Beat, Rhythm};
 use crate::cycles::schedule::{Schedule, WINDOW};
 use crate::model::program::Absence;
-use crate::model::{Event, Failure, Moment, Nanos, Sample, SegmentId};
+use crate::model::{Event, Failure, Moment, Nanos, Point, Sample, SegmentId};
 
 /// A cycle is placed when so many later ones of its loop are known.
 const AHEAD: usize = 2 * WINDOW;
@@ -39,6 +41,12 @@ struct Loop {
     next: usize,
     /// When its latest cycle began and ended.
     previous: Option<(Moment, Moment)>,
+    /// How many more of its cycles overlapped the one before than did not.
+    overlaps: i64,
+    has_due_times: bool,
+    /// For its first cycles, the intervals between their beginnings and between their ends.
+    steps: Vec<[Nanos; 2]>,
+    has_begun: bool,
     schedule: Option<Schedule>,
     /// What the frames' numbers say of the gap before the next sample.
     by_numbers: Option<Absence>,
@@ -48,10 +56,26 @@ impl Loop {
     fn add(&mut self, sample: &Sample) {
         let at = sample.begins().unwrap_or_default();
         let previous = self.previous.replace((at, sample.ends().unwrap_or(at)));
-        // Cycles that overlap are a pipeline's, whose source does not wait for them to end.
-        let gap = previous
-            .map_or(Nanos::ZERO, |(began, ended)| at - if ended > at { began } else { ended });
+        let (began, ended) = previous.unwrap_or((at, at));
+        // Cycles that mostly overlap are a pipeline's, whose source does not wait for them to end.
+        // A program that runs ahead of its GPU overlaps too, but has no such source.
+        self.overlaps += if ended > at && sample.at(Point::Start).is_none() { 1 } else { -1 };
+        let gap = if self.overlaps > 0 { at - began } else { (at - ended).max(Nanos::ZERO) };
         self.beats.push(Beat { at, gap, rest: gap, work: Nanos::ZERO });
+        self.has_due_times |= sample.at(Point::Due).is_some();
+        if self.beats.len() <= WINDOW && !self.has_begun {
+            self.steps.extend(previous.map(|_| [at - began, sample.ends().unwrap_or(at) - ended]));
+        }
+    }
+
+    /// Finds the rhythm of the first cycles.
+    fn begin(&mut self, period: Option<Nanos>) {
+        self.has_begun = true;
+        let steps = std::mem::take(&mut self.steps);
+        let is_coarse = [0, 1].iter().any(|&bound| flickers(steps.iter().map(|step| step[bound])));
+        let opening = &self.beats[..self.beats.len().min(WINDOW)];
+        let rhythm = Rhythm::of(opening).filter(|_| opening.len() >= FEWEST && !is_coarse);
+        self.schedule = rhythm.map(|rhythm| Schedule::new(rhythm, period));
     }
 
     fn ahead(&self) -> usize {
@@ -59,17 +83,7 @@ impl Loop {
     }
 
     /// Sends the samples, in parts where an event comes between them.
-    fn place(
-        &mut self,
-        segment: SegmentId,
-        mut samples: Vec<Sample>,
-        period: Option<Nanos>,
-        ready: &mut VecDeque<Event>,
-    ) {
-        if self.schedule.is_none() && self.ahead() >= FEWEST {
-            let opening = &self.beats[self.next..][..self.ahead().min(WINDOW)];
-            self.schedule = Rhythm::of(opening).map(|rhythm| Schedule::new(rhythm, period));
-        }
+    fn place(&mut self, segment: SegmentId, mut samples: Vec<Sample>, ready: &mut VecDeque<Event>) {
         let mut sent = 0;
         for index in 0..samples.len() {
             let ahead = &self.beats[self.next..][..self.ahead().min(AHEAD)];
@@ -99,11 +113,10 @@ impl Loop {
 }
 
 impl LostFrames {
-    fn hold(&mut self, mut event: Event) {
-        match &mut event {
-            Event::SegmentStart(start) => {
-                start.tells_absences = !start.untimed;
-                self.loops.extend((!start.untimed).then(|| (start.id, Loop::default())));
+    fn hold(&mut self, event: Event) {
+        match &event {
+            Event::SegmentStart(start) if !start.untimed => {
+                self.loops.insert(start.id, Loop::default());
             }
             Event::Samples { segment, samples } => {
                 if let Some(own) = self.loops.get_mut(segment) {
@@ -121,6 +134,9 @@ impl LostFrames {
             Some(Event::Samples { segment, samples }) if !must => {
                 self.loops.get(segment).is_none_or(|own| own.ahead() >= samples.len() + AHEAD)
             }
+            Some(Event::SegmentStart(start)) if !must => {
+                self.loops.get(&start.id).is_none_or(|own| own.ahead() >= WINDOW)
+            }
             front => front.is_some(),
         }
     }
@@ -129,8 +145,14 @@ impl LostFrames {
         let Some(mut event) = self.held.pop_front() else { return };
         let own = event.segment_mut().and_then(|segment| self.loops.get_mut(segment));
         match (event, own) {
+            (Event::SegmentStart(mut start), Some(own)) => {
+                own.begin(self.period);
+                // Due times also show a schedule that every cycle overruns, and so has no rhythm.
+                start.tells_absences = own.schedule.is_some() && !own.has_due_times;
+                self.ready.push_back(Event::SegmentStart(start));
+            }
             (Event::Samples { segment, samples }, Some(own)) => {
-                own.place(segment, samples, self.period, &mut self.ready);
+                own.place(segment, samples, &mut self.ready);
             }
             (Event::Absent { absence, .. }, Some(own)) => own.by_numbers = Some(absence),
             (event, _) => self.ready.push_back(event),
@@ -155,4 +177,17 @@ impl Iterator for LostFrames {
         }
         self.ready.pop_front().map(Ok)
     }
+}
+
+/// Whether the intervals are one or two ticks of a clock that prints few digits, in an even mix.
+/// A steady loop looks like that on such a clock, whereas frames are lost at odd moments.
+fn flickers(intervals: impl Iterator<Item = Nanos> + Clone) -> bool {
+    let Some((tick, longest)) = intervals.clone().minmax().into_option() else { return false };
+    let is_digit = tick.0 > 0 && 10_i64.pow(tick.0.ilog10()) == tick.0;
+    let doubles = intervals.clone().positions(|interval| interval == longest).collect_vec();
+    let apart = doubles.windows(2).map(|pair| pair[1] - pair[0]).minmax().into_option();
+    is_digit
+        && longest == tick * 2
+        && intervals.clone().all(|interval| interval == tick || interval == longest)
+        && apart.is_some_and(|(least, most)| doubles.len() > 2 && most <= 2 * least + 2)
 }

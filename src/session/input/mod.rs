@@ -142,9 +142,9 @@ fn events(
     if let Some(events) =
         logs::open(reader, &head, &filter.log, board).map_err(remedy::with_commands)?
     {
-        let events = match events.is_exported() {
-            true => Box::new(events),
-            false => lost_frames::added_to(Box::new(events), filter.log.period),
+        let events = match events.may_lose_frames() {
+            false => Box::new(events),
+            true => lost_frames::added_to(Box::new(events), filter.log.period),
         };
         return filter::filtered(events, filter, "a log");
     }

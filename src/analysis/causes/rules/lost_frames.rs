@@ -17,13 +17,15 @@ pub fn check(case: &Case) -> Option<Explanation> {
     if case.subject() != Subject::Log || segment.after_pauses.is_some() {
         return None;
     }
-    let absent = segment.absent?;
+    // A line that could not be read leaves a gap too.
+    let unread: u64 = segment.doubts.iter().map(|doubt| doubt.count).sum();
+    let absent = segment.absent.filter(|&absent| absent > unread)?;
     let (lost, first) = (segment.detail.never_came, segment.paces.first().map(|it| it.pace));
     let period = first.and_then(|pace| pace.expected.or(pace.period));
     let usual = case.figures(Metric::Total)?.p90;
     let has_time = period.filter(|&period| usual < period);
     let slowed = segment.paces.iter().any(|change| change.pace.expected.is_some());
-    if absent == 0 || lost == 0 && !(slowed && has_time.is_some()) {
+    if lost == 0 && !(slowed && has_time.is_some()) {
         return None;
     }
     let count = if slowed { absent } else { lost };

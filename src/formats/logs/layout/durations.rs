@@ -92,7 +92,7 @@ pub fn open(mut records: Box<dyn Records>, options: &LogOptions) -> Result<Log, 
     let (dates, format) = (timeline.dates(&columns), survey.shape.format);
     let left_out = LeftOut::among_durations(&survey, &used, counter);
     let rows = Rows::new(records, survey, columns, layout, loops, left_out);
-    let mut log = Log { doubts, dates, ..Log::new(format, rows) };
+    let mut log = Log { doubts, dates, may_lose_frames: true, ..Log::new(format, rows) };
     (log.start.notes, log.start.stages, log.start.untimed) = (notes, names, timeline.is_untimed());
     if is_interval {
         log.start.measure = Measure::Interval;

@@ -44,7 +44,8 @@ pub fn open(
         if exported { Loops::default() } else { Loops::find(&survey.shape, &rows, options)? };
     let left_out = LeftOut::among_instants(&layout.used());
     let rows = Rows::new(records, survey, columns, layout, loops, left_out);
-    let mut log = Log { exported, doubts, ..Log::new("sample CSV", rows) };
+    let mut log =
+        Log { exported, may_lose_frames: !exported, doubts, ..Log::new("sample CSV", rows) };
     log.start.notes = notes;
     if simulated {
         log.source.kind = SourceKind::Simulated;
