@@ -22,6 +22,11 @@ pub fn check(case: &Case) -> Option<Explanation> {
     let absent = segment.absent.filter(|&absent| absent > unread)?;
     let (lost, first) = (segment.detail.never_came, segment.paces.first().map(|it| it.pace));
     let period = first.and_then(|pace| pace.expected.or(pace.period));
+    // One long hole is told as that. The program may just as well have been stopped.
+    let in_hole = segment.hole.zip(period).map_or(0.0, |(hole, period)| hole.length.as_f64() / period.as_f64());
+    if in_hole >= 0.9 * absent as f64 {
+        return None;
+    }
     let usual = case.figures(Metric::Total)?.p90;
     let has_time = period.filter(|&period| usual < period);
     let slowed = segment.paces.iter().any(|change| change.pace.expected.is_some());
