@@ -44,6 +44,7 @@ impl JsonRecords {
         let second = memchr::memchr(b'\n', head).map(|end| &head[end + 1..]);
         Self::starts_as_list_or_lines(head)
             || head.starts_with(b"{")
+                && memchr::memmem::find(head, b"\"traceEvents\"").is_none()
                 && second
                     .is_some_and(|it| it.starts_with(b"{") && Self::starts_as_list_or_lines(it))
     }
