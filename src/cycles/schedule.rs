@@ -50,6 +50,9 @@ pub struct Schedule {
     fitted: Moment,
     disagreements: u32,
     told: Option<Pace>,
+    /// How many cycles in a row came as expected, and how many lie between fits once many have.
+    calm: usize,
+    between_calm_fits: usize,
 }
 
 impl Schedule {
@@ -67,9 +70,17 @@ impl Schedule {
             fitted: Moment(i64::MIN),
             disagreements: 0,
             told: None,
+            calm: 0,
+            between_calm_fits: WINDOW / 2,
         };
         schedule.adopt(rhythm);
         schedule
+    }
+
+    /// Fits seldom while a timer is kept. Fitting would be most of the work of reading a log, whose
+    /// cycles have no parts that a fit would have to follow.
+    pub fn for_a_log(self) -> Self {
+        Self { between_calm_fits: 32 * WINDOW, ..self }
     }
 
     pub fn rhythm(&self) -> &Rhythm {
@@ -168,10 +179,13 @@ impl Schedule {
     fn follow_rate(&mut self, ahead: &[Beat]) -> bool {
         let at = ahead[0].at;
         self.since_fit += 1;
-        if !self.is_as_expected(&ahead[0]) && self.take_new_rate(ahead) {
+        let is_expected = self.is_as_expected(&ahead[0]);
+        self.calm = if is_expected && self.rhythm.has_timer() { self.calm + 1 } else { 0 };
+        if !is_expected && self.take_new_rate(ahead) {
             return true;
         }
-        if self.since_fit >= WINDOW / 2
+        let between_fits = if self.calm > WINDOW { self.between_calm_fits } else { WINDOW / 2 };
+        if self.since_fit >= between_fits
             && at - self.fitted >= REFIT_EVERY
             && self.past.len() >= WINDOW / 2
         {

@@ -75,7 +75,7 @@ impl Loop {
         let is_coarse = [0, 1].iter().any(|&bound| flickers(steps.iter().map(|step| step[bound])));
         let opening = &self.beats[..self.beats.len().min(WINDOW)];
         let rhythm = Rhythm::of(opening).filter(|_| opening.len() >= FEWEST && !is_coarse);
-        self.schedule = rhythm.map(|rhythm| Schedule::new(rhythm, period));
+        self.schedule = rhythm.map(|rhythm| Schedule::new(rhythm, period).for_a_log());
     }
 
     fn ahead(&self) -> usize {

@@ -70,7 +70,7 @@ impl LeftOut {
     pub fn takes(&mut self, row: &Row, figure: Option<Nanos>) -> bool {
         let cell = |index: usize| row.cell(index).unwrap_or_default();
         let is_sum = figure.is_some_and(|figure| {
-            self.count > 2 && (i128::from(figure.0) - self.sum).abs() <= self.sum.abs() / 100
+            self.count > 2 && (i128::from(figure.0) - self.sum).abs() * 100 <= self.sum.abs()
         });
         let is_labelled = self.labelling.iter().any(|&index| is_summary_label(cell(index)))
             || is_sum && row.cells().any(is_summary_label);

@@ -1,6 +1,5 @@
 //! Splits a printed line into words, numbers, dates and marks.
 
-use crate::formats::logs::heading::is_among;
 use crate::formats::text::{Date, column_key, spelled_duration};
 use crate::model::{Nanos, TimeUnit};
 
@@ -71,10 +70,9 @@ pub fn tokens(line: &str) -> Vec<Token<'_>> {
 
 /// The duration in words that `text` starts with, and its length. Its first number is so long.
 fn spelled_at_start_of(text: &str, number: usize) -> Option<(Nanos, usize)> {
-    let unit = letters(text[number..].trim_start());
-    if number == 0 || !is_among(unit, &LONG_UNITS) {
-        return None;
-    }
+    let unit = (number > 0).then(|| letters(text[number..].trim_start()));
+    let unit =
+        unit.filter(|unit| unit.starts_with(['m', 'h', 'd']) && LONG_UNITS.contains(unit))?;
     let ends_a_word = |&end: &usize| {
         let is_last =
             |text: &str| !text.starts_with(|next: char| next.is_alphanumeric() || next == '.');
@@ -93,6 +91,7 @@ fn spelled_at_start_of(text: &str, number: usize) -> Option<(Nanos, usize)> {
 
 /// The length of the "inf" or "nan" that `text` starts with, if a unit follows it.
 fn not_finite_at_start_of(text: &str) -> Option<usize> {
+    text.bytes().next().filter(|first| matches!(first, b'i' | b'I' | b'n' | b'N'))?;
     let starts =
         |name: &&str| text.get(..name.len()).is_some_and(|it| it.eq_ignore_ascii_case(name));
     let has_unit =
