@@ -61,7 +61,7 @@ impl Loop {
         // A program that runs ahead of its GPU overlaps too, but has no such source.
         self.overlaps += if ended > at && sample.at(Point::Start).is_none() { 1 } else { -1 };
         let gap = if self.overlaps > 0 { at - began } else { (at - ended).max(Nanos::ZERO) };
-        self.beats.push(Beat { at, gap, rest: gap, work: Nanos::ZERO });
+        self.beats.push(Beat { at, gap, rest: gap, ..Beat::default() });
         self.has_due_times |= sample.at(Point::Due).is_some();
         if self.beats.len() <= WINDOW && !self.has_begun {
             self.steps.extend(previous.map(|_| [at - began, sample.ends().unwrap_or(at) - ended]));
