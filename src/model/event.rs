@@ -2,6 +2,8 @@
 //!
 //! Recordings keep these types as JSON. So names never change, and a new field has a default.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Deserializer, Serialize};
 use strum::Display;
 
@@ -9,9 +11,9 @@ use super::facts::{Fact, Observed};
 use super::plausibility::Doubt;
 use super::program::{Absence, Cycle, Pace, WatchedProcess};
 use super::stop::{FailedCalls, Stop};
-use super::system::SystemEvent;
+use super::system::{SystemEvent, Tegrastats};
 use super::trace::TraceFacts;
-use super::{Knobs, LoopName, Moment, Nanos, Phase, Sample, StageTimes, Subject};
+use super::{Knobs, LoopName, Measure, Moment, Nanos, Phase, Sample, StageTimes, Subject};
 
 /// Segments count from 0, in the order in which they start.
 #[derive(
@@ -145,6 +147,8 @@ pub enum Event {
         what: String,
     },
     System(SystemEvent),
+    /// Comes before the end of the segments that it is about.
+    Tegrastats(Arc<Tegrastats>),
     #[serde(skip)]
     Trace {
         segment: SegmentId,
@@ -198,6 +202,7 @@ impl Event {
             | Self::Refused { .. }
             | Self::Warning { .. }
             | Self::Missing { .. }
+            | Self::Tegrastats(_)
             | Self::System(_) => None,
         }
     }
@@ -258,6 +263,11 @@ pub struct SegmentStart {
     /// Its absent cycles come as events, so none is inferred from its samples.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub tells_absences: bool,
+    /// Tells a log's loop from its others, such as "cam front".
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    #[serde(skip_serializing_if = "Measure::is_work")]
+    pub measure: Measure,
 }
 
 impl SegmentStart {

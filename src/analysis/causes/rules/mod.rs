@@ -23,6 +23,8 @@ macro_rules! rules {
 rules! {
     "loop-stopped" => loop_stopped,
     "failed-calls" => failed_calls,
+    "growing-queue" => growing_queue,
+    "late-input" => lost_frames,
     "cpu-quota" => cpu_quota,
     "rt-throttle" => rt_throttle,
     "profiler" => profiler,
@@ -34,6 +36,7 @@ rules! {
     "host-stall" => host_stall,
     "throttling" => throttling,
     "late-gpu" => late_gpu,
+    "unsynchronized-timer" => unsynchronized_timer,
     "clock-scaling" => clock_scaling,
     "cold-start" => cold_start,
     "backlog" => backlog,
