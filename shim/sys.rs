@@ -47,7 +47,6 @@ unsafe extern "C" {
     safe fn ftruncate(file: i32, length: i64) -> i32;
     safe fn socket(domain: i32, kind: i32, protocol: i32) -> i32;
     safe fn dlerror() -> *const c_char;
-    pub safe fn pthread_self() -> usize;
     safe fn pthread_getspecific(key: u32) -> *mut c_void;
     safe fn pthread_setspecific(key: u32, value: *const c_void) -> i32;
     safe fn pthread_key_create(key: &mut u32, on_exit: extern "C" fn(*mut c_void)) -> i32;

@@ -113,7 +113,6 @@ fn take_place() -> Option<usize> {
         }
         (*place).assume_init_mut().adopt(index, tid);
     }
-    state.pthread.store(sys::pthread_self() as u64, Relaxed);
     state.tid.store(tid, Relaxed);
     link::send(ThreadName { tid: tid.into(), text: sys::thread_name() });
     key.set(index + 1).then_some(index)

@@ -64,8 +64,6 @@ pub struct ThreadState {
     /// Its `Action`.
     pub inside: AtomicU32,
     pub tid: AtomicU32,
-    /// Its `pthread_self`, by which Python before 3.11 knows it.
-    pub pthread: AtomicU64,
 }
 
 /// A type that travels through the ring.

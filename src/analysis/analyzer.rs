@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::sync::Arc;
 
+use super::code::Histories;
 use super::ended::EndedSegments;
 use super::evidence::System;
 use super::segment::OpenSegment;
@@ -28,6 +29,7 @@ pub struct Analyzer {
     source: RunInfo,
     system: System,
     programs: Vec<WatchedProcess>,
+    looks: Histories,
     open: Vec<OpenSegment>,
     ended: EndedSegments,
     warnings: Vec<String>,
@@ -46,6 +48,7 @@ impl Analyzer {
             source: RunInfo::new(SourceKind::Imported, None, None),
             system: System::default(),
             programs: Vec::new(),
+            looks: Histories::default(),
             open: Vec::new(),
             ended: EndedSegments::default(),
             warnings: Vec::new(),
@@ -104,6 +107,11 @@ impl Analyzer {
             Event::Process(process) => self.note_process(process),
             Event::Withdrawn { segment } => self.open.retain(|open| open.id() != *segment),
             Event::Facts { .. } => {}
+            Event::Stacks(looks) => {
+                self.looks.add(looks);
+                let own = self.open.iter_mut().filter(|open| open.pid() == Some(looks.pid));
+                own.for_each(|open| open.settle(&self.looks));
+            }
         }
     }
 
@@ -231,7 +239,8 @@ impl Analyzer {
     fn end(&mut self, id: SegmentId) {
         let Some(index) = self.open_index(id) else { return };
         self.flush(index);
-        let segment = self.open.remove(index);
+        let mut segment = self.open.remove(index);
+        segment.settle(&self.looks);
         let draft = SegmentReport { running: false, ..segment.draft() };
         if draft.unfinished > 0 {
             self.warn(format!(

@@ -8,6 +8,7 @@ mod analyzer;
 pub mod budget;
 mod causes;
 pub mod charts;
+mod code;
 pub mod compare;
 mod cycles;
 mod ended;

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::Options;
+use super::code::Histories;
 use super::evidence::{Evidence, System};
 use super::metrics::Metrics;
 use super::stalls::StallFinder;
@@ -116,9 +117,15 @@ impl OpenSegment {
                 self.evidence.attribution.add_wait(phase, at);
                 self.reach(at);
             }
-            Event::Cycles { period, ref cycles, .. } => self.stalls.cycles.add(period, cycles),
-            Event::Pace { at, pace, .. } if self.stated.paces.len() < MOST_PACES => {
-                self.stated.paces.push(PaceChange { at: at.max(self.stated.start), pace });
+            Event::Cycles { period, ref cycles, .. } => {
+                self.stalls.cycles.add(period, cycles);
+                self.evidence.late_cycles.add_cycles(cycles);
+                self.evidence.code.add_cycles(cycles);
+            }
+            Event::Pace { at, pace, .. } => {
+                self.evidence.code.set_pace(pace);
+                let change = PaceChange { at: at.max(self.stated.start), pace };
+                self.stated.paces.extend((self.stated.paces.len() < MOST_PACES).then_some(change));
             }
             Event::Absent { absence, .. } => {
                 self.stated.absent =
@@ -133,6 +140,17 @@ impl OpenSegment {
             Event::SegmentEnd { at, .. } => self.reach(at),
             _ => {}
         }
+    }
+
+    /// Matches a watched program's cycles with the looks at its process.
+    pub fn settle(&mut self, histories: &Histories) {
+        if let Some(history) = self.pid().and_then(|pid| histories.of(pid)) {
+            self.evidence.code.settle(history);
+        }
+    }
+
+    pub fn pid(&self) -> Option<u32> {
+        self.stated.program.as_ref().map(|program| program.pid)
     }
 
     /// No more samples are coming for now.
@@ -182,6 +200,8 @@ impl OpenSegment {
         if let Some(steps) = &self.steps {
             judge_by_steps(&mut report, steps);
         }
+        self.evidence.code.fill(&mut report);
+        report.detail.late_cycles = self.evidence.late_cycles.stalled.iter().copied().collect();
         report.notes.extend(report.notes_on_levels().collect::<Vec<_>>());
         report.notes.extend(report.note_on_absences());
         report

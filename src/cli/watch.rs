@@ -40,6 +40,9 @@ pub struct Arguments {
     /// A program that ends by those signals has succeeded, so the budgets decide the exit status.
     #[arg(long, value_name = "TIME", value_parser = positive_time)]
     duration: Option<Nanos>,
+    /// Read nothing of the program's memory. Findings then name no code
+    #[arg(long)]
+    no_stacks: bool,
     /// Leave the terminal to the program, and print a report on standard error at its end
     #[arg(long)]
     no_screen: bool,
@@ -80,7 +83,8 @@ pub fn run(arguments: Arguments) -> Result<ExitCode, Failure> {
     let outputs = arguments.outputs.open(Tempo::RealTime, &options)?;
     let mut measurement = Measurement::new(options, outputs);
     let hints = Hints { period: arguments.period, cycle: arguments.cycle.clone(), is_warm: false };
-    let wishes = Wishes { hints, sends_facts: arguments.record_calls };
+    let wishes =
+        Wishes { hints, sends_facts: arguments.record_calls, reads_stacks: !arguments.no_stacks };
     if !arguments.no_screen && Screen::has_terminal() {
         return with_screen(&arguments, measurement, wishes, report_file);
     }

@@ -3,7 +3,7 @@
 use arrayvec::ArrayVec;
 
 use super::turn::{Gap, LaunchCall, Timed, Turn};
-use crate::model::program::ThreadUsage;
+use crate::model::program::{OtherTids, ThreadUsage};
 use crate::model::{Moment, Nanos};
 
 /// An executor that has another timer due sleeps for no time, which takes up to this long.
@@ -13,6 +13,7 @@ const BARELY_A_REST: Nanos = Nanos::micros(200);
 pub struct Frame {
     /// The thread with the most launches, or the one that this works for.
     pub tid: u32,
+    pub other_tids: OtherTids,
     /// When its first call began, and when its last returned or its work was seen to end.
     pub first: Moment,
     pub done: Moment,
@@ -80,6 +81,9 @@ impl Frame {
     }
 
     fn add(&mut self, turn: &Turn) {
+        if turn.tid != self.tid && !self.other_tids.contains(&turn.tid) {
+            let _ = self.other_tids.try_push(turn.tid);
+        }
         self.done = self.done.max(turn.done());
         self.first_launch = self.first_launch.or(turn.first_launch);
         // The latest launches end last, as a rule.

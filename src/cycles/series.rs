@@ -201,6 +201,7 @@ impl Series {
                 tail: frame.tail,
                 role,
                 tid: frame.tid,
+                other_tids: frame.other_tids.clone(),
                 launches: frame.launches,
                 graph_launches: frame.graph_launches,
                 driver,

@@ -8,6 +8,7 @@ use strum::Display;
 use super::facts::{Fact, Observed};
 use super::plausibility::Doubt;
 use super::program::{Absence, Cycle, Pace, WatchedProcess};
+use super::stacks::Looks;
 use super::system::SystemEvent;
 use super::trace::TraceFacts;
 use super::{Knobs, LoopName, Moment, Nanos, Phase, Sample, StageTimes, Subject};
@@ -69,6 +70,8 @@ pub enum Event {
     },
     /// Sent when a watched process opens the driver, about once a second, and when it ends.
     Process(WatchedProcess),
+    /// What a watched process's threads were doing. It may come before or after their cycles.
+    Stacks(Box<Looks>),
     /// Comes just before the samples whose stages it gives.
     Stages {
         segment: SegmentId,
@@ -174,6 +177,7 @@ impl Event {
             Self::Run(_)
             | Self::Process(_)
             | Self::Facts { .. }
+            | Self::Stacks(_)
             | Self::Halted { .. }
             | Self::Refused { .. }
             | Self::Warning { .. }

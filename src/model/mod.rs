@@ -19,6 +19,7 @@ mod reason;
 mod sample;
 mod sharing;
 mod side;
+pub mod stacks;
 mod stepping;
 mod subject;
 pub mod system;

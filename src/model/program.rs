@@ -8,9 +8,12 @@
 
 use std::borrow::Cow;
 
+use arrayvec::ArrayVec;
 use serde::{Deserialize, Serialize};
 
 use super::{Moment, Nanos};
+
+pub type OtherTids = ArrayVec<u32, 5>;
 
 /// The evidence about one cycle.
 ///
@@ -32,6 +35,9 @@ pub struct Cycle {
     pub role: CycleRole,
     /// The kernel's id of the thread that launched.
     pub tid: u32,
+    /// The other threads that worked on it.
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    pub other_tids: OtherTids,
     pub launches: u32,
     pub graph_launches: u32,
     /// Inside driver calls that are no waits.

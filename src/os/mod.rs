@@ -3,6 +3,8 @@
 mod clock;
 mod cpu_clock;
 pub mod job;
+pub mod memory;
+pub mod perf;
 mod process;
 pub mod relay;
 pub mod scheduling;

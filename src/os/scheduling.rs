@@ -6,8 +6,9 @@ use std::num::NonZeroU64;
 use rustix::thread::{
     CpuSet, gettid, sched_getaffinity, sched_setaffinity, set_current_timer_slack,
 };
+use rustix::time::{ClockId, clock_gettime};
 
-use crate::model::Failure;
+use crate::model::{Failure, Nanos};
 
 pub fn thread_id() -> u32 {
     gettid().as_raw_nonzero().get().unsigned_abs()
@@ -29,6 +30,29 @@ pub fn pin_to(core: usize) -> Result<(), Failure> {
              `taskset -cp $$` lists the cores that --cpu can take"
         ))
     })
+}
+
+/// The cores that a thread was allowed when it started.
+pub struct AllowedCores(CpuSet);
+
+impl AllowedCores {
+    pub fn of_this_thread() -> Option<Self> {
+        sched_getaffinity(None).ok().map(Self)
+    }
+
+    /// Moves the calling thread off these cores. Returns false if that would leave it none.
+    pub fn avoid(&self, cores: &[usize]) -> bool {
+        let mut others = self.0;
+        cores.iter().filter(|&&core| core < CpuSet::MAX_CPU).for_each(|&core| others.unset(core));
+        let spare = others.count() > 0;
+        sched_setaffinity(None, if spare { &others } else { &self.0 }).is_ok() && spare
+    }
+}
+
+/// The CPU time of the calling thread.
+pub fn cpu_time() -> Nanos {
+    let time = clock_gettime(ClockId::ThreadCPUTime);
+    Nanos::secs(time.tv_sec) + Nanos(time.tv_nsec)
 }
 
 pub fn run_first_in_first_out(priority: u8) -> Result<(), Failure> {

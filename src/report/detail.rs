@@ -1,9 +1,11 @@
 //! What budgets, comparisons and the text need to know of a segment beyond its JSON.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
+use super::code::{CycleParts, LateCode};
 use super::{CycleChart, Figure};
-use crate::model::{Metric, Nanos};
+use crate::model::{Metric, Moment, Nanos};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Detail {
@@ -26,6 +28,10 @@ pub struct Detail {
     /// The median time between one cycle of a loop and the next.
     pub idle: Option<Nanos>,
     pub chart: Option<CycleChart>,
+    /// For the latest stalls of a watched program, by their beginning.
+    pub late_cycles: Vec<(Moment, CycleParts)>,
+    /// What was seen in those on the host.
+    pub late_code: Vec<Arc<LateCode>>,
 }
 
 /// A figure for which unfinished samples rank as the longest of all.

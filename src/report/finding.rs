@@ -3,6 +3,7 @@
 use serde::Serialize;
 use strum::Display;
 
+use super::code::Code;
 use crate::model::Nanos;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -42,6 +43,8 @@ pub struct Finding {
     #[serde(rename = "time_lost_ns")]
     pub time_lost: Option<Nanos>,
     pub processes: Vec<Process>,
+    /// The code to blame, the likeliest first.
+    pub code: Vec<Code>,
     pub evidence: Vec<String>,
     pub fix: String,
     pub side_effects: Option<String>,

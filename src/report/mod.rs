@@ -2,6 +2,7 @@
 
 pub mod budget;
 pub mod charts;
+pub mod code;
 pub mod compare;
 pub mod cycle;
 mod detail;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::code::UsualCode;
 use super::cycle::{Difference, UsualCycle, WarmUp};
 use super::pace::PaceChange;
 use super::{AfterPauses, CycleIndex, Detail, Diagnosis, Hole, Mode, Shift, SlowSpell, Stage};
@@ -96,6 +97,9 @@ pub struct SegmentReport {
     /// Cycles that fell due and never ran. Absent where that is not known.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub absent: Option<u64>,
+    /// The user's functions that fill a usual cycle, the costliest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub usual_code: Vec<UsualCode>,
     pub stalls: Stalls,
     /// The usual launch changed a lot during the segment. A note says so too.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -10,6 +10,7 @@ mod bursts;
 mod cold;
 mod costs;
 mod launch;
+mod looks;
 mod machine;
 mod monitor;
 #[cfg(test)]

@@ -1,5 +1,6 @@
 //! A simulated program under `gpulat watch`: a loop that runs a network once in each cycle.
 
+use super::looks::Looker;
 use super::noise::Noise;
 use super::world::{Actor, Disturbance, Kind, World};
 use crate::model::program::{Call, CallKind, Cycle, CycleRole, ThreadUsage, WatchedProcess};
@@ -28,6 +29,8 @@ pub struct Program {
     pub gpu_work: Nanos,
     /// After about so long the loop has no input for about so long.
     pub pauses: Option<(Nanos, Nanos)>,
+    /// With this chance a cycle saves a picture, which takes about so long.
+    pub snapshots: Option<(f64, Nanos)>,
 }
 
 pub struct RunningProgram {
@@ -41,13 +44,16 @@ pub struct RunningProgram {
     next_pause: Moment,
     next_count: Moment,
     cycles: u64,
+    /// Only a program that saves pictures has its code simulated.
+    looker: Option<Looker>,
 }
 
 impl RunningProgram {
-    pub fn new(program: Program, at: Moment, noise: Noise) -> Self {
+    pub fn new(program: Program, at: Moment, mut noise: Noise) -> Self {
+        let looker = program.snapshots.map(|_| Looker::new(program.actor.pid, at, noise.fork()));
         let next_pause = at + program.pauses.map_or(Nanos(i64::MAX), |(runs_for, _)| runs_for);
         let (next, done) = (None, None);
-        Self { program, noise, next, due: at, done, next_pause, next_count: at, cycles: 0 }
+        Self { program, noise, next, due: at, done, next_pause, next_count: at, cycles: 0, looker }
     }
 
     pub fn kind(&self) -> LoopName {
@@ -80,6 +86,7 @@ impl RunningProgram {
         if !samples.is_empty() {
             events.push(Event::Samples { segment: SEGMENT, samples });
         }
+        self.looker.iter_mut().for_each(|looker| looker.advance(until, events));
         if until >= self.next_count {
             self.next_count = until + COUNTS_EVERY;
             events.push(self.process(true));
@@ -101,6 +108,8 @@ impl RunningProgram {
             _ => Nanos::ZERO,
         };
         let calls = noise.cost(LAUNCH_CALL * LAUNCHES.into()) + first_call;
+        let snapshot = program.snapshots.filter(|&(chance, _)| noise.chance(chance));
+        let saving = snapshot.map_or(Nanos::ZERO, |(_, takes)| noise.around(takes, 0.04));
         let work = calls + noise.cost(program.own_code);
         let lock = active(world, Kind::DriverLock, submit, submit + work).next();
         let blocked = lock.map(|(from, to)| to - from.max(submit));
@@ -112,8 +121,10 @@ impl RunningProgram {
         let gpu_work = noise.around(program.gpu_work, 0.004).scaled(slowdown);
         let (start, end) = on_gpu(world, previous, first_ready, gpu_work, noise);
         let end = end.max(last_ready);
-        let done = host.run(end, noise.cost(LATENCY));
+        let awaited = host.run(end, noise.cost(LATENCY));
+        let done = awaited + saving;
         self.done = Some(done);
+        self.looker.iter_mut().for_each(|it| it.add_cycle([submit, returned, awaited, done]));
 
         let mut sample = Sample::complete([due, submit, returned, start, end, done]);
         if !on_schedule {
@@ -128,7 +139,8 @@ impl RunningProgram {
             tid: program.actor.pid,
             launches: LAUNCHES,
             driver: calls + blocked.unwrap_or_default(),
-            waiting: done - returned,
+            waiting: awaited - returned,
+            tail: saving,
             slowest: Some(call("cuLaunchKernel", CallKind::Launch, slowest)),
             beside: blocked.map(|overlap| call("cuMemFree", CallKind::Free, overlap)),
             usage: Some(ThreadUsage {

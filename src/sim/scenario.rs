@@ -32,6 +32,7 @@ pub enum Scenario {
     ProgramAlloc,
     ProgramPauses,
     ProgramQuota,
+    ProgramSnapshot,
     ClockScaling,
     Unpinned,
 }
@@ -53,6 +54,7 @@ const PACED_BY_HOST: Program = Program {
     own_code: Nanos::micros(3_100),
     gpu_work: Nanos::micros(2_200),
     pauses: None,
+    snapshots: None,
 };
 const PACED_BY_GPU: Program =
     Program { own_code: Nanos::micros(300), gpu_work: Nanos::micros(3_900), ..PACED_BY_HOST };
@@ -80,6 +82,7 @@ impl Scenario {
             Self::ProgramAlloc => "A watched loop whose other thread frees memory every 171 ms",
             Self::ProgramPauses => "A watched loop that pauses until the GPU has powered off",
             Self::ProgramQuota => "A watched loop whose container runs out of CPU time",
+            Self::ProgramSnapshot => "A watched Python loop that now and then saves a picture",
             Self::ClockScaling => "An Orin whose governor lowers the GPU clock after 3 s",
             Self::Unpinned => "An Orin whose CPU and GPU clocks stay low under a light load",
         }
@@ -173,6 +176,14 @@ impl Scenario {
                     Platform { rail_gate_delay: Some(Nanos::millis(500)), ..Platform::ORIN };
                 World { platform, ..watching(Program { pauses, ..PACED_BY_GPU }) }
             }
+            Self::ProgramSnapshot => watching(Program {
+                actor: Actor { name: "python3 detect.py", ..POLICY },
+                period: Nanos(33_333_333),
+                own_code: Nanos::millis(8),
+                gpu_work: Nanos::millis(14),
+                pauses: None,
+                snapshots: Some((0.03, Nanos::millis(55))),
+            }),
             Self::ProgramQuota => {
                 let throttled = Bursts::every(Nanos::millis(100), Nanos::millis(20)).spread(0.002);
                 watching(PACED_BY_HOST).with(Kind::Quota, throttled, None)

@@ -8,6 +8,7 @@ mod nvml;
 mod read;
 mod reader;
 mod snapshot;
+pub mod stacks;
 mod tree;
 
 pub use monitor::{Followed, Monitor};

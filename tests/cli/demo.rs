@@ -12,7 +12,7 @@ fn segments(flags: &str) -> Vec<Value> {
 
 #[test]
 fn each_scenario_gives_its_cause_and_names_no_decoy() {
-    let cases: [(&str, &str, &[&str]); 13] = [
+    let cases: [(&str, &str, &[&str]); 14] = [
         ("--demo", "gpu-contention", &["Xorg"]),
         ("--demo=desktop-hidden", "gpu-contention", &["Xorg"]),
         ("--demo=rival", "gpu-contention", &["detector"]),
@@ -24,6 +24,7 @@ fn each_scenario_gives_its_cause_and_names_no_decoy() {
         ("--demo=monitor-polling", "monitor-polling", &["jtop"]),
         ("--demo=idle-wakeup", "idle-wakeup", &[]),
         ("--demo=throttling", "throttling", &[]),
+        ("--demo=program-snapshot", "slow-code", &[]),
         ("--demo=clock-scaling", "clock-scaling", &[]),
         ("--demo=unpinned", "clock-scaling", &[]),
     ];

@@ -27,5 +27,6 @@ mod sweep;
 mod traces;
 mod usage;
 mod watch;
+mod watch_code;
 mod watch_duration;
 mod watch_harmless;

@@ -13,7 +13,7 @@ use crate::report::cycle::Difference;
 use crate::report::{Confidence, Period, Stall};
 
 /// No control loop can ignore even one stall of this length.
-const GRAVE: Nanos = Nanos::millis(10);
+pub const GRAVE: Nanos = Nanos::millis(10);
 /// In a shorter segment, one burst of jitter would pass for a large share of the time.
 const BRIEF: Nanos = Nanos::secs(2);
 /// A GPU with a single client has next to no jitter, so a tenth of the host's share matters.

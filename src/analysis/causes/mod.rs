@@ -8,6 +8,7 @@ mod advice;
 mod blame;
 mod case;
 mod classify;
+mod culprits;
 mod headline;
 mod reference;
 mod rules;

@@ -137,7 +137,7 @@ impl<'a> StallGroup<'a> {
         self.symptom_at(self.place())
     }
 
-    fn symptom_at(&self, place: Option<Place>) -> Symptom {
+    pub fn symptom_at(&self, place: Option<Place>) -> Symptom {
         let StallTotals { count, shortest, longest, .. } = self.totals;
         // A period stands for the group only if the repeating stalls are a fair part of its loss.
         let repeating: Nanos = self.periods.iter().map(|period| period.time_lost).sum();
@@ -167,6 +167,8 @@ impl<'a> StallGroup<'a> {
             Some(kind) if kind.is_own_code() => Some(Place::Phase(Phase::Wake)),
             _ => self.place(),
         };
-        Explanation { symptom: self.symptom_at(place), ..self.explained(confidence, remedy) }
+        let explanation =
+            self.explained(confidence, remedy).covering([Loss::Stalls(self.side), Loss::Core]);
+        Explanation { symptom: self.symptom_at(place), ..explanation }
     }
 }

@@ -3,6 +3,7 @@
 pub mod attribution;
 mod clocks;
 mod counters;
+mod late_cycles;
 mod opening_stalls;
 mod stall_totals;
 mod system;
@@ -15,9 +16,11 @@ use self::attribution::Attribution;
 use self::clocks::Clocks;
 pub use self::clocks::{Clock, ClockLink};
 use self::counters::Counters;
+use self::late_cycles::LateCycles;
 use self::opening_stalls::OpeningStalls;
 pub use self::stall_totals::StallTotals;
 pub use self::system::System;
+use super::code::CodeEvidence;
 use super::statistics::push_bounded;
 use crate::model::Reason;
 use crate::model::system::{SystemEvent, Window};
@@ -44,6 +47,9 @@ pub struct Evidence {
     pub counters: Counters,
     pub clocks: Clocks,
     pub attribution: Attribution,
+    /// For a watched program: what its threads were doing.
+    pub code: CodeEvidence,
+    pub late_cycles: LateCycles,
     pub trace: Option<Box<TraceFacts>>,
     /// Indexed by `Point`: whether any sample has that instant.
     pub points: [bool; Point::VARIANTS.len()],
@@ -81,6 +87,8 @@ impl Evidence {
     pub fn add_samples(&mut self, samples: &[Sample], system: &System) {
         self.opening.add_samples(samples);
         self.clocks.add_samples(samples);
+        self.code.add_samples(samples);
+        self.late_cycles.add_samples(samples);
         for (seen, &point) in self.points.iter_mut().zip(Point::VARIANTS) {
             *seen = *seen || samples.iter().any(|sample| sample.at(point).is_some());
         }
@@ -110,6 +118,7 @@ impl Evidence {
     }
 
     pub fn add_stall(&mut self, stall: &Stall, system: &System) {
+        self.late_cycles.add_stall(stall);
         if self.opening.takes(stall) || stall.excess < Stall::NOTABLE {
             return;
         }
@@ -126,5 +135,8 @@ impl Evidence {
             u64::from(side == Side::Gpu && self.overlaps.contains(&stall.at));
         self.stalls[side as usize].add(stall);
         self.attribution.add_stall(side, stall);
+        if side == Side::Host && !stopped {
+            self.code.add_stall(stall);
+        }
     }
 }

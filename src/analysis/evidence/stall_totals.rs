@@ -18,14 +18,16 @@ pub struct StallTotals {
 
 impl StallTotals {
     pub fn add(&mut self, stall: &Stall) {
-        self.count += 1;
-        self.lost += stall.excess;
-        if self.count == 1 || stall.excess < self.shortest {
-            self.shortest = stall.excess;
-        }
         if stall.excess > self.longest {
-            (self.longest, self.worst_phase) = (stall.excess, stall.phase);
-            self.worst_difference = stall.difference;
+            (self.worst_phase, self.worst_difference) = (stall.phase, stall.difference);
         }
+        self.add_loss(stall.excess);
+    }
+
+    pub fn add_loss(&mut self, lost: Nanos) {
+        self.count += 1;
+        self.lost += lost;
+        self.shortest = if self.count == 1 { lost } else { self.shortest.min(lost) };
+        self.longest = self.longest.max(lost);
     }
 }

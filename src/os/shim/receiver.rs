@@ -104,6 +104,11 @@ impl Connection {
         })
     }
 
+    /// The threads that have called the driver.
+    pub fn threads(&self) -> impl Iterator<Item = u32> {
+        self.buffer().threads.iter().map(|thread| thread.tid.load(Relaxed)).filter(|&tid| tid != 0)
+    }
+
     /// Each thread whose latest calls found the ring full, and how many they are.
     pub fn lost_calls(&self) -> impl Iterator<Item = (u32, u64)> {
         let threads = self.buffer().threads.iter();

@@ -2,6 +2,7 @@
 
 use super::Symptom;
 use crate::model::{Nanos, Side};
+use crate::report::code::Code;
 use crate::report::remedy::Remedy;
 use crate::report::{Cause, Confidence, Finding, Process};
 
@@ -10,6 +11,7 @@ pub struct Explanation {
     pub symptom: Symptom,
     pub time_lost: Option<Nanos>,
     pub processes: Vec<Process>,
+    pub code: Vec<Code>,
     /// The evidence, a line each.
     pub facts: Vec<String>,
     pub remedy: Remedy,
@@ -26,6 +28,8 @@ pub enum Loss {
     Stalls(Side),
     /// The wait for the GPU that most samples have.
     UsualWait,
+    /// The time in which a thread was kept off its core.
+    Core,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -46,6 +50,7 @@ impl Explanation {
             symptom: symptom.into(),
             time_lost: None,
             processes: Vec::new(),
+            code: Vec::new(),
             facts: Vec::new(),
             remedy,
             covers: Vec::new(),
@@ -86,6 +91,7 @@ impl Explanation {
             summary,
             time_lost: self.time_lost,
             processes: self.processes,
+            code: self.code,
             fix: self.remedy.fix,
             side_effects: self.remedy.side_effects,
             undo: self.remedy.undo,

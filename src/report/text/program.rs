@@ -46,6 +46,14 @@ pub fn usual_cycle(page: &mut Page, segment: &SegmentReport) {
         ];
         page.table(&parts.map(|(time, what)| vec![words::time(time), what.to_owned()]), &[1]);
     }
+    if !segment.usual_code.is_empty() {
+        page.heading("Your functions in a usual cycle, with the libraries that they call");
+        let rows = segment.usual_code.iter().map(|code| {
+            let share = format!("{:.0}%", code.share * 100.0);
+            vec![code.time.with_digits(2), share, code.place.to_string()]
+        });
+        page.table(&rows.collect::<Vec<_>>(), &[2]);
+    }
     if let Some(sentence) = host_sets_the_pace(segment) {
         page.space();
         page.paragraph("", &sentence);

@@ -103,6 +103,7 @@ impl Filtered {
             Event::System(SystemEvent::Reading(reading)) => self.filter.covers(reading.at),
             Event::System(SystemEvent::Activity(activity)) => self.filter.covers(activity.at),
             Event::System(SystemEvent::Machine(_)) | Event::Process(_) => self.latest <= until,
+            Event::Stacks(looks) => looks.looks.iter().any(|look| self.filter.covers(look.0)),
             Event::Run(_) | Event::Warning { .. } | Event::Facts { .. } => true,
         };
         self.ready.extend(keep.then_some(event));

@@ -20,6 +20,7 @@ use crate::model::{Command, Event, Failure, Moment, Nanos, RunInfo, SourceKind};
 use crate::os::Clock;
 use crate::os::shim::{Folder, find_driver, wire};
 use crate::system::Monitor;
+use crate::system::stacks::Sampler;
 
 /// NVTX loads the library that this names.
 pub const NVTX_VARIABLE: &str = "NVTX_INJECTION64_PATH";
@@ -35,6 +36,8 @@ pub struct Wishes {
     pub hints: Hints,
     /// The driver calls become events too, so that a recording keeps them.
     pub sends_facts: bool,
+    /// The program's memory may be read, to name its code.
+    pub reads_stacks: bool,
 }
 
 /// It ends when the program does. `Command::Stop` ends it sooner, and leaves the program running.
@@ -45,6 +48,7 @@ pub struct WatchSource {
     /// Absent when the program runs without the shim, and after the end.
     folder: Option<Folder>,
     monitor: Monitor,
+    sampler: Sampler,
     processes: Vec<Process>,
     process_count: u32,
     segments: Segments,
@@ -91,6 +95,7 @@ impl WatchSource {
             clock,
             unseen: Unseen::new(&program, hints),
             program,
+            sampler: Sampler::start(clock, wishes.reads_stacks),
             wishes,
             folder,
             monitor: Monitor::beside_program(clock),
@@ -145,6 +150,7 @@ impl WatchSource {
     fn end_where(&mut self, over: impl Fn(&Process) -> bool, last: bool, events: &mut Vec<Event>) {
         for mut process in self.processes.extract_if(.., |process| over(process)) {
             let running = last && process.is_alive();
+            self.sampler.forget(process.watched(), events);
             process.finish(running, &mut self.segments, events);
             self.unseen.note(&process);
         }
@@ -152,6 +158,9 @@ impl WatchSource {
 
     /// Points the monitor at the process that matters most.
     fn follow(&mut self) {
+        for process in self.processes.iter().filter(|process| process.has_launched()) {
+            self.sampler.follow(process.watched(), process.threads_to_look_at());
+        }
         let launching = self.processes.iter().filter(|process| process.has_launched()).count();
         if let Some(busiest) = self.processes.iter().max_by_key(|process| process.importance()) {
             self.monitor.follow_program(busiest.to_follow(launching <= 1), busiest.threads());
@@ -167,6 +176,7 @@ impl Source for WatchSource {
     fn sample_activity(&mut self, wanted: bool) {
         self.is_explaining_stalls = wanted;
         self.monitor.sample_activity(wanted);
+        self.sampler.set_urgent(wanted);
     }
 
     fn poll(&mut self, events: &mut Vec<Event>) -> Result<Flow, Failure> {
@@ -176,6 +186,7 @@ impl Source for WatchSource {
         // Asked first, so that all that the program wrote is read after it.
         let over = self.stopping || self.program.status().is_some();
         self.monitor.drain(events);
+        self.sampler.drain(events);
         self.admit(events);
         let polled = self.processes.iter_mut().map(|it| it.poll(&mut self.segments, events));
         self.pause = if polled.max() > Some(wire::WORDS / 16) { SHORT_PAUSE } else { PAUSE };

@@ -2,6 +2,8 @@
 
 use std::cmp::Reverse;
 
+use itertools::Itertools;
+
 use super::{Wishes, records};
 use crate::cycles::{Finder, Segments};
 use crate::model::facts::{Fact, Observed};
@@ -10,6 +12,7 @@ use crate::model::{Event, Nanos};
 use crate::os::Clock;
 use crate::os::shim::wire::Record;
 use crate::os::shim::{Connection, text};
+use crate::system::stacks::Watched;
 use crate::system::{Followed, family};
 
 const MOST_RANGES: usize = 64;
@@ -71,6 +74,15 @@ impl Process {
     /// The threads of its loops, those of the main loop first.
     pub fn threads(&self) -> Vec<u32> {
         self.finder.threads()
+    }
+
+    pub fn watched(&self) -> Watched {
+        Watched { index: self.counts.index, pid: self.counts.pid }
+    }
+
+    /// The loops' threads come first. The others that call CUDA may yet turn out to have a loop.
+    pub fn threads_to_look_at(&self) -> Vec<u32> {
+        self.threads().into_iter().chain(self.connection.threads()).unique().collect()
     }
 
     pub fn to_follow(&self, alone: bool) -> Followed {

@@ -3,7 +3,7 @@
 
 mod client;
 mod submitter;
-mod thread_files;
+pub(super) mod thread_files;
 
 use std::time::Duration;
 

@@ -105,6 +105,11 @@ fn processes(finding: &Finding, prose: &mut Prose) {
 fn context(segment: &SegmentReport, prose: &mut Prose) {
     let diagnosis = &segment.diagnosis;
     list("Pace", &host_sets_the_pace(segment), prose);
+    let functions = segment
+        .usual_code
+        .iter()
+        .map(|code| format!("{} in {}", code.time.with_digits(2), code.place));
+    list("Each cycle", &functions.collect::<Vec<_>>(), prose);
     list("Warm-up", &segment.warm_up.as_ref().map(ToString::to_string), prose);
     list("Normal?", &diagnosis.baseline, prose);
     list("Ruled out", &diagnosis.ruled_out, prose);

@@ -8,6 +8,7 @@ pub mod header;
 pub mod help;
 pub mod histogram;
 mod knobs;
+mod late_cycle;
 pub mod output;
 mod parts;
 pub mod percentiles;

@@ -5,6 +5,7 @@ use ratatui::layout::{Layout, Rect};
 use ratatui::text::{Line, Span};
 use strum::VariantArray;
 
+use super::late_cycle::LateCycle;
 use super::parts::with_key;
 use super::percentiles::lost;
 use super::{phases, waterfall};
@@ -18,6 +19,8 @@ use crate::tui::words::{self, UNKNOWN};
 
 /// The width of the longest stall's bar.
 const BAR: u16 = 24;
+/// The log keeps its frame, its heading and two stalls.
+const LEAST_LIST: u16 = 5;
 
 /// A column that the source cannot fill is left out.
 fn columns(source: &RunInfo, segment: &SegmentReport) -> [Column; 7] {
@@ -53,9 +56,14 @@ pub fn render(scene: &Scene, segment: &SegmentReport, canvas: &mut Canvas) {
         };
         return canvas.panel("Stall log", "", Line::default()).placeholder(&text);
     };
-    let [list, detail] =
-        Layout::vertical([Fill(1), Length(if phases::are_known(segment) { 9 } else { 3 })])
-            .areas(canvas.whole());
+    let rows = match phases::are_known(segment) {
+        _ if !segment.detail.late_cycles.is_empty() => {
+            (4 + LateCycle::rows(segment)).min(canvas.height().saturating_sub(LEAST_LIST))
+        }
+        true => 9,
+        false => 3,
+    };
+    let [list, detail] = Layout::vertical([Fill(1), Length(rows)]).areas(canvas.whole());
     let source = &scene.live.report.source;
     let order =
         with_key(if scene.selection.longest_first { "longest first" } else { "latest first" }, "o");
@@ -130,6 +138,11 @@ fn budget(source: &RunInfo, segment: &SegmentReport, stall: &Stall, canvas: &mut
         place => inside.text(0, 1, span(place.content.trim_start_matches(", "), PLAIN)),
     }
     inside.text(0, 0, heading);
+    if let Some(cycle) = LateCycle::of(segment, stall) {
+        let top = if inside.height() > 12 || !inside.is_blank(0, 1) { 2 } else { 1 };
+        let below = Rect::new(0, top, inside.width(), inside.height().saturating_sub(top));
+        return cycle.render(&mut inside.part(below));
+    }
 
     let notes = if inside.width() >= 100 { 36 } else { 0 };
     let end = inside.width().saturating_sub(notes);

@@ -4,8 +4,10 @@ use std::sync::Arc;
 
 use super::sample::live_with;
 use super::*;
+use crate::model::stacks::{Activity, Frame, Stack, State};
 use crate::model::{Knobs, LoopName, Nanos, Subject};
 use crate::report::Child;
+use crate::report::code::{CycleParts, LateCode};
 use crate::report::cycle::UsualCycle;
 
 /// Two loops, of which the later one matters more, and 100 lines of output.
@@ -71,4 +73,36 @@ fn q_asks_only_while_the_program_runs() {
     let child = Child { ending: Some("exited with status 0".into()), ..Child::default() };
     dashboard.update(Live { child: Some(child), ..program() });
     assert_eq!(press(&mut dashboard, "q"), Some(Action::Quit));
+}
+
+#[test]
+fn a_late_cycle_is_drawn_against_a_usual_one_with_its_stack() {
+    let mut live = program();
+    let segment = Arc::make_mut(&mut live.report.segments[0]);
+    let at = segment.stalls.recent.last().unwrap().at;
+    let (own_code, driver, waiting) = (Nanos::millis(50), Nanos::millis(5), Nanos::ZERO);
+    let parts = CycleParts { begins: Nanos::ZERO, own_code, driver, waiting, gpu: None };
+    let frame = |name: &str, own| Frame {
+        function: Some(name.into()),
+        file: Some("/robot/detect.py".into()),
+        line: Some(101),
+        offset: None,
+        own,
+    };
+    let stack = Stack::of(&[frame("cv2.imwrite", false), frame("save\x1b[2J", true)]);
+    let state = Arc::new(State { activity: Activity::Running, stack, ..State::default() });
+    segment.detail.late_cycles = vec![(at, parts)];
+    segment.detail.late_code = vec![Arc::new(LateCode { stall_at: at, state, looks: 5 })];
+    let mut dashboard = open(live);
+    press(&mut dashboard, "4");
+    for (width, height) in [(120, 40), (80, 24)] {
+        let screen = text(&mut dashboard, width, height);
+        let own_code =
+            |name| screen.lines().find(|row| row.contains(name)).unwrap().matches('▆').count();
+        assert!(own_code("late  host") > 25 * own_code("usual host"), "{screen}");
+        for part in ["own code 50 ms (1.4 ms)", "cv2.imwrite", r"▸ save\u{1b}[2J", "detect.py:101"]
+        {
+            assert!(screen.contains(part), "no {part:?} in\n{screen}");
+        }
+    }
 }

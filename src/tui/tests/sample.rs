@@ -136,6 +136,7 @@ fn segment(id: u32, device: u32, knobs: Knobs) -> SegmentReport {
         ..Period::default()
     };
     let finding = Finding {
+        code: Vec::new(),
         cause: Cause("gpu-contention"),
         confidence: Confidence::Confirmed,
         summary: "A renderer takes the GPU.".into(),

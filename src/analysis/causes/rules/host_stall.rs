@@ -3,14 +3,18 @@
 use std::collections::BTreeSet;
 
 use crate::analysis::causes::case::Case;
+use crate::analysis::causes::culprits::losses;
 use crate::analysis::causes::stall_group::StallGroup;
+use crate::analysis::code::{Pool, Suspect, TimedLoss};
 use crate::model::Reason;
+use crate::model::stacks::Rival;
 use crate::model::system::Signal;
-use crate::model::text::counted;
+use crate::model::text::{counted, printable};
 use crate::model::{Load, Memory, Nanos, Phase, Side};
-use crate::report::Confidence;
-use crate::report::diagnosis::{Explanation, Fact};
+use crate::report::code::why_hidden;
+use crate::report::diagnosis::{Explanation, Fact, Impact, Loss};
 use crate::report::remedy::Remedy;
+use crate::report::{Confidence, Process};
 
 /// Under `--load streams`, shorter stalls are the cost of keeping the streams busy.
 const OWN_LOAD: Nanos = Nanos::millis(1);
@@ -28,7 +32,13 @@ const FIND_THE_WAIT: &str = "Find what the thread waits for in those cycles: lat
     `strace -T -p PID` shows the call";
 
 pub fn check(case: &Case) -> Option<Explanation> {
+    if case.culprits().next().is_some() {
+        return beside_named_code(case);
+    }
     let stalls = case.unexplained(Side::Host)?;
+    if let Some(explanation) = by_the_run_queues_counter(case, stalls) {
+        return Some(explanation);
+    }
     if case.knobs().is_some_and(|k| k.load == Load::Streams) && stalls.typical < OWN_LOAD {
         return None;
     }
@@ -36,8 +46,8 @@ pub fn check(case: &Case) -> Option<Explanation> {
     let signs = signals.filter_map(|signal| Some((signal, stalls.signal(signal)?)));
     let lost_its_core = stalls.stopped || signs.clone().any(|(_, sign)| sign.explains() >= 0.4);
     match stalls.kind() {
-        Some(Reason::Computing) => return Some(own_code(stalls)),
-        Some(kind) if kind.is_own_code() && !lost_its_core => return Some(own_code(stalls)),
+        Some(Reason::Computing) => return Some(own_code(case, stalls)),
+        Some(kind) if kind.is_own_code() && !lost_its_core => return Some(own_code(case, stalls)),
         _ => {}
     }
     let preempted =
@@ -71,7 +81,80 @@ pub fn check(case: &Case) -> Option<Explanation> {
     Some(Explanation { needs_culprit: true, ..explanation })
 }
 
-fn own_code(stalls: &StallGroup) -> Explanation {
+/// For a watched program, the kernel has counted how much of the loss went in the run queue.
+fn by_the_run_queues_counter(case: &Case, stalls: &StallGroup) -> Option<Explanation> {
+    let TimedLoss { all, in_run_queue, of_computing } = case.evidence.code.timed;
+    if stalls.stopped || all * 2 < stalls.lost {
+        return None;
+    }
+    let share = queue_share(in_run_queue, all);
+    // On a busy machine, extra work waits for a core too. The work is still the cause.
+    if of_computing * 2 > all && stalls.kind() != Some(Reason::Computing) {
+        let summary = format!("{}, with more computing than usual", stalls.symptom_at(None));
+        let unnamed = own_code(case, stalls).fact(share);
+        let (symptom, remedy) = (summary.into(), Remedy::new(MOVE_THE_WORK));
+        return Some(Explanation { symptom, remedy, confidence: Confidence::Likely, ..unnamed });
+    }
+    if in_run_queue * 2 <= all || of_computing * 2 > all {
+        return Some(own_code(case, stalls).fact(share));
+    }
+    let remedy = Remedy::pin_and_raise(case.machine);
+    let explanation = stalls.explained_as_off_its_core(Confidence::Confirmed, remedy);
+    Some(with_rival(case, explanation.fact(Fact::LostOn(Side::Host)).fact(share)))
+}
+
+/// Other rules have named the code behind some of the stalls. The rest make a finding only if they
+/// are a fair part of all.
+fn beside_named_code(case: &Case) -> Option<Explanation> {
+    let all = case.trouble(Side::Host)?.totals;
+    let (count, lost) = case.left_by_culprits(all);
+    if lost * 4 < all.lost || !case.is_costly(lost) || case.covered.contains(&Loss::Core) {
+        return None;
+    }
+    let explanation = match preempted(case).filter(|pool| pool.totals.lost * 2 > lost) {
+        Some(pool) => {
+            let summary = format!("{} waiting for a core", losses(&pool.totals));
+            let remedy = Remedy::pin_and_raise(case.machine);
+            let explanation = Explanation::new(Confidence::Confirmed, summary, remedy)
+                .losing(pool.totals.lost)
+                .fact(queue_share(pool.extra.queued, pool.totals.lost));
+            with_rival(case, explanation)
+        }
+        // Many are only too short to have been looked at, so they rank below what was named.
+        None => {
+            let stalls = counted(count, "other stall", "other stalls");
+            let summary = format!("{stalls} on the host lost {lost}, with no code that stands out");
+            let remedy = Remedy::new("Mend what is named first, and then watch again");
+            let explanation = Explanation::new(Confidence::Possible, summary, remedy).losing(lost);
+            return Some(Explanation { impact: Impact::Slight, ..explanation });
+        }
+    };
+    Some(explanation.covering([Loss::Stalls(Side::Host)]))
+}
+
+fn preempted<'a>(case: &Case<'a>) -> Option<&'a Pool> {
+    let mut culprits = case.evidence.code.culprits.iter();
+    culprits.find(|it| it.suspect == Suspect::Preempted).map(|it| &it.pool)
+}
+
+fn queue_share(queued: Nanos, lost: Nanos) -> String {
+    let percent = 100.0 * queued.as_f64() / lost.as_f64().max(1.0);
+    format!("The loop waited in the run queue for {percent:.0}% of the lost time")
+}
+
+fn with_rival(case: &Case, explanation: Explanation) -> Explanation {
+    let Some(Rival { pid, process, thread }) = preempted(case).and_then(Pool::rival) else {
+        return explanation;
+    };
+    let process = Process { pid, name: process.to_string() };
+    let (tid, name) = (thread.tid, printable(&thread.name));
+    let fact = format!(
+        "Meanwhile, {process} was runnable on the same core, most often thread {tid} ({name})"
+    );
+    Explanation { processes: vec![process], ..explanation.fact(fact) }
+}
+
+fn own_code(case: &Case, stalls: &StallGroup) -> Explanation {
     // A sleep that ends late for want of a core looks the same, until the run queue is seen empty.
     let may_lack_a_core =
         stalls.phase() == Some(Phase::Wake) && !stalls.is_still(Signal::RunQueueUs);
@@ -80,7 +163,10 @@ fn own_code(stalls: &StallGroup) -> Explanation {
         _ if may_lack_a_core => (Confidence::Possible, FIND_THE_WAIT),
         _ => (Confidence::Likely, FIND_THE_WAIT),
     };
-    stalls.explained(confidence, Remedy::new(fix)).facts(stalls.what_was_different())
+    stalls
+        .explained(confidence, Remedy::new(fix))
+        .facts(stalls.what_was_different())
+        .facts(case.evidence.code.hidden.iter().map(why_hidden))
 }
 
 /// Present when the probe has more spinning threads than cores.

@@ -2,6 +2,7 @@
 
 use crate::analysis::causes::case::{Case, figures};
 use crate::model::Reason;
+use crate::model::Side;
 use crate::model::text::grouped;
 use crate::model::{Knobs, Metric, Nanos, Pacing};
 use crate::report::diagnosis::{Explanation, Loss};
@@ -43,6 +44,10 @@ fn explained(
 /// A loop's stalls come after its pauses.
 fn stalls_after_pauses(case: &Case) -> Option<Explanation> {
     let AfterPauses { pauses, slow, pause, length, time_lost } = case.segment.after_pauses?;
+    let on_the_host = case.evidence.stalls[Side::Host as usize].lost;
+    if case.code_explains_the_host() && on_the_host * 2 > case.segment.stalls.time_lost {
+        return None;
+    }
     let clear = slow >= SEVERAL && slow * 10 >= pauses * 8;
     let confidence = match (clear, case.evidence.counters.rail_gated) {
         (true, true) => Confidence::Confirmed,

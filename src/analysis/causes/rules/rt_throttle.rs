@@ -12,6 +12,10 @@ const DEFAULT: RealTimeLimit =
 
 pub fn check(case: &Case) -> Option<Explanation> {
     let stalls = case.unexplained(Side::Host).filter(|stalls| stalls.may_be_throttled())?;
+    // Code that runs once a second has this signature too.
+    if case.code_explains_the_host() {
+        return None;
+    }
     let known = case.machine.and_then(|machine| machine.real_time_limit);
     let limit = known.unwrap_or(DEFAULT);
     let size = stalls.period().map_or(stalls.totals.longest, |period| period.stall);

@@ -1,0 +1,348 @@
+//! A made-up 50 Hz loop and seeded looks at it go through the real analyzer.
+
+use std::sync::Arc;
+
+use crate::analysis::{Analyzer, Options};
+use crate::model::program::{Cycle, Pace, PaceKind, ThreadUsage};
+use crate::model::stacks::{
+    Activity, Awaited, Counters, Frame, Holder, Lock, LooksBuilder, Rival, Stack, State, Thread,
+};
+use crate::model::{
+    Event, LoopName, Moment, Nanos, Point, Sample, SegmentId, SegmentStart, Subject,
+};
+use crate::report::{Confidence, Finding, SegmentReport};
+
+const PERIOD: Nanos = Nanos::millis(20);
+const TID: u32 = 7;
+
+/// What the thread does for a time.
+#[derive(Clone)]
+struct Step {
+    takes: Nanos,
+    activity: Activity,
+    stack: Stack,
+    /// The share of the time that it has a core, and the share that it waits for one.
+    on_core: f64,
+    queued: f64,
+    major_faults: f64,
+}
+
+/// Innermost first, below `main`. Each is on a line of its own.
+fn stack(functions: &[&str]) -> Stack {
+    let frame = |name: &&str| Frame {
+        function: Some((*name).into()),
+        file: Some("robot.py".into()),
+        line: Some(name.len() as u32),
+        offset: None,
+        own: true,
+    };
+    Stack::of(&functions.iter().chain(&["main"]).map(frame).collect::<Vec<_>>())
+}
+
+fn runs(millis: i64, functions: &[&str]) -> Step {
+    let (takes, stack) = (Nanos::millis(millis), stack(functions));
+    Step { takes, activity: Activity::Running, stack, on_core: 1.0, queued: 0.0, major_faults: 0.0 }
+}
+
+fn waits(millis: i64, function: &str, activity: Activity) -> Step {
+    Step { activity, on_core: 0.0, ..runs(millis, &[function]) }
+}
+
+fn blocked(on: Awaited, target: Option<&str>) -> Activity {
+    Activity::Blocked { call: "read".into(), on, target: target.map(Arc::from) }
+}
+
+fn locked(collecting: bool) -> Activity {
+    let thread = Thread { tid: 8, name: "telemetry".into() };
+    let holder = Holder { thread, collecting, stack: stack(&["publish"]) };
+    Activity::Locked { lock: Lock::Gil, holder: Some(holder) }
+}
+
+/// What one cycle does beyond the usual: before it can begin, and between its two functions.
+#[derive(Default)]
+struct Trouble {
+    before: Vec<Step>,
+    within: Vec<Step>,
+}
+
+fn within(step: Step) -> Trouble {
+    Trouble { within: vec![step], ..Trouble::default() }
+}
+
+fn before(step: Step) -> Trouble {
+    Trouble { before: vec![step], ..Trouble::default() }
+}
+
+struct Watcher {
+    random: fastrand::Rng,
+    now: Moment,
+    looked: (Moment, Moment),
+    ran: Nanos,
+    queued: Nanos,
+    major_faults: f64,
+    batch: LooksBuilder,
+}
+
+impl Watcher {
+    fn pass(&mut self, step: &Step) {
+        let ends = self.now + step.takes;
+        while self.now < ends {
+            let (last, next) = self.looked;
+            let part = next.min(ends) - self.now;
+            self.now += part;
+            self.ran += part.scaled(step.on_core);
+            self.queued += part.scaled(step.queued);
+            self.major_faults += step.major_faults * part.as_f64() / step.takes.as_f64();
+            if self.now == next {
+                let thread = Thread { tid: TID, name: "MainThread".into() };
+                let state =
+                    State { thread, activity: step.activity.clone(), stack: step.stack.clone() };
+                self.batch.add(next, next - last, state);
+                self.batch.looks.until = next;
+                self.batch.looks.counters.push(Counters {
+                    tid: TID,
+                    at: next,
+                    ran: Some(self.ran),
+                    queued: Some(self.queued),
+                    major_faults: self.major_faults as u64,
+                });
+                self.looked = (next, next + Nanos::micros(self.random.i64(5_000..15_000)));
+            }
+        }
+    }
+}
+
+fn events(seed: u64, mut trouble: impl FnMut(i64) -> Trouble) -> Vec<Event> {
+    let program = Some(LoopName { pid: TID, ..LoopName::default() });
+    let start = SegmentStart { subject: Subject::Program, program, ..SegmentStart::default() };
+    let (mut events, segment) = (vec![Event::SegmentStart(Box::new(start))], SegmentId(0));
+    let mut watcher = Watcher {
+        random: fastrand::Rng::with_seed(seed),
+        now: Moment::START,
+        looked: (Moment::START, Moment(1)),
+        ran: Nanos::ZERO,
+        queued: Nanos::ZERO,
+        major_faults: 0.0,
+        batch: LooksBuilder::default(),
+    };
+    for index in 0..600 {
+        let (previous, ran) = (watcher.now, watcher.ran);
+        let due = Moment((previous.0 / PERIOD.0 + 1) * PERIOD.0);
+        let Trouble { before, within } = trouble(index);
+        let rest = Step { takes: due - previous, ..camera(0) };
+        [rest].iter().chain(&before).for_each(|step| watcher.pass(step));
+        let submit = watcher.now;
+        let steps = [runs(4, &["detect"])].into_iter().chain(within).chain([runs(2, &["track"])]);
+        steps.for_each(|step| watcher.pass(&step));
+        let (done, cpu) = (watcher.now, watcher.ran - ran);
+        let usage = Some(ThreadUsage { over: done - previous, cpu, preemptions: 0, sleeps: 1 });
+        let cycle = Cycle { submit, length: done - submit, tid: TID, usage, ..Cycle::default() };
+        events.push(Event::Cycles { segment, period: Some(PERIOD), cycles: vec![cycle] });
+        let sample = Sample::complete([due, submit, done, submit, done, done]);
+        events.push(Event::Samples { segment, samples: vec![sample] });
+        events.extend((index % 20 == 19).then(|| watcher.batch.take(TID)).flatten());
+    }
+    events
+}
+
+fn camera(millis: i64) -> Step {
+    waits(millis, "next_frame", blocked(Awaited::Input, Some("/dev/video0")))
+}
+
+fn analysed(events: &[Event]) -> Arc<SegmentReport> {
+    let mut analyzer = Analyzer::new(Options::default());
+    events.iter().for_each(|event| analyzer.ingest(event));
+    analyzer.finish();
+    analyzer.report().segments[0].clone()
+}
+
+/// The findings for each of several seeds, when twelve of the cycles have trouble.
+fn findings(trouble: impl Fn(i64) -> Trouble) -> impl Iterator<Item = Vec<Finding>> {
+    (0..5).map(move |seed| {
+        let sometimes =
+            |index| if index % 47 == 46 { trouble(index / 47) } else { Trouble::default() };
+        analysed(&events(seed, sometimes)).diagnosis.findings.clone()
+    })
+}
+
+#[track_caller]
+fn assert_only(cause: &str, function: Option<&str>, words: &str, trouble: impl Fn() -> Trouble) {
+    for findings in findings(|_| trouble()) {
+        let [finding] = &findings[..] else { panic!("{findings:#?}") };
+        assert_eq!((finding.cause.0, finding.confidence), (cause, Confidence::Confirmed));
+        assert_eq!(finding.code.first().and_then(|it| it.place.function.as_deref()), function);
+        assert!(format!("{finding:?}").contains(words), "{finding:#?}");
+        assert_eq!(finding.fix.contains("chrt"), cause == "host-stall");
+    }
+}
+
+#[test]
+fn the_function_that_runs_only_in_late_cycles_is_named_and_not_the_one_that_runs_last() {
+    let words = "12 cycles lost about 40 ms each in `save` (robot.py:4)";
+    assert_only("slow-code", Some("save"), words, || within(runs(40, &["save"])));
+}
+
+#[test]
+fn a_usual_function_is_named_when_it_takes_many_times_as_long() {
+    assert_only("slow-code", Some("detect"), "", || within(runs(40, &["detect"])));
+}
+
+#[test]
+fn a_function_is_blamed_for_helpers_that_share_its_time() {
+    let helpers = ["area", "overlap", "sort"].map(|helper| runs(30, &[helper, "suppress"]));
+    let trouble = || Trouble { within: helpers.to_vec(), ..Trouble::default() };
+    assert_only("slow-code", Some("suppress"), "", trouble);
+}
+
+#[test]
+fn a_collection_is_not_the_code_that_allocated_whichever_thread_runs_it() {
+    let collects = Step { activity: Activity::Collecting, ..runs(40, &["detect"]) };
+    assert_only("garbage-collection", None, "gc.freeze", || within(collects.clone()));
+    assert_only("garbage-collection", None, "`telemetry`", || {
+        within(waits(40, "detect", locked(true)))
+    });
+}
+
+#[test]
+fn a_lock_is_blamed_on_its_holder_also_before_the_cycle_begins() {
+    for when in [within, before] {
+        let trouble = || when(waits(40, "next_frame", locked(false)));
+        assert_only("lock-wait", Some("publish"), "the thread `telemetry` held", trouble);
+    }
+}
+
+#[test]
+fn a_wait_is_late_input_only_where_the_loop_always_rests() {
+    assert_only("late-input", Some("next_frame"), "from /dev/video0", || before(camera(45)));
+    let serial = waits(45, "odometry", blocked(Awaited::Input, Some("/dev/ttyS0")));
+    for when in [within, before] {
+        assert_only("blocking-io", Some("odometry"), "/dev/ttyS0", || when(serial.clone()));
+    }
+}
+
+#[test]
+fn input_at_a_lower_rate_is_late_input_though_no_cycle_stalls() {
+    let mut events = events(1, |index| before(camera(if index < 300 { 0 } else { 20 })));
+    let pace = |period, expected| {
+        let pace = Pace { kind: PaceKind::Timer, period: Some(period), expected };
+        Event::Pace { segment: SegmentId(0), at: Moment::START, pace }
+    };
+    for event in &mut events {
+        if let Event::Samples { samples, .. } = event {
+            let submit = samples[0].at(Point::Submit).unwrap();
+            samples[0].set(Point::Due, submit);
+        }
+    }
+    events.insert(events.len() / 2, pace(PERIOD * 2, Some(PERIOD)));
+    events.insert(1, pace(PERIOD, None));
+    let report = analysed(&events);
+    let finding = &report.diagnosis.findings[0];
+    assert_eq!((report.stalls.count, finding.cause.0), (0, "late-input"));
+    assert!(finding.evidence.concat().contains("every 40 ms, against 20 ms"), "{finding:#?}");
+}
+
+#[test]
+fn a_function_that_overruns_every_third_cycle_is_named() {
+    let often =
+        |index| if index % 3 == 2 { within(runs(40, &["save"])) } else { Trouble::default() };
+    let mut events = events(1, often);
+    let pace = Pace { kind: PaceKind::Timer, period: Some(PERIOD), expected: None };
+    events.insert(1, Event::Pace { segment: SegmentId(0), at: Moment::START, pace });
+    let report = analysed(&events);
+    let finding = &report.diagnosis.findings[0];
+    assert_eq!(finding.code[0].place.function.as_deref(), Some("save"));
+    assert!(
+        (Nanos::secs(7)..=Nanos::secs(8)).contains(&finding.time_lost.unwrap()),
+        "{finding:#?}"
+    );
+}
+
+#[test]
+fn a_busy_machine_does_not_turn_faults_or_slow_code_into_preemption() {
+    let crowded = Step { on_core: 0.15, queued: 0.85, ..runs(200, &["load"]) };
+    assert_only("slow-code", Some("load"), "in the run queue", || within(crowded.clone()));
+    let faults = Step { major_faults: 500.0, ..crowded };
+    assert_only("page-faults", Some("load"), "major page faults", || within(faults.clone()));
+}
+
+#[test]
+fn work_that_has_no_name_does_not_get_real_time_priority_on_a_busy_machine() {
+    let unseen = Step { on_core: 0.45, queued: 0.55, stack: Stack::default(), ..runs(80, &[]) };
+    for findings in findings(|_| within(unseen.clone())) {
+        assert!(findings[0].code.is_empty() && !findings[0].fix.contains("chrt"), "{findings:#?}");
+        assert!(findings[0].summary.ends_with("more computing than usual"), "{findings:#?}");
+    }
+}
+
+#[test]
+fn a_thread_without_a_core_names_its_rival_and_no_code() {
+    let rival = Rival { pid: 99, process: "ffmpeg".into(), ..Rival::default() };
+    let queued = Step { queued: 1.0, ..waits(80, "detect", Activity::Behind(rival)) };
+    for when in [within, before] {
+        assert_only("host-stall", None, "ffmpeg (PID 99)", || when(queued.clone()));
+    }
+}
+
+#[test]
+fn stalls_of_different_causes_are_counted_apart() {
+    let trouble = |turn| match turn % 3 {
+        0 => within(runs(90, &["save"])),
+        1 => within(runs(60, &["replan"])),
+        _ => within(waits(50, "log", blocked(Awaited::Storage, Some("/var/log/robot")))),
+    };
+    for findings in findings(trouble) {
+        let [slow, blocking] = &findings[..] else { panic!("{findings:#?}") };
+        let shares = slow.code.iter().map(|it| (it.place.function.as_deref().unwrap(), it.share));
+        assert_eq!(shares.collect::<Vec<_>>(), [("save", 0.6), ("replan", 0.4)]);
+        assert_eq!(blocking.time_lost, Some(Nanos::millis(200)));
+        assert_eq!(blocking.code[0].target.as_deref(), Some("/var/log/robot"));
+    }
+}
+
+#[test]
+fn a_machine_that_slows_the_usual_code_gets_no_function_blamed() {
+    for seed in 0..20 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let report = analysed(&events(seed, |_| match random.u8(..45) {
+            0 | 1 => within(runs(random.i64(2..9), &["detect"])),
+            2 => within(runs(random.i64(1..5), &["track"])),
+            _ => Trouble::default(),
+        }));
+        let findings = &report.diagnosis.findings;
+        assert!(
+            report.stalls.count > 5 && findings.iter().all(|it| it.code.is_empty()),
+            "{findings:#?}"
+        );
+    }
+}
+
+#[test]
+fn one_stall_is_possible_at_most() {
+    let once = |index| if index == 300 { within(runs(90, &["save"])) } else { Trouble::default() };
+    let findings = &analysed(&events(1, once)).diagnosis.findings;
+    assert_eq!((findings[0].cause.0, findings[0].confidence), ("slow-code", Confidence::Possible));
+}
+
+#[test]
+fn a_usual_cycle_is_split_by_function_without_the_rest_between_cycles() {
+    let report = analysed(&events(1, |_| Trouble::default()));
+    assert!(report.diagnosis.findings.is_empty());
+    let [detect, track] = &report.usual_code[..] else { panic!("{:#?}", report.usual_code) };
+    for (code, name, millis) in [(detect, "detect", 4.0), (track, "track", 2.0)] {
+        assert_eq!(code.place.function.as_deref(), Some(name));
+        assert!((code.time.as_f64() / millis / 1e6 - 1.0).abs() < 0.2, "{code:?}");
+    }
+}
+
+#[test]
+fn looks_that_come_long_before_or_after_their_cycles_give_the_same_finding() {
+    let sometimes =
+        |index| if index % 47 == 46 { within(runs(40, &["save"])) } else { Trouble::default() };
+    let mut events = events(1, sometimes);
+    let summary = |events: &[Event]| analysed(events).diagnosis.findings[0].summary.clone();
+    let in_order = summary(&events);
+    for looks_last in [true, false] {
+        events[1..].sort_by_key(|event| matches!(event, Event::Stacks(_)) == looks_last);
+        assert_eq!(summary(&events), in_order);
+    }
+}

@@ -1,0 +1,129 @@
+//! A turn is a cycle with the rest before it. Turns follow one another without a gap, so each look
+//! belongs to exactly one.
+
+use std::collections::VecDeque;
+
+use crate::analysis::statistics::{median, push_bounded};
+use crate::model::program::Cycle;
+use crate::model::{Moment, Nanos, Point, Sample};
+
+/// A second of the fastest loops. The looks come sooner than that.
+const MOST_TURNS: usize = 131_072;
+/// A stall is confirmed well within so many turns of its own.
+const KEPT_BEHIND: usize = 2_048;
+const COMPARED: usize = 128;
+/// More than one event holds.
+const MOST_LEADS: usize = 4_096;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Turn {
+    /// When the cycle before it ended.
+    pub from: Moment,
+    /// When its own cycle began, which may be before that.
+    pub begins: Moment,
+    pub to: Moment,
+    /// Outside the driver's calls. Zero where the cycle's calls were not kept.
+    own_code: Nanos,
+}
+
+impl Turn {
+    pub fn length(&self) -> Nanos {
+        self.to - self.from
+    }
+
+    pub fn rest(&self) -> Nanos {
+        (self.begins - self.from).max(Nanos::ZERO)
+    }
+
+    fn work(&self) -> Nanos {
+        self.to - self.begins
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Turns {
+    all: VecDeque<Turn>,
+    /// How many at the end of `all` are yet to be taken.
+    fresh: usize,
+    /// For the cycles whose samples are yet to come: their `submit`, the work before that, and all
+    /// of their own code.
+    leads: VecDeque<(Moment, Nanos, Nanos)>,
+    /// The period that the loop is held to, also while it runs slower.
+    pub period: Option<Nanos>,
+    pub usual: UsualTurn,
+}
+
+/// Medians of the latest turns.
+#[derive(Clone, Copy, Default)]
+pub struct UsualTurn {
+    pub length: Nanos,
+    work: Nanos,
+    own_code: Nanos,
+}
+
+impl Turns {
+    pub fn expect(&mut self, cycle: &Cycle) {
+        let own_code = cycle.lead + cycle.length - cycle.driver - cycle.waiting;
+        push_bounded(&mut self.leads, (cycle.submit, cycle.lead, own_code), MOST_LEADS);
+    }
+
+    pub fn add(&mut self, sample: &Sample) {
+        let (Some(submit), Some(to)) = (sample.at(Point::Submit), sample.ends()) else { return };
+        self.leads.drain(..self.leads.partition_point(|&(other, ..)| other < submit));
+        let known = self.leads.front().filter(|&&(other, ..)| other == submit);
+        let (_, lead, own_code) = known.copied().unwrap_or_default();
+        let begins = submit - lead;
+        let from = self.all.back().map_or(begins, |last| last.to);
+        push_bounded(&mut self.all, Turn { from, begins, to: to.max(from), own_code }, MOST_TURNS);
+        self.fresh = (self.fresh + 1).min(self.all.len());
+    }
+
+    /// The turns that had ended by `until`, each once.
+    pub fn take(&mut self, until: Moment) -> Vec<Turn> {
+        self.all.drain(..(self.all.len() - self.fresh).saturating_sub(KEPT_BEHIND));
+        let fresh = self.all.range(self.all.len() - self.fresh..);
+        let taken: Vec<_> = fresh.take_while(|turn| turn.to <= until).copied().collect();
+        self.fresh -= taken.len();
+        let latest = || self.all.range(..self.all.len() - self.fresh).rev().take(COMPARED);
+        let usual = |of: fn(&Turn) -> Nanos| median(latest().map(of)).unwrap_or_default();
+        self.usual = UsualTurn {
+            length: usual(Turn::length),
+            work: usual(Turn::work),
+            own_code: usual(|turn| turn.own_code),
+        };
+        taken
+    }
+
+    /// By how much the rest was too long, if it lasted through a whole period. A frame is then
+    /// missing, which is no stall once the loop has settled at a lower rate.
+    pub fn overlong_rest(&self, turn: &Turn) -> Option<Nanos> {
+        let period = self.period?;
+        let excess = turn.rest() - (period - self.usual.work).max(Nanos::ZERO);
+        (turn.rest() > period.scaled(1.05) && excess * 2 > period).then_some(excess)
+    }
+
+    /// By how much the cycle was too long, if its own code made it overrun the period. Where many
+    /// cycles do that, they are no stalls either.
+    pub fn overrun(&self, turn: &Turn) -> Option<Nanos> {
+        let (period, excess) = (self.period?, turn.work() - self.usual.work);
+        let by_own_code = (turn.own_code - self.usual.own_code) * 2 > excess;
+        (turn.work() > period && excess * 2 > period && by_own_code).then_some(excess)
+    }
+
+    pub fn is_usual(&self, turn: &Turn) -> bool {
+        let UsualTurn { length, work, .. } = self.usual;
+        let slack = Nanos::micros(500);
+        turn.length() <= length.scaled(1.25) + slack
+            && turn.work() <= work.scaled(1.5) + slack
+            && self.overlong_rest(turn).is_none()
+    }
+
+    /// The turns that overlap a time, as one, and how many they are.
+    pub fn spanning(&self, from: Moment, to: Moment) -> Option<(Turn, usize)> {
+        let first = self.all.partition_point(|turn| turn.to <= from);
+        let last =
+            self.all.partition_point(|turn| turn.to < to).min(self.all.len().checked_sub(1)?);
+        let whole = Turn { to: self.all.get(last)?.to, ..*self.all.get(first)? };
+        (whole.from < to && first <= last).then(|| (whole, last - first + 1))
+    }
+}
