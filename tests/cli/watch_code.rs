@@ -16,7 +16,8 @@ const C: &str = "\"$FAKES/troubles\"";
 fn watch_until(flags: &str, program: &str, enough: impl Fn(&Value) -> bool) -> Value {
     let folder = tempfile::tempdir().unwrap();
     let recording = folder.path().join("late.gpulat");
-    let flags = format!("{flags} --record {}", recording.display());
+    // On a crowded machine the loop may keep its rhythm too badly for that to be found.
+    let flags = format!("{flags} --period 20ms --record {}", recording.display());
     let mut watched = Watched::script(&flags, &format!("exec timeout 100 {program}"));
     watched.command.env("FAKES", fake::driver());
     let mut child = watched.command.stderr(Stdio::null()).spawn().unwrap();
