@@ -10,6 +10,7 @@ use strum::Display;
 use super::facts::{Fact, Observed};
 use super::plausibility::Doubt;
 use super::program::{Absence, Cycle, Pace, WatchedProcess};
+use super::stacks::Looks;
 use super::stop::{FailedCalls, Stop};
 use super::system::{SystemEvent, Tegrastats};
 use super::trace::TraceFacts;
@@ -72,6 +73,8 @@ pub enum Event {
     },
     /// Sent when a watched process opens the driver, about once a second, and when it ends.
     Process(WatchedProcess),
+    /// What a watched process's threads were doing. It may come before or after their cycles.
+    Stacks(Box<Looks>),
     /// Comes just before the samples whose stages it gives.
     Stages {
         segment: SegmentId,
@@ -198,6 +201,7 @@ impl Event {
             Self::Run(_)
             | Self::Process(_)
             | Self::Facts { .. }
+            | Self::Stacks(_)
             | Self::Halted { .. }
             | Self::Refused { .. }
             | Self::Warning { .. }

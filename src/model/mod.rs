@@ -19,6 +19,7 @@ mod reason;
 mod sample;
 mod sharing;
 mod side;
+pub mod stacks;
 mod stepping;
 pub mod stop;
 mod subject;

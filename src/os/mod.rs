@@ -5,6 +5,8 @@ mod cpu_clock;
 pub mod helper;
 pub mod job;
 pub mod loan;
+pub mod memory;
+pub mod perf;
 pub mod priority;
 mod process;
 pub mod relay;

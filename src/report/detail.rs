@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::code::{CycleParts, LateCode};
 use super::{CycleChart, Figure};
 use crate::model::system::Tegrastats;
-use crate::model::{Metric, Nanos};
+use crate::model::{Metric, Moment, Nanos};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Detail {
@@ -33,6 +34,10 @@ pub struct Detail {
     pub never_came: u64,
     pub chart: Option<CycleChart>,
     pub tegrastats: Option<Arc<Tegrastats>>,
+    /// For the latest stalls of a watched program, by their beginning.
+    pub late_cycles: Vec<(Moment, CycleParts)>,
+    /// What was seen in those on the host.
+    pub late_code: Vec<Arc<LateCode>>,
 }
 
 /// A figure for which unfinished samples rank as the longest of all.

@@ -20,6 +20,8 @@ pub struct Program {
     pub gpu_work: Nanos,
     /// After about so long the loop has no input for about so long.
     pub pauses: Option<(Nanos, Nanos)>,
+    /// With this chance a cycle saves a picture, which takes about so long.
+    pub snapshots: Option<(f64, Nanos)>,
 }
 
 #[derive(Clone, Debug)]

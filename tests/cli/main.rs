@@ -30,6 +30,7 @@ mod tegrastats;
 mod traces;
 mod usage;
 mod watch;
+mod watch_code;
 mod watch_duration;
 mod watch_harmless;
 mod watch_signals;

@@ -107,10 +107,12 @@ impl Filtered {
             Event::System(SystemEvent::Reading(reading)) => self.filter.covers(reading.at),
             Event::System(SystemEvent::Activity(activity)) => self.filter.covers(activity.at),
             Event::System(SystemEvent::Machine(_)) | Event::Process(_) => self.latest <= until,
-            Event::Missing { .. } => true,
-            Event::Run(_) | Event::Tegrastats(_) | Event::Warning { .. } | Event::Facts { .. } => {
-                true
-            }
+            Event::Run(_)
+            | Event::Tegrastats(_)
+            | Event::Warning { .. }
+            | Event::Facts { .. }
+            | Event::Missing { .. } => true,
+            Event::Stacks(looks) => looks.looks.iter().any(|look| self.filter.covers(look.0)),
         };
         self.ready.extend(keep.then_some(event));
     }
