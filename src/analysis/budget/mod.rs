@@ -83,12 +83,15 @@ pub(super) fn judge_segment(budget: Budget, segment: &SegmentReport) -> BudgetRe
 
 /// A clause on what the segment lacks, if that could have broken the budget.
 fn loss_that_matters(budget: Budget, segment: &SegmentReport) -> Option<String> {
-    // What a loop has left undone counts as misses, and has no times.
-    if !matches!(budget, Budget::Misses(_)) {
-        let stop = segment.stopped.as_ref().map(|_| "the loop stopped".to_owned());
-        if let Some(undone) = stop.or(segment.failed_cycles.first().map(ToString::to_string)) {
-            return Some(undone);
-        }
+    // Nobody knows how many cycles a stop would have gone on to cost.
+    if segment.stopped.is_some() {
+        return Some("the loop stopped".to_owned());
+    }
+    // Failed cycles count as misses, and have no times.
+    if let Some(failed) = segment.failed_cycles.first()
+        && !matches!(budget, Budget::Misses(_))
+    {
+        return Some(failed.to_string());
     }
     let dropped = segment.dropped;
     let lost = dropped.saturating_add(segment.unfinished);

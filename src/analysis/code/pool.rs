@@ -75,7 +75,8 @@ impl Pool {
         let holds = match suspect {
             Suspect::Computing(None) => false,
             Suspect::Computing(Some(function)) => {
-                stands_out && self.is_no_freeze(suspect, function, trials, usual)
+                let polls = usual.passes_the_time_in(|state| suspect.matches(state));
+                stands_out && !polls && self.is_no_freeze(suspect, function, trials, usual)
             }
             Suspect::LateInput => self.looks >= 4,
             Suspect::Faults => self.looks >= 4 && self.extra.major_faults >= count,

@@ -112,7 +112,15 @@ impl Watcher {
     }
 }
 
-fn events(seed: u64, mut trouble: impl FnMut(i64) -> Trouble) -> Vec<Event> {
+fn events(seed: u64, trouble: impl FnMut(i64) -> Trouble) -> Vec<Event> {
+    events_resting_in(&camera(0), seed, trouble)
+}
+
+fn events_resting_in(
+    rest: &Step,
+    seed: u64,
+    mut trouble: impl FnMut(i64) -> Trouble,
+) -> Vec<Event> {
     let program = Some(LoopName { pid: TID, ..LoopName::default() });
     let start = SegmentStart { subject: Subject::Program, program, ..SegmentStart::default() };
     let (mut events, segment) = (vec![Event::SegmentStart(Box::new(start))], SegmentId(0));
@@ -129,7 +137,7 @@ fn events(seed: u64, mut trouble: impl FnMut(i64) -> Trouble) -> Vec<Event> {
         let (previous, ran) = (watcher.now, watcher.ran);
         let due = Moment((previous.0 / PERIOD.0 + 1) * PERIOD.0);
         let Trouble { before, within } = trouble(index);
-        let rest = Step { takes: due - previous, ..camera(0) };
+        let rest = Step { takes: due - previous, ..rest.clone() };
         [rest].iter().chain(&before).for_each(|step| watcher.pass(step));
         let submit = watcher.now;
         let steps = [runs(4, &["detect"])].into_iter().chain(within).chain([runs(2, &["track"])]);
@@ -217,6 +225,18 @@ fn a_wait_is_late_input_only_where_the_loop_always_rests() {
     let serial = waits(45, "odometry", blocked(Awaited::Input, Some("/dev/ttyS0")));
     for when in [within, before] {
         assert_only("blocking-io", Some("odometry"), "/dev/ttyS0", || when(serial.clone()));
+    }
+}
+
+#[test]
+fn a_function_that_polls_for_input_is_not_slow_code() {
+    for seed in 0..5 {
+        let late = |index| {
+            if index % 50 == 49 { before(runs(150, &["poll"])) } else { Trouble::default() }
+        };
+        let report = analysed(&events_resting_in(&runs(0, &["poll"]), seed, late));
+        assert!(report.stalls.count > 5);
+        assert!(report.findings.iter().all(|it| it.code.is_empty()), "{:?}", report.findings);
     }
 }
 

@@ -91,11 +91,20 @@ impl Usual {
         }
         let here = self.tally(|other| is_same_wait(other, state));
         // Where cycles overlap there is no time between them, but threads still wait for work.
-        let (part, whole) = match self.all.between * 50 > self.all.time {
+        let (part, whole) = match self.has_time_between() {
             true => (here.between, self.all.between),
             false => (here.time, self.all.time),
         };
         here.looks >= 3.0 && part * 10 >= whole
+    }
+
+    /// Whether these states fill most of the time between cycles, as code that polls for input does.
+    pub fn passes_the_time_in(&self, wanted: impl Fn(&State) -> bool) -> bool {
+        self.has_time_between() && self.tally(wanted).between * 2 > self.all.between
+    }
+
+    fn has_time_between(&self) -> bool {
+        self.all.between * 50 > self.all.time
     }
 
     /// The user's functions that fill a usual cycle, the costliest first.

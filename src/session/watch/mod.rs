@@ -155,8 +155,10 @@ impl WatchSource {
     fn end_where(&mut self, over: impl Fn(&Process) -> bool, last: bool, events: &mut Vec<Event>) {
         let asked_to_end = self.program.asked_to_end();
         let is_recent = |asked: Moment| self.clock.now() - asked < LONGEST_ENDING;
-        let failed = self.program.status().is_some_and(|status| !status.success());
-        let was_cut_off = self.stopping || failed || asked_to_end.is_some_and(is_recent);
+        // A shell passes on its child's death by a signal as a status above 128.
+        let killed =
+            self.program.status().is_some_and(|it| it.code().is_none_or(|code| code > 128));
+        let was_cut_off = self.stopping || killed || asked_to_end.is_some_and(is_recent);
         for mut process in self.processes.extract_if(.., |process| over(process)) {
             let running = last && process.is_alive();
             process.conclude_stops(was_cut_off, asked_to_end, events);

@@ -36,6 +36,10 @@ struct Silence {
     latest: Sighting,
     /// How long it had been silent when it was last seen at work.
     worked_until: Nanos,
+    /// How long it had been silent when it was last seen outside the driver.
+    free_until: Nanos,
+    /// It ceased when it was asked to. A later request does not change that.
+    obeyed: bool,
     is_stop: bool,
 }
 
@@ -47,7 +51,7 @@ impl Silences {
             // It takes two sightings to know what the thread does.
             let silence = match earlier.take_that_of(&sighting) {
                 Some(known) => known.with(sighting, asked_to_end),
-                None => Silence { latest: sighting, worked_until: Nanos::ZERO, is_stop: false },
+                None => Silence::new(sighting, asked_to_end),
             };
             self.0.insert(silence.latest.segment, silence);
         }
@@ -67,11 +71,12 @@ impl Silences {
         asked_to_end: Option<Moment>,
     ) -> Vec<Event> {
         let stops = sightings.into_iter().filter_map(|mut last| {
-            let Silence { latest, is_stop, .. } = self.take_that_of(&last)?;
+            let Silence { latest, is_stop, obeyed, .. } = self.take_that_of(&last)?;
             // The process may be gone, so the place is the one that was seen before.
             last.stop.place = latest.stop.place;
             let is_overdue = last.is_expected && last.stop.so_far >= last.longest_rest();
-            (is_stop || was_cut_off && is_overdue && !last.obeys(asked_to_end)).then(|| last.into())
+            let obeyed = obeyed || last.obeys(asked_to_end);
+            (is_stop || was_cut_off && is_overdue && !obeyed).then(|| last.into())
         });
         stops.collect()
     }
@@ -86,16 +91,27 @@ impl Silences {
 }
 
 impl Silence {
+    fn new(first: Sighting, asked_to_end: Option<Moment>) -> Self {
+        let (obeyed, zero) = (first.obeys(asked_to_end), Nanos::ZERO);
+        Self { latest: first, worked_until: zero, free_until: zero, obeyed, is_stop: false }
+    }
+
     fn with(mut self, sighting: Sighting, asked_to_end: Option<Moment>) -> Self {
         let silent = sighting.stop.so_far;
-        if sighting.has_worked_since(&self.latest) || sighting.obeys(asked_to_end) {
+        self.obeyed |= sighting.obeys(asked_to_end);
+        if sighting.has_worked_since(&self.latest) || self.obeyed {
             self.worked_until = silent;
         }
         let rest = sighting.longest_rest();
         self.is_stop |= match sighting.stop.place {
-            Whereabouts::AwaitsGpu { .. } | Whereabouts::InDriver { .. } => silent >= rest,
-            _ if !sighting.is_expected => false,
-            _ => silent - self.worked_until >= rest || silent >= LONGEST_WORK.max(rest),
+            Whereabouts::AwaitsGpu { .. } | Whereabouts::InDriver { .. } => {
+                silent - self.free_until >= rest
+            }
+            _ => {
+                self.free_until = silent;
+                sighting.is_expected
+                    && (silent - self.worked_until >= rest || silent >= LONGEST_WORK.max(rest))
+            }
         };
         Self { latest: sighting, ..self }
     }
@@ -213,6 +229,24 @@ mod tests {
             it.stop.place = Whereabouts::AwaitsGpu { call: "cuStreamQuery".to_owned() };
         });
         assert_eq!(spinning, Some(2.5));
+    }
+
+    #[test]
+    fn one_slow_call_of_a_program_that_saves_its_results_is_no_stop() {
+        let saving = after(|it, step| {
+            it.effort.thread_cpu = Nanos::millis(400) * step;
+            if step == 8 {
+                it.stop.place = Whereabouts::InDriver { call: "cuMemFree".to_owned() };
+            }
+        });
+        assert_eq!(saving, Some(30.0));
+    }
+
+    #[test]
+    fn a_second_request_to_end_leaves_the_first_one_obeyed() {
+        let (_, mut silences) = stop_after(Some(SINCE), |it, _| it.stop.so_far = Nanos::secs(6));
+        let last = silences.0[&SegmentId(0)].latest.clone();
+        assert!(silences.conclude(vec![last], true, Some(SINCE + Nanos::secs(5))).is_empty());
     }
 
     #[test]

@@ -225,11 +225,11 @@ impl Process {
         let is_ours = |tid: &u32| {
             *tid != thread.tid && Tree::LIVE.exists(&format!("/proc/{}/task/{tid}", self.pid))
         };
-        let may_await_a_thread = matches!(on, Awaited::Thread | Awaited::Input);
+        let awaits_a_thread = *on == Awaited::Thread;
         let (lock, holder) = match owner.filter(is_ours) {
             _ if self.waits_for_gil(blocked) => (Lock::Gil, gil_holder),
             Some(owner) => (Lock::Mutex, Some(owner)),
-            None if may_await_a_thread && gil_holder.is_some() && self.gil_starves_a_thread() => {
+            None if awaits_a_thread && gil_holder.is_some() && self.gil_starves_a_thread() => {
                 (Lock::Gil, gil_holder)
             }
             None => return,
