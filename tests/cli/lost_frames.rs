@@ -97,3 +97,70 @@ fn a_log_is_held_to_the_period_that_is_given() {
     let segment = analyze(&timed((0..501).map(|n| n * 40_000)), &["--period", "20ms"]);
     assert_eq!(misses(&segment), 500);
 }
+
+/// Each loop's misses in a table of 600 frames, of which `row` gives the first cells or nothing.
+fn misses_in(header: &str, row: impl Fn(i64) -> Option<String>) -> Vec<u64> {
+    let rows = (0..600).filter_map(|n| Some(format!("{},10.{}\n", row(n)?, n % 7)));
+    let file = log(&format!("{header},latency_ms\n{}", rows.collect::<String>()));
+    let report = json(gpulat(&["analyze", "--deadline", "25ms"]).arg(file.path()));
+    report["segments"].as_array().unwrap().iter().map(misses).collect()
+}
+
+fn at_30_hz(n: i64) -> i64 {
+    1_000_000 + n * 33_333
+}
+
+#[test]
+fn the_parts_of_one_loop_lose_only_what_the_whole_lacks() {
+    let parts: [fn(i64) -> bool; 4] =
+        [|n| n % 5 == 0, |n| n / 50 % 2 == 0, |n| n % 50 == 0, |n| noise(n) > 0];
+    for (part, lost) in parts.into_iter().flat_map(|part| [(part, 0), (part, 3)]) {
+        for (header, cell) in [("start_us,source", at_30_hz as fn(_) -> _), ("frame,source", |n| n)]
+        {
+            let came = |n| !(311..311 + lost).contains(&n);
+            let misses = misses_in(header, |n| came(n).then(|| format!("{},{}", cell(n), part(n))));
+            assert_eq!((misses.len(), misses.iter().sum()), (2, lost as u64), "{header}");
+        }
+    }
+}
+
+#[test]
+fn cameras_that_take_turns_each_lose_their_own_frames() {
+    let row = |n| (n != 301).then(|| format!("{},{}", at_30_hz(n), n % 2));
+    assert_eq!(misses_in("start_us,camera", row), [0, 1]);
+}
+
+#[test]
+fn an_uneven_stride_or_a_stray_number_is_no_loss() {
+    let numbers: [fn(i64) -> i64; 7] = [
+        |n| n * 5 / 2,
+        |n| n * 3 / 2,
+        |n| if n < 100 { n } else { (n - 99) * 100 },
+        |n| if n == 300 { -1 } else { n },
+        |n| if n == 300 { 0 } else { n },
+        |n| if n == 300 { 330 } else { n },
+        |n| if n % 100 == 99 { i64::MAX } else { n },
+    ];
+    for (index, number) in numbers.into_iter().enumerate() {
+        assert_eq!(misses_in("frame", |n| Some(number(n).to_string())), [0], "{index}");
+    }
+    let outage = |n: i64| (!(200..400).contains(&n)).then(|| format!("{},{n}", at_30_hz(n)));
+    assert_eq!(misses_in("start_us,frame", outage), [200]);
+}
+
+#[test]
+fn the_ticks_of_windows_clock_are_no_loss() {
+    for period in [16_667, 20_000, 33_333] {
+        let row = |n: i64| Some((1_000_000 + n * period / 15_625 * 15_625).to_string());
+        assert_eq!(misses_in("start_us", row), [0], "{period}");
+    }
+}
+
+#[test]
+fn a_counter_that_restarts_starts_a_new_schedule() {
+    for header in ["start_us,frame", "start_us,step"] {
+        let row = |n: i64| format!("{},{}", at_30_hz(n) + n / 200 * 20_000_000, n % 200);
+        assert_eq!(misses_in(header, |n| Some(row(n))), [0], "{header}");
+        assert_eq!(misses_in(header, |n| (n != 450).then(|| row(n))), [1], "{header}");
+    }
+}

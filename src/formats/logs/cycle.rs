@@ -12,6 +12,9 @@ use crate::model::{
 /// From 2001 to 2096 in nanoseconds. No machine's uptime is that large.
 pub const UNIX_TIMES: std::ops::Range<i64> = 10_i64.pow(18)..4 * 10_i64.pow(18);
 
+/// So many loops are told apart. It is also the number of the one that pools any others.
+pub const MOST_LOOPS: usize = 64;
+
 pub type Text = Box<dyn BufRead + Send>;
 
 pub struct Cycle {
@@ -21,14 +24,31 @@ pub struct Cycle {
     pub stages: Vec<Option<Nanos>>,
     /// The segment's number in an exported file. In any other, its loop's number from 0.
     pub segment: u32,
-    /// How many frames never came before this one, by their numbers.
-    pub missing: u64,
+    pub numbering: Numbering,
     pub line: u64,
+}
+
+/// What a cycle's number says.
+#[derive(Clone, Copy, Default)]
+pub struct Numbering {
+    /// How many frames never came before this one.
+    pub missing: u64,
+    /// An earlier cycle's line, and its `missing` now that the number after it is known.
+    pub revised: Option<(u64, u64)>,
+    /// The counter starts again, as for another run or episode.
+    pub restarts: bool,
 }
 
 impl Cycle {
     pub fn new(sample: Sample, begins: Moment, line: u64) -> Self {
-        Self { sample, begins, stages: Vec::new(), segment: 0, missing: 0, line }
+        Self {
+            sample,
+            begins,
+            stages: Vec::new(),
+            segment: 0,
+            numbering: Numbering::default(),
+            line,
+        }
     }
 }
 
@@ -60,6 +80,8 @@ pub struct Log {
     pub exported: bool,
     /// It is a loop that may have a rhythm, rather than a benchmark, a probe or a trace.
     pub may_lose_frames: bool,
+    /// One counter numbers the frames of all its loops.
+    pub shares_a_counter: bool,
     /// What its times count from, if they were written as dates.
     pub dates: Option<DateKind>,
     pub doubts: Vec<Doubt>,
@@ -73,6 +95,7 @@ impl Log {
             start: SegmentStart::default(),
             exported: false,
             may_lose_frames: false,
+            shares_a_counter: false,
             dates: None,
             doubts: Vec::new(),
         }

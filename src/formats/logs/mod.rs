@@ -15,6 +15,7 @@ mod onnxruntime;
 mod reader;
 mod records;
 mod sorted;
+mod split;
 #[cfg(test)]
 mod tests;
 mod trtexec;

@@ -25,10 +25,19 @@ pub struct Reader {
 
 impl Reader {
     pub(super) fn new(log: Log, board: &mut Option<Beside>) -> Self {
-        let Log { cycles, source, start, exported, may_lose_frames, dates, doubts } = log;
+        let Log {
+            cycles,
+            source,
+            start,
+            exported,
+            may_lose_frames,
+            shares_a_counter,
+            dates,
+            doubts,
+        } = log;
         let builder: Box<dyn EventBuilder> = match exported {
             true => Box::new(Exported::new(source)),
-            false => Box::new(Sorted::new(source, start, dates, board.take())),
+            false => Box::new(Sorted::new(source, start, dates, shares_a_counter, board.take())),
         };
         let (check, events) = Default::default();
         Self {

@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, VecDeque};
 use strum::VariantArray;
 
 use super::builder::{BATCH, EventBuilder};
-use super::cycle::{Cycle, Cycles, UNIX_TIMES};
+use super::cycle::{Cycle, Cycles, MOST_LOOPS, Numbering, UNIX_TIMES};
+use super::split::Split;
 use crate::formats::tegrastats::{Beside, RunClock};
 use crate::formats::text::DateKind;
 use crate::model::plausibility::Doubt;
@@ -30,6 +31,8 @@ pub struct Sorted {
     /// What the loops' segments have in common.
     start: SegmentStart,
     dates: Option<DateKind>,
+    shares_a_counter: bool,
+    split: Option<Split>,
     board: Option<Beside>,
     loops: BTreeMap<u32, Loop>,
     /// How many segments have started.
@@ -85,12 +88,15 @@ impl Sorted {
         source: RunInfo,
         start: SegmentStart,
         dates: Option<DateKind>,
+        shares_a_counter: bool,
         board: Option<Beside>,
     ) -> Self {
         Self {
             source: Some(source),
             start,
             dates,
+            shares_a_counter,
+            split: None,
             board,
             loops: BTreeMap::new(),
             started: 0,
@@ -106,7 +112,13 @@ impl Sorted {
 
     fn release(&mut self, count: usize, events: &mut VecDeque<Event>) {
         self.waiting.sort_by_key(|cycle| cycle.begins);
+        if self.source.is_some() && !self.start.untimed {
+            self.split = Split::of(&self.waiting, self.shares_a_counter);
+        }
         self.open(events);
+        if let Some(split) = self.split {
+            split.mark_gaps(&mut self.waiting, count);
+        }
         for (index, cycle) in (1..).zip(self.waiting.drain(..count)) {
             let begins = cycle.begins - self.origin;
             while let Some(reading) = self.board.as_mut().and_then(|it| it.next_until(begins)) {
@@ -116,13 +128,17 @@ impl Sorted {
             let own = self.loops.entry(cycle.segment).or_default();
             if !std::mem::replace(&mut own.has_started, true) {
                 (own.start.id, own.start.at) = (SegmentId(self.started), begins);
+                // Neither a part of a loop nor a pool of several has a schedule of its own.
+                own.start.tells_absences |= !own.start.untimed
+                    && (self.split.is_some() || cycle.segment as usize == MOST_LOOPS);
                 self.started += 1;
                 events.push_back(Event::SegmentStart(Box::new(own.start.clone())));
             }
-            if cycle.missing > 0 {
+            let Numbering { missing, restarts, .. } = cycle.numbering;
+            // An absence of no frames tells `lost_frames` that a new schedule may begin.
+            if missing > 0 || restarts && !own.start.untimed {
                 own.send(events);
-                let absence =
-                    Absence { count: cycle.missing, since: own.end.min(begins), idle: true };
+                let absence = Absence { count: missing, since: own.end.min(begins), idle: true };
                 events.push_back(Event::Absent { segment: own.start.id, absence });
             }
             own.add(cycle, self.origin);
@@ -193,6 +209,12 @@ impl EventBuilder for Sorted {
         own.latest = own.latest.max(Some(begins));
         let launch = sample.at(Point::Submit).zip(sample.at(Point::Start));
         self.early_starts += u64::from(launch.is_some_and(|(submit, start)| start < submit));
+        if let Some((line, missing)) = cycle.numbering.revised
+            && let Some(earlier) =
+                self.waiting.iter_mut().rev().take(BATCH).find(|it| it.line == line)
+        {
+            earlier.numbering.missing = missing;
+        }
         self.waiting.push(cycle);
         if self.waiting.len() == 2 * SORT_WINDOW {
             self.release(SORT_WINDOW, events);

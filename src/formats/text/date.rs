@@ -55,7 +55,12 @@ impl Date {
         if let Some(fraction) = take_at(b",:", &mut rest, FRACTION) {
             time.set_subsec_nanosecond(fraction.subsec_nanosecond()).ok()?;
         }
-        if let Some(half) = take_at(b"APap", &mut rest, HALF_OF_DAY) {
+        // A word such as "amcl" or "pm2" only begins like a half of the day.
+        let mut after = rest;
+        if let Some(half) = take_at(b"APap", &mut after, HALF_OF_DAY)
+            && !after.first().is_some_and(|&byte| byte.is_ascii_alphanumeric() || byte == b'_')
+        {
+            rest = after;
             time.set_meridiem(half.meridiem());
         }
         let offset = match take_at(b"ZU", &mut rest, UTC) {
@@ -132,6 +137,14 @@ mod tests {
         }
         for cell in ["2024-13-05 10:00:00", "34:56.7", "1.5", "2024-04-05", "10:00:00 later"] {
             assert_eq!(Date::parse(cell.as_bytes()), None, "{cell}");
+        }
+    }
+
+    #[test]
+    fn a_word_after_a_time_is_no_half_of_the_day() {
+        for word in ["amcl", "pmu", "PM2", "am_node"] {
+            let date = Date { time: Nanos::secs(43_201), kind: TimeOfDay };
+            assert_eq!(Date::at_start_of(format!("12:00:01 {word}").as_bytes()), Some((date, 8)));
         }
     }
 

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, VecDeque};
 use itertools::Itertools;
 
 use super::Events;
-use crate::cycles::rhythm::{Beat, Rhythm};
+use crate::cycles::rhythm::{Beat, Rhythm, ticks};
 use crate::cycles::schedule::{Schedule, WINDOW};
 use crate::model::program::Absence;
 use crate::model::{Event, Failure, Moment, Nanos, Point, Sample, SegmentId};
@@ -17,6 +17,8 @@ const AHEAD: usize = 2 * WINDOW;
 const MOST_HELD: usize = 512;
 /// Fewer cycles show no rhythm.
 const FEWEST: usize = 16;
+/// The ticks of Windows' clock, which may be printed to the millisecond.
+const WINDOWS_TICKS: [Nanos; 2] = [Nanos(15_625_000), Nanos(15_600_100)];
 
 /// `period` is the one that the user gave.
 pub fn added_to(events: Events, period: Option<Nanos>) -> Events {
@@ -47,8 +49,10 @@ struct Loop {
     /// For its first cycles, the intervals between their beginnings and between their ends.
     steps: Vec<[Nanos; 2]>,
     has_begun: bool,
+    period: Option<Nanos>,
     schedule: Option<Schedule>,
-    /// What the frames' numbers say of the gap before the next sample.
+    /// What the reader says of the gap before the next sample. A count of zero marks a counter
+    /// that starts again.
     by_numbers: Option<Absence>,
 }
 
@@ -70,12 +74,14 @@ impl Loop {
 
     /// Finds the rhythm of the first cycles.
     fn begin(&mut self, period: Option<Nanos>) {
-        self.has_begun = true;
+        (self.has_begun, self.period) = (true, period);
         let steps = std::mem::take(&mut self.steps);
-        let is_coarse = [0, 1].iter().any(|&bound| flickers(steps.iter().map(|step| step[bound])));
-        let opening = &self.beats[..self.beats.len().min(WINDOW)];
-        let rhythm = Rhythm::of(opening).filter(|_| opening.len() >= FEWEST && !is_coarse);
-        self.schedule = rhythm.map(|rhythm| Schedule::new(rhythm, period).for_a_log());
+        let is_coarse = [0, 1].iter().any(|&bound| {
+            let intervals = steps.iter().map(|step| step[bound]);
+            flickers(intervals.clone())
+                || WINDOWS_TICKS.iter().any(|&tick| follows_clock(intervals.clone(), tick))
+        });
+        self.schedule = schedule_of(&self.beats, period).filter(|_| !is_coarse);
     }
 
     fn ahead(&self) -> usize {
@@ -88,7 +94,15 @@ impl Loop {
         for index in 0..samples.len() {
             let ahead = &self.beats[self.next..][..self.ahead().min(AHEAD)];
             self.next += 1;
+            let restarts = self.by_numbers.take_if(|absence| absence.count == 0).is_some();
             let placed = self.schedule.as_mut().map(|schedule| {
+                // A counter that only wraps around leaves the loop on its schedule.
+                if restarts && !schedule.is_as_expected(&ahead[0]) {
+                    match schedule_of(ahead, self.period) {
+                        Some(new) => *schedule = new,
+                        None => schedule.restart(),
+                    }
+                }
                 let is_expected = schedule.is_as_expected(&ahead[0]);
                 schedule.place(if is_expected { &ahead[..1] } else { ahead })
             });
@@ -147,8 +161,13 @@ impl LostFrames {
         match (event, own) {
             (Event::SegmentStart(mut start), Some(own)) => {
                 own.begin(self.period);
-                // Due times also show a schedule that every cycle overruns, and so has no rhythm.
-                start.tells_absences = own.schedule.is_some() && !own.has_due_times;
+                if start.tells_absences && self.period.is_none() {
+                    // The reader has counted for all rows together.
+                    own.schedule = None;
+                } else {
+                    // Due times also show a schedule that every cycle overruns, and so has no rhythm.
+                    start.tells_absences = own.schedule.is_some() && !own.has_due_times;
+                }
                 self.ready.push_back(Event::SegmentStart(start));
             }
             (Event::Samples { segment, samples }, Some(own)) => {
@@ -177,6 +196,24 @@ impl Iterator for LostFrames {
         }
         self.ready.pop_front().map(Ok)
     }
+}
+
+/// The schedule that the first of these cycles keep.
+fn schedule_of(beats: &[Beat], period: Option<Nanos>) -> Option<Schedule> {
+    let opening = &beats[..beats.len().min(WINDOW)];
+    let rhythm = Rhythm::of(opening).filter(|_| opening.len() >= FEWEST)?;
+    Some(Schedule::new(rhythm, period).for_a_log())
+}
+
+/// Whether all times lie on the ticks of a coarse clock, with intervals that differ by one tick.
+fn follows_clock(intervals: impl Iterator<Item = Nanos> + Clone, tick: Nanos) -> bool {
+    let mut since = Nanos::ZERO;
+    let is_on_ticks = intervals.clone().all(|interval| {
+        since += interval;
+        (since - tick * ticks(since, tick)).0.abs() <= Nanos::millis(1).0
+    });
+    let counts = intervals.map(|interval| ticks(interval, tick));
+    is_on_ticks && counts.tuple_windows().any(|(one, next)| one.abs_diff(next) == 1)
 }
 
 /// Whether the intervals are one or two ticks of a clock that prints few digits, in an even mix.

@@ -12,7 +12,7 @@ use super::rows::{Fault, Layout, Rows, Values};
 use super::survey::Survey;
 use super::timeline::{self, Timeline};
 use super::{choice, stages};
-use crate::formats::logs::cycle::{Cycle, Log, Refusal};
+use crate::formats::logs::cycle::{Cycle, Log, MOST_LOOPS, Refusal};
 use crate::formats::logs::records::{Form, Records};
 use crate::formats::text::{Row, quoted};
 use crate::model::plausibility::{Doubt, Flaw, LONGEST_POSSIBLE};
@@ -46,7 +46,6 @@ struct Progress {
     /// Whether a clock has shown a time after zero.
     has_started: bool,
     restarts: Restarts,
-    frame: Option<i64>,
     cycles: u64,
     /// The shortest of the first cycles.
     opening: Option<Nanos>,
@@ -76,9 +75,8 @@ pub fn open(mut records: Box<dyn Records>, options: &LogOptions) -> Result<Log, 
     let timeline = Timeline::choose(&mut columns, &total, options, &mut notes)?;
     let counter = columns.iter().position(|column| column.kind == Kind::Counter);
     let is_interval = matches!(total, Quantity::Interval(_));
-    let layout = Durations {
-        // An interval already holds the time of any frames that are missing in it.
-        frames: FrameNumbers::find(&columns, &survey.rows()).filter(|_| !is_interval),
+    let mut layout = Durations {
+        frames: None,
         signs_of_a_cycle: signs_of_a_cycle(survey.shape.form, &columns, &total, &stages),
         is_unit_taken_on_trust: total.columns().iter().any(|&it| !columns[it].unit_is_certain),
         total,
@@ -86,13 +84,18 @@ pub fn open(mut records: Box<dyn Records>, options: &LogOptions) -> Result<Log, 
         timeline,
         loops: Vec::new(),
     };
-    let used = layout.used();
+    let (used, keys) = (layout.used(), loops.keys().collect_vec());
+    // An interval already holds the time of any frames that are missing in it.
+    layout.frames =
+        FrameNumbers::find(&columns, &survey.rows(), &keys, &used).filter(|_| !is_interval);
+    let shares_a_counter = layout.frames.as_ref().is_some_and(FrameNumbers::is_shared);
     notes.extend(note_on_unused(&columns, &used));
     let doubts = Vec::from_iter(timeline.doubt(&columns, &lengths));
     let (dates, format) = (timeline.dates(&columns), survey.shape.format);
     let left_out = LeftOut::among_durations(&survey, &used, counter);
     let rows = Rows::new(records, survey, columns, layout, loops, left_out);
-    let mut log = Log { doubts, dates, may_lose_frames: true, ..Log::new(format, rows) };
+    let mut log =
+        Log { doubts, dates, may_lose_frames: true, shares_a_counter, ..Log::new(format, rows) };
     (log.start.notes, log.start.stages, log.start.untimed) = (notes, names, timeline.is_untimed());
     if is_interval {
         log.start.measure = Measure::Interval;
@@ -173,7 +176,8 @@ impl Layout for Durations {
             self.loops.resize_with(own + 1, new);
         }
         let progress = &mut self.loops[own];
-        let missing = self.frames.map_or(0, |it| it.missing_before(row, &mut progress.frame));
+        let frames = self.frames.as_mut().filter(|it| own < MOST_LOOPS || it.is_shared());
+        let numbering = frames.map(|it| it.follow(row, own)).unwrap_or_default();
         let length = self.total.read(values, &progress.previous);
         let stages = self.stages.iter().map(|stage| stage.read(values, &progress.previous));
         let stages = stages.map(|time| time.filter(|&time| time >= Nanos::ZERO)).collect();
@@ -195,7 +199,7 @@ impl Layout for Durations {
                 sample.set(point, begins);
                 sample.set(Point::Done, begins + length);
                 let cycle = Cycle::new(sample, begins, row.line);
-                return Ok(Some(Cycle { stages, missing, segment: own as u32, ..cycle }));
+                return Ok(Some(Cycle { stages, numbering, segment: own as u32, ..cycle }));
             }
         };
         Err(Fault::Impossible(flaw, problem))

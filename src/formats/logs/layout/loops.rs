@@ -6,7 +6,7 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::column::{Column, median};
-use crate::formats::logs::cycle::Refusal;
+use crate::formats::logs::cycle::{MOST_LOOPS, Refusal};
 use crate::formats::logs::heading::Heading;
 use crate::formats::logs::records::Shape;
 use crate::formats::text::{Row, column_key, quoted, to_text};
@@ -16,7 +16,7 @@ use crate::model::{Failure, LogOptions, Measure, Nanos};
 
 /// The value of `--by` that reads all rows as one loop.
 const NONE: &str = "none";
-const MOST_LOOPS: usize = 64;
+const POOL: &str = "all others";
 /// A column with more values than this in its first rows names something else, such as files.
 const MOST_KINDS: usize = 16;
 /// A loop has at least so many rows.
@@ -30,6 +30,8 @@ pub struct Loops {
     keys: Vec<(usize, String)>,
     /// What the times of a loop with a name measure.
     measure: Measure,
+    /// The user named the key, so its loops are never pooled.
+    is_asked_for: bool,
     numbers: FxHashMap<Vec<u8>, usize>,
     loops: Vec<Loop>,
     /// The cells of `keys` in the latest row.
@@ -72,7 +74,7 @@ impl Loops {
                 columns.filter(is_key).collect()
             }
         };
-        Ok(Self::by(keys, shape))
+        Ok(Self { is_asked_for: options.by.is_some(), ..Self::by(keys, shape) })
     }
 
     pub fn by(columns: Vec<usize>, shape: &Shape) -> Self {
@@ -110,6 +112,11 @@ impl Loops {
         if let Some(&number) = self.numbers.get(&self.cells) {
             return Ok(number);
         }
+        if self.loops.len() >= MOST_LOOPS && !self.is_asked_for {
+            let pool = || Loop { name: Some(POOL.to_owned()), rows: 0, last_line: 0 };
+            self.loops.resize_with(MOST_LOOPS + 1, pool);
+            return Ok(MOST_LOOPS);
+        }
         if self.loops.len() == MOST_LOOPS {
             return Err(row.failure(format_args!(
                 "the rows belong to over {MOST_LOOPS} loops. Read them as one with --by {NONE}"
@@ -134,6 +141,15 @@ impl Loops {
         let name = self.loops.get(number).and_then(|own| own.name.clone());
         let measure = if name.is_some() { self.measure } else { Measure::Work };
         (name, measure)
+    }
+
+    pub fn warning(&self) -> Option<String> {
+        (self.loops.len() > MOST_LOOPS).then(|| {
+            format!(
+                "The rows seem to belong to over {MOST_LOOPS} loops, so the later ones are pooled \
+                 as `{POOL}`. Read all rows as one loop with --by {NONE}."
+            )
+        })
     }
 
     /// A loop of one cycle beside long ones is a line whose name was torn or changed.

@@ -118,8 +118,9 @@ impl<L: Layout> Cycles for Rows<L> {
     }
 
     fn warnings(&self) -> Vec<String> {
-        let Parser { layout, left_out, .. } = &self.parser;
-        [self.records.warnings(), Vec::from_iter(left_out.warning()), layout.warnings()].concat()
+        let Parser { layout, left_out, loops, .. } = &self.parser;
+        let own = left_out.warning().into_iter().chain(loops.warning()).collect();
+        [self.records.warnings(), own, layout.warnings()].concat()
     }
 
     fn doubts(&self) -> Vec<Doubt> {

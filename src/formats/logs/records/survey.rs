@@ -79,17 +79,15 @@ fn is_fine(stamp: &str) -> bool {
 }
 
 fn of_tool(lines: &[Line], total: Option<&str>) -> Option<(Syntax, Labels)> {
-    let matched = |matcher: Matcher| {
-        (lines.iter().filter(|line| !matcher.cycles(&line.text).is_empty()).count(), matcher)
-    };
+    let matched =
+        |matcher: Matcher| (lines.iter().filter(|line| matcher.owns(&line.text)).count(), matcher);
     let is_marked = |tool: &&Tool| lines.iter().any(|line| line.text.contains(tool.mark));
     let tools: Vec<_> =
         TOOLS.iter().filter(is_marked).filter_map(Matcher::new).map(matched).collect();
     let most = tools.iter().map(|&(count, _)| count).max()?;
     let (count, matcher) = tools.into_iter().find(|&(count, _)| count >= 2.max(most / 16))?;
     // A program that also prints times of its own for each cycle is more than the tool.
-    let is_own =
-        |line: &&Line| matcher.cycles(&line.text).is_empty() && !matcher.is_other(&line.text);
+    let is_own = |line: &&Line| !matcher.owns(&line.text) && !matcher.is_other(&line.text);
     let own = lines.iter().filter(is_own).map(|line| fields(&line.text, Keys::None));
     let timed =
         own.filter(|line| line.numbers.iter().any(|it| it.unit.is_some() && it.may_be_a_cycle()));

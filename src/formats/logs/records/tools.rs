@@ -11,6 +11,14 @@ use crate::model::{Measure, TimeUnit};
 /// The label of the whole cycle, for a tool that prints none.
 const WHOLE: &str = "latency";
 
+/// What Ultralytics prints between an image's size and its time: nothing found, the count of each
+/// class, or each class with its probability.
+macro_rules! detections {
+    () => {
+        r"(?:\(no detections\), |(?:\d+ [^,]+, )+|(?:[^,]+ [01]\.\d\d, )+)"
+    };
+}
+
 pub struct Tool {
     /// The name of the format, for the report.
     pub format: &'static str,
@@ -29,6 +37,8 @@ pub struct Tool {
     pub measure: Measure,
     /// Matches its other lines with times, which say nothing new.
     others: Option<&'static str>,
+    /// Its lines resemble those of other programs, so one with a further time is not its own.
+    is_generic: bool,
     pub note: &'static str,
 }
 
@@ -43,19 +53,25 @@ pub const TOOLS: [Tool; 5] = [
         key_word: "",
         total: "preprocess+inference+postprocess",
         measure: Measure::Work,
-        others: Some(r"\d+x\d+ .*ms\W*$"),
+        others: Some(concat!(r"\d+x\d+ ", detections!(), r"?[\d.]+ms\W*$")),
+        is_generic: false,
         note: "A cycle is one image's preprocess, inference and postprocess together.",
     },
     // One call on a video or a camera prints this for each frame, and `Speed` only once.
     Tool {
         format: "Ultralytics log",
         mark: "x",
-        pattern: r"(?:\(frame (?<frame>\d+)/.*)?: \d+x\d+ (?:.*, )?(?<time>[^ ]+)ms\W*$",
+        pattern: concat!(
+            r"(?:\(frame (?<frame>\d+)/.*)?: \d+x\d+ ",
+            detections!(),
+            r"(?<time>\d[\d.]*)ms\W*$"
+        ),
         unit: TimeUnit::Millis,
         key_word: "",
         total: WHOLE,
         measure: Measure::Work,
         others: Some("Speed: "),
+        is_generic: true,
         note: "A cycle is the inference alone: for a stream, Ultralytics prints no preprocess or \
                postprocess for each frame.",
     },
@@ -69,6 +85,7 @@ pub const TOOLS: [Tool; 5] = [
         total: WHOLE,
         measure: Measure::Latency,
         others: None,
+        is_generic: false,
         note: "A cycle is one message's way, from the first operator's receiving it to the last \
                one's publishing it.",
     },
@@ -82,6 +99,7 @@ pub const TOOLS: [Tool; 5] = [
         total: WHOLE,
         measure: Measure::Latency,
         others: Some("(?i)component.latency"),
+        is_generic: false,
         note: "A cycle is one frame's way through the pipeline.",
     },
     // `log_control_info` prints the step, the arms' reads and writes, and each camera's last read.
@@ -94,6 +112,7 @@ pub const TOOLS: [Tool; 5] = [
         total: "dt",
         measure: Measure::Interval,
         others: None,
+        is_generic: false,
         note: "A cycle of the control loop is `dt`. A camera reads its frames in a thread of its \
                own, and each control cycle repeats how long the latest took.",
     },
@@ -115,6 +134,13 @@ impl Matcher {
     /// Whether its lines say when each cycle began.
     pub fn has_instants(&self) -> bool {
         self.pattern.capture_names().any(|name| name == Some("from"))
+    }
+
+    /// Whether the line is the tool's, and not another program's that looks like it.
+    pub fn owns(&self, line: &str) -> bool {
+        let times =
+            || fields(line, Keys::None).numbers.iter().filter(|it| it.unit.is_some()).count();
+        !(self.cycles(line).is_empty() || self.tool.is_generic && times() > 1)
     }
 
     pub fn is_other(&self, line: &str) -> bool {

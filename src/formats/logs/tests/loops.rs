@@ -1,4 +1,4 @@
-use crate::formats::testing::{doubts_of, lines_of, loops_of, read_csv, read_log};
+use crate::formats::testing::{doubts_of, lines_of, loops_of, read_csv, read_log, warnings_of};
 use crate::model::LogOptions;
 
 /// Two loops take turns: `N` is 0 or 1, `W` a name, and `D` 4 or 9 milliseconds.
@@ -53,4 +53,15 @@ fn a_status_is_no_loop_and_stages_are_loops_only_on_request() {
     let stages = log("stage,latency_ms\n", "{W},{D}");
     let refusal = read_log(stages.as_str(), &LogOptions::default()).unwrap_err();
     assert_eq!(loops_of(&read_log(stages, &refusal.remedies[0]).unwrap()).len(), 2);
+}
+
+#[test]
+fn too_many_loops_are_pooled_unless_they_were_asked_for() {
+    let rows = lines_of(7_000, |row| format!("clip{}.mp4,4.5", row / 100));
+    let file = format!("source,latency_ms\n{rows}");
+    let events = read_csv(file.as_str()).unwrap();
+    assert_eq!(loops_of(&events)[64..], [(Some("all others"), vec![4.5; 600])]);
+    assert!(warnings_of(&events)[0].contains("over 64 loops"));
+    let by = LogOptions { by: Some("source".into()), ..LogOptions::default() };
+    assert!(read_log(file, &by).is_err());
 }

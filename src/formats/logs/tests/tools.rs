@@ -109,3 +109,16 @@ fn a_list_deep_in_a_benchmarks_object() {
     let file = r#"{"run": {"gpu": {"name": "a", "latency_ms": {"mean": 5, "raw": [4.5, 5.5]}}, "n": 2}, "v": 1}"#;
     assert_eq!(loops_of(&read_csv(file).unwrap()), [(None, vec![4.5, 5.5])]);
 }
+
+#[test]
+fn an_image_size_does_not_make_a_line_ultralytics() {
+    check(|row| format!("frame {row}: 1280x720 latency=10.2ms"), &[(None, 10.2)], &[]);
+    for found in ["(no detections)", "1 person, 2 traffic lights", "tabby cat 0.92, dog 0.05"] {
+        let events = check(|_| format!("0: 384x640 {found}, 9.5ms"), &[(None, 9.5)], &[]);
+        assert!(start_of(&events).notes[0].contains("Ultralytics"), "{found}");
+    }
+    for times in ["20.4ms total, 2.2ms", "20 ms total, 2.2ms"] {
+        let read = read_csv(lines_of(40, |row| format!("frame {row}: 1280x720 {times}")));
+        assert!(read.iter().all(|events| loops_of(events)[0].1[0] >= 20.0), "{times}");
+    }
+}
