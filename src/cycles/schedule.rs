@@ -83,6 +83,11 @@ impl Schedule {
         Self { between_calm_fits: 32 * WINDOW, ..self }
     }
 
+    /// Takes over from `earlier`, so that a pace that stays the same is not told again.
+    pub fn after(self, earlier: &Self) -> Self {
+        Self { told: earlier.told, ..self }
+    }
+
     pub fn rhythm(&self) -> &Rhythm {
         &self.rhythm
     }

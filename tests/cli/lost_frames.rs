@@ -162,5 +162,9 @@ fn a_counter_that_restarts_starts_a_new_schedule() {
         let row = |n: i64| format!("{},{}", at_30_hz(n) + n / 200 * 20_000_000, n % 200);
         assert_eq!(misses_in(header, |n| Some(row(n))), [0], "{header}");
         assert_eq!(misses_in(header, |n| (n != 450).then(|| row(n))), [1], "{header}");
+        let rows: String = (0..600).map(|n| format!("{},10.{}\n", row(n), n % 7)).collect();
+        let file = log(&format!("{header},latency_ms\n{rows}"));
+        let report = json(gpulat(&["analyze"]).arg(file.path()));
+        assert_eq!(report["segments"][0]["paces"].as_array().unwrap().len(), 1, "{header}");
     }
 }

@@ -3,6 +3,7 @@ use proptest::prelude::*;
 use super::*;
 use crate::analysis::{Analyzer, Options};
 use crate::formats::testing::{run, seeded};
+use crate::model::stop::{Stop, Whereabouts};
 use crate::model::{Event, Moment, Phase, Point, Sample, SegmentId, SegmentStart};
 use crate::report::Blocked;
 
@@ -19,6 +20,15 @@ fn a_launch_that_never_came_back_breaks_the_maximum() {
         |metric| judge_segment(Budget::Time(metric, Figure::Max, Nanos::secs(1)), &segment).status;
     assert_eq!(status(Metric::Launch), Status::Exceeded);
     assert_eq!(status(Metric::Call), Status::TooFewSamples);
+}
+
+#[test]
+fn a_loop_that_stopped_meets_no_budget_of_misses() {
+    let (since, so_far, place) = (Moment(0), Nanos::secs(60), Whereabouts::Unknown);
+    let stop = Stop { since, so_far, lost_cycles: 1, tid: 1, thread: None, place };
+    let segment = SegmentReport { stopped: Some(stop), ..SegmentReport::default() };
+    let doubt = loss_that_matters(Budget::Misses(5), &segment);
+    assert_eq!(doubt.as_deref(), Some("the loop stopped"));
 }
 
 /// The ways in which a source loses a sample.

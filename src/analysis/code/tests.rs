@@ -236,7 +236,11 @@ fn a_function_that_polls_for_input_is_not_slow_code() {
         };
         let report = analysed(&events_resting_in(&runs(0, &["poll"]), seed, late));
         assert!(report.stalls.count > 5);
-        assert!(report.findings.iter().all(|it| it.code.is_empty()), "{:?}", report.findings);
+        assert!(
+            report.diagnosis.findings.iter().all(|it| it.code.is_empty()),
+            "{:?}",
+            report.diagnosis.findings
+        );
     }
 }
 

@@ -99,7 +99,7 @@ impl Loop {
                 // A counter that only wraps around leaves the loop on its schedule.
                 if restarts && !schedule.is_as_expected(&ahead[0]) {
                     match schedule_of(ahead, self.period) {
-                        Some(new) => *schedule = new,
+                        Some(new) => *schedule = new.after(schedule),
                         None => schedule.restart(),
                     }
                 }

@@ -27,8 +27,7 @@ const LIKE_A_GOVERNOR: &str = "as when a governor lowers the clocks between cycl
 const NOT_PINNED: &str = "The clocks of this machine are not pinned";
 const NO_TIMES: &str =
     "That needs idle time between cycles, which the file does not show: give --period";
-const NO_CLOCKS: &str =
-    "A log has no clocks. To be sure, log again beside `sudo tegrastats --logfile FILE`, and give that file too";
+const NO_CLOCKS: &str = "A log has no clocks. To be sure, log again beside `sudo tegrastats --logfile FILE`, and give that file too";
 const NO_ROOT: &str = "tegrastats shows the clocks of the GPU and the memory only to root";
 
 pub fn check(case: &Case) -> Option<Explanation> {
@@ -79,7 +78,8 @@ fn odds(&ClockLink { readings: [low, high], .. }: &ClockLink) -> f64 {
 
 /// Fast at first, then settling slower, and not for want of the GPU.
 fn signature(case: &Case) -> Option<Shift> {
-    let is_open = |shift: &Shift| shift.lasted && shift.times == 1 && !case.covered.contains(&Loss::Shift);
+    let is_open =
+        |shift: &Shift| shift.lasted && shift.times == 1 && !case.covered.contains(&Loss::Shift);
     let shift = case.segment.shift.filter(is_open)?;
     let rise = shift.after - shift.before;
     let waits = case.figures(Metric::Queue).is_some_and(|queue| queue.p90 > rise / 2);
@@ -136,10 +136,11 @@ fn clocks_in_words(case: &Case) -> Vec<String> {
     let Some(board) = case.tegrastats() else {
         return Vec::from_iter((case.subject() == Subject::Log).then(|| NO_CLOCKS.to_owned()));
     };
-    let moved = Sensor::CLOCKS.into_iter().zip(["GPU", "CPU", "memory"]).filter_map(|(clock, name)| {
-        let SensorRange { min, max, .. } = board.range(clock).filter(|it| !it.is_steady())?;
-        Some(format!("The {name} clock moved between {min:.0} and {max:.0} MHz"))
-    });
+    let moved =
+        Sensor::CLOCKS.into_iter().zip(["GPU", "CPU", "memory"]).filter_map(|(clock, name)| {
+            let SensorRange { min, max, .. } = board.range(clock).filter(|it| !it.is_steady())?;
+            Some(format!("The {name} clock moved between {min:.0} and {max:.0} MHz"))
+        });
     moved.chain(board.range(Sensor::GpuMhz).is_none().then(|| NO_ROOT.to_owned())).collect()
 }
 

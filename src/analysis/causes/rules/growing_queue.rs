@@ -19,14 +19,17 @@ const SHED_LOAD: &str = "Make the slowest stage faster than the frames come, low
 
 pub fn check(case: &Case) -> Option<Explanation> {
     let segment = case.segment;
-    let shift @ Shift { before, after, .. } = segment.shift.filter(|_| case.subject() == Subject::Log)?;
+    let shift @ Shift { before, after, .. } =
+        segment.shift.filter(|_| case.subject() == Subject::Log)?;
     let is_gradual = shift.step_at.is_none();
     let (confidence, fact) = match (segment.rate_hz, segment.measure) {
         (Some(rate), _) => {
             let interval = Nanos::from_f64(1e9 / rate);
             let overlap = segment.detail.idle < Some(Nanos::ZERO) || after > interval * FRAMES * 2;
             let frames = after.as_f64() / interval.as_f64();
-            let fact = format!("A frame comes every {interval}, so about {frames:.0} are under way at once");
+            let fact = format!(
+                "A frame comes every {interval}, so about {frames:.0} are under way at once"
+            );
             (overlap && after - before > interval * FRAMES).then_some((Confidence::Likely, fact))?
         }
         (None, Measure::Latency) if is_gradual && after > before * FRAMES => {

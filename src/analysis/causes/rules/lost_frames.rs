@@ -23,7 +23,10 @@ pub fn check(case: &Case) -> Option<Explanation> {
     let (lost, first) = (segment.detail.never_came, segment.paces.first().map(|it| it.pace));
     let period = first.and_then(|pace| pace.expected.or(pace.period));
     // One long hole is told as that. The program may just as well have been stopped.
-    let in_hole = segment.hole.zip(period).map_or(0.0, |(hole, period)| hole.length.as_f64() / period.as_f64());
+    let in_hole = segment
+        .hole
+        .zip(period)
+        .map_or(0.0, |(hole, period)| hole.length.as_f64() / period.as_f64());
     if in_hole >= 0.9 * absent as f64 {
         return None;
     }
@@ -36,7 +39,8 @@ pub fn check(case: &Case) -> Option<Explanation> {
     let count = if slowed { absent } else { lost };
     let all = segment.samples.saturating_add(absent);
     let symptom = format!("{} of {} frames never came", grouped(count), grouped(all));
-    let fact = has_time.map(|period| format!("Nine cycles in ten take {usual} at most, of a period of {period}"));
+    let fact = has_time
+        .map(|period| format!("Nine cycles in ten take {usual} at most, of a period of {period}"));
     let confidence = if has_time.is_some() { Confidence::Likely } else { Confidence::Possible };
     let explanation = Explanation::new(confidence, symptom, Remedy::new(UPSTREAM)).facts(fact);
     Some(match period {

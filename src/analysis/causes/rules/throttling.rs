@@ -29,7 +29,8 @@ pub fn check(case: &Case) -> Option<Explanation> {
     let execs = held.exec_nanos.get().zip(free.exec_nanos.get());
     let cycles = held.cycle_nanos.get().zip(free.cycle_nanos.get());
     let what = if execs.is_some() { "the kernel" } else { "a cycle" };
-    let step = execs.or(cycles).filter(|&(slow, usual)| slow >= usual * STEP && slow - usual >= TICKS);
+    let step =
+        execs.or(cycles).filter(|&(slow, usual)| slow >= usual * STEP && slow - usual >= TICKS);
     let top = free.gpu_mhz.get().or(case.machine.and_then(|m| m.gpu_max_mhz).map(f64::from));
     let clocks = held.gpu_mhz.get().zip(top);
     let slowed = clocks.filter(|&(low, top)| low * STEP <= top);
@@ -70,7 +71,8 @@ fn hot_at_some_time(case: &Case) -> Option<Explanation> {
         None => (Confidence::Possible, NO_GPU_CLOCK),
         Some(_) => return None,
     };
-    let symptom = format!("The cycles slow from {} to {} on a hot board", shift.before, shift.after);
+    let symptom =
+        format!("The cycles slow from {} to {} on a hot board", shift.before, shift.after);
     let explanation = Explanation::new(confidence, symptom, Remedy::cool(true));
     Some(explanation.covering([Loss::Shift]).fact(reached(celsius)).fact(clocks))
 }

@@ -22,7 +22,8 @@ const WAIT: &str = "Wait for the GPU before reading the clock, with `torch.cuda.
 
 pub fn check(case: &Case) -> Option<Explanation> {
     let segment = case.segment;
-    let Shift { before, after, step_at, .. } = segment.shift.filter(|it| it.lasted && it.times == 1)?;
+    let Shift { before, after, step_at, .. } =
+        segment.shift.filter(|it| it.lasted && it.times == 1)?;
     let is_host_timer = case.subject() == Subject::Log
         && segment.measure.is_work()
         && !case.evidence.points[Point::End as usize];
