@@ -53,7 +53,6 @@ extern "C" fn on_load() {
         driver::load(&library);
         hooks::load(&library);
         resolver::load(&library);
-        library.lend_path();
     }
     sys::after_fork_in_child(on_fork);
 }

@@ -36,13 +36,6 @@ struct Rights {
     padding: i32,
 }
 
-/// The beginning of the loader's record of a library, which is public.
-#[repr(C)]
-struct LinkMap {
-    base: usize,
-    path: *const c_char,
-}
-
 #[link(name = "c")]
 #[link(name = "dl")]
 #[link(name = "pthread")]
@@ -68,12 +61,6 @@ unsafe extern "C" {
     fn mmap(at: *mut c_void, size: usize, access: i32, flags: i32, file: i32, from: i64) -> isize;
     fn munmap(at: *mut c_void, size: usize) -> i32;
     fn dlopen(path: *const c_char, flags: i32) -> *mut c_void;
-    fn dladdr1(
-        address: *const (),
-        found: &mut [usize; 4],
-        map: &mut *mut LinkMap,
-        flags: i32,
-    ) -> i32;
     fn dlsym(library: *mut c_void, name: *const c_char) -> usize;
 }
 
@@ -191,24 +178,6 @@ impl Library {
         // The program must not find our error.
         dlerror();
         address
-    }
-
-    /// Has `dladdr` and `dlinfo` give this driver's path for the shim too. Programs ask them where
-    /// the driver is, in order to load the libraries beside it.
-    pub fn lend_path(&self) {
-        let map_of = |address: *const ()| {
-            const LINK_MAP: i32 = 2;
-            let mut map = null_mut();
-            // SAFETY: both results outlive the call.
-            unsafe { dladdr1(address, &mut [0; 4], &mut map, LINK_MAP) };
-            NonNull::new(map)
-        };
-        let maps = map_of(self.address("cuInit\0") as _).zip(map_of(Self::lend_path as _));
-        if let Some((driver, shim)) = maps {
-            // SAFETY: the loader holds its lock while the shim starts. Neither library is ever
-            // unloaded, so the path stays valid and is not freed.
-            unsafe { (*shim.as_ptr()).path = (*driver.as_ptr()).path };
-        }
     }
 }
 

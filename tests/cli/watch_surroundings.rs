@@ -125,8 +125,9 @@ fn alone_and_watched(label: &str) -> [String; 2] {
 }
 
 #[test]
-fn the_loader_gives_the_real_drivers_path_so_that_its_neighbours_are_found() {
+fn the_driver_that_is_opened_by_its_path_has_all_its_functions() {
     let [alone, watched] = alone_and_watched("driver:");
+    assert!(alone.ends_with(" 1"), "{alone}");
     assert_eq!(alone, watched);
 }
 

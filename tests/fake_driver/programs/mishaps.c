@@ -63,7 +63,8 @@ int main(int count, char **words) {
     const char *ending = words[2];
     cuInit(0), cuModuleGetFunction(&kernel, "", "work"), cuStreamCreate(&stream, 1);
     Dl_info driver;
-    if (dladdr(dlsym(RTLD_DEFAULT, "cuInit"), &driver)) printf("driver: %s\n", driver.dli_fname);
+    if (dladdr(dlsym(RTLD_DEFAULT, "cuDriverGetVersion"), &driver))
+        printf("driver: %s %d\n", driver.dli_fname, !!dlsym(dlopen(driver.dli_fname, RTLD_LAZY), "cuDriverGetVersion"));
     if (!strcmp(ending, "lock")) lock_memory();
     run(atol(words[1]));
     puts("running"), fflush(stdout);
