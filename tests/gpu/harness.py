@@ -100,6 +100,15 @@ def probe_of(pid):
     return int(until(child, 20, "a probe process")[0])
 
 
+def cpu_seconds(pid):
+    """Of all the process's threads, those that have ended included, and none of its children."""
+    return time.clock_gettime((~pid << 3) | 2)
+
+
+def peak_mib(pid):
+    return int(re.search(r"VmHWM:\s*(\d+)", pathlib.Path(f"/proc/{pid}/status").read_text())[1]) / 1024
+
+
 def until(condition, seconds, what):
     deadline = time.monotonic() + seconds
     while not (result := condition()):

@@ -2,6 +2,7 @@
 
 import concurrent.futures
 import contextlib
+import itertools
 import json
 import os
 import pathlib
@@ -158,4 +159,25 @@ def watch_causes():
         raise unittest.SkipTest("all but the quota passed; that needs a cgroup that can be written")
 
 
-CHECKS = [watch_counts, watch_culprit, watch_causes]
+def watch_code():
+    """A C++ program's slow function, mutex and blocking read each head the report within 15 s, in
+    three runs of three. With no trouble, no code is named."""
+    need("nvcc")
+    program = build(HERE / "troubles.cu", "-g")
+    expected = {"none": None, "slow": ("slow-code", "replan"), "mutex": ("lock-wait", "rebuild_map"),
+                "read": ("blocking-io", "read_odometry")}
+    wrong = []
+    for trouble, run in itertools.product(expected, range(3)):
+        name = f"code-{trouble}-{run}"
+        subprocess.run(watched(name, program, trouble), env={**os.environ, "SECS": "12"}, check=True, timeout=60,
+                       capture_output=True)
+        segment = main_segment(report_of(name))
+        blamed = [(finding["cause"], finding["code"][0]["function"]) if finding["code"] else None
+                  for finding in segment["findings"]]
+        print(f"  {name}: {segment['verdict']}", flush=True)
+        is_right = blamed[:1] == [expected[trouble]] if expected[trouble] else not any(blamed)
+        wrong += [(name, blamed, segment["notes"])] * (not is_right)
+    assert not wrong, wrong
+
+
+CHECKS = [watch_counts, watch_culprit, watch_causes, watch_code]
