@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use super::frame::Frame;
 use super::relations::Link;
-use super::stage::Stages;
+use super::stage::{StageId, Stages};
 use super::turn::Turn;
 use crate::model::{Moment, Nanos};
 
@@ -23,6 +23,7 @@ struct Partial {
 
 pub struct Chain {
     links: Vec<Link>,
+    prefetcher: Option<StageId>,
     /// For each stage, the frames that have passed those before it.
     waiting: Vec<VecDeque<Partial>>,
     /// The thread that began the previous frame, and when that was done.
@@ -44,8 +45,11 @@ impl Partial {
 }
 
 impl Chain {
-    pub fn new(links: Vec<Link>) -> Self {
+    pub fn new(mut links: Vec<Link>) -> Self {
+        let prefetcher =
+            links.iter().position(|link| link.fetches_ahead).filter(|_| links.len() > 1);
         Self {
+            prefetcher: prefetcher.map(|at| links.remove(at).stage),
             waiting: links.iter().map(|_| VecDeque::new()).collect(),
             links,
             previous: None,
@@ -66,6 +70,10 @@ impl Chain {
         &self.links
     }
 
+    pub fn stages(&self) -> impl Iterator<Item = StageId> {
+        self.links.iter().map(|link| link.stage).chain(self.prefetcher)
+    }
+
     /// Hands over the frames that have passed every stage. Without `now`, all.
     pub fn advance(
         &mut self,
@@ -73,6 +81,7 @@ impl Chain {
         now: Option<Moment>,
         mut take: impl FnMut(Frame),
     ) {
+        self.prefetcher.inspect(|&id| stages[id].turns.clear());
         let is_pooled = stages[self.links[0].stage].is_pooled();
         let mut whole = |turns: &[Turn]| {
             let previous = self

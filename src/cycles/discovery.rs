@@ -6,7 +6,8 @@ use super::pattern::{EXAMPLES, Example, Pattern};
 use super::pool::{self, Worker};
 use super::recurrence::Stretch;
 use super::search::{self, Marks};
-use super::step::Step;
+use super::step::{Key, Step};
+use super::timers;
 use crate::model::{Moment, Nanos};
 
 /// A loop is believed once it has run this long, and made so many turns. Warm-up is shorter.
@@ -83,32 +84,59 @@ fn own_loops(thread: &Unclaimed, now: Moment, period: Option<Nanos>) -> Option<V
                 turns >= FEWEST_AT_LAST
                     && !(is_brief && thread.process_launched - last > LONGEST_WARM_UP)
             }
-            true => turns >= FEWEST_TURNS,
+            // A window that begins in the warm-up can hide the slower timers of the thread.
+            true => turns >= FEWEST_TURNS && stretch.begins_as_it_goes_on(main),
             false if has_stopped => turns >= FEWEST_TURNS && !is_brief,
             false => turns >= MANY_TURNS,
         };
         if is_believed {
-            let first = pattern(stretch.steps, &loops[0], None)?;
-            let others =
-                loops[1..].iter().filter_map(|marks| pattern(stretch.steps, marks, Some(&first)));
-            return Some([first.clone()].into_iter().chain(others).collect());
+            return match &loops[..] {
+                [only] => Some(vec![pattern(stretch.steps, only, &[])?]),
+                timers => patterns_of_timers(stretch.steps, timers),
+            };
         }
     }
     None
 }
 
-/// `among` is a faster loop of the same thread, whose turns come between those of this one.
-fn pattern(steps: &[Step], marks: &Marks, among: Option<&Pattern>) -> Option<Pattern> {
+fn patterns_of_timers(steps: &[Step], timers: &[Marks]) -> Option<Vec<Pattern>> {
+    let learn = |known: Vec<(Key, usize)>| {
+        let one = |(index, marks)| {
+            let mut others = known.clone();
+            others.remove(index);
+            pattern(steps, marks, &others)
+        };
+        timers.iter().enumerate().map(one).collect::<Option<Vec<_>>>()
+    };
+    // A turn ends where another timer's begins, which is known only after a first round.
+    let rough = learn(timers.iter().map(|marks| (marks.recurrence.key, 0)).collect())?;
+    let mut patterns = learn(rough.iter().map(|pattern| (pattern.mark, pattern.lead)).collect())?;
+    let begins = patterns.iter().zip(timers).map(|(pattern, marks)| {
+        let marks = match pattern.repeats {
+            Some(1) => steps.iter().positions(|step| step.is(pattern.mark)).collect(),
+            _ => marks.recurrence.at.clone(),
+        };
+        marks.into_iter().filter_map(|at| at.checked_sub(pattern.lead)).collect_vec()
+    });
+    let begins = begins.collect_vec();
+    timers::share_own_code(steps, &mut patterns, &begins);
+    Some(patterns)
+}
+
+/// `others` has the mark and the lead of each loop whose turns come between those of this one.
+fn pattern(steps: &[Step], marks: &Marks, others: &[(Key, usize)]) -> Option<Pattern> {
     let Marks { recurrence, repeats } = marks;
+    let lead_of_other = |at: usize| others.iter().find(|it| steps[at].is(it.0)).map(|it| it.1);
     let example = |at: &[usize]| {
-        let is_other = |&at: &usize| among.is_some_and(|other| steps[at].is(other.mark));
-        let from = (at[0]..at[1]).rfind(is_other).unwrap_or(at[0]);
-        let next = (at[1]..at[2]).find(is_other).zip(among);
-        let limit = next.map_or(at[2], |(next, other)| next.saturating_sub(other.lead));
-        Example { steps, candidates: from + 1..at[1] + 1, limit }
+        let from = (at[0]..at[1]).rfind(|&at| lead_of_other(at).is_some()).unwrap_or(at[0]);
+        let next = (at[1]..at[2]).find_map(|at| Some(at.saturating_sub(lead_of_other(at)?)));
+        Example { steps, candidates: from + 1..at[1] + 1, limit: next.unwrap_or(at[2]) }
     };
     let examples = recurrence.at.windows(3).rev().take(EXAMPLES).map(example).collect_vec();
-    Pattern::learn(&examples, recurrence.key, *repeats, recurrence.interval)
+    let counts = (!others.is_empty()).then(|| steps.iter().flat_map(Step::keys).counts());
+    let is_its_own =
+        |key| counts.as_ref().is_none_or(|counts| counts[&key].abs_diff(recurrence.at.len()) <= 1);
+    Pattern::learn(&examples, recurrence.key, *repeats, recurrence.interval, is_its_own)
 }
 
 fn pooled(threads: &[Unclaimed]) -> Vec<Discovered> {

@@ -32,6 +32,7 @@ mod step;
 mod tests;
 mod thread;
 mod threads;
+mod timers;
 mod track;
 mod turn;
 mod waits;

@@ -9,6 +9,7 @@ use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::step::{Key, Step};
+use super::timers::OwnCode;
 use crate::model::Nanos;
 use crate::model::facts::Action;
 use crate::model::quantiles::{median, most_common, quantile};
@@ -41,6 +42,8 @@ pub struct Pattern {
     pub interval: Nanos,
     /// A short rest between two turns. It is zero in a loop that runs flat out.
     pub rest: Nanos,
+    /// Known where several timers share the thread.
+    pub own_code: Option<OwnCode>,
 }
 
 /// Calls of one thread that hold one boundary: from a mark, or an earlier rest, up to the next mark.
@@ -71,6 +74,7 @@ impl Pattern {
             calls: 2,
             interval: Nanos::ZERO,
             rest: Nanos::ZERO,
+            own_code: None,
         }
     }
 
@@ -78,14 +82,18 @@ impl Pattern {
         self.mark.0 == Action::BeginRange
     }
 
+    /// A call that `is_its_own`, and no other loop's, may take the place of `mark`.
     pub fn learn(
         examples: &[Example],
         mark: Key,
         repeats: Option<usize>,
         interval: Nanos,
+        is_its_own: impl Fn(Key) -> bool,
     ) -> Option<Self> {
         let once = keys_in(examples.iter().map(|it| &it.steps[it.candidates.clone()]), 0.95, 1..2);
-        let is_mark = |key: &Key| *key == mark || repeats == Some(1) && is_reliable(*key, &once);
+        let is_mark = |key: &Key| {
+            *key == mark || repeats == Some(1) && is_reliable(*key, &once) && is_its_own(*key)
+        };
         let place = |example: &Example| {
             let begins = likeliest_boundary(example.steps, example.candidates.clone())?;
             let marks = example.steps[begins..].iter().map(|step| step.keys().find(is_mark));
@@ -134,6 +142,7 @@ impl Pattern {
             calls: median(turns.iter().map(|turn| turn.len()))?,
             interval,
             rest: quantile(turns.iter().map(|turn| turn[0].rest()), 0.35)?,
+            own_code: None,
         })
     }
 

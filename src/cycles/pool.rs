@@ -143,6 +143,6 @@ impl Shared {
         };
         // The latest job may still be under way.
         let examples = self.all.iter().rev().skip(1).take(EXAMPLES).map(example).collect_vec();
-        Pattern::learn(&examples, self.key, Some(1), self.interval)
+        Pattern::learn(&examples, self.key, Some(1), self.interval, |_| true)
     }
 }

@@ -95,12 +95,11 @@ impl<'a> Stretch<'a> {
         };
         let length = |a, b| time(b) - time(a);
         let waits = |a: usize, b: usize| self.totals[b].waits - self.totals[a].waits;
-        let rest = |a: usize, b: usize| self.totals[b].rest - self.totals[a].rest;
         let interval = median(pairs().map(|(a, b)| length(a, b)))?;
         let usual_calls = median(pairs().map(|(a, b)| b - a))?;
         let usual_waits = median(pairs().map(|(a, b)| waits(a, b)))?;
         let is_usual = |a, b| is_about(length(a, b), interval);
-        let rests = |a, b| rest(a, b) * 10 >= length(a, b) && rest(a, b) > Nanos::ZERO;
+        let rests = |a, b| self.has_a_rest(a, b);
         // There is one wait from any wait to the next, so only launches show something by this.
         let has_waits = usual_waits > 0 && self.steps[at[0]].action.is_launch();
         let same_waits = share(&|a, b| has_waits && waits(a, b) == usual_waits);
@@ -120,6 +119,27 @@ impl<'a> Stretch<'a> {
             waiting: share(&|a, b| waits(a, b) > 0),
             at,
         })
+    }
+
+    /// Whether the thread rests between these two steps, for a tenth of the time or more.
+    pub fn has_a_rest(&self, from: usize, to: usize) -> bool {
+        let rest = self.totals[to].rest - self.totals[from].rest;
+        rest > Nanos::ZERO && rest * 10 >= self.steps[to].began - self.steps[from].began
+    }
+
+    /// Whether a loop that rests is under way from the window's beginning.
+    pub fn begins_as_it_goes_on(&self, one: &Recurrence) -> bool {
+        let rests = |pair: &[usize]| self.has_a_rest(pair[0], pair[1]);
+        let is_prompt = self.steps[one.at[0]].began - self.steps[0].began <= one.interval * 2;
+        one.resting < 0.65 || is_prompt && one.at.windows(2).take(2).all(rests)
+    }
+
+    /// Whether nearly all its intervals have the same number of uploads.
+    pub fn has_even_uploads(&self, one: &Recurrence) -> bool {
+        let uploads =
+            |range: Range<usize>| self.totals[range.end].uploads - self.totals[range.start].uploads;
+        let alike = one.intervals().map(uploads).counts().into_values().max();
+        alike.unwrap_or_default() * 10 >= one.intervals().count() * 9
     }
 
     /// How many different kernels a usual interval launches.
@@ -147,10 +167,9 @@ impl Recurrence {
         self.even >= 0.7
     }
 
-    pub fn occurs_in(&self, range: &Range<usize>) -> bool {
-        self.at
-            .get(self.at.partition_point(|&at| at < range.start))
-            .is_some_and(|&at| at < range.end)
+    pub fn count_in(&self, range: &Range<usize>) -> usize {
+        let before = |step: usize| self.at.partition_point(|&at| at < step);
+        before(range.end) - before(range.start)
     }
 }
 

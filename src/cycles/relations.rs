@@ -24,6 +24,8 @@ pub struct Link {
     pub is_nested: bool,
     /// It has the most launches, and its turns are what is counted.
     pub is_main: bool,
+    /// It fills a queue that the main stage never finds empty, so its turns are no part of a frame.
+    pub fetches_ahead: bool,
 }
 
 /// Each loop's stages, in the order in which a frame passes them.
@@ -62,15 +64,43 @@ pub fn loops(ids: &[StageId], stages: &Stages, waits: &Waits) -> Vec<Vec<Link>> 
             stage,
             is_nested: place > 0 && is_nested(&stages[order[place - 1]], &stages[stage]),
             is_main: false,
+            fetches_ahead: false,
         };
         let mut links = order.iter().enumerate().map(link).collect_vec();
         let weight = |link: &&mut Link| {
             (launches(&stages[link.stage]).min(1), !link.is_nested, launches(&stages[link.stage]))
         };
         links.iter_mut().rev().max_by_key(weight).into_iter().for_each(|link| link.is_main = true);
+        mark_a_prefetcher(&mut links, stages);
         loops.push(links);
     }
     loops
+}
+
+/// Input waits in a full queue for as long as the queue is deep, which says nothing of a step. A
+/// pipeline that also hands its frames on is followed from end to end all the same.
+fn mark_a_prefetcher(links: &mut [Link], stages: &Stages) {
+    let uploads = |link: &Link| stages[link.stage].recent.iter().all(|turn| turn.uploads_input);
+    let Ok(feeder) = links.iter().positions(uploads).exactly_one() else { return };
+    let others = links.iter().enumerate().filter(|&(at, _)| at != feeder).map(|(_, link)| link);
+    let steps = others.filter(|link| {
+        stages[link.stage].recent.iter().any(|it| it.finished.is_some()) || !link.is_nested
+    });
+    let Ok(&step) = steps.exactly_one() else { return };
+    let pairs = pairs(&stages[links[feeder].stage], &stages[step.stage]);
+    let interval = stages[step.stage].pattern.interval;
+    let is_ahead = |(_, fetch, step): &&(usize, &Turn, &Turn)| {
+        step.gap.rest * 20 < interval
+            && fetch.gap.rest * 20 >= interval
+            && step.first - fetch.handed_on > HAND_OVER.min(interval / 8)
+    };
+    if !pairs.is_empty() && pairs.iter().filter(is_ahead).count() * 10 >= pairs.len() * 7 {
+        let was_main = std::mem::take(&mut links[feeder].is_main);
+        links[feeder].fetches_ahead = true;
+        for link in links.iter_mut().filter(|link| link.stage == step.stage) {
+            (link.is_main, link.is_nested) = (link.is_main || was_main, false);
+        }
+    }
 }
 
 pub fn launches(stage: &Stage) -> u32 {

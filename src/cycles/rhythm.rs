@@ -43,7 +43,8 @@ impl Rhythm {
         let later = || beats.iter().skip(1);
         let (gap, rest) = (median(later().map(|it| it.gap))?, median(later().map(|it| it.rest))?);
         let usual = median(intervals.iter().copied()).filter(|&usual| usual > Nanos::ZERO)?;
-        let period = refined(beats, step_of(&intervals, |_| 0).unwrap_or(usual));
+        let times = beats.iter().map(|beat| beat.at).collect_vec();
+        let period = refined(&times, step_of(&intervals, |_| 0).unwrap_or(usual));
         let share = |test: &dyn Fn(Nanos) -> bool| {
             intervals.iter().filter(|&&one| test(one)).count() as f64 / intervals.len() as f64
         };
@@ -65,7 +66,7 @@ impl Rhythm {
         let kind = match rests {
             true if is_timed => PaceKind::Timer,
             true if in_gaps * 4 <= gap => PaceKind::FixedRest,
-            true if keeps_its_phase(beats, period) => PaceKind::Timer,
+            true if keeps_its_phase(&times, period) => PaceKind::Timer,
             true => PaceKind::Irregular,
             false
                 if is_timed
@@ -77,7 +78,7 @@ impl Rhythm {
             }
             false => PaceKind::FlatOut,
         };
-        let has_timer = matches!(kind, PaceKind::Timer | PaceKind::Spinning);
+        let has_timer = kind.has_timer();
         let interval = if has_timer { period } else { usual };
         Some(Self {
             kind,
@@ -93,7 +94,7 @@ impl Rhythm {
     }
 
     pub fn has_timer(&self) -> bool {
-        matches!(self.kind, PaceKind::Timer | PaceKind::Spinning)
+        self.kind.has_timer()
     }
 
     /// Whether a fair part of these cycles follow one another at its interval.
@@ -151,11 +152,11 @@ fn intervals(beats: &[Beat]) -> Vec<Nanos> {
 }
 
 /// Over a quarter of the cycles and then over half, the jitter of single ones hardly counts.
-fn refined(beats: &[Beat], rough: Nanos) -> Nanos {
-    [beats.len().div_ceil(16), beats.len() / 4, beats.len() / 2].into_iter().fold(
+pub fn refined(times: &[Moment], rough: Nanos) -> Nanos {
+    [times.len().div_ceil(16), times.len() / 4, times.len() / 2].into_iter().fold(
         rough,
         |rough, apart| {
-            let spans = beats.iter().zip(&beats[apart.max(1)..]).map(|(from, to)| to.at - from.at);
+            let spans = times.iter().zip(&times[apart.max(1)..]).map(|(&from, &to)| to - from);
             let each = spans.map(|span| span / ticks(span, rough).max(1));
             median(each).filter(|&period| is_near(period, rough)).unwrap_or(rough)
         },
@@ -164,14 +165,19 @@ fn refined(beats: &[Beat], rough: Nanos) -> Nanos {
 
 /// Whether the cycles crowd around the ticks of this period, as those of a camera with much jitter
 /// do. It is the Rayleigh test, at a level that random input does not reach by chance.
-fn keeps_its_phase(beats: &[Beat], period: Nanos) -> bool {
+fn keeps_its_phase(times: &[Moment], period: Nanos) -> bool {
+    times.len() >= 24 && coherence(times, period) >= 0.65
+}
+
+/// It is 1 if all the times are whole periods apart, and near 0 if they fall anywhere.
+pub fn coherence(times: &[Moment], period: Nanos) -> f64 {
     let angle =
-        |beat: &Beat| (beat.at - beats[0].at).as_f64() / period.as_f64() * std::f64::consts::TAU;
-    let sum = |part: fn(f64) -> f64| beats.iter().map(angle).map(part).sum::<f64>();
-    beats.len() >= 24 && sum(libm::sin).hypot(sum(libm::cos)) >= 0.65 * beats.len() as f64
+        |&time: &Moment| (time - times[0]).as_f64() / period.as_f64() * std::f64::consts::TAU;
+    let sum = |part: fn(f64) -> f64| times.iter().map(angle).map(part).sum::<f64>();
+    sum(libm::sin).hypot(sum(libm::cos)) / times.len() as f64
 }
 
 /// How wide the bulk of the values lies. Stalls are beyond the bulk.
-fn spread(values: impl Iterator<Item = Nanos>) -> Nanos {
+pub fn spread(values: impl Iterator<Item = Nanos>) -> Nanos {
     quantiles(values.collect_vec(), [0.1, 0.7]).map_or(Nanos::ZERO, |[low, high]| high - low)
 }

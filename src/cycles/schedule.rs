@@ -171,7 +171,7 @@ impl Schedule {
         let pace =
             Pace { kind, period: is_even.then_some(interval), expected: self.unkept().or(unmet) };
         let is_same = self.told.is_some_and(|told| {
-            let had_timer = matches!(told.kind, PaceKind::Timer | PaceKind::Spinning);
+            let had_timer = told.kind.has_timer();
             let same_rate = told.period.is_some_and(|period| is_near(interval, period));
             told.expected.is_some() == pace.expected.is_some()
                 && had_timer == self.rhythm.has_timer()

@@ -5,10 +5,13 @@
 //! that runs flat out, it is the level at which input is uploaded, or else the outermost one that
 //! has work of its own.
 
+use std::ops::Range;
+
 use itertools::Itertools;
 
-use super::recurrence::{Recurrence, Stretch, is_about};
-use super::step::Key;
+use super::recurrence::{Recurrence, Stretch};
+use super::step::{Key, Step};
+use super::timers;
 use crate::model::Nanos;
 use crate::model::quantiles::{median, most_common, quantile};
 
@@ -27,9 +30,13 @@ pub struct Marks {
     pub repeats: Option<usize>,
 }
 
-/// The thread's loop, and then any others that run in the same thread at rates of their own.
+/// The thread's loop, or its several timers.
 pub fn loops(stretch: &Stretch, period: Option<Nanos>) -> Vec<Marks> {
     let mut all = stretch.recurrences();
+    let timers = timers::several(stretch, &all);
+    if !timers.is_empty() {
+        return timers;
+    }
     let once = |recurrence| Marks { recurrence, repeats: Some(1) };
     let chosen = at_period(&all, period).or_else(|| resting(&all));
     let by_rests = between_rests(stretch).filter(|marks| {
@@ -38,32 +45,23 @@ pub fn loops(stretch: &Stretch, period: Option<Nanos>) -> Vec<Marks> {
     });
     let outer = by_rests.as_ref().map(|marks| &marks.recurrence).or(chosen.map(|at| &all[at]));
     // A loop that blocks now and then, to save or to load, does not have those pauses for its rests.
-    let inner = uploading(&all).filter(|&inner| {
+    let inner = uploading(stretch, &all).filter(|&inner| {
         let is_a_tick = |outer: &Recurrence| {
             let times = all[inner].times(outer);
             times < LEVEL || times <= MOST_INNER_TURNS && outer.exact >= 0.7
         };
         at_period(&all, period).is_none() && !outer.is_some_and(is_a_tick)
     });
-    let first = match (inner, by_rests, chosen) {
-        (None, Some(marks), _) => marks,
-        (Some(index), ..) | (None, None, Some(index)) => once(all.remove(index)),
-        (None, None, None) => match outermost(stretch, &all) {
-            Some(index) => once(all.remove(index)),
-            None => return Vec::new(),
-        },
+    let only = match (inner, by_rests, chosen) {
+        (None, Some(marks), _) => Some(marks),
+        (Some(index), ..) | (None, None, Some(index)) => Some(once(all.remove(index))),
+        (None, None, None) => outermost(stretch, &all).map(|index| once(all.remove(index))),
     };
-    let mut found = vec![first];
-    for other in all {
-        if found.iter().all(|known| is_independent(stretch, &other, &known.recurrence)) {
-            found.push(once(other));
-        }
-    }
-    found
+    only.into_iter().collect()
 }
 
 /// Of calls that are equally good, a kernel is the best mark, and one graph's handle the worst.
-fn preference(key: Key) -> f64 {
+pub fn preference(key: Key) -> f64 {
     match (key.is_one_graph(), key.0.is_launch()) {
         (false, true) => 1.0,
         (true, _) => 0.97,
@@ -96,12 +94,30 @@ fn resting(all: &[Recurrence]) -> Option<usize> {
     best(all, |one| fits(one).then(|| net_count(one, one.resting_or_usual)))
 }
 
-fn uploading(all: &[Recurrence]) -> Option<usize> {
-    let fits = |one: &Recurrence| {
-        let steady = one.even >= 0.85 && one.steady_time >= 0.4;
-        one.key.0.is_launch() && steady && one.uploading >= 0.9 && !alternates(one, all)
-    };
-    best(all, |one| fits(one).then(|| net_count(one, one.even)))
+fn uploading(stretch: &Stretch, all: &[Recurrence]) -> Option<usize> {
+    let uploads = |one: &Recurrence| one.key.0.is_launch() && one.uploading >= 0.9;
+    let fits = |one: &Recurrence| uploads(one) && one.steady_time >= 0.4 && !alternates(one, all);
+    let steady = best(all, |one| (one.even >= 0.85 && fits(one)).then(|| net_count(one, one.even)));
+    // The work on each input may vary widely, as when a solver iterates until it converges.
+    let is_uneven = |one: &Recurrence| uploads(one) && stretch.has_even_uploads(one);
+    let inner =
+        steady.or_else(|| best(all, |one| is_uneven(one).then_some(one.at.len() as f64)))?;
+    let is_cascade =
+        |one: &Recurrence| uploads(one) && is_first_of_a_cascade(stretch, one, &all[inner]);
+    best(all, |one| is_cascade(one).then_some(one.at.len() as f64)).or(Some(inner))
+}
+
+/// Whether `outer` takes a whole picture, and `inner` the varying number of parts that it finds.
+fn is_first_of_a_cascade(stretch: &Stretch, outer: &Recurrence, inner: &Recurrence) -> bool {
+    if !(LEVEL..MOST_INNER_TURNS).contains(&inner.times(outer)) {
+        return false;
+    }
+    let largest = |range: Range<usize>| stretch.steps[range].iter().map(Step::uploaded).max();
+    let whole = quantile(outer.intervals().filter_map(largest), 0.1);
+    let part = quantile(inner.intervals().filter_map(largest), 0.25);
+    let counts = outer.intervals().map(|range| inner.count_in(&range)).counts();
+    let varies = counts.values().all(|&alike| alike * 10 < outer.intervals().count() * 7);
+    varies && whole.zip(part).is_some_and(|(whole, part)| whole / 3 > part / 2)
 }
 
 /// Whether its intervals are unlike parts of a longer turn, such as a network and its NMS: each
@@ -112,7 +128,7 @@ fn alternates(one: &Recurrence, all: &[Recurrence]) -> bool {
         is_kernel && other.even >= 0.9 && (1.7..8.5).contains(&one.times(other))
     };
     let slower = all.iter().filter(is_part).collect_vec();
-    let has_part = |range: &_| slower.iter().any(|other| other.occurs_in(range));
+    let has_part = |range: &_| slower.iter().any(|other| other.count_in(range) > 0);
     let is_on_a_timer = one.exact >= 0.7 && one.resting >= 0.65;
     !is_on_a_timer && one.intervals().filter(has_part).count() * 10 >= one.intervals().count() * 9
 }
@@ -131,14 +147,13 @@ fn between_rests(stretch: &Stretch) -> Option<Marks> {
     let first_launch = |at: &usize| steps[*at].action.is_launch();
     let firsts = pieces().filter_map(|mut piece| piece.find(first_launch));
     let key = most_common(firsts.map(|at| steps[at].key()))?;
-    let places = |piece: std::ops::Range<usize>| piece.filter(|&at| steps[at].is(key));
+    let places = |piece: Range<usize>| piece.filter(|&at| steps[at].is(key));
     let counts = pieces().map(|piece| places(piece).count()).collect_vec();
     let repeats = median(counts.iter().copied())?;
     let at = pieces().filter_map(|piece| places(piece).next()).collect_vec();
     let complete = at.len() * 10 >= counts.len() * 9;
     let recurrence = stretch.recurrence(key, at).filter(|one| one.resting >= 0.65)?;
-    let waits =
-        |range: std::ops::Range<usize>| steps[range].iter().filter(|it| it.action.is_wait());
+    let waits = |range: Range<usize>| steps[range].iter().filter(|it| it.action.is_wait());
     let inner_waits = median(recurrence.intervals().map(|range| waits(range).count()))?;
     let fixed = counts.iter().filter(|&&count| count == repeats).count() * 10 >= counts.len() * 7;
     let is_a_turn = repeats > 1 && repeats.min(inner_waits) as f64 <= MOST_INNER_TURNS;
@@ -177,27 +192,4 @@ fn outermost(stretch: &Stretch, all: &[Recurrence]) -> Option<usize> {
     }
     let is_a_loop = |one: &Recurrence| one.steady_time >= 0.3 || one.waiting >= 0.9;
     Some(chosen).filter(|&chosen| is_a_loop(&all[chosen]))
-}
-
-/// Whether `other` runs on a timer of its own, as a second callback in one executor does. Work that
-/// `known` does in every so many turns keeps in step with it instead.
-fn is_independent(stretch: &Stretch, other: &Recurrence, known: &Recurrence) -> bool {
-    let times = known.times(other);
-    if !other.key.0.is_launch() || other.exact < 0.7 || times < 1.1 || known.resting < 0.5 {
-        return false;
-    }
-    let time = |index: usize| stretch.steps[index].began;
-    let since_known = other.at.iter().filter_map(|&at| {
-        let before = known.at.partition_point(|&mark| mark < at).checked_sub(1)?;
-        Some(time(at) - time(known.at[before]))
-    });
-    let since_known = since_known.collect_vec();
-    let spread = quantile(since_known.clone(), 0.9).zip(quantile(since_known, 0.1));
-    let drifts = spread.is_some_and(|(high, low)| (high - low) * 5 > known.interval);
-    let on_time = |range: &std::ops::Range<usize>| {
-        (time(range.end) - time(range.start) - other.interval).0.abs() * 2 < known.interval.0
-    };
-    drifts && is_about(other.interval, known.interval.scaled(times)) && {
-        other.intervals().filter(on_time).count() * 10 >= other.intervals().count() * 7
-    }
 }

@@ -119,6 +119,11 @@ impl Step {
         self.action == Action::Upload && !(1..SMALLEST_INPUT).contains(&self.object)
     }
 
+    /// The bytes that it uploads, as far as that is known.
+    pub fn uploaded(&self) -> u64 {
+        if self.action == Action::Upload { self.object } else { 0 }
+    }
+
     /// For how long the thread had nothing to do in the gap.
     pub fn rest(&self) -> Nanos {
         if self.slept && !self.helped { self.off_in_gap - self.queued } else { Nanos::ZERO }

@@ -45,6 +45,8 @@ pub struct Thread {
     pub cursor: usize,
     open: Option<OpenTurn>,
     after_loss: bool,
+    /// How much of the work before the open turn was the tail of another timer's turn.
+    tail_of_other: Nanos,
 }
 
 #[derive(Clone, Copy)]
@@ -100,7 +102,7 @@ impl Thread {
                 taken = at;
             }
             if step.action == Action::EndRange {
-                taken = self.close(taken, at + 1, stages);
+                taken = self.close(taken, at + 1, None, stages);
             }
             let is_its_mark = |&&id: &&StageId| step.is(stages[id].pattern.mark);
             let Some(&stage) = self.stages.iter().find(is_its_mark) else { continue };
@@ -118,7 +120,7 @@ impl Thread {
                 (open.mark, open.marks) = (at, open.marks + 1);
                 continue;
             }
-            taken = self.close(taken, begins, stages);
+            taken = self.close(taken, begins, Some(stage), stages);
             self.open = Some(OpenTurn { stage, begins, mark: at, marks: 1 });
         }
         if let Some(open) = self.open {
@@ -130,7 +132,7 @@ impl Thread {
             let is_over = silent > SILENCE + stage.pattern.interval
                 && (stage.pattern.is_complete(steps) || is_left());
             if is_over || self.steps.len() - open.begins >= MOST_STEPS {
-                taken = self.close(taken, self.steps.len(), stages);
+                taken = self.close(taken, self.steps.len(), None, stages);
             }
         }
         self.cursor = self.steps.len();
@@ -149,7 +151,7 @@ impl Thread {
         let (pattern, steps) = (&stages[open.stage].pattern, &self.steps[open.begins..]);
         let has_unmarked = is_final && pattern.unmarked_turns(steps).len() > 1;
         let calls = if has_unmarked { Some(steps.len()) } else { pattern.last_turn(steps) };
-        let taken = calls.map_or(0, |calls| self.close(0, open.begins + calls, stages));
+        let taken = calls.map_or(0, |calls| self.close(0, open.begins + calls, None, stages));
         self.open = None;
         self.remove(taken);
         self.cursor = 0;
@@ -177,13 +179,25 @@ impl Thread {
         }
     }
 
-    /// Ends the open turn before the step `ends`. Returns how many steps have been dealt with.
-    fn close(&mut self, taken: usize, ends: usize, stages: &mut Stages) -> usize {
+    /// Ends the open turn before the step `ends`, at which a turn of `next` may begin. Returns how
+    /// many steps have been dealt with.
+    fn close(
+        &mut self,
+        taken: usize,
+        ends: usize,
+        next: Option<StageId>,
+        stages: &mut Stages,
+    ) -> usize {
         let Some(OpenTurn { stage, begins, .. }) = self.open.take() else { return taken };
         match self.after_loss {
             true => stages[stage].lost_calls += (begins - taken) as u64,
             false => self.count_as_outside(taken, begins),
         }
+        let other = next.filter(|&next| next != stage).and_then(|id| stages[id].pattern.own_code);
+        let tail =
+            stages[stage].pattern.own_code.zip(other).map_or(Nanos::ZERO, |(own, other)| {
+                own.tail_in(self.steps[ends].work_in_gap(), other)
+            });
         let (stage, steps) = (&mut stages[stage], &self.steps[begins..ends]);
         // Whatever a helper does after its job is some other job.
         let is_helper = stage.is_pooled() && !stage.pattern.launches();
@@ -195,6 +209,8 @@ impl Thread {
             if stage.pattern.is_of_ranges() {
                 turn.follow(&self.steps[taken..=begins]);
             }
+            let own_tail = if to == steps.len() { tail } else { Nanos::ZERO };
+            turn.settle_own_code(std::mem::replace(&mut self.tail_of_other, own_tail), own_tail);
             turn.shares_its_thread = self.stages.len() > 1;
             turn.after_loss = std::mem::take(&mut self.after_loss);
             stage.push(turn);

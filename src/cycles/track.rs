@@ -61,7 +61,7 @@ impl Track {
     }
 
     pub fn stages(&self) -> impl Iterator<Item = StageId> {
-        self.chain.links().iter().map(|link| link.stage)
+        self.chain.stages()
     }
 
     pub fn main_stage(&self) -> StageId {

@@ -203,6 +203,16 @@ impl Turn {
         self.before_launches = calls.map(Timed::of).max();
     }
 
+    /// Where timers share a thread, the work between two turns is partly the earlier one's tail.
+    pub fn settle_own_code(&mut self, tail_of_other: Nanos, tail: Nanos) {
+        self.gap.work = (self.gap.work - tail_of_other + tail.min(Nanos::ZERO)).max(Nanos::ZERO);
+        self.gap.usage.cpu = (self.gap.usage.cpu - tail_of_other.max(Nanos::ZERO)).max(Nanos::ZERO);
+        let tail = tail.max(Nanos::ZERO);
+        (self.ended, self.tail) = (self.ended + tail, self.tail + tail);
+        let in_tail = ThreadUsage { over: tail, cpu: tail, ..ThreadUsage::default() };
+        self.usage = self.usage.map(|usage| usage + in_tail);
+    }
+
     pub fn done(&self) -> Moment {
         self.finished.map_or(self.ended, |finished| finished.max(self.ended))
     }

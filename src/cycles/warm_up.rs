@@ -1,26 +1,66 @@
 //! Tells a loop's first steady frame from the warm-up before it.
 
 use super::frame::Frame;
-use super::rhythm::{Rhythm, steps};
+use super::rhythm::{Rhythm, is_near, steps};
 use crate::model::Nanos;
 use crate::model::program::PaceKind;
-use crate::model::quantiles::median;
+use crate::model::quantiles::{median, quantile, quantiles};
 
-/// The first frames are cold for as long as each takes twice the usual time, and this more.
+/// The first frames are cold for as long as each takes far longer than later ones, and this more.
 const COLD_EXCESS: Nanos = Nanos::micros(100);
 const MOST_COLD: usize = 8;
+/// The share of a warm-up's frames that follow a rest, as when code is read from a disk.
+const RESTS_IN_A_WARM_UP: f64 = 0.1;
 /// Set-up between a warm-up and a loop without rests is sought among so many frames.
 const MOST_WARM_UP: usize = 256;
 
 /// How many of the frames came before the loop was steady. `rhythm` is that of the latest.
 pub fn length(frames: &[Frame], rhythm: &Rhythm) -> usize {
     let before = match rhythm.kind {
-        PaceKind::FlatOut => before_the_last_set_up(frames, rhythm),
+        PaceKind::Irregular => before_the_rests(frames, rhythm),
+        PaceKind::FlatOut => {
+            before_the_last_set_up(frames, rhythm).max(before_the_rests(frames, rhythm))
+        }
         _ => before_the_rhythm(frames, rhythm),
     };
-    let usual = median(frames[before..].iter().map(Frame::span)).unwrap_or_default();
-    let is_cold = |frame: &&Frame| frame.span() > usual * 2 + COLD_EXCESS;
+    let spans = frames[before..].iter().map(Frame::span);
+    let [usual, long] = quantiles(spans, [0.5, 0.8]).unwrap_or_default();
+    let is_cold = |frame: &&Frame| frame.span() > (usual * 2).max(long.scaled(1.25)) + COLD_EXCESS;
     before + frames[before..].iter().take(MOST_COLD).take_while(is_cold).count()
+}
+
+/// A loop that waits for its input is busy for several frames on end now and then. The first frames
+/// are a warm-up if they go without rests for longer than any later ones.
+///
+/// Each frame adds the log-likelihood ratio of being a warm-up's, as in Page's CUSUM test.
+fn before_the_rests(frames: &[Frame], rhythm: &Rhythm) -> usize {
+    let rests = || frames[frames.len() / 2..].iter().map(|frame| frame.gap.rest);
+    let shortest = (quantile(rests(), 0.8).unwrap_or_default() / 4).max(rhythm.interval / 20);
+    let share = rests().filter(|&rest| rest > shortest).count() as f64 / rests().count() as f64;
+    if share < 2.0 * RESTS_IN_A_WARM_UP {
+        return 0;
+    }
+    let evidence = |frame: &Frame| match frame.gap.rest > shortest {
+        true => libm::log(RESTS_IN_A_WARM_UP / share),
+        false => libm::log((1.0 - RESTS_IN_A_WARM_UP) / (1.0 - share.min(0.95))),
+    };
+    let (mut sum, mut strongest, mut length) = (0.0, 0.0, 0);
+    for (at, frame) in frames.iter().enumerate().take(frames.len() / 2).skip(1) {
+        sum += evidence(frame);
+        if sum > strongest {
+            (strongest, length) = (sum, at + 1);
+        }
+    }
+    let mut later = frames.iter().skip(length + 1).scan(0.0, |sum: &mut f64, frame| {
+        *sum = (*sum + evidence(frame)).max(0.0);
+        Some(*sum)
+    });
+    if !later.all(|sum| sum < strongest) {
+        return 0;
+    }
+    // The loop's first rests may be short by chance, but they are still not like the warm-up's.
+    let usual = median(frames[..length].iter().map(|frame| frame.gap.rest)).unwrap_or_default();
+    (length * 3 / 4..length).find(|&at| frames[at].gap.rest > usual * 2).unwrap_or(length)
 }
 
 /// A warm-up runs the same code as the loop, but does not rest as the loop does.
@@ -28,16 +68,18 @@ fn before_the_rhythm(frames: &[Frame], rhythm: &Rhythm) -> usize {
     let interval = |at: usize| frames[at + 1].first - frames[at].first;
     let rests_before = |at: usize| match rhythm.kind {
         PaceKind::Spinning => true,
-        PaceKind::Irregular => frames[at].gap.rest > Nanos::ZERO,
         _ => frames[at].gap.rest * 4 >= rhythm.rest,
     };
     let is_in_time = |at: usize| {
-        let longest = rhythm.interval * if rhythm.kind == PaceKind::Irregular { 5 } else { 1 };
         let is_too_short = rhythm.has_timer() && interval(at) * 2 < rhythm.interval;
-        rests_before(at + 1) && !is_too_short && interval(at) * 2 <= longest * 3
+        rests_before(at + 1) && !is_too_short && interval(at) * 2 <= rhythm.interval * 3
     };
-    let steady =
-        (0..frames.len().saturating_sub(2)).find(|&at| is_in_time(at) && is_in_time(at + 1));
+    // The last frame of a warm-up has a rest after it too, but no timer began it.
+    let may_be_first = |at: usize| {
+        !rhythm.has_timer() || at == 0 || rests_before(at) || is_near(interval(at), rhythm.interval)
+    };
+    let steady = (0..frames.len().saturating_sub(2))
+        .find(|&at| may_be_first(at) && is_in_time(at) && is_in_time(at + 1));
     let mut first = steady.unwrap_or_default();
     // Frames just before are the loop's too, if the same timer began them or they overran it.
     let is_on_a_tick =

@@ -145,6 +145,13 @@ pub enum PaceKind {
     Irregular,
 }
 
+impl PaceKind {
+    /// Whether each cycle is due at a tick.
+    pub fn has_timer(self) -> bool {
+        matches!(self, Self::Timer | Self::Spinning)
+    }
+}
+
 /// A run of cycles that never ran.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Absence {

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::SegmentReport;
 use crate::model::Moment;
-use crate::model::program::{Pace, PaceKind};
+use crate::model::program::Pace;
 use crate::model::text::{counted, hertz};
 
 /// A loop's pace from one moment on.
@@ -27,7 +27,7 @@ impl SegmentReport {
             };
             return Some(format!("The loop does not keep the period of {expected}: {runs}"));
         }
-        let is_timed = |pace: Pace| matches!(pace.kind, PaceKind::Timer | PaceKind::Spinning);
+        let is_timed = |pace: Pace| pace.kind.has_timer();
         let mut changes = self.paces.windows(2).filter(|pair| {
             is_timed(pair[0].pace) && is_timed(pair[1].pace) || pair[1].pace.expected.is_some()
         });

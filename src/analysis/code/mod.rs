@@ -28,7 +28,7 @@ pub use self::suspect::Suspect;
 use self::turns::{Turn, Turns};
 use self::usual::Usual;
 use super::statistics::push_bounded;
-use crate::model::program::{Cycle, CycleRole, Pace, PaceKind};
+use crate::model::program::{Cycle, CycleRole, Pace};
 use crate::model::stacks::{Hidden, MemoryState};
 use crate::model::{Moment, Nanos, Reason, Sample};
 use crate::report::code::{LateCode, UsualCode, why_hidden};
@@ -92,7 +92,7 @@ struct Sighted {
 impl CodeEvidence {
     pub fn set_pace(&mut self, pace: Pace) {
         self.slowed = pace.expected.zip(pace.period).filter(|(expected, now)| expected < now);
-        let has_timer = matches!(pace.kind, PaceKind::Timer | PaceKind::Spinning);
+        let has_timer = pace.kind.has_timer();
         let own = pace.expected.filter(|&expected| pace.period.is_none_or(|now| expected < now));
         self.turns.period = own.or(pace.period.filter(|_| has_timer));
     }

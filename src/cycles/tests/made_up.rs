@@ -7,7 +7,7 @@ use crate::model::program::PaceKind;
 use crate::model::{Metric, Nanos};
 
 #[track_caller]
-fn assert_median(found: &Found, micros: i64) {
+pub fn assert_median(found: &Found, micros: i64) {
     let (median, truth) = (found.median(), Nanos::micros(micros));
     assert!((median - truth).0.abs() * 12 < truth.0, "{median}, not {truth}");
 }
@@ -282,31 +282,6 @@ fn threads_at_their_own_rates_or_with_the_same_code_are_loops_of_their_own() {
     let seen: Vec<_> =
         loops.iter().map(|found| (found.samples.len(), found.label.as_str())).collect();
     assert_eq!(seen, [(250, "25 Hz"), (250, "25 Hz (2)"), (70, "7 Hz")]);
-}
-
-#[test]
-fn two_timers_in_one_thread_are_two_loops() {
-    let mut program = Program::new();
-    let ticks = (0..500)
-        .map(|at| (at * 20 * MILLI, true))
-        .chain((0..70).map(|at| (at * 143 * MILLI + 7 * MILLI, false)));
-    for (tick, is_fast) in itertools::sorted(ticks) {
-        program.sleep_until(tick).upload().wait();
-        program
-            .network(
-                if is_fast { 0..5 } else { 10..20 },
-                if is_fast { 2 * MILLI } else { 6 * MILLI },
-            )
-            .wait();
-    }
-    let loops = program.loops();
-    let seen: Vec<_> = loops
-        .iter()
-        .map(|found| (found.samples.len(), found.label.as_str(), found.absent))
-        .collect();
-    assert_eq!(seen, [(500, "50 Hz", 0), (70, "7 Hz", 0)]);
-    assert_median(&loops[0], 2_050);
-    assert_median(&loops[1], 6_200);
 }
 
 #[test]

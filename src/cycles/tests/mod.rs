@@ -1,8 +1,10 @@
 //! Call lists go through the finder, as they would live: real ones, and made-up ones.
 
+mod applications;
 mod made_up;
 mod program;
 mod real;
+mod timers;
 
 use super::{Finder, Segments};
 use crate::model::facts::{Fact, Hints, Observed};

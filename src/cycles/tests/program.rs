@@ -152,7 +152,11 @@ impl Program {
     }
 
     pub fn upload(&mut self) -> &mut Self {
-        self.call(Function::MemcpyHtoDAsync, Action::Upload, 1 << 20, 0)
+        self.upload_of(1 << 20)
+    }
+
+    pub fn upload_of(&mut self, bytes: u64) -> &mut Self {
+        self.call(Function::MemcpyHtoDAsync, Action::Upload, bytes, 0)
     }
 
     pub fn wait(&mut self) -> &mut Self {
