@@ -85,7 +85,7 @@ functions! {
     GraphicsResourceGetMappedEglFrame GraphicsUnmapResources GraphicsUnregisterResource
     EGLStreamConsumerReleaseFrame ImportExternalMemory
     ExternalMemoryGetMappedBuffer DestroyExternalMemory SignalExternalSemaphoresAsync
-    WaitExternalSemaphoresAsync StreamAttachMemAsync GraphExecUpdate
+    WaitExternalSemaphoresAsync StreamAttachMemAsync GraphExecUpdate LibraryUnload
 }
 
 impl Action {

@@ -1,5 +1,6 @@
 //! The calls that the shim itself makes into the real driver.
 
+use core::ffi::CStr;
 use core::sync::atomic::AtomicUsize;
 use core::sync::atomic::Ordering::Relaxed;
 
@@ -49,6 +50,9 @@ functions! {
     cuDevicePrimaryCtxGetState(device: i32, flags: &mut u32, active: &mut i32);
     cuCtxGetCurrent(context: &mut Handle);
     cuCtxGetDevice(device: &mut i32);
+    cuFuncGetName(name: &mut usize, function: Handle);
+    cuKernelGetName(name: &mut usize, kernel: Handle);
+    cuStreamGetPriority(stream: Handle, priority: &mut i32);
     cuStreamIsCapturing(stream: Handle, status: &mut u32);
     cuThreadExchangeStreamCaptureMode(mode: &mut u32);
     cuEventCreate(event: &mut Handle, flags: u32);
@@ -99,6 +103,21 @@ pub fn describe(ordinal: i32) -> Device {
 
 pub fn has_primary_context(device: i32) -> bool {
     ask(|active| cuDevicePrimaryCtxGetState(device, &mut 0, active)) == Some(1)
+}
+
+/// A launch takes a function or a kernel, and does not say which. Drivers before CUDA 12.3 name
+/// neither, and `take` is then not called.
+pub fn with_name_of(launched: Handle, take: impl FnOnce(&[u8])) {
+    let name = ask(|name| cuFuncGetName(name, launched))
+        .or_else(|| ask(|name| cuKernelGetName(name, launched)));
+    if let Some(name) = name.filter(|&name| name != 0) {
+        // SAFETY: the driver returns a C string that lives as long as the kernel.
+        take(unsafe { CStr::from_ptr(name as *const _) }.to_bytes());
+    }
+}
+
+pub fn priority_of(stream: Handle) -> Option<i32> {
+    ask(|priority| cuStreamGetPriority(stream, priority))
 }
 
 /// Absent when the driver refuses, as it does for the legacy stream during a capture.

@@ -5,6 +5,7 @@ use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 use core::sync::atomic::{AtomicU32, AtomicUsize};
 
 use crate::driver::{self, Handle, SUCCESS, Status};
+use crate::names;
 use crate::sys::{self, MICROSECOND, MILLISECOND};
 
 /// Threads that hold a `Permit`.
@@ -159,6 +160,7 @@ pub fn destroy_context(
     exclusively(|| {
         let status = real();
         if gone() {
+            names::forget_all();
             STREAMS.add(ANY);
             CONTEXTS.add(what.word());
             // A capture may have gone with it. Each mark still asks about its own stream.

@@ -49,7 +49,7 @@ struct Run {
     is_timed: Option<bool>,
 }
 
-#[derive(Default)]
+/// All zeros is its first state.
 pub struct Lane {
     /// 0 while the lane is free.
     pub context: Handle,
@@ -118,7 +118,8 @@ impl Lane {
         Some(permit)
     }
 
-    pub fn mark_start(&mut self, stream: Handle, tid: u32, launch: i64) {
+    /// Only the first launch of a run finds the GPU idle, as a calibration needs it.
+    pub fn mark_start(&mut self, stream: Handle, tid: u32, launch: i64, opens_a_run: bool) {
         let Some(permit) = self.permit().filter(|_| link::has_room()) else { return };
         if self.marks.is_half_full() {
             self.marks.read(&permit, launch);
@@ -128,7 +129,7 @@ impl Lane {
             return;
         }
         self.start_marked = launch;
-        if launch >= self.next_calibration {
+        if opens_a_run && launch >= self.next_calibration {
             let mut width = self.marks.pin_down(&permit, PATIENCE_BEFORE_LAUNCH);
             // After a sleep the first calls are slow, and the second try is the close one.
             if width > Some(CLOSE_ENOUGH) && self.marks.put(&permit, stream, mark) {
@@ -143,6 +144,7 @@ impl Lane {
         }
     }
 
+    /// With `is_timed`, a launch that has a mark before it gets one after it too.
     #[inline]
     pub fn launched(
         &mut self,
@@ -150,6 +152,7 @@ impl Lane {
         tid: u32,
         began: i64,
         busy: i64,
+        is_timed: bool,
     ) {
         let opens = self.run.began == 0;
         let run = &mut self.run;
@@ -166,7 +169,11 @@ impl Lane {
         let mixed = run.hash.rotate_left(23) ^ object as u64;
         run.hash = mixed.wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
         (self.latest_stream, self.used, self.busy) = (stream, began, busy);
-        if self.endings.get((run.hash >> 59) as usize) == Some(&run.hash) {
+        let is_probably_the_last = self.endings.get((run.hash >> 59) as usize) == Some(&run.hash);
+        if is_timed && self.start_marked == began {
+            self.put_end_marks(&|own| own.unmarked == Some(began));
+        }
+        if is_probably_the_last {
             self.mark_ends(|handle| handle != LEGACY || stream == LEGACY);
         }
         if opens && !core::mem::take(&mut self.reads_at_waits) {
@@ -224,6 +231,8 @@ impl Lane {
         {
             self.end_marks.weigh(event_cost::dearness());
             self.put_end_marks(&lacks_one);
+            // Further launches of this run need a turn of their own.
+            self.run.is_timed = None;
         }
     }
 
@@ -241,8 +250,6 @@ impl Lane {
             let mark = Mark { lane: self.id, tid: run.tid, launch, is_end: 1, ..Mark::default() };
             self.marks.put(&permit, own.handle, mark);
         }
-        // Further launches of this run need a turn of their own.
-        run.is_timed = None;
     }
 
     #[inline]

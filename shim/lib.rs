@@ -20,9 +20,11 @@ mod event_cost;
 mod guard;
 mod hooks;
 mod host_functions;
+mod kernel_timer;
 mod lane;
 mod link;
 mod marks;
+mod names;
 mod nvtx;
 mod resolver;
 mod stopwatch;
@@ -61,5 +63,6 @@ extern "C" fn on_load() {
 extern "C" fn on_fork() {
     threads::forget_all();
     guard::forget_other_threads();
+    names::forget_all();
     link::detach();
 }

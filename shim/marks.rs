@@ -10,7 +10,7 @@ use crate::sys::{self, MICROSECOND, SECOND};
 use crate::wire::Mark;
 use crate::{event_cost, link};
 
-const CAPACITY: usize = 32;
+const CAPACITY: usize = 64;
 /// After this, a float in milliseconds is coarser than a microsecond.
 const OLDEST_BASE: i64 = 8 * SECOND;
 const NEW_BASE_AFTER: i64 = SECOND / 2;
@@ -24,7 +24,7 @@ struct Entry {
     mark: Mark,
 }
 
-#[derive(Default)]
+/// All zeros is its first state.
 pub struct Marks {
     queue: [Entry; CAPACITY],
     first: usize,
@@ -36,7 +36,8 @@ pub struct Marks {
 impl Marks {
     /// The events went with their context.
     pub fn forget(&mut self) {
-        *self = Self { chain: self.chain, ..Self::default() };
+        self.queue.fill(Entry::default());
+        (self.first, self.count, self.base) = Default::default();
     }
 
     /// Whether a mark that has not been read stands beside a launch before this time.

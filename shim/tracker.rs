@@ -5,11 +5,12 @@ use core::sync::atomic::Ordering::Relaxed;
 use crate::budget::Budget;
 use crate::calls::{Action, Function};
 use crate::driver::{self, Handle, NOT_READY, SUCCESS, Status};
+use crate::kernel_timer::KernelTimer;
 use crate::lane::{LEGACY, Lane};
 use crate::stopwatch::Stopwatch;
 use crate::sys::{self, MICROSECOND, MILLISECOND};
 use crate::wire::{Call, Lost};
-use crate::{counters, event_cost, link, nvtx};
+use crate::{counters, event_cost, link, names, nvtx};
 
 /// Contexts that one thread uses by turns.
 const LANES: usize = 8;
@@ -58,6 +59,9 @@ pub struct Tracker {
     busy: i64,
     start_marks: Budget<START_MARK_EVERY>,
     pauses: u32,
+    kernel_timer: KernelTimer,
+    /// The launch in progress has a mark before it, and is to get one after it.
+    times_the_kernel: bool,
     /// When the polls in vain began, and when the latest poll returned.
     polling: Option<i64>,
     polled: i64,
@@ -82,15 +86,24 @@ impl Tracker {
 
     /// The program waits for whatever is done here, so most launches pass with a few comparisons.
     #[inline]
-    pub fn before_launch(&mut self, stream: Handle) {
+    pub fn before_launch(&mut self, kernel: Handle, stream: Handle) {
         let has_paused = self.began - self.launched >= PAUSE;
         self.opens_a_run = has_paused || !self.is_in_a_run;
-        if !self.opens_a_run {
-            return;
-        }
-        if self.is_in_a_run {
+        if self.opens_a_run && self.is_in_a_run {
             self.busy += self.launched - self.run_began;
         }
+        let busy = self.busy + if self.opens_a_run { 0 } else { self.began - self.run_began };
+        let is_picked = self.kernel_timer.wants(kernel, busy);
+        let marks_the_start = self.opens_a_run && self.takes_a_start_mark(has_paused);
+        // A kernel that has a mark before it anyway is cheap to time.
+        self.times_the_kernel = is_picked || marks_the_start && has_paused;
+        if self.times_the_kernel || marks_the_start {
+            self.mark_start(stream);
+        }
+    }
+
+    #[inline]
+    fn takes_a_start_mark(&mut self, has_paused: bool) -> bool {
         self.pauses = self.pauses.wrapping_add(has_paused.into());
         let dearness = event_cost::dearness() as u32;
         let is_marked = match has_paused {
@@ -103,15 +116,15 @@ impl Tracker {
         };
         if is_marked {
             self.start_marks.weigh(dearness.into());
-            self.mark_start(stream);
         }
+        is_marked
     }
 
     #[inline(never)]
     fn mark_start(&mut self, stream: Handle) {
-        let (tid, began) = (self.tid, self.began);
+        let (tid, began, opens_a_run) = (self.tid, self.began, self.opens_a_run);
         if let Some(lane) = self.lane_for(stream) {
-            lane.mark_start(stream, tid, began);
+            lane.mark_start(stream, tid, began, opens_a_run);
         }
     }
 
@@ -123,10 +136,16 @@ impl Tracker {
             self.lanes.iter_mut().take(self.lanes_used).for_each(Lane::end_run);
             (self.run_began, self.is_in_a_run) = (began, true);
         }
-        let busy = self.busy + (returned - self.run_began);
+        let (busy, is_timed) = (self.busy + (returned - self.run_began), self.times_the_kernel);
         if let Some(lane) = self.lane_for(request.stream).filter(|_| status == SUCCESS) {
-            lane.launched(request, tid, began, busy);
+            lane.launched(request, tid, began, busy, is_timed);
             self.device = (lane.device + 1) as u8;
+        }
+        if opens_a_run {
+            self.kernel_timer.begin_run();
+        }
+        if status == SUCCESS && request.action == Action::Launch {
+            names::tell(request.object);
         }
         self.launched = returned;
         let is_due = self.counters.is_overdue(returned);

@@ -12,6 +12,10 @@ use core::sync::atomic::{AtomicI64, AtomicU32, AtomicU64};
 pub const THREADS: usize = 256;
 /// The ring holds about 43,000 calls, which is a fifth of a second of the fastest loops.
 pub const WORDS: usize = 1 << 18;
+/// So many kernels can be timed in every cycle, while gpulat looks for the one that grows.
+pub const SUSPECTS: usize = 8;
+/// In bytes. Templates make longer names, which are cut.
+pub const LONGEST_KERNEL_NAME: usize = 4_096;
 
 /// gpulat writes these into the library's file, so that they need no environment variable. Each is
 /// a C string.
@@ -42,6 +46,8 @@ pub struct Buffer {
     pub closed: Line<AtomicU32>,
     /// Set by gpulat while it explains stalls, for which it needs the GPU's start of every cycle.
     pub mark_all: Line<AtomicU32>,
+    /// Set by gpulat: the kernels to time whenever that is affordable. A zero ends the list.
+    pub suspects: Line<[AtomicU64; SUSPECTS]>,
     /// The launches of threads that found no place in `threads`.
     pub overflow: ThreadState,
     pub threads: [ThreadState; THREADS],
@@ -118,6 +124,8 @@ records! {
     6 ThreadName 24,
     7 RangeName 160,
     8 Device 152,
+    9 KernelName 128,
+    10 StreamPriority 16,
 }
 
 /// Sent when the call has returned.
@@ -217,4 +225,23 @@ pub struct Device {
     pub integrated: i32,
     pub name: [u8; 100],
     pub pci_bus_id: [u8; 32],
+}
+
+/// One piece of a kernel's name. The pieces come in order, before the kernel's first call.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct KernelName {
+    pub kernel: u64,
+    /// Where this piece begins, and the length of the whole name.
+    pub offset: u32,
+    pub length: u32,
+    pub text: [u8; 112],
+}
+
+/// Sent when a stream is created. A lower number is more urgent.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct StreamPriority {
+    pub stream: u64,
+    pub priority: i64,
 }

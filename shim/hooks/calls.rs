@@ -5,7 +5,8 @@ use core::sync::atomic::Ordering::Relaxed;
 use crate::calls::{Action, Function};
 use crate::driver::{self, Handle, NOT_READY, SUCCESS, Status};
 use crate::tracker::Request;
-use crate::{guard, host_functions, link, threads};
+use crate::wire::StreamPriority;
+use crate::{guard, host_functions, link, names, threads};
 
 /// Where the source's and the destination's memory types are in a `CUDA_MEMCPY2D`, and in a
 /// `CUDA_MEMCPY3D`. The unified address of each follows 16 bytes later.
@@ -69,7 +70,7 @@ pub fn launch(
     if guard::is_captured(stream) {
         return real();
     }
-    thread.before_launch(stream);
+    thread.before_launch(kernel, stream);
     let status = real();
     thread.after_launch(Request { function, action, stream, object: kernel }, status);
     status
@@ -97,6 +98,24 @@ pub fn call(
 
 pub fn time(function: Function, action: Action, real: impl FnOnce() -> Status) -> Status {
     call(function, action, 0, 0, real)
+}
+
+pub fn unload(function: Function, real: impl FnOnce() -> Status) -> Status {
+    let status = time(function, Action::Free, real);
+    names::forget_all();
+    status
+}
+
+/// `created` is where the driver writes the new stream's handle.
+pub fn create_stream(created: usize, real: impl FnOnce() -> Status) -> Status {
+    let status = real();
+    if status == SUCCESS
+        && let Some(stream) = field::<Handle>(created, 0)
+        && let Some(priority) = driver::priority_of(stream)
+    {
+        link::send(StreamPriority { stream: stream as u64, priority: priority.into() });
+    }
+    status
 }
 
 pub fn poll(

@@ -177,7 +177,8 @@ hooks! { |real, with, named|
     cuMemAllocFromPoolAsync 11020 | cuMemAllocFromPoolAsync_ptsz 11020: (a b c d) =>
         time(MemAllocFromPoolAsync, Allocate, real);
     cuMemFreeAsync 11020 | cuMemFreeAsync_ptsz 11020: (a b) => time(MemFreeAsync, Free, real);
-    cuModuleUnload 2000: (a) => time(ModuleUnload, Free, real);
+    cuModuleUnload 2000: (a) => unload(ModuleUnload, real);
+    cuLibraryUnload 12000: (a) => unload(LibraryUnload, real);
     cuMemFree_v2 3020: (a) => time(MemFree, Free, real);
     cuMemFreeHost 2000: (a) => time(MemFreeHost, Free, real);
     cuMemHostUnregister 4000: (a) => time(MemHostUnregister, Free, real);
@@ -225,6 +226,8 @@ hooks! { |real, with, named|
         guard::begin_capture(real);
     cuStreamEndCapture 10000 | cuStreamEndCapture_ptsz 10000: (stream graph) =>
         guard::end_capture(named(stream), real);
+    cuStreamCreate 2000: (created flags) => create_stream(created, real);
+    cuStreamCreateWithPriority 5050: (created flags priority) => create_stream(created, real);
     cuStreamDestroy_v2 4000 | cuStreamDestroy 2000: (stream) => guard::destroy_stream(stream, real);
     cuCtxDestroy_v2 4000 | cuCtxDestroy 2000 | cuCtxDetach 2000: (context) =>
         guard::destroy_context(Destroyed::Context(context), real, || true);

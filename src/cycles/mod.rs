@@ -137,6 +137,7 @@ impl Finder {
                 (thread.name, thread.latest) = (Some(name.clone()), thread.latest.max(self.now));
             }
             Fact::Device(ref device) => drop(self.devices.insert(device.index, (**device).clone())),
+            Fact::Kernel { .. } | Fact::Stream { .. } => {}
             Fact::Now(now) => {
                 self.now = self.now.max(now);
                 self.advance(false, segments, events);

@@ -37,6 +37,17 @@ pub enum Fact {
         name: String,
     },
     Device(Box<Device>),
+    /// The name of the kernel with this handle, as the compiler wrote it. It comes before the
+    /// kernel's first call.
+    Kernel {
+        handle: u64,
+        name: String,
+    },
+    /// The stream has been created with this priority. A lower number is more urgent.
+    Stream {
+        handle: u64,
+        priority: i32,
+    },
     /// Everything that happened before this moment has been told.
     Now(Moment),
     /// No more facts are coming.

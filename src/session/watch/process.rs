@@ -34,6 +34,7 @@ pub struct Process {
     /// Its facts are sent too, for a recording.
     observed: Option<Observed>,
     facts: Vec<Fact>,
+    partial_names: records::PartialNames,
     other_ranges: Vec<String>,
     failed_calls: Vec<FailedCalls>,
     silences: Silences,
@@ -52,6 +53,7 @@ impl Process {
             finder: Finder::new(observed.clone()),
             observed: wishes.sends_facts.then_some(observed),
             facts: Vec::new(),
+            partial_names: records::PartialNames::default(),
             other_ranges: Vec::new(),
             failed_calls: Vec::new(),
             silences: Silences::default(),
@@ -108,8 +110,8 @@ impl Process {
     }
 
     fn read(&mut self) -> usize {
-        let (pid, mut main_name) = (self.counts.pid, None);
-        self.connection.drain(|record| match (record, records::fact(record, self.clock)) {
+        let (pid, mut main_name, names) = (self.counts.pid, None, &mut self.partial_names);
+        self.connection.drain(|record| match (record, records::fact(record, self.clock, names)) {
             (Record::RangeName(name), _) if self.other_ranges.len() < MOST_RANGES => {
                 self.other_ranges.push(text(&name.text));
             }

@@ -1,5 +1,7 @@
 //! Turns the shim's records into facts.
 
+use std::collections::BTreeMap;
+
 use crate::model::Device;
 use crate::model::Nanos;
 use crate::model::facts::{Action, Counters, DriverCall, Fact, Function, Stamp};
@@ -7,8 +9,35 @@ use crate::os::Clock;
 use crate::os::shim::text;
 use crate::os::shim::wire::{self, Record};
 
-/// Absent for the name of a range, and for a record that the program has written over.
-pub fn fact(record: Record, clock: Clock) -> Option<Fact> {
+/// More threads than this do not send a name at one time.
+const MOST_PARTIAL_NAMES: usize = wire::THREADS;
+
+/// The kernels' names of which pieces are still to come.
+#[derive(Default)]
+pub struct PartialNames(BTreeMap<u64, Vec<u8>>);
+
+impl PartialNames {
+    /// Returns the name once it is whole.
+    fn add(&mut self, piece: &wire::KernelName) -> Option<String> {
+        let earlier = self.0.remove(&piece.kernel).filter(|_| piece.offset > 0);
+        let mut name =
+            Some(earlier.unwrap_or_default()).filter(|name| name.len() == piece.offset as usize)?;
+        let length = (piece.length as usize).min(wire::LONGEST_KERNEL_NAME);
+        name.extend(piece.text);
+        if name.len() >= length {
+            return Some(text(&name[..length]));
+        }
+        if self.0.len() >= MOST_PARTIAL_NAMES {
+            self.0.pop_first();
+        }
+        self.0.insert(piece.kernel, name);
+        None
+    }
+}
+
+/// Absent for the name of a range, for a part of a kernel's name, and for a record that the program
+/// has written over.
+pub fn fact(record: Record, clock: Clock, names: &mut PartialNames) -> Option<Fact> {
     let at = |raw| clock.moment_at(raw);
     Some(match record {
         Record::Call(call) => Fact::Call(DriverCall {
@@ -46,6 +75,10 @@ pub fn fact(record: Record, clock: Clock) -> Option<Fact> {
         Record::Lost(lost) => Fact::Lost { tid: lost.tid as u32, calls: lost.calls },
         Record::ThreadName(it) => Fact::Thread { tid: it.tid as u32, name: text(&it.text) },
         Record::Device(device) => Fact::Device(Box::new(described(&device))),
+        Record::KernelName(it) => Fact::Kernel { handle: it.kernel, name: names.add(&it)? },
+        Record::StreamPriority(it) => {
+            Fact::Stream { handle: it.stream, priority: it.priority.try_into().ok()? }
+        }
         Record::RangeName(_) => return None,
     })
 }
