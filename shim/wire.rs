@@ -125,7 +125,7 @@ records! {
     7 RangeName 160,
     8 Device 152,
     9 KernelName 128,
-    10 StreamPriority 16,
+    10 Stream 16,
 }
 
 /// Sent when the call has returned.
@@ -238,10 +238,13 @@ pub struct KernelName {
     pub text: [u8; 112],
 }
 
-/// Sent when a stream is created. A lower number is more urgent.
+/// Sent when a stream is created.
 #[repr(C)]
 #[derive(Clone, Copy)]
-pub struct StreamPriority {
-    pub stream: u64,
-    pub priority: i64,
+pub struct Stream {
+    pub handle: u64,
+    /// A lower number is more urgent.
+    pub priority: i32,
+    /// 1 if the stream does not synchronise with the legacy one.
+    pub is_non_blocking: u32,
 }

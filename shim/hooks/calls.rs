@@ -5,7 +5,7 @@ use core::sync::atomic::Ordering::Relaxed;
 use crate::calls::{Action, Function};
 use crate::driver::{self, Handle, NOT_READY, SUCCESS, Status};
 use crate::tracker::Request;
-use crate::wire::StreamPriority;
+use crate::wire::Stream;
 use crate::{guard, host_functions, link, names, threads};
 
 /// Where the source's and the destination's memory types are in a `CUDA_MEMCPY2D`, and in a
@@ -107,13 +107,15 @@ pub fn unload(function: Function, real: impl FnOnce() -> Status) -> Status {
 }
 
 /// `created` is where the driver writes the new stream's handle.
-pub fn create_stream(created: usize, real: impl FnOnce() -> Status) -> Status {
+pub fn create_stream(created: usize, flags: usize, real: impl FnOnce() -> Status) -> Status {
+    const NON_BLOCKING: u32 = 1;
     let status = real();
     if status == SUCCESS
         && let Some(stream) = field::<Handle>(created, 0)
         && let Some(priority) = driver::priority_of(stream)
     {
-        link::send(StreamPriority { stream: stream as u64, priority: priority.into() });
+        let is_non_blocking = flags as u32 & NON_BLOCKING;
+        link::send(Stream { handle: stream as u64, priority, is_non_blocking });
     }
     status
 }

@@ -226,8 +226,8 @@ hooks! { |real, with, named|
         guard::begin_capture(real);
     cuStreamEndCapture 10000 | cuStreamEndCapture_ptsz 10000: (stream graph) =>
         guard::end_capture(named(stream), real);
-    cuStreamCreate 2000: (created flags) => create_stream(created, real);
-    cuStreamCreateWithPriority 5050: (created flags priority) => create_stream(created, real);
+    cuStreamCreate 2000: (created flags) => create_stream(created, flags, real);
+    cuStreamCreateWithPriority 5050: (created flags priority) => create_stream(created, flags, real);
     cuStreamDestroy_v2 4000 | cuStreamDestroy 2000: (stream) => guard::destroy_stream(stream, real);
     cuCtxDestroy_v2 4000 | cuCtxDestroy 2000 | cuCtxDetach 2000: (context) =>
         guard::destroy_context(Destroyed::Context(context), real, || true);

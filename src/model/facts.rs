@@ -43,10 +43,13 @@ pub enum Fact {
         handle: u64,
         name: String,
     },
-    /// The stream has been created with this priority. A lower number is more urgent.
+    /// A stream has been created.
     Stream {
         handle: u64,
+        /// A lower number is more urgent.
         priority: i32,
+        /// It does not synchronise with the legacy stream.
+        is_non_blocking: bool,
     },
     /// Everything that happened before this moment has been told.
     Now(Moment),

@@ -70,6 +70,8 @@ int cuCtxSetCurrent(intptr_t context) { return current_device = context - 1, 0; 
 int cuModuleLoadData(const char **module, const char *image) { MAY_FAIL(); return *module = image, 0; }
 int cuModuleUnload(const char *module) { return 0; }
 
+static char *_Atomic work_names[256];
+
 int cuModuleGetFunction(intptr_t *function, const char *module, const char *name) {
     static const char *names[] = {[SGEMV] = "sgemv", "sgemv_warp", "stamp", "spin", "tick", "echo", "bulk_work"};
     char entry[64];
@@ -77,8 +79,17 @@ int cuModuleGetFunction(intptr_t *function, const char *module, const char *name
     for (int kernel = SGEMV; kernel <= BULK; kernel++)
         if (!strcmp(name, names[kernel]) && strstr(module, entry)) return *function = kernel, 0;
     // Each name is another function.
-    for (*function = WORK; strstr(name, "work") && name[*function >> 8]; *function += 256) {}
-    return *function == WORK ? 500 : 0;
+    if (!strstr(name, "work")) return 500;
+    size_t index = 1;
+    for (char *known = NULL; !atomic_compare_exchange_strong(&work_names[index], &known, strdup(name)); known = NULL) {
+        if (!strcmp(known, name)) break;
+        if (++index == sizeof work_names / sizeof *work_names) return 2;
+    }
+    return *function = index << 8 | WORK, 0;
+}
+
+int cuFuncGetName(const char **name, intptr_t function) {
+    return setting("FAKE_NO_NAMES", 0) || !(*name = work_names[function >> 8]) ? 801 : 0;
 }
 
 int cuLaunchKernel(intptr_t function, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by,

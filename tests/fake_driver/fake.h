@@ -18,6 +18,7 @@
 //   FAKE_ALLOCATION=N           allocating device memory takes N microseconds
 //   FAKE_VERSION=N              the CUDA version, which limits what cuGetProcAddress knows (11040)
 //   FAKE_EVENT=N                recording an event takes N microseconds; their count is printed at the end
+//   FAKE_NO_NAMES=1             kernels have no names, as before CUDA 12.3
 //   FAKE_ALONE=1                not even the processes of one `gpulat selftest` share the GPU
 //
 // Any kernel whose name contains "work" only takes time: its argument, in nanoseconds.

@@ -32,6 +32,8 @@ int cuStreamCreateWithPriority(struct stream **stream, unsigned flags, int prior
     return cuStreamCreate(stream, flags) ?: ((*stream)->urgent = priority < 0, 0);
 }
 
+int cuStreamGetPriority(struct stream *stream, int *priority) { return *priority = -5 * stream_of(stream)->urgent, 0; }
+
 int cuDeviceGetDevResource(int device, struct resource *all, unsigned type) {
     return setting("FAKE_VERSION", 11040) < 12040 ? NOT_SUPPORTED : (all->multiprocessors = 8, 0);
 }

@@ -76,8 +76,8 @@ pub fn fact(record: Record, clock: Clock, names: &mut PartialNames) -> Option<Fa
         Record::ThreadName(it) => Fact::Thread { tid: it.tid as u32, name: text(&it.text) },
         Record::Device(device) => Fact::Device(Box::new(described(&device))),
         Record::KernelName(it) => Fact::Kernel { handle: it.kernel, name: names.add(&it)? },
-        Record::StreamPriority(it) => {
-            Fact::Stream { handle: it.stream, priority: it.priority.try_into().ok()? }
+        Record::Stream(wire::Stream { handle, priority, is_non_blocking }) => {
+            Fact::Stream { handle, priority, is_non_blocking: is_non_blocking != 0 }
         }
         Record::RangeName(_) => return None,
     })
