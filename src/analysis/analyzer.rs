@@ -87,6 +87,7 @@ impl Analyzer {
             }
             Event::Trace { segment, .. }
             | Event::Cycles { segment, .. }
+            | Event::Kernels { segment, .. }
             | Event::Pace { segment, .. }
             | Event::Absent { segment, .. }
             | Event::Stages { segment, .. }

@@ -126,7 +126,9 @@ impl OpenSegment {
                 self.stalls.cycles.add(period, cycles);
                 self.evidence.late_cycles.add_cycles(cycles);
                 self.evidence.code.add_cycles(cycles);
+                self.evidence.gpu_work.add_cycles(cycles);
             }
+            Event::Kernels { ref kernels, .. } => self.stated.kernels.clone_from(kernels),
             Event::Pace { at, pace, .. } => {
                 self.evidence.code.set_pace(pace);
                 let change = PaceChange { at: at.max(self.stated.start), pace };
@@ -145,8 +147,11 @@ impl OpenSegment {
             }
             Event::Trace { ref facts, .. } => {
                 self.steps = self.report_on_steps(&facts.cycles, system).map(Box::new);
+                self.stated.kernels.clone_from(&facts.kernels);
+                self.evidence.gpu_work.add_steps(&facts.work);
+                let (cycles, work) = Default::default();
                 self.evidence.trace =
-                    Some(Box::new(TraceFacts { cycles: Vec::new(), ..(**facts).clone() }));
+                    Some(Box::new(TraceFacts { cycles, work, ..(**facts).clone() }));
             }
             Event::Stopped { .. } | Event::Failed { .. } if self.cut().is_none() => {
                 self.undone.ingest(event);
@@ -162,6 +167,7 @@ impl OpenSegment {
         if let Some(history) = self.pid().and_then(|pid| histories.of(pid)) {
             self.evidence.code.settle(history);
         }
+        self.pid().inspect(|&pid| self.evidence.gpu_work.name_threads(pid, histories));
     }
 
     pub fn pid(&self) -> Option<u32> {

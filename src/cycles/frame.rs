@@ -1,8 +1,10 @@
 //! One turn of the user's loop, over all the threads that work on it.
 
+use std::sync::Arc;
+
 use arrayvec::ArrayVec;
 
-use super::turn::{Gap, LaunchCall, Timed, Turn};
+use super::turn::{Gap, LaunchCall, Launched, Timed, Turn};
 use crate::model::facts::Function;
 use crate::model::program::{OtherTids, ThreadUsage};
 use crate::model::{Moment, Nanos};
@@ -22,6 +24,9 @@ pub struct Frame {
     pub gap: Gap,
     pub first_launch: Option<LaunchCall>,
     pub last_launches: ArrayVec<LaunchCall, 4>,
+    /// Those of one turn after those of another.
+    pub launched: Arc<[Launched]>,
+    pub event_waits: u32,
     pub calls: u32,
     pub launches: u32,
     pub graph_launches: u32,
@@ -96,6 +101,11 @@ impl Frame {
         {
             self.last_launches.clone_from(&turn.last_launches);
         }
+        self.launched = match self.launched.is_empty() {
+            true => turn.launched.clone(),
+            false => self.launched.iter().chain(&*turn.launched).copied().collect(),
+        };
+        self.event_waits = self.event_waits.saturating_add(turn.event_waits);
         self.calls = self.calls.saturating_add(turn.calls);
         self.launches = self.launches.saturating_add(turn.launches);
         self.graph_launches = self.graph_launches.saturating_add(turn.graph_launches);

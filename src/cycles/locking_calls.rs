@@ -21,6 +21,12 @@ impl LockingCalls {
         }
     }
 
+    /// Those that ended in this time.
+    pub fn within(&self, from: Moment, to: Moment) -> impl Iterator<Item = &DriverCall> {
+        let later = self.0.range(self.0.partition_point(|call| call.returned < from)..);
+        later.take_while(move |call| call.returned <= to)
+    }
+
     /// Of the other threads' calls, the one that overlaps this time longest, with the overlap.
     pub fn beside(&self, tid: u32, from: Moment, to: Moment) -> Option<Timed> {
         let ended_by = |time| self.0.partition_point(|call| call.returned < time);

@@ -8,12 +8,14 @@
 //! A `Step` is a call with the gap before it. `discovery` finds a `Pattern` in a thread's steps, by
 //! which `Thread` cuts them into `Turn`s. The turns of one pattern make a `Stage`, and `relations`
 //! tells which stages work on the same frames. A `Track` follows those frames through their stages,
-//! and `Schedule` says when each was due. `docs/cycles.md` gives the method.
+//! and `Schedule` says when each was due. `gpu_work` adds what each frame gave the GPU to do.
+//! `docs/cycles.md` gives the method.
 
 mod chain;
 mod discovery;
 mod frame;
 mod gpu_clock;
+pub mod gpu_work;
 mod locking_calls;
 mod pattern;
 mod pool;
@@ -43,6 +45,7 @@ use std::collections::BTreeMap;
 
 use itertools::Itertools;
 
+use self::gpu_work::{GpuUsers, ProcessWork, UserId};
 use self::locking_calls::LockingCalls;
 pub use self::segments::Segments;
 use self::series::{Context, Series};
@@ -53,6 +56,7 @@ use self::threads::Threads;
 use self::track::{Surroundings, Track};
 use self::turn::Finish;
 use crate::model::facts::{Action, Fact, Hints, Observed};
+use crate::model::gpu_work::GpuUser;
 use crate::model::text::{counted, printable};
 use crate::model::{Device, Event, LoopName, Moment, Nanos, Phase};
 
@@ -79,6 +83,7 @@ pub struct Finder {
     stages: Stages,
     tracks: Vec<Track>,
     stamps: Stamps,
+    work: ProcessWork,
     locking: LockingCalls,
     devices: BTreeMap<u32, Device>,
     now: Moment,
@@ -98,6 +103,7 @@ impl Finder {
             stages: Stages::default(),
             tracks: Vec::new(),
             stamps: Stamps::default(),
+            work: ProcessWork::default(),
             locking: LockingCalls::default(),
             devices: BTreeMap::new(),
             now: Moment(i64::MIN),
@@ -120,6 +126,7 @@ impl Finder {
                 }
                 self.now = self.now.max(call.returned);
                 self.threads.add_call(call, self.has_had_a_loop);
+                self.work.add_call(call, waits::stream_of(call), &self.threads.finished);
                 self.locking.add(call);
             }
             Fact::Counters(counters) => self.threads.thread(counters.tid).timeline.read(counters),
@@ -137,7 +144,11 @@ impl Finder {
                 (thread.name, thread.latest) = (Some(name.clone()), thread.latest.max(self.now));
             }
             Fact::Device(ref device) => drop(self.devices.insert(device.index, (**device).clone())),
-            Fact::Kernel { .. } | Fact::Stream { .. } => {}
+            Fact::Kernel { handle, ref name } => self.work.kernels.name_handle(handle, name),
+            Fact::Stream { handle, priority, is_non_blocking } => {
+                self.threads.waits.create_stream(handle, priority, is_non_blocking);
+            }
+            Fact::Read(now) => self.tell_bursts(now, &mut segments.gpu_users),
             Fact::Now(now) => {
                 self.now = self.now.max(now);
                 self.advance(false, segments, events);
@@ -169,6 +180,11 @@ impl Finder {
         self.by_weight().next()?.0.device.as_ref()
     }
 
+    /// The handles of the kernels that are worth timing in every cycle, the most wanted first.
+    pub fn kernels_to_time(&self) -> impl Iterator<Item = u64> {
+        self.by_weight().flat_map(|(_, series)| series.work.to_time())
+    }
+
     /// The threads of its loops, those of the main loop first.
     pub fn threads(&self) -> Vec<u32> {
         self.by_weight().flat_map(|(track, _)| track.threads.clone()).unique().collect()
@@ -184,7 +200,20 @@ impl Finder {
         open.sorted_by_key(|(_, series)| Reverse(series.time_covered.0.checked_ilog2()))
     }
 
+    fn tell_bursts(&mut self, now: Moment, users: &mut GpuUsers) {
+        let (pid, name) = (self.process.pid, &self.process.name);
+        for ((tid, stream), device, burst) in self.work.bursts.take(now, &self.work.kernels) {
+            users.tell(UserId { pid, tid, stream }, burst, || {
+                let thread = self.threads.get(tid).and_then(|thread| thread.name.clone());
+                let device = device.and_then(|index| self.devices.get(&index.into()));
+                let gpu = device.and_then(|device| device.pci_bus_id.clone());
+                (GpuUser { pid, process: name.clone(), tid, thread }, gpu)
+            });
+        }
+    }
+
     fn advance(&mut self, is_last: bool, segments: &mut Segments, events: &mut Vec<Event>) {
+        self.tell_bursts(self.now, &mut segments.gpu_users);
         self.threads.cut(&mut self.stages, self.now, false);
         let is_due = is_last || self.now >= self.next_search || self.threads.is_any_full();
         if is_due {
@@ -198,7 +227,17 @@ impl Finder {
         }
         let (now, range) =
             (Some(self.now).filter(|_| !is_last), self.process.hints.cycle.as_deref());
-        let mut context = Context { stamps: &mut self.stamps, locking: &self.locking, events };
+        // The loops read it while they change the rest of `segments`.
+        let gpu_users = std::mem::take(&mut segments.gpu_users);
+        let mut context = Context {
+            pid: self.process.pid,
+            stamps: &mut self.stamps,
+            work: &mut self.work,
+            gpu_users: &gpu_users,
+            waits: &self.threads.waits,
+            locking: &self.locking,
+            events,
+        };
         let place =
             Place { process: &self.process, threads: &self.threads, devices: &self.devices };
         for track in &mut self.tracks {
@@ -209,6 +248,7 @@ impl Finder {
             }
         }
         self.tracks.iter_mut().for_each(|track| track.send(now, segments, &mut context));
+        segments.gpu_users = gpu_users;
     }
 
     fn search(&mut self, is_last: bool, segments: &mut Segments, events: &mut Vec<Event>) {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::gpu_work::GpuUsers;
 use crate::model::{LoopName, SegmentId};
 
 /// The analysis follows 64 at a time.
@@ -14,6 +15,7 @@ pub struct Segments {
     open: BTreeMap<SegmentId, LoopName>,
     /// Some loop keeps the period that the user gave, so it was not meant for the others.
     pub(super) is_period_kept: bool,
+    pub(super) gpu_users: GpuUsers,
 }
 
 impl Segments {

@@ -3,11 +3,13 @@
 use std::collections::VecDeque;
 
 use super::frame::Frame;
+use super::gpu_work::{GpuUsers, LoopWork, ProcessWork};
 use super::locking_calls::LockingCalls;
 use super::rhythm::Beat;
 use super::schedule::{Placed, Schedule, WINDOW};
-use super::stamps::Stamps;
+use super::stamps::{self, Stamps};
 use super::turn::Timed;
+use super::waits::Waits;
 use crate::model::program::{Cycle, CycleRole, ThreadUsage};
 use crate::model::stop::FailedCalls;
 use crate::model::{
@@ -28,7 +30,11 @@ const CLOCK_EVERY: Nanos = Nanos::secs(1);
 
 /// What a process knows beside the frames themselves.
 pub struct Context<'a> {
+    pub pid: u32,
     pub stamps: &'a mut Stamps,
+    pub work: &'a mut ProcessWork,
+    pub gpu_users: &'a GpuUsers,
+    pub waits: &'a Waits,
     pub locking: &'a LockingCalls,
     pub events: &'a mut Vec<Event>,
 }
@@ -36,6 +42,7 @@ pub struct Context<'a> {
 pub struct Series {
     pub id: SegmentId,
     pub schedule: Schedule,
+    pub work: LoopWork,
     /// The frames are NVTX ranges, so the program's code between them is no part of them.
     is_ranged: bool,
     held: VecDeque<Frame>,
@@ -88,6 +95,7 @@ impl Series {
             long_waits: VecDeque::new(),
             last_waiting: first.waiting,
             schedule,
+            work: LoopWork::default(),
             is_ranged,
             held: VecDeque::new(),
             beats: VecDeque::new(),
@@ -135,6 +143,8 @@ impl Series {
             self.next_clock = at + CLOCK_EVERY;
             context.events.push(Event::Clock { segment, at, fit });
         }
+        let costs = self.work.costs(now.is_none(), &mut context.work.kernels);
+        context.events.extend(costs.map(|kernels| Event::Kernels { segment, kernels }));
     }
 
     pub fn keeps_waiting_long(&self, now: Moment) -> bool {
@@ -192,7 +202,8 @@ impl Series {
         sample.set(Point::Submit, submit);
         frame.last_launch().inspect(|launch| sample.set(Point::Return, launch.returned));
         sample.set(Point::Done, frame.done);
-        self.fit = context.stamps.apply(&frame, &mut sample).or(self.fit);
+        let marked = context.stamps.take(&frame);
+        self.fit = stamps::apply(&frame, &marked, &mut sample).or(self.fit);
         self.samples.push(sample);
 
         let total = frame.done - placed.due;
@@ -205,6 +216,12 @@ impl Series {
         }
         let role =
             self.role(submit, total > self.usual + self.usual / 4 || placed.absent.is_some());
+        let idle = placed.absent.filter(|it| it.idle).map(|it| placed.due - it.since);
+        let unusual = (role.is_some() || !marked.is_empty()).then(|| {
+            let (length, is_routine) =
+                (total + idle.unwrap_or_default(), role == Some(CycleRole::Routine));
+            self.work.examine((&frame, &marked), length, is_routine, context.work, context.locking)
+        });
         self.cycles.extend(role.map(|role| {
             let (lead, length) = (submit - frame.first + placed.head, frame.done - submit);
             let driver = frame.driver.min(lead + length);
@@ -224,6 +241,13 @@ impl Series {
                 before: frame.before_launches.map(Timed::call),
                 beside: context.locking.beside(frame.tid, frame.first, frame.done).map(Timed::call),
                 usage: frame.usage,
+                unusual: unusual.flatten(),
+                neighbours: self.work.neighbours(
+                    &frame,
+                    context.pid,
+                    context.gpu_users,
+                    context.waits,
+                ),
             }
         }));
         if self.cycles.len() >= MOST_IN_AN_EVENT {

@@ -1,4 +1,4 @@
-//! Gives frames the GPU's two instants, from the stamps around their launches.
+//! Gives frames the GPU's two instants and their kernels' times, from the stamps around launches.
 
 use rustc_hash::FxHashMap;
 
@@ -10,16 +10,52 @@ use crate::model::{ClockFit, Moment, Nanos, Point, Sample};
 
 /// Stamps that no frame has asked for in this time are forgotten.
 const MEMORY: Nanos = Nanos::secs(30);
-/// Stamps that cannot be placed more closely are left out.
+/// Stamps that cannot be placed more closely give no instants.
 const WORST_BOUND: Nanos = Nanos::micros(50);
-/// A mark that is put this long after the last launch, and stamped at once, says nothing of it.
+/// A mark that is put this long after its launch, and stamped at once, says nothing of it.
 const LATE_MARK: Nanos = Nanos::micros(100);
 const AT_ONCE: Nanos = Nanos::micros(30);
 
+/// A stamp on the host's clock.
+#[derive(Clone, Copy)]
+pub struct Placed {
+    pub at: Moment,
+    stamp: Stamp,
+    fit: ClockFit,
+}
+
+impl Placed {
+    fn is_close(&self) -> bool {
+        self.fit.error_bound <= WORST_BOUND
+    }
+}
+
+/// The stamps on the two sides of one launch.
+#[derive(Clone, Copy, Default)]
+pub struct Marked {
+    pub start: Option<Placed>,
+    pub end: Option<Placed>,
+}
+
+impl Marked {
+    /// An idle GPU takes the first stamp at once, and starts only when the launch call has
+    /// `returned`. That wait is no longer than the host took from one mark to the other.
+    pub fn kernel_time(&self, returned: Moment) -> Option<Nanos> {
+        let (start, end) = self.start.zip(self.end)?;
+        let on_the_gpu = Nanos(end.stamp.gpu.checked_sub(start.stamp.gpu)?);
+        let on_the_host = (end.stamp.recorded - start.stamp.recorded).max(Nanos::ZERO);
+        let idle = (returned - start.at).clamp(Nanos::ZERO, on_the_host);
+        // Other work may have entered the stream before a late mark.
+        let is_a_pair =
+            start.stamp.clock == end.stamp.clock && end.stamp.recorded - returned < LATE_MARK;
+        is_a_pair.then_some((on_the_gpu - idle).max(Nanos::ZERO))
+    }
+}
+
 #[derive(Default)]
 pub struct Stamps {
-    /// By thread, launch and side.
-    all: FxHashMap<(u32, Moment, bool), Stamp>,
+    /// By thread and launch: the one before it, and the one after it.
+    all: FxHashMap<(u32, Moment), [Option<Stamp>; 2]>,
     /// With the time of their latest stamp.
     clocks: FxHashMap<u64, (GpuClock, Moment)>,
     next_sweep: Moment,
@@ -30,38 +66,55 @@ impl Stamps {
         let (clock, used) = self.clocks.entry(stamp.clock).or_default();
         clock.learn(stamp.gpu, stamp.earliest, stamp.latest);
         *used = stamp.latest;
-        self.all.insert((stamp.tid, stamp.launch, stamp.is_end), stamp);
+        self.all.entry((stamp.tid, stamp.launch)).or_default()[usize::from(stamp.is_end)] =
+            Some(stamp);
         if stamp.latest > self.next_sweep {
             self.next_sweep = stamp.latest + MEMORY / 8;
-            self.all.retain(|_, old| stamp.latest - old.recorded < MEMORY);
+            self.all.retain(|&(_, launch), _| stamp.latest - launch < MEMORY);
             self.clocks.retain(|_, (_, used)| stamp.latest - *used < MEMORY);
         }
     }
 
-    /// Sets `start` and `end`, as far as they are known, and says how well.
-    pub fn apply(&mut self, frame: &Frame, sample: &mut Sample) -> Option<ClockFit> {
-        // An idle GPU takes the stamp at once, and starts only when the launch has reached it.
-        let start = frame.first_launch.and_then(|launch| {
-            self.take(launch, false).map(|(at, _, fit)| (at.max(launch.returned), fit))
-        });
-        let ends = frame.last_launches.iter().map(|&launch| {
-            let (at, recorded, fit) = self.take(launch, true)?;
-            let says_nothing = recorded - launch.returned > LATE_MARK && at - recorded <= AT_ONCE;
-            (!says_nothing).then_some((at, fit))
-        });
-        let end = ends.reduce(|one, other| Some(std::cmp::max_by_key(one?, other?, |end| end.0)));
-        // The clocks can be a little off. Work that ends much later is not this frame's.
-        let end = end.flatten().filter(|&(at, _)| frame.is_awaited && at - frame.done < AT_ONCE);
-        let end_at = end.map(|(at, _)| at.min(frame.done));
-        end_at.inspect(|&at| sample.set(Point::End, at));
-        start.inspect(|&(at, _)| sample.set(Point::Start, end_at.map_or(at, |end| end.min(at))));
-        start.or(end).map(|(_, fit)| fit)
+    /// The stamps of each of the frame's launches. The list is empty if none has any.
+    pub fn take(&mut self, frame: &Frame) -> Vec<Marked> {
+        let mut marked = Vec::new();
+        for (index, launch) in frame.launched.iter().enumerate() {
+            let Some(stamps) = self.all.remove(&(launch.tid, launch.began)) else { continue };
+            let [start, end] = stamps.map(|stamp| {
+                let (at, fit) = self.clocks.get(&stamp?.clock)?.0.place(stamp?.gpu)?;
+                Some(Placed { at, stamp: stamp?, fit })
+            });
+            let says_nothing = |end: &Placed| {
+                let recorded = end.stamp.recorded;
+                recorded - launch.returned > LATE_MARK && end.at - recorded <= AT_ONCE
+            };
+            marked.resize(frame.launched.len(), Marked::default());
+            marked[index] = Marked { start, end: end.filter(|end| !says_nothing(end)) };
+        }
+        marked
     }
+}
 
-    /// The host's time at the stamp, when it was put into the stream, and the clock's fit.
-    fn take(&mut self, launch: LaunchCall, is_end: bool) -> Option<(Moment, Moment, ClockFit)> {
-        let stamp = self.all.remove(&(launch.tid, launch.began, is_end))?;
-        let (at, fit) = self.clocks.get(&stamp.clock)?.0.place(stamp.gpu)?;
-        (fit.error_bound <= WORST_BOUND).then_some((at, stamp.recorded, fit))
-    }
+/// Sets `start` and `end`, as far as they are known, and says how well.
+pub fn apply(frame: &Frame, marked: &[Marked], sample: &mut Sample) -> Option<ClockFit> {
+    let marks_of = |launch: LaunchCall| {
+        let mut launches = frame.launched.iter().zip(marked);
+        Some(launches.find(|(it, _)| (it.tid, it.began) == (launch.tid, launch.began))?.1)
+    };
+    // An idle GPU takes the stamp at once, and starts only when the launch has reached it.
+    let start = frame.first_launch.and_then(|launch| {
+        let start = marks_of(launch)?.start.filter(Placed::is_close)?;
+        Some((start.at.max(launch.returned), start.fit))
+    });
+    let ends = frame
+        .last_launches
+        .iter()
+        .map(|&launch| marks_of(launch)?.end.filter(Placed::is_close).map(|end| (end.at, end.fit)));
+    let end = ends.reduce(|one, other| Some(std::cmp::max_by_key(one?, other?, |end| end.0)));
+    // The clocks can be a little off. Work that ends much later is not this frame's.
+    let end = end.flatten().filter(|&(at, _)| frame.is_awaited && at - frame.done < AT_ONCE);
+    let end_at = end.map(|(at, _)| at.min(frame.done));
+    end_at.inspect(|&at| sample.set(Point::End, at));
+    start.inspect(|&(at, _)| sample.set(Point::Start, end_at.map_or(at, |end| end.min(at))));
+    start.or(end).map(|(_, fit)| fit)
 }

@@ -45,7 +45,7 @@ pub struct Step {
     pub off_in_call: Nanos,
     /// How much of `off_in_gap` it waited for a core.
     queued: Nanos,
-    object: u64,
+    pub object: u64,
     /// Tells the streams of one process apart.
     pub stream: u32,
     /// So many calls before it were lost.

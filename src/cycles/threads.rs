@@ -30,7 +30,8 @@ const MOST_THREADS: usize = 1_024;
 pub struct Threads {
     all: BTreeMap<u32, Thread>,
     pub waits: Waits,
-    finished: Vec<Launch>,
+    /// The launches that the latest call showed to be complete.
+    pub finished: Vec<Launch>,
     /// When the latest launch began.
     launched: Moment,
     /// Of the threads that have been forgotten.

@@ -1,6 +1,7 @@
 //! One thread's part of one frame.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 
 use arrayvec::ArrayVec;
 
@@ -40,6 +41,33 @@ pub struct LaunchCall {
     pub returned: Moment,
 }
 
+/// One launch of a kernel or a graph.
+#[derive(Clone, Copy, Debug)]
+pub struct Launched {
+    pub tid: u32,
+    pub stream: u32,
+    pub began: Moment,
+    pub returned: Moment,
+    pub handle: u64,
+    pub is_graph: bool,
+    /// All of the thread's earlier launches were known to be complete.
+    pub follows_a_wait: bool,
+}
+
+impl Launched {
+    fn of(tid: u32, step: &Step) -> Option<Self> {
+        step.action.is_launch().then(|| Self {
+            tid,
+            stream: step.stream,
+            began: step.began,
+            returned: step.returned(),
+            handle: step.object,
+            is_graph: step.action == Action::GraphLaunch,
+            follows_a_wait: step.settled,
+        })
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Turn {
     pub tid: u32,
@@ -52,6 +80,8 @@ pub struct Turn {
     pub first_launch: Option<LaunchCall>,
     /// The last in each stream. Launches after the turn's last wait are for a later frame.
     pub last_launches: ArrayVec<LaunchCall, 4>,
+    pub launched: Arc<[Launched]>,
+    pub event_waits: u32,
     pub calls: u32,
     pub launches: u32,
     pub graph_launches: u32,
@@ -136,6 +166,7 @@ impl Turn {
             ended,
             handed_on: first,
             gap: Gap::over(&steps[..1]),
+            launched: steps.iter().filter_map(|step| Launched::of(tid, step)).collect(),
             calls: steps.len() as u32,
             finished: awaited.map(|finish| finish.at),
             ..Self::default()
@@ -180,6 +211,7 @@ impl Turn {
                 self.host_functions.truncate(3);
                 self.host_functions.push(step.began);
             }
+            Action::WaitForEvent => self.event_waits += u32::from(!step.function.is_poll()),
             Action::WaitForDevice | Action::Load => self.sets_up |= !pattern.is_usual(step.key()),
             _ => {}
         }

@@ -5,6 +5,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::model::Moment;
 use crate::model::facts::{Action, DriverCall, LEGACY_STREAM, PER_THREAD_STREAM};
+use crate::model::gpu_work::Streams;
 use crate::model::quantiles::median;
 
 /// Programs make and destroy streams and events without end, so a full table forgets its older half.
@@ -29,8 +30,20 @@ struct Stream {
     latest_run: Option<(u32, Moment, Moment)>,
 }
 
+/// How a stream was created.
+#[derive(Clone, Copy)]
+struct Creation {
+    number: u64,
+    priority: i32,
+    is_non_blocking: bool,
+}
+
 #[derive(Default)]
 pub struct Waits {
+    creations: FxHashMap<u32, Creation>,
+    created: u64,
+    /// The legacy stream of each device.
+    legacy: FxHashSet<u32>,
     streams: FxHashMap<u32, Stream>,
     /// With the thread that recorded each, and when.
     events: FxHashMap<u64, (u32, Moment, Ahead)>,
@@ -47,10 +60,39 @@ pub fn stream_of(call: &DriverCall) -> u32 {
         PER_THREAD_STREAM => u64::from(call.tid) << 8 | u64::from(call.device.unwrap_or_default()),
         _ => 0,
     };
-    ((call.stream ^ owner << 32).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as u32
+    shortened(call.stream ^ owner << 32)
+}
+
+fn shortened(handle: u64) -> u32 {
+    (handle.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as u32
 }
 
 impl Waits {
+    pub fn create_stream(&mut self, handle: u64, priority: i32, is_non_blocking: bool) {
+        make_room(&mut self.creations, |creation| creation.number);
+        self.created += 1;
+        let creation = Creation { number: self.created, priority, is_non_blocking };
+        self.creations.insert(shortened(handle), creation);
+    }
+
+    /// How a loop's `own` stream stands to another of its process.
+    pub fn relation(&self, own: u32, other: u32) -> Streams {
+        let is_legacy = |stream| self.legacy.contains(&stream);
+        let blocks = |stream| self.creations.get(&stream).is_some_and(|it| !it.is_non_blocking);
+        let priority = |stream| match self.creations.get(&stream) {
+            Some(creation) => Some(creation.priority),
+            None => is_legacy(stream).then_some(0),
+        };
+        if own == other || is_legacy(own) && blocks(other) || blocks(own) && is_legacy(other) {
+            return Streams::Shared;
+        }
+        match priority(own).zip(priority(other)) {
+            Some((own, other)) if own < other => Streams::Preferred,
+            Some(_) => Streams::NotPreferred,
+            None => Streams::Unknown,
+        }
+    }
+
     /// Follows a call, and gives `finished` each launch that it is the first to show complete.
     pub fn follow(&mut self, call: &DriverCall, stream: u32, finished: &mut Vec<Launch>) {
         make_room(&mut self.streams, |own| own.ahead.iter().map(|launch| launch.began).max());
@@ -59,6 +101,7 @@ impl Waits {
         match call.action {
             _ if call.error != 0 => {}
             Action::Launch | Action::GraphLaunch => {
+                self.legacy.extend((call.stream == LEGACY_STREAM).then_some(stream));
                 let own = self.streams.entry(stream).or_default();
                 let run = own.latest_run.filter(|run| run.0 == call.tid);
                 own.latest_run = Some((call.tid, run.map_or(call.began, |run| run.1), call.began));
@@ -72,16 +115,22 @@ impl Waits {
             Action::JoinEvent => {
                 let joined = self.event(call);
                 let own = self.streams.entry(stream).or_default();
+                own.device = own.device.or(call.device);
                 joined.into_iter().for_each(|launch| add(&mut own.ahead, launch));
             }
             Action::WaitForEvent => finished.extend(self.event(call)),
             Action::WaitForStream if call.stream != LEGACY_STREAM => {
                 finished.extend(self.streams.get(&stream).into_iter().flat_map(|own| &own.ahead));
             }
-            // Most streams are made to synchronise with the legacy one.
+            // Streams synchronise with the legacy one, unless they were created not to.
             Action::WaitForStream | Action::WaitForDevice => {
-                let here = |own: &&Stream| call.device.is_none() || own.device == call.device;
-                finished.extend(self.streams.values().filter(here).flat_map(|own| &own.ahead));
+                let is_covered = |(id, own): &(&u32, &Stream)| {
+                    let is_apart = self.creations.get(id).is_some_and(|it| it.is_non_blocking);
+                    (call.device.is_none() || own.device == call.device)
+                        && (call.action == Action::WaitForDevice || !is_apart)
+                };
+                let covered = self.streams.iter().filter(is_covered);
+                finished.extend(covered.flat_map(|(_, own)| &own.ahead));
             }
             _ => {}
         }

@@ -8,6 +8,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use strum::Display;
 
 use super::facts::{Fact, Observed};
+use super::gpu_work::KernelCost;
 use super::plausibility::Doubt;
 use super::program::{Absence, Cycle, Pace, WatchedProcess};
 use super::stacks::Looks;
@@ -49,6 +50,11 @@ pub enum Event {
         #[serde(rename = "period_ns")]
         period: Option<Nanos>,
         cycles: Vec<Cycle>,
+    },
+    /// Where a usual cycle's GPU time goes, the costliest first. The latest replaces the others.
+    Kernels {
+        segment: SegmentId,
+        kernels: Vec<KernelCost>,
     },
     /// The segment has proved to be a warm-up, or a part of a longer cycle. It counts for nothing.
     Withdrawn {
@@ -184,6 +190,7 @@ impl Event {
             Self::SegmentEnd { segment, .. }
             | Self::Samples { segment, .. }
             | Self::Cycles { segment, .. }
+            | Self::Kernels { segment, .. }
             | Self::Withdrawn { segment }
             | Self::Pace { segment, .. }
             | Self::Absent { segment, .. }

@@ -51,7 +51,9 @@ pub enum Fact {
         /// It does not synchronise with the legacy stream.
         is_non_blocking: bool,
     },
-    /// Everything that happened before this moment has been told.
+    /// This process's calls up to this moment have been told, and the other processes' follow.
+    Read(Moment),
+    /// Everything that happened before this moment has been told, in all the watched processes.
     Now(Moment),
     /// No more facts are coming.
     End,

@@ -8,6 +8,8 @@ mod command;
 mod event;
 pub mod facts;
 mod failure;
+pub mod gpu_work;
+pub mod kernel_name;
 mod knobs;
 mod log;
 mod own_wait;

@@ -7,10 +7,12 @@
 //! Recordings keep these types as JSON. So names never change, and a new field has a default.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use arrayvec::ArrayVec;
 use serde::{Deserialize, Serialize};
 
+use super::gpu_work::{Additions, Neighbour, UnusualWork};
 use super::stop::FailedCalls;
 use super::{Moment, Nanos};
 
@@ -59,6 +61,18 @@ pub struct Cycle {
     pub beside: Option<Call>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub usage: Option<ThreadUsage>,
+    /// Only a long cycle has it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unusual: Option<Arc<UnusualWork>>,
+    /// Those that overlap it longest come first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub neighbours: Vec<Neighbour>,
+}
+
+impl Cycle {
+    pub fn additions(&self) -> Additions {
+        self.unusual.as_ref().map(|unusual| unusual.additions()).unwrap_or_default()
+    }
 }
 
 /// Why a cycle's evidence was kept. Up to 500 cycles a second, all are `Routine` or `WarmUp`.

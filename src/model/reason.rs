@@ -27,6 +27,10 @@ pub enum Reason {
     Sleeping,
     /// One of the last two.
     OwnCode,
+    /// The cycle launched more than a usual one.
+    MoreWork,
+    /// Code was compiled, loaded or tried out.
+    Compiling,
     /// The launch was the first of its kernel, stream or thread.
     FirstUse,
     /// Its call sat in an `ioctl`.
@@ -61,6 +65,11 @@ impl Reason {
         matches!(self, Self::Allocation | Self::Load | Self::OtherAllocation | Self::OtherLoad)
     }
 
+    /// Whether the cycle did something that a usual one does not, whichever side that loaded.
+    pub fn is_added_work(self) -> bool {
+        matches!(self, Self::MoreWork | Self::Compiling)
+    }
+
     pub fn is_own_code(self) -> bool {
         matches!(self, Self::Computing | Self::Sleeping | Self::OwnCode)
     }
@@ -79,6 +88,8 @@ impl Reason {
             Self::Computing => "computing in the program's own code",
             Self::Sleeping => "asleep in the program's own code",
             Self::OwnCode => "in the program's own code",
+            Self::MoreWork => "launching more work than usual",
+            Self::Compiling => "compiling or tuning code",
             Self::FirstUse => "for a first use",
             Self::Ioctl => "in an ioctl of the launching thread",
             Self::Profiler => "while the profiler did its own work",

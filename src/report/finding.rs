@@ -4,6 +4,7 @@ use serde::Serialize;
 use strum::Display;
 
 use super::code::Code;
+use super::kernels::BlamedKernel;
 use crate::model::Nanos;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -45,6 +46,8 @@ pub struct Finding {
     pub processes: Vec<Process>,
     /// The code to blame, the likeliest first.
     pub code: Vec<Code>,
+    /// The GPU work to blame, the likeliest first.
+    pub kernels: Vec<BlamedKernel>,
     pub evidence: Vec<String>,
     pub fix: String,
     pub side_effects: Option<String>,

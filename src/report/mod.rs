@@ -11,6 +11,7 @@ pub mod doctor;
 mod figure;
 pub mod files;
 mod finding;
+pub mod kernels;
 mod levels;
 mod live;
 pub mod pace;

@@ -10,6 +10,7 @@ use super::cycle::{Difference, UsualCycle, WarmUp};
 use super::pace::PaceChange;
 use super::{AfterPauses, CycleIndex, Detail, Diagnosis, Hole, Mode, Shift, SlowSpell, Stage};
 use crate::model::Reason;
+use crate::model::gpu_work::KernelCost;
 use crate::model::plausibility::Doubt;
 use crate::model::program::WatchedProcess;
 use crate::model::stop::{FailedCalls, Stop};
@@ -117,6 +118,9 @@ pub struct SegmentReport {
     /// The user's functions that fill a usual cycle, the costliest first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub usual_code: Vec<UsualCode>,
+    /// Where a usual cycle's GPU time goes, the costliest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub kernels: Vec<KernelCost>,
     pub stalls: Stalls,
     /// The usual launch changed a lot during the segment. A note says so too.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -19,6 +19,7 @@ use itertools::Itertools;
 const ENOUGH_SAMPLES: u64 = 10;
 /// The share of the time that everyday jitter costs on a host, more so on a virtual one.
 pub const HOST_NOISE: f64 = 0.005;
+pub const RIVALS: &[Role] = &[Role::Desktop, Role::Other];
 
 pub struct Case<'a> {
     pub segment: &'a SegmentReport,
@@ -92,6 +93,12 @@ impl<'a> Case<'a> {
 
     pub fn clients(&self, roles: &'a [Role]) -> impl Iterator<Item = &'a Client> + use<'a> {
         self.evidence.attribution.clients().filter(|client| roles.contains(&client.role))
+    }
+
+    /// Whether some other process, seen or hidden, could be behind the stalls.
+    pub fn may_have_a_rival(&self, stalls: &StallGroup) -> bool {
+        self.machine.is_none_or(|machine| machine.hidden_processes != Some(0))
+            || self.clients(RIVALS).any(|client| !stalls.clears(client))
     }
 
     pub fn trace(&self) -> Option<&'a TraceFacts> {

@@ -4,6 +4,7 @@ use itertools::Itertools;
 
 use super::case::{Case, HOST_NOISE};
 use super::stall_group::StallGroup;
+use crate::analysis::evidence::StallTotals;
 use crate::analysis::statistics::median;
 use crate::model::Reason;
 use crate::model::program::PaceKind;
@@ -75,20 +76,20 @@ fn matters(case: &Case, group: &StallGroup) -> bool {
     let has_a_source = !group.outcome.ranking.sources.is_empty()
         || group.has_a_shown_reason()
         || (group.side == Side::Call && case.allocates());
+    let is_jitter = group.side != Side::Gpu && is_absorbed(case, group.totals);
     group.period().is_some()
         || group.totals.longest >= GRAVE
-        || (group.is_pattern() && (costly && !is_absorbed(case, group) || has_a_source))
+        || (group.is_pattern() && (costly && !is_jitter || has_a_source))
 }
 
-/// Whether the stalls are a host's jitter that the loop has time for: each is less than a usual
-/// cycle, and no cycle has outlasted the timer's period or the deadline.
-fn is_absorbed(case: &Case, group: &StallGroup) -> bool {
+/// Whether the loop has time for these stalls: each is less than a usual cycle, and no cycle
+/// has outlasted the timer's period or the deadline.
+pub fn is_absorbed(case: &Case, stalls: StallTotals) -> bool {
     let segment = case.segment;
     let timer = segment.paces.last().filter(|it| it.pace.kind == PaceKind::Timer);
     let room = timer.and_then(|it| it.pace.period).zip(segment.stalls.usual);
-    group.side != Side::Gpu
-        && segment.deadline.is_none_or(|deadline| deadline.misses == 0)
-        && room.is_some_and(|(period, usual)| group.totals.longest < usual.min(period - usual))
+    segment.deadline.is_none_or(|deadline| deadline.misses == 0)
+        && room.is_some_and(|(period, usual)| stalls.longest < usual.min(period - usual))
 }
 
 /// A period has the side of the stalls that are like its own.

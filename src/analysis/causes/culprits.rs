@@ -2,13 +2,14 @@
 
 use super::case::Case;
 use super::classify::GRAVE;
+use super::stall_group::StallGroup;
 use crate::analysis::code::{Culprit, Suspect};
 use crate::analysis::evidence::StallTotals;
 use crate::model::text::grouped;
 use crate::model::{Nanos, Side, Subject};
 use crate::report::Confidence;
 use crate::report::code::Code;
-use crate::report::diagnosis::{Explanation, Loss, Symptom};
+use crate::report::diagnosis::{Explanation, Loss};
 use crate::report::remedy::Remedy;
 
 const MOST_NAMED: usize = 5;
@@ -24,9 +25,10 @@ pub struct Charge {
 impl<'a> Case<'a> {
     /// The culprits that cost more than the hiccups of any program, the costliest first.
     pub fn culprits(&self) -> impl Iterator<Item = &'a Culprit> {
-        let all = &self.evidence.code.culprits;
-        let worst = all.first().map(|culprit| culprit.pool.totals.lost).unwrap_or_default();
-        all.iter().filter(move |culprit| {
+        let all = self.evidence.code.culprits.iter();
+        let all = all.filter(|culprit| !matches!(culprit.suspect, Suspect::AddedWork(_)));
+        let worst = all.clone().next().map(|culprit| culprit.pool.totals.lost).unwrap_or_default();
+        all.filter(move |culprit| {
             let StallTotals { count, lost, longest, .. } = culprit.pool.totals;
             let repeats =
                 self.trouble(Side::Host).is_some_and(|it| lost * 4 >= it.lost) && count >= 3;
@@ -63,10 +65,7 @@ impl<'a> Case<'a> {
         let first @ (main, Charge { remedy, .. }) = all.first()?;
         let pool = &main.pool;
         let host = self.trouble(Side::Host).filter(|it| pool.in_stalls.lost * 2 > it.lost);
-        let rhythm = host.and_then(|stalls| match stalls.symptom() {
-            Symptom::Periodic(rhythms, _) => Some(Symptom::Periodic(rhythms, None)),
-            _ => None,
-        });
+        let rhythm = host.and_then(StallGroup::rhythm);
         let (looks, out_of) = (grouped(pool.looks), grouped(pool.out_of));
         let queued = pool.extra.queued;
         let explanation = Explanation::new(main.confidence, sentence(first), remedy.clone())

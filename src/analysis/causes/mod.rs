@@ -15,6 +15,7 @@ mod rules;
 mod stall_group;
 #[cfg(test)]
 mod tests;
+mod work;
 
 use self::case::Case;
 use super::evidence::Evidence;

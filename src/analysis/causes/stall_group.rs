@@ -11,7 +11,7 @@ use crate::report::remedy::Remedy;
 use crate::report::{Confidence, Period};
 
 /// Stalls without a period need so many to make a pattern.
-const SEVERAL: u64 = 5;
+pub const SEVERAL: u64 = 5;
 
 pub struct StallGroup<'a> {
     pub side: Side,
@@ -145,6 +145,11 @@ impl<'a> StallGroup<'a> {
             Some(period) => Symptom::Periodic(vec![Rhythm::of(period, self.subject)], place),
             None => Symptom::Stalls { count, shortest, longest, place },
         }
+    }
+
+    /// How often they come, if they repeat.
+    pub fn rhythm(&self) -> Option<Symptom> {
+        Some(self.symptom_at(None)).filter(|symptom| matches!(symptom, Symptom::Periodic(..)))
     }
 
     /// The evidence of a watched program's calls.

@@ -11,6 +11,7 @@ use super::history::{Seen, Usage};
 use super::suspect::{Suspect, blamable, is_computing};
 use super::turns::Turn;
 use super::usual::Usual;
+use crate::analysis::parts::addition_behind;
 use crate::model::Nanos;
 use crate::model::stacks::{Activity, Awaited, Frame, State};
 
@@ -63,6 +64,13 @@ impl<'a> LateTurn<'a> {
         let extra = self.extra_usage();
         let (resting, busy): (Vec<_>, Vec<_>) =
             self.looks.iter().partition(|look| self.usual.rests_in(&look.state));
+        if let Some(reason) = addition_behind(self.turn.additions, self.lost) {
+            return Some(Verdict {
+                suspect: Suspect::AddedWork(reason),
+                looks: busy,
+                surprise: 0.0,
+            });
+        }
         let excesses = self
             .by_suspect(&busy, extra)
             .into_iter()

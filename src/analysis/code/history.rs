@@ -13,6 +13,7 @@ use crate::model::{Moment, Nanos};
 /// The first cycles of a slow loop are told this long after they ran.
 const KEPT_FOR: Nanos = Nanos::secs(45);
 const MOST_LOOKS: usize = 32_768;
+const LATEST_LOOKS: usize = 1_024;
 const MOST_READINGS: usize = 8_192;
 const MOST_THREADS: usize = 32;
 const MOST_PROCESSES: usize = 32;
@@ -89,6 +90,12 @@ impl History {
     /// When the oldest look that is kept was taken.
     pub fn since(&self) -> Moment {
         self.looks.front().map_or(self.until, |look| look.at)
+    }
+
+    /// From the latest looks, so that a thread which is never looked at costs little.
+    pub fn thread_name(&self, tid: u32) -> Option<Arc<str>> {
+        let threads = self.looks.iter().rev().take(LATEST_LOOKS).map(|look| &look.state.thread);
+        threads.filter(|thread| thread.tid == tid).map(|thread| thread.name.clone()).next()
     }
 
     pub fn looks(&self, from: Moment, to: Moment) -> impl Iterator<Item = &Seen> {

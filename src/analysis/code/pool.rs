@@ -78,7 +78,7 @@ impl Pool {
                 let polls = usual.passes_the_time_in(|state| suspect.matches(state));
                 stands_out && !polls && self.is_no_freeze(suspect, function, trials, usual)
             }
-            Suspect::LateInput => self.looks >= 4,
+            Suspect::LateInput | Suspect::AddedWork(_) => self.looks >= 4,
             Suspect::Faults => self.looks >= 4 && self.extra.major_faults >= count,
             Suspect::Preempted => return Some(Confidence::Confirmed),
             _ => stands_out,

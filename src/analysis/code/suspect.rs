@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crate::model::Reason;
 use crate::model::stacks::{Activity, Awaited, Frame, Lock, Stack, State};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -17,6 +18,8 @@ pub enum Suspect {
     LateInput,
     Faults,
     Preempted,
+    /// The cycle's calls show its cause, and the looks only say where in the code that was.
+    AddedWork(Reason),
 }
 
 impl Suspect {

@@ -4,6 +4,7 @@
 use std::collections::VecDeque;
 
 use crate::analysis::statistics::{median, push_bounded};
+use crate::model::gpu_work::Additions;
 use crate::model::program::Cycle;
 use crate::model::{Moment, Nanos, Point, Sample};
 
@@ -24,6 +25,7 @@ pub struct Turn {
     pub to: Moment,
     /// Outside the driver's calls. Zero where the cycle's calls were not kept.
     own_code: Nanos,
+    pub additions: Additions,
 }
 
 impl Turn {
@@ -45,9 +47,9 @@ pub struct Turns {
     all: VecDeque<Turn>,
     /// How many at the end of `all` are yet to be taken.
     fresh: usize,
-    /// For the cycles whose samples are yet to come: their `submit`, the work before that, and all
-    /// of their own code.
-    leads: VecDeque<(Moment, Nanos, Nanos)>,
+    /// For the cycles whose samples are yet to come: their `submit`, the work before that, all of
+    /// their own code, and what they did beyond the usual.
+    leads: VecDeque<(Moment, Nanos, Nanos, Additions)>,
     /// The period that the loop is held to, also while it runs slower.
     pub period: Option<Nanos>,
     pub usual: UsualTurn,
@@ -64,17 +66,22 @@ pub struct UsualTurn {
 impl Turns {
     pub fn expect(&mut self, cycle: &Cycle) {
         let own_code = cycle.lead + cycle.length - cycle.driver - cycle.waiting;
-        push_bounded(&mut self.leads, (cycle.submit, cycle.lead, own_code), MOST_LEADS);
+        let lead = (cycle.submit, cycle.lead, own_code, cycle.additions());
+        push_bounded(&mut self.leads, lead, MOST_LEADS);
     }
 
     pub fn add(&mut self, sample: &Sample) {
         let (Some(submit), Some(to)) = (sample.at(Point::Submit), sample.ends()) else { return };
         self.leads.drain(..self.leads.partition_point(|&(other, ..)| other < submit));
         let known = self.leads.front().filter(|&&(other, ..)| other == submit);
-        let (_, lead, own_code) = known.copied().unwrap_or_default();
+        let (_, lead, own_code, additions) = known.copied().unwrap_or_default();
         let begins = submit - lead;
         let from = self.all.back().map_or(begins, |last| last.to);
-        push_bounded(&mut self.all, Turn { from, begins, to: to.max(from), own_code }, MOST_TURNS);
+        push_bounded(
+            &mut self.all,
+            Turn { from, begins, to: to.max(from), own_code, additions },
+            MOST_TURNS,
+        );
         self.fresh = (self.fresh + 1).min(self.all.len());
     }
 

@@ -11,6 +11,7 @@ mod loops;
 mod misses;
 mod noise;
 pub mod odd_one_out;
+mod parts;
 mod sensitivity;
 mod stalls;
 
@@ -63,6 +64,7 @@ pub fn compare(a: &Run, b: &Run) -> Comparison {
         a: summary(a),
         b: summary(b),
         devices: Vec::new(),
+        parts: parts::between(a.segment, b.segment),
         differences: differences::between(a, b),
         warnings,
     }

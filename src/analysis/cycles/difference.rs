@@ -16,6 +16,9 @@ enum Part {
 }
 
 pub fn of(stall: &Stall, cycle: &Cycle, usual: &Costs) -> Difference {
+    if let Some(reason) = parts::addition_behind(cycle.additions(), stall.excess) {
+        return reason.into();
+    }
     let is_most = |extra: Nanos| parts::accounts_for(extra, stall.excess);
     let own = Costs::of(cycle);
     let growth = [

@@ -3,6 +3,7 @@
 pub mod attribution;
 mod clocks;
 mod counters;
+mod gpu_work;
 mod late_cycles;
 mod opening_stalls;
 mod stall_totals;
@@ -16,6 +17,7 @@ use self::attribution::Attribution;
 use self::clocks::Clocks;
 pub use self::clocks::{Clock, ClockLink};
 use self::counters::Counters;
+pub use self::gpu_work::{GpuWork, Met, Pooled};
 use self::late_cycles::LateCycles;
 use self::opening_stalls::OpeningStalls;
 pub use self::stall_totals::StallTotals;
@@ -49,6 +51,7 @@ pub struct Evidence {
     pub attribution: Attribution,
     /// For a watched program: what its threads were doing.
     pub code: CodeEvidence,
+    pub gpu_work: GpuWork,
     pub late_cycles: LateCycles,
     pub trace: Option<Box<TraceFacts>>,
     /// Indexed by `Point`: whether any sample has that instant.
@@ -129,6 +132,13 @@ impl Evidence {
         let stopped =
             system.history.saw_stopped(Window { from: stall.at, to: stall.at + stall.length });
         let side = if stopped { Side::Host } else { stall.side() };
+        if !stopped {
+            self.gpu_work.add_stall(stall);
+        }
+        // Work that a cycle added explains it by itself. The other stalls are judged without it.
+        if !stopped && stall.difference.is_some_and(|it| it.kind.is_added_work()) {
+            return self.code.add_stall(stall);
+        }
         if stopped {
             self.stopped.add(stall);
         } else if let Some(difference) = stall.difference {

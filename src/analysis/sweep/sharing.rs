@@ -10,6 +10,7 @@ use super::trial::Repeat;
 use super::{Results, Setting, listed};
 use crate::model::{Bulk, Metric, Nanos, Sharing};
 use crate::report::Figure;
+use crate::report::remedy::how_to;
 use crate::report::sweep::{Chart, Findings, Table};
 
 /// Both are absent for the urgent kernel alone.
@@ -156,31 +157,5 @@ impl Results<SharingSetting> {
             (Sharing::Mps, "Under MPS"),
         ];
         ways.into_iter().filter_map(words).reduce(|first, second| format!("{first} {second}"))
-    }
-}
-
-fn how_to(sharing: Sharing) -> &'static str {
-    match sharing {
-        Sharing::SameStream | Sharing::OwnStream => {
-            "give the urgent kernel a stream of its own, from \
-             cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking)."
-        }
-        Sharing::Priority => {
-            "give the urgent kernel a high-priority stream: \
-             cudaDeviceGetStreamPriorityRange(&least, &greatest), then \
-             cudaStreamCreateWithPriority(&stream, cudaStreamNonBlocking, greatest); in PyTorch, \
-             torch.cuda.Stream(priority=-1). It still waits for a running block, so keep those short."
-        }
-        Sharing::GreenContexts => {
-            "reserve multiprocessors for the urgent kernel with green contexts: \
-             cuDeviceGetDevResource and cuDevSmResourceSplitByCount, then for each of the two parts \
-             cuDevResourceGenerateDesc, cuGreenCtxCreate and cuGreenCtxStreamCreate (in CUDA 12.4, \
-             cuCtxFromGreenCtx and cuStreamCreate)."
-        }
-        Sharing::Process => "run the urgent kernel in a process of its own.",
-        Sharing::Mps => {
-            "run the urgent kernel in a process of its own, with both under MPS \
-             (nvidia-cuda-mps-control -d)."
-        }
     }
 }

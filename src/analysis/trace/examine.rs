@@ -6,7 +6,7 @@ use super::filter::{self, Selection};
 use super::launch::LaunchGroup;
 use super::reasons::{self, HostEvents};
 use super::{
-    backlog, clock, cycles, facts, first_use, impossible, overruns, pairing, routine, steps,
+    backlog, clock, cycles, facts, first_use, impossible, overruns, pairing, routine, steps, work,
 };
 use crate::model::Failure;
 use crate::model::plausibility::Doubt;
@@ -62,6 +62,8 @@ pub fn examine(trace: &mut Trace, filter: &TraceFilter) -> Result<Vec<Examined>,
             }
             let mut facts = facts::gather(trace, &process, &group, &host, unpaired);
             if let Some((steps, summary)) = steps::measure(trace, &process, &group, &ranges) {
+                (facts.work, facts.kernels) =
+                    work::measure(trace, (process.calls, &group.launches), &ranges, &steps);
                 (facts.steps, facts.overview.steps) = (steps.into(), Some(summary));
                 facts.cycles = cycles::events(trace, &process, &ranges, began_mid_run);
             }

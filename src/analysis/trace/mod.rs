@@ -21,5 +21,6 @@ mod pairing;
 mod reasons;
 mod routine;
 mod steps;
+mod work;
 
 pub use events::events;

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use serde::{Serialize, Serializer};
 
-use super::{Format, Step, StepSummary};
+use super::{Format, Step, StepSummary, StepWork};
+use crate::model::gpu_work::KernelCost;
 use crate::model::{Event, Moment, Nanos, Phase, Reason};
 
 /// Follows the start of its segment.
@@ -25,6 +26,9 @@ pub struct TraceFacts {
     /// The launch calls that waited for room in the driver's queue.
     pub queue_full: Option<Share>,
     pub steps: Arc<[Step]>,
+    /// The GPU work of each step, and the costliest kernels of a usual one.
+    pub work: Vec<StepWork>,
+    pub kernels: Vec<KernelCost>,
     /// The same steps as the cycles of a loop, in a segment of their own.
     pub cycles: Vec<Event>,
     /// The GPU's clock was off and has been aligned by the fastest launches. Stalls still show,

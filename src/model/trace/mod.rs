@@ -17,7 +17,7 @@ pub use records::{
     StreamWait, Trace,
 };
 
-pub use steps::{Activities, SlowSteps, Step, StepSummary};
+pub use steps::{Activities, SlowSteps, Step, StepSummary, StepWork};
 
 use super::{LogOptions, Moment, Nanos};
 

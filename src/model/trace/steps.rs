@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use crate::model::gpu_work::{Neighbour, UnusualWork};
 use crate::model::{Moment, Nanos};
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -56,4 +57,12 @@ pub struct SlowSteps {
     /// By how much, for each slow step.
     #[serde(rename = "kernel_extra_ns")]
     pub kernel_extra: Option<Nanos>,
+}
+
+/// What a step gave the GPU to do, beside a usual step.
+#[derive(Clone, Debug, PartialEq)]
+pub struct StepWork {
+    /// For a slow step that did more or waited longer: the time that it lost, and how it differed.
+    pub late: Option<(Nanos, UnusualWork)>,
+    pub neighbours: Vec<Neighbour>,
 }

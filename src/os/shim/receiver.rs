@@ -95,6 +95,14 @@ impl Connection {
         self.buffer().mark_all.0.store(wanted.into(), Relaxed);
     }
 
+    /// Has the shim time the first few of these kernels whenever it can afford to, and no others.
+    pub fn time_kernels(&self, handles: impl Iterator<Item = u64>) {
+        let wanted = self.buffer().suspects.0.iter().zip(handles.chain(std::iter::repeat(0)));
+        // Even writing the same value would take the line out of the program's cache.
+        let changed = wanted.filter(|(place, handle)| place.load(Relaxed) != *handle);
+        changed.for_each(|(place, handle)| place.store(handle, Relaxed));
+    }
+
     /// Kernel launches and graph launches so far.
     pub fn launches(&self) -> (u64, u64) {
         let threads = self.buffer().threads.iter().chain([&self.buffer().overflow]);

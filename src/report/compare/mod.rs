@@ -1,8 +1,10 @@
 //! B judged against A. Field names are a contract with scripts.
 
+mod parts;
 mod reason;
 mod text;
 
+pub use parts::{PartChange, PartKind};
 pub use reason::{Handicap, Reason, Unproven, Which};
 pub use text::text;
 
@@ -22,6 +24,9 @@ pub struct Comparison {
     /// Only for runs that probed several at once.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub devices: Vec<DeviceVerdict>,
+    /// The kernels and functions that account for a change in the usual cycle.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub parts: Vec<PartChange>,
     /// In the knobs, the device and the machine.
     pub differences: Vec<SetupDifference>,
     pub warnings: Vec<String>,

@@ -3,6 +3,7 @@
 use super::Symptom;
 use crate::model::{Nanos, Side};
 use crate::report::code::Code;
+use crate::report::kernels::BlamedKernel;
 use crate::report::remedy::Remedy;
 use crate::report::{Cause, Confidence, Finding, Process};
 
@@ -12,6 +13,7 @@ pub struct Explanation {
     pub time_lost: Option<Nanos>,
     pub processes: Vec<Process>,
     pub code: Vec<Code>,
+    pub kernels: Vec<BlamedKernel>,
     /// The evidence, a line each.
     pub facts: Vec<String>,
     pub remedy: Remedy,
@@ -32,6 +34,8 @@ pub enum Loss {
     Shift,
     /// The time in which a thread was kept off its core.
     Core,
+    /// Nearly all the waits for the GPU, which were for the program's own work.
+    OwnWork,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -55,6 +59,7 @@ impl Explanation {
             time_lost: None,
             processes: Vec::new(),
             code: Vec::new(),
+            kernels: Vec::new(),
             facts: Vec::new(),
             remedy,
             covers: Vec::new(),
@@ -96,6 +101,7 @@ impl Explanation {
             time_lost: self.time_lost,
             processes: self.processes,
             code: self.code,
+            kernels: self.kernels,
             fix: self.remedy.fix,
             side_effects: self.remedy.side_effects,
             undo: self.remedy.undo,

@@ -6,8 +6,10 @@
 mod clocks;
 mod rivals;
 mod scheduling;
+mod sharing;
 
 pub use scheduling::{pinned_run, trace_host, with_sudo};
+pub use sharing::how_to;
 
 use crate::model::text::shell_word;
 

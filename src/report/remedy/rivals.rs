@@ -4,6 +4,7 @@ use super::Remedy;
 use crate::model::system::{Client, Machine, Owner, Role, Tool};
 use crate::model::text::shell_word;
 
+const STOP: &str = "Stop the other process";
 /// Tegra has no default folders for MPS.
 const JETSON_MPS_PIPE: &str = "CUDA_MPS_PIPE_DIRECTORY=/tmp/nvidia-mps";
 /// Starts the daemon unless one answers.
@@ -34,7 +35,7 @@ impl Remedy {
         let (stop, start) = owner.and_then(stop_and_start).unzip();
         let stop = stop.map(|command| format!(" (`{command}`)"));
         let (stop, start) = (stop.unwrap_or_default(), start.map(|command| format!("`{command}`")));
-        let stop = format!("Stop the other process{stop}");
+        let stop = format!("{STOP}{stop}");
         let merge = format!("{stop}, or move all GPU work into one process");
         let without_mps = |fix: String| Self { undo: start.clone(), ..Self::new(fix) };
 
@@ -78,6 +79,16 @@ impl Remedy {
              client with work in flight can hang the others",
         )
         .undone_by(start.map_or(quit.clone(), |start| format!("{start}, or {quit}")))
+    }
+
+    /// For a rival that is a part of the watched program, and so cannot simply be stopped.
+    pub fn against_a_node(machine: Option<&Machine>, pid: u32) -> Self {
+        let rival = machine.and_then(|machine| machine.client(pid)).cloned();
+        let rival = Client { owner: None, compute: true, ..rival.unwrap_or_default() };
+        let general = Self::against_rivals(machine, &[&rival], false);
+        let fix = general.fix.replacen(&format!("{STOP}, or move"), "Move", 1);
+        let why = "Processes take turns at the GPU, whatever their streams' priorities";
+        Self { fix: format!("{why}. {fix}"), ..general }
     }
 
     pub fn poll_less() -> Self {

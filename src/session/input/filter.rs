@@ -100,9 +100,9 @@ impl Filtered {
                 self.kept.contains(&segment)
                     && event.time().is_some_and(|at| self.filter.covers(at))
             }
-            Event::Trace { segment, .. } | Event::BulkWork { segment, .. } => {
-                self.kept.contains(segment)
-            }
+            Event::Trace { segment, .. }
+            | Event::Kernels { segment, .. }
+            | Event::BulkWork { segment, .. } => self.kept.contains(segment),
             Event::Halted { at } | Event::Refused { at, .. } => self.filter.covers(*at),
             Event::System(SystemEvent::Reading(reading)) => self.filter.covers(reading.at),
             Event::System(SystemEvent::Activity(activity)) => self.filter.covers(activity.at),

@@ -204,8 +204,10 @@ impl Source for WatchSource {
         self.monitor.drain(events);
         self.sampler.drain(events);
         self.admit(events);
-        let polled = self.processes.iter_mut().map(|it| it.poll(&mut self.segments, events));
+        let (now, segments) = (self.clock.now(), &mut self.segments);
+        let polled = self.processes.iter_mut().map(|it| it.poll(now, segments, events));
         self.pause = if polled.max() > Some(wire::WORDS / 16) { SHORT_PAUSE } else { PAUSE };
+        self.processes.iter_mut().for_each(|it| it.advance(now, segments, events));
 
         let now = self.clock.now();
         if over {

@@ -100,13 +100,19 @@ impl Process {
         Followed { pid: self.counts.pid, pci_bus_id, alone }
     }
 
-    /// Returns how many words of the ring were in use.
-    pub fn poll(&mut self, segments: &mut Segments, events: &mut Vec<Event>) -> usize {
-        let now = self.clock.now();
+    /// Takes in its calls up to `now`. Returns how many words of the ring were in use.
+    pub fn poll(&mut self, now: Moment, segments: &mut Segments, events: &mut Vec<Event>) -> usize {
         let words = self.read();
-        self.facts.push(Fact::Now(now));
+        self.facts.push(Fact::Read(now));
         self.find_cycles(segments, events);
         words
+    }
+
+    /// Sends its cycles up to `now`. Poll every process first, since one may hold up another.
+    pub fn advance(&mut self, now: Moment, segments: &mut Segments, events: &mut Vec<Event>) {
+        self.facts.push(Fact::Now(now));
+        self.find_cycles(segments, events);
+        self.connection.time_kernels(self.finder.kernels_to_time());
     }
 
     fn read(&mut self) -> usize {

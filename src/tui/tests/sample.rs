@@ -137,6 +137,7 @@ fn segment(id: u32, device: u32, knobs: Knobs) -> SegmentReport {
         ..Period::default()
     };
     let finding = Finding {
+        kernels: Vec::new(),
         code: Vec::new(),
         cause: Cause("gpu-contention"),
         confidence: Confidence::Confirmed,

@@ -1,7 +1,7 @@
 //! Names the rival as well as the evidence allows, and says what can be done about it.
 
 use crate::analysis::causes::blame;
-use crate::analysis::causes::case::Case;
+use crate::analysis::causes::case::{Case, RIVALS};
 use crate::analysis::causes::stall_group::StallGroup;
 use crate::analysis::evidence::attribution::Suspect;
 use crate::model::system::{Client, FoundBy, Role};
@@ -11,7 +11,6 @@ use crate::report::diagnosis::{Explanation, Processes};
 use crate::report::remedy::Remedy;
 use crate::report::{Confidence, Process};
 
-const RIVALS: &[Role] = &[Role::Desktop, Role::Other];
 /// A client with this share of the GPU's time, in per cent, holds others up.
 const BUSY: f64 = 20.0;
 /// Threads are sampled every 1 to 4 ms, so one with this period is awake in most windows.
@@ -94,12 +93,6 @@ fn uncleared<'a>(
     stalls: Option<&StallGroup>,
 ) -> Vec<&'a Client> {
     case.clients(roles).filter(|client| stalls.is_none_or(|it| !it.clears(client))).collect()
-}
-
-/// Whether some process, seen or hidden, could be behind the stalls.
-pub fn may_exist(case: &Case, stalls: &StallGroup) -> bool {
-    case.machine.is_none_or(|machine| machine.hidden_processes != Some(0))
-        || !uncleared(case, RIVALS, Some(stalls)).is_empty()
 }
 
 fn list_suspects(

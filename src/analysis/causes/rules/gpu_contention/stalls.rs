@@ -103,7 +103,7 @@ fn call_may_wait_for_a_rival(case: &Case, group: &StallGroup) -> bool {
         let in_ioctl = group.reason == Some(Reason::Ioctl) && group.period().is_some();
         return in_ioctl && case.integrated() != Some(false);
     }
-    case.on_jetson() && !group.has_a_shown_reason() && rivals::may_exist(case, group)
+    case.on_jetson() && !group.has_a_shown_reason() && case.may_have_a_rival(group)
 }
 
 fn where_it_waits(case: &Case, group: &StallGroup) -> Vec<String> {

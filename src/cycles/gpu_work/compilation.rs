@@ -1,0 +1,77 @@
+//! Reads the signs that a process compiled, loaded or tried out code during a cycle.
+
+use itertools::Itertools;
+
+use super::kernels::{KernelId, Kernels};
+use super::profile::{CycleWork, Profile};
+use crate::model::Nanos;
+use crate::model::gpu_work::{Compilation, Compiler};
+
+/// An autotuner times at least so many candidates, among them so many kernels that are not in use.
+const FEWEST_TRIALS: u32 = 8;
+const FEWEST_CANDIDATES: usize = 3;
+/// Parts of the names of cuDNN's convolutions.
+const OF_CUDNN: [&str; 5] = ["cudnn", "fprop", "convolve", "winograd", "nchwToNhwc"];
+
+/// What any thread of the process did in preparation during one cycle.
+#[derive(Default)]
+pub struct Preparations {
+    /// Those that were launched for the first time.
+    pub new_kernels: Vec<KernelId>,
+    /// The modules that were loaded from memory, as a compiler in the program does with its output.
+    pub compiled_modules: u32,
+    pub loads: u32,
+    pub allocations: u32,
+    /// Inside the calls that loaded code, and the first launches.
+    pub loading: Nanos,
+}
+
+impl Preparations {
+    /// `span` is the cycle with the gap before it. A compiler works on the host, or in another
+    /// process, so it can have taken all of that. Loading takes only the time of its calls.
+    pub fn compilation(
+        &self,
+        work: &CycleWork,
+        span: Nanos,
+        profile: &Profile,
+        kernels: &Kernels,
+    ) -> Option<Compilation> {
+        let launched = work.runs.iter().map(|run| run.kernel);
+        let rare = launched.filter(|&kernel| profile.launches(kernel) == 0).unique().collect_vec();
+        let trials = work.event_waits.saturating_sub(profile.event_waits());
+        let has_prepared = self.allocations + self.loads > 0 || !self.new_kernels.is_empty();
+        let has_tuned = trials >= FEWEST_TRIALS && rare.len() >= FEWEST_CANDIDATES && has_prepared;
+        let has_compiled = self.compiled_modules > 0 && !self.new_kernels.is_empty();
+        let unusual = || self.new_kernels.iter().chain(&rare).map(|&id| &kernels[id]);
+        let any_name = |fits: &dyn Fn(&str) -> bool| {
+            unusual().filter_map(|kernel| kernel.full_name.as_deref()).any(fits)
+        };
+        let by = match () {
+            () if !has_tuned && self.new_kernels.is_empty() => return None,
+            () if any_name(&|name| name.starts_with("triton_")) => Compiler::TorchCompile,
+            () if any_name(&is_of_xla) => Compiler::Xla,
+            () if has_tuned && any_name(&is_of_cudnn) => Compiler::CudnnSearch,
+            () if has_tuned => Compiler::Autotuner,
+            () if has_compiled => Compiler::Other,
+            () => Compiler::LazyLoading,
+        };
+        Some(Compilation {
+            by,
+            new_kernels: self.new_kernels.len() as u32,
+            kernel: unusual().next().map(|kernel| kernel.name.clone()),
+            loads: self.loads,
+            allocations: self.allocations,
+            trials: if has_tuned { trials } else { 0 },
+            worth: if by == Compiler::LazyLoading { self.loading } else { span },
+        })
+    }
+}
+
+fn is_of_cudnn(name: &str) -> bool {
+    OF_CUDNN.iter().any(|part| name.contains(part))
+}
+
+/// XLA names its kernels like `loop_add_fusion_3`, with no C++ around that.
+fn is_of_xla(name: &str) -> bool {
+    name.split('_').contains("fusion") && !name.contains('(')
+}

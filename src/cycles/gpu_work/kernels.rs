@@ -1,0 +1,115 @@
+//! The kernels of one process, by their handles and their names.
+
+use std::collections::hash_map::Entry;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use crate::model::gpu_work::GRAPH;
+use crate::model::{Nanos, kernel_name};
+
+/// A program that compiles kernels without end has the further ones counted as one.
+const MOST_KERNELS: usize = 16_384;
+const MOST_HANDLES: usize = 4 * MOST_KERNELS;
+
+/// A kernel keeps its id when it is loaded again under another handle.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct KernelId(u32);
+
+impl KernelId {
+    pub const GRAPH: Self = Self(0);
+    const OTHERS: Self = Self(1);
+}
+
+pub struct Kernel {
+    /// No two kernels of a process have the same.
+    pub name: Arc<str>,
+    pub full_name: Option<Arc<str>>,
+    /// The usual time of one launch, once a loop has timed it.
+    pub takes: Option<Nanos>,
+}
+
+pub struct Kernels {
+    all: Vec<Kernel>,
+    by_symbol: FxHashMap<Box<str>, KernelId>,
+    /// With whether the handle has been launched.
+    by_handle: FxHashMap<u64, (KernelId, bool)>,
+    /// How many kernels have had each readable name.
+    namesakes: FxHashMap<String, u32>,
+}
+
+impl Default for Kernels {
+    fn default() -> Self {
+        let kernel = |name: &str| Kernel { name: name.into(), full_name: None, takes: None };
+        let (by_symbol, by_handle, namesakes) = Default::default();
+        Self { all: vec![kernel(GRAPH), kernel("other kernels")], by_symbol, by_handle, namesakes }
+    }
+}
+
+impl Kernels {
+    pub fn named(&mut self, symbol: &str) -> KernelId {
+        if let Some(&id) = self.by_symbol.get(symbol) {
+            return id;
+        }
+        let full_name = kernel_name::demangled(symbol);
+        let id = self.add(kernel_name::readable(&full_name), Some(full_name.into()));
+        if id != KernelId::OTHERS {
+            self.by_symbol.insert(symbol.into(), id);
+        }
+        id
+    }
+
+    /// The shim may tell a name again, and the driver may give a handle to another kernel.
+    pub fn name_handle(&mut self, handle: u64, symbol: &str) {
+        let id = self.named(symbol);
+        if self.by_handle.get(&handle).is_none_or(|&(known, _)| known != id) {
+            self.make_room();
+            self.by_handle.insert(handle, (id, false));
+        }
+    }
+
+    /// Returns the kernel, and whether this is the first launch of its handle.
+    pub fn launch(&mut self, handle: u64) -> (KernelId, bool) {
+        if let Entry::Occupied(mut known) = self.by_handle.entry(handle) {
+            let (id, was_launched) = known.get_mut();
+            return (*id, !std::mem::replace(was_launched, true));
+        }
+        let id = self.add("unnamed kernel".to_owned(), None);
+        self.make_room();
+        self.by_handle.insert(handle, (id, true));
+        (id, true)
+    }
+
+    pub fn with_handle(&self, handle: u64) -> KernelId {
+        self.by_handle.get(&handle).map_or(KernelId::OTHERS, |&(id, _)| id)
+    }
+
+    pub fn set_time(&mut self, id: KernelId, takes: Nanos) {
+        self.all[id.0 as usize].takes = Some(takes);
+    }
+
+    fn add(&mut self, name: String, full_name: Option<Arc<str>>) -> KernelId {
+        if self.all.len() >= MOST_KERNELS {
+            return KernelId::OTHERS;
+        }
+        let count = self.namesakes.entry(name.clone()).or_default();
+        *count += 1;
+        let name = if *count > 1 { format!("{name} #{count}") } else { name };
+        self.all.push(Kernel { name: name.into(), full_name, takes: None });
+        KernelId(self.all.len() as u32 - 1)
+    }
+
+    fn make_room(&mut self) {
+        if self.by_handle.len() >= MOST_HANDLES {
+            self.by_handle.clear();
+        }
+    }
+}
+
+impl std::ops::Index<KernelId> for Kernels {
+    type Output = Kernel;
+
+    fn index(&self, id: KernelId) -> &Kernel {
+        &self.all[id.0 as usize]
+    }
+}

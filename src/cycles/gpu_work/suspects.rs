@@ -1,0 +1,78 @@
+//! Narrows down which kernel makes cycles late.
+//!
+//! The marks in a late cycle show between which two of them the time went. The kernels in that
+//! stretch become suspects, and the shim times a few of them in every cycle. Their marks divide the
+//! stretch, so each further late cycle leaves fewer, until one kernel is timed as it grows.
+
+use std::collections::BTreeMap;
+
+use itertools::Itertools;
+
+use super::kernels::KernelId;
+use crate::model::{Moment, Nanos};
+
+/// Without another late cycle in this time, the search ends.
+const PATIENCE: Nanos = Nanos::secs(15);
+/// A kernel that has often been a suspect is cleared by so many late cycles without it.
+const MOST_POINTS: i32 = 3;
+
+#[derive(Default)]
+pub struct Suspects {
+    points: BTreeMap<KernelId, i32>,
+    /// Those with the most points, in the order of their launches.
+    leading: Vec<KernelId>,
+    latest: Option<Moment>,
+}
+
+impl Suspects {
+    /// `stretch` holds the kernels between the two marks where a late cycle lost its time.
+    pub fn add(&mut self, stretch: &[KernelId], at: Moment) {
+        self.expire(at);
+        self.latest = Some(at);
+        self.points.retain(|kernel, points| {
+            *points -= i32::from(!stretch.contains(kernel));
+            *points > 0
+        });
+        for &kernel in stretch.iter().unique() {
+            let points = self.points.entry(kernel).or_default();
+            *points = (*points + 1).min(MOST_POINTS);
+        }
+        let most = self.points.values().max();
+        let candidates = stretch.iter().chain(&self.leading).unique().copied();
+        self.leading = candidates.filter(|kernel| self.points.get(kernel) == most).collect();
+    }
+
+    pub fn expire(&mut self, now: Moment) {
+        if self.latest.is_some_and(|latest| now - latest > PATIENCE) {
+            *self = Self::default();
+        }
+    }
+
+    /// At most `count` of the leading ones, which divide the others evenly.
+    pub fn spread(&self, count: usize) -> impl Iterator<Item = KernelId> {
+        let (all, count) = (self.leading.len(), count.min(self.leading.len()));
+        (1..=count).map(move |number| self.leading[number * all / (count + 1)])
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::Kernels;
+    use super::*;
+
+    #[test]
+    fn any_one_of_forty_kernels_is_timed_alone_within_five_late_cycles() {
+        let mut names = Kernels::default();
+        let all = (0..40).map(|number| names.named(&format!("k{number}"))).collect_vec();
+        for &guilty in &all {
+            let mut suspects = Suspects::default();
+            let is_timed = (0..5).any(|_| {
+                let timed = suspects.spread(2).collect_vec();
+                let mut stretches = all.split(|kernel| timed.contains(kernel));
+                let stretch = stretches.find(|stretch| stretch.contains(&guilty));
+                stretch.inspect(|stretch| suspects.add(stretch, Moment::START)).is_none()
+            });
+            assert!(is_timed, "{guilty:?}");
+        }
+    }
+}

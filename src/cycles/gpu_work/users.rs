@@ -1,0 +1,89 @@
+//! Who had unfinished work on a GPU at any recent time, over all the watched processes.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+
+use crate::model::gpu_work::GpuUser;
+use crate::model::{Moment, Nanos, push_bounded};
+
+const MOST_BURSTS: usize = 2_048;
+const MOST_USERS: usize = 512;
+
+/// A process, a thread and a stream.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct UserId {
+    pub pid: u32,
+    pub tid: u32,
+    pub stream: u32,
+}
+
+/// From a launch into an idle stream until its work was known to be complete.
+#[derive(Clone)]
+pub struct Burst {
+    pub from: Moment,
+    pub until: Moment,
+    pub kernel: Arc<str>,
+    pub is_timed: bool,
+}
+
+pub struct User {
+    pub about: Arc<GpuUser>,
+    /// The GPU's PCI address, since processes may number their devices differently.
+    pub gpu: Option<String>,
+    bursts: VecDeque<Burst>,
+}
+
+impl User {
+    /// Its bursts that reach into this time, in order.
+    pub fn between(&self, from: Moment, to: Moment) -> impl Iterator<Item = &Burst> {
+        let first = self.bursts.partition_point(|burst| burst.until <= from);
+        self.bursts.range(first..).take_while(move |burst| burst.from < to)
+    }
+
+    fn latest(&self) -> Option<Moment> {
+        self.bursts.back().map(|burst| burst.until)
+    }
+}
+
+#[derive(Default)]
+pub struct GpuUsers(BTreeMap<UserId, User>);
+
+impl GpuUsers {
+    /// A burst is told again while it lasts, and replaces what was told of it before.
+    pub fn tell(
+        &mut self,
+        id: UserId,
+        burst: Burst,
+        introduce: impl FnOnce() -> (GpuUser, Option<String>),
+    ) {
+        if self.0.len() >= MOST_USERS && !self.0.contains_key(&id) {
+            let stalest = self.0.iter().min_by_key(|(_, user)| user.latest()).map(|(&id, _)| id);
+            self.0.retain(|&id, _| Some(id) != stalest);
+        }
+        let user = self.0.entry(id).or_insert_with(|| {
+            let (about, gpu) = introduce();
+            User { about: Arc::new(about), gpu, bursts: VecDeque::new() }
+        });
+        if user.bursts.back().is_some_and(|last| last.from == burst.from) {
+            user.bursts.pop_back();
+        }
+        if let Some(last) = user.bursts.back_mut() {
+            last.until = last.until.min(burst.from);
+        }
+        push_bounded(&mut user.bursts, burst, MOST_BURSTS);
+    }
+
+    pub fn get(&self, id: UserId) -> Option<&User> {
+        self.0.get(&id)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (UserId, &User)> {
+        self.0.iter().map(|(&id, user)| (id, user))
+    }
+}
+
+impl Burst {
+    pub fn overlap(&self, from: Moment, to: Moment) -> Nanos {
+        (self.until.min(to) - self.from.max(from)).max(Nanos::ZERO)
+    }
+}
