@@ -8,7 +8,7 @@ use crate::model::{
     Device, Event, GapReason, Knobs, Moment, Nanos, Phase, Point, Sample, SegmentId, SegmentStart,
     TraceMark,
 };
-use crate::report::{SegmentReport, StallPattern, text};
+use crate::report::{SegmentReport, StallPattern, sections};
 
 const SEGMENT: SegmentId = SegmentId(0);
 
@@ -221,7 +221,8 @@ fn a_spell_of_backing_off_is_told_after_it_has_ended() {
     }
     let report = analyzer.report();
     assert_eq!(report.segments[0].backed_off, Some(Nanos::secs(2)));
-    let words = text::with_budgets(&report, &[]).split_whitespace().collect::<Vec<_>>().join(" ");
+    let words =
+        sections::full(&report, &[]).text().split_whitespace().collect::<Vec<_>>().join(" ");
     assert!(words.contains("For 2.0 s the probe held back") && words.contains("the GPU was free"));
     assert_eq!(analyzed([quiet(0)]).backed_off, None);
 }
@@ -336,7 +337,7 @@ proptest! {
         events.iter().for_each(|event| analyzer.ingest(event));
         analyzer.finish();
         let report = analyzer.report();
-        prop_assert!(!text::report(&report).is_empty());
+        prop_assert!(!sections::full(&report, &[]).text().is_empty());
         for segment in &report.segments {
             prop_assert!(segment.stalls.count <= segment.samples);
             prop_assert!(segment.duration >= Nanos::ZERO && segment.stalls.time_lost >= Nanos::ZERO);

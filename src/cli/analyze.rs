@@ -4,12 +4,13 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use super::flags::{FilterFlags, JudgingFlags, TegrastatsFlag};
+use super::flags::{FilterFlags, JudgingFlags, PageFile, TegrastatsFlag};
 use super::output;
 use super::reading::Reading;
 use crate::analysis::compare::odd_one_out;
 use crate::model::Failure;
 use crate::report::budget::Status;
+use crate::report::charts::Charts;
 use crate::report::files::{self, FileReport, OddOne};
 use crate::report::{Report, SCHEMA};
 use crate::session::{from_calls, input, pipeline};
@@ -43,10 +44,11 @@ struct Document<'a> {
 
 pub fn run(mut arguments: Arguments) -> Result<(), Failure> {
     arguments.take_tegrastats()?;
-    match &arguments.files[..] {
-        [only] => arguments.judging.conclude(arguments.analyze(only)?),
-        _ => arguments.side_by_side(),
-    }
+    let page = arguments.judging.format.open_page()?;
+    let [only] = &arguments.files[..] else { return arguments.side_by_side(page) };
+    let (report, charts) = arguments.analyze(only, page.is_some())?;
+    let judged = arguments.judging.judge(&report, false, page.zip(charts))?;
+    output::print_as_is(&judged.text).and(judged.outcome)
 }
 
 impl Arguments {
@@ -63,23 +65,25 @@ impl Arguments {
         Ok(())
     }
 
-    fn analyze(&self, path: &Path) -> Result<Report, Failure> {
+    fn analyze(&self, path: &Path, with_charts: bool) -> Result<(Report, Option<Charts>), Failure> {
         let filter = self.board.added_to(self.filter.filter()?);
         if self.from_calls && filter != Default::default() {
             return Err(Failure::input("--from-calls takes the whole recording. Give no filter"));
         }
         let (_progress, events) = Reading::open(path, &filter)?;
         let events = if self.from_calls { from_calls::events(events) } else { events };
-        pipeline::analyze(events, self.judging.options())
+        pipeline::analyze_and_chart(events, self.judging.options(), with_charts)
     }
 
-    fn side_by_side(&self) -> Result<(), Failure> {
+    fn side_by_side(&self, page: Option<PageFile>) -> Result<(), Failure> {
         if self.files.iter().filter(|path| input::is_stdin(path)).count() > 1 {
             return Err(Failure::input("standard input can be read only once. Give - once"));
         }
-        let (mut reports, mut failed) = (Vec::new(), Vec::new());
+        let (mut reports, mut charts, mut failed) = (Vec::new(), Vec::new(), Vec::new());
         for path in &self.files {
-            let (file, report) = (input::name(path), self.analyze(path)?);
+            let (file, (report, charted)) =
+                (input::name(path), self.analyze(path, page.is_some())?);
+            charts.extend(charted);
             let (budgets, several) = (self.judging.budgets(&report), report.segments.len() > 1);
             let unmet = budgets.iter().filter(|result| result.status != Status::Met);
             failed.extend(unmet.map(|it| format!("{file}: budget {}", it.in_words(several))));
@@ -93,8 +97,10 @@ impl Arguments {
                 odd_ones_out: &survey.odd,
             })?;
         } else {
-            output::print(&files::text(&reports, &survey))?;
+            let build = if self.judging.full { files::full } else { files::short };
+            output::print_as_is(&self.judging.format.render(&build(&reports, &survey)))?;
         }
+        page.map_or(Ok(()), |file| file.write(&files::page(&reports, &survey, &charts)))?;
         if failed.is_empty() { Ok(()) } else { Err(Failure::budget(failed.join("\n"))) }
     }
 }

@@ -3,11 +3,12 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::flags::{FilterFlags, StallFlags};
+use super::flags::{FilterFlags, FormatFlags, StallFlags};
 use super::output;
 use super::reading::Reading;
 use crate::analysis::compare::{Run, compare, devices};
 use crate::model::{Event, Failure, Point, SegmentId};
+use crate::report::charts::Charts;
 use crate::report::compare::{Reason, Verdict};
 use crate::report::{Report, SegmentReport, compare};
 use crate::session::input::{self, Events};
@@ -31,9 +32,8 @@ pub struct Arguments {
     /// Exit with status 1 on this verdict; inconclusive includes worse
     #[arg(long, value_name = "VERDICT")]
     fail_on: Option<FailOn>,
-    /// Print the comparison as one JSON document
-    #[arg(long)]
-    json: bool,
+    #[command(flatten)]
+    format: FormatFlags,
     #[command(flatten)]
     filter: FilterFlags,
 }
@@ -48,6 +48,7 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
     if arguments.a == Path::new("-") && arguments.b == arguments.a {
         return Err(Failure::input("only one of A and B can be standard input. Name a file"));
     }
+    let page = arguments.format.open_page()?;
     let names = [input::name(&arguments.a), input::name(&arguments.b)];
     let inputs = [Input::open(&arguments.a, &arguments)?, Input::open(&arguments.b, &arguments)?];
     let shared = &inputs[0].points & &inputs[1].points;
@@ -57,7 +58,9 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
         _ => &input.points - &shared,
     });
     let [a, b] = inputs;
-    let reports = [a.analyze(&extra[0], &arguments)?, b.analyze(&extra[1], &arguments)?];
+    let (report_a, charts_a) = a.analyze(&extra[0], &arguments, page.is_some())?;
+    let (report_b, charts_b) = b.analyze(&extra[1], &arguments, page.is_some())?;
+    let reports = [report_a, report_b];
     let wishes = [arguments.segment_a, arguments.segment_b];
     let [a, b] = [0, 1].map(|side| {
         let (name, report) = (&names[side], &reports[side]);
@@ -88,10 +91,13 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
     if comparison.judgement.verdict == Verdict::Same && extra.iter().any(|one| !one.is_empty()) {
         comparison.judgement.reason = Reason::InSharedInstants(comparison.judgement.reason.into());
     }
-    if arguments.json {
+    if arguments.format.json {
         output::print_json(&comparison)?;
     } else {
-        output::print(&compare::text(&comparison))?;
+        output::print_as_is(&arguments.format.render(&compare::document(&comparison)))?;
+    }
+    if let (Some(file), Some(charts_a), Some(charts_b)) = (page, &charts_a, &charts_b) {
+        file.write(&compare::page(&comparison, [(a.report, charts_a), (b.report, charts_b)]))?;
     }
     match (comparison.judgement.verdict, arguments.fail_on) {
         (Verdict::Worse, Some(_)) | (Verdict::Inconclusive, Some(FailOn::Inconclusive)) => {
@@ -124,7 +130,12 @@ impl Input {
     }
 
     /// As if it lacked some instants: a stall that only they show is no difference between runs.
-    fn analyze(self, without: &BTreeSet<Point>, arguments: &Arguments) -> Result<Report, Failure> {
+    fn analyze(
+        self,
+        without: &BTreeSet<Point>,
+        arguments: &Arguments,
+        with_charts: bool,
+    ) -> Result<(Report, Option<Charts>), Failure> {
         let events = self.events.map(|mut event| {
             if let Ok(Event::Samples { samples, .. }) = &mut event {
                 for &point in without {
@@ -133,7 +144,7 @@ impl Input {
             }
             event
         });
-        pipeline::analyze(events, arguments.stalls.options())
+        pipeline::analyze_and_chart(events, arguments.stalls.options(), with_charts)
     }
 }
 

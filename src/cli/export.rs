@@ -7,15 +7,16 @@ use std::path::PathBuf;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use strum::VariantArray;
 
-use super::flags::{FilterFlags, TegrastatsFlag};
+use super::flags::{FilterFlags, StallFlags, TegrastatsFlag};
 use super::output;
 use super::reading::Reading;
 use crate::formats::export::{Csv, Exporter, Hgrm, Perfetto};
 use crate::model::{Event, Failure, Metric, Sample, SegmentId};
 use crate::os::signals::Interrupt;
-use crate::session::destination;
+use crate::report::sections;
 use crate::session::input::{self, Events};
 use crate::session::replacement::Replacement;
+use crate::session::{destination, pipeline};
 
 const METRICS: [&str; 7] = ["launch", "total", "wake", "call", "queue", "exec", "notify"];
 
@@ -40,6 +41,8 @@ pub struct Arguments {
     #[arg(long, value_parser = PossibleValuesParser::new(METRICS).try_map(|name| name.parse::<Metric>()))]
     metric: Option<Metric>,
     #[command(flatten)]
+    stalls: StallFlags,
+    #[command(flatten)]
     filter: FilterFlags,
     #[command(flatten)]
     board: TegrastatsFlag,
@@ -53,11 +56,19 @@ enum Format {
     Perfetto,
     /// HdrHistogram's percentile distribution, in microseconds
     Hgrm,
+    /// The report as one page with charts
+    Html,
 }
 
 pub fn run(arguments: Arguments) -> Result<(), Failure> {
     if arguments.metric.is_some() && arguments.format != Format::Hgrm {
         return Err(Failure::input("only --format hgrm takes --metric; the others hold them all"));
+    }
+    let options = arguments.stalls.options();
+    if matches!(arguments.format, Format::Csv | Format::Hgrm)
+        && options.deadline.or(options.stall_threshold).is_some()
+    {
+        return Err(Failure::input("only --format html and perfetto show stalls and deadlines"));
     }
     let target = arguments.output.as_deref().filter(|path| !input::is_stdin(path));
     if let Some(path) = target {
@@ -107,10 +118,17 @@ impl Arguments {
     ) -> Result<Vec<String>, Failure> {
         let (opening, first) = input::until_first_sample(&mut events)?;
         let empty = || Failure::input(format!("{} holds no launches", input::name(&self.file)));
-        let mut exporter = self.exporter(&first.ok_or_else(empty)?)?;
+        let events = opening.into_iter().map(Ok).chain(events);
+        let Some(mut exporter) = self.exporter(&first.ok_or_else(empty)?)? else {
+            let (report, charts) =
+                pipeline::analyze_and_chart(events, self.stalls.options(), true)?;
+            let page = sections::page(&report, &[], &charts.unwrap_or_default());
+            worded(out.write_all(page.html().as_bytes()).and_then(|()| out.flush()))?;
+            return Ok(report.warnings);
+        };
         let (mut out, mut notes) = (BufWriter::with_capacity(1 << 16, out), Vec::new());
         let mut segments = BTreeSet::new();
-        for event in opening.into_iter().map(Ok).chain(events) {
+        for event in events {
             let event = event?;
             worded(exporter.write(&event, &mut out))?;
             match event {
@@ -131,9 +149,11 @@ impl Arguments {
         Ok(notes)
     }
 
-    fn exporter(&self, first: &Sample) -> Result<Box<dyn Exporter>, Failure> {
+    /// The page has none: it is made from the report, and not written as the events come.
+    fn exporter(&self, first: &Sample) -> Result<Option<Box<dyn Exporter>>, Failure> {
         let has = |metric: &Metric| first.metric(*metric).is_some();
-        Ok(match self.format {
+        Ok(Some(match self.format {
+            Format::Html => return Ok(None),
             Format::Csv => Box::new(Csv::default()),
             Format::Perfetto => Box::new(Perfetto::default()),
             Format::Hgrm => {
@@ -150,6 +170,6 @@ impl Arguments {
                 }
                 Box::new(Hgrm::new(metric))
             }
-        })
+        }))
     }
 }

@@ -34,6 +34,7 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
     let real_time = duration.is_none() || arguments.outputs.needs_real_time();
     let tempo = if real_time { Tempo::RealTime } else { origin.headless_tempo() };
     let options = arguments.judging.options();
+    let page = arguments.judging.format.open_page()?;
     // Opening a FIFO waits for its reader, and Ctrl-C must still end that wait.
     let mut outputs = arguments.outputs.open(tempo, &options)?;
     outputs.check()?;
@@ -44,21 +45,21 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
     let mut progress = Progress::new(duration, simulated);
     let bar = progress.bar.clone();
     outputs.log_with(Some(Box::new(move |text| bar.suspend(|| output::tell(text)))));
-    let measurement = Measurement::new(options, outputs);
+    let measurement = Measurement::new(options, outputs).charting(page.is_some());
     let show = |elapsed, measurement: &Measurement| progress.show(elapsed, measurement);
     let ending = headless::run(source.as_mut(), Some(plan), measurement, &interrupt, show);
     drop(source);
     progress.bar.finish_and_clear();
 
-    let Ending { report, failure, cut_short, recording } = ending;
+    let Ending { report, charts, failure, cut_short, recording } = ending;
     if report.segments.is_empty()
         && let Some(failure) = failure
     {
         return Err(failure);
     }
     output::give_up_when_interrupted(interrupt);
-    let judged = arguments.judging.judge(&report, cut_short)?;
-    let printed = output::print_as_is(&judged.text).and(judged.budgets);
+    let judged = arguments.judging.judge(&report, cut_short, page.zip(charts))?;
+    let printed = output::print_as_is(&judged.text).and(judged.outcome);
     output::first_failure([failure, recording.and_then(Result::err), printed.err()])
 }
 

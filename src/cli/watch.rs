@@ -11,7 +11,7 @@ use std::time::Duration;
 use rustix::process::{Signal, kill_current_process_group};
 
 use super::dashboard::{Exit, OutputFile, ProgramFeed, Screen, ScreenFlags};
-use super::flags::{JudgingFlags, OutputFlags, positive_time};
+use super::flags::{JudgingFlags, OutputFlags, PageFile, positive_time};
 use super::output;
 use crate::model::facts::Hints;
 use crate::model::{Failure, LogOptions, Nanos};
@@ -73,6 +73,12 @@ pub struct Arguments {
     line: Vec<OsString>,
 }
 
+/// Those that are written when watching ends.
+struct Files {
+    report: Option<Replacement>,
+    page: Option<PageFile>,
+}
+
 pub fn run(arguments: Arguments) -> Result<ExitCode, Failure> {
     if arguments.cycle.is_some() && std::env::var_os(NVTX_VARIABLE).is_some_and(|it| !it.is_empty())
     {
@@ -82,16 +88,18 @@ pub fn run(arguments: Arguments) -> Result<ExitCode, Failure> {
         )));
     }
     // Whatever cannot be written must fail before the program has run.
-    let report_file =
-        arguments.report.as_ref().map(|path| Replacement::begin(path, true)).transpose()?;
+    let files = Files {
+        report: arguments.report.as_ref().map(|path| Replacement::begin(path, true)).transpose()?,
+        page: arguments.judging.format.open_page()?,
+    };
     let options = arguments.judging.options();
     let outputs = arguments.outputs.open(Tempo::RealTime, &options)?;
-    let mut measurement = Measurement::new(options, outputs);
+    let mut measurement = Measurement::new(options, outputs).charting(files.page.is_some());
     let hints = Hints { period: arguments.period, cycle: arguments.cycle.clone(), is_warm: false };
     let wishes =
         Wishes { hints, sends_facts: arguments.record_calls, reads_stacks: !arguments.no_stacks };
     if !arguments.no_screen && Screen::has_terminal() {
-        return with_screen(&arguments, measurement, wishes, report_file);
+        return with_screen(&arguments, measurement, wishes, files);
     }
 
     let relay = Relay::catch(TerminalOwner::Child).map_err(no_signals)?;
@@ -121,7 +129,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode, Failure> {
             if is_over(&arguments, &program) {
                 program.end(|| {});
             }
-            conclude(&arguments, &program, ending, report_file, true)
+            conclude(&arguments, &program, ending, files, true)
         }
         Err(_) => {
             Err(Failure::output("watching ended early, on a bug in gpulat. Please report it"))
@@ -135,7 +143,7 @@ fn with_screen(
     arguments: &Arguments,
     mut measurement: Measurement,
     wishes: Wishes,
-    report_file: Option<Replacement>,
+    files: Files,
 ) -> Result<ExitCode, Failure> {
     let flags = &arguments.screen;
     let log = LogOptions { period: arguments.period, ..LogOptions::default() };
@@ -161,8 +169,7 @@ fn with_screen(
     let session = Session::start(Ok(Box::new(Limited { source, duration })), setup);
     let (ending, summary, exit) =
         ProgramFeed { session, program: program.clone(), output, duration }.show(&mut screen);
-    let outcome =
-        conclude(arguments, &program, ending, report_file, arguments.judging.wants_json());
+    let outcome = conclude(arguments, &program, ending, files, arguments.judging.wants_json());
     let outcome = screen.finish(&summary, outcome);
     // The terminal was raw, so the shell has not had the Ctrl-C that the user meant for it too.
     let ends_script = exit == Exit::Interrupt && relay::has_shell();
@@ -181,17 +188,17 @@ fn conclude(
     arguments: &Arguments,
     program: &Program,
     ending: Ending,
-    file: Option<Replacement>,
+    files: Files,
     else_print: bool,
 ) -> Result<(), Failure> {
-    let Ending { report, failure, cut_short, recording } = ending;
+    let Ending { report, charts, failure, cut_short, recording } = ending;
     let succeeded =
         !program.was_dismissed() && program.status().is_some_and(|status| status.success());
     let hung = !succeeded && report.segments.iter().any(|segment| segment.blocked.is_some());
-    let judged =
-        arguments.judging.judge(&report, cut_short || hung || program.failure().is_some())?;
+    let cut_short = cut_short || hung || program.failure().is_some();
+    let judged = arguments.judging.judge(&report, cut_short, files.page.zip(charts))?;
     let text = judged.text.as_bytes();
-    let written = match file.zip(arguments.report.as_ref()) {
+    let written = match files.report.zip(arguments.report.as_ref()) {
         Some((mut file, path)) => {
             if report.segments.is_empty() {
                 report.warnings.iter().for_each(|warning| output::tell(warning));
@@ -207,7 +214,7 @@ fn conclude(
     output::first_failure([
         failure,
         recording.and_then(Result::err),
-        written.and(judged.budgets).err(),
+        written.and(judged.outcome).err(),
     ])
 }
 

@@ -30,7 +30,7 @@ pub mod text;
 mod time;
 pub mod trace;
 
-pub use bounded::push_bounded;
+pub use bounded::{push_bounded, push_sparing_largest};
 pub use bulk::{Bulk, Sharing};
 pub use command::{Command, Plan};
 pub use event::{

@@ -49,6 +49,7 @@ pub struct UsualCode {
 #[derive(Clone, Debug, PartialEq)]
 pub struct LateCode {
     pub stall_at: Moment,
+    pub stall_length: Nanos,
     pub state: Arc<State>,
     pub looks: usize,
 }

@@ -103,6 +103,12 @@ impl SegmentReport {
         self.detail.metric_samples.get(&metric).copied().unwrap_or(self.samples)
     }
 
+    /// The median beside the reference figure. That figure is the probe's, and says nothing of a
+    /// program's cycles.
+    pub fn reference(&self) -> Option<&String> {
+        self.diagnosis.baseline.as_ref().filter(|_| !self.subject.is_a_loop())
+    }
+
     /// The share of the measured time that stalls took.
     pub fn share_lost(&self) -> f64 {
         (self.stalls.time_lost.as_f64() / self.measured.as_f64().max(1.0)).min(1.0)

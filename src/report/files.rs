@@ -1,15 +1,21 @@
 //! Several files side by side: runs of one loop, or the ranks of a job.
 
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
 use std::fmt;
+use std::sync::Arc;
 
+use itertools::Itertools;
 use serde::{Serialize, Serializer};
 
-use super::budget::BudgetResult;
-use super::text::page::Page;
-use super::text::words;
-use super::{Figure, Report, SegmentReport};
+use super::budget::{self, BudgetResult};
+use super::charts::Charts;
+use super::sections::{self, Charted, MOST_CHARTED, MOST_LINES};
+use super::words;
+use super::{Figure, Report, SegmentReport, Status};
 use crate::model::text::grouped;
 use crate::model::{Metric, Nanos, SegmentId, SourceKind};
+use crate::report::document::Document;
 
 #[derive(Serialize)]
 pub struct FileReport {
@@ -71,24 +77,86 @@ pub fn rows(files: &[FileReport]) -> impl Iterator<Item = (usize, &SegmentReport
     rows.filter(|(_, segment)| segment.samples > 0)
 }
 
-pub fn text(files: &[FileReport], survey: &Survey) -> String {
-    let mut page = Page::default();
-    page.paragraph("", &conclusion(files, survey));
-    page.space();
-    table(&mut page, files, survey);
-    for (index, file) in files.iter().enumerate() {
-        let simulated =
-            if file.report.source.kind == SourceKind::Simulated { " (SIMULATED)" } else { "" };
-        page.heading(&format!("{}: {}{simulated}", index + 1, file.file));
-        let several = file.report.segments.len() > 1;
-        for segment in &file.report.segments {
-            let lead = if several { format!("  Segment {}: ", segment.id.0) } else { "  ".into() };
-            page.paragraph(&lead, &segment.diagnosis.verdict);
+/// Every file, with all its verdicts, budgets and warnings.
+pub fn full(files: &[FileReport], survey: &Survey) -> Document {
+    document(files, survey, usize::MAX, usize::MAX)
+}
+
+/// As many files as fit, beginning with those that stand out.
+pub fn short(files: &[FileReport], survey: &Survey) -> Document {
+    let count = rows(files).count().max(files.len()).min(MOST_LINES);
+    let fewer_verdicts = (2..=count).rev().map(|described| (count, described));
+    let limits = fewer_verdicts.chain((1..=count).rev().map(|listed| (listed, 2)));
+    sections::first_that_fits(
+        limits.map(|(listed, described)| document(files, survey, listed, described)),
+    )
+}
+
+/// `charts` has an entry for each file.
+pub fn page(files: &[FileReport], survey: &Survey, charts: &[Charts]) -> Document {
+    let mut page = Document::default();
+    page.title(&format!("gpulat: {} files side by side", files.len()));
+    page.append(full(files, survey));
+    let shown = by_urgency(files, survey).into_iter().take(MOST_CHARTED).map(|(index, segment)| {
+        let FileReport { file, report, .. } = &files[index];
+        Charted { title: format!("{}: {file}", index + 1), report, segment, charts: &charts[index] }
+    });
+    sections::runs_on_one_scale(&mut page, &shown.collect::<Vec<_>>());
+    page
+}
+
+/// The odd ones first, and then those in trouble.
+fn by_urgency<'a>(files: &'a [FileReport], survey: &Survey) -> Vec<(usize, &'a SegmentReport)> {
+    let urgency = |&(index, segment): &(usize, &SegmentReport)| {
+        Reverse((survey.finds_odd(index, segment), segment.diagnosis.status))
+    };
+    rows(files).sorted_by_key(urgency).collect()
+}
+
+/// So many segments are `listed` in the table, and so many are `described` by their verdict.
+fn document(files: &[FileReport], survey: &Survey, listed: usize, described: usize) -> Document {
+    let mut document = Document::default();
+    let status = if survey.odd.is_empty() { Status::Undecided } else { Status::Trouble };
+    document.verdict(status, None, &conclusion(files, survey));
+    let urgent = by_urgency(files, survey);
+    let first = |count: usize| -> BTreeSet<_> {
+        urgent.iter().take(count).map(|&(index, segment)| (index, segment.id)).collect()
+    };
+    document.space();
+    table(&mut document, files, survey, &first(listed));
+    let (is_cut, described) = (listed.min(described) < urgent.len(), first(described));
+    for (index, FileReport { file, report, budgets }) in files.iter().enumerate() {
+        let is_described = |segment: &&Arc<SegmentReport>| {
+            !is_cut || described.contains(&(index, segment.id)) || !segment.doubts.is_empty()
+        };
+        let segments: Vec<_> = report.segments.iter().filter(is_described).collect();
+        let budgets: Vec<_> =
+            budgets.iter().filter(|it| !is_cut || it.status != budget::Status::Met).collect();
+        if is_cut && segments.is_empty() && budgets.is_empty() && report.missing.is_empty() {
+            continue;
         }
-        file.budgets.iter().for_each(|it| page.paragraph("  Budget ", &it.in_words(several)));
-        file.report.warnings.iter().for_each(|warning| page.paragraph("  Warning: ", warning));
+        let simulated =
+            if report.source.kind == SourceKind::Simulated { " (SIMULATED)" } else { "" };
+        document.heading(&format!("{}: {file}{simulated}", index + 1));
+        let several = report.segments.len() > 1;
+        for segment in segments {
+            let lead = if several { format!("Segment {}: ", segment.id.0) } else { String::new() };
+            document.remark(&(lead + &segment.diagnosis.verdict));
+        }
+        budgets.iter().for_each(|it| document.remark(&format!("Budget {}", it.in_words(several))));
+        report.warnings.iter().for_each(|warning| document.remark(&format!("Warning: {warning}")));
     }
-    page.finish()
+    if is_cut {
+        document.space();
+        document.paragraph(&format!("`--full` lists and describes all {} files.", files.len()));
+    }
+    document
+}
+
+impl Survey {
+    fn finds_odd(&self, index: usize, segment: &SegmentReport) -> bool {
+        self.odd.iter().any(|it| (it.index, it.segment) == (index, segment.id))
+    }
 }
 
 fn conclusion(files: &[FileReport], survey: &Survey) -> String {
@@ -120,7 +188,12 @@ fn conclusion(files: &[FileReport], survey: &Survey) -> String {
     }
 }
 
-fn table(page: &mut Page, files: &[FileReport], survey: &Survey) {
+fn table(
+    document: &mut Document,
+    files: &[FileReport],
+    survey: &Survey,
+    listed: &BTreeSet<(usize, SegmentId)>,
+) {
     const NAME_WIDTH: usize = 20;
     let folder = shared_folder(files).len();
     let has_deadline = rows(files).any(|(_, segment)| segment.deadline.is_some());
@@ -128,12 +201,12 @@ fn table(page: &mut Page, files: &[FileReport], survey: &Survey) {
     let last = if has_deadline { "misses" } else { "lost" };
     let heads = ["#", "file", "samples", &p50, "p99", "max", "stalls", last];
     let mut table = vec![heads.map(String::from).to_vec()];
-    for (index, segment) in rows(files) {
+    for (index, segment) in rows(files).filter(|(index, it)| listed.contains(&(*index, it.id))) {
         let own =
             [Metric::Total, Metric::Launch].into_iter().find(|it| segment.metrics.contains_key(it));
         let figure =
             |figure| words::time(survey.metric.or(own).and_then(|it| segment.figure(it, figure)));
-        let is_odd = survey.odd.iter().any(|it| (it.index, it.segment) == (index, segment.id));
+        let is_odd = survey.finds_odd(index, segment);
         let several = files[index].report.segments.len() > 1;
         let part = if several { format!(".{}", segment.id.0) } else { String::new() };
         let judged =
@@ -152,7 +225,7 @@ fn table(page: &mut Page, files: &[FileReport], survey: &Survey) {
             },
         ]);
     }
-    page.table(&table, &[0, 1]);
+    document.headed_table(table, &[0, 1]);
 }
 
 /// The start that all paths have in common, up to a slash.

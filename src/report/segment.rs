@@ -350,6 +350,8 @@ pub struct Stall {
 impl Stall {
     /// A smaller excess is the everyday jitter of an ordinary kernel, and makes no finding.
     pub const NOTABLE: Nanos = Nanos::micros(100);
+    /// So many of the longest keep their parts and their stack, for the views that draw them.
+    pub const WORST_DRAWN: usize = 16;
 
     pub fn side(&self) -> Side {
         self.difference.map_or(Side::of(self.phase), |difference| difference.kind.side())

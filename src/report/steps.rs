@@ -3,11 +3,11 @@
 use std::cmp::Reverse;
 
 use super::SegmentReport;
-use super::text::page::Page;
 use super::trace::short_name;
 use crate::model::Nanos;
 use crate::model::text::{counted, grouped};
 use crate::model::trace::{Activities, SlowSteps, Step, StepSummary};
+use crate::report::document::Document;
 
 /// The JSON has them all.
 const MOST_LISTED: usize = 12;
@@ -62,20 +62,13 @@ fn differences(usual: &Activities, slow: &SlowSteps) -> Vec<String> {
     parts.into_iter().map(|(what, extra)| format!("{} more {what}", extra.with_digits(2))).collect()
 }
 
-/// The table as the text report has it.
-pub fn text(segment: &SegmentReport) -> String {
-    let mut page = Page::default();
-    write(&mut page, segment);
-    page.finish()
-}
-
-pub(super) fn write(page: &mut Page, segment: &SegmentReport) {
+pub fn write(document: &mut Document, segment: &SegmentReport) {
     let Some(StepSummary { usual, slow, .. }) = summary(segment) else { return };
     let mut listed: Vec<&Step> = segment.steps.iter().collect();
     listed.sort_by_key(|step| Reverse(step.slow.then_some(step.activities.duration)));
     listed.truncate(MOST_LISTED);
     listed.sort_by_key(|step| step.start);
-    page.heading(&match segment.steps.len() {
+    document.heading(&match segment.steps.len() {
         ..=MOST_LISTED => "Steps".to_owned(),
         count => {
             format!("Steps: {MOST_LISTED} of {}, the slowest and the first", grouped(count as u64))
@@ -93,9 +86,9 @@ pub(super) fn write(page: &mut Page, segment: &SegmentReport) {
         rows.push(row(name, segment.when(step.start), &step.activities));
     }
     rows.extend((segment.steps.len() > 2).then(|| row("usual".to_owned(), String::new(), usual)));
-    page.table(&rows, &[0]);
-    page.space();
-    page.paragraph("  ", "copies, waits: time that the host is blocked in those calls");
+    document.headed_table(rows, &[0]);
+    document.space();
+    document.remark("copies, waits: time that the host is blocked in those calls");
     let Some(slow) = slow else { return };
     let mut more = differences(usual, slow);
     more.extend(
@@ -110,5 +103,5 @@ pub(super) fn write(page: &mut Page, segment: &SegmentReport) {
             grouped(usual.launches)
         ));
     }
-    page.bullets("What a slow step (*) has, on average", &more);
+    document.bullets("What a slow step (*) has, on average", &more);
 }

@@ -1,5 +1,6 @@
 //! The part of a segment's report that only a profiler trace fills.
 
+use super::document::Document;
 use crate::model::Reason;
 use crate::model::text::{counted, grouped, printable};
 use crate::model::trace::{
@@ -11,16 +12,13 @@ use crate::model::{Moment, Nanos};
 const LISTED: usize = 5;
 const NAME_WIDTH: usize = 72;
 
-/// The lines that the text report shows for it.
-pub fn lines(trace: &Overview) -> Vec<String> {
-    let mut lines = vec![heading(trace)];
-    lines.extend(unpaired(trace));
-    lines.extend(
-        trace
-            .gpu_busy
-            .map(|share| format!("GPU busy with its work: {:.0}% of the time", share * 100.0)),
-    );
-    lines.push(match trace.backlog {
+pub fn write(document: &mut Document, trace: &Overview) {
+    document.heading(&heading(trace));
+    unpaired(trace).iter().for_each(|sentence| document.remark(sentence));
+    if let Some(share) = trace.gpu_busy {
+        document.remark(&format!("GPU busy with its work: {:.0}% of the time", share * 100.0));
+    }
+    document.remark(&match trace.backlog {
         Some(backlog) => format!(
             "Behind its own earlier work: {}, median {}, longest {}",
             counted(backlog.launches, "launch", "launches"),
@@ -29,19 +27,17 @@ pub fn lines(trace: &Overview) -> Vec<String> {
         ),
         None => "Behind its own earlier work: no launch".to_owned(),
     });
-    lines.extend(trace.idle_wait.map(|idle| {
-        format!("Idle wait (launch less that backlog): median {}, longest {}", idle.p50, idle.max)
-    }));
-    lines.extend([
-        String::new(),
-        "Worst launches by idle wait, on the profiler's timeline".to_owned(),
-    ]);
-    lines.extend(trace.worst_launches.iter().take(LISTED).flat_map(launch_lines));
-    if trace.worst_kernels.len() > 1 {
-        lines.extend([String::new(), "Worst kernels by idle wait".to_owned()]);
-        lines.extend(trace.worst_kernels.iter().take(LISTED).flat_map(kernel_lines));
+    if let Some(idle) = trace.idle_wait {
+        let (median, longest) = (idle.p50, idle.max);
+        let name = "Idle wait (launch less that backlog)";
+        document.remark(&format!("{name}: median {median}, longest {longest}"));
     }
-    lines
+    document.heading("Worst launches by idle wait, on the profiler's timeline");
+    trace.worst_launches.iter().take(LISTED).for_each(|it| document.bullet(launch_lines(it)));
+    if trace.worst_kernels.len() > 1 {
+        document.heading("Worst kernels by idle wait");
+        trace.worst_kernels.iter().take(LISTED).for_each(|it| document.bullet(kernel_lines(it)));
+    }
 }
 
 /// What the file cannot show, or shows wrongly.
@@ -106,10 +102,7 @@ fn unpaired(trace: &Overview) -> Option<String> {
 
 fn launch_lines(launch: &NamedLaunch) -> [String; 2] {
     let reason = launch.reason.map(|reason| format!(": {}", in_words(reason))).unwrap_or_default();
-    [
-        format!("  {} {}{reason}", launch.idle_wait, whereabouts(launch)),
-        format!("    {}", launched(launch)),
-    ]
+    [format!("{} {}{reason}", launch.idle_wait, whereabouts(launch)), launched(launch)]
 }
 
 fn kernel_lines(kernel: &KernelFigures) -> [String; 2] {
@@ -117,13 +110,13 @@ fn kernel_lines(kernel: &KernelFigures) -> [String; 2] {
     let lost = if *time_lost > Nanos::ZERO { format!(", {time_lost} lost") } else { String::new() };
     [
         format!(
-            "  {}{lost}, median {}, longest {} at {}",
+            "{}{lost}, median {}, longest {} at {}",
             counted(idle_wait.launches, "launch", "launches"),
             idle_wait.p50,
             idle_wait.max,
             on_timeline(*worst_at)
         ),
-        format!("    {}", short_name(&kernel.kernel)),
+        short_name(&kernel.kernel),
     ]
 }
 

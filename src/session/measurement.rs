@@ -3,18 +3,23 @@
 use super::Source;
 use super::outputs::Outputs;
 use super::pipeline::Sink;
+use crate::analysis::charts::ChartBuilder;
 use crate::analysis::{Analyzer, Options};
 use crate::model::{Event, Failure};
+use crate::report::charts::Charts;
 use crate::report::{Recording, Report};
 
 pub struct Measurement {
     pub analyzer: Analyzer,
     pub outputs: Outputs,
+    /// Only for a page.
+    charts: Option<ChartBuilder>,
 }
 
 /// What is left when the source has stopped.
 pub struct Ending {
     pub report: Report,
+    pub charts: Option<Charts>,
     /// Why the source stopped, if it failed.
     pub failure: Option<Failure>,
     /// It ended sooner than planned, so it meets no budget.
@@ -24,7 +29,16 @@ pub struct Ending {
 
 impl Measurement {
     pub fn new(options: Options, outputs: Outputs) -> Self {
-        Self { analyzer: Analyzer::new(Options { forgets: true, ..options }), outputs }
+        Self {
+            analyzer: Analyzer::new(Options { forgets: true, ..options }),
+            outputs,
+            charts: None,
+        }
+    }
+
+    /// Keeps the charts of the whole run, if they are `wanted`.
+    pub fn charting(self, wanted: bool) -> Self {
+        Self { charts: wanted.then(ChartBuilder::for_file), ..self }
     }
 
     /// Call it after each batch of events.
@@ -49,7 +63,8 @@ impl Measurement {
         let (recording, troubles) = self.outputs.finish();
         // The report repeats the troubles, because after a long run nothing else gets read.
         report.warnings.extend(troubles);
-        Ending { report, cut_short: failure.is_some(), failure, recording }
+        let charts = self.charts.map(|charts| charts.charts());
+        Ending { report, charts, cut_short: failure.is_some(), failure, recording }
     }
 }
 
@@ -57,5 +72,6 @@ impl Sink for Measurement {
     fn ingest(&mut self, event: &Event) {
         self.analyzer.ingest(event);
         self.outputs.ingest(event);
+        self.charts.ingest(event);
     }
 }

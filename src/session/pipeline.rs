@@ -5,6 +5,7 @@ use crate::analysis::charts::ChartBuilder;
 use crate::analysis::{Analyzer, Options};
 use crate::model::{Command, Event, Failure, Moment};
 use crate::report::Report;
+use crate::report::charts::Charts;
 
 /// Anything that consumes events. A pair of sinks is a sink too.
 pub trait Sink {
@@ -43,15 +44,18 @@ pub fn run<S: Source + ?Sized, K: Sink>(
     }
 }
 
-/// The report on a file's events.
-pub fn analyze(
+/// The report on a file's events, and its charts if they are `wanted`. They take time.
+pub fn analyze_and_chart(
     events: impl Iterator<Item = Result<Event, Failure>> + Send,
     options: Options,
-) -> Result<Report, Failure> {
-    analyze_with(events, options, &mut ())
+    wanted: bool,
+) -> Result<(Report, Option<Charts>), Failure> {
+    let mut charts = wanted.then(ChartBuilder::for_file);
+    let report = analyze_with(events, options, &mut charts)?;
+    Ok((report, charts.map(|charts| charts.charts())))
 }
 
-/// As [`analyze`], and `sink` gets the events too.
+/// The report on a file's events. `sink` gets the events too.
 pub fn analyze_with(
     events: impl Iterator<Item = Result<Event, Failure>> + Send,
     options: Options,
@@ -113,6 +117,12 @@ impl Sink for ChartBuilder {
 
 impl Sink for () {
     fn ingest(&mut self, _event: &Event) {}
+}
+
+impl<K: Sink> Sink for Option<K> {
+    fn ingest(&mut self, event: &Event) {
+        self.iter_mut().for_each(|sink| sink.ingest(event));
+    }
 }
 
 impl<A: Sink, B: Sink> Sink for (A, B) {

@@ -9,7 +9,8 @@ use super::draw::Scale;
 use super::selection::{Baseline, Selection, View};
 use crate::model::{Failure, Knob, Knobs, Metric, Nanos, SegmentId, Subject};
 use crate::report::charts::Histogram;
-use crate::report::{Figures, Health, Live, SegmentReport, Stall, Thresholds};
+pub use crate::report::charts::{threshold, widest_metric};
+use crate::report::{Figures, Health, Live, SegmentReport, Stall};
 
 pub struct Scene<'a> {
     /// What the charts show. It stands still while the view is frozen.
@@ -41,30 +42,6 @@ pub struct Question {
     pub knobs: Knobs,
     /// Who else computes on the GPU.
     pub neighbour: String,
-}
-
-/// The time above which charts are red. The threshold moves during a segment: this is the lowest
-/// of its values above which most samples are known to be stalls. A trace with backlog has
-/// none, since its charts include backlog, which is no stall.
-pub fn threshold(segment: &SegmentReport) -> Option<Nanos> {
-    let has_backlog = segment.trace.as_ref().is_some_and(|trace| trace.backlog.is_some());
-    let stalled = segment.stalls.count as f64 / segment.samples as f64;
-    let figures = widest_metric(segment).and_then(|metric| segment.metrics.get(&metric));
-    let tails = figures.iter().flat_map(|it| [(0.5, it.p50), (0.1, it.p90), (0.01, it.p99)]);
-    let mostly_stalls_from =
-        tails.filter(|&(share, _)| share <= 2.0 * stalled).map(|it| it.1).min();
-    let moving = segment.stalls.thresholds.map(|Thresholds { lowest, highest, .. }| {
-        mostly_stalls_from.map_or(highest, |from| from.clamp(lowest.min(highest), highest))
-    });
-    moving.or(segment.stalls.threshold).filter(|_| !has_backlog)
-}
-
-/// The metric that covers the most phases.
-pub fn widest_metric(segment: &SegmentReport) -> Option<Metric> {
-    segment.metrics.keys().copied().max_by_key(|metric| {
-        let (from, to) = metric.bounds();
-        to as usize - from as usize
-    })
 }
 
 impl<'a> Scene<'a> {

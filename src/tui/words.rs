@@ -8,30 +8,13 @@ use crate::model::Phase;
 use crate::model::text::grouped;
 use crate::model::{Knob, Knobs, Metric, Moment, Nanos, RunInfo, Subject};
 use crate::report::SegmentReport;
+pub use crate::report::words::{elapsed, round_time};
 
 /// Stands for a figure that the source lacks.
 pub const UNKNOWN: &str = "–";
 
 pub fn time(time: Option<Nanos>) -> String {
     time.map_or(UNKNOWN.to_owned(), |time| time.to_string())
-}
-
-/// For the round values of an axis: "10 µs", "2.5 s", "5 min".
-pub fn round_time(time: Nanos) -> String {
-    let units = [(3_600e9, "h"), (60e9, "min"), (1e9, "s"), (1e6, "ms"), (1e3, "µs")];
-    let fits = |&(size, _): &(f64, &str)| {
-        time.as_f64().abs() >= size && (size <= 1e9 || time.as_f64() % size == 0.0)
-    };
-    let (size, unit) = units.into_iter().find(fits).unwrap_or((1.0, "ns"));
-    format!("{} {unit}", (time.as_f64() / size * 100.0).round() / 100.0)
-}
-
-/// "0:07", "1:02:03".
-pub fn elapsed(time: Nanos) -> String {
-    match time.0.max(0) / 1_000_000_000 {
-        seconds @ ..3_600 => format!("{}:{:02}", seconds / 60, seconds % 60),
-        seconds => format!("{}:{:02}:{:02}", seconds / 3_600, seconds / 60 % 60, seconds % 60),
-    }
 }
 
 /// Local time, if the source says when it began.

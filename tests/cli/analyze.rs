@@ -42,7 +42,7 @@ fn any_two_columns_give_percentiles() {
     assert_eq!([&segment["span"]["from"], &segment["span"]["to"]], ["return", "done"]);
     assert_eq!([&segment["span"]["min_ns"], &segment["span"]["max_ns"]], [1_000_000, 3_000_000]);
     assert!(segment["metrics"].as_object().unwrap().is_empty());
-    let report = text(&mut analyze_text(log));
+    let report = text(analyze_text(log).arg("--full"));
     assert!(report.contains("span  1.00 ms  2.00 ms"), "{report}");
     assert!(report.contains("span: from `return` to `done`"), "{report}");
     assert!(json(&mut analyze_text(b"due_ms,done_ms\n0,1\n"))["segments"][0]["span"].is_null());

@@ -33,7 +33,7 @@ fn pid(folder: &TempDir) -> u32 {
 
 #[test]
 fn it_shows_the_program_and_its_output_and_e_ends_it() {
-    let (mut terminal, folder) = watch(&["--report", "report.txt"], LOOP);
+    let (mut terminal, folder) = watch(&["--full", "--report", "report.txt"], LOOP);
     let screen = terminal.wait_for("▾p50");
     let pid = pid(&folder);
     assert!(screen.contains(&format!("loop (PID {pid})")) && screen.contains(" Hz"));

@@ -39,7 +39,7 @@ fn a_lasting_change_and_a_hole_are_noted() {
 fn a_step_is_a_new_level_and_no_stall() {
     for (first, then) in [(2_010, 8_010), (8_010, 2_010)] {
         let file = looped(|n| (n * 10_000, if n < 1_500 { first } else { then }));
-        let report = text(gpulat(&["analyze"]).arg(file.path()));
+        let report = text(gpulat(&["analyze", "--full"]).arg(file.path()));
         assert!(report.contains("Stalls: none over 8.51 ms (the usual moved"), "{report}");
     }
 }
@@ -150,7 +150,7 @@ fn a_stall_is_judged_and_worded_against_the_level_around_it() {
     let file = looped(|n| (n * 10_000, took(n) + noise(n) / 100));
     let stalls = &segment(&file)["stalls"];
     assert_eq!((stalls["count"].as_u64(), millis(&stalls["time_lost_ns"])), (Some(3), 6.0));
-    let report = text(gpulat(&["analyze"]).arg(file.path()));
+    let report = text(gpulat(&["analyze", "--full"]).arg(file.path()));
     assert!(report.contains("3 over the level around them"), "{report}");
     assert!(!report.to_lowercase().contains("longest"), "{report}");
 }
@@ -171,7 +171,7 @@ fn stalls_after_pauses_are_idle_wakeup_and_stalls_elsewhere_are_not() {
 #[test]
 fn the_chart_shows_a_step_and_the_deadline() {
     let file = looped(|n| (n * 10_000, if n < 1_500 { 2_010 } else { 8_010 }));
-    let report = text(gpulat(&["analyze", "--deadline", "5ms"]).arg(file.path()));
+    let report = text(gpulat(&["analyze", "--full", "--deadline", "5ms"]).arg(file.path()));
     let rows: Vec<_> = report.lines().filter(|line| line.contains('│')).collect();
     assert_eq!(rows[0], format!("  8.01 ms │{}{}", " ".repeat(32), "█".repeat(32)));
     assert_eq!(rows[3], format!("  5.00 ms │{}", "-".repeat(64)));
@@ -243,7 +243,7 @@ fn a_latency_that_climbs_past_the_frame_interval_is_a_growing_queue() {
         assert_eq!(findings(&segment), ["growing-queue likely"]);
         assert!(segment["verdict"].as_str().unwrap().ends_with("so a queue grows"), "{segment}");
     }
-    assert!(!text(gpulat(&["analyze"]).arg(untimed.path())).contains("of work"));
+    assert!(!text(gpulat(&["analyze", "--full"]).arg(untimed.path())).contains("of work"));
 }
 
 #[test]

@@ -18,6 +18,7 @@ mod levels;
 mod logs;
 mod lost_frames;
 mod monitoring;
+mod page;
 mod periods;
 mod probe;
 mod probe_faults;

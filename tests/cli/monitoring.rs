@@ -37,6 +37,8 @@ fn incidents(folder: &Path) -> Vec<Value> {
     let recordings = paths.filter(|path| path.extension().is_some_and(|it| it == "gpulat"));
     let reports = recordings.map(|path| {
         assert!(fs::read_to_string(path.with_extension("txt")).unwrap().starts_with("Incident: "));
+        let page = fs::read_to_string(path.with_extension("html")).unwrap();
+        assert!(page.contains("<title>Incident: ") && page.contains("class=\"timeline\""));
         json(gpulat(&["analyze"]).arg(path))
     });
     reports.collect()

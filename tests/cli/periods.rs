@@ -138,7 +138,7 @@ fn a_period_on_a_fixed_grid_may_be_a_beat() {
     // A rival that is busy for 2 ms at 60 Hz meets every fifth launch.
     let file = looped(|n| (n * 10_000, 310 + (2_000 - n * 10_000 % 50_000).max(0)));
     assert_eq!(segment(&file)["periods"][0]["may_beat_with_ns"], 10_000_000);
-    let report = text(gpulat(&["analyze"]).arg(file.path()));
+    let report = text(gpulat(&["analyze", "--full"]).arg(file.path()));
     assert!(report.contains("every 50.00 ms, which may be a beat"), "{report}");
     assert!(report.lines().next().unwrap().contains("beat"), "{report}");
 

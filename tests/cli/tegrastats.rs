@@ -57,7 +57,7 @@ fn a_clock_that_falls_with_the_latency_confirms_clock_scaling_in_any_time_zone()
         assert_eq!(report["tegrastats"]["pairing"], "by-time");
         assert_eq!(report["warnings"].to_string().contains("UTC+05:30"), time == "20:30");
         assert_eq!(report, json(&mut analyze(&[&readings, &run])));
-        assert!(text(&mut analyze(&[&run, &readings])).contains("  GPU MHz │█"));
+        assert!(text(analyze(&[&run, &readings]).arg("--full")).contains("  GPU MHz │█"));
     }
 }
 

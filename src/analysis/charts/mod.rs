@@ -58,6 +58,10 @@ impl ChartBuilder {
             }
             Event::Samples { segment, samples } => self.add(*segment, samples),
             Event::SegmentEnd { segment, .. } => self.end(*segment),
+            Event::Withdrawn { segment } => {
+                self.running.remove(segment);
+                self.timelines.remove(&TimelineKey::Segment(*segment));
+            }
             Event::System(SystemEvent::Reading(it)) => gauges::add_reading(&mut self.system, it),
             Event::System(SystemEvent::Activity(it)) => gauges::add_activity(&mut self.system, it),
             _ => {}

@@ -29,6 +29,7 @@ use self::turns::{Turn, Turns};
 use self::usual::Usual;
 use super::statistics::push_bounded;
 use crate::model::program::{Cycle, CycleRole, Pace};
+use crate::model::push_sparing_largest;
 use crate::model::stacks::{Hidden, MemoryState};
 use crate::model::{Moment, Nanos, Reason, Sample};
 use crate::report::code::{LateCode, UsualCode, why_hidden};
@@ -162,11 +163,11 @@ impl CodeEvidence {
         let Some(Sighted { suspect, code }) = sighted else { return };
         self.pools.entry(suspect).and_modify(|pool| pool.in_stalls.add(stall));
         if let Some(code) = code {
-            push_bounded(
-                &mut self.seen,
-                Arc::new(LateCode { stall_at: stall.at, ..code }),
-                MOST_KEPT,
-            );
+            let code =
+                Arc::new(LateCode { stall_at: stall.at, stall_length: stall.length, ..code });
+            push_sparing_largest(&mut self.seen, code, (MOST_KEPT, Stall::WORST_DRAWN), |it| {
+                it.stall_length
+            });
         }
     }
 
@@ -258,5 +259,10 @@ fn usage(threads: &BTreeSet<u32>, history: &History, from: Moment, to: Moment) -
 fn most_seen(verdict: &Verdict) -> Option<LateCode> {
     let states = verdict.looks.iter().map(|look| &look.state).sorted().dedup_with_count();
     let (looks, state) = states.max_by_key(|&(count, _)| count)?;
-    Some(LateCode { stall_at: Moment::START, state: state.clone(), looks })
+    Some(LateCode {
+        stall_at: Moment::START,
+        stall_length: Nanos::ZERO,
+        state: state.clone(),
+        looks,
+    })
 }

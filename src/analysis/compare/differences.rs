@@ -3,7 +3,7 @@
 use super::Run;
 use crate::report::compare::SetupDifference;
 use crate::report::system::facts;
-use crate::report::text::words;
+use crate::report::words;
 
 /// What only one of the runs knows is no difference.
 pub fn between(a: &Run, b: &Run) -> Vec<SetupDifference> {

@@ -6,7 +6,7 @@ use crate::analysis::{Analyzer, Options};
 use crate::model::Reason as Kind;
 use crate::model::program::{Call, CallKind, Cycle, CycleRole, ThreadUsage};
 use crate::model::{Event, Moment, Nanos, Sample, SegmentId, SegmentStart, Subject};
-use crate::report::{Confidence, SegmentReport, Status, text};
+use crate::report::{Confidence, SegmentReport, Status, sections};
 
 const DELAY: Nanos = Nanos::millis(3);
 
@@ -80,7 +80,7 @@ fn a_quiet_program_has_its_warm_up_set_apart_and_is_told_of_graphs() {
     let cycle = segment.usual_cycle.unwrap();
     let parts = [cycle.own_code, cycle.driver, cycle.waiting.unwrap()];
     assert_eq!(parts, [1_300, 500, 45].map(Nanos::micros));
-    let text = text::report(&report).replace('\n', " ");
+    let text = sections::full(&report, &[]).text().replace('\n', " ");
     assert!(text.contains("The host sets the pace") && text.contains("100 launches with one"));
 }
 

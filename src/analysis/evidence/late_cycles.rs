@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 
 use crate::analysis::statistics::push_bounded;
 use crate::model::program::Cycle;
+use crate::model::push_sparing_largest;
 use crate::model::{Metric, Moment, Nanos, Phase, Point, Sample};
 use crate::report::Stall;
 use crate::report::code::CycleParts;
@@ -53,7 +54,8 @@ impl LateCycles {
             let wake = submit - stall.at;
             let gpu = parts.gpu.map(|(begins, takes)| (begins + wake, takes));
             let parts = CycleParts { begins: (parts.begins + wake).max(Nanos::ZERO), gpu, ..parts };
-            push_bounded(&mut self.stalled, (stall.at, parts), STALLS_KEPT);
+            let kept = (STALLS_KEPT, Stall::WORST_DRAWN);
+            push_sparing_largest(&mut self.stalled, (stall.at, parts), kept, |it| it.1.end());
         }
     }
 }

@@ -10,7 +10,7 @@ use super::repeats::Repeats;
 use super::{Results, Setting, listed};
 use crate::model::Nanos;
 use crate::model::text::printable;
-use crate::report::sweep::{Chart, Findings, Table};
+use crate::report::sweep::{DotChart, Findings, Table};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct ColdSetting {
@@ -65,7 +65,7 @@ impl Setting for ColdSetting {
         let marks = steps.map(|(step, times)| (step, times.map(|time| time.mark())));
         Findings::new(
             vec![table.with_rows([("all", sums.concat())])],
-            Chart::new("The first time against the tenth", legend, marks),
+            DotChart::new("The first time against the tenth", legend, marks),
             [
                 Some(largest(results, first)),
                 first_uses(results, first),

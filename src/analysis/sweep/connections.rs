@@ -9,7 +9,7 @@ use super::{Results, Setting, listed};
 use crate::model::text::counted;
 use crate::model::{BEHIND_A_RIVAL, Metric, Nanos};
 use crate::report::Figure;
-use crate::report::sweep::{Chart, Findings, Table};
+use crate::report::sweep::{DotChart, Findings, Table};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct ConnectionsSetting {
@@ -49,7 +49,7 @@ impl Setting for ConnectionsSetting {
                 [(Some(free), [mark(free), None]), (waiting, [None, waiting.and_then(mark)])];
             sides.map(|(busy, marks)| Some((Self { connections, busy_streams: busy? }, marks)))
         });
-        let chart = Chart::new(
+        let chart = DotChart::new(
             "Launch p90 on either side of each limit",
             ["free", "waits"],
             lines.flatten(),

@@ -9,7 +9,7 @@ use super::repeats::{Relation, Repeats};
 use super::{Results, Setting, fit, holds_from};
 use crate::model::text::counted;
 use crate::model::{ColdStep, Metric, Nanos, Size};
-use crate::report::sweep::{Chart, Findings, Fit, Table};
+use crate::report::sweep::{DotChart, Findings, Fit, Table};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct GraphSetting {
@@ -60,7 +60,7 @@ impl Setting for GraphSetting {
             .collect();
         let calls = |count| SHAPES.map(|shape| results.time(count, shape, Metric::Call).mark());
         let lines = results.counts().into_iter().map(|count| (nodes(count), calls(count)));
-        let chart = Chart::new("Launch calls, p50", ["chain", "parallel", "singly"], lines);
+        let chart = DotChart::new("Launch calls, p50", ["chain", "parallel", "singly"], lines);
         let conclusion = [
             results.against_singly(count),
             results.growth(&fits),

@@ -9,7 +9,7 @@ use super::trial::Repeat;
 use super::{Results, Setting, holds_from};
 use crate::model::{Metric, Nanos, Pacing};
 use crate::report::Figure;
-use crate::report::sweep::{Chart, Findings, Table};
+use crate::report::sweep::{DotChart, Findings, Table};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct IdleSetting {
@@ -59,7 +59,7 @@ impl Setting for IdleSetting {
             conclusion.extend([results.sleeping(), results.remainder(gap), results.clocks(gap)]);
             conclusion.extend(PACINGS.map(|pacing| results.keep_alive(pacing)));
         }
-        let chart = Chart::new("Launch after a gap, p50", ["spin", "sleep"], lines);
+        let chart = DotChart::new("Launch after a gap, p50", ["spin", "sleep"], lines);
         Findings::new(vec![Table::new(title, &header).with_rows(rows)], chart, conclusion)
     }
 }

@@ -8,7 +8,7 @@ use super::repeats::Relation;
 use super::{Results, Setting, listed};
 use crate::model::{Memory, Metric, Wait};
 use crate::report::Figure;
-use crate::report::sweep::{Chart, Findings, Table};
+use crate::report::sweep::{DotChart, Findings, Table};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct MemorySetting {
@@ -40,7 +40,7 @@ impl Setting for MemorySetting {
                      repeats)";
         let table = Table::new(title, &header).with_rows(all.iter().map(|&own| (own, cells(own))));
         let marks = |own| (own, [Figure::P50, Figure::P99].map(|at| total(own, at).mark()));
-        let chart = Chart::new(
+        let chart = DotChart::new(
             "Time to the result (total)",
             ["p50", "p99"],
             results.axis(Some).into_iter().map(marks),

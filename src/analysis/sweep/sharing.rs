@@ -11,7 +11,7 @@ use super::{Results, Setting, listed};
 use crate::model::{Bulk, Metric, Nanos, Sharing};
 use crate::report::Figure;
 use crate::report::remedy::how_to;
-use crate::report::sweep::{Chart, Findings, Table};
+use crate::report::sweep::{DotChart, Findings, Table};
 
 /// Both are absent for the urgent kernel alone.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -67,7 +67,7 @@ impl Setting for SharingSetting {
         let table = Table::new(title, &["", "p50", "p99", "bulk"]).with_rows(rows);
         let lines = results.axis(Some).into_iter();
         let lines = lines.map(|own| (own, totals(own).map(|total| total.mark())));
-        let chart = Chart::new("The urgent kernel's total", ["p50", "p99"], lines);
+        let chart = DotChart::new("The urgent kernel's total", ["p50", "p99"], lines);
 
         let blocks = results.axis(|own| own.block);
         let mut conclusion: Vec<_> = blocks.iter().map(|&block| results.outcome(block)).collect();

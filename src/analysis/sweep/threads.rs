@@ -10,7 +10,7 @@ use super::{Results, Setting, holds_from};
 use crate::model::text::{counted, grouped};
 use crate::model::{Knobs, Metric, Nanos};
 use crate::report::Figure;
-use crate::report::sweep::{Chart, Findings, Table};
+use crate::report::sweep::{DotChart, Findings, Table};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct ThreadsSetting {
@@ -114,7 +114,7 @@ impl Results<ThreadsSetting> {
             .with_rows(self.rows.iter().map(|row| (row.setting, cells(row.setting))))
     }
 
-    fn chart(&self) -> Chart {
+    fn chart(&self) -> DotChart {
         let alloc_threads = self.axis(|own| Some(own.alloc_threads).filter(|&n| n > 0)).pop();
         let lines = self.unloaded().into_iter().map(|plain| {
             let loaded =
@@ -122,7 +122,11 @@ impl Results<ThreadsSetting> {
             let settings = [Some(plain), loaded, plain.funnelled()];
             (plain, settings.map(|setting| self.call(setting?, Figure::P50).mark()))
         });
-        Chart::new("The launch call, p50", ["threads", "with alloc", "through one thread"], lines)
+        DotChart::new(
+            "The launch call, p50",
+            ["threads", "with alloc", "through one thread"],
+            lines,
+        )
     }
 
     fn contention(&self) -> Option<String> {

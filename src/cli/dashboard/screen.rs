@@ -14,7 +14,7 @@ use crate::model::Failure;
 use crate::model::text::printable_lines;
 use crate::os::job::{self, JobSignals};
 use crate::os::signals::Interrupt;
-use crate::report::text::{self, Emphasis};
+use crate::report::sections::{self, Emphasis};
 use crate::session::Ending;
 use crate::tui::{Action, Baseline, Dashboard, Input, Look, Snapshot, Terminal};
 
@@ -142,7 +142,7 @@ impl Screen {
 
     /// Of the metric and against the baseline that were on screen last.
     pub fn summary(&self, ending: &Ending) -> String {
-        let mut summary = text::summary(&ending.report, &self.emphasis);
+        let mut summary = sections::summary(&ending.report, &self.emphasis).text();
         if let Some(Ok(recording)) = &ending.recording {
             summary += &format!("Recorded to {}\n", recording.path.display());
         }

@@ -2,13 +2,13 @@
 
 use serde::Serialize;
 
-use super::positive_time;
+use super::{FormatFlags, PageFile, positive_time};
 use crate::analysis::{Options, budget};
 use crate::cli::output;
-use crate::model::text::printable_lines;
 use crate::model::{Failure, Nanos};
 use crate::report::budget::{Budget, BudgetResult, Status};
-use crate::report::{Report, text};
+use crate::report::charts::Charts;
+use crate::report::{Report, sections};
 
 #[derive(clap::Args)]
 pub struct StallFlags {
@@ -42,9 +42,11 @@ pub struct JudgingFlags {
     /// Stop at the first launch that takes longer than this, and explain it
     #[arg(long, value_name = "TIME", value_parser = positive_time)]
     stop_on: Option<Nanos>,
-    /// Print the report as one JSON document
+    /// Print the whole report, instead of the short one that fits a screen
     #[arg(long)]
-    json: bool,
+    pub full: bool,
+    #[command(flatten)]
+    pub format: FormatFlags,
 }
 
 #[derive(Serialize)]
@@ -61,44 +63,45 @@ impl JudgingFlags {
     }
 
     pub fn wants_json(&self) -> bool {
-        self.json
+        self.format.json
     }
 
     pub fn budgets(&self, report: &Report) -> Vec<BudgetResult> {
         self.budget.iter().flat_map(|&one| budget::judge(one, report)).collect()
     }
 
-    /// Prints the report, and fails when a budget was not met.
-    pub fn conclude(&self, report: Report) -> Result<(), Failure> {
-        let judged = self.judge(&report, false)?;
-        output::print_as_is(&judged.text)?;
-        judged.budgets
-    }
-
-    /// A run that was cut short meets no budget.
-    pub fn judge(&self, report: &Report, cut_short: bool) -> Result<Judged, Failure> {
+    /// Also writes the page, if one is wanted. A run that was cut short meets no budget.
+    pub fn judge(
+        &self,
+        report: &Report,
+        cut_short: bool,
+        page: Option<(PageFile, Charts)>,
+    ) -> Result<Judged, Failure> {
         let mut budgets = self.budgets(report);
         for result in budgets.iter_mut().filter(|one| cut_short && one.status == Status::Met) {
             result.status = Status::CutShort;
         }
-        let text = if self.json {
-            output::json(&Document { report, budgets: &budgets })?
-        } else {
-            printable_lines(&text::with_budgets(report, &budgets))
+        let text = match (self.format.json, self.full) {
+            (true, _) => output::json(&Document { report, budgets: &budgets })?,
+            (_, true) => self.format.render(&sections::full(report, &budgets)),
+            _ => self.format.render(&sections::short(report, &budgets)),
         };
+        let written = page.map_or(Ok(()), |(file, charts)| {
+            file.write(&sections::page(report, &budgets, &charts))
+        });
         let failed = budgets.iter().filter(|result| result.status != Status::Met);
         let failed: Vec<_> = failed.map(|one| one.in_words(report.segments.len() > 1)).collect();
         let budgets = match failed.is_empty() {
             true => Ok(()),
             false => Err(Failure::budget(format!("budget {}", failed.join("\nbudget ")))),
         };
-        Ok(Judged { text, budgets })
+        Ok(Judged { text, outcome: written.and(budgets) })
     }
 }
 
 pub struct Judged {
     /// The report with its budgets, as text or JSON, safe to print as it is.
     pub text: String,
-    /// An error when a budget was not met.
-    pub budgets: Result<(), Failure>,
+    /// An error when the page could not be written, or a budget was not met.
+    pub outcome: Result<(), Failure>,
 }

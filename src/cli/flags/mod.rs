@@ -1,6 +1,7 @@
 //! Groups of flags that several commands share.
 
 mod filter;
+mod format;
 mod judging;
 mod knobs;
 mod log;
@@ -10,6 +11,7 @@ mod source;
 mod tegrastats;
 
 pub use filter::FilterFlags;
+pub use format::{FormatFlags, PageFile};
 pub use judging::{JudgingFlags, StallFlags};
 pub use knobs::{KnobFlags, within};
 pub use log::LogFlags;

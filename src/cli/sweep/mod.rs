@@ -8,11 +8,13 @@ use axes::{AxisFlags, Name};
 use given::Given;
 use progress::Progress;
 
-use super::flags::{KnobFlags, RecordFlags, SourceFlags, positive_time, within};
+use super::flags::{
+    FormatFlags, KnobFlags, PageFile, RecordFlags, SourceFlags, positive_time, within,
+};
 use super::output;
 use crate::model::{Failure, Nanos};
 use crate::os::signals::Interrupt;
-use crate::report::sweep::{SweepReport, markdown, text};
+use crate::report::sweep::{SweepReport, document};
 use crate::session::Origin;
 use crate::session::sweep::{self, Request};
 
@@ -32,12 +34,8 @@ pub struct Arguments {
     /// How long to measure each setting each time [default: 0.7s or less]
     #[arg(long, value_name = "TIME", value_parser = positive_time)]
     duration: Option<Nanos>,
-    /// Print the report as one JSON document
-    #[arg(long)]
-    json: bool,
-    /// Print the report as Markdown, for pasting
-    #[arg(long, conflicts_with = "json")]
-    markdown: bool,
+    #[command(flatten)]
+    format: FormatFlags,
     #[command(flatten)]
     axes: AxisFlags,
     #[command(flatten)]
@@ -62,6 +60,7 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
         },
     };
     let tempo = origin.headless_tempo();
+    let page = arguments.format.open_page()?;
     let recorder = arguments.record.recorder(tempo)?;
     let interrupt = Interrupt::catch();
     let mut source = origin.open(tempo)?;
@@ -74,16 +73,18 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
     };
     drop(source);
     output::give_up_when_interrupted(interrupt);
-    let printed = arguments.print(&outcome.report);
+    let printed = arguments.print(&outcome.report, page);
     output::first_failure([outcome.failure, recorded.err(), printed.err()])
 }
 
 impl Arguments {
-    fn print(&self, report: &SweepReport) -> Result<(), Failure> {
-        if self.json {
+    fn print(&self, report: &SweepReport, page: Option<PageFile>) -> Result<(), Failure> {
+        let written = page.map_or(Ok(()), |file| file.write(&document(report)));
+        let printed = if self.format.json {
             output::print_json(report)
         } else {
-            output::print(&if self.markdown { markdown(report) } else { text(report) })
-        }
+            output::print_as_is(&self.format.render(&document(report)))
+        };
+        printed.and(written)
     }
 }

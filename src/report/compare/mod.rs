@@ -1,12 +1,12 @@
 //! B judged against A. Field names are a contract with scripts.
 
+mod document;
 mod parts;
 mod reason;
-mod text;
 
+pub use self::document::{document, page};
 pub use parts::{PartChange, PartKind};
 pub use reason::{Handicap, Reason, Unproven, Which};
-pub use text::text;
 
 use serde::Serialize;
 use strum::Display;

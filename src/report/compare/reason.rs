@@ -7,7 +7,7 @@ use strum::Display;
 
 use crate::model::Nanos;
 use crate::model::text::grouped;
-use crate::report::text::words::{percent, period};
+use crate::report::words::{percent, period};
 use crate::report::{Deadline, Period, SlowSpell};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display)]

@@ -1,8 +1,6 @@
 //! The report of a sweep. Field names are a contract with scripts.
 
-mod chart;
-mod markdown;
-mod text;
+mod document;
 
 use std::collections::BTreeMap;
 
@@ -11,9 +9,8 @@ use serde::{Serialize, Serializer};
 use super::Figures;
 use crate::model::{ColdStep, Device, Knobs, Metric, Nanos, RunInfo};
 
-pub use chart::{Chart, Mark};
-pub use markdown::markdown;
-pub use text::text;
+pub use self::document::document;
+pub use super::document::{DotChart, Mark};
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct SweepReport {
@@ -68,7 +65,7 @@ pub struct Findings {
     #[serde(skip)]
     pub tables: Vec<Table>,
     #[serde(skip)]
-    pub charts: Vec<Chart>,
+    pub charts: Vec<DotChart>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub fits: Vec<Fit>,
     /// The sentences of the conclusion, a point each. In JSON they are one string.
@@ -101,7 +98,7 @@ impl Findings {
     /// Points that are absent are left out.
     pub fn new(
         tables: Vec<Table>,
-        chart: Chart,
+        chart: DotChart,
         points: impl IntoIterator<Item = Option<String>>,
     ) -> Self {
         let conclusion = points.into_iter().flatten().collect();

@@ -60,7 +60,10 @@ fn it_opens_paused_on_the_whole_file_as_analyze_reports_it() {
     let file = log(3_000, |cycle| cycle % 100 == 50);
     let opening = player(file.path()).live();
     let events = input::open(file.path(), &TraceFilter::default(), Arc::new(|_| {})).unwrap();
-    assert_eq!(opening.report, pipeline::analyze(events, Options::default()).unwrap());
+    assert_eq!(
+        opening.report,
+        pipeline::analyze_with(events, Options::default(), &mut ()).unwrap()
+    );
     let playback = opening.playback.unwrap();
     assert!(playback.paused && playback.end == opening.now && playback.progress.is_none());
 }

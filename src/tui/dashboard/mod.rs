@@ -15,7 +15,7 @@ use super::scene::{Prompts, Scene};
 use super::selection::{Baseline, Selection};
 use super::views::{self, Drawn};
 use crate::model::{Direction, Knob, Knobs};
-use crate::report::text::Emphasis;
+use crate::report::sections::Emphasis;
 use crate::report::{Health, Live};
 
 /// Long enough to read a path.

@@ -5,7 +5,7 @@ mod scale;
 mod table;
 mod text;
 
+pub use crate::report::charts::{Scale, round_steps};
 pub use canvas::Canvas;
-pub use scale::{Scale, round_steps};
 pub use table::{Column, table};
 pub use text::{Prose, joined, span};

@@ -46,7 +46,7 @@ pub fn joined(
 
 /// Paragraphs, wrapped to a width.
 pub struct Prose {
-    width: usize,
+    pub width: usize,
     pub lines: Vec<Line<'static>>,
 }
 

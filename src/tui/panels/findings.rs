@@ -4,8 +4,11 @@ use ratatui::text::Line;
 
 use super::parts::{page, with_key};
 use super::verdict;
+use crate::model::Subject;
+use crate::model::text::counted;
 use crate::report::cycle::host_sets_the_pace;
-use crate::report::{Confidence, Finding, SegmentReport, steps, trace};
+use crate::report::document::Document;
+use crate::report::{Confidence, Finding, SegmentReport, kernels, steps, trace};
 use crate::tui::draw::{Canvas, Prose, span};
 use crate::tui::scene::Scene;
 use crate::tui::theme::{GOOD, MUTED, PLAIN, STALL, STRONG, WARN, badge};
@@ -22,7 +25,7 @@ pub fn render(scene: &Scene, segment: &SegmentReport, canvas: &mut Canvas) -> u1
             prose.lines.push(heading(finding));
             prose.add(&finding.summary, PLAIN);
             prose.gap();
-            processes(finding, prose);
+            culprits(finding, usize::MAX, prose);
             list("Evidence", &finding.evidence, prose);
             prose.gap();
             remedy(finding, prose);
@@ -30,11 +33,11 @@ pub fn render(scene: &Scene, segment: &SegmentReport, canvas: &mut Canvas) -> u1
         prose.gap();
         context(segment, prose);
         prose.gap();
-        prose.lines.extend(steps::text(segment).lines().map(|line| span(line, PLAIN).into()));
-        prose.gap();
-        for line in segment.trace.iter().flat_map(trace::lines) {
-            if line.is_empty() { prose.gap() } else { prose.add(&line, PLAIN) }
-        }
+        let mut traced = Document::default();
+        steps::write(&mut traced, segment);
+        segment.trace.iter().for_each(|overview| trace::write(&mut traced, overview));
+        let traced = traced.text_within(prose.width);
+        prose.lines.extend(traced.lines().map(|line| span(line, PLAIN).into()));
         prose.gap();
         list("Note", &segment.notes, prose);
         list("Warning", &scene.live.report.warnings, prose);
@@ -46,12 +49,13 @@ pub fn brief(segment: &SegmentReport, canvas: &mut Canvas) {
     let findings = &segment.diagnosis.findings;
     let more =
         if findings.len() > 1 { format!("see all {}", findings.len()) } else { "details".into() };
-    let title = if findings.is_empty() { "Is this normal?" } else { "Cause" };
+    let is_compared = findings.is_empty() && segment.subject != Subject::Program;
+    let title = if is_compared { "Is this normal?" } else { "Cause" };
     let mut inside = canvas.panel(title, "", with_key(&more, "5"));
     let mut prose = Prose::new(inside.width());
     if let Some(finding) = findings.first() {
         prose.lines.push(heading(finding));
-        processes(finding, &mut prose);
+        culprits(finding, 1, &mut prose);
         remedy(finding, &mut prose);
         let mut summary = Prose::new(inside.width());
         summary.add(&finding.summary, PLAIN);
@@ -59,7 +63,7 @@ pub fn brief(segment: &SegmentReport, canvas: &mut Canvas) {
             prose.lines.splice(1..1, summary.lines);
         }
     } else {
-        prose.add(segment.diagnosis.baseline.as_deref().unwrap_or_default(), PLAIN);
+        prose.add(segment.reference().map_or("", String::as_str), PLAIN);
         prose.gap();
         list("Try next", &segment.diagnosis.next_steps, &mut prose);
         list("Note", &segment.notes, &mut prose);
@@ -96,10 +100,13 @@ fn remedy(finding: &Finding, prose: &mut Prose) {
     list("Undo", &finding.undo, prose);
 }
 
-fn processes(finding: &Finding, prose: &mut Prose) {
-    let named =
-        finding.processes.iter().map(|process| format!("{} (PID {})", process.name, process.pid));
-    prose.labelled(label("Process"), &named.collect::<Vec<_>>().join(", "), STRONG);
+/// `most` limits each kind.
+fn culprits(finding: &Finding, most: usize, prose: &mut Prose) {
+    for (kind, names) in finding.culprits() {
+        for (index, name) in names.iter().take(most).enumerate() {
+            prose.labelled(label(if index == 0 { kind } else { "" }), name, STRONG);
+        }
+    }
 }
 
 fn context(segment: &SegmentReport, prose: &mut Prose) {
@@ -110,8 +117,17 @@ fn context(segment: &SegmentReport, prose: &mut Prose) {
         .iter()
         .map(|code| format!("{} in {}", code.time.with_digits(2), code.place));
     list("Each cycle", &functions.collect::<Vec<_>>(), prose);
+    let kernels = segment.kernels.iter().map(|kernel| {
+        let launches = counted(kernel.launches.into(), "launch", "launches");
+        format!(
+            "{} in {launches} of {}",
+            kernel.time.with_digits(2),
+            kernels::in_words(&kernel.name)
+        )
+    });
+    list("On the GPU", &kernels.collect::<Vec<_>>(), prose);
     list("Warm-up", &segment.warm_up.as_ref().map(ToString::to_string), prose);
-    list("Normal?", &diagnosis.baseline, prose);
+    list("Normal?", segment.reference(), prose);
     list("Ruled out", &diagnosis.ruled_out, prose);
     list("Try next", &diagnosis.next_steps, prose);
 }

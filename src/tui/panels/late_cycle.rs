@@ -4,11 +4,11 @@ use ratatui::layout::Rect;
 use ratatui::style::Style;
 use ratatui::text::Line;
 
-use crate::model::stacks::{Activity, Stack, State};
+use crate::model::stacks::State;
 use crate::model::text::counted;
-use crate::model::{Metric, Nanos, Phase};
+use crate::model::{Nanos, Phase};
 use crate::report::code::{CycleParts, LateCode, Place, doing};
-use crate::report::{Figure, SegmentReport, Stall};
+use crate::report::{SegmentReport, Stall};
 
 use crate::tui::draw::{Canvas, round_steps, span};
 use crate::tui::theme::{self, FRAME, KEY, MUTED, PLAIN, STALL, STRONG};
@@ -27,20 +27,8 @@ pub struct LateCycle<'a> {
 impl<'a> LateCycle<'a> {
     /// Absent unless the stall's calls were kept.
     pub fn of(segment: &'a SegmentReport, stall: &Stall) -> Option<Self> {
-        let (_, late) = *segment.detail.late_cycles.iter().find(|(at, _)| *at == stall.at)?;
-        let cycle = segment.usual_cycle?;
-        let median = |metric| segment.figure(metric, Figure::P50);
-        let gpu_begins =
-            median(Metric::Wake).unwrap_or_default() + median(Metric::Launch).unwrap_or_default();
-        let usual = CycleParts {
-            begins: Nanos::ZERO,
-            own_code: cycle.own_code,
-            driver: cycle.driver,
-            waiting: cycle.waiting.unwrap_or_default(),
-            gpu: cycle.gpu.map(|takes| (gpu_begins, takes)),
-        };
-        let code = segment.detail.late_code.iter().find(|code| code.stall_at == stall.at);
-        Some(Self { late, usual, code: code.map(AsRef::as_ref) })
+        let (late, usual) = segment.parts_of(stall).zip(segment.usual_parts())?;
+        Some(Self { late, usual, code: segment.code_in(stall) })
     }
 
     /// The same for every stall of the segment, so that the list above stays in place.
@@ -145,33 +133,25 @@ fn axis(whole: Nanos, canvas: &mut Canvas) {
     }
 }
 
-/// For a lock, the holder's stack says more than the waiter's.
-fn stack(LateCode { state, looks, .. }: &LateCode, rows: usize) -> Vec<Line<'static>> {
-    let State { thread, activity, stack } = &**state;
-    let shown: &Stack = match activity {
-        Activity::Locked { holder: Some(holder), .. } => &holder.stack,
-        // Whatever happened to allocate is not to blame.
-        Activity::Collecting => &Stack::default(),
-        _ => stack,
-    };
+fn stack(code @ LateCode { state, looks, .. }: &LateCode, rows: usize) -> Vec<Line<'static>> {
+    let (State { thread, activity, .. }, shown) = (&**state, code.stack_to_blame());
     let heading = Line::from(vec![
         span(format!("Thread {} ", thread.name), PLAIN),
         span(doing(activity), STRONG),
         span(format!(", in {}", counted(*looks as u64, "look", "looks")), MUTED),
     ]);
-    let first_own = shown.0.iter().position(|frame| frame.own);
+    let first_own = shown.iter().position(|frame| frame.own);
     // Where rows are few, the libraries' frames make way for the user's own.
     let skipped = (first_own.unwrap_or(0) + 2).saturating_sub(rows.max(2));
-    let frames =
-        shown.0.iter().enumerate().skip(skipped).take(MOST_FRAMES).map(|(index, frame)| {
-            let (mark, style) = match frame.own {
-                true if Some(index) == first_own => ("▸ ", KEY),
-                true => ("  ", PLAIN),
-                false => ("  ", MUTED),
-            };
-            let name = frame.function.as_deref().unwrap_or("?");
-            let source = Place::from(frame).source().unwrap_or_default();
-            Line::from(vec![span(format!("{mark}{name:<28} "), style), span(source, MUTED)])
-        });
+    let frames = shown.iter().enumerate().skip(skipped).take(MOST_FRAMES).map(|(index, frame)| {
+        let (mark, style) = match frame.own {
+            true if Some(index) == first_own => ("▸ ", KEY),
+            true => ("  ", PLAIN),
+            false => ("  ", MUTED),
+        };
+        let name = frame.function.as_deref().unwrap_or("?");
+        let source = Place::from(frame).source().unwrap_or_default();
+        Line::from(vec![span(format!("{mark}{name:<28} "), style), span(source, MUTED)])
+    });
     [heading].into_iter().chain(frames).collect()
 }

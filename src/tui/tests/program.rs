@@ -92,7 +92,8 @@ fn a_late_cycle_is_drawn_against_a_usual_one_with_its_stack() {
     let stack = Stack::of(&[frame("cv2.imwrite", false), frame("save\x1b[2J", true)]);
     let state = Arc::new(State { activity: Activity::Running, stack, ..State::default() });
     segment.detail.late_cycles = vec![(at, parts)];
-    segment.detail.late_code = vec![Arc::new(LateCode { stall_at: at, state, looks: 5 })];
+    segment.detail.late_code =
+        vec![Arc::new(LateCode { stall_at: at, stall_length: own_code, state, looks: 5 })];
     let mut dashboard = open(live);
     press(&mut dashboard, "4");
     for (width, height) in [(120, 40), (80, 24)] {

@@ -172,7 +172,7 @@ fn an_export_may_come_through_a_pipe() {
 fn kernel_names_stay_text() {
     let mut program = Program::new();
     program.slow("k\u{1b}[2J", MS, 9 * MS);
-    let shown = text(&mut analyze(program.sqlite().path()));
+    let shown = text(analyze(program.sqlite().path()).arg("--full"));
     assert!(shown.contains(r"k\u{1b}[2J") && !shown.contains('\u{1b}'), "{shown}");
 }
 

@@ -46,7 +46,9 @@ fn cycle_names_another_range_or_lists_those_there_are() {
     let program = program("frame ");
     for file in [program.sqlite(), file(program.pytorch())] {
         assert!(only(segments(&mut analyze(file.path())))["steps"].is_null());
-        assert!(text(analyze(file.path()).args(["--cycle", "frame"])).contains("frame 12*"));
+        assert!(
+            text(analyze(file.path()).args(["--full", "--cycle", "frame"])).contains("frame 12*")
+        );
         let message = failure(analyze(file.path()).args(["--cycle", "for"]), 2);
         assert!(message.contains("`forward`, `frame`"), "{message}");
     }

@@ -16,6 +16,7 @@ use crate::analysis::{Analyzer, Options};
 use crate::formats::export::{Csv, Exporter, Hgrm, Perfetto};
 use crate::formats::testing::read_recording;
 use crate::model::{Knobs, Metric, Plan, Rate};
+use crate::report::sections;
 use crate::session::{Origin, Tempo};
 use crate::sim::Scenario;
 
@@ -114,9 +115,11 @@ fn put_to_every_use(events: &[Event]) {
         analyzer.ingest(event);
         charts.ingest(event);
     }
-    drop(charts.charts());
+    let (report, charts) = (analyzer.report(), charts.charts());
+    assert!(!sections::page(&report, &[], &charts).html().is_empty());
     analyzer.finish();
-    assert!(!crate::report::text::report(&analyzer.report()).is_empty());
+    assert!(!sections::short(&report, &[]).text().is_empty());
+    assert!(!sections::full(&report, &[]).text().is_empty());
     let exported = |exporter: &mut dyn Exporter| {
         let mut out = Vec::new();
         events.iter().for_each(|event| exporter.write(event, &mut out).unwrap());

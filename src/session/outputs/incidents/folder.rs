@@ -1,4 +1,4 @@
-//! The folder of incidents: writing one with its report, and keeping to the size limit.
+//! The folder of incidents: writing one with its reports, and keeping to the size limit.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
@@ -11,9 +11,10 @@ use jiff::Timestamp;
 use super::triggers::Trigger;
 use crate::analysis::Options;
 use crate::formats::recording::Reader;
-use crate::model::text::{counted, printable_lines};
+use crate::model::text::counted;
 use crate::model::{Failure, Nanos};
-use crate::report::text;
+use crate::report::document::Document;
+use crate::report::sections;
 use crate::session::history::Excerpt;
 use crate::session::outputs::notices::Notifier;
 use crate::session::replacement::write_new;
@@ -21,6 +22,7 @@ use crate::session::{destination, pipeline};
 
 const RECORDING: &str = "gpulat";
 const REPORT: &str = "txt";
+const PAGE: &str = "html";
 const TIME_IN_A_NAME: &str = "%Y%m%dT%H%M%SZ";
 
 pub struct Incident {
@@ -86,9 +88,10 @@ impl Folder {
             micros: (incident.worst.length.0 / 1_000).unsigned_abs(),
         };
         let recording = incident.excerpt.encode();
-        let report = self.report(incident, time, &recording);
-        // The report comes first, so that whoever waits for the recording finds both.
-        write_new(&self.path.join(name.file(REPORT)), report.as_bytes())?;
+        let [report, page] = self.reports(incident, time, &recording);
+        // The reports come first, so that whoever waits for the recording finds all three.
+        write_new(&self.path.join(name.file(REPORT)), report.text().as_bytes())?;
+        write_new(&self.path.join(name.file(PAGE)), page.html().as_bytes())?;
         let path = self.path.join(name.file(RECORDING));
         write_new(&path, &recording)?;
         self.prune(&own_files(&self.path)?, self.max_bytes)?;
@@ -107,29 +110,41 @@ impl Folder {
         self.prune(&files, limit)
     }
 
-    /// Made from the recording, so that it is what `gpulat analyze` says of it anywhere else.
-    fn report(&self, incident: &Incident, time: Timestamp, recording: &[u8]) -> String {
-        let mut head = format!(
-            "Incident: {} at {time:.0}, {:.3} s into the run.\n",
+    /// The text and the page. Both are made from the recording, so that they are what
+    /// `gpulat analyze` says of it anywhere else.
+    fn reports(&self, incident: &Incident, time: Timestamp, recording: &[u8]) -> [Document; 2] {
+        let mut head = Document::default();
+        head.title(&format!(
+            "Incident: {} at {time:.0}, {:.3} s into the run.",
             incident.worst,
             incident.worst.at.since_start().as_secs_f64()
-        );
+        ));
         if incident.skipped > 0 {
             let skipped = counted(incident.skipped, "incident", "incidents");
-            head += &format!("Left out since the last one that was saved: {skipped}.\n");
+            head.paragraph(&format!("Left out since the last one that was saved: {skipped}."));
         }
-        let events = Reader::new(recording, &[]);
-        let body = match events.and_then(|events| pipeline::analyze(events, self.options.clone())) {
-            Ok(report) => text::with_budgets(&report, &[]),
-            Err(failure) => format!("There is no report: {failure}\n"),
-        };
-        printable_lines(&format!("{head}\n{body}"))
+        head.paragraph("`gpulat analyze` and `gpulat replay` open the recording of the same name.");
+        head.space();
+        let analyzed = Reader::new(recording, &[])
+            .and_then(|events| pipeline::analyze_and_chart(events, self.options.clone(), true));
+        let mut both = [head.clone(), head];
+        match analyzed {
+            Ok((report, charts)) => {
+                both[0].append(sections::short(&report, &[]));
+                both[1].append(sections::page_body(&report, &[], &charts.unwrap_or_default()));
+            }
+            Err(failure) => {
+                both.iter_mut()
+                    .for_each(|it| it.paragraph(&format!("There is no report: {failure}")));
+            }
+        }
+        both
     }
 
     fn prune(&self, files: &BTreeMap<Name, u64>, max_bytes: u64) -> io::Result<()> {
         let kept = survivors(files, max_bytes);
         for name in files.keys().filter(|name| !kept.contains(name)) {
-            for extension in [RECORDING, REPORT] {
+            for extension in [RECORDING, REPORT, PAGE] {
                 match fs::remove_file(self.path.join(name.file(extension))) {
                     Err(error) if error.kind() != ErrorKind::NotFound => return Err(error),
                     _ => {}
@@ -183,6 +198,9 @@ impl Name {
         jiff::civil::DateTime::strptime(TIME_IN_A_NAME, time).ok()?;
         let micros = rest.split_once("us.")?.0.parse().ok()?;
         let name = Self { number: number.parse().ok()?, time: time.to_owned(), micros };
-        [RECORDING, REPORT].iter().any(|extension| name.file(extension) == file).then_some(name)
+        [RECORDING, REPORT, PAGE]
+            .iter()
+            .any(|extension| name.file(extension) == file)
+            .then_some(name)
     }
 }

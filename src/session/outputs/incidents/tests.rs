@@ -131,7 +131,7 @@ fn the_worst_and_the_newest_survive_restarts_and_no_other_file_is_touched() {
         names = saved(folder.path(), limit, 50, &[(40, micros)]);
     }
     assert_eq!(sizes(&names), [9_000, 1_100, 1_200]);
-    assert_eq!(folder.path().read_dir().unwrap().count(), others.len() + 3 * 2);
+    assert_eq!(folder.path().read_dir().unwrap().count(), others.len() + 3 * 3);
 
     // A full disk can be given the one between, but never the worst or the newest.
     let files = own_files(folder.path()).unwrap();

@@ -61,7 +61,7 @@ fn every_sweep_can_be_reported_wherever_it_is_cut() {
         for trial in 1..=8 {
             let mut observer = TestObserver { begun: 0, interrupts_at: Some(trial) };
             let report = run(&mut source(), &request, &mut observer).unwrap().unwrap().report;
-            let text = crate::report::sweep::text(&report);
+            let text = crate::report::sweep::document(&report).text();
             assert!(text.contains("was interrupted") && !text.contains("NaN"), "{text}");
             concludes(&report, &[], &[" - ", "(-", " -)", " -.", " -,"]);
         }

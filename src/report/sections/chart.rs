@@ -1,12 +1,12 @@
 //! The chart of a loop's cycles over time, in which a climb or two speeds show at a glance.
 
-use super::page::Page;
 use super::tegrastats;
+use crate::report::document::Document;
 use crate::report::{Cell, CycleChart, SegmentReport};
 
 const LABEL_WIDTH: usize = 9;
 
-pub fn cycles(page: &mut Page, segment: &SegmentReport) {
+pub fn cycles(document: &mut Document, segment: &SegmentReport) {
     let Some(chart) = &segment.detail.chart else { return };
     let top = CycleChart::ROWS - 1;
     let limit = segment.deadline.map(|deadline| deadline.limit);
@@ -15,7 +15,7 @@ pub fn cycles(page: &mut Page, segment: &SegmentReport) {
     if chart.columns.iter().any(|column| column[top] == Cell::Above) {
         legend += ", ^ longer still";
     }
-    page.heading(&(legend + if limit.is_some() { ", - the deadline)" } else { ")" }));
+    document.heading(&(legend + if limit.is_some() { ", - the deadline)" } else { ")" }));
     for row in (0..=top).rev() {
         let deadline = limit.filter(|&limit| chart.row(limit) == row);
         let length = chart.low + (chart.high - chart.low).scaled(row as f64 / top as f64);
@@ -29,12 +29,12 @@ pub fn cycles(page: &mut Page, segment: &SegmentReport) {
             Cell::Many => '█',
         });
         let (label, cells) = (label.unwrap_or_default(), cells.collect::<String>());
-        page.line(&format!("{label:>LABEL_WIDTH$} │{cells}"));
+        document.draw(&format!("{label:>LABEL_WIDTH$} │{cells}"));
     }
     if let Some(board) = segment.detail.tegrastats.as_ref().filter(|it| it.is_on_the_runs_clock()) {
-        tegrastats::lines(page, board, (chart.from, chart.to), chart.columns.len());
+        tegrastats::lines(document, board, (chart.from, chart.to), chart.columns.len());
     }
     let (from, to) = (segment.about(chart.from), segment.about(chart.to));
     let room = chart.columns.len().saturating_sub(from.len());
-    page.line(&format!("{:LABEL_WIDTH$}  {from}{to:>room$}", ""));
+    document.draw(&format!("{:LABEL_WIDTH$}  {from}{to:>room$}", ""));
 }

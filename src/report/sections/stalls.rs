@@ -2,19 +2,19 @@
 
 use strum::VariantArray;
 
-use super::page::Page;
-use super::words;
 use crate::model::text::{counted, grouped};
 use crate::model::{Phase, RunInfo};
+use crate::report::document::Document;
+use crate::report::words;
 use crate::report::{Period, SegmentReport, Stall, StallPattern};
 
 const WORST_SHOWN: usize = 3;
 
-pub fn stalls(page: &mut Page, source: &RunInfo, segment: &SegmentReport) {
+pub fn stalls(document: &mut Document, source: &RunInfo, segment: &SegmentReport) {
     let stalls = &segment.stalls;
     let Some(threshold) = segment.stalls_counted_over() else {
         let many = segment.subject.plural();
-        return page.heading(&format!("Stalls: too few {many} to tell what is usual"));
+        return document.heading(&format!("Stalls: too few {many} to tell what is usual"));
     };
     let usual = match (stalls.usual, segment.shift) {
         (_, Some(shift)) => format!(" (the usual moved from {} to {})", shift.before, shift.after),
@@ -28,9 +28,9 @@ pub fn stalls(page: &mut Page, source: &RunInfo, segment: &SegmentReport) {
         (None, None) => String::new(),
     };
     if stalls.count == 0 {
-        return page.heading(&format!("Stalls: none over {threshold}{usual}"));
+        return document.heading(&format!("Stalls: none over {threshold}{usual}"));
     }
-    page.heading(&format!(
+    document.heading(&format!(
         "Stalls: {} over {threshold}{usual}, which lost {}, {} of the time",
         grouped(stalls.count),
         stalls.time_lost,
@@ -38,10 +38,10 @@ pub fn stalls(page: &mut Page, source: &RunInfo, segment: &SegmentReport) {
     ));
     let moved = stalls.thresholds.filter(|all| all.highest > all.lowest.scaled(1.5));
     if let Some(moved) = moved.filter(|_| segment.shift.is_some()) {
-        page.paragraph("  ", &format!("At times the threshold was as high as {}.", moved.highest));
+        document.remark(&format!("At times the threshold was as high as {}.", moved.highest));
     }
     if segment.stalls_are_a_speed() && segment.periods.is_empty() {
-        page.paragraph("  ", "The cycles of the slower speed count as stalls here.");
+        document.remark("The cycles of the slower speed count as stalls here.");
     }
     let mut phases: Vec<_> = stalls.by_phase.iter().collect();
     phases.sort_by_key(|(_, share)| std::cmp::Reverse(share.time_lost));
@@ -54,17 +54,21 @@ pub fn stalls(page: &mut Page, source: &RunInfo, segment: &SegmentReport) {
             phase.meaning(segment.subject).to_owned(),
         ]
     });
-    page.table(&rows.collect::<Vec<_>>(), &[0, 3]);
+    document.table(rows, &[0, 3]);
     let rows = segment.stages.iter().filter(|stage| stage.stalls > 0).map(|stage| {
         let (count, lost) = (counted(stage.stalls, "stall", "stalls"), stage.time_lost);
         vec![format!("stage {}", stage.name), count, format!("{lost} lost")]
     });
-    page.table(&rows.collect::<Vec<_>>(), &[0]);
-    super::program::differences(page, segment);
+    document.table(rows, &[0]);
+    super::program::differences(document, segment);
     // A stall of the GPU's side, or of a lower level, may be shorter than most cycles.
     let relative =
         stalls.worst.iter().take(WORST_SHOWN).any(|it| Some(it.length) <= segment.median());
-    page.heading(if relative { "Some of them, by how much longer than usual" } else { "Longest" });
+    document.heading(if relative {
+        "Some of them, by how much longer than usual"
+    } else {
+        "Longest"
+    });
     let rows = stalls.worst.iter().take(WORST_SHOWN).map(|stall| {
         let phase = stall.phase.map(|phase| format!("in {phase}"));
         vec![
@@ -77,10 +81,10 @@ pub fn stalls(page: &mut Page, source: &RunInfo, segment: &SegmentReport) {
             },
         ]
     });
-    page.table(&rows.collect::<Vec<_>>(), &[1, 2, 3]);
+    document.table(rows, &[1, 2, 3]);
 }
 
-pub fn periods(page: &mut Page, segment: &SegmentReport) {
+pub fn periods(document: &mut Document, segment: &SegmentReport) {
     let (many, stalled) = (segment.subject.plural(), segment.stalls.count > 0);
     let why_none = match segment.stalls.pattern {
         StallPattern::Irregular if segment.after_pauses.is_some() => {
@@ -101,17 +105,17 @@ pub fn periods(page: &mut Page, segment: &SegmentReport) {
         _ => String::new(),
     };
     if !why_none.is_empty() {
-        page.heading(&format!("Periods: {why_none}"));
+        document.heading(&format!("Periods: {why_none}"));
     } else if !segment.periods.is_empty() {
-        page.heading("Periods");
+        document.heading("Periods");
     }
     for period in &segment.periods {
-        page.paragraph("  - ", &describe(period, segment));
+        document.bullet([describe(period, segment)]);
     }
     if segment.periods.iter().any(|period| period.beat.is_some()) {
         let beat = "The loop keeps a fixed schedule, so it runs into the source only when the two \
                     line up: that is the beat. At other times it pays just for a context switch.";
-        page.paragraph("  ", beat);
+        document.remark(beat);
     }
     if let Some(step) = segment.periods.iter().find_map(|period| period.may_beat_with) {
         let beat = format!(
@@ -119,17 +123,17 @@ pub fn periods(page: &mut Page, segment: &SegmentReport) {
              up, and its source may repeat faster than shown. To find out, vary the loop's \
              timing at random, or run `gpulat run` beside it."
         );
-        page.paragraph("  ", &beat);
+        document.remark(&beat);
     }
 }
 
-pub fn deadline(page: &mut Page, segment: &SegmentReport) {
+pub fn deadline(document: &mut Document, segment: &SegmentReport) {
     let Some(deadline) = segment.deadline else { return };
     let (limit, cycles) = (deadline.limit, counted(deadline.cycles, "cycle", "cycles"));
     let Some(streak_at) = deadline.longest_streak_at else {
-        return page.heading(&format!("Deadline of {limit}: no miss in {cycles}"));
+        return document.heading(&format!("Deadline of {limit}: no miss in {cycles}"));
     };
-    page.heading(&format!(
+    document.heading(&format!(
         "Deadline of {limit}: {} in {cycles} ({}), of which {} skipped. The longest streak is {}, \
          at {}",
         counted(deadline.misses, "miss", "misses"),
@@ -140,18 +144,18 @@ pub fn deadline(page: &mut Page, segment: &SegmentReport) {
     ));
 }
 
-pub fn stopped_by(page: &mut Page, source: &RunInfo, segment: &SegmentReport) {
+pub fn stopped_by(document: &mut Document, source: &RunInfo, segment: &SegmentReport) {
     let Some(stall) = &segment.stopped_by else { return };
     let noun = segment.subject.noun();
     let clock = words::wall_clock(source, stall.at).map(|at| format!(" ({at})"));
-    page.heading(&format!(
+    document.heading(&format!(
         "Stopped at {}{} by a {noun} that took {}, mostly {}",
         segment.when_stalled(stall),
         clock.unwrap_or_default(),
         stall.length,
         words::place(stall.phase)
     ));
-    page.table(&time_budget(stall, segment), &[0, 2]);
+    document.table(time_budget(stall, segment), &[0, 2]);
 }
 
 fn time_budget(stall: &Stall, segment: &SegmentReport) -> Vec<Vec<String>> {

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::overview;
-use super::page::Page;
 use crate::model::{Metric, SegmentId};
+use crate::report::document::Document;
 use crate::report::{Report, SegmentReport, Status};
 
 /// How many of the latest segments are listed.
@@ -19,13 +19,13 @@ pub struct Emphasis {
     pub baseline: Option<(Option<String>, Arc<SegmentReport>)>,
 }
 
-pub fn summary(report: &Report, emphasis: &Emphasis) -> String {
-    let mut page = Page::default();
-    overview::say_if_simulated(&mut page, report);
+pub fn summary(report: &Report, emphasis: &Emphasis) -> Document {
+    let mut document = Document::default();
+    overview::say_if_simulated(&mut document, report);
     let measured = || report.segments.iter().filter(|segment| segment.samples > 0);
     let shown = measured().find(|segment| Some(segment.id) == emphasis.segment);
     match shown.or(measured().next_back()) {
-        None => overview::verdicts(&mut page, &[]),
+        None => document.paragraph(overview::NOTHING),
         Some(shown) => {
             // A program's other loops run at the same time, so their trouble is news too.
             let others = measured().filter(|it| it.program.is_some() && it.id != shown.id);
@@ -33,17 +33,17 @@ pub fn summary(report: &Report, emphasis: &Emphasis) -> String {
                 others.filter(|it| matches!(it.diagnosis.status, Status::Trouble | Status::Stalls));
             for segment in others.take(LISTED).chain([shown]) {
                 let kind = segment.program.as_ref().filter(|_| report.segments.len() > 1);
-                let name = kind.map(|it| format!("{} (PID {}), {}: ", it.name, it.pid, it.label));
-                page.paragraph("", &(name.unwrap_or_default() + &segment.diagnosis.verdict));
+                let name = kind.map(|it| format!("{} (PID {}), {}", it.name, it.pid, it.label));
+                document.verdict(segment.diagnosis.status, name, &segment.diagnosis.verdict);
             }
             if let Some(finding) = shown.diagnosis.findings.first() {
-                page.paragraph("Fix: ", &finding.fix);
+                document.paragraph(&format!("Fix: {}", finding.fix));
             }
-            overview::named_side_by_side(&mut page, &rows(report, emphasis), emphasis.metric);
+            overview::named_side_by_side(&mut document, &rows(report, emphasis), emphasis.metric);
         }
     }
-    page.warnings(&report.warnings[report.warnings.len().saturating_sub(3)..]);
-    page.finish()
+    document.warnings(&report.warnings[report.warnings.len().saturating_sub(3)..]);
+    document
 }
 
 fn rows<'a>(report: &'a Report, emphasis: &'a Emphasis) -> Vec<(String, &'a SegmentReport)> {

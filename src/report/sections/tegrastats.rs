@@ -1,9 +1,9 @@
 //! A Jetson's clocks, temperature and power, as tegrastats read them.
 
-use super::page::Page;
 use crate::model::Moment;
 use crate::model::system::{Pairing, Sensor, SensorRange, Tegrastats};
 use crate::model::text::{counted, listed};
+use crate::report::document::Document;
 
 const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 const COLUMNS: usize = 64;
@@ -48,7 +48,7 @@ pub fn in_words(board: &Tegrastats) -> String {
     )
 }
 
-pub fn table(page: &mut Page, board: &Tegrastats) {
+pub fn table(document: &mut Document, board: &Tegrastats) {
     let readings = counted(board.readings, "reading", "readings");
     let duration = board.duration.map(|time| format!(" in {time}")).unwrap_or_default();
     let pairing = match board.pairing {
@@ -57,28 +57,30 @@ pub fn table(page: &mut Page, board: &Tegrastats) {
         Pairing::WholeRun | Pairing::TooShort => ", not aligned with the cycles",
         Pairing::AnotherTime => ", from another time than the cycles",
     };
-    page.heading(&format!("The board: {readings} of tegrastats{duration}{pairing}"));
+    document.heading(&format!("The board: {readings} of tegrastats{duration}{pairing}"));
     let rows = board.sensors.iter().map(|(&sensor, range)| {
         let (name, unit, decimals) = described(sensor);
         let figures = [range.min, range.p50, range.max].map(|it| format!("{it:.decimals$} {unit}"));
         [name.to_owned()].into_iter().chain(figures).collect()
     });
     let heads = ["", "min", "p50", "max"].map(String::from).to_vec();
-    page.table(&[heads].into_iter().chain(rows).collect::<Vec<_>>(), &[0]);
+    document.headed_table([heads].into_iter().chain(rows), &[0]);
     if board.range(Sensor::MemoryMhz).is_none() {
-        page.paragraph(
-            "  ",
-            "Run tegrastats with sudo to see the clocks of the GPU and the memory.",
-        );
+        document.remark("Run tegrastats with sudo to see the clocks of the GPU and the memory.");
     }
     if let (false, [(from, _), .., (to, _)]) = (board.is_on_the_runs_clock(), &board.series[..]) {
-        page.heading("From the first reading to the last");
-        lines(page, board, (*from, *to), COLUMNS.min(board.series.len()));
+        document.heading("From the first reading to the last");
+        lines(document, board, (*from, *to), COLUMNS.min(board.series.len()));
     }
 }
 
 /// A line for each clock, the temperature and the power, from its lowest value to its highest.
-pub fn lines(page: &mut Page, board: &Tegrastats, (from, to): (Moment, Moment), columns: usize) {
+pub fn lines(
+    document: &mut Document,
+    board: &Tegrastats,
+    (from, to): (Moment, Moment),
+    columns: usize,
+) {
     let labels = ["GPU MHz", "CPU MHz", "EMC MHz", "°C", "W"];
     let sensors = Sensor::CLOCKS.into_iter().chain([Sensor::Celsius, Sensor::Watts]);
     let [(first, _), .., (last, _)] = board.series[..] else { return };
@@ -94,6 +96,6 @@ pub fn lines(page: &mut Page, board: &Tegrastats, (from, to): (Moment, Moment), 
             BARS.get((7.0 - 7.0 * (max - value) / span).round() as usize).copied()
         };
         let bars: String = (0..columns).map(|column| bar(column).unwrap_or(' ')).collect();
-        page.line(&format!("{label:>9} │{bars}"));
+        document.draw(&format!("{label:>9} │{bars}"));
     }
 }

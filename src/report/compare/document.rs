@@ -1,38 +1,38 @@
-//! A comparison as text.
+//! A comparison as blocks.
 
 use super::{Comparison, Pair, RunSummary, Verdict};
 use crate::model::SourceKind;
 use crate::model::Subject;
 use crate::model::text::grouped;
-use crate::report::text::page::Page;
-use crate::report::text::words;
+use crate::report::charts::Charts;
+use crate::report::document::Document;
+use crate::report::sections::{self, Charted};
+use crate::report::{Report, Status, words};
 
-pub fn text(comparison: &Comparison) -> String {
+pub fn document(comparison: &Comparison) -> Document {
     let Comparison { judgement, a, b, .. } = comparison;
-    let mut page = Page::default();
-    let verdict = match judgement.verdict {
-        Verdict::Better => "B is better than A",
-        Verdict::Worse => "B is worse than A",
-        Verdict::Same => "A and B are the same",
-        Verdict::Inconclusive => "The comparison is inconclusive",
+    let mut document = Document::default();
+    let (status, verdict) = match judgement.verdict {
+        Verdict::Better => (Status::Fine, "B is better than A"),
+        Verdict::Worse => (Status::Trouble, "B is worse than A"),
+        Verdict::Same => (Status::Fine, "A and B are the same"),
+        Verdict::Inconclusive => (Status::Undecided, "The comparison is inconclusive"),
     };
     let simulated = [a, b].iter().any(|side| side.source.kind == SourceKind::Simulated);
     let label = if simulated { "SIMULATED: " } else { "" };
-    page.paragraph("", &format!("{label}{verdict}: {}.", judgement.reason));
-    page.warnings(&comparison.warnings);
+    document.verdict(status, None, &format!("{label}{verdict}: {}.", judgement.reason));
+    document.bullets("What changed in a usual cycle", &comparison.parts);
+    document.warnings(&comparison.warnings);
     let devices = comparison.devices.iter().map(|one| match one.verdict {
         Verdict::Same => format!("{}: same", one.device),
         verdict => format!("{}: {verdict}; {}", one.device, one.reason),
     });
-    page.bullets(
-        if a.subject == Subject::Program { "Loops" } else { "Devices" },
-        &devices.collect::<Vec<_>>(),
-    );
-    page.space();
-    page.paragraph("A: ", &describe(a));
-    page.paragraph("B: ", &describe(b));
-    page.space();
-    page.table(&table(comparison), &[0, 4]);
+    document.bullets(if a.subject == Subject::Program { "Loops" } else { "Devices" }, devices);
+    document.space();
+    document.paragraph(&format!("A: {}", describe(a)));
+    document.paragraph(&format!("B: {}", describe(b)));
+    document.space();
+    document.headed_table(table(comparison), &[0, 4]);
     let periods = &judgement.periods;
     let changes = [
         ("went", &periods.went),
@@ -43,12 +43,26 @@ pub fn text(comparison: &Comparison) -> String {
     let changes = changes.iter().flat_map(|(change, periods)| {
         periods.iter().map(move |period| format!("{change}: {}", words::period(period)))
     });
-    page.bullets("Periods", &changes.collect::<Vec<_>>());
+    document.bullets("Periods", changes);
     let differences = comparison.differences.iter();
     let differences =
         differences.map(|one| format!("{}: {} in A, {} in B", one.what, one.a, one.b));
-    page.bullets("What differed", &differences.collect::<Vec<_>>());
-    page.finish()
+    document.bullets("What differed", differences);
+    document
+}
+
+/// The comparison, and then each run with its pictures on the same scale as the other's.
+pub fn page(comparison: &Comparison, runs: [(&Report, &Charts); 2]) -> Document {
+    let mut page = Document::default();
+    page.title(&format!("gpulat compare: {} against {}", comparison.b.name, comparison.a.name));
+    page.append(document(comparison));
+    let sides = [("A", &comparison.a), ("B", &comparison.b)].into_iter().zip(runs);
+    let sides = sides.filter_map(|((letter, side), (report, charts))| {
+        let segment = report.segments.iter().find(|segment| segment.id == side.segment)?;
+        Some(Charted { title: format!("{letter}: {}", side.name), report, segment, charts })
+    });
+    sections::runs_on_one_scale(&mut page, &sides.collect::<Vec<_>>());
+    page
 }
 
 fn describe(side: &RunSummary) -> String {

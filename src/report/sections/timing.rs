@@ -2,9 +2,9 @@
 
 use strum::VariantArray;
 
-use super::page::Page;
-use super::words;
 use crate::model::{Metric, Phase, Point};
+use crate::report::document::Document;
+use crate::report::words;
 use crate::report::{Figure, SegmentReport, Span};
 
 const COLUMNS: [Figure; 7] = [
@@ -17,7 +17,7 @@ const COLUMNS: [Figure; 7] = [
     Figure::Max,
 ];
 
-pub fn metrics(page: &mut Page, segment: &SegmentReport) {
+pub fn metrics(document: &mut Document, segment: &SegmentReport) {
     if segment.metrics.is_empty() && segment.span.is_none() {
         return;
     }
@@ -38,18 +38,18 @@ pub fn metrics(page: &mut Page, segment: &SegmentReport) {
     for stage in &segment.stages {
         rows.push(row(format!("- {}", stage.name), &|figure| words::time(stage.figure(figure))));
     }
-    page.space();
-    page.table(&rows, &[0]);
     legend.extend(segment.metrics.keys().filter_map(|metric| meaning(metric, segment)));
     legend.extend((!segment.stages.is_empty()).then(|| "listed last: its stages".to_owned()));
     if rows.iter().flatten().any(|cell| cell == words::UNKNOWN) {
         legend.push(format!("{}: too few samples", words::UNKNOWN));
     }
-    page.space();
-    page.paragraph("  ", &legend.join("; "));
+    document.space();
+    document.headed_table(rows, &[0]);
+    document.space();
+    document.remark(&legend.join("; "));
 }
 
-pub fn cold_start(page: &mut Page, segment: &SegmentReport) {
+pub fn cold_start(document: &mut Document, segment: &SegmentReport) {
     if segment.cold_start.is_empty() {
         return;
     }
@@ -57,11 +57,11 @@ pub fn cold_start(page: &mut Page, segment: &SegmentReport) {
         let tenth = step.tenth.map(|tenth| format!("tenth time {tenth}")).unwrap_or_default();
         vec![step.step.clone(), step.first.to_string(), tenth]
     });
-    page.heading("Cold start, before measuring began");
-    page.table(&rows.collect::<Vec<_>>(), &[0, 2]);
+    document.heading("Cold start, before measuring began");
+    document.table(rows, &[0, 2]);
 }
 
-fn meaning(metric: &Metric, segment: &SegmentReport) -> Option<String> {
+pub fn meaning(metric: &Metric, segment: &SegmentReport) -> Option<String> {
     let meaning = match metric {
         Metric::Launch => "from the call to the kernel's start",
         Metric::Total if !segment.metrics.contains_key(&Metric::Wake) => "the whole cycle",

@@ -9,7 +9,7 @@ const COINCIDING: char = '*';
 const WIDTH: usize = 78;
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Chart {
+pub struct DotChart {
     pub title: String,
     /// The name of each series.
     pub legend: Vec<String>,
@@ -25,7 +25,7 @@ pub struct Mark {
     pub high: Nanos,
 }
 
-impl Chart {
+impl DotChart {
     /// A line without a mark is left out.
     pub fn new<const N: usize>(
         title: &str,
@@ -137,7 +137,7 @@ mod tests {
             ("b", [mark(100), mark(100), None]),
             ("c", [None, None, None]),
         ];
-        let drawn = Chart::new("", ["spin", "sleep", "unused"], lines).draw();
+        let drawn = DotChart::new("", ["spin", "sleep", "unused"], lines).draw();
         let lines: Vec<_> = drawn.lines().collect();
         let column = |line: &str, text: &str| line[..line.find(text).unwrap()].width();
         assert_eq!(column(lines[0], "●"), column(lines[3], "10 µs"));

@@ -1,19 +1,25 @@
 //! What was measured, where and how well.
 
-use super::page::Page;
-use super::{program, words};
+use super::program;
 use crate::model::text::{counted, grouped};
 use crate::model::{ClockFit, Knobs, Moment, Nanos, Pacing};
+use crate::report::document::Document;
+use crate::report::words;
 use crate::report::{Report, SegmentReport};
 
 /// Above this rate neither the CPU nor the GPU gets to fall asleep.
 const KEEPS_AWAKE_HZ: f64 = 100.0;
 
-pub fn run(page: &mut Page, report: &Report) {
+pub const UNVERIFIED: &str = "The GPU's results were not confirmed against the CPU's.";
+
+pub fn source(document: &mut Document, report: &Report) {
     let started = words::wall_clock(&report.source, Moment::START).map(|at| format!(", {at}"));
     let source = words::source(&report.source);
     let version = &report.source.version;
-    page.field("Source", &format!("{source}{}, gpulat {version}", started.unwrap_or_default()));
+    document.field("Source", &format!("{source}{}, gpulat {version}", started.unwrap_or_default()));
+}
+
+pub fn machine(document: &mut Document, report: &Report) {
     let Some(machine) = &report.machine else { return };
     let named = |name: &str, value: &Option<String>| Some(format!("{name}{}", value.as_ref()?));
     let parts = [
@@ -26,22 +32,42 @@ pub fn run(page: &mut Page, report: &Report) {
     ];
     let known: Vec<String> = parts.into_iter().flatten().collect();
     if !known.is_empty() {
-        page.field("Machine", &known.join(", "));
+        document.field("Machine", &known.join(", "));
     }
 }
 
-pub fn segment(page: &mut Page, segment: &SegmentReport) {
+pub fn segment(document: &mut Document, segment: &SegmentReport) {
     if let Some(kind) = program::kind(segment) {
-        page.field("Cycle", &kind);
+        document.field("Cycle", &kind);
     }
     if let Some(device) = &segment.device {
         let cuda = device.cuda_driver.as_ref().map(|version| format!(", CUDA {version}"));
-        page.field("Device", &(words::device(device) + &cuda.unwrap_or_default()));
+        document.field("Device", &(words::device(device) + &cuda.unwrap_or_default()));
     }
     if let Some(knobs) = &segment.knobs {
         let always = ["connections", "kernel", "memory", "rate", "size", "streams", "wait"];
-        page.field("Knobs", &words::knobs_unlike(knobs, &Knobs::default(), &always));
+        document.field("Knobs", &words::knobs_unlike(knobs, &Knobs::default(), &always));
     }
+    measured(document, segment);
+    if let Some(warm_up) = &segment.warm_up {
+        document.field("Warm-up", &warm_up.to_string());
+    }
+    if segment.dropped > 0 {
+        let dropped = counted(segment.dropped, "sample", "samples");
+        document.field("Dropped", &format!("{dropped} more, which no figure below includes"));
+    }
+    if let Some(fit) = &segment.clock {
+        document.field("Clock", &clock(fit));
+    }
+    if let Some(blocked) = segment.blocked {
+        let (since, place) = (words::moment(blocked.since), words::place(Some(blocked.phase)));
+        let text =
+            format!("the launch at {since} had not come back after {}, {place}", blocked.so_far);
+        document.field("Blocked", &text);
+    }
+}
+
+pub fn measured(document: &mut Document, segment: &SegmentReport) {
     let rate = segment.rate_hz.map(|rate| match rate {
         ..10.0 => format!(", {rate:.2} a second"),
         _ => format!(", {} a second", grouped(rate.round() as u64)),
@@ -51,30 +77,12 @@ pub fn segment(page: &mut Page, segment: &SegmentReport) {
     // The sum of times that overlap, or that are repeated, is no length of time.
     let time = format!(" in {}{}", segment.measured, rate.unwrap_or_default());
     let is_known = !segment.untimed || segment.measure.is_work();
-    page.field("Measured", &(launches + if is_known { &time } else { "" }));
-    if let Some(warm_up) = &segment.warm_up {
-        page.field("Warm-up", &warm_up.to_string());
-    }
-    if segment.dropped > 0 {
-        let dropped = counted(segment.dropped, "sample", "samples");
-        page.field("Dropped", &format!("{dropped} more, which no figure below includes"));
-    }
-    if let Some(fit) = &segment.clock {
-        page.field("Clock", &clock(fit));
-    }
-    if let Some(blocked) = segment.blocked {
-        let (since, place) = (words::moment(blocked.since), words::place(Some(blocked.phase)));
-        let text =
-            format!("the launch at {since} had not come back after {}, {place}", blocked.so_far);
-        page.field("Blocked", &text);
-    }
+    document.field("Measured", &(launches + if is_known { &time } else { "" }));
 }
 
-pub fn notes(page: &mut Page, segment: &SegmentReport) {
+pub fn notes(segment: &SegmentReport) -> Vec<String> {
     let mut notes = segment.notes.clone();
-    if segment.verified == Some(false) {
-        notes.push("The GPU's results were not confirmed against the CPU's.".to_owned());
-    }
+    notes.extend((segment.verified == Some(false)).then(|| UNVERIFIED.to_owned()));
     notes.extend(segment.backed_off.filter(|&time| time > Nanos::ZERO).map(|time| {
         format!(
             "For {} the probe held back to spare another process on the GPU, which pays for a \
@@ -92,7 +100,7 @@ pub fn notes(page: &mut Page, segment: &SegmentReport) {
                 .to_owned(),
         );
     }
-    page.bullets("Notes", &notes);
+    notes
 }
 
 fn clock(fit: &ClockFit) -> String {

@@ -2,36 +2,46 @@
 
 use std::sync::Arc;
 
-use super::page::Page;
+use itertools::Itertools;
+
 use super::program;
-use super::words::{self, UNKNOWN};
 use crate::model::text::grouped;
 use crate::model::{Knobs, Metric, SourceKind, Subject};
 use crate::report::cycle::importance;
+use crate::report::document::Document;
+use crate::report::words::{self, UNKNOWN};
 use crate::report::{Figure, Report, SegmentReport, Status};
 
-pub fn say_if_simulated(page: &mut Page, report: &Report) {
+pub const NOTHING: &str = "Nothing was measured.";
+
+pub fn say_if_simulated(document: &mut Document, report: &Report) {
     if report.source.kind == SourceKind::Simulated {
-        page.paragraph("", &format!("{}: no GPU was measured.", words::source(&report.source)));
-        page.space();
+        document.notice(&format!("{}: no GPU was measured.", words::source(&report.source)));
     }
 }
 
-pub fn verdicts(page: &mut Page, segments: &[Arc<SegmentReport>]) {
-    match segments {
-        [] => page.paragraph("", "Nothing was measured."),
-        [only] => page.paragraph("", &only.diagnosis.verdict),
-        _ => {
-            for segment in segments.iter().filter(|one| is_major(one, segments)) {
-                let kind =
-                    program::kind(segment).map(|kind| format!("{kind}: ")).unwrap_or_default();
-                let lead = format!("Segment {}: ", segment.id.0);
-                page.paragraph(&lead, &format!("{kind}{}", segment.diagnosis.verdict));
-                if let Some(finding) = segment.diagnosis.findings.first() {
-                    page.paragraph(&format!("{:>1$}", "Fix: ", lead.len()), &finding.fix);
-                }
-            }
-        }
+/// What tells a segment from the others of its report: its loop, or else its GPU and its knobs.
+pub fn name(segment: &SegmentReport, report: &Report) -> Option<String> {
+    if let Some(own) = &segment.program {
+        let others = report.segments.iter().filter_map(|other| other.program.as_ref());
+        let others: Vec<_> = others.filter(|other| other.pid != own.pid).collect();
+        let has_namesake = others.iter().any(|other| other.name == own.name);
+        return if has_namesake { program::kind(segment) } else { Some(own.to_string()) };
+    }
+    let process = segment.trace.as_ref().map(|trace| format!("PID {}", trace.pid));
+    let device = segment.device.as_ref().map(|device| format!("GPU {}", device.index));
+    let knobs = segment.knobs.as_ref().map(|it| words::knobs_unlike(it, &Knobs::default(), &[]));
+    let parts = [segment.name.clone(), process, device, knobs].into_iter().flatten();
+    Some(parts.filter(|part| !part.is_empty()).join(", ")).filter(|name| !name.is_empty())
+}
+
+/// The name, with the number where only that is sure to tell two segments apart.
+pub fn title(segment: &SegmentReport, report: &Report) -> String {
+    let (id, has_own_name) = (segment.id.0, segment.program.is_some() || segment.name.is_some());
+    match name(segment, report) {
+        Some(name) if has_own_name => name,
+        Some(name) => format!("Segment {id} ({name})"),
+        None => format!("Segment {id}"),
     }
 }
 
@@ -42,13 +52,13 @@ pub fn is_major(segment: &SegmentReport, all: &[Arc<SegmentReport>]) -> bool {
     importance(segment) >= main / 50 || segment.diagnosis.status == Status::Trouble
 }
 
-pub fn side_by_side(page: &mut Page, segments: &[Arc<SegmentReport>]) {
+pub fn side_by_side(document: &mut Document, segments: &[Arc<SegmentReport>]) {
     let numbered = segments.iter().map(|segment| (segment.id.0.to_string(), segment.as_ref()));
-    named_side_by_side(page, &numbered.collect::<Vec<_>>(), None);
+    named_side_by_side(document, &numbered.collect::<Vec<_>>(), None);
 }
 
 pub fn named_side_by_side(
-    page: &mut Page,
+    document: &mut Document,
     segments: &[(String, &SegmentReport)],
     metric: Option<Metric>,
 ) {
@@ -77,12 +87,12 @@ pub fn named_side_by_side(
             words::time(period.map(|period| period.period)),
         ]);
     }
-    page.space();
-    page.table(&rows, &[]);
+    document.space();
+    document.headed_table(rows, &[]);
     if segments.len() > 1 {
-        page.space();
+        document.space();
         for (name, segment) in segments {
-            page.paragraph(&format!("  {name}: "), &setting(segment));
+            document.remark(&format!("{name}: {}", setting(segment)));
         }
     }
 }

@@ -1,0 +1,98 @@
+//! The table of each loop's rate, times and misses.
+
+use super::room::Room;
+use super::{answer, overview};
+use crate::model::text::{grouped, hertz};
+use crate::model::{Metric, Nanos};
+use crate::report::charts::widest_metric;
+use crate::report::document::Document;
+use crate::report::words::{self, UNKNOWN};
+use crate::report::{Figure, Report, SegmentReport, Span};
+
+/// A column's head, and what it shows of a segment.
+type Column<'a> = (String, Box<dyn Fn(&SegmentReport) -> Option<String> + 'a>);
+
+fn column<'a>(head: &str, cell: impl Fn(&SegmentReport) -> Option<String> + 'a) -> Column<'a> {
+    (head.to_owned(), Box::new(cell))
+}
+
+pub fn table(document: &mut Document, report: &Report, room: &Room) {
+    let mut shown = answer::by_urgency(report);
+    shown.truncate(room.rows);
+    let Some(&first) = shown.first() else { return };
+    let several = report.segments.len() > 1;
+    let mut columns = vec![
+        column("#", |it| several.then(|| it.id.0.to_string())),
+        column("", |it| overview::name(it, report)),
+        column("rate", rate),
+    ];
+    columns.extend(times(first));
+    columns.push(column("stalls", |it| it.stalls.threshold.map(|_| grouped(it.stalls.count))));
+    columns.push(column("misses", |it| it.deadline.map(|deadline| grouped(deadline.misses))));
+    columns.retain(|(_, cell)| shown.iter().any(|segment| cell(segment).is_some()));
+
+    let row = |segment: &&SegmentReport| {
+        columns.iter().map(|(_, cell)| cell(segment).unwrap_or(UNKNOWN.to_owned())).collect()
+    };
+    let heads: Vec<_> = columns.iter().map(|(head, _)| head.clone()).collect();
+    let names = heads.iter().position(String::is_empty);
+    document.space();
+    document.headed_table([heads].into_iter().chain(shown.iter().map(row)), names.as_slice());
+    if report.segments.len() > shown.len() {
+        document.remark(&format!("and {} more", report.segments.len() - shown.len()));
+    }
+    document.space();
+    document.remark(&legend(first));
+}
+
+fn rate(segment: &SegmentReport) -> Option<String> {
+    let measured = segment.rate_hz.filter(|&rate| rate > 0.0).map(|it| Nanos::from_f64(1e9 / it));
+    let period = segment.usual_cycle.and_then(|cycle| cycle.period);
+    measured.or(period).filter(|&period| period > Nanos::ZERO).map(hertz)
+}
+
+/// A loop is judged by its whole cycle. The probe has two headlines.
+fn times(first: &SegmentReport) -> Vec<Column<'static>> {
+    // A log may have two instants that bound no metric.
+    let metric = widest_metric(first).filter(|&it| it == Metric::Total || first.span.is_none());
+    let time = move |figure: Figure| {
+        move |segment: &SegmentReport| {
+            let time = match metric {
+                Some(metric) => segment.figure(metric, figure),
+                None => segment.span?.figure(figure),
+            };
+            time.map(|time| time.to_string())
+        }
+    };
+    let mut columns = Vec::new();
+    if first.subject.is_a_loop() {
+        columns.push(column(first.subject.plural(), |it| Some(grouped(it.samples))));
+    } else if metric != Some(Metric::Launch) {
+        let launch = |it: &SegmentReport| Some(it.figure(Metric::Launch, Figure::P50)?.to_string());
+        columns.push(column("launch p50", launch));
+    }
+    let median = match metric {
+        Some(Metric::Total) if first.subject.is_a_loop() => "median".to_owned(),
+        Some(metric) => format!("{metric} p50"),
+        None => format!("{} p50", Span::NAME),
+    };
+    let figures = [(median.as_str(), Figure::P50), ("p99", Figure::P99), ("max", Figure::Max)];
+    columns.extend(figures.map(|(head, figure)| column(head, time(figure))));
+    columns
+}
+
+fn legend(first: &SegmentReport) -> String {
+    let noun = first.subject.noun();
+    let mut legend = format!("A stall is a {noun} far slower than usual.");
+    if let Some(deadline) = first.deadline {
+        legend += &format!(" A miss is over {} or skipped.", words::round_time(deadline.limit));
+    }
+    if !first.subject.is_a_loop() {
+        let headlines = [Metric::Launch, Metric::Total].into_iter();
+        let present = headlines.filter(|metric| first.metrics.contains_key(metric));
+        for meaning in present.filter_map(|metric| super::timing::meaning(&metric, first)) {
+            legend += &format!(" {meaning}.");
+        }
+    }
+    legend
+}
