@@ -43,6 +43,12 @@ need_prometheus() {
     mv "$folder" "$TOOLS/prometheus"
 }
 
+# Playwright drives Debian's Chromium, and downloads no browser of its own.
+need_browser() {
+    need_debian chromium chromium
+    [ -d "$TOOLS/playwright/playwright" ] || python3 -m pip install -q --target "$TOOLS/playwright" playwright
+}
+
 need_ptx_tools() {
     need_conda cu102 lib/libnvrtc.so.10.2 --no-deps cudatoolkit=10.2.89
     need_pip cu11 nvidia-cuda-nvcc-cu11==11.8.89
