@@ -34,6 +34,7 @@ mod watch;
 mod watch_code;
 mod watch_duration;
 mod watch_harmless;
+mod watch_kernels;
 mod watch_signals;
 mod watch_surroundings;
 mod watch_undone;

@@ -13,7 +13,7 @@ const C: &str = "\"$FAKES/troubles\"";
 
 /// Watches until the recording so far gives a segment that `enough` accepts, however long a busy
 /// machine takes for that. The recording must then give the same report as the run.
-fn watch_until(flags: &str, program: &str, enough: impl Fn(&Value) -> bool) -> Value {
+pub fn watch_until(flags: &str, program: &str, enough: impl Fn(&Value) -> bool) -> Value {
     let folder = tempfile::tempdir().unwrap();
     let recording = folder.path().join("late.gpulat");
     // On a crowded machine the loop may keep its rhythm too badly for that to be found.
@@ -35,7 +35,7 @@ fn segment_so_far(recording: &Path) -> Option<Value> {
 }
 
 /// A busy machine may add findings of its own, and those may cost more.
-fn confirmed<'a>(segment: &'a Value, cause: &str) -> Option<&'a Value> {
+pub fn confirmed<'a>(segment: &'a Value, cause: &str) -> Option<&'a Value> {
     let mut findings = segment["findings"].as_array()?.iter();
     findings.find(|it| it["cause"] == cause && it["confidence"] == "confirmed")
 }

@@ -7,6 +7,7 @@ import json
 import os
 import pathlib
 import random
+import re
 import subprocess
 import sys
 import time
@@ -180,4 +181,36 @@ def watch_code():
     assert not wrong, wrong
 
 
-CHECKS = [watch_counts, watch_culprit, watch_causes, watch_code]
+def watch_growth():
+    """A kernel whose time depends on its data heads the report in three runs of three. Without
+    crowded frames, no kernel is blamed."""
+    need("nvcc")
+    program, wrong = build(HERE / "growing_kernel.cu", "-std=c++17"), []
+    for run, scene in enumerate(["crowds"] * 3 + ["quiet"]):
+        subprocess.run(watched(f"growth-{run}", program, scene), check=True, timeout=60, capture_output=True)
+        segment = main_segment(report_of(f"growth-{run}"))
+        blamed = [(finding["cause"], kernel["name"]) for finding in segment["findings"] for kernel in finding["kernels"]]
+        print(f"  {scene}: {segment['verdict']}", flush=True)
+        wrong += [blamed] * (blamed[:1] != [("slow-kernel", "suppress_overlaps")] * (scene == "crowds"))
+    assert not wrong, wrong
+
+
+def watch_kernel_times():
+    """The five costliest kernels of a GPU-bound eager model are CUPTI's five, each within 15%."""
+    program, reference = [sys.executable, HERE / "busy_model.py"], KEPT / "busy-cupti.json"
+    subprocess.run([*program, reference], env={**os.environ, "SECS": "1"}, check=True, timeout=90, capture_output=True)
+    subprocess.run(watched("busy", *program), check=True, timeout=90, capture_output=True)
+    theirs = sorted(json.loads(reference.read_text()), key=lambda kernel: -kernel["time_ns"])[:5]
+    ours = main_segment(report_of("busy"))["kernels"][:5]
+    # Demanglers write templates differently, so a kernel is matched by the words of its short name.
+    for kernel in ours:
+        words = re.findall(r"[A-Za-z_]\w+", kernel["name"])
+        (same,) = [other for other in theirs if round(other["launches"]) == kernel["launches"]
+                   and all(word in other["name"] for word in words)]
+        ratio = kernel["time_ns"] / same["time_ns"]
+        print(f"  {ratio:.3f} of CUPTI's {same['time_ns'] / 1e3:.0f} µs in {kernel['launches']} launches of {kernel['name']}")
+        assert 0.85 <= ratio <= 1.15
+    assert len(ours) == 5
+
+
+CHECKS = [watch_counts, watch_culprit, watch_causes, watch_code, watch_growth, watch_kernel_times]

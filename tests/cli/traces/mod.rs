@@ -12,6 +12,7 @@ mod real;
 mod refusals;
 mod rhythms;
 mod steps;
+mod work;
 mod writers;
 
 use std::path::Path;
