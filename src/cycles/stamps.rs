@@ -15,6 +15,9 @@ const WORST_BOUND: Nanos = Nanos::micros(50);
 /// A mark that is put this long after its launch, and stamped at once, says nothing of it.
 const LATE_MARK: Nanos = Nanos::micros(100);
 const AT_ONCE: Nanos = Nanos::micros(30);
+/// Two marks lie this much further apart than the kernel between them runs, by CUPTI on an H100.
+const COST_OF_A_PAIR: Nanos = Nanos::micros(3);
+const SHORTEST_KERNEL: Nanos = Nanos::micros(1);
 
 /// A stamp on the host's clock.
 #[derive(Clone, Copy)]
@@ -48,7 +51,7 @@ impl Marked {
         // Other work may have entered the stream before a late mark.
         let is_a_pair =
             start.stamp.clock == end.stamp.clock && end.stamp.recorded - returned < LATE_MARK;
-        is_a_pair.then_some((on_the_gpu - idle).max(Nanos::ZERO))
+        is_a_pair.then_some((on_the_gpu - idle - COST_OF_A_PAIR).max(SHORTEST_KERNEL))
     }
 }
 

@@ -1,5 +1,6 @@
 """An eager ResNet-50 that keeps the GPU busy, for $SECS seconds. With a file as its argument, it
-then has PyTorch's profiler, which uses CUPTI, write each kernel's nanoseconds for one cycle there."""
+then has PyTorch's profiler, which uses CUPTI, write each kernel's nanoseconds for one cycle there.
+With $BATCH at 1, the host sets the pace instead."""
 
 import json
 import os
@@ -13,7 +14,7 @@ PROFILED = 20
 
 torch.set_grad_enabled(False)
 model = torchvision.models.resnet50().cuda().eval()
-pictures = torch.randn(64, 3, 224, 224, device="cuda")
+pictures = torch.randn(int(os.environ.get("BATCH", 64)), 3, 224, 224, device="cuda")
 model(pictures).argmax(1).cpu()
 end = time.monotonic() + float(os.environ.get("SECS", 12))
 while time.monotonic() < end:

@@ -132,7 +132,8 @@ impl Evidence {
         let stopped =
             system.history.saw_stopped(Window { from: stall.at, to: stall.at + stall.length });
         let side = if stopped { Side::Host } else { stall.side() };
-        if !stopped {
+        // A trace's stalls are single launches, and its work is judged by whole steps.
+        if !stopped && self.trace.is_none() {
             self.gpu_work.add_stall(stall);
         }
         // Work that a cycle added explains it by itself. The other stalls are judged without it.

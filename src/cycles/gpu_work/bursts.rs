@@ -46,11 +46,12 @@ impl Stream {
             median(self.paces.iter().copied()).filter(|_| self.paces.len() >= FEWEST_COMPARED);
         let longest = pace.map_or(LONGEST_UNAWAITED, |pace| pace * self.count() * MOST_STRETCH);
         let until = self.finished.unwrap_or(now).min(self.launched + longest);
+        let timed = self.launches.keys().filter(|&&id| kernels[id].takes.is_some()).count();
+        let is_timed = timed * 10 >= self.launches.len() * 9 || self.launches.len() == 1;
         let cost = |(&id, &count): (&KernelId, &u32)| {
-            (kernels[id].takes.map(|each| each * count.into()), count, id)
+            (kernels[id].takes.filter(|_| is_timed).map(|each| each * count.into()), count, id)
         };
-        let (time, _, id) = self.launches.iter().map(cost).max()?;
-        let is_timed = time.is_some() || self.launches.len() == 1;
+        let (.., id) = self.launches.iter().map(cost).max()?;
         Some(Burst { from: self.from, until, kernel: kernels[id].name.clone(), is_timed })
     }
 }
