@@ -97,6 +97,7 @@ impl Analyzer {
             | Event::Gap { segment, .. }
             | Event::BulkWork { segment, .. }
             | Event::Stopped { segment, .. }
+            | Event::StopWithdrawn { segment }
             | Event::Failed { segment, .. }
             | Event::Backoff { segment, .. } => self.forward(*segment, event),
             Event::Halted { .. } => {

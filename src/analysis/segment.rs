@@ -153,7 +153,9 @@ impl OpenSegment {
                 self.evidence.trace =
                     Some(Box::new(TraceFacts { cycles, work, ..(**facts).clone() }));
             }
-            Event::Stopped { .. } | Event::Failed { .. } if self.cut().is_none() => {
+            Event::Stopped { .. } | Event::StopWithdrawn { .. } | Event::Failed { .. }
+                if self.cut().is_none() =>
+            {
                 self.undone.ingest(event);
                 event.time().into_iter().for_each(|time| self.reach(time));
             }

@@ -19,6 +19,7 @@ impl Undone {
     pub fn ingest(&mut self, event: &Event) {
         match event {
             Event::Stopped { stop, .. } => self.stop = Some(stop.clone()),
+            Event::StopWithdrawn { .. } => self.stop = None,
             Event::Failed { cycles, .. } => {
                 self.end_stop(cycles.first);
                 cycles.add_to(&mut self.failures);

@@ -27,6 +27,7 @@ use crate::model::Failure;
 use crate::os::{Clock, signals};
 use crate::probe;
 use crate::session::output_log;
+use crate::session::selftest::stacks;
 
 /// Shows how late CUDA kernels start, where the time is lost and who causes it.
 ///
@@ -80,6 +81,10 @@ enum Job {
     OutputLog,
     #[command(name = probe::trial_loop::COMMAND, hide = true)]
     TrialLoop { kind: probe::trial_loop::Kind, frames: u32 },
+    #[command(name = stacks::LOOK_COMMAND, hide = true)]
+    Look { kind: stacks::Kind },
+    #[command(name = stacks::SUBJECT_COMMAND, hide = true)]
+    Subject { kind: stacks::Kind },
 }
 
 pub fn main() -> ExitCode {
@@ -115,6 +120,9 @@ fn dispatch(arguments: Arguments) -> Result<ExitCode, Failure> {
         }
         Some(Job::OutputLog) => dashboard::keep_output(),
         Some(Job::TrialLoop { kind, frames }) => probe::trial_loop::run(kind, frames),
+        Some(Job::Look { kind }) => stacks::look(kind).and_then(|line| output::print(&line)),
+        Some(Job::Subject { kind }) => output::print(&format!("{}\n", std::process::id()))
+            .map(|()| stacks::be_the_subject(kind)),
         Some(Job::Analyze(arguments)) => analyze::run(arguments),
         Some(Job::Replay(arguments)) => replay::run(arguments),
         Some(Job::Export(arguments)) => export::run(arguments),

@@ -27,12 +27,13 @@ pub struct SilentLoop {
 }
 
 impl Finder {
-    pub fn silent_loops(&mut self) -> Vec<SilentLoop> {
+    /// `is_stuck` says whether a thread waits in the driver, or polls it.
+    pub fn silent_loops(&mut self, is_stuck: impl Fn(u32) -> bool) -> Vec<SilentLoop> {
         for place in 0..self.tracks.len() {
             let track = &self.tracks[place];
             // Idle threads are forgotten in time, so this is remembered.
             if let Some(since) =
-                self.last_sign_of(track).filter(|&since| self.has_moved_on(track, since))
+                self.last_sign_of(track).filter(|&since| self.has_moved_on(track, since, &is_stuck))
             {
                 self.tracks[place].left_after = Some(since);
             }
@@ -45,7 +46,7 @@ impl Finder {
         latest_turn.max(Some(track.series.as_ref()?.latest))
     }
 
-    fn has_moved_on(&self, track: &Track, since: Moment) -> bool {
+    fn has_moved_on(&self, track: &Track, since: Moment, is_stuck: impl Fn(u32) -> bool) -> bool {
         let Some(rhythm) = track.series.as_ref().map(|series| series.schedule.rhythm()) else {
             return false;
         };
@@ -53,21 +54,24 @@ impl Finder {
         // A loop that ran beside this one all along says nothing by going on.
         let ran_beside = |id| id != own && self.stages[id].found < since;
         let threads = self.stages[own].recent.iter().filter_map(|turn| self.threads.get(turn.tid));
-        let threads = threads.filter(|thread| {
+        let mut threads = threads.filter(|thread| {
             let mut beside = thread.stages.iter().filter(|&&id| ran_beside(id));
             !beside.any(|&id| self.stages[id].recent.back().is_some_and(|turn| turn.first > after))
         });
         // A warm-up often hands over to a new thread. A loop with a timer does so at once, if at all.
         let hand_over = since..if rhythm.has_timer() { after } else { Moment(i64::MAX) };
-        let heirs = self
+        let mut heirs = self
             .threads
             .iter()
             .filter(|it| it.first_launched.is_some_and(|at| hand_over.contains(&at)));
         let is_successor = |other: &Track| {
             self.stages[other.main_stage()].found > since.max(self.stages[own].found)
         };
-        threads.chain(heirs).any(|thread| thread.launched > after)
-            || !rhythm.has_timer() && self.tracks.iter().any(is_successor)
+        let is_handed_over = heirs.any(|thread| thread.launched > after)
+            || !rhythm.has_timer() && self.tracks.iter().any(is_successor);
+        // Whatever other threads do, one that is stuck has handed nothing over.
+        threads.any(|thread| thread.launched > after)
+            || is_handed_over && !track.threads.iter().copied().any(is_stuck)
     }
 
     fn silence_of(&self, track: &Track) -> Option<SilentLoop> {

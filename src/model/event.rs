@@ -132,6 +132,10 @@ pub enum Event {
         segment: SegmentId,
         stop: Stop,
     },
+    /// The loop's stop has proved to be a pause before more GPU work.
+    StopWithdrawn {
+        segment: SegmentId,
+    },
     /// Cycles in a row in which this call was the first to fail. They have no samples.
     Failed {
         segment: SegmentId,
@@ -203,6 +207,7 @@ impl Event {
             | Self::BulkWork { segment, .. }
             | Self::Blocked { segment, .. }
             | Self::Stopped { segment, .. }
+            | Self::StopWithdrawn { segment }
             | Self::Failed { segment, .. }
             | Self::Trace { segment, .. } => Some(segment),
             Self::Run(_)

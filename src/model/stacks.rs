@@ -94,6 +94,9 @@ pub enum Activity {
         on: Awaited,
         /// The file or device.
         target: Option<Arc<str>>,
+        /// The wait has a timeout, and that may have passed.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        timed_out: bool,
     },
     /// Stopped, or asleep for a reason that could not be read.
     #[default]

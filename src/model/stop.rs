@@ -50,6 +50,12 @@ pub enum Whereabouts {
     Unknown,
 }
 
+impl Whereabouts {
+    pub fn is_in_driver(&self) -> bool {
+        matches!(self, Self::AwaitsGpu { .. } | Self::InDriver { .. })
+    }
+}
+
 /// What follows "its thread".
 impl fmt::Display for Whereabouts {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {

@@ -2,6 +2,8 @@
 
 use std::fs::File;
 use std::io;
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::MetadataExt;
 
 use memmap2::Mmap;
 
@@ -56,10 +58,38 @@ pub fn int_at(bytes: &[u8], offset: usize) -> Option<i32> {
     Some(i32::from_ne_bytes(*bytes.get(offset..)?.first_chunk()?))
 }
 
-/// For a binary that a running program has loaded. Only the pages that are read take memory.
-pub fn map_binary(path: &str) -> Option<Mmap> {
-    let file = File::open(path).ok()?;
-    // SAFETY: a loaded binary is not changed in place, since that would crash its program too.
-    // Linkers and installers write a new file.
-    unsafe { Mmap::map(&file) }.ok()
+/// A binary that a running program has loaded. Only the pages that are read take memory.
+pub struct MappedFile {
+    file: File,
+    bytes: Mmap,
+    stamp: (u64, i64, i64),
+}
+
+impl MappedFile {
+    pub fn open(path: &str) -> Option<Self> {
+        let file = File::open(path).ok()?;
+        let stamp = size_and_time(&file)?;
+        // SAFETY: linkers and installers write a new file. `cp` writes in place, which soon crashes
+        // the program too, and `is_unchanged` is asked before each use.
+        let bytes = unsafe { Mmap::map(&file) }.ok()?;
+        Some(Self { file, bytes, stamp })
+    }
+
+    /// Reading a file that has been cut short would raise SIGBUS.
+    pub fn is_unchanged(&self) -> bool {
+        size_and_time(&self.file) == Some(self.stamp)
+    }
+
+    /// It leads to this very file, also after another has taken its name.
+    pub fn path(&self) -> String {
+        format!("/proc/self/fd/{}", self.file.as_raw_fd())
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+}
+
+fn size_and_time(file: &File) -> Option<(u64, i64, i64)> {
+    file.metadata().ok().map(|it| (it.size(), it.mtime(), it.mtime_nsec()))
 }

@@ -33,6 +33,13 @@ pub struct Snapshot {
     pub stack: Vec<u8>,
 }
 
+impl Snapshot {
+    /// The word of the stack at this address, if it was copied.
+    pub fn word(&self, address: u64) -> Option<u64> {
+        word_at(&self.stack, address.checked_sub(self.sp)?.try_into().ok()?)
+    }
+}
+
 /// Takes a snapshot whenever a thread has run for another period, if it is then in user code.
 pub struct Profile {
     ring: MmapRaw,

@@ -74,25 +74,47 @@ impl Background {
         }
     }
 
-    /// Moves gpulat off the cores to which these threads of the program are pinned, if others exist.
-    pub fn keep_off(&self, threads: impl Iterator<Item = u32>) {
-        let (Some(given), Some(common)) = (&self.given_cores, &self.common_cores) else { return };
-        let pinned: Vec<_> = threads
-            .filter_map(|thread| {
-                sched_getaffinity(Some(Pid::from_raw(thread.try_into().ok()?)?)).ok()
-            })
-            .filter(|cores| without(common, &[*cores]).is_some())
-            .collect();
-        let free = without(given, &pinned).or_else(|| without(common, &pinned));
-        if let Some(free) =
-            free.filter(|free| !pinned.is_empty() && sched_getaffinity(None) != Ok(*free))
-        {
-            own_threads().into_iter().for_each(|thread| _ = sched_setaffinity(Some(thread), &free));
-        }
-    }
-
     fn is_real_time(&self) -> bool {
         [SCHED_FIFO, SCHED_RR].contains(&(self.policy & !SCHED_RESET_ON_FORK))
+    }
+}
+
+/// Keeps gpulat off the cores to which a program's threads are pinned. The thread that holds it
+/// wakes most often, so that one also leaves the cores on which they merely run.
+#[derive(Default)]
+pub struct Seat {
+    /// The cores that it last gave to all of gpulat's threads, and to its holder.
+    shared: Option<CpuSet>,
+    own: Option<CpuSet>,
+}
+
+impl Seat {
+    /// Each thread comes with the core on which it last ran. Returns whether the calling thread now
+    /// has other cores than those.
+    pub fn keep_off(&mut self, threads: &[(u32, usize)]) -> bool {
+        let background = Background::get();
+        let Some(given) = background.given_cores else { return false };
+        let common = background.common_cores.unwrap_or(given);
+        let allowed = |tid: u32| sched_getaffinity(Some(Pid::from_raw(tid.try_into().ok()?)?)).ok();
+        let pinned = threads.iter().filter_map(|&(tid, _)| allowed(tid));
+        let pinned: Vec<_> = pinned.filter(|cores| without(&common, &[*cores]).is_some()).collect();
+        let free = without(&given, &pinned).or_else(|| without(&common, &pinned));
+        let shared = free.filter(|_| !pinned.is_empty()).or(self.shared);
+        if let Some(cores) = shared.filter(|_| shared != self.shared) {
+            own_threads()
+                .into_iter()
+                .for_each(|thread| _ = sched_setaffinity(Some(thread), &cores));
+            (self.shared, self.own) = (shared, shared);
+        }
+        let mut busy = CpuSet::new();
+        threads.iter().filter(|it| it.1 < CpuSet::MAX_CPU).for_each(|it| busy.set(it.1));
+        let all = shared.or(background.other_cores).unwrap_or(given);
+        let spare = without(&all, &[busy]);
+        let own = spare.unwrap_or(all);
+        if self.own.replace(own) != Some(own) {
+            let _ = sched_setaffinity(None, &own);
+        }
+        spare.is_some()
     }
 }
 

@@ -32,23 +32,6 @@ pub fn pin_to(core: usize) -> Result<(), Failure> {
     })
 }
 
-/// The cores that a thread was allowed when it started.
-pub struct AllowedCores(CpuSet);
-
-impl AllowedCores {
-    pub fn of_this_thread() -> Option<Self> {
-        sched_getaffinity(None).ok().map(Self)
-    }
-
-    /// Moves the calling thread off these cores. Returns false if that would leave it none.
-    pub fn avoid(&self, cores: &[usize]) -> bool {
-        let mut others = self.0;
-        cores.iter().filter(|&&core| core < CpuSet::MAX_CPU).for_each(|&core| others.unset(core));
-        let spare = others.count() > 0;
-        sched_setaffinity(None, if spare { &others } else { &self.0 }).is_ok() && spare
-    }
-}
-
 /// The CPU time of the calling thread.
 pub fn cpu_time() -> Nanos {
     let time = clock_gettime(ClockId::ThreadCPUTime);

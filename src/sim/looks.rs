@@ -101,7 +101,12 @@ fn state(tid: u32, site @ (call, function, line): Site) -> State {
         own: true,
     };
     let activity = match site {
-        RESTING => Activity::Blocked { call: "futex".into(), on: Awaited::Thread, target: None },
+        RESTING => Activity::Blocked {
+            call: "futex".into(),
+            on: Awaited::Thread,
+            target: None,
+            timed_out: false,
+        },
         _ => Activity::Running,
     };
     let stack = Stack::of(&[

@@ -32,6 +32,10 @@ fn a_jetson_with_a_fast_clock_and_no_rival_fails_only_for_those() {
     assert_eq!(status, 1);
     assert_all(&checks, "driver watch-results watch-managed watch-events", "ok");
     assert_all(&checks, "clock watch-gpu-time rival", "failed");
+    assert_all(&checks, "stacks-waiting stacks-python", "ok");
+    let running = &checks["stacks-running"];
+    let is_refused = running["detail"].as_str().unwrap().contains("allows it");
+    assert_eq!(running["status"], if is_refused { "skipped" } else { "ok" });
 }
 
 #[test]
@@ -55,4 +59,15 @@ fn without_a_gpu_the_status_is_3() {
     let (status, checks) = selftest(&["FAIL=cuInit:100"]);
     assert_eq!((status, checks.len()), (3, 1));
     assert!(checks["driver"]["detail"].as_str().unwrap().contains("found no GPU"));
+}
+
+#[test]
+fn a_python_that_does_not_stay_where_it_should_fails_its_check() {
+    let folder = tempfile::tempdir().unwrap();
+    std::os::unix::fs::symlink("/bin/true", folder.path().join("python3")).unwrap();
+    let answer = |path: &std::path::Path| {
+        stdout(&fake::gpulat("__look python", &[]).env("PATH", path).output().unwrap())
+    };
+    assert_eq!(answer(folder.path()), "\"NotRead\"");
+    assert!(answer(&folder.path().join("empty")).contains("no python3"));
 }

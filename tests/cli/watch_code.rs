@@ -111,6 +111,13 @@ fn a_thread_that_keeps_the_gil_from_the_camera_is_told_from_a_late_camera() {
 }
 
 #[test]
+fn a_wait_for_a_device_is_not_blamed_on_a_thread_that_keeps_the_gil_meanwhile() {
+    for program in pythons("device") {
+        assert!(source_line(&blamed(&program, "blocking-io")).starts_with("select.select"));
+    }
+}
+
+#[test]
 fn without_stacks_nothing_is_named_and_the_report_says_so() {
     let segment = watch_until("--no-stacks", &format!("{C} slow"), |segment| {
         segment["stalls"]["count"].as_u64() > Some(10)

@@ -58,7 +58,11 @@ fn a_loop_that_ceases_is_a_finding_with_misses_and_an_incident() {
 
 #[test]
 fn a_kernel_that_never_ends_is_a_stop_whether_it_is_waited_for_or_polled() {
-    for (ending, call) in [("sync", "cuStreamSynchronize"), ("poll", "cuStreamQuery")] {
+    for (ending, call) in [
+        ("sync", "cuStreamSynchronize"),
+        ("poll", "cuStreamQuery"),
+        ("beside", "cuStreamSynchronize"),
+    ] {
         let (status, report, _) = after_a_stop(ending);
         let stop = &report["segments"][0]["stopped"];
         assert_eq!(
@@ -80,14 +84,26 @@ fn a_loop_that_goes_on_has_had_a_stall_and_no_stop() {
 }
 
 #[test]
-fn a_program_that_saves_its_results_after_its_loop_has_no_fault() {
-    // Its input ends once a twin that only rests, and that began later, has been found stopped.
-    let mut saving = mishaps(LENIENT, "300 save");
-    let (mut child, _output) = started(&mut saving.command);
+fn a_pause_before_other_gpu_work_is_no_stop_in_the_end() {
+    let (status, report, _) = after_a_stop("other");
+    assert_eq!((status, &report["segments"][0]["stopped"]), (Some(0), &Value::Null));
+}
+
+#[test]
+fn a_program_that_saves_its_results_after_its_loop_has_no_stop_whatever_its_status() {
+    let savers = [0, 3].map(|status| {
+        let program = fake::driver().join("mishaps");
+        let script = format!("{} 300 save; exit {status}", program.display());
+        let mut saving = Watched::script(LENIENT, &script);
+        (status, started(&mut saving.command), saving)
+    });
+    // Their input ends once a twin that only rests, and that began later, has been found stopped.
     after_a_stop("rest");
-    drop(child.stdin.take());
-    assert!(child.wait().unwrap().success());
-    assert_eq!(saving.written()["segments"][0]["stopped"], Value::Null);
+    for (status, (mut child, _output), saving) in savers {
+        drop(child.stdin.take());
+        assert_eq!(child.wait().unwrap().code(), Some(status));
+        assert_eq!(saving.written()["segments"][0]["stopped"], Value::Null);
+    }
 }
 
 #[test]

@@ -55,6 +55,7 @@ impl<'a> LateTurn<'a> {
         Usage {
             ran: if is_noise { Nanos::ZERO } else { (own.ran - usual.ran).max(Nanos::ZERO) },
             queued: (own.queued - usual.queued).clamp(Nanos::ZERO, self.lost),
+            maybe_queued: own.maybe_queued.min(self.lost),
             major_faults: (own.major_faults - usual.major_faults).max(0.0),
             timed: own.timed,
         }
@@ -88,8 +89,8 @@ impl<'a> LateTurn<'a> {
             let looks = busy.into_iter().filter(|look| is_computing(&look.state)).collect();
             return Some(Verdict { suspect: Suspect::Preempted, looks, surprise: 0.0 });
         }
-        let looks =
-            self.overdue(resting).filter(|_| extra.queued < self.lost.scaled(FAIR_SHARE))?;
+        let had_a_core = extra.queued + extra.maybe_queued < self.lost.scaled(FAIR_SHARE);
+        let looks = self.overdue(resting).filter(|_| had_a_core)?;
         Some(Verdict { suspect: Suspect::LateInput, looks, surprise: 0.0 })
     }
 
@@ -197,12 +198,16 @@ impl<'a> LateTurn<'a> {
         let looks = resting.into_iter().filter(is_overdue).collect_vec();
         let all = self.looks.iter().copied().filter(is_overdue).count();
         // A timer that fires a little late is the machine's doing. One that is set for a later
-        // period stands for a frame that did not come.
+        // period stands for a frame that did not come. A timeout is a timer too.
         let by_a_timer = |look: &&Seen| {
-            matches!(look.state.activity, Activity::Blocked { on: Awaited::Timer, .. })
+            matches!(
+                look.state.activity,
+                Activity::Blocked { on: Awaited::Timer, .. }
+                    | Activity::Blocked { timed_out: true, .. }
+            )
         };
         let least =
-            if looks.iter().all(by_a_timer) { self.period.scaled(0.75) } else { Nanos::ZERO };
+            if looks.iter().any(by_a_timer) { self.period.scaled(0.75) } else { Nanos::ZERO };
         let is_the_loss = longer_by * 2 >= self.lost && self.lost >= least;
         (is_the_loss && !looks.is_empty() && looks.len() * 3 >= all * 2).then_some(looks)
     }

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use derive_more::{Add, Sum};
+use itertools::Itertools;
 
 use crate::analysis::statistics::push_bounded;
 use crate::model::stacks::{Counters, Hidden, Look, Looks, MemoryState, State};
@@ -42,7 +43,10 @@ pub struct Seen {
 #[derive(Clone, Copy, Debug, Default, Add, Sum)]
 pub struct Usage {
     pub ran: Nanos,
+    /// The time in the run queue that lay between the two moments for certain.
     pub queued: Nanos,
+    /// The rest of it, which may as well have lain just before or after them.
+    pub maybe_queued: Nanos,
     pub major_faults: f64,
     /// How many of the threads have scheduler statistics. Without any, the times are unknown.
     pub timed: u32,
@@ -118,8 +122,16 @@ impl History {
         };
         let (first, last) = (around(from)?.0, around(to)?.1);
         let times = || Some((ran_by(to)? - ran_by(from)?, last.queued? - first.queued?));
-        let (ran, queued) = times().unwrap_or_default();
+        let (ran, all_queued) = times().unwrap_or_default();
+        // The readings around an end also span time that belongs to the neighbouring cycle.
+        let outside = |(before, after): (&Counters, &Counters)| {
+            let beyond = (from - before.at).max(Nanos::ZERO) + (after.at - to).max(Nanos::ZERO);
+            Some((after.queued? - before.queued?).min(beyond))
+        };
+        let ends = [around(from)?, around(to)?].into_iter().dedup();
+        let maybe_queued: Nanos = ends.filter_map(outside).sum();
+        let queued = all_queued - maybe_queued;
         let major_faults = last.major_faults.saturating_sub(first.major_faults) as f64;
-        Some(Usage { ran, queued, major_faults, timed: times().is_some().into() })
+        Some(Usage { ran, queued, maybe_queued, major_faults, timed: times().is_some().into() })
     }
 }

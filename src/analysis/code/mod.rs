@@ -72,6 +72,8 @@ pub struct CodeEvidence {
 pub struct TimedLoss {
     pub all: Nanos,
     pub in_run_queue: Nanos,
+    /// Further time in the run queue, which the counters cannot tell from that of other turns.
+    pub maybe_in_run_queue: Nanos,
     /// Of the turns that computed more than usual, whether or not their code has a name.
     pub of_computing: Nanos,
 }
@@ -173,7 +175,9 @@ impl CodeEvidence {
 
     fn examine_if_late(&mut self, turn: Turn, history: &History) {
         let is_examined = |(other, _): &(Turn, _)| other.from < turn.to && turn.from < other.to;
-        if let Some(lost) = self.turns.overlong_rest(&turn).or(self.turns.overrun(&turn))
+        let Self { turns, .. } = self;
+        if let Some(lost) =
+            turns.overlong_rest(&turn).or(turns.overrun(&turn)).or(turns.held_back(&turn))
             && !self.examined.iter().any(is_examined)
         {
             self.examine(turn, 1, lost, None, history);
@@ -208,6 +212,7 @@ impl CodeEvidence {
         if extra.timed > 0 {
             self.timed.all += lost;
             self.timed.in_run_queue += extra.queued;
+            self.timed.maybe_in_run_queue += extra.maybe_queued;
             self.timed.of_computing += if computed { lost } else { Nanos::ZERO };
         }
         self.trials.late += 1;

@@ -49,7 +49,7 @@ fn waits(millis: i64, function: &str, activity: Activity) -> Step {
 }
 
 fn blocked(on: Awaited, target: Option<&str>) -> Activity {
-    Activity::Blocked { call: "read".into(), on, target: target.map(Arc::from) }
+    Activity::Blocked { call: "read".into(), on, target: target.map(Arc::from), timed_out: false }
 }
 
 fn locked(collecting: bool) -> Activity {
@@ -84,6 +84,18 @@ struct Watcher {
 }
 
 impl Watcher {
+    fn new(seed: u64) -> Self {
+        Self {
+            random: fastrand::Rng::with_seed(seed),
+            now: Moment::START,
+            looked: (Moment::START, Moment(1)),
+            ran: Nanos::ZERO,
+            queued: Nanos::ZERO,
+            major_faults: 0.0,
+            batch: LooksBuilder::default(),
+        }
+    }
+
     fn pass(&mut self, step: &Step) {
         let ends = self.now + step.takes;
         while self.now < ends {
@@ -124,15 +136,7 @@ fn events_resting_in(
     let program = Some(LoopName { pid: TID, ..LoopName::default() });
     let start = SegmentStart { subject: Subject::Program, program, ..SegmentStart::default() };
     let (mut events, segment) = (vec![Event::SegmentStart(Box::new(start))], SegmentId(0));
-    let mut watcher = Watcher {
-        random: fastrand::Rng::with_seed(seed),
-        now: Moment::START,
-        looked: (Moment::START, Moment(1)),
-        ran: Nanos::ZERO,
-        queued: Nanos::ZERO,
-        major_faults: 0.0,
-        batch: LooksBuilder::default(),
-    };
+    let mut watcher = Watcher::new(seed);
     for index in 0..600 {
         let (previous, ran) = (watcher.now, watcher.ran);
         let due = Moment((previous.0 / PERIOD.0 + 1) * PERIOD.0);
@@ -368,5 +372,86 @@ fn looks_that_come_long_before_or_after_their_cycles_give_the_same_finding() {
     for looks_last in [true, false] {
         events[1..].sort_by_key(|event| matches!(event, Event::Stacks(_)) == looks_last);
         assert_eq!(summary(&events), in_order);
+    }
+}
+
+#[test]
+fn a_neighbouring_cycles_wait_for_a_core_is_not_charged_to_a_short_stall() {
+    let queued = Step { queued: 1.0, ..waits(2, "track", Activity::Running) };
+    let mut history = super::Histories::default();
+    let mut watcher = Watcher::new(1);
+    [camera(100), queued.clone(), camera(3), queued, camera(100)]
+        .iter()
+        .for_each(|it| watcher.pass(it));
+    history.add(&watcher.batch.looks);
+    let usage = |from, to| {
+        let [from, to] = [from, to].map(|millis| Moment::START + Nanos::millis(millis));
+        history.of(0).unwrap().usage(TID, from, to).unwrap()
+    };
+    assert_eq!(usage(102, 105).queued, Nanos::ZERO);
+    assert!(usage(102, 105).maybe_queued >= Nanos::millis(2));
+    assert_eq!(
+        (usage(50, 150).queued, usage(50, 150).maybe_queued),
+        (Nanos::millis(4), Nanos::ZERO)
+    );
+}
+
+#[test]
+fn a_timeout_that_ends_a_little_late_is_no_late_input() {
+    for (timed_out, is_input) in [(false, true), (true, false)] {
+        let (call, on) = ("epoll_wait".into(), Awaited::Input);
+        let late = waits(10, "next_frame", Activity::Blocked { call, on, target: None, timed_out });
+        for findings in findings(|_| before(late.clone())) {
+            let has_it = findings.iter().any(|it| it.cause.0 == "late-input");
+            assert_eq!(has_it, is_input, "{findings:#?}");
+        }
+    }
+}
+
+#[test]
+fn a_few_named_stalls_do_not_outrank_many_that_have_no_name() {
+    let unseen = Step { stack: Stack::default(), ..runs(60, &[]) };
+    let trouble = |turn| within(if turn % 6 == 5 { runs(90, &["save"]) } else { unseen.clone() });
+    for findings in findings(trouble) {
+        let losses = findings.iter().map(|it| (it.cause.0, it.time_lost.unwrap().0 / 1_000_000));
+        assert_eq!(losses.collect::<Vec<_>>(), [("host-stall", 600), ("slow-code", 180)]);
+    }
+}
+
+#[test]
+fn a_programs_everyday_jitter_starts_no_closer_looks_and_its_trouble_does() {
+    let is_wanted = |every: i64, millis| {
+        let late = |index| match index % every == 0 && index > 100 {
+            true => within(runs(millis, &["detect"])),
+            false => Trouble::default(),
+        };
+        let mut analyzer = Analyzer::new(Options::default());
+        events(1, late).iter().for_each(|event| analyzer.ingest(event));
+        assert!(analyzer.report().segments[0].stalls.count > 5);
+        analyzer.wants_activity_sampling()
+    };
+    assert_eq!([is_wanted(7, 3), is_wanted(6, 7), is_wanted(50, 12)], [false, true, true]);
+}
+
+#[test]
+fn a_stage_that_holds_up_a_pipeline_is_named_though_the_cycles_vary_too_much_to_stall() {
+    for seed in 0..5 {
+        let start = events(seed, |_| Trouble::default()).swap_remove(0);
+        let (mut events, segment, mut watcher) = (vec![start], SegmentId(0), Watcher::new(seed));
+        for index in 0..200 {
+            watcher.pass(&runs(55, &["filter"]));
+            watcher.pass(&runs(if index % 71 == 60 { 100 } else { 0 }, &["archive"]));
+            let length = Nanos::millis(watcher.random.i64(100..300));
+            let (submit, done) = (watcher.now - length, watcher.now);
+            let cycle = Cycle { submit, length, tid: TID, ..Cycle::default() };
+            events.push(Event::Cycles { segment, period: None, cycles: vec![cycle] });
+            let sample = Sample::complete([submit, submit, done, submit, done, done]);
+            events.push(Event::Samples { segment, samples: vec![sample] });
+            events.extend((index % 8 == 7).then(|| watcher.batch.take(TID)).flatten());
+        }
+        let report = analysed(&events);
+        let finding = &report.diagnosis.findings[0];
+        assert_eq!((report.stalls.count, finding.cause.0), (0, "slow-code"));
+        assert_eq!(finding.code[0].place.function.as_deref(), Some("archive"));
     }
 }

@@ -40,6 +40,10 @@ impl Turn {
     fn work(&self) -> Nanos {
         self.to - self.begins
     }
+
+    fn in_driver(&self) -> Nanos {
+        self.work() - self.own_code
+    }
 }
 
 #[derive(Clone, Default)]
@@ -61,6 +65,7 @@ pub struct UsualTurn {
     pub length: Nanos,
     work: Nanos,
     own_code: Nanos,
+    in_driver: Nanos,
 }
 
 impl Turns {
@@ -97,6 +102,7 @@ impl Turns {
             length: usual(Turn::length),
             work: usual(Turn::work),
             own_code: usual(|turn| turn.own_code),
+            in_driver: usual(Turn::in_driver),
         };
         taken
     }
@@ -115,6 +121,17 @@ impl Turns {
         let (period, excess) = (self.period?, turn.work() - self.usual.work);
         let by_own_code = (turn.own_code - self.usual.own_code) * 2 > excess;
         (turn.work() > period && excess * 2 > period && by_own_code).then_some(excess)
+    }
+
+    /// By how much the cycle came out late, if cycles overlap and the driver is not to blame. One
+    /// stage then holds up a whole pipeline, but the queues between the stages spread the delay
+    /// over several cycles, so that none of them need be a stall.
+    pub fn held_back(&self, turn: &Turn) -> Option<Nanos> {
+        let excess = turn.length() - self.usual.length;
+        let overlaps = self.usual.work > self.usual.length.scaled(1.25);
+        let by_driver = (turn.in_driver() - self.usual.in_driver) * 2 > excess;
+        let is_late = excess * 2 > self.usual.length && turn.rest() * 2 < excess;
+        (overlaps && is_late && !by_driver).then_some(excess)
     }
 
     pub fn is_usual(&self, turn: &Turn) -> bool {

@@ -148,6 +148,13 @@ fn is_same_wait(one: &State, other: &State) -> bool {
 impl Usage {
     fn scaled(self, factor: f64) -> Self {
         let (ran, queued) = (self.ran.scaled(factor), self.queued.scaled(factor));
-        Self { ran, queued, major_faults: self.major_faults * factor, timed: self.timed }
+        let maybe_queued = self.maybe_queued.scaled(factor);
+        Self {
+            ran,
+            queued,
+            maybe_queued,
+            major_faults: self.major_faults * factor,
+            timed: self.timed,
+        }
     }
 }

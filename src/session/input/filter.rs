@@ -78,9 +78,9 @@ impl Filtered {
             Event::Absent { segment, absence } => {
                 self.filter.covers(absence.since) && self.reach(*segment)
             }
-            Event::Doubt { segment, .. } | Event::Withdrawn { segment } => {
-                self.kept.contains(segment)
-            }
+            Event::Doubt { segment, .. }
+            | Event::Withdrawn { segment }
+            | Event::StopWithdrawn { segment } => self.kept.contains(segment),
             Event::SegmentEnd { segment, at } => {
                 *at = until.min(*at);
                 self.early.remove(segment);

@@ -2,6 +2,7 @@
 
 mod probing;
 mod runner;
+pub mod stacks;
 mod watching;
 
 use std::iter::once_with;
@@ -40,5 +41,6 @@ pub fn checks<'a>(runner: &'a Runner, gpu: &'a Outcome) -> impl Iterator<Item = 
     probes
         .chain(once_with(|| probing::clock(runner)))
         .chain(once_with(|| watching::checks(runner, gpu)).flatten())
+        .chain(stacks::Kind::VARIANTS.iter().map(|&kind| stacks::check(runner, kind)))
         .chain(once_with(|| probing::rival(runner)))
 }

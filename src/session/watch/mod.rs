@@ -19,7 +19,6 @@ use crate::cycles::Segments;
 use crate::model::facts::Hints;
 use crate::model::{Command, Event, Failure, Moment, Nanos, RunInfo, SourceKind};
 use crate::os::Clock;
-use crate::os::priority::Background;
 use crate::os::shim::{Folder, find_driver, wire};
 use crate::system::Monitor;
 use crate::system::stacks::Sampler;
@@ -171,7 +170,7 @@ impl WatchSource {
         }
     }
 
-    /// Points the monitor at the process that matters most, and keeps gpulat off the loops' cores.
+    /// Points the sampler at the processes that launch, and the monitor at the one that matters most.
     fn follow(&mut self) {
         for process in self.processes.iter().filter(|process| process.has_launched()) {
             self.sampler.follow(process.watched(), process.threads_to_look_at());
@@ -180,7 +179,6 @@ impl WatchSource {
         if let Some(busiest) = self.processes.iter().max_by_key(|process| process.importance()) {
             self.monitor.follow_program(busiest.to_follow(launching <= 1), busiest.threads());
         }
-        Background::get().keep_off(self.processes.iter().flat_map(Process::threads));
     }
 }
 

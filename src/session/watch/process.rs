@@ -183,26 +183,9 @@ impl Process {
 
     fn sightings(&mut self) -> Vec<Sighting> {
         let (pid, now) = (self.counts.pid, self.clock.now());
-        let loops = self.finder.silent_loops().into_iter();
-        loops
-            .filter_map(|silent| Sighting::of(&silent, pid, now, |tid| self.place_in_driver(tid)))
-            .collect()
-    }
-
-    fn place_in_driver(&self, tid: u32) -> Option<Whereabouts> {
-        let (function, action, began) = self.connection.call_of(tid)?;
-        let (call, age) =
-            (function.name().to_owned(), self.clock.now() - self.clock.moment_at(began));
-        match action {
-            _ if function.is_poll() => {
-                (age < POLLS_APART).then_some(Whereabouts::AwaitsGpu { call })
-            }
-            _ if age < LONG_CALL => None,
-            _ if action.is_wait() || action == Action::Download => {
-                Some(Whereabouts::AwaitsGpu { call })
-            }
-            _ => Some(Whereabouts::InDriver { call }),
-        }
+        let in_driver = |tid| place_in_driver(&self.connection, self.clock, tid);
+        let loops = self.finder.silent_loops(|tid| in_driver(tid).is_some()).into_iter();
+        loops.filter_map(|silent| Sighting::of(&silent, pid, now, in_driver)).collect()
     }
 
     pub fn has_untracked_threads(&self) -> bool {
@@ -233,5 +216,18 @@ impl Process {
             events.push(Event::Process(counts.clone()));
             self.counts = counts;
         }
+    }
+}
+
+fn place_in_driver(connection: &Connection, clock: Clock, tid: u32) -> Option<Whereabouts> {
+    let (function, action, began) = connection.call_of(tid)?;
+    let (call, age) = (function.name().to_owned(), clock.now() - clock.moment_at(began));
+    match action {
+        _ if function.is_poll() => (age < POLLS_APART).then_some(Whereabouts::AwaitsGpu { call }),
+        _ if age < LONG_CALL => None,
+        _ if action.is_wait() || action == Action::Download => {
+            Some(Whereabouts::AwaitsGpu { call })
+        }
+        _ => Some(Whereabouts::InDriver { call }),
     }
 }

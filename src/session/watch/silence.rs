@@ -44,7 +44,8 @@ struct Silence {
 }
 
 impl Silences {
-    /// `asked_to_end` is when the program last got a signal that asks for that. Returns the stops.
+    /// `asked_to_end` is when the program last got a signal that asks for that. Returns the
+    /// stops, and withdraws those that have proved to be a pause.
     pub fn follow(&mut self, sightings: Vec<Sighting>, asked_to_end: Option<Moment>) -> Vec<Event> {
         let mut earlier = std::mem::take(self);
         for sighting in sightings {
@@ -55,11 +56,8 @@ impl Silences {
             };
             self.0.insert(silence.latest.segment, silence);
         }
-        self.0
-            .values()
-            .filter(|silence| silence.is_stop)
-            .map(|it| it.latest.clone().into())
-            .collect()
+        let stops = self.0.values().filter(|silence| silence.is_stop);
+        earlier.pauses(asked_to_end).chain(stops.map(|it| it.latest.clone().into())).collect()
     }
 
     /// The stops at the end. `was_cut_off` says that the process did not get to finish by itself,
@@ -78,7 +76,19 @@ impl Silences {
             let obeyed = obeyed || last.obeys(asked_to_end);
             (is_stop || was_cut_off && is_overdue && !obeyed).then(|| last.into())
         });
-        stops.collect()
+        let stops: Vec<_> = stops.collect();
+        let over = std::mem::take(self).pauses(asked_to_end).filter(|_| !was_cut_off);
+        over.chain(stops).collect()
+    }
+
+    /// For silences that GPU work has ended. What a program launches when it is asked to end is its
+    /// shut-down, and excuses nothing.
+    fn pauses(self, asked_to_end: Option<Moment>) -> impl Iterator<Item = Event> {
+        let pauses = self.0.into_iter().filter(move |(_, Silence { latest, is_stop, .. })| {
+            let Stop { since, so_far, ref place, .. } = latest.stop;
+            *is_stop && so_far < LONGEST_WORK && !place.is_in_driver() && asked_to_end < Some(since)
+        });
+        pauses.map(|(segment, _)| Event::StopWithdrawn { segment })
     }
 
     fn take_that_of(&mut self, sighting: &Sighting) -> Option<Silence> {
@@ -103,11 +113,9 @@ impl Silence {
             self.worked_until = silent;
         }
         let rest = sighting.longest_rest();
-        self.is_stop |= match sighting.stop.place {
-            Whereabouts::AwaitsGpu { .. } | Whereabouts::InDriver { .. } => {
-                silent - self.free_until >= rest
-            }
-            _ => {
+        self.is_stop |= match sighting.stop.place.is_in_driver() {
+            true => silent - self.free_until >= rest,
+            false => {
                 self.free_until = silent;
                 sighting.is_expected
                     && (silent - self.worked_until >= rest || silent >= LONGEST_WORK.max(rest))
@@ -240,6 +248,20 @@ mod tests {
             }
         });
         assert_eq!(saving, Some(30.0));
+    }
+
+    #[test]
+    fn other_gpu_work_withdraws_a_stop_unless_that_was_long_or_in_the_driver_or_ended_by_request() {
+        let is_withdrawn = |asked, shape: fn(&mut Sighting, i64)| {
+            let events = stop_after(None, shape).1.follow(Vec::new(), asked);
+            events == [Event::StopWithdrawn { segment: SegmentId(0) }]
+        };
+        assert!(is_withdrawn(None, |_, _| {}));
+        assert!(!is_withdrawn(Some(SINCE + Nanos::secs(3)), |_, _| {}));
+        assert!(!is_withdrawn(None, |it, step| it.effort.thread_cpu = Nanos::millis(400) * step));
+        assert!(!is_withdrawn(None, |it, _| {
+            it.stop.place = Whereabouts::InDriver { call: "cuMemFree".to_owned() };
+        }));
     }
 
     #[test]

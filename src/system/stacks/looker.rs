@@ -10,14 +10,15 @@ use super::rivals::Rivals;
 use super::{Order, Watched};
 use crate::model::{Moment, Nanos};
 use crate::os::Clock;
-use crate::os::scheduling::{AllowedCores, cpu_time};
+use crate::os::priority::Seat;
+use crate::os::scheduling::cpu_time;
 
 /// The shortest time between rounds, and the share of a core that they may take.
-const HEALTHY: (Nanos, f64) = (Nanos::millis(10), 0.012);
+const HEALTHY: (Nanos, f64) = (Nanos::millis(10), 0.01);
 const URGENT: (Nanos, f64) = (Nanos::micros(2_500), 0.035);
 const LONGEST_INTERVAL: Nanos = Nanos::millis(100);
 /// Moving to another core costs more than a look does.
-const BETWEEN_MOVES: Nanos = Nanos::millis(50);
+const BETWEEN_MOVES: Nanos = Nanos::millis(100);
 
 pub fn run(
     clock: Clock,
@@ -26,7 +27,8 @@ pub fn run(
     rounds: &Sender<(Watched, Round)>,
 ) {
     let mut processes = BTreeMap::<Watched, Process>::new();
-    let (mut rivals, mut pace, mut seat) = (Rivals::default(), Pace::default(), Seat::new());
+    let (mut rivals, mut pace, mut seat) = (Rivals::default(), Pace::default(), Seat::default());
+    let (mut next_move, mut is_apart) = (Moment::START, false);
     let (mut last, mut due, mut urgent) = (clock.now(), clock.now(), false);
     loop {
         let order = match processes.is_empty() {
@@ -43,8 +45,7 @@ pub fn run(
             Err(RecvTimeoutError::Disconnected) => return,
             Err(RecvTimeoutError::Timeout) => {
                 // Each look takes time from a loop that shares our core, so those stay few.
-                let interval =
-                    pace.interval(if urgent && seat.is_apart { URGENT } else { HEALTHY });
+                let interval = pace.interval(if urgent && is_apart { URGENT } else { HEALTHY });
                 let now = clock.now();
                 // If we were held up ourselves, one look does not speak for all of that time.
                 let covers = (now - last).min(due - last + interval).max(Nanos::ZERO);
@@ -52,7 +53,11 @@ pub fn run(
                     // While a large binary's symbols load, the channel may fill and lose rounds.
                     let _ = rounds.try_send((watched, process.look(covers, &mut rivals)));
                 }
-                seat.avoid(processes.values().flat_map(Process::cores), now);
+                if now >= next_move {
+                    is_apart =
+                        seat.keep_off(&processes.values().flat_map(Process::cores).collect_vec());
+                    next_move = now + BETWEEN_MOVES;
+                }
                 // At a fixed pace, the looks could keep step with the loop.
                 (last, due) = (now, now + interval.scaled(0.5 + fastrand::f64()));
             }
@@ -72,28 +77,5 @@ impl Pace {
         let before = std::mem::replace(&mut self.used, cpu_time());
         self.mean += (self.used - before - self.mean) / 64;
         self.mean.scaled(1.0 / share).clamp(shortest, LONGEST_INTERVAL)
-    }
-}
-
-/// Keeps this thread off the cores that the loops use.
-struct Seat {
-    allowed: Option<AllowedCores>,
-    avoided: Vec<usize>,
-    moved: Moment,
-    is_apart: bool,
-}
-
-impl Seat {
-    fn new() -> Self {
-        let allowed = AllowedCores::of_this_thread();
-        Self { allowed, avoided: Vec::new(), moved: Moment::START, is_apart: false }
-    }
-
-    fn avoid(&mut self, cores: impl Iterator<Item = usize>, now: Moment) {
-        let cores = cores.sorted().dedup().collect_vec();
-        if cores != self.avoided && now - self.moved >= BETWEEN_MOVES {
-            self.is_apart = self.allowed.as_ref().is_some_and(|allowed| allowed.avoid(&cores));
-            (self.avoided, self.moved) = (cores, now);
-        }
     }
 }

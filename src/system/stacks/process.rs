@@ -1,13 +1,13 @@
 //! One round of looks at a process's threads.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::{self, File};
+use std::fs;
 use std::sync::Arc;
 
 use super::python::Python;
 use super::rivals::Rivals;
-use super::syscall::{Blocked, Line};
-use super::task::read_line;
+use super::syscall::{Blocked, Line, Timeout};
+use super::task::line_of;
 use super::thread::{Followed, PROFILE_PERIOD, RawStack};
 use crate::model::stacks::{Activity, Awaited, Counters, Hidden, Holder, Lock, Stack, Thread};
 use crate::model::{Moment, Nanos};
@@ -76,9 +76,9 @@ impl Process {
         }
     }
 
-    /// Where the wanted threads last ran.
-    pub fn cores(&self) -> impl Iterator<Item = usize> {
-        self.wanted.iter().filter_map(|tid| self.threads.get(tid)?.stat.core)
+    /// The wanted threads, each with the core on which it last ran.
+    pub fn cores(&self) -> impl Iterator<Item = (u32, usize)> {
+        self.wanted.iter().filter_map(|&tid| Some((tid, self.threads.get(&tid)?.stat.core?)))
     }
 
     /// Each look stands for the time `covers`.
@@ -133,7 +133,10 @@ impl Process {
             let (thread, holders_stack) = (who.clone(), RawStack::default());
             Sighting { at, covers, thread, activity, stack, holders_stack }
         };
-        let (activity, stack) = self.doing(thread);
+        let (mut activity, stack) = self.doing(thread);
+        if let Activity::Blocked { timed_out, .. } = &mut activity {
+            *timed_out = thread.times_out.is_some_and(|timeout| timeout <= at);
+        }
         let is_native = !matches!(stack, Some(RawStack::Named(_)));
         let stayed_native = std::mem::replace(&mut thread.was_native, is_native) && is_native;
         // Native code is seen running by the profile, which picks its own instants.
@@ -185,6 +188,10 @@ impl Process {
         if thread.stat.stopped || thread.task.line() != thread.line {
             return (Activity::Unknown, Some(RawStack::default()));
         }
+        thread.times_out = blocked.timeout(memory).map(|timeout| match timeout {
+            Timeout::After(time) => thread.awake_until + time,
+            Timeout::In(time) => self.clock.now() + time,
+        });
         if self.python.as_ref().is_none_or(Python::is_attached) {
             thread.asleep = Some((activity.clone(), stack.clone()));
         }
@@ -248,11 +255,8 @@ impl Process {
     /// input does, and a holder that keeps the GIL from it holds up the loop just the same.
     fn gil_starves_a_thread(&self) -> bool {
         let Some(python) = self.python.as_ref().filter(|it| it.gil_is_kept()) else { return false };
-        python.tids().take(MOST_ASKED).any(|tid| {
-            let file = File::open(format!("/proc/{}/task/{tid}/syscall", self.pid)).ok();
-            let line = file.as_ref().and_then(read_line);
-            matches!(line, Some(Line::Blocked(blocked)) if self.waits_for_gil(blocked))
-        })
+        let mut lines = python.tids().take(MOST_ASKED).filter_map(|tid| line_of(self.pid, tid));
+        lines.any(|line| matches!(line, Line::Blocked(blocked) if self.waits_for_gil(blocked)))
     }
 
     fn holder(&mut self, tid: u32, now: Moment) -> Option<(Holder, RawStack)> {

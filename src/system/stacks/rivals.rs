@@ -74,8 +74,7 @@ impl Rivals {
 
 impl Candidate {
     fn open(pid: u32, tid: u32, is_there: impl Fn(&Stat) -> bool) -> Option<Self> {
-        let file = Tree::LIVE.open(&format!("/proc/{pid}/task/{tid}/stat"))?;
-        let stat = Stat::read(&file).filter(is_there)?;
+        let stat = Stat::of(pid, tid).filter(is_there)?;
         let process = Tree::LIVE.line(&format!("/proc/{pid}/comm"))?.into();
         let rival = Rival { pid, process, thread: Thread { tid, name: stat.name.into() } };
         Some(Self { rival, task: Task::open(pid, tid, false)?, checked: None })

@@ -3,8 +3,11 @@
 use std::fs;
 use std::sync::Arc;
 
+use rustix::time::{ClockId, clock_gettime};
+
+use crate::model::Nanos;
 use crate::model::stacks::{Activity, Awaited};
-use crate::os::memory::{Memory, int_at};
+use crate::os::memory::{Memory, int_at, word_at};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Line {
@@ -19,6 +22,15 @@ pub struct Blocked {
     arguments: [u64; 6],
     pub sp: u64,
     pub pc: u64,
+}
+
+/// When a wait ends by itself.
+#[derive(Debug, PartialEq)]
+pub enum Timeout {
+    /// Counted from its beginning.
+    After(Nanos),
+    /// Counted from now.
+    In(Nanos),
 }
 
 /// What the first argument of a call says about the wait.
@@ -115,6 +127,42 @@ impl Blocked {
         int_at(&mutex, 8)?.try_into().ok()
     }
 
+    /// For the waits with which a loop may keep its own time.
+    pub fn timeout(&self, memory: Memory) -> Option<Timeout> {
+        let millis = |index: usize| {
+            let millis = self.arguments[index] as i32;
+            (millis >= 0).then(|| Nanos::millis(millis.into()))
+        };
+        // A `timespec` or a `timeval`: seconds, and then a count of this unit.
+        let stored = |index: usize, unit: Nanos| {
+            let bytes = memory.array::<16>(Some(self.arguments[index]).filter(|&at| at != 0)?)?;
+            let [seconds, rest] = [0, 8].map(|at| u32::try_from(word_at(&bytes, at)?).ok());
+            Some(Nanos::secs(seconds?.into()) + unit * i64::from(rest?))
+        };
+        let operation = self.arguments[1] as i32;
+        let time = match self.number? {
+            libc::SYS_futex if operation & libc::FUTEX_CMD_MASK == libc::FUTEX_WAIT_BITSET => {
+                let by_wall = operation & libc::FUTEX_CLOCK_REALTIME != 0;
+                let now =
+                    clock_gettime(if by_wall { ClockId::Realtime } else { ClockId::Monotonic });
+                let left = stored(3, Nanos(1))? - Nanos::secs(now.tv_sec) - Nanos(now.tv_nsec);
+                return Some(Timeout::In(left));
+            }
+            libc::SYS_futex => stored(3, Nanos(1)),
+            libc::SYS_epoll_pwait => millis(3),
+            libc::SYS_ppoll => stored(2, Nanos(1)),
+            libc::SYS_pselect6 => stored(4, Nanos(1)),
+            #[cfg(target_arch = "x86_64")]
+            libc::SYS_epoll_wait => millis(3),
+            #[cfg(target_arch = "x86_64")]
+            libc::SYS_poll => millis(2),
+            #[cfg(target_arch = "x86_64")]
+            libc::SYS_select => stored(4, Nanos::micros(1)),
+            _ => None,
+        };
+        time.map(Timeout::After)
+    }
+
     pub fn activity(&self, pid: u32, memory: Memory) -> Activity {
         let Some(number) = self.number else { return Activity::Faulting };
         let [first, second, ..] = self.arguments;
@@ -135,7 +183,8 @@ impl Blocked {
         let link = descriptor.map(|descriptor| format!("/proc/{pid}/fd/{descriptor}"));
         let target = link.and_then(|link| fs::read_link(link).ok());
         let target = target.map(|path| Arc::<str>::from(path.to_string_lossy()));
-        Activity::Blocked { call, on: awaited(usage, target.as_deref(), pid), target }
+        let on = awaited(usage, target.as_deref(), pid);
+        Activity::Blocked { call, on, target, timed_out: false }
     }
 }
 
@@ -164,6 +213,27 @@ mod tests {
     fn activity(line: &str) -> Activity {
         let Some(Line::Blocked(blocked)) = parse(line.as_bytes()) else { panic!("{line}") };
         blocked.activity(std::process::id(), Memory::of(std::process::id()))
+    }
+
+    #[test]
+    fn a_timeout_counts_from_the_waits_beginning_or_is_a_time_of_day() {
+        let timeout = |number: i64, operation: i32, fourth: u64| {
+            let arguments = [0, operation as u64, 0, fourth, 0, 0];
+            let blocked = Blocked { number: Some(number), arguments, sp: 0, pc: 0 };
+            blocked.timeout(Memory::of(std::process::id()))
+        };
+        let soon = [clock_gettime(ClockId::Realtime).tv_sec + 1_000, 0];
+        let (soon, brief) = (std::hint::black_box(&soon), std::hint::black_box(&[0_i64, 5_000]));
+        let after = |time| Some(Timeout::After(time));
+        assert_eq!(timeout(libc::SYS_epoll_pwait, 0, 7), after(Nanos::millis(7)));
+        assert_eq!(timeout(libc::SYS_epoll_pwait, 0, u64::MAX), None);
+        assert_eq!(timeout(libc::SYS_futex, 0, brief.as_ptr() as u64), after(Nanos::micros(5)));
+        let until = libc::FUTEX_WAIT_BITSET | libc::FUTEX_CLOCK_REALTIME;
+        assert_eq!(timeout(libc::SYS_futex, until, 0), None);
+        let left = timeout(libc::SYS_futex, until, soon.as_ptr() as u64);
+        assert!(
+            matches!(left, Some(Timeout::In(left)) if (900..=1_000).contains(&(left.0 / 1_000_000_000)))
+        );
     }
 
     #[test]

@@ -27,11 +27,10 @@ pub struct Stat {
 
 impl Task {
     pub fn open(pid: u32, tid: u32, with_calls: bool) -> Option<Self> {
-        let open = |file| File::open(format!("/proc/{pid}/task/{tid}/{file}")).ok();
         Some(Self {
             files: ThreadFiles::open(pid, tid, false)?,
-            stat: open("stat")?,
-            syscall: with_calls.then(|| open("syscall")).flatten(),
+            stat: open(pid, tid, "stat")?,
+            syscall: with_calls.then(|| open(pid, tid, "syscall")).flatten(),
         })
     }
 
@@ -49,14 +48,28 @@ impl Task {
     }
 }
 
-pub fn read_line(file: &File) -> Option<Line> {
+/// For a thread that is not followed.
+pub fn line_of(pid: u32, tid: u32) -> Option<Line> {
+    read_line(&open(pid, tid, "syscall")?)
+}
+
+fn open(pid: u32, tid: u32, file: &str) -> Option<File> {
+    File::open(format!("/proc/{pid}/task/{tid}/{file}")).ok()
+}
+
+fn read_line(file: &File) -> Option<Line> {
     let mut bytes = [0; 256];
     let length = file.read_at(&mut bytes, 0).ok()?;
     syscall::parse(&bytes[..length])
 }
 
 impl Stat {
-    pub fn read(file: &File) -> Option<Self> {
+    /// For a thread that is not followed.
+    pub fn of(pid: u32, tid: u32) -> Option<Self> {
+        Self::read(&open(pid, tid, "stat")?)
+    }
+
+    fn read(file: &File) -> Option<Self> {
         let mut bytes = [0; 1_024];
         let length = file.read_at(&mut bytes, 0).ok()?;
         let text = String::from_utf8_lossy(&bytes[..length]);

@@ -41,6 +41,10 @@ pub struct Followed {
     woken: bool,
     /// What was read while it slept. That holds until it runs again.
     pub asleep: Option<(Activity, RawStack)>,
+    /// Its sleep began after this moment, and its timeout cannot end it before the other.
+    pub awake_until: Moment,
+    pub times_out: Option<Moment>,
+    updated: Moment,
     pub profile: Option<Profile>,
     /// The newest of the profile's snapshots.
     latest: Option<(Moment, Arc<Snapshot>)>,
@@ -61,6 +65,9 @@ impl Followed {
             progressed: now,
             woken: false,
             asleep: None,
+            awake_until: now,
+            times_out: None,
+            updated: now,
             profile: None,
             latest: None,
             was_native: false,
@@ -71,6 +78,7 @@ impl Followed {
     /// Reads the thread's state. Returns whether that changed, and nothing once it has ended.
     pub fn update(&mut self, now: Moment) -> Option<bool> {
         let (line, schedstat) = (self.task.line(), self.task.schedstat());
+        let updated = std::mem::replace(&mut self.updated, now);
         let still = schedstat.is_some() && schedstat == self.schedstat;
         if still && line == self.line && self.blocked().is_some() {
             self.progressed = now;
@@ -81,7 +89,7 @@ impl Followed {
             self.progressed = now;
         }
         (self.stat, self.line, self.schedstat) = (self.task.stat()?, line, schedstat);
-        self.asleep = None;
+        (self.asleep, self.awake_until) = (None, updated);
         Some(true)
     }
 

@@ -3,6 +3,8 @@
 //   rest    it waits for that input
 //   sync    it waits for a kernel that never ends
 //   poll    it polls for that kernel
+//   beside  it waits for that kernel, while a new thread launches now and then
+//   other   it waits for that input, and then launches other work
 //   save    it computes and writes
 //   again   it runs another FRAMES frames, after the input has ended
 //   lock    nothing; but before the frames it has locked its memory, and printed how much that is
@@ -50,6 +52,13 @@ static void *await_input(void *then_exit) {
     return NULL;
 }
 
+static void *launch_beside(void *unused) {
+    Handle own;
+    for (cuStreamCreate(&own, 1);; usleep(200000 + rand() % 400000))
+        cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, own, (void *[]){&(uint64_t){1}}, NULL);
+    return unused;
+}
+
 static void lock_memory(void) {
     if (mlockall(MCL_CURRENT | MCL_FUTURE)) perror("mlockall"), exit(9);
     launch(1);
@@ -72,7 +81,13 @@ int main(int count, char **words) {
     if (!strcmp(ending, "lock")) return 0;
     if (!strcmp(ending, "again")) return await_input(NULL), run(atol(words[1])), 0;
     if (!strcmp(ending, "rest")) await_input(words);
+    if (!strcmp(ending, "other")) {
+        await_input(NULL);
+        cuModuleGetFunction(&kernel, "", "other work");
+        return launch(1000), cuStreamSynchronize(stream);
+    }
     pthread_t thread;
+    if (!strcmp(ending, "beside")) pthread_create(&thread, NULL, launch_beside, NULL);
     pthread_create(&thread, NULL, await_input, words);
     if (!strcmp(ending, "save"))
         for (FILE *results = fopen("/dev/null", "w");;) fprintf(results, "%d\n", rand());

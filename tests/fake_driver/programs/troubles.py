@@ -1,6 +1,6 @@
 """A 50 Hz camera loop on the fake driver, in which every tenth frame meets the trouble that the
 argument names. It runs until it is killed."""
-import ctypes, gc, queue, sys, threading, time, zlib
+import ctypes, gc, os, queue, select, sys, threading, time, zlib
 
 trouble = sys.argv[1]
 cuda, kernel, work = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p(), ctypes.c_uint64(1_000_000)
@@ -10,6 +10,7 @@ cuda.cuModuleGetFunction(ctypes.byref(kernel), b"", b"work")
 arguments = (ctypes.c_void_p * 1)(ctypes.addressof(work))
 frames, publish = queue.Queue(maxsize=1), threading.Semaphore(0)
 picture = b"".join(b"%d" % (n * n) for n in range(50_000))
+silent, _ = os.pipe()
 heap = [[n] for n in range(600_000 if trouble == "gc" else 0)]
 
 
@@ -28,7 +29,10 @@ def send_telemetry():
     steps = range(2_500_000)
     while publish.acquire():
         time.sleep(0.005)
-        sum(steps)
+        if trouble == "device":
+            ctypes.PyDLL(None).usleep(85_000)
+        else:
+            sum(steps)
 
 
 def save_snapshot():
@@ -48,6 +52,9 @@ for count in range(1, 1 << 60):
         save_snapshot()
     if count % 10 == 0 and trouble == "gc":
         gc.collect()
+    if count % 10 == 0 and trouble == "device":
+        publish.release()
+        select.select([silent], [], [], 0.1)
     launch()
     cuda.cuStreamSynchronize(None)
     if count % 10 == 0 and trouble == "gil":

@@ -12,7 +12,7 @@ pub fn check(case: &Case) -> Option<Explanation> {
     case.explain_code(|Culprit { suspect, pool, .. }| {
         let Suspect::Blocking(_) = suspect else { return None };
         let ((call, on, target), _) = pool.heaviest(|state| match &state.activity {
-            Activity::Blocked { call, on, target } => Some((call.clone(), *on, target.clone())),
+            Activity::Blocked { call, on, target, .. } => Some((call.clone(), *on, target.clone())),
             _ => None,
         })?;
         let mut code = pool.own_code(suspect);

@@ -18,6 +18,8 @@ use crate::report::{Confidence, Process};
 
 /// Under `--load streams`, shorter stalls are the cost of keeping the streams busy.
 const OWN_LOAD: Nanos = Nanos::millis(1);
+/// Stalls without a name rank by their loss once it is so many times that of the named ones.
+const FAR_MORE: i64 = 3;
 
 const STOPPED: &str = "The process was stopped by a signal or a debugger during";
 const MAY_BE_QUOTA: &str =
@@ -32,10 +34,25 @@ const FIND_THE_WAIT: &str = "Find what the thread waits for in those cycles: lat
     `strace -T -p PID` shows the call";
 
 pub fn check(case: &Case) -> Option<Explanation> {
-    if case.culprits().next().is_some() {
-        return beside_named_code(case);
+    if case.culprits().next().is_none() {
+        return without_code(case, case.unexplained(Side::Host)?);
     }
-    let stalls = case.unexplained(Side::Host)?;
+    // Other rules have named the code behind some of the stalls. The rest make a finding only if
+    // they are a fair part of all.
+    let stalls = case.trouble(Side::Host)?;
+    let (count, lost) = case.left_by_culprits(stalls.totals);
+    if lost * 4 < stalls.totals.lost || !case.is_costly(lost) || case.covered.contains(&Loss::Core)
+    {
+        return None;
+    }
+    let named: Nanos = case.culprits().map(|culprit| culprit.pool.totals.lost).sum();
+    match lost > named * FAR_MORE {
+        true => Some(without_code(case, stalls)?.losing(lost)),
+        false => Some(beside_named_code(case, count, lost)),
+    }
+}
+
+fn without_code(case: &Case, stalls: &StallGroup) -> Option<Explanation> {
     if let Some(explanation) = by_the_run_queues_counter(case, stalls) {
         return Some(explanation);
     }
@@ -83,7 +100,8 @@ pub fn check(case: &Case) -> Option<Explanation> {
 
 /// For a watched program, the kernel has counted how much of the loss went in the run queue.
 fn by_the_run_queues_counter(case: &Case, stalls: &StallGroup) -> Option<Explanation> {
-    let TimedLoss { all, in_run_queue, of_computing } = case.evidence.code.timed;
+    let TimedLoss { all, in_run_queue, maybe_in_run_queue, of_computing } =
+        case.evidence.code.timed;
     if stalls.stopped || all * 2 < stalls.lost {
         return None;
     }
@@ -95,6 +113,10 @@ fn by_the_run_queues_counter(case: &Case, stalls: &StallGroup) -> Option<Explana
         let (symptom, remedy) = (summary.into(), Remedy::new(MOVE_THE_WORK));
         return Some(Explanation { symptom, remedy, confidence: Confidence::Likely, ..unnamed });
     }
+    // Short stalls fall between two readings. Their own counts of preemptions must then decide.
+    if in_run_queue * 2 <= all && (in_run_queue + maybe_in_run_queue) * 2 > all {
+        return (stalls.kind() != Some(Reason::Preempted)).then(|| own_code(case, stalls));
+    }
     if in_run_queue * 2 <= all || of_computing * 2 > all {
         return Some(own_code(case, stalls).fact(share));
     }
@@ -103,14 +125,8 @@ fn by_the_run_queues_counter(case: &Case, stalls: &StallGroup) -> Option<Explana
     Some(with_rival(case, explanation.fact(Fact::LostOn(Side::Host)).fact(share)))
 }
 
-/// Other rules have named the code behind some of the stalls. The rest make a finding only if they
-/// are a fair part of all.
-fn beside_named_code(case: &Case) -> Option<Explanation> {
-    let all = case.trouble(Side::Host)?.totals;
-    let (count, lost) = case.left_by_culprits(all);
-    if lost * 4 < all.lost || !case.is_costly(lost) || case.covered.contains(&Loss::Core) {
-        return None;
-    }
+/// For the `count` stalls that have no name, and have `lost` this much.
+fn beside_named_code(case: &Case, count: u64, lost: Nanos) -> Explanation {
     let explanation = match preempted(case).filter(|pool| pool.totals.lost * 2 > lost) {
         Some(pool) => {
             let summary = format!("{} waiting for a core", losses(&pool.totals));
@@ -126,10 +142,10 @@ fn beside_named_code(case: &Case) -> Option<Explanation> {
             let summary = format!("{stalls} on the host lost {lost}, with no code that stands out");
             let remedy = Remedy::new("Mend what is named first, and then watch again");
             let explanation = Explanation::new(Confidence::Possible, summary, remedy).losing(lost);
-            return Some(Explanation { impact: Impact::Slight, ..explanation });
+            return Explanation { impact: Impact::Slight, ..explanation };
         }
     };
-    Some(explanation.covering([Loss::Stalls(Side::Host)]))
+    explanation.covering([Loss::Stalls(Side::Host)])
 }
 
 fn preempted<'a>(case: &Case<'a>) -> Option<&'a Pool> {

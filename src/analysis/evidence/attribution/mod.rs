@@ -90,7 +90,7 @@ impl Attribution {
     }
 
     pub fn add_stall(&mut self, side: Side, stall: &Stall) {
-        self.searches[side as usize].sampling.add_stall(side, stall);
+        self.searches[side as usize].sampling.add_stall(side, stall, self.own_pid.is_some());
         self.episodes.add_stall(side, stall);
     }
 

@@ -13,6 +13,10 @@ const HOLD: Nanos = Nanos::secs(6);
 const LONG: Nanos = Nanos::millis(2);
 /// So many short stalls within a second are more than noise too.
 const FREQUENT: usize = 8;
+/// A program's own code jitters far more than the probe does, on any ordinary host. Its stalls there
+/// count from this length, or when they are frequent and take this share of the time.
+const LONG_IN_A_PROGRAM: Nanos = Nanos::millis(8);
+const COSTLY_SHARE: f64 = 0.04;
 /// Rare stalls take long to fill a round, so the sampling also rests after this time.
 const LONGEST_ROUND: Nanos = Nanos::secs(60);
 const REST_WITH_AN_ANSWER: Nanos = Nanos::secs(30);
@@ -23,7 +27,7 @@ const LONGEST_REST: Nanos = Nanos::secs(120);
 
 #[derive(Clone, Default)]
 pub struct Sampling {
-    recent_stalls: VecDeque<Moment>,
+    recent_stalls: VecDeque<(Moment, Nanos)>,
     wanted_until: Option<Moment>,
     rests_until: Option<Moment>,
     last_rest: Nanos,
@@ -32,15 +36,20 @@ pub struct Sampling {
 }
 
 impl Sampling {
-    pub fn add_stall(&mut self, side: Side, stall: &Stall) {
+    pub fn add_stall(&mut self, side: Side, stall: &Stall, in_a_program: bool) {
         let recent = &mut self.recent_stalls;
-        push_bounded(recent, stall.at, FREQUENT);
-        let frequent = recent.len() == FREQUENT && stall.at - recent[0] < Nanos::secs(1);
-        let long = match side {
-            Side::Gpu => true,
-            Side::Call => stall.excess >= LONG / 4,
-            Side::Host | Side::Unknown => stall.excess >= LONG,
-        };
+        push_bounded(recent, (stall.at, stall.excess), FREQUENT);
+        let span = stall.at - recent[0].0;
+        let is_costly = || recent.iter().map(|it| it.1).sum::<Nanos>() > span.scaled(COSTLY_SHARE);
+        let frequent =
+            recent.len() == FREQUENT && span < Nanos::secs(1) && (!in_a_program || is_costly());
+        let long = stall.excess
+            >= match (side, in_a_program) {
+                (Side::Gpu, _) => Nanos::ZERO,
+                (Side::Call, false) => LONG / 4,
+                (Side::Call, true) | (Side::Host | Side::Unknown, false) => LONG,
+                (Side::Host | Side::Unknown, true) => LONG_IN_A_PROGRAM,
+            };
         if frequent || long {
             self.start(stall.at + stall.length);
         }

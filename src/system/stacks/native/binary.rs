@@ -4,15 +4,17 @@ use std::ops::{Deref, Range};
 use std::sync::Arc;
 
 use addr2line::Loader;
+use addr2line::gimli::{
+    self, BaseAddresses, CfaRule, EhFrame, EhFrameHdr, RegisterRule, UnwindContext, UnwindSection,
+};
 use framehop::{ExplicitModuleSectionInfo, Module};
-use memmap2::Mmap;
 use object::read::elf::ElfFile64;
 use object::{NativeEndian, Object, ObjectSection, ObjectSegment, ObjectSymbol, SymbolKind};
 
 use super::modules::Mapping;
 use super::ownership::{is_own_binary, is_own_function};
 use crate::model::stacks::{Frame, Hidden};
-use crate::os::memory::map_binary;
+use crate::os::memory::{MappedFile, Memory};
 
 type Elf<'a> = ElfFile64<'a, NativeEndian>;
 
@@ -22,9 +24,7 @@ const LONGEST_NAME: usize = 120;
 pub struct Binary {
     /// As the process sees it.
     path: Arc<str>,
-    /// Where we can open it, also when the process has another root.
-    open_at: String,
-    file: Arc<Mmap>,
+    file: Arc<MappedFile>,
     /// What to take from an address in the process to get the one in the file's tables.
     bias: u64,
     pub is_own: bool,
@@ -33,15 +33,24 @@ pub struct Binary {
     debug_info: Option<Option<Loader>>,
 }
 
+/// What the unwind tables say of a function, at one of its instructions.
+pub struct Function {
+    /// In the process.
+    pub addresses: Range<u64>,
+    /// The bytes of the registers that it has saved below its frame record. Absent if the tables do
+    /// not go by the frame pointer of x86-64 there.
+    pub pushed_after_record: Option<u64>,
+}
+
 /// A part of a mapped file.
 #[derive(Clone, Default)]
-pub struct Section(Option<Arc<Mmap>>, Range<usize>);
+pub struct Section(Option<Arc<MappedFile>>, Range<usize>);
 
 impl Deref for Section {
     type Target = [u8];
 
     fn deref(&self) -> &[u8] {
-        self.0.as_ref().and_then(|file| file.get(self.1.clone())).unwrap_or_default()
+        self.0.as_ref().and_then(|file| file.bytes().get(self.1.clone())).unwrap_or_default()
     }
 }
 
@@ -54,9 +63,9 @@ impl Binary {
         let open_at =
             if is_program { program } else { format!("/proc/{pid}/root{}", mapping.path) };
         let is_a_file = mapping.path.starts_with('/') && !mapping.path.starts_with("/dev/");
-        let file = Arc::new(is_a_file.then(|| map_binary(&open_at))??);
-        let elf = Elf::parse(&file[..]).ok()?;
-        let bias = bias(&elf, mapping)?;
+        let file = Arc::new(is_a_file.then(|| MappedFile::open(&open_at))??);
+        let elf = Elf::parse(file.bytes()).ok()?;
+        let bias = bias(&elf, mapping).filter(|&bias| is_loaded(&elf, bias, Memory::of(pid)))?;
         let addresses =
             |name| elf.section_by_name(name).map(|it| it.address()..it.address() + it.size());
         let data = |name| {
@@ -75,7 +84,6 @@ impl Binary {
         let module = Module::new(mapping.path.clone(), mapping.addresses.clone(), bias, sections);
         let binary = Self {
             path: mapping.path.trim_end_matches(" (deleted)").into(),
-            open_at,
             bias,
             is_own: is_own_binary(&mapping.path, is_program),
             has_symbols: elf.symbol_table().is_some(),
@@ -84,6 +92,39 @@ impl Binary {
             debug_info: None,
         };
         Some((binary, module))
+    }
+
+    pub fn is_unchanged(&self) -> bool {
+        self.file.is_unchanged()
+    }
+
+    pub fn function_at(&self, address: u64) -> Option<Function> {
+        let (elf, offset) = (Elf::parse(self.file.bytes()).ok()?, address.wrapping_sub(self.bias));
+        let (index, tables) =
+            (elf.section_by_name(".eh_frame_hdr")?, elf.section_by_name(".eh_frame")?);
+        let bases = BaseAddresses::default()
+            .set_eh_frame_hdr(index.address())
+            .set_eh_frame(tables.address());
+        let index =
+            EhFrameHdr::new(index.data().ok()?, gimli::NativeEndian).parse(&bases, 8).ok()?;
+        let tables = EhFrame::new(tables.data().ok()?, gimli::NativeEndian);
+        let entry = index
+            .table()?
+            .fde_for_address(&tables, &bases, offset, EhFrame::cie_from_offset)
+            .ok()?;
+        let mut context = UnwindContext::new();
+        let row = entry.unwind_info_for_address(&tables, &bases, &mut context, offset).ok()?;
+        let by_record =
+            *row.cfa() == CfaRule::RegisterAndOffset { register: gimli::X86_64::RBP, offset: 16 };
+        let saved = row.registers().filter_map(|(_, rule)| match rule {
+            RegisterRule::Offset(offset) => offset.unsigned_abs().checked_sub(16),
+            _ => None,
+        });
+        let start = entry.initial_address().wrapping_add(self.bias);
+        Some(Function {
+            addresses: start..start.checked_add(entry.len())?,
+            pushed_after_record: saved.max().filter(|_| by_record),
+        })
     }
 
     /// What the file lacks for its code to be named.
@@ -113,7 +154,7 @@ impl Binary {
         if !self.is_own || !self.has_lines {
             return None;
         }
-        let loader = self.debug_info.get_or_insert_with(|| Loader::new(&self.open_at).ok());
+        let loader = self.debug_info.get_or_insert_with(|| Loader::new(self.file.path()).ok());
         let (mut found, mut frames) = (loader.as_ref()?.find_frames(offset).ok()?, Vec::new());
         while let Some(frame) = found.next().ok()? {
             let function = frame.function.as_ref().and_then(|name| name.raw_name().ok());
@@ -129,7 +170,7 @@ impl Binary {
     /// A search without an index: few addresses are ever asked for, and an index of a large
     /// library would take tens of megabytes. Of several names, the shortest is the public one.
     fn symbol(&self, offset: u64) -> Option<Arc<str>> {
-        let elf = Elf::parse(&self.file[..]).ok()?;
+        let elf = Elf::parse(self.file.bytes()).ok()?;
         let own = elf.symbols().take(if self.is_own { usize::MAX } else { 0 });
         let covering = own.chain(elf.dynamic_symbols()).filter(|symbol| {
             offset.wrapping_sub(symbol.address()) < symbol.size()
@@ -137,6 +178,17 @@ impl Binary {
         });
         covering.filter_map(|symbol| symbol.name().ok()).min_by_key(|name| name.len()).map(readable)
     }
+}
+
+/// Whether the process has loaded this very file. A rebuild may have put another at its path.
+fn is_loaded(elf: &Elf, bias: u64, memory: Memory) -> bool {
+    const COMPARED_BYTES: usize = 64 << 10;
+    let sections = [".note.gnu.build-id", ".eh_frame_hdr"].map(|name| elf.section_by_name(name));
+    sections.iter().flatten().all(|section| {
+        let bytes = section.data().unwrap_or_default();
+        let bytes = &bytes[..bytes.len().min(COMPARED_BYTES)];
+        memory.up_to(section.address().wrapping_add(bias), bytes.len()) == bytes
+    })
 }
 
 /// A mapping begins at a page boundary, which may be before its segment does.

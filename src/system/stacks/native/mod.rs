@@ -1,6 +1,7 @@
 //! Turns a snapshot of a thread in native code into named frames.
 
 mod binary;
+mod frame_record;
 mod modules;
 mod ownership;
 mod unwind;
@@ -36,6 +37,7 @@ impl Native {
         if self.modules.refresh_if_lacking(now) {
             self.named.clear();
         }
+        self.modules.recheck_files();
         let addresses = unwind::addresses(&mut self.modules, snapshot);
         let mut is_own = |&address: &u64| self.modules.at(address).is_some_and(|it| it.is_own);
         let own: Vec<_> = addresses.iter().map(&mut is_own).collect();
@@ -66,3 +68,6 @@ impl Native {
         })
     }
 }
+
+#[cfg(test)]
+mod tests;

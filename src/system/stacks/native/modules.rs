@@ -23,6 +23,8 @@ pub struct Modules {
     /// A thread was seen at an address in none of them.
     lacking: bool,
     next_reading: Moment,
+    /// The first addresses of the mappings whose files were seen unchanged for the present stack.
+    checked: Vec<u64>,
 }
 
 #[derive(Clone, PartialEq)]
@@ -48,6 +50,7 @@ impl Modules {
             mappings: BTreeMap::new(),
             lacking: true,
             next_reading: Moment::START,
+            checked: Vec::new(),
         }
     }
 
@@ -79,22 +82,33 @@ impl Modules {
         changed
     }
 
+    /// Call it before each stack.
+    pub fn recheck_files(&mut self) {
+        self.checked.clear();
+    }
+
     pub fn is_code(&self, address: u64) -> bool {
         let below = self.mappings.range(..=address).next_back();
         below.is_some_and(|(_, entry)| entry.mapping.addresses.contains(&address))
     }
 
-    /// Opens the binary, if this is its first use.
+    /// Opens the binary, if this is its first use. Absent once its file has been written over.
     pub fn at(&mut self, address: u64) -> Option<&mut Binary> {
         if !self.is_code(address) {
             self.lacking = true;
             return None;
         }
-        let (_, entry) = self.mappings.range_mut(..=address).next_back()?;
+        let (&start, entry) = self.mappings.range_mut(..=address).next_back()?;
         if !std::mem::replace(&mut entry.opened, true) {
             let (binary, module) = Binary::open(self.pid, &entry.mapping)?;
             self.unwinder.add_module(module);
             entry.binary = Some(binary);
+        }
+        if !self.checked.contains(&start) {
+            self.checked.push(start);
+            if entry.binary.take_if(|binary| !binary.is_unchanged()).is_some() {
+                self.unwinder.remove_module(start);
+            }
         }
         entry.binary.as_mut()
     }

@@ -23,11 +23,14 @@ pub struct Codes {
     layout: Layout,
     attached: SystemTime,
     known: FxHashMap<u64, Code>,
+    /// Counts the walks. A deep stack repeats a few functions, and each is checked once in a walk.
+    walk: u64,
 }
 
 struct Code {
     /// The addresses of its name, file and line table. Another code object may take its place.
     identity: [u64; 3],
+    checked_in_walk: u64,
     first_line: i32,
     bytecode: u64,
     function: Frame,
@@ -44,7 +47,11 @@ pub struct Place {
 impl Codes {
     pub fn new(pid: u32, layout: Layout) -> Self {
         let (memory, attached) = (Memory::of(pid), SystemTime::now());
-        Self { pid, memory, layout, attached, known: FxHashMap::default() }
+        Self { pid, memory, layout, attached, known: FxHashMap::default(), walk: 0 }
+    }
+
+    pub fn begin_walk(&mut self) {
+        self.walk += 1;
     }
 
     /// `instruction` is the word that the frame holds. Library frames get no line, so that alike
@@ -81,7 +88,10 @@ impl Codes {
     }
 
     fn code(&mut self, address: u64) -> Option<&mut Code> {
-        let (memory, layout) = (self.memory, self.layout);
+        let (memory, layout, walk) = (self.memory, self.layout, self.walk);
+        if self.known.get(&address).is_some_and(|code| code.checked_in_walk == walk) {
+            return self.known.get_mut(&address);
+        }
         let header = memory.array::<144>(address)?;
         let word = |offset| word_at(&header, offset);
         let identity = [word(layout.name)?, word(layout.file)?, word(layout.lines)?];
@@ -104,9 +114,14 @@ impl Codes {
                 self.known.clear();
             }
             let (first_line, places) = (int_at(&header, layout.first_line)?, FxHashMap::default());
-            self.known.insert(address, Code { identity, first_line, bytecode, function, places });
+            self.known.insert(
+                address,
+                Code { identity, checked_in_walk: walk, first_line, bytecode, function, places },
+            );
         }
-        self.known.get_mut(&address)
+        let code = self.known.get_mut(&address)?;
+        code.checked_in_walk = walk;
+        Some(code)
     }
 }
 

@@ -54,6 +54,28 @@ struct Gil {
     switches: u64,
 }
 
+/// From 3.11 on, a frame's callers lie just below it, so that one read gets many of them.
+#[derive(Default)]
+struct Window {
+    start: u64,
+    bytes: Vec<u8>,
+}
+
+impl Window {
+    const FRAME_BYTES: u64 = 112;
+    /// The rest of a frame's page is mapped for certain.
+    const PAGE: u64 = 4_096;
+
+    fn frame(&mut self, memory: Memory, address: u64) -> Option<&[u8]> {
+        let end = address.checked_add(Self::FRAME_BYTES)?;
+        if address < self.start || end > self.start + self.bytes.len() as u64 {
+            self.start = address - address % Self::PAGE;
+            self.bytes = memory.up_to(self.start, (end - self.start) as usize);
+        }
+        self.bytes.get((address - self.start) as usize..)
+    }
+}
+
 impl Python {
     pub fn attach(pid: u32) -> Self {
         let (ask_for_names, news) = attach::start(pid);
@@ -169,13 +191,13 @@ impl Python {
             address = self.memory.word(address.wrapping_add(offset))?;
         }
         let (mut frames, mut in_own_code) = (Vec::<Frame>::new(), false);
+        let mut window = Window::default();
+        codes.begin_walk();
         for _ in 0..MOST_FRAMES {
             if address == 0 {
                 break;
             }
-            let mut bytes = [0; 112];
-            let length = self.memory.read_some(address, &mut bytes).ok()?;
-            let frame = &bytes[..length];
+            let frame = window.frame(self.memory, address)?;
             address = word_at(frame, layout.caller)?;
             if layout.owner.and_then(|owner| frame.get(owner)) == Some(&OWNED_BY_C) {
                 continue;
