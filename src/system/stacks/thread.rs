@@ -15,6 +15,8 @@ use crate::system::activity::thread_files::Schedstat;
 pub const PROFILE_PERIOD: Nanos = Nanos::micros(7_300);
 /// The kernel adds to a running thread's CPU time at each tick, which is usually 4 ms at most.
 const TICK: Nanos = Nanos::micros(4_500);
+/// A thread that has slept this long, as the main one beside a pool does, is no part of a cycle.
+const DORMANT_AFTER: Nanos = Nanos::secs(3);
 
 /// A native stack is unwound and named on another thread.
 #[derive(Clone)]
@@ -77,8 +79,14 @@ impl Followed {
 
     /// Reads the thread's state. Returns whether that changed, and nothing once it has ended.
     pub fn update(&mut self, now: Moment) -> Option<bool> {
-        let (line, schedstat) = (self.task.line(), self.task.schedstat());
         let updated = std::mem::replace(&mut self.updated, now);
+        // Its line is the dearer to read, and would add only that it waits for a core.
+        let is_dormant = self.asleep.is_some() && now - self.awake_until > DORMANT_AFTER;
+        if is_dormant && self.schedstat.is_some() && self.task.schedstat() == self.schedstat {
+            self.progressed = now;
+            return Some(false);
+        }
+        let (line, schedstat) = (self.task.line(), self.task.schedstat());
         let still = schedstat.is_some() && schedstat == self.schedstat;
         if still && line == self.line && self.blocked().is_some() {
             self.progressed = now;

@@ -12,13 +12,15 @@ const LIBRARY_FOLDERS: [&str; 7] = [
 const LIBRARY_PARTS: [&str; 6] =
     ["/site-packages/", "/dist-packages/", "/lib-dynload/", "conda", "mamba", "/libtorch/"];
 /// These are libraries wherever they lie. The shim is one of them.
-const LIBRARY_FILES: [&str; 12] = [
+const LIBRARY_FILES: [&str; 14] = [
     "python",
     "libpython",
     "libcuda",
     "libcublas",
     "libcudnn",
     "libnv",
+    "libgxf_",
+    "libholoscan_",
     "libtorch",
     "libc10",
     "libopencv",
