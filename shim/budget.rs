@@ -1,7 +1,7 @@
 //! Limits how often the shim does something that costs the program time.
 
-/// So many unused turns are saved up, so that a slow loop can have several in each cycle.
-const SAVED: i64 = 16;
+/// The size of the bucket. A slow loop builds up tokens, so that it can use several in one cycle.
+const CAPACITY: i64 = 16;
 
 /// A token bucket that gains one token in each `EVERY` nanoseconds. It starts full.
 #[derive(Default)]
@@ -15,13 +15,13 @@ impl<const EVERY: i64> Budget<EVERY> {
         self.take_if_it_leaves(0, now)
     }
 
-    /// Takes a token only while the bucket is half full, which keeps the rest for `take`.
+    /// Takes a token only while the bucket is at least half full, which keeps the rest for `take`.
     #[inline]
     pub fn take_spare(&mut self, now: i64) -> bool {
-        self.take_if_it_leaves(SAVED / 2, now)
+        self.take_if_it_leaves(CAPACITY / 2, now)
     }
 
-    /// Makes the token that has just been taken count as so many.
+    /// Raises the price of the latest `take` from one token to `tokens`.
     #[inline]
     pub fn weigh(&mut self, tokens: i64) {
         self.next += (tokens - 1) * EVERY;
@@ -29,9 +29,10 @@ impl<const EVERY: i64> Budget<EVERY> {
 
     #[inline]
     fn take_if_it_leaves(&mut self, tokens: i64, now: i64) -> bool {
-        let has_one = now + SAVED * EVERY >= self.next + tokens * EVERY;
+        let has_one = now + CAPACITY * EVERY >= self.next + tokens * EVERY;
         if has_one {
-            // The clock's low bits vary the step, so that calls which alternate all get turns.
+            // The clock's low bits vary the step at random. With a fixed step, the same one of
+            // several alternating calls could get every token.
             self.next = self.next.max(now) + EVERY * 3 / 4 + ((now >> 2) & 255) * EVERY / 512;
         }
         has_one

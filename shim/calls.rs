@@ -39,7 +39,7 @@ numbered! {
     RecordEvent
     /// Makes a stream wait for an event.
     JoinEvent
-    /// Asks for a function to be run on the host when the stream gets there.
+    /// Queues a function that runs on the host when the stream reaches it.
     HostFunction
     Allocate
     Free
@@ -99,7 +99,7 @@ impl Action {
 }
 
 impl Function {
-    /// Whether it only asks if the work is complete.
+    /// Whether the function only asks if the work is complete, without waiting for it.
     pub fn is_poll(self) -> bool {
         matches!(self, Self::StreamQuery | Self::EventQuery)
     }

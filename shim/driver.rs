@@ -68,7 +68,7 @@ fn ask<T: Default>(call: impl FnOnce(&mut T) -> Status) -> Option<T> {
     (call(&mut answer) == SUCCESS).then_some(answer)
 }
 
-/// 0 when there is none.
+/// The current context, or 0 when there is none.
 #[inline]
 pub fn current_context() -> Handle {
     ask(cuCtxGetCurrent).unwrap_or(0)
@@ -105,8 +105,8 @@ pub fn has_primary_context(device: i32) -> bool {
     ask(|active| cuDevicePrimaryCtxGetState(device, &mut 0, active)) == Some(1)
 }
 
-/// A launch takes a function or a kernel, and does not say which. Drivers before CUDA 12.3 name
-/// neither, and `take` is then not called.
+/// Passes the kernel's name to `take`. The handle may be a `CUfunction` or a `CUkernel`, so both
+/// are tried. Drivers before CUDA 12.3 give no names, and `take` is then not called.
 pub fn with_name_of(launched: Handle, take: impl FnOnce(&[u8])) {
     let name = ask(|name| cuFuncGetName(name, launched))
         .or_else(|| ask(|name| cuKernelGetName(name, launched)));
@@ -120,7 +120,7 @@ pub fn priority_of(stream: Handle) -> Option<i32> {
     ask(|priority| cuStreamGetPriority(stream, priority))
 }
 
-/// Absent when the driver refuses, as it does for the legacy stream during a capture.
+/// Returns `None` when the driver refuses, as it does for the legacy stream during a capture.
 pub fn is_capturing(stream: Handle) -> Option<bool> {
     ask(|status| cuStreamIsCapturing(stream, status)).map(|status| status != 0)
 }
@@ -142,7 +142,7 @@ pub fn query(event: Handle) -> Status {
     cuEventQuery(event)
 }
 
-/// In nanoseconds.
+/// The GPU's time between two events, in nanoseconds.
 pub fn elapsed(from: Handle, to: Handle) -> Result<i64, Status> {
     let mut millis = 0.0;
     match cuEventElapsedTime(&mut millis, from, to) {
@@ -154,7 +154,7 @@ pub fn elapsed(from: Handle, to: Handle) -> Result<i64, Status> {
 pub fn is_device_memory(pointer: usize) -> bool {
     const MEMORY_TYPE: u32 = 2;
     const DEVICE: u32 = 2;
-    // Unlike its singular, this call does not fail on ordinary host memory.
+    // Unlike `cuPointerGetAttribute`, this call does not fail on ordinary host memory.
     ask(|kind: &mut u32| cuPointerGetAttributes(1, &MEMORY_TYPE, &(kind as *mut u32), pointer))
         == Some(DEVICE)
 }

@@ -1,4 +1,5 @@
-//! What an event costs on this machine. Where events are dear, the shim uses fewer.
+//! Measures how long recording an event takes on this machine. Where it is slow, the shim uses
+//! fewer.
 
 use core::sync::atomic::AtomicI64;
 use core::sync::atomic::Ordering::Relaxed;
@@ -7,8 +8,8 @@ use crate::sys::MICROSECOND;
 
 /// The rates of marks were chosen on GPUs where recording one takes less than this.
 const CHEAP: i64 = 12 * MICROSECOND;
-/// Even the dearest events are used now and then, so that some cycles have the GPU's times.
-const DEAREST: i64 = 256;
+/// The cost factor is capped, so that some cycles have GPU times however slow events are.
+const MAX_FACTOR: i64 = 256;
 
 static COST: AtomicI64 = AtomicI64::new(0);
 
@@ -18,8 +19,8 @@ pub fn note(took: i64) {
     COST.store(took.min(cost + cost / 2 + CHEAP / 4), Relaxed);
 }
 
-/// How many cheap events one is worth here.
+/// How many times slower than `CHEAP` an event is here. Marks become rarer by this factor.
 #[inline]
-pub fn dearness() -> i64 {
-    (COST.load(Relaxed) / CHEAP).clamp(1, DEAREST)
+pub fn cost_factor() -> i64 {
+    (COST.load(Relaxed) / CHEAP).clamp(1, MAX_FACTOR)
 }

@@ -14,9 +14,9 @@ static PERMITS: AtomicU32 = AtomicU32::new(0);
 static EXCLUSIONS: AtomicU32 = AtomicU32::new(0);
 static CAPTURES: AtomicU32 = AtomicU32::new(0);
 static STREAMS: Destructions = Destructions::new();
-/// As `Destroyed::word`.
+/// Destroyed contexts, each encoded by `Destroyed::word`.
 static CONTEXTS: Destructions = Destructions::new();
-/// Stands for handles that we cannot name.
+/// Stands for a destroyed handle that we do not know, and so matches every handle.
 const ANY: usize = usize::MAX;
 
 /// The latest handles of one type that were destroyed.
@@ -35,7 +35,8 @@ impl Destructions {
         self.latest.get(index).inspect(|slot| slot.store(handle, SeqCst));
     }
 
-    /// Whether one that `matters` may be among these.
+    /// Whether a handle that `matters` may be among the destructions with these numbers. If there
+    /// are more than are remembered, the answer is yes.
     #[inline]
     fn include(&self, range: Range<usize>, matters: impl Fn(usize) -> bool) -> bool {
         let at =
@@ -44,7 +45,8 @@ impl Destructions {
     }
 }
 
-/// While it is held, no capture begins and no stream or context is destroyed.
+/// Allows the shim to make driver calls of its own. While a permit is held, no capture begins and
+/// no stream or context is destroyed.
 pub struct Permit {
     capture_mode: Option<u32>,
 }
@@ -63,6 +65,7 @@ impl Permit {
         Some(permit)
     }
 
+    /// Whether another thread is waiting for all permits to be dropped.
     pub fn is_wanted_back(&self) -> bool {
         EXCLUSIONS.load(SeqCst) > 0
     }
@@ -75,6 +78,7 @@ impl Drop for Permit {
     }
 }
 
+/// Makes one of the program's calls while no thread holds a permit.
 fn exclusively(call: impl FnOnce() -> Status) -> Status {
     EXCLUSIONS.fetch_add(1, SeqCst);
     // A permit is held for microseconds. The limit is for a holder that the driver has blocked.
@@ -103,7 +107,8 @@ pub fn begin_capture(real: impl FnOnce() -> Status) -> Status {
     })
 }
 
-/// A capture can end with an error, and can outlast one.
+/// Asks the stream before and after the call, since an error does not say whether the capture
+/// ended.
 pub fn end_capture(stream: Handle, real: impl FnOnce() -> Status) -> Status {
     let was_capturing = driver::is_capturing(stream) == Some(true);
     let status = real();
@@ -141,7 +146,8 @@ pub enum Destroyed {
 }
 
 impl Destroyed {
-    /// Handles are addresses, which are never this large.
+    /// Encodes a device as a very large number, which no handle can be, since handles are
+    /// addresses.
     fn word(self) -> usize {
         match self {
             Self::Context(context) => context,
@@ -151,7 +157,7 @@ impl Destroyed {
     }
 }
 
-/// `gone` says after the call whether the context went.
+/// `gone` tells, after the call, whether the context was really destroyed.
 pub fn destroy_context(
     what: Destroyed,
     real: impl FnOnce() -> Status,
@@ -163,7 +169,8 @@ pub fn destroy_context(
             names::forget_all();
             STREAMS.add(ANY);
             CONTEXTS.add(what.word());
-            // A capture may have gone with it. Each mark still asks about its own stream.
+            // A capture may have ended with the context. Resetting the count is safe, since each
+            // mark still checks that its own stream is not being captured.
             CAPTURES.store(0, SeqCst);
         }
         status

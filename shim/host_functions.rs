@@ -6,48 +6,49 @@ use core::sync::atomic::{AtomicI64, AtomicU32, AtomicUsize};
 use crate::wire::HostFunctionRan;
 use crate::{link, sys};
 
-/// Functions that may be waiting to run at one time. Further ones run untimed.
-const PLACES: usize = 1_024;
-/// So many places are tried for each.
+/// The most host functions that can be timed while they wait to run. Further ones run untimed.
+const SLOTS: usize = 1_024;
+/// How many slots are tried before a function is left untimed.
 const TRIES: usize = 16;
 
-struct Place {
-    /// 0 while the place is free.
+struct Slot {
+    /// The program's function, or 0 while the slot is free.
     function: AtomicUsize,
     data: AtomicUsize,
     asked: AtomicI64,
     tid: AtomicU32,
 }
 
-static ALL: [Place; PLACES] = [const {
-    Place {
+static ALL: [Slot; SLOTS] = [const {
+    Slot {
         function: AtomicUsize::new(0),
         data: AtomicUsize::new(0),
         asked: AtomicI64::new(0),
         tid: AtomicU32::new(0),
     }
-}; PLACES];
+}; SLOTS];
 static NEXT: AtomicUsize = AtomicUsize::new(0);
 
-/// Returns the number of its place, which the driver is to pass to `plain` or `with_status`.
+/// Stores the program's function, and returns the index of its slot. The driver is to pass that
+/// index to `plain` or `with_status`.
 pub fn keep(function: usize, data: usize, tid: u32, asked: i64) -> Option<usize> {
     (0..TRIES).find_map(|_| {
-        let index = NEXT.fetch_add(1, Relaxed) % PLACES;
-        let place = ALL.get(index)?;
-        place.function.compare_exchange(0, function, Acquire, Relaxed).ok()?;
-        place.data.store(data, Relaxed);
-        place.tid.store(tid, Relaxed);
-        place.asked.store(asked, Release);
+        let index = NEXT.fetch_add(1, Relaxed) % SLOTS;
+        let slot = ALL.get(index)?;
+        slot.function.compare_exchange(0, function, Acquire, Relaxed).ok()?;
+        slot.data.store(data, Relaxed);
+        slot.tid.store(tid, Relaxed);
+        slot.asked.store(asked, Release);
         Some(index)
     })
 }
 
-/// Frees a place. Returns the program's function and its argument, and what to tell gpulat.
+/// Frees a slot. Returns the program's function, its argument, and the record to send to gpulat.
 pub fn release(index: usize) -> Option<(usize, usize, HostFunctionRan)> {
-    let place = ALL.get(index)?;
-    let (asked, tid) = (place.asked.load(Acquire), place.tid.load(Relaxed).into());
-    let data = place.data.load(Relaxed);
-    let function = Some(place.function.swap(0, Release)).filter(|&function| function != 0)?;
+    let slot = ALL.get(index)?;
+    let (asked, tid) = (slot.asked.load(Acquire), slot.tid.load(Relaxed).into());
+    let data = slot.data.load(Relaxed);
+    let function = Some(slot.function.swap(0, Release)).filter(|&function| function != 0)?;
     Some((function, data, HostFunctionRan { asked, tid, ran: sys::now() }))
 }
 

@@ -14,20 +14,20 @@ use crate::{event_cost, link};
 /// A pair of marks costs about 10 µs, so one in this much of the thread's busy time is 0.25%.
 const RANDOM_EVERY: i64 = 4 * MILLISECOND;
 const SUSPECT_EVERY: i64 = 250 * MICROSECOND;
-/// A lane keeps only so many marks until the GPU has passed them.
+/// Limits the random picks in a run, since the queue of unread marks is small.
 const MOST_IN_A_RUN: u32 = 8;
 
 #[derive(Default)]
 pub struct KernelTimer {
-    /// So many launches pass before the next one that is picked.
+    /// How many launches to skip before the next random pick.
     to_skip: u32,
-    /// The launches since the latest pick, and the thread's busy time at that.
+    /// The number of launches since the latest pick, and the thread's busy time at that pick.
     launches: u32,
     busy: i64,
-    /// The recent launches and their busy time, with the older ones counting less.
+    /// Exponentially decaying sums of the launches and of their busy time, scaled by 16.
     recent: (i64, i64),
     in_this_run: u32,
-    /// The launches of the longest recent run.
+    /// The number of launches in the longest recent run.
     longest_run: u32,
     random: u64,
     suspects: [Handle; SUSPECTS],
@@ -35,7 +35,7 @@ pub struct KernelTimer {
 }
 
 impl KernelTimer {
-    /// `busy` is the time that the thread has spent in runs of launches.
+    /// Whether to time this launch. `busy` is the time that the thread has spent in runs.
     #[inline]
     pub fn wants(&mut self, kernel: Handle, busy: i64) -> bool {
         self.launches = self.launches.saturating_add(1);
@@ -47,12 +47,13 @@ impl KernelTimer {
         let is_suspect = self.suspects.iter().take_while(|&&it| it != 0).any(|&it| it == kernel);
         let is_timed = is_suspect && self.suspect_budget.take(busy);
         if is_timed {
-            self.suspect_budget.weigh(event_cost::dearness());
+            self.suspect_budget.weigh(event_cost::cost_factor());
         }
         is_timed
     }
 
-    /// Call it after a run's first launch, when the GPU has work.
+    /// Fetches gpulat's list of suspects. Call it after a run's first launch, when the GPU has
+    /// work.
     #[inline]
     pub fn begin_run(&mut self) {
         let fading = self.longest_run - self.longest_run / 16;
@@ -63,7 +64,8 @@ impl KernelTimer {
         }
     }
 
-    /// Counting launches, rather than time, gives each launch of a cycle the same chance.
+    /// Draws the number of launches to skip. Counting launches rather than time gives each launch
+    /// of a cycle the same chance.
     #[inline(never)]
     fn pick_the_next(&mut self, busy: i64) {
         let (launches, time) = (i64::from(core::mem::take(&mut self.launches)), busy - self.busy);
@@ -72,12 +74,13 @@ impl KernelTimer {
         let fade = |sum: i64| sum - sum / 16;
         self.recent = (fade(self.recent.0) + launches * 16, fade(self.recent.1) + time * 16);
         self.busy = busy;
-        let affordable = self.recent.0.saturating_mul(RANDOM_EVERY * event_cost::dearness());
-        // A few quick launches say little, so it skips no more than it has lately seen.
-        let apart = affordable.checked_div(self.recent.1).unwrap_or(0).min(self.recent.0 / 16);
-        let apart = apart.clamp(2, 1 << 20) as u64;
-        let apart = apart.max((self.longest_run / MOST_IN_A_RUN).into());
+        let affordable = self.recent.0.saturating_mul(RANDOM_EVERY * event_cost::cost_factor());
+        // A rate estimated from few launches is unreliable, so the mean step is no more than their
+        // number.
+        let mean_step = affordable.checked_div(self.recent.1).unwrap_or(0).min(self.recent.0 / 16);
+        let mean_step = mean_step.clamp(2, 1 << 20) as u64;
+        let mean_step = mean_step.max((self.longest_run / MOST_IN_A_RUN).into());
         self.random = self.random.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
-        self.to_skip = (((self.random >> 32) * (2 * apart - 1)) >> 32) as u32;
+        self.to_skip = (((self.random >> 32) * (2 * mean_step - 1)) >> 32) as u32;
     }
 }

@@ -5,6 +5,11 @@
 //! no kernel and never waits for gpulat. It reports each call, and leaves it to gpulat to find the
 //! program's cycles in them. `build.rs` compiles it, and the binary carries the result.
 //!
+//! Three terms are used throughout. A *run* is a thread's launches up to a wait or a pause. A
+//! *mark* is a CUDA event that the shim records before or after a launch, to learn when the GPU got
+//! there. A thread's *busy time* is the time that it has spent in runs; marks are limited to a
+//! small share of it.
+//!
 //! A panic would end the user's program, so no code here may be able to panic. A test checks that
 //! the compiled library has no way to abort.
 
@@ -14,6 +19,7 @@
 
 mod budget;
 mod calls;
+mod context_timer;
 mod counters;
 mod driver;
 mod event_cost;
@@ -21,7 +27,6 @@ mod guard;
 mod hooks;
 mod host_functions;
 mod kernel_timer;
-mod lane;
 mod link;
 mod marks;
 mod names;
@@ -59,7 +64,7 @@ extern "C" fn on_load() {
     sys::after_fork_in_child(on_fork);
 }
 
-/// A forked child is a process of its own to gpulat, if it ever calls the driver.
+/// Clears the parent's state in a forked child, which gpulat then sees as a new process.
 extern "C" fn on_fork() {
     threads::forget_all();
     guard::forget_other_threads();

@@ -24,7 +24,7 @@ static BUFFER: AtomicPtr<Buffer> = AtomicPtr::new(null_mut());
 static TRIED: AtomicBool = AtomicBool::new(false);
 static SETTLED: AtomicBool = AtomicBool::new(false);
 /// A bit for each device that gpulat has been told about.
-pub static DEVICES_TOLD: AtomicU64 = AtomicU64::new(0);
+pub static DEVICES_SENT: AtomicU64 = AtomicU64::new(0);
 
 #[inline]
 pub fn settings() -> &'static Settings {
@@ -44,7 +44,7 @@ pub fn buffer() -> Option<&'static Buffer> {
 fn attach() -> Option<&'static Buffer> {
     if !SETTLED.load(Acquire) {
         if TRIED.swap(true, Relaxed) {
-            // Another thread is at it. This call goes unmeasured rather than wait.
+            // Another thread is attaching. This call goes unmeasured rather than wait for it.
             return None;
         }
         let memory = sys::share_memory(settings().socket, size_of::<Buffer>());
@@ -63,16 +63,16 @@ pub fn detach() {
     }
     TRIED.store(false, Relaxed);
     SETTLED.store(false, Relaxed);
-    DEVICES_TOLD.store(0, Relaxed);
+    DEVICES_SENT.store(0, Relaxed);
 }
 
-/// Whether gpulat is keeping up. It is not once it has been killed.
+/// Whether the ring has room to spare. It fills up if gpulat falls behind or has been killed.
 pub fn has_room() -> bool {
     buffer()
         .is_some_and(|buffer| backlog(buffer, buffer.head.0.load(Relaxed)) < WORDS as i64 * 7 / 8)
 }
 
-/// Negative when `head` is stale.
+/// The number of words that gpulat has not read. It is negative when `head` is stale.
 fn backlog(buffer: &Buffer, head: u64) -> i64 {
     head.wrapping_sub(buffer.tail.0.load(Acquire)) as i64
 }
@@ -95,7 +95,8 @@ pub fn send<P: Payload>(record: P) -> bool {
         word(index + 1).inspect(|word| word.store(value, Relaxed));
     }
     word(0).inspect(|word| word.store(P::TAG, Release));
-    // gpulat's core has cleared the next words, so writing them would have to wait for its cache.
+    // gpulat cleared the next words, so they are in its core's cache. Fetching them now saves the
+    // next record that wait.
     word(length as usize + 15).inspect(|word| prefetch(word));
     true
 }

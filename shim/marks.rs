@@ -1,8 +1,10 @@
-//! Marks: events of ours in the program's streams, which tell when the GPU got there.
+//! Marks are CUDA events that the shim puts into the program's streams, to learn when the GPU got
+//! there.
 //!
-//! They are read later, when the thread has nothing else to do. The driver gives only the time
-//! between two events, as a float, so each is measured from a young base, and the bases form a
-//! chain. gpulat places a chain on the host's clock by the bounds that each mark carries.
+//! Marks are read later, when the thread has nothing else to do. The driver gives only the time
+//! between two events, as a 32-bit float that loses precision as it grows. So each mark is measured
+//! from a recent one, the base, and each base from the one before, which makes a chain. Each mark
+//! also carries bounds on its host time, with which gpulat places the chain on the host's clock.
 
 use crate::driver::{self, Handle, NOT_READY, SUCCESS};
 use crate::guard::Permit;
@@ -11,20 +13,20 @@ use crate::wire::Mark;
 use crate::{event_cost, link};
 
 const CAPACITY: usize = 64;
-/// After this, a float in milliseconds is coarser than a microsecond.
+/// A base older than this starts a new chain: a float in milliseconds would be coarser than 1 µs.
 const OLDEST_BASE: i64 = 8 * SECOND;
 const NEW_BASE_AFTER: i64 = SECOND / 2;
-/// A stamp takes this long at most to become visible to the host.
-const TRAVEL: i64 = 2 * MICROSECOND;
+/// The GPU's timestamp takes at most this long to become visible to the host.
+const VISIBLE_WITHIN: i64 = 2 * MICROSECOND;
 
 #[derive(Clone, Copy, Default)]
 struct Entry {
-    /// 0 until it is first needed.
+    /// The event, or 0 until one is needed and created.
     event: Handle,
     mark: Mark,
 }
 
-/// All zeros is its first state.
+/// The marks that have not been read yet, oldest first. Zeroed memory is an empty queue.
 pub struct Marks {
     queue: [Entry; CAPACITY],
     first: usize,
@@ -34,13 +36,14 @@ pub struct Marks {
 }
 
 impl Marks {
-    /// The events went with their context.
+    /// Forgets the events without destroying them, since their context is gone or no longer
+    /// current.
     pub fn forget(&mut self) {
         self.queue.fill(Entry::default());
         (self.first, self.count, self.base) = Default::default();
     }
 
-    /// Whether a mark that has not been read stands beside a launch before this time.
+    /// Whether an unread mark belongs to a launch that began before this time.
     #[inline]
     pub fn has_any_before(&self, time: i64) -> bool {
         self.count > 0 && self.queue.get(self.first).is_some_and(|entry| entry.mark.launch < time)
@@ -50,7 +53,7 @@ impl Marks {
         self.count >= CAPACITY / 2
     }
 
-    /// Returns whether the mark is in the stream.
+    /// Records a mark in the stream, and returns whether that worked.
     pub fn put(&mut self, _: &Permit, stream: Handle, mark: Mark) -> bool {
         let free = self.count < CAPACITY && driver::is_capturing(stream) == Some(false);
         let Some(entry) = self.queue.get_mut((self.first + self.count) % CAPACITY).filter(|_| free)
@@ -68,18 +71,18 @@ impl Marks {
         put
     }
 
-    /// Polls the newest mark for `patience` at most, to see when the GPU stamps it. Returns how
-    /// closely that is now known.
-    pub fn pin_down(&mut self, permit: &Permit, patience: i64) -> Option<i64> {
+    /// Polls the newest mark for `timeout` at most, to see when the GPU reaches it. Returns the
+    /// width of the interval in which that happened.
+    pub fn poll_newest(&mut self, permit: &Permit, timeout: i64) -> Option<i64> {
         let newest = (self.first + self.count.checked_sub(1)?) % CAPACITY;
         let Entry { event, mark } = self.queue.get_mut(newest)?;
         let began = sys::now();
         let mut asked = began;
-        while asked - began < patience && !permit.is_wanted_back() {
+        while asked - began < timeout && !permit.is_wanted_back() {
             let status = driver::query(*event);
             let answered = sys::now();
             match status {
-                NOT_READY => mark.earliest = mark.earliest.max(asked - TRAVEL),
+                NOT_READY => mark.earliest = mark.earliest.max(asked - VISIBLE_WITHIN),
                 SUCCESS if mark.latest == 0 => {
                     mark.latest = answered;
                     return Some(mark.latest - mark.earliest);
@@ -91,7 +94,7 @@ impl Marks {
         None
     }
 
-    /// Sends the marks that the GPU has passed, as far as their launches came before `until`.
+    /// Sends gpulat the marks that the GPU has passed, for launches that began before `until`.
     pub fn read(&mut self, _: &Permit, until: i64) {
         while self.has_any_before(until) {
             let Some(entry) = self.queue.get_mut(self.first) else { return };

@@ -8,21 +8,23 @@ use crate::link;
 use crate::wire::{KernelName, LONGEST_KERNEL_NAME};
 
 /// A large model launches about a thousand different kernels.
-const PLACES: usize = 4_096;
-/// A kernel is kept in one of so many places. If all are taken, one kernel's name is sent again.
+const SLOTS: usize = 4_096;
+/// How many slots of the hash table are tried for a kernel. If all are taken, one kernel is
+/// evicted, and its name will be sent again.
 const TRIED: usize = 8;
 
-static TOLD: [AtomicUsize; PLACES] = [const { AtomicUsize::new(0) }; PLACES];
+static SENT: [AtomicUsize; SLOTS] = [const { AtomicUsize::new(0) }; SLOTS];
 
-fn places_for(kernel: Handle) -> impl Iterator<Item = &'static AtomicUsize> {
+fn slots_for(kernel: Handle) -> impl Iterator<Item = &'static AtomicUsize> {
     let first = (kernel as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 40;
-    (0..TRIED).filter_map(move |offset| TOLD.get((first as usize + offset) % PLACES))
+    (0..TRIED).filter_map(move |offset| SENT.get((first as usize + offset) % SLOTS))
 }
 
-/// For a kernel that has just been launched, so that its handle is valid.
+/// Sends the kernel's name unless it has been sent. Call it right after a successful launch, when
+/// the handle is known to be valid.
 #[inline]
-pub fn tell(kernel: Handle) {
-    if !places_for(kernel).any(|place| place.load(Relaxed) == kernel) {
+pub fn send_once(kernel: Handle) {
+    if !slots_for(kernel).any(|slot| slot.load(Relaxed) == kernel) {
         send(kernel);
     }
 }
@@ -32,8 +34,8 @@ fn send(kernel: Handle) {
     if !link::has_room() {
         return;
     }
-    let free = places_for(kernel).find(|place| place.load(Relaxed) == 0);
-    free.or(places_for(kernel).next()).inspect(|place| place.store(kernel, Relaxed));
+    let free = slots_for(kernel).find(|slot| slot.load(Relaxed) == 0);
+    free.or(slots_for(kernel).next()).inspect(|slot| slot.store(kernel, Relaxed));
     driver::with_name_of(kernel, |name| {
         let mut piece = KernelName { kernel: kernel as u64, offset: 0, length: 0, text: [0; 112] };
         let name = name.get(..LONGEST_KERNEL_NAME).unwrap_or(name);
@@ -46,7 +48,7 @@ fn send(kernel: Handle) {
     });
 }
 
-/// The driver gives the handles of unloaded kernels to new ones.
+/// Makes every name be sent again, since the driver reuses the handles of unloaded kernels.
 pub fn forget_all() {
-    TOLD.iter().for_each(|place| place.store(0, Relaxed));
+    SENT.iter().for_each(|slot| slot.store(0, Relaxed));
 }

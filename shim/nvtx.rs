@@ -1,4 +1,5 @@
-//! `--cycle`: NVTX loads this library too, and tells it of every range.
+//! Finds the NVTX range that `--cycle` names. NVTX loads the shim as a tool, and calls it for every
+//! range.
 
 use core::ffi::c_void;
 use core::sync::atomic::Ordering::Relaxed;
@@ -10,7 +11,8 @@ use crate::{link, threads};
 
 /// What pushing and popping return when no tool counts the levels.
 const NO_TRACKING: i32 = -2;
-/// The handle of the cycle's name, the id of its range, and the handle of every domain.
+/// The handle that we give NVTX for the cycle's name, for its range, and for every domain. Other
+/// names and ranges get `OTHER`.
 const OURS: usize = 1;
 const OTHER: usize = 2;
 
@@ -18,11 +20,12 @@ static FOUND: AtomicBool = AtomicBool::new(false);
 /// A bit for each hash of a name that has been sent.
 static NAMES_SENT: AtomicU64 = AtomicU64::new(0);
 
-/// A thread's cycle, while its range is open.
+/// Whether a thread is inside the cycle's range.
 #[derive(Default)]
 pub struct OpenRange {
     is_open: bool,
-    /// Ranges that were pushed and not yet popped, this one included; 0 for one that was started.
+    /// How many ranges are pushed and not yet popped, counting from the cycle's own. It is 0 if the
+    /// cycle was opened with `nvtxRangeStart`, which does not nest.
     depth: u32,
 }
 

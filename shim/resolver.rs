@@ -14,7 +14,7 @@ type Resolver2 = extern "C" fn(*const c_char, *mut usize, i32, u64, *mut u32) ->
 static REAL: AtomicUsize = AtomicUsize::new(0);
 static REAL_2: AtomicUsize = AtomicUsize::new(0);
 
-/// The resolver is asked for itself, in both signatures.
+/// The runtime also looks up `cuGetProcAddress` itself, which has two signatures.
 static OWN_HOOKS: [Hook; 2] = [
     Hook::new("cuGetProcAddress\0", 11030, cuGetProcAddress as _, &REAL),
     Hook::new("cuGetProcAddress_v2\0", 12000, cuGetProcAddress_v2 as _, &REAL_2),
@@ -53,8 +53,9 @@ extern "C" fn cuGetProcAddress_v2(
     swap(status, name, function, |found, version, flags| real(name, found, version, flags, &mut 0))
 }
 
-/// Replaces the driver's answer by our hook, if we have one of the same signature. That is so when
-/// the driver gives the same answer for the hook's own version, so a newer one is left alone.
+/// Replaces the function that the driver returned with our hook, if the two have the same
+/// signature. They do if the driver returns the same function for the hook's own CUDA version. A
+/// function with a newer signature is left alone.
 fn swap(
     status: Status,
     name: *const c_char,
@@ -64,7 +65,7 @@ fn swap(
     if status != SUCCESS || name.is_null() || function.is_null() {
         return status;
     }
-    // SAFETY: the driver has just read the one and written the other.
+    // SAFETY: the driver has just read `name` and written `function`.
     let (name, function) = unsafe { (CStr::from_ptr(name).to_bytes(), &mut *function) };
     let is_same = |hook: &&Hook| {
         let (mut found, flags) = (0, if hook.is_per_thread() { 2 } else { 0 });

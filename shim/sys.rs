@@ -99,7 +99,7 @@ pub fn thread_switches() -> Option<(u32, u32)> {
     known.then_some((involuntary as u32, voluntary as u32))
 }
 
-/// For how long this thread has waited for a core in all. Not every kernel counts it.
+/// How long this thread has waited for a core in total. Not every Linux kernel counts it.
 pub fn thread_queue_time() -> Option<i64> {
     // glibc's own functions for these would let `pthread_cancel` end the thread here.
     const CALLS: [i64; 3] = if cfg!(target_arch = "x86_64") { [257, 0, 3] } else { [56, 63, 57] };
@@ -140,7 +140,7 @@ pub fn after_fork_in_child(handler: extern "C" fn()) {
     pthread_atfork(0, 0, handler);
 }
 
-/// One pointer for each thread.
+/// A pthread key, which holds one pointer for each thread.
 #[derive(Clone, Copy)]
 pub struct ThreadKey(pub u32);
 
@@ -163,7 +163,7 @@ impl ThreadKey {
 pub struct Library(NonNull<c_void>);
 
 impl Library {
-    /// One that is in this process already.
+    /// Finds a library that the process has already loaded.
     pub fn loaded(path: &[u8]) -> Option<Self> {
         const LAZY_AND_NO_LOAD: i32 = 1 | 4;
         let path = CStr::from_bytes_until_nul(path).ok()?;
@@ -175,7 +175,7 @@ impl Library {
     pub fn address(&self, name: &str) -> usize {
         // SAFETY: the handle is open, and the name is a C string.
         let address = unsafe { dlsym(self.0.as_ptr(), name.as_ptr().cast()) };
-        // The program must not find our error.
+        // Clear the error, so that the program's next `dlerror` does not return ours.
         dlerror();
         address
     }
@@ -223,7 +223,8 @@ pub fn share_memory(path: [u8; 108], size: usize) -> Option<NonNull<c_void>> {
         }
         let memory = mmap(null_mut(), size, READ_WRITE, SHARED_POPULATE, file.0, 0);
         let memory = NonNull::new(memory as *mut c_void).filter(|_| memory != -1)?;
-        // gpulat may look only when a short-lived process has gone, and its name with it.
+        // The name is sent too, since a short-lived process may be gone before gpulat can look it
+        // up.
         let name = program_invocation_short_name;
         let name = if name.is_null() { c"" } else { CStr::from_ptr(name) }.to_bytes_with_nul();
         let message = Message {
@@ -243,7 +244,7 @@ pub fn share_memory(path: [u8; 108], size: usize) -> Option<NonNull<c_void>> {
     }
 }
 
-/// Zeros that stay for the life of the process.
+/// Maps zeroed memory that stays for the life of the process.
 pub fn map_zeros(size: usize) -> Option<NonNull<c_void>> {
     const READ_WRITE: i32 = 1 | 2;
     const PRIVATE_ANONYMOUS: i32 = 2 | 0x20;
@@ -253,7 +254,8 @@ pub fn map_zeros(size: usize) -> Option<NonNull<c_void>> {
 }
 
 /// # Safety
-/// It came from `share_memory`, and nothing uses it any more.
+///
+/// The memory came from `share_memory`, and nothing uses it any more.
 pub unsafe fn unmap(memory: NonNull<c_void>, size: usize) {
     // SAFETY: as the caller promises.
     unsafe { munmap(memory.as_ptr(), size) };

@@ -14,14 +14,15 @@ use crate::wire::{THREADS, ThreadName, ThreadState};
 
 const UNUSED: u8 = 0;
 const TAKEN: u8 = 1;
-/// Its thread has ended. The next one takes over its events, so that none is left behind.
+/// The slot's thread has ended. The next thread reuses its events, so that they do not leak.
 const VACANT: u8 = 2;
 
-/// Each is mapped when it is first taken, since `mlockall` locks even pages that are never touched.
-/// Only the thread that has taken a place touches it.
-static PLACES: [AtomicPtr<Tracker>; THREADS] = [const { AtomicPtr::new(null_mut()) }; THREADS];
+/// Each tracker is mapped when its slot is first taken, since `mlockall` would lock even pages that
+/// are never touched. Only the thread that has taken a slot uses its tracker.
+static SLOTS: [AtomicPtr<Tracker>; THREADS] = [const { AtomicPtr::new(null_mut()) }; THREADS];
 static STATES: [AtomicU8; THREADS] = [const { AtomicU8::new(UNUSED) }; THREADS];
-/// The key plus one. Each thread's value is the index of its place plus one.
+/// The pthread key plus one, or 0 before it exists. Each thread's value is its slot's index plus
+/// one.
 static KEY: AtomicU64 = AtomicU64::new(0);
 
 /// A thread's tracker, for the length of one call.
@@ -30,19 +31,19 @@ pub struct Entered {
     pub state: &'static ThreadState,
 }
 
-/// Absent when the call is to be passed through: gpulat is not there, there are too many threads,
-/// or this call is made from inside another.
+/// Begins a timed call. Returns `None` when the call is to be passed through untimed: gpulat is not
+/// there, there are too many threads, or this call is made from inside another.
 #[inline]
 pub fn enter(function: Function, action: Action) -> Option<Entered> {
     let buffer = link::buffer()?;
-    let index = current().or_else(take_place)?;
-    let (place, state) = (PLACES.get(index)?, buffer.threads.get(index)?);
+    let index = current().or_else(take_slot)?;
+    let (slot, state) = (SLOTS.get(index)?, buffer.threads.get(index)?);
     if state.inside_since.load(Relaxed) != 0 {
         return None;
     }
-    // SAFETY: the place is this thread's and was filled when taken. `inside_since` keeps a nested
+    // SAFETY: the slot is this thread's and was filled when taken. `inside_since` keeps a nested
     // call from making a second reference.
-    let tracker = unsafe { place.load(Relaxed).as_mut() }?;
+    let tracker = unsafe { slot.load(Relaxed).as_mut() }?;
     let at = tracker.begin_call();
     state.inside.store((function as u32) << 8 | action as u32, Relaxed);
     state.inside_since.store(at, Relaxed);
@@ -86,7 +87,7 @@ pub fn is_untracked() -> bool {
 }
 
 #[cold]
-fn take_place() -> Option<usize> {
+fn take_slot() -> Option<usize> {
     if key().is_none() {
         let new = u64::from(ThreadKey::new(on_thread_exit)?.0) + 1;
         let _ = KEY.compare_exchange(0, new, Release, Relaxed);
@@ -97,23 +98,23 @@ fn take_place() -> Option<usize> {
     };
     let (index, was) =
         STATES.iter().enumerate().find_map(|(at, state)| Some((at, take(state)?)))?;
-    let (place, state) = (PLACES.get(index)?, buffer.threads.get(index)?);
-    if place.load(Relaxed).is_null() {
+    let (slot, state) = (SLOTS.get(index)?, buffer.threads.get(index)?);
+    if slot.load(Relaxed).is_null() {
         let Some(memory) = sys::map_zeros(size_of::<Tracker>()) else {
             STATES.get(index)?.store(UNUSED, Release);
             return None;
         };
-        place.store(memory.as_ptr().cast(), Relaxed);
+        slot.store(memory.as_ptr().cast(), Relaxed);
     }
-    let place = place.load(Relaxed);
+    let slot = slot.load(Relaxed);
     let tid = sys::thread_id();
-    // SAFETY: the place is this thread's now, and a vacant one has been filled before. A tracker is
+    // SAFETY: the slot is this thread's now, and a vacant one has been filled before. A tracker is
     // made of integers and flags, so zeros are valid; it is too large for a small thread's stack.
     unsafe {
         if was == UNUSED {
-            place.write_bytes(0, 1);
+            slot.write_bytes(0, 1);
         }
-        (*place).adopt(index, tid);
+        (*slot).adopt(index, tid);
     }
     state.tid.store(tid, Relaxed);
     link::send(ThreadName { tid: tid.into(), text: sys::thread_name() });
@@ -123,7 +124,7 @@ fn take_place() -> Option<usize> {
 extern "C" fn on_thread_exit(value: *mut c_void) {
     let index = (value as usize).wrapping_sub(1);
     let Some(state) = STATES.get(index) else { return };
-    // A thread that was cancelled inside a call has not said that it left.
+    // A thread that was cancelled inside a call never cleared `inside_since`.
     link::buffer()
         .and_then(|it| it.threads.get(index))
         .inspect(|it| it.inside_since.store(0, Relaxed));

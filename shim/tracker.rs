@@ -1,31 +1,33 @@
-//! Reports one thread's driver calls, and has its lanes put marks beside some of its launches.
+//! Reports one thread's driver calls to gpulat, and chooses the launches that get a mark before
+//! them.
 
 use core::sync::atomic::Ordering::Relaxed;
 
 use crate::budget::Budget;
 use crate::calls::{Action, Function};
+use crate::context_timer::{ContextTimer, LEGACY};
 use crate::driver::{self, Handle, NOT_READY, SUCCESS, Status};
 use crate::kernel_timer::KernelTimer;
-use crate::lane::{LEGACY, Lane};
 use crate::stopwatch::Stopwatch;
 use crate::sys::{self, MICROSECOND, MILLISECOND};
 use crate::wire::{Call, Lost};
 use crate::{counters, event_cost, link, names, nvtx};
 
-/// Contexts that one thread uses by turns.
-const LANES: usize = 8;
+/// The most contexts in which one thread's launches can be timed.
+const CONTEXTS: usize = 8;
 /// A launch that comes this long after the one before may well be the first of a cycle.
 const PAUSE: i64 = 500 * MICROSECOND;
-/// After a pause, a mark before a launch delays it by about 14 µs. One in this much of the thread's
-/// busy time, and one after every so many pauses, leaves the median cycle as it is.
+/// After a pause, a mark before a launch delays it by about 14 µs. So a start is marked only once
+/// in this much busy time, and once in `MARK_EVERY_NTH_PAUSE` pauses, which leaves the median cycle
+/// unchanged.
 const START_MARK_EVERY: i64 = 8 * MILLISECOND;
-const PAUSES_APART: u32 = 16;
+const MARK_EVERY_NTH_PAUSE: u32 = 16;
 /// A load or an allocation that is quicker than this did next to nothing, and is not reported.
 const QUICK: i64 = 10 * MICROSECOND;
 /// Polls that follow one another this closely are one wait.
-const POLLS_APART: i64 = 2 * MILLISECOND;
-/// A thread that polls an idle stream has nothing new to say more often than this.
-const POLL_NEWS_EVERY: i64 = 200 * MICROSECOND;
+const LONGEST_POLL_GAP: i64 = 2 * MILLISECOND;
+/// Successful polls of an idle stream are reported at most this often, since they say nothing new.
+const REPORT_IDLE_POLL_EVERY: i64 = 200 * MICROSECOND;
 
 /// What the program asks of the driver.
 #[derive(Clone, Copy)]
@@ -36,44 +38,46 @@ pub struct Request {
     pub object: Handle,
 }
 
-/// All zeros is its first state.
+/// A tracker starts as zeroed memory, so zero must be a valid value of every field.
 pub struct Tracker {
     pub tid: u32,
-    /// When the call in progress began, and when the latest that was reported returned.
+    /// When the call in progress began, and when the latest reported call returned.
     pub began: i64,
     returned: i64,
     pub range: nvtx::OpenRange,
     stopwatch: Stopwatch,
     counters: counters::Reader,
-    /// They have been read for the call in progress.
+    /// Whether the counters have already been read for the call in progress.
     has_counters: bool,
-    place: usize,
+    /// The thread's index in the shared buffer's `threads`.
+    slot: usize,
     /// The device of the latest launch, plus one.
     device: u8,
-    /// A run is the thread's launches up to a wait or a pause. These are the latest one's.
+    /// When the latest run began, and when its latest launch returned.
     run_began: i64,
     launched: i64,
     is_in_a_run: bool,
     opens_a_run: bool,
-    /// The time that the thread has spent in runs, which pays for marks.
+    /// The time that the thread has spent in finished runs. The budgets for marks are counted in
+    /// it.
     busy: i64,
     start_marks: Budget<START_MARK_EVERY>,
     pauses: u32,
     kernel_timer: KernelTimer,
     /// The launch in progress has a mark before it, and is to get one after it.
     times_the_kernel: bool,
-    /// When the polls in vain began, and when the latest poll returned.
+    /// When the current series of unsuccessful polls began, and when the latest poll returned.
     polling: Option<i64>,
     polled: i64,
-    /// How many lanes have ever been used, and which one last.
-    lanes_used: usize,
-    latest_lane: usize,
-    lanes: [Lane; LANES],
+    /// How many of the timers have ever been used, and the index of the latest.
+    timers_used: usize,
+    latest_timer: usize,
+    timers: [ContextTimer; CONTEXTS],
 }
 
 impl Tracker {
-    pub fn adopt(&mut self, place: usize, tid: u32) {
-        (self.place, self.tid, self.is_in_a_run) = (place, tid, false);
+    pub fn adopt(&mut self, slot: usize, tid: u32) {
+        (self.slot, self.tid, self.is_in_a_run) = (slot, tid, false);
         // The previous thread may have ended inside an NVTX range.
         (self.counters, self.range, self.polling, self.returned) = Default::default();
     }
@@ -84,7 +88,8 @@ impl Tracker {
         self.began
     }
 
-    /// The program waits for whatever is done here, so most launches pass with a few comparisons.
+    /// Decides whether the launch gets a mark. Any work here delays the launch, so most launches
+    /// pass with a few comparisons.
     #[inline]
     pub fn before_launch(&mut self, kernel: Handle, stream: Handle) {
         let has_paused = self.began - self.launched >= PAUSE;
@@ -105,17 +110,17 @@ impl Tracker {
     #[inline]
     fn takes_a_start_mark(&mut self, has_paused: bool) -> bool {
         self.pauses = self.pauses.wrapping_add(has_paused.into());
-        let dearness = event_cost::dearness() as u32;
+        let cost_factor = event_cost::cost_factor() as u32;
         let is_marked = match has_paused {
             true => {
                 self.start_marks.take(self.busy)
-                    || self.pauses.is_multiple_of(PAUSES_APART * dearness)
-                    || link::wants_all_marks() && self.pauses.is_multiple_of(dearness)
+                    || self.pauses.is_multiple_of(MARK_EVERY_NTH_PAUSE * cost_factor)
+                    || link::wants_all_marks() && self.pauses.is_multiple_of(cost_factor)
             }
             false => self.start_marks.take_spare(self.busy),
         };
         if is_marked {
-            self.start_marks.weigh(dearness.into());
+            self.start_marks.weigh(cost_factor.into());
         }
         is_marked
     }
@@ -123,51 +128,52 @@ impl Tracker {
     #[inline(never)]
     fn mark_start(&mut self, stream: Handle) {
         let (tid, began, opens_a_run) = (self.tid, self.began, self.opens_a_run);
-        if let Some(lane) = self.lane_for(stream) {
-            lane.mark_start(stream, tid, began, opens_a_run);
+        if let Some(timer) = self.timer_for(stream) {
+            timer.mark_start(stream, tid, began, opens_a_run);
         }
     }
 
     #[inline(never)]
     pub fn after_launch(&mut self, request: Request, status: Status) {
-        let returned = self.stopwatch.now_and_tie();
+        let returned = self.stopwatch.now_and_renew();
         let (tid, began, opens_a_run) = (self.tid, self.began, self.opens_a_run);
         if opens_a_run {
-            self.lanes.iter_mut().take(self.lanes_used).for_each(Lane::end_run);
+            self.timers.iter_mut().take(self.timers_used).for_each(ContextTimer::end_run);
             (self.run_began, self.is_in_a_run) = (began, true);
         }
         let (busy, is_timed) = (self.busy + (returned - self.run_began), self.times_the_kernel);
-        if let Some(lane) = self.lane_for(request.stream).filter(|_| status == SUCCESS) {
-            lane.launched(request, tid, began, busy, is_timed);
-            self.device = (lane.device + 1) as u8;
+        if let Some(timer) = self.timer_for(request.stream).filter(|_| status == SUCCESS) {
+            timer.launched(request, tid, began, busy, is_timed);
+            self.device = (timer.device + 1) as u8;
         }
         if opens_a_run {
             self.kernel_timer.begin_run();
         }
         if status == SUCCESS && request.action == Action::Launch {
-            names::tell(request.object);
+            names::send_once(request.object);
         }
         self.launched = returned;
         let is_due = self.counters.is_overdue(returned);
         self.report(request, status, returned, is_due);
     }
 
-    /// The GPU is at work, as a rule, so what is done here costs the program nothing.
+    /// Runs before any call that is not a launch. The GPU is usually at work then, so what is done
+    /// here seldom delays the program.
     #[inline(never)]
     pub fn before(&mut self, Request { function, action, stream, .. }: Request) {
         let (now, is_wait) = (self.began, action.is_wait() || action == Action::Download);
         let is_at_barrier = stream == LEGACY || action == Action::WaitForDevice;
-        if let Some(lane) = self.lanes.get_mut(self.latest_lane).filter(|_| self.is_in_a_run) {
+        if let Some(timer) = self.timers.get_mut(self.latest_timer).filter(|_| self.is_in_a_run) {
             match action {
-                Action::RecordEvent | Action::HostFunction => lane.seal(stream),
-                _ if is_wait => lane.before_wait(is_at_barrier),
+                Action::RecordEvent | Action::HostFunction => timer.seal(stream),
+                _ if is_wait => timer.before_wait(is_at_barrier),
                 _ => {}
             }
-            // Work that was put behind the program's event may lie before our mark.
+            // A wait for an event does not qualify, since our mark may lie behind later work.
             let outlasts_marks = action == Action::WaitForDevice
-                || action == Action::WaitForStream && lane.is_only_in(stream);
+                || action == Action::WaitForStream && timer.is_only_in(stream);
             if outlasts_marks && !function.is_poll() {
-                lane.calibrate_during_wait();
+                timer.calibrate_during_wait();
             }
         }
         if is_wait && self.counters.is_due_after_gap(now - self.returned, now) {
@@ -190,15 +196,18 @@ impl Tracker {
         self.report(request, status, returned, false);
     }
 
-    /// Polls in vain are not reported. They become the beginning of the one that succeeds.
+    /// Reports a series of polls as one wait, from the first unsuccessful poll to the one that
+    /// succeeds.
     pub fn polled(&mut self, request: Request, status: Status) {
-        let since = self.polling.filter(|_| self.began - self.polled < POLLS_APART);
+        let since = self.polling.filter(|_| self.began - self.polled < LONGEST_POLL_GAP);
         if status == NOT_READY {
             if since.is_none() {
                 self.before(request);
             }
             (self.polling, self.polled) = (since.or(Some(self.began)), self.stopwatch.now());
-        } else if since.is_some() || self.is_in_a_run || self.began - self.polled >= POLL_NEWS_EVERY
+        } else if since.is_some()
+            || self.is_in_a_run
+            || self.began - self.polled >= REPORT_IDLE_POLL_EVERY
         {
             (self.began, self.has_counters) = (since.unwrap_or(self.began), since.is_some());
             self.after(request, status);
@@ -213,7 +222,7 @@ impl Tracker {
 
     #[inline]
     fn report(&mut self, request: Request, status: Status, returned: i64, wants_counters: bool) {
-        let Some(state) = link::buffer().and_then(|buffer| buffer.threads.get(self.place)) else {
+        let Some(state) = link::buffer().and_then(|buffer| buffer.threads.get(self.slot)) else {
             return;
         };
         let (began, lost) = (self.began, state.lost.load(Relaxed));
@@ -240,29 +249,30 @@ impl Tracker {
         state.lost.store((!is_sent).into(), Relaxed);
     }
 
-    /// The lane of the current context.
+    /// The timer of the current context.
     #[inline]
-    fn lane_for(&mut self, stream: Handle) -> Option<&mut Lane> {
-        if !self.lanes.get(self.latest_lane)?.goes_on_in(stream) {
+    fn timer_for(&mut self, stream: Handle) -> Option<&mut ContextTimer> {
+        if !self.timers.get(self.latest_timer)?.continues_in(stream) {
             let context = driver::current_context();
             let known =
-                self.lanes.iter().take(self.lanes_used).position(|it| it.context == context);
-            self.latest_lane = known.or_else(|| self.take_lane(context))?;
+                self.timers.iter().take(self.timers_used).position(|it| it.context == context);
+            self.latest_timer = known.or_else(|| self.take_timer(context))?;
         }
-        self.lanes.get_mut(self.latest_lane)
+        self.timers.get_mut(self.latest_timer)
     }
 
     #[cold]
-    fn take_lane(&mut self, context: Handle) -> Option<usize> {
-        let unused_longest = (0..LANES).min_by_key(|&at| self.lanes.get(at).map(|lane| lane.used));
+    fn take_timer(&mut self, context: Handle) -> Option<usize> {
+        let unused_longest =
+            (0..CONTEXTS).min_by_key(|&at| self.timers.get(at).map(|timer| timer.last_used));
         let index = unused_longest.filter(|_| context != 0)?;
-        let lane = self.lanes.get_mut(index)?;
-        // Taking a lane abandons its events, so contexts must not take turns at it.
-        if lane.used != 0 && self.began - lane.used < sys::SECOND && lane.is_alive() {
+        let timer = self.timers.get_mut(index)?;
+        // Reassigning a timer leaks its events, so one that is still in use is not taken.
+        if timer.last_used != 0 && self.began - timer.last_used < sys::SECOND && timer.is_alive() {
             return None;
         }
-        self.lanes_used = self.lanes_used.max(index + 1);
-        lane.assign((self.place * LANES + index) as u32, context);
+        self.timers_used = self.timers_used.max(index + 1);
+        timer.assign((self.slot * CONTEXTS + index) as u32, context);
         Some(index)
     }
 }

@@ -8,13 +8,13 @@
 
 use core::sync::atomic::{AtomicI64, AtomicU32, AtomicU64};
 
-/// Threads that call the driver at one time. Further ones only have their launches counted.
+/// The most threads that can be timed at once. Further ones only have their launches counted.
 pub const THREADS: usize = 256;
 /// The ring holds about 43,000 calls, which is a fifth of a second of the fastest loops.
 pub const WORDS: usize = 1 << 18;
-/// So many kernels can be timed in every cycle, while gpulat looks for the one that grows.
+/// The most kernels that gpulat can ask to have timed often, while it looks for the one that grows.
 pub const SUSPECTS: usize = 8;
-/// In bytes. Templates make longer names, which are cut.
+/// The longest name that is sent, in bytes. C++ templates make longer names, which are cut.
 pub const LONGEST_KERNEL_NAME: usize = 4_096;
 
 /// gpulat writes these into the library's file, so that they need no environment variable. Each is
@@ -48,7 +48,7 @@ pub struct Buffer {
     pub mark_all: Line<AtomicU32>,
     /// Set by gpulat: the kernels to time whenever that is affordable. A zero ends the list.
     pub suspects: Line<[AtomicU64; SUSPECTS]>,
-    /// The launches of threads that found no place in `threads`.
+    /// Counts the launches of threads that found no free slot in `threads`.
     pub overflow: ThreadState,
     pub threads: [ThreadState; THREADS],
     pub words: [AtomicU64; WORDS],
@@ -58,18 +58,19 @@ pub struct Buffer {
 #[repr(C, align(64))]
 pub struct Line<T>(pub T);
 
-/// Written by one thread at a time. The counts carry over to the next thread in this place.
+/// What a thread is doing now. Only that thread writes it. When the thread ends, the next one in
+/// this slot carries on with its counts.
 #[repr(C, align(64))]
 pub struct ThreadState {
     pub launches: AtomicU64,
     pub graph_launches: AtomicU64,
-    /// Calls that found the ring full, and that no `Lost` record has told of yet.
+    /// The number of calls that found the ring full, and that no `Lost` record has reported yet.
     pub lost: AtomicU64,
     /// When the driver call in progress began.
     pub inside_since: AtomicI64,
-    /// When its latest poll began, if that found the work unfinished.
+    /// When the thread's latest poll began, if that poll found the work unfinished.
     pub polled_in_vain: AtomicI64,
-    /// The `Action` of its latest call, and above that byte the `Function`.
+    /// The thread's latest call: its `Action` in the low byte, and its `Function` in the next.
     pub inside: AtomicU32,
     pub tid: AtomicU32,
 }
@@ -128,7 +129,7 @@ records! {
     10 Stream 16,
 }
 
-/// Sent when the call has returned.
+/// One driver call. It is sent when the call has returned.
 #[repr(C)]
 #[derive(Clone, Copy, Default)]
 pub struct Call {
@@ -151,13 +152,14 @@ impl Call {
     pub const DEVICE_SHIFT: u32 = 24;
 }
 
-/// The kernel's totals for a thread. They come before the call that they were read beside.
+/// Linux's running totals for a thread. They are sent just before the call at which they were read.
 #[repr(C)]
 #[derive(Clone, Copy, Default)]
 pub struct Counters {
     pub at: i64,
     pub cpu: i64,
-    /// Its recent wait for a core, if it has been preempted since the counters before. Otherwise 0.
+    /// How long the thread has lately waited for a core, if it was preempted since the previous
+    /// reading. Otherwise it is 0.
     pub queued: i64,
     pub preemptions: u32,
     pub sleeps: u32,
@@ -168,17 +170,19 @@ pub struct Counters {
 #[repr(C)]
 #[derive(Clone, Copy, Default)]
 pub struct Mark {
-    /// Counted on the GPU's clock from the first mark of its chain.
+    /// The mark's time on the GPU's clock, counted from the first mark of its chain.
     pub gpu: i64,
     /// When it was put into the stream.
     pub recorded: i64,
     /// The host's clock was between these two when the GPU stamped it.
     pub earliest: i64,
     pub latest: i64,
-    /// When the launch call began that it stands beside.
+    /// The start time of the launch call that the mark belongs to.
     pub launch: i64,
     pub tid: u32,
-    pub lane: u32,
+    /// The `ContextTimer` that made the mark. With `chain`, it says which `gpu` times are
+    /// comparable.
+    pub timer: u32,
     pub chain: u32,
     /// 1 if it follows the launch, and 0 if it precedes it.
     pub is_end: u32,
@@ -187,7 +191,7 @@ pub struct Mark {
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct HostFunctionRan {
-    /// When the call began that asked for it, and that call's thread.
+    /// The start time and the thread of the call that queued the function.
     pub asked: i64,
     pub tid: u64,
     pub ran: i64,

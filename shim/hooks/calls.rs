@@ -10,8 +10,8 @@ use crate::{guard, host_functions, link, names, threads};
 
 /// Where the source's and the destination's memory types are in a `CUDA_MEMCPY2D`, and in a
 /// `CUDA_MEMCPY3D`. The unified address of each follows 16 bytes later.
-pub const FLAT: [usize; 2] = [16, 72];
-pub const DEEP: [usize; 2] = [32, 120];
+pub const OFFSETS_2D: [usize; 2] = [16, 72];
+pub const OFFSETS_3D: [usize; 2] = [32, 120];
 
 /// A field of a structure that the program has passed to the driver.
 pub fn field<T>(structure: usize, offset: usize) -> Option<T> {
@@ -19,12 +19,12 @@ pub fn field<T>(structure: usize, offset: usize) -> Option<T> {
     (structure != 0).then(|| unsafe { ((structure + offset) as *const T).read_unaligned() })
 }
 
-/// What a copy between two unified addresses does.
+/// The direction of a copy between two unified addresses.
 pub fn between(to: usize, from: usize) -> Action {
     direction(|| !driver::is_device_memory(to), || !driver::is_device_memory(from))
 }
 
-/// What a copy with a plan does.
+/// The direction of a copy that is described by a `CUDA_MEMCPY2D` or a `CUDA_MEMCPY3D`.
 pub fn planned(plan: usize, [source, destination]: [usize; 2]) -> Action {
     const HOST: u32 = 1;
     const UNIFIED: u32 = 4;
@@ -44,7 +44,7 @@ fn direction(to_host: impl FnOnce() -> bool, from_host: impl FnOnce() -> bool) -
     }
 }
 
-/// A synchronous copy returns only when a download is complete.
+/// A synchronous download returns only when the stream's work is complete, so it counts as a wait.
 pub fn blocking(action: Action) -> Action {
     if action == Action::Download { Action::WaitForStream } else { action }
 }
@@ -142,19 +142,19 @@ pub fn host_function(
     relay: *const (),
     real: impl FnOnce(usize, usize) -> Status,
 ) -> Status {
-    // A graph calls its host functions again and again, and a place serves only once.
+    // A graph calls its host functions again and again, but a slot is freed at the first call.
     let runs_once = |_: &_| theirs != 0 && driver::is_capturing(stream) == Some(false);
     let Some(mut thread) = threads::enter(function, Action::HostFunction).filter(runs_once) else {
         return real(theirs, data);
     };
     let request = Request { function, action: Action::HostFunction, stream, object: 0 };
     thread.before(request);
-    let place = host_functions::keep(theirs, data, thread.tid, thread.began);
-    let status = match place {
-        Some(place) => real(relay as usize, place),
+    let slot = host_functions::keep(theirs, data, thread.tid, thread.began);
+    let status = match slot {
+        Some(slot) => real(relay as usize, slot),
         None => real(theirs, data),
     };
-    place.filter(|_| status != SUCCESS).map(host_functions::release);
+    slot.filter(|_| status != SUCCESS).map(host_functions::release);
     thread.after(request, status);
     status
 }

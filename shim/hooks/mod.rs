@@ -10,14 +10,14 @@ use core::sync::atomic::Ordering::Relaxed;
 use self::calls::*;
 use crate::calls::Action::{self, Allocate, Free, Load};
 use crate::calls::Function::*;
+use crate::context_timer::{LEGACY, PER_THREAD};
 use crate::driver::{self, Handle, NOT_SUPPORTED, Status};
 use crate::guard::{self, Destroyed};
-use crate::lane::{LEGACY, PER_THREAD};
 use crate::sys::Library;
 use crate::{host_functions, link};
 
 pub struct Hook {
-    /// As the driver exports it, with a zero byte after it.
+    /// The name as the driver exports it, with a zero byte after it.
     symbol: &'static str,
     /// The CUDA version that brought this signature.
     pub version: i32,
@@ -42,7 +42,7 @@ impl Hook {
         self.real.store(library.address(self.symbol), Relaxed);
     }
 
-    /// The resolver's names have no suffixes.
+    /// Whether `cuGetProcAddress` knows this function by `name`, which has no suffix such as `_v2`.
     pub fn answers_to(&self, name: &[u8]) -> bool {
         matches!(self.symbol.as_bytes().strip_prefix(name), Some([0 | b'_', ..]))
     }
@@ -150,15 +150,15 @@ hooks! { |real, with, named|
     cuMemcpyAsync 4000 | cuMemcpyAsync_ptsz 7000: (to from size stream) =>
         call(MemcpyAsync, between(to, from), named(stream), size, real);
     cuMemcpy2D_v2 3020 | cuMemcpy2D_v2_ptds 7000: (plan) =>
-        call(Memcpy2D, blocking(planned(plan, FLAT)), named(0), 0, real);
+        call(Memcpy2D, blocking(planned(plan, OFFSETS_2D)), named(0), 0, real);
     cuMemcpy2DUnaligned_v2 3020 | cuMemcpy2DUnaligned_v2_ptds 7000: (plan) =>
-        call(Memcpy2DUnaligned, blocking(planned(plan, FLAT)), named(0), 0, real);
+        call(Memcpy2DUnaligned, blocking(planned(plan, OFFSETS_2D)), named(0), 0, real);
     cuMemcpy2DAsync_v2 3020 | cuMemcpy2DAsync_v2_ptsz 7000: (plan stream) =>
-        call(Memcpy2DAsync, planned(plan, FLAT), named(stream), 0, real);
+        call(Memcpy2DAsync, planned(plan, OFFSETS_2D), named(stream), 0, real);
     cuMemcpy3D_v2 3020 | cuMemcpy3D_v2_ptds 7000: (plan) =>
-        call(Memcpy3D, blocking(planned(plan, DEEP)), named(0), 0, real);
+        call(Memcpy3D, blocking(planned(plan, OFFSETS_3D)), named(0), 0, real);
     cuMemcpy3DAsync_v2 3020 | cuMemcpy3DAsync_v2_ptsz 7000: (plan stream) =>
-        call(Memcpy3DAsync, planned(plan, DEEP), named(stream), 0, real);
+        call(Memcpy3DAsync, planned(plan, OFFSETS_3D), named(stream), 0, real);
     cuMemsetD8_v2 3020 | cuMemsetD8_v2_ptds 7000 | cuMemsetD32_v2 3020 | cuMemsetD32_v2_ptds 7000: (a b c) =>
         call(Memset, Action::Copy, named(0), 0, real);
     cuMemsetD8Async 3020 | cuMemsetD8Async_ptsz 7000 | cuMemsetD32Async 3020 | cuMemsetD32Async_ptsz 7000: (a b c stream) =>

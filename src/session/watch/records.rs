@@ -63,7 +63,7 @@ pub fn fact(record: Record, clock: Clock, names: &mut PartialNames) -> Option<Fa
             tid: mark.tid,
             launch: at(mark.launch),
             is_end: mark.is_end != 0,
-            clock: u64::from(mark.lane) << 32 | u64::from(mark.chain),
+            clock: u64::from(mark.timer) << 32 | u64::from(mark.chain),
             gpu: mark.gpu,
             recorded: at(mark.recorded),
             earliest: at(mark.earliest),

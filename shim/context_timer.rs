@@ -1,4 +1,5 @@
-//! One thread's launches in one context, and the marks that tell when the GPU began and ended them.
+//! Times one thread's launches in one CUDA context. It decides where the marks go that tell when
+//! the GPU began and ended a run.
 
 use core::sync::atomic::Ordering::Relaxed;
 
@@ -16,45 +17,51 @@ pub const LEGACY: Handle = LEGACY_STREAM as Handle;
 pub const PER_THREAD: Handle = PER_THREAD_STREAM as Handle;
 const MOST_STREAMS: usize = 8;
 
-/// A mark after the last launch delays the result by about 5 µs. The thread's busy time pays for it.
+/// A mark after the last launch delays the program's result by about 5 µs, so a run's end is marked
+/// only once in this much of the thread's busy time.
 const END_MARK_EVERY: i64 = 2 * MILLISECOND;
-/// The clocks are tied together often until that has worked a few times, which shows their drift.
+/// A calibration relates the GPU's clock to the host's. The first interval applies until
+/// `FIRST_CALIBRATIONS` have succeeded and shown the drift, and the second after that.
 const CALIBRATE_EVERY: [i64; 2] = [SECOND / 4, SECOND];
-/// With dear events they are so many times rarer at most, since the clocks drift apart.
-const SELDOMEST: i64 = 4;
+/// Where events are slow, calibrations are rarer, but by no more than this factor, since the clocks
+/// drift apart meanwhile.
+const MAX_CALIBRATION_BACKOFF: i64 = 4;
 const FIRST_CALIBRATIONS: u32 = 4;
-/// A calibration before a launch delays it. One before a wait costs only CPU time.
-const PATIENCE_BEFORE_LAUNCH: i64 = 40 * MICROSECOND;
-const PATIENCE_BEFORE_WAIT: i64 = 5 * MILLISECOND;
+/// How long a calibration may poll. Before a launch it delays the program, so it gives up soon.
+/// Before a wait it costs only CPU time.
+const TIMEOUT_BEFORE_LAUNCH: i64 = 40 * MICROSECOND;
+const TIMEOUT_BEFORE_WAIT: i64 = 5 * MILLISECOND;
+/// A calibration that leaves more uncertainty than this is tried again.
 const CLOSE_ENOUGH: i64 = 8 * MICROSECOND;
 
-/// A stream of the present run, with its latest launch while no event follows that.
+/// A stream that the current run has launched into.
 #[derive(Clone, Copy, Default)]
 struct Stream {
     handle: Handle,
+    /// When the stream's latest launch began, if no event follows that launch yet.
     unmarked: Option<i64>,
 }
 
 #[derive(Default)]
 struct Run {
-    /// When its first launch began, or 0 before that.
+    /// When the run's first launch began, or 0 while no run is open.
     began: i64,
     tid: u32,
-    /// Of the launched functions, in order.
+    /// A hash of the kernels that have been launched so far, in order.
     hash: u64,
     streams: [Stream; MOST_STREAMS],
     stream_count: usize,
     streams_destroyed: usize,
-    /// Whether its end is to be marked, once that has been decided.
+    /// Whether the run's end is to be marked. It is `None` until that has been decided.
     is_timed: Option<bool>,
 }
 
-/// All zeros is its first state.
-pub struct Lane {
-    /// 0 while the lane is free.
+/// A timer starts as zeroed memory, so zero must be a valid value of every field.
+pub struct ContextTimer {
+    /// The context, or 0 while the timer is unused.
     pub context: Handle,
     pub device: i32,
-    pub used: i64,
+    pub last_used: i64,
     /// The time that the thread had spent in runs at its latest launch.
     busy: i64,
     id: u32,
@@ -62,22 +69,24 @@ pub struct Lane {
     contexts_destroyed: usize,
     latest_stream: Handle,
     run: Run,
-    /// When the latest launch began that has a mark before it.
+    /// The start time of the latest launch that has a mark before it.
     start_marked: i64,
-    /// The thread has waited since its latest run began, so earlier marks are read at its waits.
+    /// Whether the thread has waited since its latest run began. If so, earlier marks are read
+    /// during its waits rather than after a launch.
     reads_at_waits: bool,
     end_marks: Budget<END_MARK_EVERY>,
     next_calibration: i64,
     calibrations: u32,
-    /// The calibration before the launch failed.
+    /// Whether the calibration before the launch failed, and is to be repeated at the next wait.
     calibrate_at_wait: bool,
-    /// The hashes of earlier runs: a launch that completes one is probably the last.
+    /// The hashes of earlier runs. A launch that brings the current hash to one of these is
+    /// probably the last of its run.
     endings: [u64; 32],
     marks: Marks,
 }
 
-impl Lane {
-    /// Takes the lane for the current context.
+impl ContextTimer {
+    /// Resets the timer for the current context, and describes its device to gpulat if that is new.
     pub fn assign(&mut self, id: u32, context: Handle) {
         guard::was_destroyed(context, self.device, &mut self.contexts_destroyed);
         self.marks.forget();
@@ -86,15 +95,16 @@ impl Lane {
         self.device = driver::current_device().unwrap_or(-1);
         self.only_device = driver::has_one_device();
         let bit = 1_u64.checked_shl(self.device as u32).unwrap_or(0);
-        if !link::DEVICES_TOLD.fetch_or(bit, Relaxed) & bit != 0 {
+        if !link::DEVICES_SENT.fetch_or(bit, Relaxed) & bit != 0 {
             link::send(driver::describe(self.device));
         }
     }
 
-    /// Whether a launch into this stream is taken to be this lane's, without asking the driver. A
-    /// default stream may by now be another context's, which matters if that is another GPU.
+    /// Whether a launch into this stream can be assumed to be in this timer's context, which saves
+    /// asking the driver. A default stream has the same handle in every context, so it qualifies
+    /// only on a machine with one GPU.
     #[inline]
-    pub fn goes_on_in(&self, stream: Handle) -> bool {
+    pub fn continues_in(&self, stream: Handle) -> bool {
         self.run.began != 0
             && self.latest_stream == stream
             && (stream > PER_THREAD || self.only_device)
@@ -108,8 +118,9 @@ impl Lane {
         !guard::was_destroyed(self.context, self.device, &mut self.contexts_destroyed.clone())
     }
 
-    /// Events belong to the context in which they are created, so that must be the lane's. It
-    /// starts afresh if the handle is now another context's.
+    /// Returns a permit only while the timer's context is current, since events belong to the
+    /// context in which they are created. If the driver has reused the handle for a new context,
+    /// the timer is reset.
     fn permit(&mut self) -> Option<Permit> {
         let permit = Permit::take().filter(|_| driver::current_context() == self.context)?;
         if guard::was_destroyed(self.context, self.device, &mut self.contexts_destroyed) {
@@ -118,33 +129,37 @@ impl Lane {
         Some(permit)
     }
 
-    /// Only the first launch of a run finds the GPU idle, as a calibration needs it.
+    /// Puts a mark before a launch. The first launch of a run may also calibrate the clocks, since
+    /// only that one finds the GPU idle.
     pub fn mark_start(&mut self, stream: Handle, tid: u32, launch: i64, opens_a_run: bool) {
         let Some(permit) = self.permit().filter(|_| link::has_room()) else { return };
         if self.marks.is_half_full() {
             self.marks.read(&permit, launch);
         }
-        let mark = Mark { lane: self.id, tid, launch, ..Mark::default() };
+        let mark = Mark { timer: self.id, tid, launch, ..Mark::default() };
         if self.marks.is_half_full() || !self.marks.put(&permit, stream, mark) {
             return;
         }
         self.start_marked = launch;
         if opens_a_run && launch >= self.next_calibration {
-            let mut width = self.marks.pin_down(&permit, PATIENCE_BEFORE_LAUNCH);
-            // After a sleep the first calls are slow, and the second try is the close one.
-            if width > Some(CLOSE_ENOUGH) && self.marks.put(&permit, stream, mark) {
-                width = self.marks.pin_down(&permit, PATIENCE_BEFORE_LAUNCH);
+            let mut uncertainty = self.marks.poll_newest(&permit, TIMEOUT_BEFORE_LAUNCH);
+            // The first driver calls after a sleep are slow, so a second try is usually more
+            // precise.
+            if uncertainty > Some(CLOSE_ENOUGH) && self.marks.put(&permit, stream, mark) {
+                uncertainty = self.marks.poll_newest(&permit, TIMEOUT_BEFORE_LAUNCH);
             }
-            self.calibrate_at_wait = width.is_none_or(|width| width > CLOSE_ENOUGH);
-            self.calibrations = self.calibrations.saturating_add(width.is_some().into());
+            self.calibrate_at_wait =
+                uncertainty.is_none_or(|uncertainty| uncertainty > CLOSE_ENOUGH);
+            self.calibrations = self.calibrations.saturating_add(uncertainty.is_some().into());
             let [often, seldom] = CALIBRATE_EVERY;
             self.next_calibration = launch
                 + if self.calibrations > FIRST_CALIBRATIONS { seldom } else { often }
-                    * event_cost::dearness().min(SELDOMEST);
+                    * event_cost::cost_factor().min(MAX_CALIBRATION_BACKOFF);
         }
     }
 
-    /// With `is_timed`, a launch that has a mark before it gets one after it too.
+    /// Adds a launch to the run. With `is_timed`, a launch that has a mark before it gets one after
+    /// it too, which gives its kernel's duration.
     #[inline]
     pub fn launched(
         &mut self,
@@ -168,7 +183,7 @@ impl Lane {
         }
         let mixed = run.hash.rotate_left(23) ^ object as u64;
         run.hash = mixed.wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        (self.latest_stream, self.used, self.busy) = (stream, began, busy);
+        (self.latest_stream, self.last_used, self.busy) = (stream, began, busy);
         let is_probably_the_last = self.endings.get((run.hash >> 59) as usize) == Some(&run.hash);
         if is_timed && self.start_marked == began {
             self.put_end_marks(&|own| own.unmarked == Some(began));
@@ -201,8 +216,9 @@ impl Lane {
         own.for_each(|own| own.unmarked = None);
     }
 
-    /// A mark in the legacy stream is a barrier to the other streams, so `is_at_barrier` must say
-    /// that the program has one of its own just here.
+    /// Marks the end of the run before the program waits. An event in the legacy default stream
+    /// synchronises the other streams, so that stream is marked only if the program's own call does
+    /// the same (`is_at_barrier`).
     #[inline]
     pub fn before_wait(&mut self, is_at_barrier: bool) {
         let has_legacy = is_at_barrier && self.latest_stream == LEGACY;
@@ -211,14 +227,15 @@ impl Lane {
         self.read_earlier_marks();
     }
 
-    /// For a wait that is certain to outlast the run's marks.
+    /// Repeats a failed calibration. Call it only before a wait that cannot return until the GPU
+    /// has passed the run's marks, so that the polling delays nothing.
     #[inline]
     pub fn calibrate_during_wait(&mut self) {
         if core::mem::take(&mut self.calibrate_at_wait)
             && let Some(permit) = self.permit()
         {
-            let width = self.marks.pin_down(&permit, PATIENCE_BEFORE_WAIT);
-            self.calibrations = self.calibrations.saturating_add(width.is_some().into());
+            let uncertainty = self.marks.poll_newest(&permit, TIMEOUT_BEFORE_WAIT);
+            self.calibrations = self.calibrations.saturating_add(uncertainty.is_some().into());
         }
     }
 
@@ -229,9 +246,9 @@ impl Lane {
         if run.streams.iter().take(run.stream_count).any(lacks_one)
             && *run.is_timed.get_or_insert_with(|| self.end_marks.take(self.busy))
         {
-            self.end_marks.weigh(event_cost::dearness());
+            self.end_marks.weigh(event_cost::cost_factor());
             self.put_end_marks(&lacks_one);
-            // Further launches of this run need a turn of their own.
+            // If the run goes on, its next end mark needs a new token.
             self.run.is_timed = None;
         }
     }
@@ -247,7 +264,7 @@ impl Lane {
         }
         for own in run.streams.iter_mut().take(run.stream_count).filter(|own| lacks_one(own)) {
             let launch = own.unmarked.take().unwrap_or_default();
-            let mark = Mark { lane: self.id, tid: run.tid, launch, is_end: 1, ..Mark::default() };
+            let mark = Mark { timer: self.id, tid: run.tid, launch, is_end: 1, ..Mark::default() };
             self.marks.put(&permit, own.handle, mark);
         }
     }
