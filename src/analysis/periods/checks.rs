@@ -1,4 +1,5 @@
-//! Tests a chain against when the launches were made, which the search knows nothing of.
+//! Rejects chains that only look periodic. The search sees the stalls alone; these checks also use
+//! the times of the launches, since a stall can show only where there was a launch.
 
 use std::cell::LazyCell;
 use std::collections::BTreeSet;
@@ -9,35 +10,40 @@ use super::search::{Chain, ChainSearch, SHORTEST};
 use crate::analysis::statistics::{divergence, median};
 use crate::model::{Moment, Nanos};
 
-/// A chain must have so many stalls over so long, or span a fifth of the run. Less is one burst.
+/// A chain must reach one of these pairs of a count of stalls and a duration, or span a fifth of
+/// the run. Anything shorter is taken for a single burst.
 const LASTING: [(usize, Nanos); 3] =
     [(0, Nanos::secs(1)), (24, Nanos::millis(400)), (128, Nanos::ZERO)];
-/// A grid with this share of the stalls a cycle that another has does about as well.
+/// A shorter period is preferred if its extra cycles show a stall at least this often, relative to
+/// the chain's own cycles.
 const AS_WELL: f64 = 2.0 / 3.0;
 /// The density of stalls is measured over this many.
 const DENSITY_OVER: usize = 32;
+/// The largest divisor of a chain's period that is tried as the true period.
 const MOST_PARTS: f64 = 64.0;
 const MOST_CYCLES: i64 = 20_000;
 
-/// What a source keeps step with.
+/// What sets the rhythm of a source.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum InStepWith {
     Clock,
+    /// The stall comes once in this many launches, however long they take.
     Launches(u64),
-    /// The steps in which the program launches: no source of its own.
+    /// The rhythm is only that of the program's own bursts of launches, so it is not reported.
     Program,
 }
 
 /// One cycle of a chain.
 struct Slot {
-    /// When a launch had to begin to be held up.
+    /// When a launch had to begin to meet this cycle's stall.
     at: Moment,
+    /// Whether the cycle showed a stall, and how many launches began near enough to show one.
     hit: bool,
     launches: f64,
 }
 
 impl ChainSearch<'_> {
-    /// What the chain keeps step with, and its score, if it passes.
+    /// Returns what sets the chain's rhythm, and the chain's score, if it passes every check.
     pub fn accept(&self, chain: &Chain) -> Option<(InStepWith, f64)> {
         let hits = chain.hits(self.pool);
         let (first, last) = (hits.first()?, hits.last()?);
@@ -48,7 +54,8 @@ impl ChainSearch<'_> {
         if !lasts || last.cycle > MOST_CYCLES || length > span / last.cycle.max(1) {
             return None;
         }
-        // These two cost the most, and most chains fail without them.
+        // These two are computed lazily: they cost the most, and most chains fail before they are
+        // needed.
         let slots = LazyCell::new(|| self.slots(chain, &hits, length));
         let in_steps =
             || self.may_have_steps && self.launches_in_steps(&slots, length + chain.view.burst_gap);
@@ -60,7 +67,7 @@ impl ChainSearch<'_> {
             return None;
         }
         let score = chain.end.score.min(self.enrichment(chain, &hits, &slots));
-        (score >= self.bar)
+        (score >= self.min_score)
             .then(|| (if in_steps() { InStepWith::Program } else { InStepWith::Clock }, score))
     }
 
@@ -100,15 +107,16 @@ impl ChainSearch<'_> {
         if share <= exposed { 0.0 } else { stalls * divergence(share, exposed) }
     }
 
-    /// Whether the chain is a mere part of a finer grid of like stalls, whose other cycles do about
-    /// as well as its own. Stalls that are too dense to show their grid are taken to fill the finest.
+    /// Whether the chain's period is a multiple of the true one. It is if similar stalls lie on a
+    /// finer grid, whose other points are hit about as often as the chain's own. Stalls that are
+    /// too dense to show any grid count as such a finer grid.
     fn is_a_multiple(&self, chain: &Chain, hits: &[Hit]) -> bool {
         let last = hits[hits.len() - 1].episode;
         let size = median(hits.iter().map(|hit| hit.episode.size)).unwrap_or_default();
         let alike = self.pool.free(|other| {
             other.kind() == last.kind() && other.size > size / 3 && other.begins <= last.begins
         });
-        // The pool forgets small stalls first, so only the latest are known to be all there were.
+        // The pool drops old small stalls, so only the latest `VIEW` are known to be complete.
         let alike = &alike[alike.len().saturating_sub(VIEW)..];
         let since = alike.first().map_or(last.begins, |&first| self.pool.episode(first).begins);
         let hits = &hits[hits.partition_point(|hit| hit.episode.begins <= since).max(1) - 1..];
@@ -134,11 +142,12 @@ impl ChainSearch<'_> {
                 let width = (2.0 * chain.end.scatter() * parts / period).min(0.2);
                 let Some(on_grid) = on_grid(&others, parts, width) else { return false };
                 let theirs = on_grid / (cycles * (parts - 1.0));
-                theirs > own * AS_WELL || cycles * divergence(own, theirs) < self.bar
+                theirs > own * AS_WELL || cycles * divergence(own, theirs) < self.min_score
             })
     }
 
-    /// The count of launches between stalls, if it is exact where a clock could not have made it so.
+    /// The number of launches between stalls, if that number is constant while the time between
+    /// them varies too much for a timer to be the source.
     fn every_launches(&self, hits: &[Hit], in_steps: impl Fn() -> bool) -> Option<u64> {
         let steps = hits.windows(2).map(|pair| {
             let (earlier, later) = (pair[0].episode, pair[1].episode);
@@ -156,7 +165,7 @@ impl ChainSearch<'_> {
         (mostly && count > 1 && (unlike_a_clock || in_steps())).then_some(count)
     }
 
-    /// Whether the launches themselves pause at the same point of every cycle, the stall apart.
+    /// Whether the launches themselves pause at the same point of every cycle, outside the stall.
     fn launches_in_steps(&self, slots: &[Slot], stall: Nanos) -> bool {
         const PARTS: usize = 8;
         let mut launches = [0.0; PARTS];

@@ -1,9 +1,10 @@
-//! What the search works on: stalls, with those on consecutive launches taken as one.
+//! An episode is one stall, or several on consecutive launches. The search works on episodes, so
+//! that a long disturbance counts once.
 
 use crate::model::{Moment, Nanos, Phase, SHORTEST_TIME_SLICE};
 use crate::report::Stall;
 
-/// More brief waits in a row than this are one burst of a rival's work.
+/// More brief waits in a row than this are one burst of another process's GPU work.
 const MOST_BRIEF_WAITS: usize = 8;
 
 #[derive(Clone, Copy, Debug)]
@@ -30,6 +31,7 @@ impl Episode {
         }
     }
 
+    /// Merges `next` into this episode if it follows directly, and returns whether it did.
     fn absorbs(&mut self, next: &Self) -> bool {
         if next.rounds.0 > self.rounds.1 + 1 {
             return false;
@@ -49,7 +51,8 @@ impl Episode {
         true
     }
 
-    /// Well short of a time slice, so the rival had finished: the next wait is for new work.
+    /// Whether the launch waited for the GPU for much less than a time slice. The other process had
+    /// then finished its work, so a wait on the next launch is a separate event.
     fn is_a_brief_wait(&self) -> bool {
         self.phase == Some(Phase::Queue) && self.size < SHORTEST_TIME_SLICE / 2
     }
@@ -63,17 +66,18 @@ impl Episode {
     }
 }
 
-/// Stalls of one kind may share a source. A rival holds a kernel up before it starts or while it
-/// runs, so `queue` and `exec` are one kind.
+/// Groups the phases whose stalls may share a source. Another process on the GPU can delay a kernel
+/// before it starts or while it runs, so `queue` and `exec` are one kind.
 pub fn kind(phase: Option<Phase>) -> Option<Phase> {
     phase.map(|phase| if phase == Phase::Exec { Phase::Queue } else { phase })
 }
 
-/// Stalls on consecutive launches, of which more may follow.
+/// An episode that the next stall may still extend.
 #[derive(Clone)]
 pub struct OpenEpisode {
     pub whole: Episode,
-    /// Its stalls, as long as they are a few brief waits: a fast rival causes those one by one.
+    /// The separate stalls, while they are all brief waits and few. They then stay separate
+    /// episodes, since a process with a short period causes each of them anew.
     brief_waits: Option<Vec<Episode>>,
 }
 
@@ -82,7 +86,7 @@ impl OpenEpisode {
         Self { whole: first, brief_waits: first.is_a_brief_wait().then(|| vec![first]) }
     }
 
-    /// Takes in the next stall, if no launch got through in between.
+    /// Adds the next stall and returns true, unless a launch was on time in between.
     pub fn extend(&mut self, next: Episode) -> bool {
         let absorbed = self.whole.absorbs(&next);
         if absorbed {
@@ -98,11 +102,13 @@ impl OpenEpisode {
     }
 }
 
-/// The measure on which a source may be regular.
+/// The coordinate in which a source's stalls may be evenly spaced: the time at which they begin,
+/// the time at which they end, or the number of the launch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Axis {
     Begins,
-    /// A launch meets a rival at any point of its run, but is let go at its end.
+    /// A launch can run into another process's kernel at any point, but always waits until that
+    /// kernel ends. So the ends of such stalls are more regular than their beginnings.
     Ends,
     Launches,
 }

@@ -1,4 +1,4 @@
-//! When launches were made. A stall can only be seen where there was one.
+//! Remembers when launches were made, since a stall can only be seen where there was a launch.
 
 use std::collections::VecDeque;
 
@@ -15,7 +15,8 @@ const INTERVALS: usize = 256;
 /// The count of launches over time: in detail lately, and ever more coarsely further back.
 #[derive(Clone, Default)]
 pub struct LaunchTimes {
-    /// A launch and its number. Those until the next mark came within the level's resolution.
+    /// Each level holds marks: a launch's time and number. The launches between two marks all came
+    /// within the level's resolution after the first mark.
     levels: [VecDeque<(Moment, u64)>; LEVELS],
     intervals: VecDeque<Nanos>,
     first: Moment,
@@ -26,7 +27,8 @@ pub struct LaunchTimes {
 #[derive(Clone, Copy, Debug)]
 pub struct Spacing {
     pub median: f64,
-    /// Stalls can then only begin on a grid, and lining up on it proves nothing.
+    /// Whether the launches come at a fixed rate. Stalls can then only begin at multiples of the
+    /// spacing, so lining up with those proves nothing.
     pub fixed: bool,
 }
 
@@ -74,7 +76,8 @@ impl LaunchTimes {
         Some(Spacing { median: spacing.as_f64(), fixed: p75 - p25 < spacing / 4 })
     }
 
-    /// The launches that began in this time: a fraction, where only a coarse count is left.
+    /// The number of launches that began between two moments. It is interpolated, and may be a
+    /// fraction, where only a coarse level reaches back that far.
     pub fn between(&self, from: Moment, to: Moment) -> f64 {
         let reaches = |marks: &VecDeque<(Moment, u64)>| marks.len() < MARKS || marks[0].0 <= from;
         let level = self.levels.iter().position(reaches).unwrap_or(LEVELS - 1);

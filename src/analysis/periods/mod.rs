@@ -1,7 +1,10 @@
 //! Finds the sources of repeating stalls. `docs/stalls.md` explains the method.
 //!
-//! Stalls gather in a pool. A few times a second of event time, the series that are settled take
-//! their next stalls out of it, and what is left is searched for new ones.
+//! Stalls on consecutive launches are merged into an *episode*, and episodes gather in a *pool*.
+//! The search looks there for a *chain* of evenly spaced episodes, starting from recent ones, its
+//! *seeds*. A chain that passes the checks becomes a *series*. A series is *settled* once more
+//! searching could not improve it. A few times a second of event time, each settled series takes
+//! its next episodes out of the pool, and what is left is searched for new series.
 
 mod checks;
 mod episode;
@@ -37,19 +40,22 @@ const CARRIED_SEEDS: usize = 3;
 
 #[derive(Clone, Default)]
 pub struct PeriodFinder {
-    /// The launches are a program's, which may come in steps. The probe's never do.
+    /// Whether the launches may come in bursts, one for each step of a program. The probe's never
+    /// do.
     may_have_steps: bool,
     launches: LaunchTimes,
     open: Option<OpenEpisode>,
-    /// The first round after our own pause. Its stall would show our rhythm, not a source's.
+    /// The first round after gpulat paused the probe. Its stall is ignored, since the pauses would
+    /// otherwise be found as a period.
     resumed_at: Option<u64>,
     pool: Pool,
-    /// How many the search has seen.
+    /// How many episodes have been searched so far, and how many are waiting for the next search.
     episodes: usize,
     unsearched: usize,
     next_search: Option<Moment>,
     settled: Vec<Series>,
-    /// Not settled yet: each search of their kind finds them anew. Their episodes stay in the pool.
+    /// The series that are not settled yet. Their episodes stay in the pool, and each search of
+    /// their kind finds them anew.
     young: Vec<Series>,
     found: Vec<Period>,
 }
@@ -59,7 +65,7 @@ impl PeriodFinder {
         Self { may_have_steps: subject != Subject::Probe, ..Self::default() }
     }
 
-    /// `rounds` are the numbers of the first and the last round that the stall held up.
+    /// Adds a stall. `rounds` are the numbers of the first and the last round that it delayed.
     pub fn stalled(&mut self, stall: &Stall, rounds: (u64, u64)) {
         let episode = Episode::of(stall, rounds);
         let after_our_pause = self.resumed_at == Some(rounds.0);
@@ -69,7 +75,8 @@ impl PeriodFinder {
         }
     }
 
-    /// Takes every round in order of time, after the stall that it showed to be over.
+    /// Adds a round, and searches if that is due. Rounds must come in order of time, and a stall
+    /// must be added before the first round that follows it.
     pub fn launched(&mut self, at: Moment, number: u64, resumed: bool, recent: &VecDeque<Stall>) {
         self.launches.launched(at, number);
         if resumed {
@@ -89,7 +96,7 @@ impl PeriodFinder {
         }
     }
 
-    /// No more rounds are coming for now.
+    /// Searches the whole pool once more, since no more rounds are coming for now.
     pub fn flush(&mut self, recent: &VecDeque<Stall>) {
         self.close_episode();
         for entry in self.pool.entries.iter_mut().filter(|entry| entry.seed == Seed::No) {
@@ -125,7 +132,8 @@ impl PeriodFinder {
     }
 
     fn search(&mut self, spacing: Spacing, now: Option<(Moment, u64)>) {
-        // A search is costly, so the kinds without a new episode keep what it found before.
+        // A search is costly, so only kinds with a new episode are searched. The others keep their
+        // series.
         self.pool.choose_kinds();
         self.young.retain(|series| !self.pool.searched.contains(&series.kind()));
         let mut carried = Vec::new();
@@ -151,9 +159,9 @@ impl PeriodFinder {
     }
 
     fn best_series(&mut self, spacing: Spacing, seeds: usize) -> Option<Series> {
-        let bar = self.trials() - FALSE_ALARM.ln();
+        let min_score = self.trials() - FALSE_ALARM.ln();
         let Self { ref pool, ref launches, may_have_steps, .. } = *self;
-        let search = ChainSearch { pool, launches, spacing, may_have_steps, bar, seeds };
+        let search = ChainSearch { pool, launches, spacing, may_have_steps, min_score, seeds };
         let mut best = search.chains().into_iter().take(MOST_CHECKED);
         let ((in_step_with, score), chain) = best.find_map(|it| Some((search.accept(&it)?, it)))?;
         Some(Series::new(&chain, in_step_with, score, &mut self.pool, spacing))
@@ -169,7 +177,8 @@ impl PeriodFinder {
         self.settled.truncate(MOST_SERIES);
     }
 
-    /// The logarithm of the number of pairs that chains have started from.
+    /// The logarithm of the number of pairs that chains have started from. The more are tried, the
+    /// higher a chain must score, or one would pass by chance.
     fn trials(&self) -> f64 {
         let episodes = self.episodes.max(2) as f64;
         (episodes * (episodes / 2.0).min(PARTNERS as f64)).ln()

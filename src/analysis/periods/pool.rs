@@ -6,7 +6,7 @@ use super::episode::{Axis, Episode};
 use crate::analysis::statistics::quantile;
 use crate::model::{Moment, Nanos, Phase};
 
-/// The most episodes in a view, and the fewest worth a look.
+/// The most episodes in a view, and the fewest that are worth searching.
 pub const VIEW: usize = 256;
 const FEWEST: usize = 6;
 const SIZE_CLASSES: usize = 64;
@@ -14,7 +14,8 @@ const SIZE_CLASSES: usize = 64;
 #[derive(Clone, Copy)]
 pub struct Entry {
     pub episode: Episode,
-    /// A source has taken it, for now.
+    /// Whether a series has claimed the episode. A series that is not settled gives it back after
+    /// the search.
     pub claimed: bool,
     pub seed: Seed,
 }
@@ -23,13 +24,13 @@ pub struct Entry {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Seed {
     No,
-    /// It is new.
+    /// The episode is new, and is used if the search has seeds to spare.
     Maybe,
-    /// It ended a chain in the search before.
+    /// The episode ended a chain in the previous search, and is always used.
     Yes,
 }
 
-/// In order of time.
+/// The episodes, in order of time.
 #[derive(Clone, Default)]
 pub struct Pool {
     pub entries: Vec<Entry>,
@@ -102,7 +103,8 @@ impl Pool {
         entries.filter(|(_, e)| !e.claimed && wanted(&e.episode)).map(|(index, _)| index).collect()
     }
 
-    /// The views that have something new.
+    /// The views that contain a seed. Each kind gets several, with ever larger minimum sizes, so
+    /// that small stalls do not hide a period among the large ones.
     pub fn views(&self) -> Vec<View> {
         let seeded = |&index: &usize| self.entries[index].seed != Seed::No;
         let mut by_kind: BTreeMap<_, Vec<usize>> = BTreeMap::new();
@@ -131,7 +133,8 @@ impl Pool {
         let begins = |index: usize| self.episode(index).begins;
         let gaps = members.windows(2).map(|pair| begins(pair[1]) - begins(pair[0]));
         let mean = gaps.clone().sum::<Nanos>() / gaps.len() as i64;
-        // Two fifths of the gaps between random stalls are below half the mean.
+        // For random stalls, two fifths of the gaps are below half the mean. Bursts are assumed
+        // only if as many are below a quarter of it.
         if quantile(gaps, 0.4)? > mean / 4 {
             return None;
         }
@@ -139,7 +142,7 @@ impl Pool {
         (firsts.len() >= FEWEST).then_some(View { members: firsts, burst_gap: mean })
     }
 
-    /// Those that do not follow another within `burst_gap`.
+    /// The members that do not follow another within `burst_gap`.
     pub fn first_of_bursts(&self, members: &[usize], burst_gap: Nanos) -> Vec<usize> {
         let mut previous: Option<Moment> = None;
         let mut firsts = members.to_vec();
@@ -150,7 +153,7 @@ impl Pool {
         firsts
     }
 
-    /// The places of episodes on an axis, in order, with the episodes put in that order.
+    /// Sorts the members by their place on an axis, and returns those places.
     pub fn places(&self, members: &mut [usize], axis: Axis) -> Vec<f64> {
         let place = |index: &usize| axis.place(self.episode(*index));
         members.sort_by(|one, other| place(one).total_cmp(&place(other)));

@@ -1,7 +1,7 @@
 //! Looks back from each new episode for a chain of evenly spaced ones.
 //!
-//! The true period outscores its multiples, which have fewer stalls, and its fractions, which
-//! pay for every empty cycle.
+//! The true period scores higher than its multiples, which explain fewer stalls, and than its
+//! fractions, which lose score for every cycle without a stall.
 
 use super::episode::{Axis, Hit};
 use super::launches::{LaunchTimes, Spacing};
@@ -13,7 +13,8 @@ use crate::model::Nanos;
 pub const PARTNERS: usize = 16;
 /// A source that is rarely seen may have this many cycles between neighbouring stalls.
 const MOST_CYCLES_APART: i64 = 8;
-/// A little under the fastest timer tick, so that it is not reported as a multiple.
+/// The shortest period that is tried. It is a little under the fastest timer tick, so that the tick
+/// is not reported as a multiple of its period.
 pub const SHORTEST: Nanos = Nanos::micros(900);
 const FEWEST_HITS: usize = 6;
 
@@ -24,7 +25,7 @@ pub struct Chain {
     pub start: Start,
     /// The tracker at the chain's other end, with its score, period and scatter.
     pub end: Tracker,
-    /// The cycle and the pool index of each, oldest first.
+    /// The cycle number and the pool index of each episode, oldest first.
     pub members: Vec<(i64, usize)>,
     pub view: View,
 }
@@ -42,7 +43,7 @@ pub struct ChainSearch<'a> {
     pub spacing: Spacing,
     pub may_have_steps: bool,
     /// The score that a chain needs.
-    pub bar: f64,
+    pub min_score: f64,
     /// The most new episodes to look back from, in each view.
     pub seeds: usize,
 }
@@ -83,7 +84,8 @@ impl ChainSearch<'_> {
     }
 }
 
-/// Two episodes that a chain starts from, and what is assumed of them.
+/// The two episodes that a chain starts from, how many cycles apart they are assumed to be, and the
+/// model of their source.
 #[derive(Clone, Copy)]
 pub struct Start {
     pub model: Model,
@@ -96,7 +98,8 @@ struct AxisSearch<'a> {
     search: &'a ChainSearch<'a>,
     view: &'a View,
     axis: Axis,
-    /// Newest first, with their places mirrored, so that a tracker follows them back in time.
+    /// The episodes, newest first. Their places are negated, so that a tracker, which only moves
+    /// forwards, follows them back in time.
     members: &'a [usize],
     places: Vec<f64>,
     hits: Vec<(i64, usize)>,
@@ -121,7 +124,8 @@ impl AxisSearch<'_> {
         }
     }
 
-    /// Where most cycles show no stall, the first two may lie many apart.
+    /// Tries fractions of the best chain's period. Where most cycles show no stall, the two
+    /// episodes that the chain started from may lie many cycles apart.
     fn divide_the_best(&mut self) {
         let mut tried = 0.0;
         loop {
@@ -156,7 +160,7 @@ impl AxisSearch<'_> {
         self.hits.extend([(0, first), (cycles, second)]);
         let end = tracker.follow(places, second + 1, f64::INFINITY, &mut self.hits).tracker;
         let distinct = end.scatter() <= end.period / 6.0;
-        if end.score >= self.search.bar && self.hits.len() >= FEWEST_HITS && distinct {
+        if end.score >= self.search.min_score && self.hits.len() >= FEWEST_HITS && distinct {
             self.keep(start, end);
         }
     }

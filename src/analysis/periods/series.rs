@@ -1,4 +1,5 @@
-//! An accepted chain: one stall a cycle, followed for as long as it keeps coming.
+//! A series is a chain that has passed the checks. It has one stall in each cycle, and is followed
+//! for as long as its stalls keep coming.
 
 use std::collections::{BTreeMap, VecDeque};
 
@@ -27,9 +28,10 @@ pub struct Series {
     pub size: Nanos,
     /// The score that it had when it was found, and all that it has gained since.
     pub score: f64,
+    /// Whether the stalls have stopped coming where the tracker predicts them.
     pub lost: bool,
     time_lost: BTreeMap<Option<Phase>, Nanos>,
-    /// The cycles that it was followed through, and the time that they took.
+    /// The number of cycles that the series was followed through, and their total duration.
     followed: (i64, Nanos),
     burst_gap: Nanos,
     tracker: Tracker,
@@ -73,13 +75,13 @@ impl Series {
         series
     }
 
-    /// Takes its next stalls out of those before `now`, the moment and the number of a round.
+    /// Claims the series' next episodes from the pool, up to `now`: a round's time and number.
     pub fn follow(&mut self, pool: &mut Pool, now: Option<(Moment, u64)>) {
         let horizon = now.map_or(f64::INFINITY, |(at, number)| match self.axis {
             Axis::Launches => number as f64,
             _ => at.0 as f64,
         });
-        // A burst is taken whole, so it must be over.
+        // A burst is claimed as a whole, so stop half a period early, where it is sure to be over.
         let bursts = self.burst_gap > Nanos::ZERO;
         let horizon = if bursts { horizon - self.tracker.period / 2.0 } else { horizon };
         let kind = self.kind();
@@ -96,7 +98,8 @@ impl Series {
         self.claim(&hits, pool);
     }
 
-    /// Whether a new search could no longer do better.
+    /// Whether the series can be kept without searching for it again: it is long enough to trust,
+    /// it has ended, or a search could soon no longer see its start.
     pub fn is_settled(&self, pool: &Pool, now: Moment) -> bool {
         let kind = self.kind();
         let since = pool.entries.iter().map(|entry| &entry.episode).filter(|episode| {
@@ -139,7 +142,7 @@ impl Series {
         self.recent.back().map_or(self.first, |hit| hit.episode.begins)
     }
 
-    /// How far from its nearest recent stall a moment lies, in cycles.
+    /// How far a moment lies from the series' nearest recent stall, in cycles.
     pub fn offset(&self, at: Moment) -> Option<f64> {
         let moment = |hit: &Hit| self.axis.moment(&hit.episode);
         let next = self.recent.partition_point(|hit| moment(hit) < at);
@@ -148,12 +151,14 @@ impl Series {
         offsets.min_by(|one, other| one.abs().total_cmp(&other.abs()))
     }
 
-    /// One cause can strike in any phase, but not with any size.
+    /// Whether an episode could belong to the series. One cause can show in any phase, but an
+    /// episode of another kind must match the series' size more closely.
     fn accepts(&self, episode: &Episode, kind: Option<Phase>) -> bool {
-        let latitude = if episode.kind() == kind { 8 } else { 2 };
-        (self.size / latitude..=self.size * latitude).contains(&episode.size)
+        let tolerance = if episode.kind() == kind { 8 } else { 2 };
+        (self.size / tolerance..=self.size * tolerance).contains(&episode.size)
     }
 
+    /// The episodes of other kinds that fall where the chain's empty cycles would have had a stall.
     fn fillers(&self, hits: &[Hit], pool: &Pool, within: Nanos) -> Vec<(i64, usize)> {
         let kind = self.kind();
         let moment = |&index: &usize| self.axis.moment(pool.episode(index));

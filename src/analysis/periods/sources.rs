@@ -15,7 +15,7 @@ use crate::report::{Period, Stall};
 /// The periods of Linux's timer tick, at 1000, 300, 250 and 100 Hz.
 const TICKS: [Nanos; 4] = [Nanos::millis(1), Nanos(3_333_333), Nanos::millis(4), Nanos::millis(10)];
 
-/// Worst first. `trials` is the logarithm of the number of chains that were tried.
+/// Describes each source, worst first. `trials` is the logarithm of the number of chains tried.
 pub fn periods<'a>(
     all: impl Iterator<Item = &'a Series>,
     recent: &VecDeque<Stall>,
@@ -34,7 +34,7 @@ pub fn periods<'a>(
                 period.period = period.period / 2;
             }
             if let Some((size, beat)) =
-                beat_within(series).filter(|_| is_of_switches(series, spacing))
+                beat_within(series).filter(|_| has_only_switches(series, spacing))
             {
                 (period.stall, period.beat) = (size, Some(beat));
             }
@@ -77,6 +77,7 @@ pub fn continues(later: &Series, earlier: &Series) -> bool {
     same_kind && in_step && alike && !overlap(later, earlier)
 }
 
+/// Whether a series that loses less time comes from the same source as `main`.
 fn belongs(lesser: &Series, main: &Series) -> bool {
     let multiple = (lesser.period().as_f64() / main.period().as_f64()).round() as i64;
     let in_step = near(lesser.period(), main.period() * multiple, 0.005);
@@ -95,37 +96,40 @@ fn belongs(lesser: &Series, main: &Series) -> bool {
     }
 }
 
-/// Whether a series is a beat of the rival behind `of`: one has the switches, the other the collisions.
+/// Whether `series` is a beat of the same rival (another process on the GPU) as `of`: one of the
+/// two holds the short context switches, and the other the long collisions.
 fn is_a_beat(series: &Series, of: &Series, spacing: Spacing) -> bool {
     let multiple = (series.period().as_f64() / of.period().as_f64()).round() as i64;
     let moments = series.recent.iter().map(|hit| of.axis.moment(&hit.episode));
     let within = (1.5 * spacing.median / of.period().as_f64()).min(0.3);
-    (is_of_switches(of, spacing) || is_of_switches(series, spacing))
+    (has_only_switches(of, spacing) || has_only_switches(series, spacing))
         && series.kind() == of.kind()
         && multiple > 1
         && near(series.period(), of.period() * multiple, 0.01)
         && mostly_beside(moments, of, within)
 }
 
-/// A loop on a fixed schedule runs into a rival only when the two line up, which is their beat. In
-/// the rival's other cycles, it pays just for the switch back.
-fn is_of_switches(series: &Series, spacing: Spacing) -> bool {
+/// Whether the series' stalls are only context switches. A loop at a fixed rate collides with a
+/// periodic rival only when the two line up, which happens at their beat period. In the rival's
+/// other cycles, the loop waits only for the GPU to switch back to it.
+fn has_only_switches(series: &Series, spacing: Spacing) -> bool {
     spacing.fixed && series.kind() == Some(Phase::Queue) && series.size < BEHIND_A_RIVAL
 }
 
-/// The size and the period of the collisions among a series' own stalls, if they keep one.
+/// The size and the period of the long collisions among a series' stalls, if they come regularly.
 fn beat_within(series: &Series) -> Option<(Nanos, Nanos)> {
     let least = BEHIND_A_RIVAL.max(series.size * 3);
     let long: Vec<_> = series.recent.iter().filter(|hit| hit.episode.size > least).collect();
-    let apart: Vec<i64> = long.windows(2).map(|pair| pair[1].cycle - pair[0].cycle).collect();
-    let cycles = median(apart.iter().copied()).filter(|&cycles| cycles > 1 && apart.len() >= 4)?;
-    let regular = apart.iter().filter(|&&one| one % cycles == 0).count() * 4 >= apart.len() * 3;
+    let gaps: Vec<i64> = long.windows(2).map(|pair| pair[1].cycle - pair[0].cycle).collect();
+    let cycles = median(gaps.iter().copied()).filter(|&cycles| cycles > 1 && gaps.len() >= 4)?;
+    let regular = gaps.iter().filter(|&&one| one % cycles == 0).count() * 4 >= gaps.len() * 3;
     let size = median(long.iter().map(|hit| hit.episode.size))?;
     regular.then(|| (size, series.period() * cycles))
 }
 
-/// A stall that two sources share goes to the faster one. So the slower shows twice its period
-/// when every second of its stalls coincides, as with 100 ms beside 40 ms.
+/// Whether `series` shows twice its true period because of the faster series `by`. A stall that two
+/// sources share is given to the faster one, and every second stall may be shared, as with a source
+/// at 100 ms beside one at 40 ms.
 fn is_doubled(series: &Series, by: &Series) -> bool {
     let half = series.period() / 2;
     let ratio = half.as_f64() / by.period().as_f64();
@@ -154,6 +158,7 @@ fn near(one: Nanos, other: Nanos, share: f64) -> bool {
     (one - other).as_f64().abs() <= share * other.as_f64()
 }
 
+/// Whether the stalls are too short to matter. The limit is higher for Linux's timer tick.
 fn is_harmless(series: &Series) -> bool {
     let limit = match TICKS.iter().position(|&tick| near(series.period(), tick, 0.005)) {
         Some(0) => Nanos::micros(250),
@@ -184,6 +189,7 @@ fn describe(series: &Series, recent: &VecDeque<Stall>, trials: f64) -> Period {
     }
 }
 
+/// Each recent stall's length and its position in the series' cycle, with the series' own at 0.5.
 fn folded(series: &Series, recent: &VecDeque<Stall>) -> Vec<(f32, Nanos)> {
     let place = |stall: &Stall| {
         let at = if series.axis == Axis::Ends { stall.at + stall.length } else { stall.at };

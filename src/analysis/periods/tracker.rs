@@ -8,20 +8,20 @@
 
 /// How far from its prediction a stall may lie, in standard deviations.
 const GATE: f64 = 5.0;
-/// A chain is given up this far below its best score, and a new one this far below zero.
+/// A chain is given up when its score falls `LOST` below its best, or below `HOPELESS`.
 const LOST: f64 = 12.0;
 const HOPELESS: f64 = -4.0;
-/// What is left of the past after each stall.
+/// The forgetting factor: each new stall multiplies the weight of the earlier ones by this.
 const MEMORY: f64 = 0.92;
 /// The local rate is counted over the time in which the source shows this many stalls.
 const NEIGHBOURHOOD: f64 = 5.0;
 
-/// What a source is like. Variances are in units of the squared scatter.
+/// The assumed behaviour of a source. Variances are in units of the squared scatter.
 #[derive(Clone, Copy, Debug)]
 pub struct Model {
-    /// Of a stall around its place.
+    /// The variance of a stall's time around its true place in the cycle.
     jitter: f64,
-    /// Added in each cycle to the place, and to the period.
+    /// The process noise: the variance that each cycle adds to the place, and to the period.
     wander: f64,
     stretch: f64,
     /// The share of cycles that are expected to show a stall.
@@ -51,16 +51,16 @@ pub struct Tracker {
     pub score: f64,
     /// The variance of `at`, its covariance with `period`, and the variance of that.
     covariance: [f64; 3],
-    /// Fading sums of squared errors and of their weights.
+    /// Exponentially decaying sums of the squared errors and of their weights.
     errors: (f64, f64),
-    /// Fading counts of the cycles with a stall and of all.
+    /// Exponentially decaying counts of the cycles with a stall, and of all cycles.
     seen: (f64, f64),
     least_scatter: f64,
 }
 
-/// Where following ended.
+/// The result of `Tracker::follow`.
 pub struct Followed {
-    /// As it was at its best score.
+    /// The tracker as it was at its best score.
     pub tracker: Tracker,
     pub lost: bool,
 }
@@ -129,12 +129,12 @@ impl Tracker {
             }
             let seen = (self.seen.0 / (self.seen.1 + ahead - 1.0)).min(0.92);
             let rate = self.local_rate(places, places[index], seen);
-            let for_it = seen * density(error(index), deviation) / rate;
-            if for_it > 1.0 - seen {
+            let likelihood_ratio = seen * density(error(index), deviation) / rate;
+            if likelihood_ratio > 1.0 - seen {
                 let after_misses = self.score + self.cost_of_misses(ahead - 1.0);
                 self.update(places[index], ahead as i64);
                 scatter = self.scatter();
-                self.score = after_misses + (1.0 - seen + for_it).ln();
+                self.score = after_misses + (1.0 - seen + likelihood_ratio).ln();
                 hits.push((self.cycle, index));
                 if self.score > best.score {
                     (best, kept) = (self, hits.len());
@@ -172,15 +172,16 @@ impl Tracker {
         ]
     }
 
-    /// Whether the misses take the score below `floor`. Since `-ln(1 - x) < x / (1 - x)`, most are
-    /// seen not to without a logarithm.
+    /// Whether this many empty cycles take the score below `floor`. The bound `-ln(1 - x) < x / (1
+    /// - x)` answers most calls without computing a logarithm.
     fn sinks_below(&self, floor: f64, misses: f64) -> bool {
         let empty = (self.seen.1 - self.seen.0 + (misses - 1.0) / 3.0).max(0.0);
         let safe = (self.score - floor) * empty > misses * self.seen.0;
         !safe && self.score + self.cost_of_misses(misses) < floor
     }
 
-    /// Each miss makes the next less of a surprise.
+    /// The change in score from a row of empty cycles. Each one lowers the expected share of cycles
+    /// with a stall, so a long row costs less for each cycle.
     fn cost_of_misses(&self, misses: f64) -> f64 {
         if misses < 1.0 {
             return 0.0;
@@ -189,7 +190,8 @@ impl Tracker {
         misses * (1.0 - seen.min(0.92)).ln()
     }
 
-    /// Counted nearby, so that a burst of stalls is not taken for a row of good predictions.
+    /// The rate of stalls near `around`. With the overall rate, a burst of random stalls would look
+    /// like a row of good predictions.
     fn local_rate(&self, places: &[f64], around: f64, seen: f64) -> f64 {
         let width = NEIGHBOURHOOD * self.period / seen;
         let before = |limit: f64| places.partition_point(|&place| place < limit);
@@ -198,7 +200,8 @@ impl Tracker {
     }
 }
 
-/// Student's t with four degrees of freedom, whose tails forgive a late stall.
+/// The density of Student's t with four degrees of freedom. Its heavy tails keep one late stall
+/// from ending a chain.
 fn density(error: f64, deviation: f64) -> f64 {
     let base = 1.0 + (error / deviation).powi(2) / 4.0;
     0.375 / (deviation * base * base * base.sqrt())
