@@ -9,20 +9,22 @@ use crate::analysis::statistics::{median, push_bounded, quantile};
 use crate::model::{BEHIND_A_RIVAL, HOST_JITTER, Nanos, Phase};
 
 const WINDOW: usize = 1_024;
-/// The baseline is worked out again when half of its rounds are new, but not before this many are.
+/// The baseline is recomputed when half of its rounds are new, and at least this many.
 const FEWEST_NEW: usize = 32;
 pub const FEWEST_ROUNDS: usize = 5;
-/// Slow cycles that make up this share of a loop are one of its speeds, and no stalls.
+/// Once slow cycles make up this share of a loop, they count as its usual speed and not as stalls.
 const SHARE_OF_A_SPEED: f64 = 0.4;
 
+/// The medians of the usual rounds, and the thresholds beyond which a round is a stall.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Usual {
     pub length: Nanos,
     pub parts: [Nanos; 5],
     pub head_start: Nanos,
     pub threshold: Nanos,
-    /// Indexed by `GpuSpan`. Set where the whole round's noise would hide a delay in that span.
-    pub apart: [Option<Threshold>; GpuSpan::COUNT],
+    /// A threshold for each `GpuSpan` that is judged by itself, because the noise of the whole
+    /// round would hide a delay in it.
+    pub span_threshold: [Option<Threshold>; GpuSpan::COUNT],
     pub cadence: Option<Cadence>,
 }
 
@@ -46,27 +48,30 @@ impl Usual {
         }
         let whole = spans.threshold(usual.iter().map(|round| round.length()))?;
         let usual = || usual.iter().copied();
-        let alike = spans.subject.repeats_one_workload();
+        let same_workload = spans.subject.repeats_one_workload();
         // A fast loop under `watch` has the GPU's instants for only some of its cycles.
         let finest = usual().map(|round| round.known).max()?;
         let parts: [Nanos; 5] = std::array::from_fn(|phase| {
-            // In a trace only the kernels that overran have an `exec`, and those are not usual.
-            let detailed = usual().filter(|round| round.known == finest || !alike);
+            // In a trace only the kernels that overran have an `exec`, so the most detailed rounds
+            // are not typical there.
+            let detailed = usual().filter(|round| round.known == finest || !same_workload);
             median(detailed.map(|round| round.parts[phase])).unwrap_or_default()
         });
         let [_, call, queue, exec, _] = parts;
         let head_start = median(usual().filter(|one| one.has_launch).map(|one| one.head_start))
             .unwrap_or_default();
-        let long_work = alike && exec + head_start > HOST_JITTER;
-        let apart = |span: GpuSpan| {
+        let long_work = same_workload && exec + head_start > HOST_JITTER;
+        let span_threshold = |span: GpuSpan| {
             let own = usual().filter(|_| long_work).filter_map(|round| round.gpu_span(span));
             let (own, hidden_from) = match span {
                 GpuSpan::Launch => (spans.threshold(own)?.at_least(HOST_JITTER), whole.margin),
-                // Where the host sets the pace, the GPU is done soon after the last call.
+                // If the host's calls take longer than the GPU's work, the GPU should be done soon
+                // after the last call.
                 GpuSpan::AfterCall if call > queue + exec => {
                     (spans.threshold(own)?.at_least(BEHIND_A_RIVAL), whole.margin)
                 }
-                // Where the GPU sets it, its work is far steadier than the host's.
+                // If the GPU's work is a large part of the round, it gets its own threshold, since
+                // it varies far less than the host's.
                 GpuSpan::Exec if spans.subject.is_a_loop() && (queue + exec) * 3 > head_start => {
                     (spans.threshold_on_the_gpu(own)?, whole.margin / 2)
                 }
@@ -80,7 +85,7 @@ impl Usual {
             parts,
             head_start,
             threshold,
-            apart: GpuSpan::ALL.map(apart),
+            span_threshold: GpuSpan::ALL.map(span_threshold),
             cadence: Cadence::of(rounds),
         })
     }
@@ -89,10 +94,10 @@ impl Usual {
         round.length() > self.threshold || self.late_spans(round).next().is_some()
     }
 
-    /// The spans that make a stall by themselves, each with its excess.
+    /// The spans that are over their own thresholds, each with its excess.
     pub fn late_spans(&self, round: &Round) -> impl Iterator<Item = (Nanos, GpuSpan)> {
         GpuSpan::ALL.into_iter().filter_map(|span| {
-            let usual = self.apart[span as usize]?;
+            let usual = self.span_threshold[span as usize]?;
             let excess = round.gpu_span(span)? - usual.median;
             (excess > usual.margin).then_some((excess, span))
         })
@@ -103,8 +108,9 @@ impl Usual {
     }
 }
 
-/// Where many of `all` cycles would be stalls beside the fastest quarter, those are the usual ones.
-/// A spread taken over both speeds would hide the stalls of the slower.
+/// If a loop has two speeds and the slower has `SHARE_OF_A_SPEED` of `all` cycles, keeps only the
+/// slower rounds. A spread taken over both speeds would be so wide that it hid real stalls. Returns
+/// `None` if nothing was removed.
 fn keep_the_slower_speed(rounds: &mut Vec<&Round>, all: usize, spans: Spans) -> Option<()> {
     let lengths = || rounds.iter().map(|round| round.length());
     let quartile = quantile(lengths(), 0.25)?;
@@ -114,8 +120,9 @@ fn keep_the_slower_speed(rounds: &mut Vec<&Round>, all: usize, spans: Spans) -> 
         .then(|| rounds.retain(|round| round.length() > limit))
 }
 
-/// The wait for the GPU that divides the rounds which a rival held up from those which it spared,
-/// if the two form groups apart. Only the spared ones are usual, even if they are the fewer.
+/// The queue time that separates the rounds which waited for another process from those which did
+/// not, if they form two distinct groups. The baseline then uses only the rounds that did not wait,
+/// even if they are the minority.
 fn wait_behind_a_rival(rounds: &[Round]) -> Option<Nanos> {
     let wait = |round: &Round| round.part(Phase::Queue);
     let waits: Vec<Nanos> = rounds.iter().filter_map(wait).collect();
@@ -130,13 +137,14 @@ fn wait_behind_a_rival(rounds: &[Round]) -> Option<Nanos> {
 #[derive(Clone, Default)]
 pub struct Baseline {
     window: VecDeque<Round>,
-    /// The rounds to go until it is worked out again.
+    /// How many more rounds may come before the baseline is recomputed.
     valid_for: usize,
     pub usual: Option<Usual>,
 }
 
 impl Baseline {
-    /// The first rounds of a level have no past, so they are judged against each other.
+    /// Starts a new baseline. The first rounds of a level have no history, so they are judged
+    /// against each other.
     pub fn restart(&mut self, first: &[Round], spans: Spans) {
         let first = &first[..first.len().min(WINDOW)];
         let valid_for = FEWEST_NEW.max(if spans.subject.is_a_loop() { first.len() } else { 0 });

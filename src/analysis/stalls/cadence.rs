@@ -8,7 +8,7 @@ use crate::model::Nanos;
 #[derive(Clone, Copy, Debug)]
 pub struct Cadence {
     pub interval: Nanos,
-    /// Like clockwork, rather than dithered or in bursts.
+    /// Whether the interval is nearly constant, rather than dithered or in bursts.
     pub fixed: bool,
 }
 
@@ -26,7 +26,8 @@ impl Cadence {
 /// The step of the schedule that the rounds' due times lie on.
 fn schedule(rounds: &[Round], intervals: &[Nanos]) -> Option<Nanos> {
     rounds.first().filter(|round| round.scheduled)?;
-    // Rounds that overrun their step begin at the first free one, so the step itself may be rare.
+    // After an overrun the next round waits for the next free tick, so most intervals may be
+    // multiples of the step.
     rhythm::step_of(intervals, |step| {
         rounds.iter().filter(|round| round.idle.is_some_and(|idle| idle <= step)).count()
     })

@@ -10,16 +10,18 @@ use crate::report::Deadline;
 
 #[derive(Clone, Default)]
 pub struct Misses {
-    /// Skipped cycles are inferred from the rounds. That is not so where one round follows another,
-    /// or where the source tells of them.
+    /// Whether skipped cycles are inferred from the intervals between rounds. They are not when the
+    /// probe runs flat out, or when the source reports them itself.
     infers_absences: bool,
-    /// A due time is then a promise, whereas the probe's pacer leaves some out by design.
+    /// Whether every tick of a fixed schedule should have had a cycle. That holds for a user's
+    /// loop, whereas the probe's pacer leaves some out by design.
     users_own_loop: bool,
     counts: Deadline,
     threads: BTreeMap<u16, ThreadMisses>,
     /// Cycles that ran but whose samples were dropped.
     excused: u64,
-    /// The last instant of a cycle that finished.
+    /// The furthest instant that any cycle has reached. A cycle that stops short of it did not
+    /// finish.
     finish: Option<Point>,
     /// The step of the latest fixed schedule.
     step: Option<Nanos>,
@@ -30,7 +32,7 @@ struct ThreadMisses {
     previous_length: Nanos,
     /// The misses in a row so far, and when the first was due.
     streak: Option<(u64, Moment)>,
-    /// All of its cycles so far, and when the first was due.
+    /// The number of the thread's cycles so far, and when the first was due.
     cycles: Option<(u64, Moment)>,
 }
 
@@ -49,7 +51,8 @@ impl Misses {
         self.excused = self.excused.saturating_add(cycles);
     }
 
-    /// `gap` is how long we chose not to measure just before this round.
+    /// Counts a round, and the cycles that were skipped before it. `gap` is how long gpulat chose
+    /// not to measure just before the round.
     pub fn judge(&mut self, round: &Round, cadence: Option<Cadence>, gap: Option<Nanos>) {
         if Some(round.reaches) > self.finish {
             self.finish = Some(round.reaches);
@@ -83,7 +86,8 @@ impl Misses {
         self.counts
     }
 
-    /// The first cycle to finish shows that none before it did.
+    /// Counts every cycle so far as a miss. The first cycle to reach a later instant shows that
+    /// none before it finished.
     fn fail_all_so_far(&mut self) {
         self.counts.misses = self.counts.cycles;
         self.threads.values_mut().for_each(|thread| thread.streak = thread.cycles);
@@ -92,7 +96,8 @@ impl Misses {
         }
     }
 
-    /// A loop that overruns every cycle for a while looks like a slower one, but keeps its step.
+    /// Keeps the earlier step of the schedule while the loop overruns every cycle. It would
+    /// otherwise look like a loop on a slower schedule that skips nothing.
     fn under_overload(&mut self, cadence: Cadence, length: Nanos) -> Cadence {
         let overrun = |&step: &Nanos| length > step && steps(cadence.interval, step) > Some(1);
         match self.step.filter(overrun) {
@@ -112,7 +117,8 @@ impl Misses {
             self.excused -= excused;
             return absent - excused;
         }
-        // Without a schedule, only those count that fell due too early in a stall to be on time.
+        // Without a schedule, count only the cycles that would have begun so early in the previous
+        // stall that they could not have met the deadline.
         absent.min(cycles_in(previous - self.counts.limit) as u64)
     }
 

@@ -11,7 +11,7 @@ use crate::report::Stall;
 #[derive(Clone, Copy, Debug)]
 pub struct Detected {
     pub stall: Stall,
-    /// The numbers of the first and the last round that it held up.
+    /// The numbers of the first and the last round that the stall delayed.
     pub rounds: (u64, u64),
 }
 
@@ -20,18 +20,21 @@ pub struct Detector {
     open: Option<Delay>,
 }
 
+/// A stall that may not be over. One delay can hold up several overlapping rounds, such as those of
+/// different threads, and must count only once.
 #[derive(Clone)]
 struct Delay {
-    /// The first round that it held up, lengthened by what later ones added.
+    /// The first round that was delayed, lengthened by any further delay in later rounds.
     round: Round,
     usual: Usual,
     rounds: (u64, u64),
-    /// When it let the last of them go. Other rounds are judged on what they took beyond that.
+    /// When the last of the delayed rounds ended. A round that overlaps the delay is judged only on
+    /// its time after this.
     until: Moment,
 }
 
 impl Detector {
-    /// Takes rounds in order of time. Returns the stall that this round shows to be over.
+    /// Judges a round; they must come in order of time. Returns the previous stall once it is over.
     pub fn judge(&mut self, round: Round, number: u64, usual: &Usual) -> Option<Detected> {
         let slow = |round: &Round| usual.is_slow(round);
         let overlaps =
@@ -70,12 +73,13 @@ impl Delay {
     }
 }
 
-/// Without a baseline, all of the round counts as excess.
+/// Describes a slow round as a stall. Without a baseline, the whole round counts as excess.
 pub fn describe(round: &Round, usual: Option<&Usual>) -> Stall {
     let usual = usual.copied().unwrap_or_default();
     let whole = (round.length() - usual.length).max(Nanos::ZERO);
     let on_the_gpus_side = usual.late_spans(round).max();
-    // The ordinary ups and downs of the rest of the round are no part of such a stall.
+    // If one GPU span alone made the round slow, its excess is the stall's. The ordinary variation
+    // in the rest of the round is left out.
     let (excess, phase) = on_the_gpus_side
         .filter(|&(late, _)| round.length() - late <= usual.threshold)
         .map(|(late, span)| (late, phase_of_late_span(round, &usual, span, late)))
@@ -93,7 +97,8 @@ pub fn describe(round: &Round, usual: Option<&Usual>) -> Stall {
 }
 
 fn phase_of_late_span(round: &Round, usual: &Usual, span: GpuSpan, late: Nanos) -> Option<Phase> {
-    // The calls of a burst go on while the GPU works, and their jitter does not hold it up.
+    // In a burst of launches the calls overlap the GPU's work, so their ordinary jitter does not
+    // delay it.
     let jitter = match usual.head_start > Nanos::ZERO {
         true => (usual.threshold - usual.length) / 3,
         false => Nanos::ZERO,
@@ -112,7 +117,8 @@ fn phase_of_late_span(round: &Round, usual: &Usual, span: GpuSpan, late: Nanos) 
     }
 }
 
-/// `None` if the phases that the source does not tell apart hold the most.
+/// The phase that grew most. It is `None` if more of the growth lies in phases that the source does
+/// not separate.
 fn phase_with_most_excess(round: &Round, usual: &Usual) -> Option<Phase> {
     let excess = |phase: Phase| round.parts[phase as usize] - usual.parts[phase as usize];
     let phases = |known: bool| {

@@ -8,7 +8,7 @@ use crate::model::{Moment, Nanos};
 
 const KEPT: usize = 64;
 
-/// Those that the rounds have not passed yet.
+/// The gaps that the rounds have not passed yet, as pairs of start and end.
 #[derive(Clone, Default)]
 pub struct Gaps(VecDeque<(Moment, Moment)>);
 

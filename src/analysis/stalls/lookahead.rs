@@ -4,33 +4,38 @@ use super::baseline::Usual;
 use super::round::Round;
 use crate::model::{Nanos, Phase};
 
-/// A level holds for so many rounds, and for this long.
+/// A change must last for this many rounds, and for this long, to be a new level.
 const FEWEST_ROUNDS: usize = 16;
 const SHORTEST: Nanos = Nanos::millis(500);
 const CAPACITY: usize = 16_384;
 
 #[derive(Clone, Default)]
 pub struct Lookahead {
-    /// From a round far off the usual on.
+    /// The rounds that are held back, starting with the first that was far from the usual length.
     held: Vec<Round>,
     slower: bool,
-    /// Rises by one for each round that stays off the usual, and falls by two for each other.
+    /// Rises by one for each round that stays away from the usual length, and falls by two for each
+    /// that does not. At zero the change is over.
     evidence: i64,
 }
 
+/// What to do with the round that was just pushed.
 pub enum Release {
     /// Nothing is held, and the round is usual.
     Now,
+    /// The round is held back, since it is too early to tell.
     Later,
     /// The change did not last.
     SameLevel(Vec<Round>),
+    /// The change lasted, and these rounds are the first of the new level.
     NewLevel(Vec<Round>),
 }
 
 impl Lookahead {
     pub fn push(&mut self, round: Round, usual: &Usual) -> Release {
         let (margin, off) = (usual.threshold - usual.length, round.length() - usual.length);
-        // Catching up after a stall and waiting behind a rival are no speed of the loop's own.
+        // A round that is catching up after a stall, or that waited for another process, says
+        // nothing about the loop's own speed.
         let waited = usual.excess_in(&round, Phase::Queue).is_some_and(|wait| wait > off / 2);
         let slower_by = if round.overlaps_the_last() || waited { Nanos::ZERO } else { off };
         let faster_by = Nanos::ZERO - off;

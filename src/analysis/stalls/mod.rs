@@ -1,8 +1,10 @@
 //! Finds the stalls of one segment.
 //!
-//! Samples become rounds, rounds are put in order of time, and each is judged against the
-//! baseline of those before it. The stalls go on to the search for periods, and all rounds
-//! to the search for levels.
+//! A *round* is the unit that can stall: one cycle of a loop, or one launch on each of the probe's
+//! streams. Samples are gathered into rounds and put in order of time, and each round is judged
+//! against the *baseline*, which is learnt from the rounds before it. The stalls go on to the
+//! search for periods. All rounds go on to the search for *levels*, the speeds at which a loop runs
+//! for a while.
 
 mod baseline;
 mod cadence;
@@ -62,7 +64,7 @@ pub struct StallFinder {
     misses: Option<Misses>,
     /// The first round over `Options::stop_on`.
     tripped_by: Option<Round>,
-    /// Found, and not yet taken.
+    /// The stalls that have been found, and that the caller has not taken yet.
     pub fresh: Vec<Stall>,
 }
 
@@ -88,15 +90,15 @@ impl StallFinder {
         }
     }
 
-    /// A log's round is only known to be whole when the next one opens. `--stop-on` must see it
-    /// before that one counts.
+    /// Closes the open round if `next` begins a new one. A log's round is only known to be complete
+    /// when the next one opens, and `--stop-on` must judge it before that next sample is counted.
     pub fn expect(&mut self, next: &Sample) {
         if let Some(round) = self.rounds.ended_by(next) {
             self.enqueue(round);
         }
     }
 
-    /// Call `expect` first.
+    /// Adds a sample. Call `expect` with the same sample first.
     pub fn push(&mut self, sample: &Sample) {
         if let Some(round) = self.rounds.push(sample) {
             self.enqueue(round);
@@ -107,7 +109,7 @@ impl StallFinder {
         self.gaps.add(from, to);
     }
 
-    /// The cycles before the next sample never ran.
+    /// Notes that some cycles just before the next sample never ran.
     pub fn absent(&mut self, absence: Absence) {
         self.rounds.absent(absence);
     }
@@ -170,7 +172,8 @@ impl StallFinder {
         self.admit(&ready);
     }
 
-    /// Takes rounds in order of time, and judges those whose level is known.
+    /// Takes rounds in order of time and judges them. A loop's rounds are held back while they may
+    /// be the start of a new level.
     fn admit(&mut self, rounds: &[Round]) {
         let Some(last) = rounds.last() else { return };
         if self.baseline.usual.is_none() {
@@ -241,7 +244,7 @@ impl StallFinder {
         };
         let mut usual = Usual { threshold, ..learnt.unwrap_or_default() };
         if stall_threshold.is_some() {
-            usual.apart = Default::default();
+            usual.span_threshold = Default::default();
         }
         Some(usual)
     }

@@ -3,9 +3,9 @@
 use super::round::Round;
 use crate::model::{Moment, Nanos, Subject};
 
-/// Longer than the threads of a probe lag each other.
+/// How long a round is held back. It is longer than the probe's threads lag behind each other.
 const HOLD: Nanos = Nanos::millis(60);
-/// The first baseline is made of the first release, so that has at least this many rounds.
+/// The first rounds to be released make the first baseline, so there must be at least this many.
 const FIRST_RELEASE: usize = 16;
 const CAPACITY: usize = 16_384;
 /// A loop's first baseline spans this long, since its first cycles are seldom like the later ones.

@@ -1,4 +1,5 @@
-//! The unit that can stall: one launch on each stream, laid out on one timeline.
+//! A round is the unit that can stall: one cycle of a loop, or one launch on each of the probe's
+//! streams, laid out on one timeline.
 
 use strum::VariantArray;
 
@@ -7,34 +8,36 @@ use crate::model::{Moment, Nanos, Phase, Point, Sample, TraceMark};
 
 const PHASES: usize = Phase::VARIANTS.len();
 
-/// Its parts follow one another and add up to its length.
+/// A round's parts follow one another without overlap, and add up to its length.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Round {
     pub thread: u16,
     pub begins: Moment,
-    /// A span that covers several phases, for lack of instants, stands at the first of them.
+    /// The time in each phase. Where an instant is missing, the time of the phases around it is all
+    /// counted under the first of them.
     pub parts: [Nanos; PHASES],
-    /// Whether each part is that phase alone.
+    /// Whether each part is the time of that phase alone.
     pub known: [bool; PHASES],
-    /// The source tells when the call began and when the kernel did.
+    /// Whether the source gives both the start of the call and the start of the kernel.
     pub has_launch: bool,
     /// How long before the last call returned the GPU began, as it does in a burst of launches.
     pub head_start: Nanos,
-    /// It begins when it was due.
+    /// Whether `begins` is a due time on a schedule, rather than the first call.
     pub scheduled: bool,
-    /// The last instant that all of its launches have.
+    /// The last instant that is known for all of the round's launches.
     pub reaches: Point,
-    /// Since the thread's previous round began.
+    /// The time since the thread's previous round began.
     pub interval: Option<Nanos>,
-    /// Since that round ended: negative if the two overlap.
+    /// The time since the thread's previous round ended. It is negative if the two overlap.
     pub idle: Option<Nanos>,
-    /// The cycles just before it that never ran, where the source tells of them.
+    /// The cycles that never ran just before this one, if the source reports them.
     pub absence: Option<Absence>,
-    /// The source tells when the last call returned and when the GPU was done.
+    /// Whether the source gives both the return of the last call and the end of the GPU's work.
     pub has_after_call: bool,
 }
 
-/// The spans in which a rival shows, even where the host's jitter hides it in the whole round.
+/// The spans in which another process's use of the GPU shows, even where the host's jitter hides it
+/// in the whole round.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum GpuSpan {
     /// From the first call to the GPU's start.
@@ -70,7 +73,7 @@ impl Round {
         self.known[phase as usize].then_some(self.parts[phase as usize])
     }
 
-    /// The round with the time before it in which the loop stood idle while cycles fell due.
+    /// The round, extended back over the time in which the loop was idle although cycles were due.
     pub fn since_idle(mut self) -> Self {
         if let Some(absence) = self.absence.filter(|it| it.idle && it.since < self.begins) {
             self.parts[0] += self.begins - absence.since;
@@ -101,7 +104,8 @@ impl Round {
         self
     }
 
-    /// `None` for a sample with fewer than two instants.
+    /// The round of one sample, up to the instant `last`. It is `None` with fewer than two
+    /// instants.
     pub fn of(sample: &Sample, last: Point) -> Option<Self> {
         let points = &Point::VARIANTS[..=last as usize];
         let present = || points.iter().filter_map(|&point| Some((point, sample.at(point)?)));
@@ -136,8 +140,8 @@ impl Round {
         Some(round)
     }
 
-    /// A traced launch counts until its kernel starts, from when the program's own work let it.
-    /// Of the kernel, only an overrun counts.
+    /// The round of a traced launch. It runs from when the program's own earlier work was out of
+    /// the way until the kernel starts. Of the kernel's run time, only an overrun is added.
     pub fn of_traced(sample: &Sample, mark: TraceMark) -> Option<Self> {
         const EXEC: usize = Phase::Exec as usize;
         let mut round = Self::of(sample, Point::Start)?;
@@ -145,7 +149,8 @@ impl Round {
         Some(round.without(round.begins, round.begins + mark.backlog))
     }
 
-    /// The calls follow one another. After the last, only the launch that ends last matters.
+    /// Adds the launch on the next stream. The host's calls add up, since they follow one another.
+    /// After the last call, only the launch that ends last counts.
     pub fn joined(mut self, next: &Self) -> Self {
         const HOST: usize = Phase::Queue as usize;
         (self.reaches, self.head_start) = (self.reaches.min(next.reaches), Nanos::ZERO);

@@ -8,18 +8,18 @@ use crate::model::{Moment, Point, Sample};
 
 #[derive(Clone)]
 pub struct Rounds {
-    /// The launches in a round, when the source says.
+    /// The number of launches in a round, if the source gives it.
     width: Option<u16>,
     threads: BTreeMap<u16, ThreadRounds>,
-    /// For the next round.
+    /// The cycles that never ran, to be attached to the next round.
     absence: Option<Absence>,
 }
 
 #[derive(Clone, Default)]
 struct ThreadRounds {
-    /// With the slot of its latest launch.
+    /// The round that more launches may join, and the slot of its latest launch.
     open: Option<(Round, u16)>,
-    /// When its latest round began and ended.
+    /// When the thread's latest round began and ended.
     latest: Option<(Moment, Moment)>,
 }
 

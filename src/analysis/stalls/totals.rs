@@ -1,4 +1,4 @@
-//! The totals of all stalls, and the few that are kept whole.
+//! Totals over all stalls. Only the worst and the latest stalls are kept individually.
 
 use std::collections::VecDeque;
 
@@ -17,7 +17,7 @@ const BINS: usize = 32;
 #[derive(Clone, Default)]
 pub struct Totals {
     pub rounds: u64,
-    /// Runs of stalls between which no round got through.
+    /// The number of bursts: runs of stalls with no round on time between them.
     pub bursts: u64,
     pub recent: VecDeque<Stall>,
     stalls: Stalls,
@@ -27,13 +27,14 @@ pub struct Totals {
     start: Moment,
     /// Doubles whenever the segment outgrows the bins.
     bin_width: Nanos,
-    /// When the latest occasion of each size began: of any stall, and of one in the queue.
+    /// When the latest occasion of each size began: first for all stalls, then for those in the
+    /// queue. Stalls within `Occasions::APART` of its start count as the same occasion.
     occasions_began: [[Option<Moment>; Occasions::SIZES.len()]; 2],
-    /// Lengths of rounds, each with the threshold that it was held against.
+    /// The shortest round that was a stall and the longest that was not, each with its threshold.
     shortest_stalled: Option<(Nanos, Nanos)>,
     longest_passed: Option<(Nanos, Nanos)>,
     /// The lowest thresholds by which each `GpuSpan` alone made a stall.
-    lowest_apart: [Option<Nanos>; GpuSpan::COUNT],
+    lowest_span_thresholds: [Option<Nanos>; GpuSpan::COUNT],
     least_excess: Option<Nanos>,
 }
 
@@ -50,8 +51,10 @@ impl Totals {
             self.shortest_stalled = self.shortest_stalled.into_iter().chain([judged]).min();
         } else if usual.is_slow(round) {
             for (_, span) in usual.late_spans(round) {
-                let (threshold, lowest) =
-                    (usual.apart[span as usize], &mut self.lowest_apart[span as usize]);
+                let (threshold, lowest) = (
+                    usual.span_threshold[span as usize],
+                    &mut self.lowest_span_thresholds[span as usize],
+                );
                 *lowest = threshold.map(Threshold::limit).into_iter().chain(*lowest).min();
             }
         } else {
@@ -87,17 +90,18 @@ impl Totals {
 
     pub fn fill(&self, report: &mut SegmentReport, latest: Option<Usual>) {
         let threshold = latest.map(|usual| usual.threshold);
-        // The threshold moves, so the latest one is given only where it fits every round.
+        // The threshold follows the baseline. The latest one is reported alone only if it would
+        // have judged every round the same way; otherwise a range is.
         let thresholds = threshold.map(|now| Thresholds {
             lowest: self.shortest_stalled.filter(|one| one.0 <= now).map_or(now, |one| one.1),
             highest: self.longest_passed.filter(|one| one.0 > now).map_or(now, |one| one.1),
-            launch: self.lowest_apart[GpuSpan::Launch as usize],
-            after_call: self.lowest_apart[GpuSpan::AfterCall as usize],
-            exec: self.lowest_apart[GpuSpan::Exec as usize],
+            launch: self.lowest_span_thresholds[GpuSpan::Launch as usize],
+            after_call: self.lowest_span_thresholds[GpuSpan::AfterCall as usize],
+            exec: self.lowest_span_thresholds[GpuSpan::Exec as usize],
             least_excess: self.least_excess.unwrap_or_default(),
         });
         report.detail.launch_margin =
-            latest.and_then(|usual| Some(usual.apart[GpuSpan::Launch as usize]?.margin));
+            latest.and_then(|usual| Some(usual.span_threshold[GpuSpan::Launch as usize]?.margin));
         let recent = self.recent.iter().copied().collect();
         report.stalls = Stalls { threshold, thresholds, recent, ..self.stalls.clone() };
         (report.detail.bins, report.detail.occasions) = (self.bins.clone(), self.occasions);
