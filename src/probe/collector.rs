@@ -27,7 +27,7 @@ pub struct Collector {
     launches_in_flight: Vec<Arc<InFlight>>,
     exchanges: Vec<Exchange>,
     samples: Vec<Sample>,
-    /// The widest bound of the samples that were placed since the last calibration.
+    /// The largest error bound among the samples since the last calibration.
     widest: Nanos,
     jump_reported: bool,
     blocked_reported_at: Moment,
@@ -54,14 +54,16 @@ impl Collector {
         (collector, Outbox { channel: sender, signals })
     }
 
-    /// Registers a submitting thread, and returns where it shows its launch in flight.
+    /// Registers a submitting thread, and returns the cell in which it publishes its launch in
+    /// flight.
     pub fn add_thread(&mut self) -> Arc<InFlight> {
         let in_flight = Arc::default();
         self.launches_in_flight.push(Arc::clone(&in_flight));
         in_flight
     }
 
-    /// Takes in the calibrations of the set-up, which lie before the segment, and returns the fit.
+    /// Applies the calibrations that were made during the set-up, before the segment, and returns
+    /// the fit.
     pub fn finish_set_up(&mut self, state: &mut GpuState) -> Option<ClockFit> {
         while let Ok(message) = self.channel.try_recv() {
             match message {

@@ -1,4 +1,4 @@
-//! A rival for the GPU, to see what one does.
+//! Occupies the GPU periodically, so that a user can see what another process does to latency.
 
 use crate::cuda::{Driver, Kernels, Marker, Stream};
 use crate::model::{ColdStep, Failure, Nanos};
@@ -17,7 +17,7 @@ pub struct Rival {
 }
 
 impl Rival {
-    /// `begins` hears of each step of the set-up, in the terms of [`ColdStep`].
+    /// `begins` is called with the name of each step of the set-up, as in [`ColdStep`].
     pub fn new(device: u32, begins: impl Fn(&'static str)) -> Result<Self, Failure> {
         begins(ColdStep::DRIVER);
         let driver = Driver::start()?;

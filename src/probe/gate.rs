@@ -31,7 +31,7 @@ impl Gate {
         self.is(GateState::Run)
     }
 
-    /// Blocks while the gate is paused. False means quit.
+    /// Blocks while the gate is paused. Returns false if the thread is to quit.
     pub fn pass(&self) -> bool {
         // The state is read again after waking: if the gate was opened and paused at once, a thread
         // that was counted as paused must not get through.
@@ -45,8 +45,8 @@ impl Gate {
         !self.is(GateState::Quit)
     }
 
-    /// Blocks a thread whose work is done until all quit. Freeing its memory sooner would stall the
-    /// others' launches.
+    /// Blocks a thread whose work is done until the whole group quits. Freeing its memory sooner
+    /// would stall the other threads' launches.
     pub fn finish(&self) {
         self.finished.fetch_add(1, SeqCst);
         while !self.is(GateState::Quit) {
@@ -58,12 +58,12 @@ impl Gate {
         self.finished.load(SeqCst)
     }
 
-    /// How many threads are certainly off the GPU.
+    /// How many threads are paused or finished, and so have no work on the GPU.
     pub fn idle(&self) -> usize {
         self.paused.load(SeqCst) + self.finished()
     }
 
-    /// Returns the first clock reading at or after `due`, or nothing if the gate closes before.
+    /// Waits until `due` and returns the time, or returns `None` if the gate closes first.
     #[inline]
     pub fn wait_until(&self, due: Moment, pacing: Pacing, clock: Clock) -> Option<Moment> {
         while self.is_open() {

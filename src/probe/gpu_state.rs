@@ -19,7 +19,8 @@ pub struct GpuState {
     pub clock_map: ClockMap,
     /// When its clock was first calibrated.
     pub calibrated_since: Option<Moment>,
-    /// As the latest segment left it, so that the next need not ramp up again.
+    /// The state of `--rate auto` as the latest segment left it, so that the next need not ramp up
+    /// again.
     pub governor: Governor,
     problem: Option<Arc<Problem>>,
 }
@@ -78,7 +79,7 @@ impl GpuState {
         Ok(Arc::clone(self.problem.insert(problem)))
     }
 
-    /// How the knobs are adapted to this device.
+    /// Notes for the report, where a knob does not work here as its name suggests.
     pub fn notes(&self, knobs: &Knobs) -> Vec<String> {
         let polls = knobs.wait == Wait::Poll;
         let notes = [

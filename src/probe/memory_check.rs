@@ -7,11 +7,11 @@ use crate::model::{Failure, Kernel, Knobs, Memory};
 pub struct AvailableMemory {
     pub gpu_bytes: u64,
     pub host_bytes: Option<u64>,
-    /// The GPU takes its memory from the host's.
+    /// Whether the GPU takes its memory from the host's, as on a Jetson.
     pub shared: bool,
 }
 
-/// What the driver keeps for each node of an instantiated graph, about.
+/// Roughly how much memory the driver keeps for each node of an instantiated graph.
 const NODE_BYTES: f64 = 8_192.0;
 
 /// `has_matrix` says that the matrix of this size is on the device already.

@@ -42,13 +42,13 @@ pub enum Message {
 #[derive(Debug, Default)]
 pub struct Signals {
     pub dropped: AtomicU64,
-    /// The nanoseconds between rounds that `--rate auto` allows.
+    /// The interval between rounds that `--rate auto` allows, in nanoseconds.
     pub auto_interval: AtomicI64,
     /// The moment, in nanoseconds, before which `--rate auto` allows no round.
     pub rest_until: AtomicI64,
-    /// `--rate auto` is sparing a neighbour, which calibration should do too.
+    /// Whether `--rate auto` has slowed down for another process. Calibration then slows down too.
     pub backing_off: AtomicBool,
-    /// Stamps no longer fit the clock map.
+    /// Asks for a calibration, because the GPU's timestamps no longer fit the clock map.
     pub recalibrate: AtomicBool,
 }
 

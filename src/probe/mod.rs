@@ -1,5 +1,6 @@
-//! The measuring process: a child of the same binary, so that the connections knob is a restart
-//! and a driver that hangs or crashes cannot take the terminal or the recording with it.
+//! The probe: the process that launches and times gpulat's own kernels. It is a child of the same
+//! binary for two reasons. The driver reads its number of connections only when a process starts,
+//! and a driver that hangs or crashes must not take the terminal or the recording with it.
 
 mod child;
 mod clock;

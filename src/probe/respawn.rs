@@ -12,10 +12,10 @@ pub const CONNECTIONS_VARIABLE: &str = "CUDA_DEVICE_MAX_CONNECTIONS";
 /// Names a program to start instead of ours, such as a script that adds an emulator.
 const PROGRAM_VARIABLE: &str = "GPULAT_PROBE_PROGRAM";
 
-/// The process is told to end by closing its standard input. It has its own process group, so
-/// that Ctrl-C does not hit it with work in flight.
+/// The command that starts this binary in a role. Closing its standard input tells it to end. It
+/// has its own process group, so that Ctrl-C does not kill it with work in flight.
 pub fn own_command(role: &str) -> Command {
-    // The link still leads to this very binary after an upgrade has replaced the file.
+    // `/proc/self/exe` still leads to this binary after an upgrade has replaced the file.
     let mut command = Command::new(stand_in().unwrap_or_else(|| "/proc/self/exe".into()));
     command.arg0("gpulat").arg(role).process_group(0).stdin(Stdio::piped()).stdout(Stdio::piped());
     command

@@ -13,7 +13,7 @@ use crate::model::{ColdStep, Failure};
 use crate::os::{Clock, scheduling};
 
 pub trait Task {
-    /// Works while the gate lets it, and returns when told to quit or when done.
+    /// Works while the gate is open, and returns when told to quit or when done.
     fn work(&mut self, gate: &Gate) -> CudaResult<()>;
 }
 
@@ -26,14 +26,14 @@ pub struct Ready {
 
 type Status = (usize, Result<Ready, Failure>);
 
-/// Dropping it ends the threads and waits for them.
+/// Dropping the group ends its threads and waits for them.
 pub struct ThreadGroup {
     gate: Arc<Gate>,
     threads: Vec<JoinHandle<()>>,
     statuses: (Sender<Status>, Receiver<Status>),
     clock: Clock,
     repeat_steps: bool,
-    /// By thread, in the order of spawning.
+    /// What each thread reported when it was set up, in the order of spawning.
     pub ready: Vec<Option<Ready>>,
 }
 
@@ -104,7 +104,7 @@ impl ThreadGroup {
         }
     }
 
-    /// Whether every thread is set up and off the GPU.
+    /// Whether every thread is set up and has no work on the GPU.
     pub fn is_idle(&self) -> bool {
         self.gate.idle() == self.threads.len()
     }

@@ -27,16 +27,17 @@ pub enum Kind {
     Events,
 }
 
-/// What the loop says of itself, as one line of JSON.
+/// The loop's own measurements, which it prints as one line of JSON.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Outcome {
     pub device: Device,
     pub has_managed_memory: bool,
-    /// From a frame's first call until its result was there. Absent without frames.
+    /// The median time from a frame's first call to its result. It is `None` without frames.
     pub median: Option<Nanos>,
 }
 
-/// It fails at the first result that is not the CPU's. Without frames, it only opens the GPU.
+/// Runs the loop, and fails at the first result that differs from the CPU's. With no frames, it
+/// only opens the GPU.
 pub fn run(kind: Kind, frames: u32) -> Result<(), Failure> {
     let unwritable = |error| Failure::output(format!("cannot write to standard output: {error}"));
     let mut output = os::take_stdout().map_err(unwritable)?;

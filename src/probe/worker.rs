@@ -1,4 +1,5 @@
-//! A submitting thread: it paces, launches, calibrates and sends.
+//! A submitting thread. It waits until each round is due, launches it, calibrates the clocks when
+//! needed, and sends the samples to the collector.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -19,7 +20,7 @@ const FIRST_PAUSES: [Nanos; 5] =
     [Nanos::millis(1), Nanos::millis(3), Nanos::millis(10), Nanos::millis(30), Nanos::millis(50)];
 /// After a rest this long the GPU may have been powered down, and its timer may have jumped.
 const LONG_REST: Nanos = Nanos::millis(200);
-/// An idle gap from this length on gets a reading of the GPU's clock rate.
+/// If the idle gap is at least this long, the GPU's clock rate is read after every round.
 const CLOCKED_GAP: Nanos = Nanos::millis(10);
 
 /// What a thread needs in order to become a worker.
@@ -44,8 +45,8 @@ pub struct Worker {
     calibrator: Option<Calibrator>,
     pacer: Pacer,
     rounds_left: u64,
-    /// Since when this thread has had nothing on the GPU.
-    free: Moment,
+    /// When this thread's latest work on the GPU ended.
+    idle_since: Moment,
     config: WorkerConfig,
 }
 
@@ -73,7 +74,7 @@ impl Worker {
                 .transpose()?,
             pacer: Pacer::new(knobs, fastrand::Rng::new()),
             rounds_left: config.plan.rounds.unwrap_or(u64::MAX),
-            free: clock.now(),
+            idle_since: clock.now(),
             config,
         };
         worker.calibrate()?;
@@ -98,14 +99,14 @@ impl Worker {
             }
             self.keep_alive(due, gate)?;
             let Some(submit) = gate.wait_until(due, pacing, clock) else { break };
-            let rested = submit - self.free > LONG_REST;
-            self.free = self.workload.round(due, submit)?;
+            let rested = submit - self.idle_since > LONG_REST;
+            self.idle_since = self.workload.round(due, submit)?;
             self.rounds_left -= 1;
 
             // Calibrate before sending the round's samples, whose stamps may need the new fit.
             if let Some(calibrator) = &self.calibrator {
                 let asked = self.config.outbox.signals.recalibrate.load(Relaxed);
-                if rested || reads_clock_rate || asked || self.free >= calibrator.due {
+                if rested || reads_clock_rate || asked || self.idle_since >= calibrator.due {
                     self.calibrate()?;
                 }
             }
@@ -114,7 +115,7 @@ impl Worker {
                     .outbox
                     .offer(Message::Sample(RawSample { thread: self.config.thread, ..sample }));
             }
-            due = self.pacer.next(due, self.free, self.auto_interval());
+            due = self.pacer.next(due, self.idle_since, self.auto_interval());
         }
         Ok(())
     }
@@ -124,7 +125,7 @@ impl Worker {
     fn rest(&self, gate: &Gate) -> bool {
         let WorkerConfig { outbox, clock, thread, .. } = &self.config;
         let until = Moment(outbox.signals.rest_until.load(Relaxed));
-        if until <= self.free {
+        if until <= self.idle_since {
             return false;
         }
         let mut from = clock.now();
@@ -144,7 +145,7 @@ impl Worker {
         if let Some(calibrator) = &mut self.calibrator {
             outbox.signals.recalibrate.store(false, Relaxed);
             in_flight.enter(clock.now(), Phase::Queue);
-            self.free = calibrator.run(kernels, self.workload.spare_stream(), outbox)?;
+            self.idle_since = calibrator.run(kernels, self.workload.spare_stream(), outbox)?;
             in_flight.leave();
         }
         Ok(())

@@ -146,7 +146,7 @@ impl ActivePlan {
             let (segment, mut notes) = (part.collector.segment, state.notes(knobs));
             if let Some(bulk) = &mut part.bulk {
                 notes.extend(bulk.note.take());
-                // Another process has been at work since before the segment.
+                // Discard the kernels that the bulk work finished before the segment began.
                 bulk.take_finished();
             }
             events.push(Event::SegmentStart(Box::new(SegmentStart {
@@ -160,7 +160,7 @@ impl ActivePlan {
                     mps_client: state.gpu.is_mps_client(),
                     lazy_loading: state.gpu.loads_lazily(),
                 }),
-                // A worker whose results are wrong never gets ready.
+                // A worker whose results are wrong fails its set-up, so these have been verified.
                 verified: Some(true),
                 cold_start: std::mem::take(&mut part.first_uses.steps),
                 notes,
@@ -185,7 +185,7 @@ impl ActivePlan {
         events
     }
 
-    /// Fails when a thread or a process of the plan has.
+    /// Fails if any thread or helper process of the plan has failed.
     pub fn check(&mut self) -> Result<(), Failure> {
         let bulk = self.parts.iter_mut().filter_map(|part| part.bulk.as_mut()?.process.as_mut());
         bulk.chain(&mut self.allocating_process).try_for_each(HelperProcess::check)?;

@@ -78,7 +78,7 @@ impl Controller {
         active.check()
     }
 
-    /// Gets the running threads off the GPU, and returns the time at which they were.
+    /// Pauses the running threads, and returns the time at which none had work on the GPU any more.
     fn pause(&mut self) -> Result<Moment, Failure> {
         self.running.iter().for_each(|active| active.group.set(GateState::Pause));
         while self.running.as_ref().is_some_and(|active| !active.group.is_idle()) {
@@ -120,7 +120,8 @@ impl Controller {
         self.link.send(events);
     }
 
-    /// The old threads wait until the new ones are ready, so that they can go on if those fail.
+    /// Switches to a new plan. The old threads stay paused until the new ones are ready, so that
+    /// they can go on if the new ones fail.
     fn switch_to(&mut self, plan: Plan) -> Result<(), Failure> {
         let paused_at = self.pause()?;
         match self.set_up(plan) {

@@ -14,7 +14,8 @@ use crate::os::{self, signals::Interrupt};
 use crate::probe::parent;
 use crate::probe::wire::Packet;
 
-/// The parent takes a longer silence to mean that this process is not being scheduled.
+/// How often to send something. The parent takes a long silence to mean that this process is not
+/// being scheduled.
 const HEARTBEAT: Duration = Duration::from_millis(100);
 
 pub struct ParentLink {

@@ -1,4 +1,5 @@
-//! Plays ping-pong with a running kernel, through mapped memory.
+//! Calibrates the GPU's clock. The host writes a number (a ping) into mapped memory, and a running
+//! kernel answers with its timer's value (a pong). That value was read between the two.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -10,7 +11,7 @@ use crate::probe::message::{Message, Outbox};
 use crate::probe::workload::poll;
 
 const PINGS: u64 = 100;
-/// The kernel gives up after this, so that it cannot pause the GPU for a host that was preempted.
+/// The kernel gives up after this, so that it does not occupy the GPU while the host is preempted.
 const TIMEOUT: Nanos = Nanos::millis(3);
 /// A longer exchange means that the kernel was preempted, which spoils its count of clock cycles.
 const UNDISTURBED: Nanos = Nanos::micros(100);
@@ -44,7 +45,7 @@ impl Calibrator {
         let from = self.clock.now();
         kernels.echo(stream, self.mailbox.address, TIMEOUT)?;
         let base = poll(&self.mailbox[Mailbox::BASE], stream, self.clock)?;
-        // The launch itself counts as an exchange: a wide one, but there even if no ping is
+        // The launch itself counts as an exchange. It is imprecise, but exists even if no ping is
         // answered.
         let launch = Exchange { sent: from, read: DeviceTime(base), answered: self.clock.now() };
         let mut exchanges = [launch; PINGS as usize + 1];
@@ -64,8 +65,8 @@ impl Calibrator {
         let to = self.clock.now();
         out.offer(Message::Calibrated { from, to, cycles });
 
-        let sparing = out.signals.backing_off.load(Ordering::Relaxed);
-        let shortest = if sparing { SHORTEST_BESIDE_A_NEIGHBOUR } else { SHORTEST_INTERVAL };
+        let backing_off = out.signals.backing_off.load(Ordering::Relaxed);
+        let shortest = if backing_off { SHORTEST_BESIDE_A_NEIGHBOUR } else { SHORTEST_INTERVAL };
         let interval = (to - self.since).scaled(LOOK_AHEAD).clamp(shortest, LONGEST_INTERVAL);
         self.due = to + interval.scaled(0.5 + self.random.f64());
         Ok(to)

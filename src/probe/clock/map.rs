@@ -1,7 +1,8 @@
 //! Fits the GPU's timer to the host's clock, from the calibration exchanges.
 //!
-//! Everything is an interval that must pause the truth, so the error bound is derived, not
-//! estimated. Nothing here assumes that a launch is fast or that the two directions are alike.
+//! Every quantity is an interval that must contain the true value, so the error bound is derived,
+//! not estimated. Nothing here assumes that a launch is fast, or that a message takes equally long
+//! to the GPU and back.
 
 use std::collections::VecDeque;
 
@@ -15,7 +16,8 @@ const ANY_SLOPE: Range = Range { low: 0.25, high: 4.0 };
 const WANDER: f64 = 0.02e-6 / 1e9;
 /// Anchors older than this say too little about today's slope.
 const HISTORY: f64 = 20e9;
-/// A torn read of the timer is off by this much.
+/// A read of the timer that mixes its old high half with its new low half, or the reverse, is off
+/// by this much.
 const TEAR: u64 = 1 << 32;
 /// The drift is reported once it is known this well.
 const USEFUL_DRIFT: f64 = 2e-6;
@@ -65,7 +67,7 @@ struct Anchor {
 pub struct ClockMap {
     tick: f64,
     slope: Range,
-    /// A round has agreed with the slope that two earlier ones gave.
+    /// Whether a calibration has agreed with the slope that two earlier ones gave.
     confirmed: bool,
     anchor: Option<Anchor>,
     history: VecDeque<Anchor>,
@@ -90,10 +92,11 @@ impl ClockMap {
         let mut anchor = self.bracket(exchanges)?;
         let mut jump = None;
         if let Some(old) = self.anchor {
-            let expected = self.carry(old, anchor.device);
+            let expected = self.extrapolate(old, anchor.device);
             self.slope = self.slope_after(anchor.device.since(old.device).abs().min(HISTORY));
             match expected.overlap(anchor.host) {
-                // A preempted round is wide and lopsided: the old fit goes on, with a wider bound.
+                // This calibration was preempted, so its interval is wide and off-centre. Keep the
+                // old fit, with its bound widened for the time that has passed.
                 Some(_) if anchor.host.radius() > 2.0 * expected.radius() => anchor.host = expected,
                 Some(both) => {
                     anchor.host = both;
@@ -123,8 +126,9 @@ impl ClockMap {
         jump
     }
 
-    /// Places a stamp that was taken between `earliest` and `latest`. A torn read is repaired;
-    /// any other stamp that lands outside means that the clock has jumped.
+    /// Converts a GPU timestamp that was taken between `earliest` and `latest`. A torn read is
+    /// repaired. Any other stamp outside that range means that the clock has jumped, and gives
+    /// `None`.
     pub fn place(&self, stamp: DeviceTime, earliest: Moment, latest: Moment) -> Option<Placed> {
         let anchor = self.anchor?;
         let possible = Range { low: earliest.0 as f64, high: latest.0 as f64 };
@@ -168,7 +172,7 @@ impl ClockMap {
         let mut best = anchor_of(exchanges.iter().min_by_key(|one| one.answered - one.sent)?);
         for exchange in exchanges {
             // An exchange that contradicts the others had a torn timer read, and is left out.
-            let said = self.carry(anchor_of(exchange), best.device);
+            let said = self.extrapolate(anchor_of(exchange), best.device);
             best.host = best.host.overlap(said).unwrap_or(best.host);
         }
         Some(best)
@@ -178,15 +182,16 @@ impl ClockMap {
         self.slope.widened(WANDER * elapsed)
     }
 
-    /// The host time at which the timer came to `device`.
-    fn carry(&self, from: Anchor, device: DeviceTime) -> Range {
+    /// The host time at which the timer reached `device`, extrapolated from an anchor.
+    fn extrapolate(&self, from: Anchor, device: DeviceTime) -> Range {
         let elapsed = device.since(from.device);
         from.host.plus(self.slope_after(elapsed.abs() / 2.0).times(elapsed))
     }
 
-    /// The host time at which the timer was read as `device`.
+    /// The host time at which the timer could have been read as `device`: up to a tick after it
+    /// reached that value.
     fn reading(&self, from: Anchor, device: DeviceTime) -> Range {
-        self.carry(from, device).plus(Range { low: 0.0, high: self.tick * self.slope.high })
+        self.extrapolate(from, device).plus(Range { low: 0.0, high: self.tick * self.slope.high })
     }
 }
 

@@ -1,4 +1,5 @@
-//! Bulk work that fills the GPU, and the ways in which the measured stream shares it with that.
+//! Bulk work that fills the GPU, and the ways in which the measured stream can share the GPU with
+//! it.
 
 use std::io::{Read, Write};
 use std::sync::Arc;
@@ -18,7 +19,7 @@ const MPS_PIPE_VARIABLE: &str = "CUDA_MPS_PIPE_DIRECTORY";
 /// The bulk work on one GPU.
 pub struct BulkLoad {
     bulk: Bulk,
-    /// The stream for the measured kernel, where that is no ordinary one.
+    /// The stream for the measured kernel, if this way of sharing needs a special one.
     pub measured_stream: Option<Arc<Stream>>,
     /// Absent when the work runs in another process.
     bulk_stream: Option<Arc<Stream>>,
@@ -28,7 +29,7 @@ pub struct BulkLoad {
 }
 
 impl BulkLoad {
-    /// Creates the streams, or says why this way of sharing is not to be had here.
+    /// Creates the streams, or says why this way of sharing is not available here.
     pub fn prepare(bulk: Bulk, gpu: Gpu) -> Result<Self, Failure> {
         let (under_mps, mut note) = (gpu.is_mps_client() == Some(true), None);
         let plain = || Stream::new(gpu).map(Arc::new);

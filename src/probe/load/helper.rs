@@ -16,11 +16,11 @@ use crate::probe::thread_group::ThreadGroup;
 
 const CHECK_EVERY: Duration = Duration::from_millis(20);
 
-/// It works until this is dropped.
+/// A process that loads the GPU until this is dropped.
 pub struct HelperProcess(Child);
 
 impl HelperProcess {
-    /// Returns once the process is at work, with whatever it writes from then on.
+    /// Starts the process and waits until it is at work. Also returns the rest of its output.
     pub fn start(mut command: Command) -> Result<(Self, ChildStdout), Failure> {
         let failed = |error| Failure::input(format!("the second process did not start: {error}"));
         let mut process = Self(command.spawn().map_err(failed)?);
@@ -30,7 +30,8 @@ impl HelperProcess {
         Ok((process, output))
     }
 
-    /// Without its load, the probe would measure an empty GPU and call that the result.
+    /// Fails if the process has ended, since the probe would otherwise report an idle GPU as a
+    /// loaded one.
     pub fn check(&mut self) -> Result<(), Failure> {
         let Ok(Some(status)) = self.0.try_wait() else { return Ok(()) };
         Err(Failure::gpu(format!("the process that makes the load ended early ({status})")))
@@ -39,7 +40,7 @@ impl HelperProcess {
 
 impl Drop for HelperProcess {
     fn drop(&mut self) {
-        // Waiting closes its standard input first.
+        // `wait` first closes the process's standard input, which tells it to end.
         let _ = self.0.wait();
     }
 }

@@ -16,12 +16,12 @@ use crate::model::{Failure, Knobs, Load, Nanos, Pacing};
 use crate::os::Clock;
 
 const LONG_KERNEL: Nanos = Nanos::millis(5);
-/// Too large for the driver to serve from a block that it already has.
+/// This size is too large for the driver to serve from a block that it already has.
 const ALLOCATION_BYTES: usize = 16 << 20;
 const ALLOCATION_PAUSE: Nanos = Nanos::millis(40);
 
-/// Streams that each pause a long kernel and one that depends on it. The second blocks the work
-/// queue behind it, and with it any other stream that shares that connection.
+/// Streams that each contain a long kernel and a second that depends on it. The second blocks its
+/// hardware queue, and with it any other stream that shares that connection.
 pub struct BusyStreams {
     streams: Vec<(Stream, Marker)>,
     kernels: Arc<Kernels>,

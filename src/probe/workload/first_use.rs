@@ -1,4 +1,4 @@
-//! Times the steps of starting up, which are reported apart and are never stalls.
+//! Times the steps of starting up. They are reported separately, and never count as stalls.
 
 use crate::model::{ColdStep, Nanos};
 use crate::os::Clock;
@@ -6,7 +6,7 @@ use crate::probe::parent::announce;
 
 pub struct FirstUses {
     clock: Clock,
-    /// Whether to repeat each step up to its tenth time.
+    /// Whether to run each step ten times, to compare its first run with a warm one.
     repeat_steps: bool,
     pub steps: Vec<ColdStep>,
 }

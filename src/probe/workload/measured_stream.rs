@@ -63,7 +63,7 @@ impl MeasuredStream {
             self.stream.synchronize()?;
         }
         let (mut start, mut end) = (u64::MAX, 0);
-        // The two words are written apart, and may arrive in either order.
+        // The start and the end are written separately, and may arrive in either order.
         for [start_word, end_word] in self.sequence.stamps.as_chunks().0 {
             end = end.max(poll(end_word, &self.stream, clock)?);
             start = start.min(poll(start_word, &self.stream, clock)?);
@@ -78,8 +78,8 @@ impl MeasuredStream {
     }
 }
 
-/// Spins until work on `stream` has written `word`. A fault writes nothing, so a long wait also
-/// asks the driver.
+/// Spins until work on `stream` has written `word`. A kernel that faults writes nothing, so a long
+/// wait also asks the driver for errors.
 #[inline]
 pub fn poll(word: &AtomicU64, stream: &Stream, clock: Clock) -> CudaResult<u64> {
     const SPINS_PER_CLOCK_READ: u32 = 100_000;

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use crate::cuda::{CudaResult, DeviceMemory, Gpu, Stream};
 use crate::model::Size;
 
-/// The matrix goes up in pieces of this many numbers, so that the host never holds all of it.
+/// The matrix is uploaded in pieces of this many numbers, so that the host never holds all of it.
 const PIECE: usize = 1 << 20;
 
 /// Numbers are kept as the bits of an `f32`.
@@ -47,12 +47,12 @@ impl Problem {
         Ok(Self { size, matrix, x: x.into_iter().map(|entry| word(entry.into())).collect(), y })
     }
 
-    /// An output that no launch has written yet.
+    /// An output full of NaNs, which no correct launch would write.
     pub fn poison(&self) -> Vec<AtomicU32> {
         self.y.iter().map(|_| word(f32::NAN)).collect()
     }
 
-    /// The first row that is wrong, in words.
+    /// Describes the first row of `y` that differs from the CPU's answer.
     pub fn mistake_in(&self, y: &[AtomicU32]) -> Option<String> {
         let results = y.iter().map(|bits| f32::from_bits(bits.load(Relaxed)));
         let (row, (got, right)) = results.zip(&self.y).enumerate().find(|(_, (a, b))| a != *b)?;

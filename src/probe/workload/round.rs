@@ -1,4 +1,4 @@
-//! Everything that one submitting thread launches on, and the timed round itself.
+//! One submitting thread's streams, and the timed round of launches on them.
 
 use std::sync::Arc;
 

@@ -53,7 +53,8 @@ impl Vector {
 pub struct Vectors {
     x: Vector,
     y: Vector,
-    /// A seen stamp does not make the result readable: the stream must be synchronised.
+    /// Whether the stream must be synchronised before the result can be read, even after the
+    /// kernel's end stamp has been seen.
     pub need_sync: bool,
 }
 
@@ -75,8 +76,8 @@ impl Vectors {
         }
     }
 
-    /// Sets the input where a launch takes it from, and spoils every copy of the output,
-    /// so that a right result proves every step.
+    /// Writes the input, and fills every copy of the output with NaNs. A correct result then proves
+    /// that every step ran.
     pub fn reset(&self, stream: &Stream, problem: &Problem) -> CudaResult<()> {
         let poison = problem.poison();
         stream.synchronize()?;
@@ -94,7 +95,7 @@ impl Vectors {
         stream.synchronize()
     }
 
-    /// Spoils the host's copy of the output, so that only a new result can be right.
+    /// Fills the host's copy of the output with NaNs, so that only a new result can be right.
     pub fn spoil_result(&self) {
         self.y
             .on_host()
@@ -126,7 +127,7 @@ impl Vectors {
         }
     }
 
-    /// A result in managed memory is not on the host until it has been read.
+    /// Reads the result, since managed memory moves to the host only when it is read.
     #[inline]
     pub fn touch_result(&self) {
         if let Vector::InPlace(shared) = &self.y {
