@@ -1,4 +1,5 @@
-//! Follows each stream of one process from a launch to the wait that shows its work complete.
+//! Finds the bursts of each stream of one process. A burst lasts from a launch into an idle stream
+//! until the wait that shows its work complete.
 
 use std::collections::{BTreeMap, VecDeque};
 
@@ -12,11 +13,12 @@ use crate::model::{Moment, Nanos, push_bounded};
 
 /// Work that nothing waits for is taken to be over this long after its last launch.
 const LONGEST_UNAWAITED: Nanos = Nanos::secs(2);
-/// A launch that follows a wait this closely goes on with the same burst, up to this length.
+/// A launch this soon after a wait continues the same burst, unless that is already longer than
+/// `LONGEST_JOINED`.
 const AT_ONCE: Nanos = Nanos::micros(100);
 const LONGEST_JOINED: Nanos = Nanos::millis(5);
-/// A burst that another process holds up is unfinished for longer than it needs the GPU. So it
-/// counts for at most so many times the usual length of the stream's bursts with as many launches.
+/// A burst that another process delays stays unfinished for longer than it uses the GPU. So it is
+/// cut off at this many times the usual length of the stream's bursts with as many launches.
 const MOST_STRETCH: i64 = 3;
 const COMPARED: usize = 15;
 const FEWEST_COMPARED: usize = 3;
@@ -28,11 +30,11 @@ struct Stream {
     device: Option<u8>,
     from: Moment,
     launched: Moment,
-    /// Absent while its latest burst is unfinished.
+    /// When the stream's latest burst finished, or `None` while it has not.
     finished: Option<Moment>,
-    is_told: bool,
+    is_reported: bool,
     launches: FxHashMap<KernelId, u32>,
-    /// For its earlier bursts, the length for each launch.
+    /// For each recent burst, its length divided by its number of launches.
     paces: VecDeque<Nanos>,
 }
 
@@ -56,16 +58,16 @@ impl Stream {
     }
 }
 
-/// By thread and stream.
+/// The bursts of one process, by thread and stream.
 #[derive(Default)]
 pub struct Bursts {
     streams: BTreeMap<(u32, u32), Stream>,
-    /// Those that have ended since they were last taken.
-    ended: Vec<Told>,
+    /// The bursts that have ended since `take` was last called.
+    ended: Vec<StreamBurst>,
 }
 
 /// A burst with its thread and stream, and its device.
-pub type Told = ((u32, u32), Option<u8>, Burst);
+pub type StreamBurst = ((u32, u32), Option<u8>, Burst);
 
 impl Bursts {
     pub fn launch(
@@ -92,7 +94,7 @@ impl Bursts {
             stream.from = launch.began;
         }
         (stream.device, stream.launched) = (device, launch.began);
-        (stream.finished, stream.is_told) = (None, false);
+        (stream.finished, stream.is_reported) = (None, false);
         let count = stream.launches.entry(kernel).or_default();
         *count = count.saturating_add(1);
     }
@@ -106,15 +108,16 @@ impl Bursts {
     }
 
     /// The bursts that have ended or grown since the last call, in order for each stream.
-    pub fn take(&mut self, now: Moment, kernels: &Kernels) -> Vec<Told> {
-        let mut told = std::mem::take(&mut self.ended);
+    pub fn take(&mut self, now: Moment, kernels: &Kernels) -> Vec<StreamBurst> {
+        let mut bursts = std::mem::take(&mut self.ended);
         self.streams.retain(|&key, stream| {
-            if !stream.is_told {
-                told.extend(stream.burst(now, kernels).map(|burst| (key, stream.device, burst)));
+            if !stream.is_reported {
+                bursts.extend(stream.burst(now, kernels).map(|burst| (key, stream.device, burst)));
             }
-            stream.is_told = stream.finished.is_some() || now - stream.launched > LONGEST_UNAWAITED;
+            stream.is_reported =
+                stream.finished.is_some() || now - stream.launched > LONGEST_UNAWAITED;
             now - stream.launched < MEMORY
         });
-        told
+        bursts
     }
 }

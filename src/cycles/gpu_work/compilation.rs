@@ -7,7 +7,8 @@ use super::profile::{CycleWork, Profile};
 use crate::model::Nanos;
 use crate::model::gpu_work::{Compilation, Compiler};
 
-/// An autotuner times at least so many candidates, among them so many kernels that are not in use.
+/// A cycle counts as autotuning if it has at least this many extra event waits, and launches at
+/// least `FEWEST_CANDIDATES` kernels that a usual cycle does not.
 const FEWEST_TRIALS: u32 = 8;
 const FEWEST_CANDIDATES: usize = 3;
 /// Parts of the names of cuDNN's convolutions.
@@ -16,13 +17,13 @@ const OF_CUDNN: [&str; 5] = ["cudnn", "fprop", "convolve", "winograd", "nchwToNh
 /// What any thread of the process did in preparation during one cycle.
 #[derive(Default)]
 pub struct Preparations {
-    /// Those that were launched for the first time.
+    /// The kernels that were launched for the first time.
     pub new_kernels: Vec<KernelId>,
     /// The modules that were loaded from memory, as a compiler in the program does with its output.
     pub compiled_modules: u32,
     pub loads: u32,
     pub allocations: u32,
-    /// Inside the calls that loaded code, and the first launches.
+    /// The time spent in calls that loaded code, and in the first launches of kernels.
     pub loading: Nanos,
 }
 

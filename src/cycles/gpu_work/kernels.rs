@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use crate::model::gpu_work::GRAPH;
 use crate::model::{Nanos, kernel_name};
 
-/// A program that compiles kernels without end has the further ones counted as one.
+/// Kernels beyond this many are all counted as one, in case a program never stops compiling them.
 const MOST_KERNELS: usize = 16_384;
 const MOST_HANDLES: usize = 4 * MOST_KERNELS;
 
@@ -22,7 +22,7 @@ impl KernelId {
 }
 
 pub struct Kernel {
-    /// No two kernels of a process have the same.
+    /// A short name that is unique within the process.
     pub name: Arc<str>,
     pub full_name: Option<Arc<str>>,
     /// The usual time of one launch, once a loop has timed it.
@@ -32,7 +32,7 @@ pub struct Kernel {
 pub struct Kernels {
     all: Vec<Kernel>,
     by_symbol: FxHashMap<Box<str>, KernelId>,
-    /// With whether the handle has been launched.
+    /// Each handle's kernel, and whether the handle has been launched yet.
     by_handle: FxHashMap<u64, (KernelId, bool)>,
     /// How many kernels have had each readable name.
     namesakes: FxHashMap<String, u32>,
@@ -59,7 +59,8 @@ impl Kernels {
         id
     }
 
-    /// The shim may tell a name again, and the driver may give a handle to another kernel.
+    /// Gives a handle its name. The shim may send the same name again, and the driver may reuse a
+    /// handle for another kernel.
     pub fn name_handle(&mut self, handle: u64, symbol: &str) {
         let id = self.named(symbol);
         if self.by_handle.get(&handle).is_none_or(|&(known, _)| known != id) {

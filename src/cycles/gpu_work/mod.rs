@@ -1,4 +1,5 @@
-//! Follows what the cycles give the GPU to do, so that a late one can be set beside a usual one.
+//! Follows what each cycle gives the GPU to do, so that a late cycle can be compared with a usual
+//! one.
 //!
 //! `Kernels` names each launch. A loop's `Profile` learns how often a usual cycle launches each
 //! kernel, and how long that takes. `Suspects` narrows down a kernel that grows, and `compilation`

@@ -11,15 +11,16 @@ use crate::model::Nanos;
 use crate::model::gpu_work::{GrownKernel, KernelCost, Launches, MoreOfAKernel, MoreWork};
 use crate::model::quantiles::median;
 
-/// So many cycles stand for the usual one. Once there are that many, every eighth takes the place
-/// of one of them, so they come from the last few hundred.
+/// The usual cycle is the median of a sample of this many. Once the sample is full, one cycle in
+/// `ONE_IN` replaces a random member, so it covers the last few hundred cycles.
 const KEPT_CYCLES: usize = 64;
 const ONE_IN: u64 = 8;
-/// So many times are kept for each launch of a cycle, and the fewest that show its usual time.
+/// How many GPU times are kept for each launch of a cycle, and the fewest that give its usual time.
 const KEPT_TIMES: usize = 15;
 const FEWEST_TIMES: usize = 3;
-/// One kernel can take very different times at its places in a cycle, as in the layers of a
-/// network. Beyond so many places, it begins again at the first.
+/// A launch's *place* is the number of launches of the same kernel before it in the cycle. Times
+/// are kept by place, since one kernel can take very different times in the layers of a network.
+/// Places wrap around after this many.
 const MOST_PLACES: u32 = 256;
 const MOST_LISTED: usize = 20;
 const MOST_NAMED: usize = 3;
@@ -29,9 +30,9 @@ const MOST_NAMED: usize = 3;
 pub struct Run {
     pub kernel: KernelId,
     pub tid: u32,
-    /// Until the thread's next launch.
+    /// The host's time from this launch until the thread's next one.
     pub on_host: Nanos,
-    /// Absent unless it was timed.
+    /// The kernel's time on the GPU, if this launch was timed.
     pub on_gpu: Option<Nanos>,
 }
 
@@ -65,7 +66,7 @@ pub struct Profile {
     seen: u64,
     /// The medians of `cycles`. It lists only the kernels that most cycles launch.
     usual: Option<Counts>,
-    /// By kernel and place.
+    /// Recent GPU times, by kernel and then by place.
     times: FxHashMap<KernelId, BTreeMap<u32, Vec<Nanos>>>,
     random: fastrand::Rng,
 }
@@ -79,7 +80,8 @@ impl Default for Profile {
 }
 
 impl Profile {
-    /// Takes in a cycle that was not chosen for its length.
+    /// Learns how often a cycle launches each kernel. Cycles that were picked for being long must
+    /// not be passed, since they would bias the counts.
     pub fn learn_counts(&mut self, work: &CycleWork) {
         self.seen += 1;
         if self.cycles.len() < KEPT_CYCLES || self.random.u64(..ONE_IN) == 0 {
@@ -118,7 +120,7 @@ impl Profile {
         });
     }
 
-    /// Absent until a few cycles have been seen.
+    /// The usual length of a cycle, or `None` until a few have been seen.
     pub fn length(&self) -> Option<Nanos> {
         self.usual.as_ref().map(|usual| usual.length)
     }
@@ -132,7 +134,7 @@ impl Profile {
         self.usual.as_ref().and_then(|usual| usual.launches.get(&kernel)).copied().unwrap_or(0)
     }
 
-    /// The mean over its places of the median at each.
+    /// The usual time of one launch of a kernel: the mean, over its places, of the median at each.
     pub fn time_of(&self, kernel: KernelId) -> Option<Nanos> {
         let places = self.launches(kernel).checked_sub(1).unwrap_or(MOST_PLACES);
         let timed = self.times.get(&kernel)?.range(..=places);
@@ -155,8 +157,8 @@ impl Profile {
         self.kernels().filter_map(|kernel| Some((kernel, self.time_of(kernel)?)))
     }
 
-    /// The costliest first. There are none while over a tenth of the kernels have not been timed,
-    /// since the costliest could be among those.
+    /// The kernels that take the most GPU time, costliest first. The list is empty while over a
+    /// tenth of the kernels have not been timed, since the costliest could be among those.
     pub fn costs(&self, kernels: &Kernels) -> Vec<KernelCost> {
         if self.untimed().count() * 10 > self.kernels().count() {
             return Vec::new();
@@ -176,7 +178,8 @@ impl Profile {
         let further = by_kernel.into_iter().filter_map(|(id, runs)| {
             let launches = Launches { here: runs.len() as u32, usual: self.launches(id) };
             let extra = launches.here.checked_sub(launches.usual).filter(|&extra| extra > 0)?;
-            // A stall of any other cause lies in one gap, so the longest gap does not count.
+            // Leave out the longest gap between launches, since a stall with any other cause would
+            // lie in one gap.
             let gaps = || runs.iter().map(|run| run.on_host);
             let on_host = (gaps().sum::<Nanos>() - gaps().max()?) / (runs.len() as i64 - 1).max(1);
             let timed_here = || median(runs.iter().filter_map(|run| run.on_gpu));

@@ -13,13 +13,14 @@ use crate::model::{Moment, Nanos};
 
 /// Without another late cycle in this time, the search ends.
 const PATIENCE: Nanos = Nanos::secs(15);
-/// A kernel that has often been a suspect is cleared by so many late cycles without it.
+/// A kernel gains a point for each late cycle whose slow stretch contains it, and loses one for
+/// each other. With this cap, that many late cycles without it clear any suspect.
 const MOST_POINTS: i32 = 3;
 
 #[derive(Default)]
 pub struct Suspects {
     points: BTreeMap<KernelId, i32>,
-    /// Those with the most points, in the order of their launches.
+    /// The kernels with the most points, in the order of their launches.
     leading: Vec<KernelId>,
     latest: Option<Moment>,
 }
@@ -48,7 +49,7 @@ impl Suspects {
         }
     }
 
-    /// At most `count` of the leading ones, which divide the others evenly.
+    /// Picks at most `count` of the leading suspects, spaced so that they divide the rest evenly.
     pub fn spread(&self, count: usize) -> impl Iterator<Item = KernelId> {
         let (all, count) = (self.leading.len(), count.min(self.leading.len()));
         (1..=count).map(move |number| self.leading[number * all / (count + 1)])

@@ -1,4 +1,5 @@
-//! Who had unfinished work on a GPU at any recent time, over all the watched processes.
+//! Remembers which streams of the watched processes had unfinished work on a GPU at any recent
+//! time.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
@@ -17,7 +18,7 @@ pub struct UserId {
     pub stream: u32,
 }
 
-/// From a launch into an idle stream until its work was known to be complete.
+/// The time from a launch into an idle stream until its work was known to be complete.
 #[derive(Clone)]
 pub struct Burst {
     pub from: Moment,
@@ -34,7 +35,7 @@ pub struct User {
 }
 
 impl User {
-    /// Its bursts that reach into this time, in order.
+    /// The user's bursts that overlap this time, in order.
     pub fn between(&self, from: Moment, to: Moment) -> impl Iterator<Item = &Burst> {
         let first = self.bursts.partition_point(|burst| burst.until <= from);
         self.bursts.range(first..).take_while(move |burst| burst.from < to)
@@ -49,7 +50,8 @@ impl User {
 pub struct GpuUsers(BTreeMap<UserId, User>);
 
 impl GpuUsers {
-    /// A burst is told again while it lasts, and replaces what was told of it before.
+    /// Records a burst. An unfinished burst is reported again as it grows, and then replaces its
+    /// earlier version. `introduce` describes a user that is new.
     pub fn tell(
         &mut self,
         id: UserId,

@@ -20,17 +20,18 @@ use crate::model::gpu_work::{KernelCost, Neighbour, UnusualWork};
 use crate::model::{Moment, Nanos, push_bounded};
 
 const MOST_FIRST_LAUNCHES: usize = 4_096;
-/// A cycle is set beside the usual one if it is longer by this share.
+/// A cycle is compared with the usual one if it is longer by this share.
 const LONGER_BY: f64 = 0.05;
 /// A stretch of kernels must grow by this much to start a search for the one that did.
 const LEAST_GROWTH: Nanos = Nanos::micros(300);
-/// For each such part of a cycle's length, one launch is timed on request. That costs about 1%.
+/// gpulat asks the shim to time one launch for each millisecond of a cycle, which costs about 1%.
 const ONE_TIMED_IN: Nanos = Nanos::millis(1);
 const FEWEST_TIMED: usize = 2;
-/// Kernels that chance has not yet picked are timed on request for this long.
+/// During this first part of a loop, gpulat asks for the kernels that the shim's random picks have
+/// not timed yet.
 const FIRST_SURVEY: Nanos = Nanos::secs(20);
 const COSTS_EVERY: Nanos = Nanos::secs(1);
-/// A stream is the loop's own if one cycle in so many uses it.
+/// A stream belongs to the loop if at least one cycle in this many uses it.
 const OWN_IF_ONE_IN: u64 = 8;
 const MOST_OWN_STREAMS: usize = 256;
 const MOST_NEIGHBOURS: usize = 3;
@@ -98,7 +99,7 @@ pub struct LoopWork {
     suspects: Suspects,
     /// The handle with which each kernel was last launched.
     handles: FxHashMap<KernelId, u64>,
-    /// How many cycles have used each stream, of how many.
+    /// How many cycles have used each stream, out of `cycles`.
     streams: BTreeMap<u32, u64>,
     cycles: u64,
     threads: BTreeSet<u32>,
@@ -108,8 +109,8 @@ pub struct LoopWork {
 }
 
 impl LoopWork {
-    /// Learns from a cycle of this `length`, and says how its work differed if it was long. With
-    /// `is_routine`, it was not chosen for its length.
+    /// Learns from a cycle of this `length`, and says how its work differed if it was long.
+    /// `is_routine` means that the cycle is an ordinary sample, and was not picked for its length.
     pub fn examine(
         &mut self,
         (frame, marked): (&Frame, &[Marked]),
@@ -215,7 +216,8 @@ impl LoopWork {
         wanted.filter_map(|kernel| self.handles.get(&kernel).copied()).collect()
     }
 
-    /// Where a usual cycle's GPU time goes, when that is due to be told again.
+    /// The kernels that take a usual cycle's GPU time. It returns them once in `COSTS_EVERY`, and
+    /// at the end.
     pub fn costs(&mut self, is_last: bool, kernels: &mut Kernels) -> Option<Vec<KernelCost>> {
         if !is_last && self.next_costs.is_some_and(|next| self.latest < next) {
             return None;
@@ -225,8 +227,9 @@ impl LoopWork {
         Some(self.profile.costs(kernels)).filter(|costs| !costs.is_empty())
     }
 
-    /// The other threads and streams with unfinished work when this cycle needed the GPU. A late
-    /// cycle would meet more of them only for being long, so just its usual length counts for that.
+    /// The other threads and streams that had unfinished work when this cycle needed the GPU. Only
+    /// those that were active within the cycle's usual length count, since a late cycle would
+    /// otherwise meet more of them just for being long.
     pub fn neighbours(
         &self,
         frame: &Frame,
