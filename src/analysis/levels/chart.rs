@@ -7,12 +7,13 @@ use crate::report::{Cell, CycleChart};
 
 const COLUMNS: usize = 64;
 
-/// `None` with too few cycles to fill the columns.
+/// Returns `None` if there are too few cycles to fill the columns.
 pub fn of(buckets: &[Bucket]) -> Option<CycleChart> {
     let (from, to) = (buckets.first()?.at, buckets.get(COLUMNS..)?.last()?.at);
     let shortest = buckets.iter().map(|bucket| bucket.shortest).min()?;
     let longest = buckets.iter().map(|bucket| bucket.longest).max()?;
-    // One long stall must not flatten the rest, nor a steady loop's noise fill the height.
+    // Limit the scale both ways: one long stall must not flatten the rest, and a steady loop's
+    // noise must not fill the whole height.
     let ceiling = quantile(buckets.iter().map(|bucket| bucket.length), 0.98)?.scaled(2.5);
     let drawn = buckets.iter().flat_map(|bucket| [bucket.length, bucket.longest]);
     let high = drawn.filter(|&length| length <= ceiling).max().unwrap_or(longest);

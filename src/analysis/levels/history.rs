@@ -1,10 +1,12 @@
-//! An even sample of all cycles in flat memory, with the beginning kept in finer detail.
+//! Keeps an even sample of all cycles in a fixed amount of memory. When the buckets run out,
+//! neighbours are merged in pairs. The beginning is also kept in finer detail, since clocks settle
+//! within the first few cycles.
 
 use super::JudgedCycle;
 use crate::model::{Moment, Nanos};
 
 const BUCKETS: usize = 2_048;
-/// So many of the first buckets are set aside before each halving.
+/// Before each merge, this many of the first buckets are copied, to keep their detail.
 const OPENING: usize = 128;
 
 /// Some consecutive cycles: one of them drawn at random, and their extremes.
@@ -21,11 +23,12 @@ pub struct Bucket {
 pub struct LevelHistory {
     buckets: Vec<Bucket>,
     opening: Vec<Bucket>,
-    /// Cycles to a bucket. It doubles whenever the buckets run out.
+    /// The number of cycles in a bucket. It doubles whenever the buckets run out.
     stride: u64,
-    /// Cycles in the last bucket.
+    /// The number of cycles in the last bucket so far.
     filled: u64,
-    /// Draws must not follow every nth cycle. The seed is fixed, so that reports repeat.
+    /// Picks each bucket's cycle. A fixed pick could line up with a pattern that repeats every few
+    /// cycles. The seed is fixed, so that the same input gives the same report.
     random: fastrand::Rng,
 }
 
@@ -57,7 +60,7 @@ impl LevelHistory {
         self.filled = 1;
     }
 
-    /// Each stands for as many cycles.
+    /// The whole history, in buckets that each stand for the same number of cycles.
     pub fn buckets(&self) -> &[Bucket] {
         &self.buckets
     }

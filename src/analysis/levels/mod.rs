@@ -1,5 +1,6 @@
-//! What a segment does apart from stalling: how its level moves, whether it has several speeds,
-//! and how it fares after a pause. `docs/levels.md` explains the methods.
+//! Describes a segment's speed, apart from its stalls. A *level* is the usual length of a cycle at
+//! some time. This module finds whether the level shifts, whether the loop has several speeds, and
+//! whether it is slow after a pause. `docs/levels.md` explains the methods.
 
 mod chart;
 mod history;
@@ -21,18 +22,19 @@ const LEAST_HOLE: Nanos = Nanos::secs(1);
 pub struct JudgedCycle {
     pub begins: Moment,
     pub length: Nanos,
-    /// Since its thread's previous cycle ended.
+    /// The time since the thread's previous cycle ended.
     pub idle: Option<Nanos>,
-    /// The level that it was judged against.
+    /// The usual length that the cycle was judged against.
     pub usual: Option<Nanos>,
-    /// It was long enough for a stall.
+    /// Whether the cycle was long enough to be a stall.
     pub slow: bool,
 }
 
 #[derive(Clone, Default)]
 pub struct Levels {
     history: LevelHistory,
-    /// Kept for a loop alone: the probe's speeds and pauses are the doing of its knobs.
+    /// The lengths of all cycles. They are kept only for a loop, since the probe's speeds and
+    /// pauses come from its knobs.
     lengths: Option<Distribution>,
     pauses: Pauses,
     spells: Spells,
@@ -42,7 +44,8 @@ pub struct Levels {
 }
 
 impl Levels {
-    /// `None` where the samples do different work, and so have no level.
+    /// Returns `None` where each sample does different work, as in a trace, so that there is no
+    /// level.
     pub fn new(subject: Subject) -> Option<Self> {
         let lengths = subject.is_a_loop().then(Distribution::default);
         subject.repeats_one_workload().then(|| Self { lengths, ..Self::default() })
@@ -63,7 +66,7 @@ impl Levels {
         }
     }
 
-    /// The stall detector has moved its baseline at once, before the cycles from `at` on.
+    /// Notes that the stall detector has switched to a new baseline for the cycles from `at` on.
     pub fn new_level(&mut self, at: Moment, before: Nanos, now: Nanos) {
         self.spells.new_level(at, before, now);
     }
@@ -78,13 +81,15 @@ impl Levels {
             report.detail.chart = chart::of(self.history.buckets());
             report.detail.idle = idle;
         }
-        // A level that comes and goes is one of several speeds.
+        // A shift that happens several times is already reported as one of the loop's speeds.
         let shift = shift::of(&self.history, idle.unwrap_or_default(), resolution);
         report.shift = shift.filter(|shift| shift.times == 1 || report.modes.is_empty());
         let shifted = report.shift.map(|shift| shift.before.max(shift.after));
-        let told = shifted.max(report.modes.last().map(|slowest| slowest.p50));
-        let is_news = |spell: &SlowSpell| told.is_none_or(|told| spell.during > told.scaled(1.25));
-        report.slow_spell = self.spells.costliest().filter(is_news);
+        let reported = shifted.max(report.modes.last().map(|slowest| slowest.p50));
+        let is_much_slower = |spell: &SlowSpell| {
+            reported.is_none_or(|reported| spell.during > reported.scaled(1.25))
+        };
+        report.slow_spell = self.spells.costliest().filter(is_much_slower);
     }
 
     /// The longest idle time, if it is a tenth of the segment and no part of the loop's rhythm.

@@ -1,21 +1,23 @@
-//! Finds the speeds of a loop: groups of cycles with hardly any between them.
+//! Finds the speeds of a loop: the modes of its cycle lengths, which are peaks with a nearly empty
+//! valley between them.
 
 use crate::analysis::statistics::Distribution;
 use crate::model::{HOST_JITTER, Nanos};
 use crate::report::Mode;
 
-/// The distribution is looked at through so many quantiles.
+/// The distribution is summarised by this many quantiles.
 const POINTS: u64 = 500;
-/// The least share of the cycles that makes a speed, and the least number. Rarer ones are stalls.
+/// The least share and the least number of cycles that make a speed. Rarer slow cycles are stalls.
 const PEAK: (f64, usize) = (0.08, 24);
-/// The same for the stretch between two speeds in which their density is measured.
+/// The share and the number of cycles over which a valley's density is measured.
 const VALLEY: (f64, usize) = (0.02, 12);
-/// Each speed is this many times as dense as the valley, and this much slower than the one before.
+/// A peak must be `CONTRAST` times as dense as the valley, and a speed `LEAST_RATIO` times as slow
+/// as the one before.
 const CONTRAST: f64 = 4.0;
 const LEAST_RATIO: f64 = 1.15;
 const MOST_MODES: usize = 4;
 
-/// Fastest first. Empty for a loop with one speed.
+/// The loop's speeds, fastest first. The list is empty for a loop with one speed.
 pub fn of(lengths: &Distribution, resolution: Nanos) -> Vec<Mode> {
     let points = lengths.evenly_ranked(POINTS);
     let size = |(share, cycles): (f64, usize)| {
@@ -38,7 +40,7 @@ pub fn of(lengths: &Distribution, resolution: Nanos) -> Vec<Mode> {
     if groups.len() > 1 { groups.iter().map(mode).collect() } else { Vec::new() }
 }
 
-/// Sizes are in quantiles.
+/// Looks for a valley. `peak` and `valley` are sizes, counted in quantiles.
 struct ValleySearch {
     peak: usize,
     valley: usize,
@@ -58,10 +60,10 @@ impl ValleySearch {
             let densest = |side: &[Nanos]| side.windows(self.peak).map(width).min();
             let peak = densest(faster)?.max(densest(slower)?).as_f64() / self.peak as f64;
             let empty = width(stretch).as_f64() / self.valley as f64 >= CONTRAST * peak;
-            let apart = slower[slower.len() / 2] >= faster[faster.len() / 2].scaled(LEAST_RATIO);
-            // Rounded times lie in groups one unit apart.
+            let distinct = slower[slower.len() / 2] >= faster[faster.len() / 2].scaled(LEAST_RATIO);
+            // Rounded times form groups one unit apart, and those are not speeds.
             let real = step > self.resolution.scaled(1.5) || self.resolution < HOST_JITTER;
-            (empty && apart && real).then_some((width(stretch), cut))
+            (empty && distinct && real).then_some((width(stretch), cut))
         });
         valleys.max()
     }

@@ -8,7 +8,7 @@ use super::JudgedCycle;
 use crate::model::Nanos;
 use crate::report::AfterPauses;
 
-/// Shorter pauses leave everything awake.
+/// A shorter pause is not expected to let the CPU or the GPU go to sleep.
 const SHORTEST: Nanos = Nanos::millis(2);
 const FEWEST_SLOW: u64 = 3;
 /// Stalls must be this many times as common after a pause as otherwise.
@@ -16,7 +16,8 @@ const CONTRAST: f64 = 10.0;
 
 #[derive(Clone, Default)]
 pub struct Pauses {
-    /// By the class of their idle time. Each is twice as long as the one before.
+    /// The cycles, grouped by the idle time before them. Each class is twice as long as the one
+    /// before.
     by_idle_time: BTreeMap<u32, Counts>,
     previous_stalled: bool,
 }
@@ -25,7 +26,7 @@ pub struct Pauses {
 struct Counts {
     cycles: u64,
     slow: u64,
-    /// Sums over the slow ones.
+    /// Sums over the slow cycles.
     idle: Nanos,
     length: Nanos,
     excess: Nanos,
@@ -48,7 +49,8 @@ impl Pauses {
         }
     }
 
-    /// For the length of pause that best divides the slow cycles from the others.
+    /// Finds the length of pause that best separates the slow cycles from the others, and describes
+    /// the cycles after such pauses if most of them are slow.
     pub fn slowness(&self) -> Option<AfterPauses> {
         let sum = |classes| self.by_idle_time.range(classes).map(|(_, &it)| it).sum::<Counts>();
         let (busy, paused) = self

@@ -5,7 +5,8 @@ use crate::analysis::statistics::{median, quantiles};
 use crate::model::{HOST_JITTER, Moment, Nanos};
 use crate::report::Shift;
 
-/// Buckets to a block, and to one of the opening, where a governor acts within a few cycles.
+/// How many buckets make a block. Blocks are smaller at the beginning, where a frequency governor
+/// acts within a few cycles.
 const BLOCK: usize = 16;
 const OPENING_BLOCK: usize = 8;
 /// A level must hold for this many blocks, and for this long.
@@ -21,8 +22,8 @@ struct Level {
     p75: Nanos,
 }
 
-/// From the level at the start to the one that lies furthest from it. `idle` is the usual time
-/// between cycles.
+/// The shift from the level at the start to the one that lies furthest from it. `idle` is the usual
+/// time between cycles.
 pub fn of(history: &LevelHistory, idle: Nanos, resolution: Nanos) -> Option<Shift> {
     let buckets = history.buckets();
     let (begins, ends) = (buckets.first()?.at, buckets.last()?.at);
@@ -30,7 +31,7 @@ pub fn of(history: &LevelHistory, idle: Nanos, resolution: Nanos) -> Option<Shif
     let held = HELD.as_f64() / (ends - begins).as_f64().max(1.0) * blocks.len() as f64;
     let width = HELD_BLOCKS.max(held as usize) | 1;
     let mut held: Vec<Level> = blocks.windows(width).filter_map(Level::of_blocks).collect();
-    // The first level that held may have an early step in its middle. The second is then clear.
+    // An early step may lie in the middle of the first steady level, so the second is tried too.
     let climbs = held.iter().take(2).map(|level| climb(history, level, idle, resolution));
     let (straddling, opening) =
         climbs.enumerate().find(|(_, it)| !it.is_empty()).unwrap_or_default();
@@ -38,22 +39,26 @@ pub fn of(history: &LevelHistory, idle: Nanos, resolution: Nanos) -> Option<Shif
     let first = *opening.first().or(held.first())?;
     let before = first.median;
 
-    let apart = held.iter().filter(|level| first.differs_from(level, resolution));
-    let extreme = apart
+    let different = held.iter().filter(|level| first.differs_from(level, resolution));
+    let extreme = different
         .map(|level| level.median)
         .max_by(|&one, &other| ratio(before, one).total_cmp(&ratio(before, other)))?;
-    let way = |level: &Level| (level.median - before).as_f64() / (extreme - before).as_f64();
+    let progress = |level: &Level| (level.median - before).as_f64() / (extreme - before).as_f64();
     let path = [opening, held].concat();
-    let arrived = path.iter().position(|level| way(level) > 0.9)?;
-    let left = path[..arrived].iter().rposition(|level| way(level) < 0.1)?;
+    let arrived = path.iter().position(|level| progress(level) > 0.9)?;
+    let left = path[..arrived].iter().rposition(|level| progress(level) < 0.1)?;
     let sudden = arrived - left <= 2;
     let settled = sudden
         || buckets.partition_point(|bucket| bucket.at < path[arrived].at) * 10 < buckets.len() * 7;
-    let plateau = path[arrived..].iter().filter(|level| way(level) > 0.75).map(|one| one.median);
-    // Only a return most of the way counts, or noise around the middle would.
-    let ways = [0.0].into_iter().chain(blocks.iter().map(way));
-    let mut sides: Vec<bool> =
-        ways.filter(|way| (way - 0.5).abs() > 0.3).map(|way| way > 0.5).collect();
+    let plateau =
+        path[arrived..].iter().filter(|level| progress(level) > 0.75).map(|one| one.median);
+    // Count a change of sides only when the level goes most of the way, or noise around the middle
+    // would count many times.
+    let progresses = [0.0].into_iter().chain(blocks.iter().map(progress));
+    let mut sides: Vec<bool> = progresses
+        .filter(|progress| (progress - 0.5).abs() > 0.3)
+        .map(|progress| progress > 0.5)
+        .collect();
     sides.dedup();
     Some(Shift {
         before,
@@ -61,15 +66,16 @@ pub fn of(history: &LevelHistory, idle: Nanos, resolution: Nanos) -> Option<Shif
         step_at: sudden.then_some(path[arrived].at),
         began_at: if left == 0 { begins } else { path[left].at },
         settled_at: settled.then_some(path[arrived].at),
-        lasted: way(path.last()?) > 0.5,
+        lasted: progress(path.last()?) > 0.5,
         times: (sides.len() as u32 / 2).max(1),
     })
 }
 
-/// The levels before the first that held, if the cycles began clearly faster than that. A slow
-/// beginning is only warm-up.
+/// The levels before the first steady one, if the cycles began clearly faster than that. A slow
+/// beginning is ignored, since it is only warm-up.
 fn climb(history: &LevelHistory, held: &Level, idle: Nanos, resolution: Nanos) -> Vec<Level> {
-    // After its warm-up a loop catches up without idling, which is faster for that reason alone.
+    // Leave out the cycles in which a loop catches up after its warm-up. They are faster only
+    // because they do not follow a rest.
     let paced = |bucket: &Bucket| idle <= HOST_JITTER || bucket.idle > Some(idle / 4);
     let buckets = history.finest().take_while(|bucket| bucket.at < held.at);
     let buckets: Vec<Bucket> = buckets.filter(paced).collect();
@@ -101,8 +107,8 @@ impl Level {
         })
     }
 
-    /// Their middle halves lie apart, and their medians by half as much again, or by a tenth and
-    /// far more than the cycles vary.
+    /// Whether two levels clearly differ. Their interquartile ranges must not overlap, and their
+    /// medians must differ by 50%, or by 10% if that is far more than the cycles vary.
     fn differs_from(&self, other: &Self, resolution: Nanos) -> bool {
         let gap = (other.p25 - self.p75).max(self.p25 - other.p75);
         let moved = self.median.max(other.median) - self.median.min(other.median);

@@ -1,5 +1,6 @@
-//! Keeps the slow spells that the stall detector took for new levels. In a long segment they are
-//! too brief for a shift and too rare for a speed, and must not go untold.
+//! Keeps the slow spells that the stall detector took for new levels. Their cycles are not counted
+//! as stalls, and in a long segment they are too brief for a shift and too rare for a speed. So the
+//! report would not mention them otherwise.
 
 use super::JudgedCycle;
 use crate::analysis::statistics::median;
@@ -11,9 +12,9 @@ const KEPT: usize = 256;
 
 #[derive(Clone, Default)]
 pub struct Spells {
-    /// Its `during` is the level at which it began.
+    /// The spell in progress. Its `during` is the level at which it began.
     open: Option<SlowSpell>,
-    /// One in every 2 to the power of `thinned` of its slow cycles, of which it has had `cycles`.
+    /// An even sample of the open spell's slow cycles: one in 2^`thinned`, out of `cycles` in all.
     lengths: Vec<Nanos>,
     thinned: u32,
     cycles: u64,
@@ -33,7 +34,8 @@ impl Spells {
 
     pub fn add(&mut self, cycle: &JudgedCycle) {
         let Some(open) = &mut self.open else { return };
-        // A spell may begin at its peak, and is not over when it sinks to its level.
+        // The spell ends when the level is halfway back. That point is capped, since a spell may
+        // begin with a peak far above the level at which it goes on.
         let halfway = ((open.before + open.during) / 2).min(open.before.scaled(1.5));
         if cycle.usual < Some(halfway) {
             self.costliest = self.costliest();
