@@ -1,4 +1,4 @@
-//! Who and what the sampling can clear.
+//! Decides which processes and counters the sampling rules out as the cause.
 //!
 //! A lack of coincidence is not enough: a thread that never sleeps, or that wakes all the time, has
 //! none even when it causes every stall. Only one that was seen asleep is cleared.
@@ -10,18 +10,19 @@ use super::history::{ActivityHistory, Counter, MOST_COUNTERS};
 use super::ranking::{Clients, LEAST_SHARE};
 use crate::model::system::Signal;
 
-/// A thread that slept through so many episodes did not do so by chance.
+/// A thread that slept through so many disturbances did not do so by chance.
 pub const ENOUGH_TO_EXCLUDE: usize = 20;
-/// A client that wakes in this share of the episodes, if only by chance, could be behind them all.
+/// A client that wakes in this share of the disturbances, if only by chance, could be behind them
+/// all.
 const NEARLY_ALL: f64 = 0.75;
 
 #[derive(Clone, Debug, Default)]
 pub struct Exclusions {
-    /// The clients that slept through too many episodes to have caused them.
+    /// The clients that slept through too many disturbances to have caused them.
     pub cleared: BTreeSet<u32>,
     /// The clients that sleep too little for timing to tell.
     pub restless: BTreeSet<u32>,
-    /// The submitting threads' own counters that seldom moved in an episode.
+    /// The submitting threads' own counters that seldom rose during a disturbance.
     pub still: BTreeSet<Signal>,
 }
 
@@ -29,7 +30,7 @@ impl Exclusions {
     pub fn of(table: &CoincidenceTable, history: &ActivityHistory, clients: &Clients) -> Self {
         let mut exclusions = Self::default();
         // A full table drops counters, so one that is absent may have moved.
-        if table.columns.len() >= MOST_COUNTERS || table.episodes.len() < ENOUGH_TO_EXCLUDE {
+        if table.columns.len() >= MOST_COUNTERS || table.disturbances.len() < ENOUGH_TO_EXCLUDE {
             return exclusions;
         }
         for (&pid, seen) in clients {

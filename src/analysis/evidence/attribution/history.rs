@@ -1,4 +1,4 @@
-//! The last few seconds of the activity sampling, ready to be asked what moved when.
+//! Keeps the last few seconds of sampled thread activity, to look up which counters rose when.
 
 use std::collections::{BTreeMap, VecDeque};
 
@@ -14,13 +14,13 @@ pub const MOST_COUNTERS: usize = 1_024;
 pub struct Counter {
     pub signal: Signal,
     pub pid: u32,
-    /// Absent for all the threads of a process together, since a pool takes turns.
+    /// The thread, or `None` for the sum over a process, since the threads of a pool take turns.
     pub tid: Option<u32>,
 }
 
 #[derive(Clone, Default)]
 pub struct ActivityHistory {
-    /// Watched without a break.
+    /// The latest stretch of time that was sampled without a break.
     pub span: Option<Window>,
     pub watched: Vec<Signal>,
     /// The clients that the latest batch could not see in full.

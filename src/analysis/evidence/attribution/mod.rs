@@ -1,11 +1,12 @@
-//! Tests whose threads wake with the stalls, and which of the submitting threads' own counters move
-//! with them.
+//! Finds the process behind the stalls, by testing whose threads wake when they happen. It also
+//! tests which of the submitting threads' own counters rise with the stalls.
 //!
-//! Stalls are joined into `episode`s. `coincidence` notes which counters of the `history` moved in
-//! each. From that table, `ranking` picks the culprits and `exclusion` clears the others.
+//! A *client* is a process that has the GPU open. Consecutive stalls are joined into a
+//! `Disturbance`. `coincidence` makes a table of which counters in the `history` rose during each
+//! disturbance. From that table, `ranking` picks the culprits and `exclusion` clears the others.
 
 mod coincidence;
-mod episode;
+mod disturbance;
 mod exclusion;
 mod history;
 mod ranking;
@@ -13,7 +14,7 @@ mod sampling;
 mod search;
 
 pub use self::coincidence::Coincidence;
-use self::episode::Episodes;
+use self::disturbance::Disturbances;
 pub use self::history::ActivityHistory;
 pub use self::ranking::Suspect;
 use self::ranking::{Clients, SeenClient};
@@ -33,10 +34,11 @@ const ACTIVITY_LAG: Nanos = Nanos::secs(2);
 pub struct Attribution {
     /// The process that is measured, which is never its own culprit.
     own_pid: Option<u32>,
-    /// The probe keeps other streams busy, so a long wait is no sign of a rival.
+    /// Whether the probe itself keeps other streams busy. A long wait is then no sign of another
+    /// process.
     own_load: bool,
     now: Moment,
-    episodes: Episodes,
+    disturbances: Disturbances,
     clients: Clients,
     /// Indexed by `Side`.
     searches: [CulpritSearch; Side::COUNT],
@@ -74,31 +76,37 @@ impl Attribution {
         for start in samples.iter().filter_map(|sample| sample.at(Point::Start)) {
             self.now = self.now.max(start);
             if Some(start) < sampled_until {
-                self.episodes.add_start(start);
+                self.disturbances.add_start(start);
             }
         }
-        // A rival that never rests causes no stalls, so a long wait starts the sampling too.
+        // A process that uses the GPU all the time delays every launch alike, which makes no
+        // stalls. So a long wait starts the sampling too.
         let wait = samples.iter().rfind(|it| it.slot == 0).and_then(|it| it.metric(Metric::Queue));
         if !self.own_load && wait >= Some(BEHIND_A_RIVAL) {
             self.add_wait(Phase::Queue, self.now);
         }
     }
 
-    /// A launch waited for long in this phase, or still does.
+    /// Starts the sampling, because a launch has waited long in this phase, or is still waiting.
     pub fn add_wait(&mut self, phase: Phase, at: Moment) {
         self.searches[Side::of(Some(phase)) as usize].sampling.start(at);
     }
 
     pub fn add_stall(&mut self, side: Side, stall: &Stall) {
         self.searches[side as usize].sampling.add_stall(side, stall, self.own_pid.is_some());
-        self.episodes.add_stall(side, stall);
+        self.disturbances.add_stall(side, stall);
     }
 
-    /// Takes in the episodes that both the sampling and the samples have passed.
+    /// Adds the disturbances that are over, and that the sampling of threads has covered.
     pub fn update(&mut self, history: &ActivityHistory) {
         let Some(watched) = history.span else { return };
-        for episode in self.episodes.take(watched, watched.to.min(self.now)) {
-            self.searches[episode.side as usize].add(&episode, watched, history, &self.clients);
+        for disturbance in self.disturbances.take(watched, watched.to.min(self.now)) {
+            self.searches[disturbance.side as usize].add(
+                &disturbance,
+                watched,
+                history,
+                &self.clients,
+            );
         }
         self.searches.iter_mut().for_each(|search| search.review(watched, history, &self.clients));
     }

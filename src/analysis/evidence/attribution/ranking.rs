@@ -1,9 +1,9 @@
 //! Picks, from the threads that wake with the stalls, the one that fits them best.
 //!
-//! Waking with the stalls is not enough: a timer with the same period does so by accident. But a
-//! thread that wakes a little before or after the stalls misses them whenever a look falls in
-//! between, and the real culprit never does. And a thread that submits work and waits for it wakes
-//! at both ends, or spins from one to the other, which no timer does.
+//! Waking with the stalls is not enough, since a timer with the same period does so by accident.
+//! Two things set the culprit apart. A thread that wakes a little before or after the stalls is
+//! sometimes sampled outside them, and the culprit never is. And a thread that submits work and
+//! waits for it wakes at both ends of a stall, or spins from one to the other, which no timer does.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -18,11 +18,11 @@ use crate::model::{Moment, Nanos};
 use crate::report::diagnosis::Waking;
 
 const FEWEST_HITS: u64 = 8;
-/// A suspect must account for this share of the episodes that are still unexplained.
+/// A suspect must account for this share of the disturbances that are still unexplained.
 pub const LEAST_SHARE: f64 = 0.25;
 const MOST_SOURCES: usize = 4;
 
-/// By their process id.
+/// The clients of the GPU, by process id.
 pub type Clients = BTreeMap<u32, SeenClient>;
 
 /// A client, and since when it has been watched.
@@ -36,7 +36,7 @@ pub struct SeenClient {
 pub struct Suspect {
     pub client: Client,
     pub waking: Waking,
-    /// The share of the stalls that it accounts for.
+    /// The share of the stalls that the suspect accounts for.
     pub explains: f64,
     /// When the stalls that it woke with ended, in order.
     ends: Arc<[Moment]>,
@@ -57,13 +57,15 @@ impl Suspect {
 /// Who wakes with the stalls.
 #[derive(Clone, Default)]
 pub struct Ranking {
-    /// For each source of stalls, the processes that fit it. More than one cannot be told apart.
+    /// For each source of stalls, the processes that fit it. If there are several, the evidence
+    /// cannot tell them apart.
     pub sources: Vec<Vec<Suspect>>,
-    /// They keep time with the stalls, but fit worse than another, or wake beside them.
+    /// The processes that have the stalls' rhythm, but fit worse than another, or wake just outside
+    /// them.
     pub near: BTreeMap<u32, Client>,
-    /// The user's own program wakes with most of the stalls that no other process explains.
+    /// Whether the user's own program wakes with most of the stalls that no other process explains.
     pub app: bool,
-    /// The sources leave a good part of the stalls unexplained.
+    /// Whether the sources leave over a third of the stalls unexplained.
     pub partial: bool,
 }
 
@@ -71,19 +73,20 @@ struct Candidate<'a> {
     counter: Counter,
     column: &'a Column,
     seen: &'a SeenClient,
-    /// The unexplained episodes during which it was watched.
+    /// The unexplained disturbances during which it was watched.
     rows: Vec<usize>,
     coincidence: Coincidence,
-    /// In most episodes it ran for about as long as they lasted.
+    /// Whether, in most disturbances, the thread ran for about as long as they lasted.
     keeps_running: bool,
 }
 
 impl Ranking {
     pub fn of(table: &CoincidenceTable, clients: &Clients) -> Self {
         let mut ranking = Self::default();
-        let mut open: Vec<usize> = (0..table.episodes.len()).collect();
+        let mut open: Vec<usize> = (0..table.disturbances.len()).collect();
         while ranking.sources.len() < MOST_SOURCES {
-            // The user's program waits behind the same rival, so it must not compete with it.
+            // The user's program is woken by the same delay as we are, so it is not ranked among
+            // the suspects.
             let (app, others): (Vec<_>, Vec<_>) = coinciding(table, clients, &open)
                 .partition(|candidate| candidate.seen.client.role == Role::App);
             ranking.app = app.iter().any(|candidate| candidate.coincidence.explains() >= 0.5);
@@ -122,7 +125,8 @@ impl Ranking {
         }
         let since = |suspect: &Suspect| Some(clients.get(&suspect.client.pid)?.since);
         if let Some(since) = ranking.sources.iter().flatten().filter_map(since).max() {
-            let left = open.iter().filter(|&&row| table.episodes[row].onset.to >= since).count();
+            let left =
+                open.iter().filter(|&&row| table.disturbances[row].onset.to >= since).count();
             ranking.partial = left * 3 > table.rows_since(since).len();
         }
         ranking.near.retain(|&pid, _| !names(&ranking.sources, pid));
@@ -145,7 +149,7 @@ impl Ranking {
         self.sources.iter().filter(|source| source.len() == 1).flatten()
     }
 
-    /// Whether it is behind a source, or keeps time with one.
+    /// Whether the process is a suspect, or has the rhythm of one.
     pub fn involves(&self, pid: u32) -> bool {
         names(&self.sources, pid) || self.near.contains_key(&pid)
     }
@@ -155,7 +159,7 @@ fn names(sources: &[Vec<Suspect>], pid: u32) -> bool {
     sources.iter().flatten().any(|suspect| suspect.client.pid == pid)
 }
 
-/// The threads that wake with the `open` episodes more often than chance allows.
+/// The threads that wake with the `open` disturbances more often than chance allows.
 fn coinciding<'a>(
     table: &'a CoincidenceTable,
     clients: &'a Clients,
@@ -167,7 +171,7 @@ fn coinciding<'a>(
         let rows: Vec<usize> = open
             .iter()
             .copied()
-            .filter(|&row| table.episodes[row].onset.to >= seen.since)
+            .filter(|&row| table.disturbances[row].onset.to >= seen.since)
             .collect();
         let coincidence = Coincidence::of(rows.iter().map(|&row| &column.movements[row]));
         let counts = coincidence.hits >= FEWEST_HITS
@@ -176,7 +180,7 @@ fn coinciding<'a>(
         let ran = table.columns.get(&Counter { signal: Signal::RanUs, ..counter });
         let as_long = |&&row: &&usize| {
             let (ran, held) =
-                (ran.map_or(0, |ran| ran.movements[row].amount), table.episodes[row].held);
+                (ran.map_or(0, |ran| ran.movements[row].amount), table.disturbances[row].held);
             (held / 2..held * 3 + Nanos::millis(1)).contains(&Nanos::micros(ran.into()))
         };
         let keeps_running = rows.iter().filter(as_long).count() as u64 * 4 >= coincidence.hits * 3;
@@ -189,7 +193,7 @@ impl Candidate<'_> {
         self.rows.iter().map(|&row| &self.column.movements[row])
     }
 
-    /// The mean over the episodes that it woke with.
+    /// The mean over the disturbances that it woke with.
     fn per_hit(&self, value: impl Fn(&Movement) -> f64) -> f64 {
         self.movements().filter(|movement| movement.during()).map(value).sum::<f64>()
             / self.coincidence.hits as f64
@@ -210,25 +214,26 @@ impl Candidate<'_> {
             && self.wakes_per_hit() >= 1.7
     }
 
-    /// It spins until the stalls end, as CUDA's default wait does.
+    /// Whether the thread spins until the stalls end, as it would in CUDA's default wait.
     fn spins(&self) -> bool {
         self.keeps_running && self.per_hit(|movement| movement.release.into()) >= 0.95
     }
 
-    /// The time just before or just after the stalls catches it more often than they do.
+    /// Whether the thread wakes just before or just after the stalls more often than during them.
     fn wakes_beside(&self) -> bool {
         leads(self.movements().map(|movement| (movement.before, movement.during())))
             || leads(self.movements().map(|movement| (movement.after, movement.during())))
     }
 
-    /// Both answer to the same episodes, rather than each to a source of its own.
+    /// Whether both threads wake with the same disturbances, rather than each with its own.
     fn overlaps(&self, other: &Self) -> bool {
         let both = self.paired(other).filter(|(a, b)| a.during() && b.during()).count();
         both as f64 >= 0.6 * self.coincidence.hits.min(other.coincidence.hits) as f64
     }
 
-    /// The episodes of `other` are far longer when this one wakes too. That is how a second rival
-    /// shows whose period is nearly a multiple of the first's, so those episodes are judged again.
+    /// Whether the disturbances of `other` are far longer when this thread wakes too. That is the
+    /// sign of a second culprit whose period is nearly a multiple of the first's, so those
+    /// disturbances are ranked again.
     fn lengthens(&self, other: &Self, table: &CoincidenceTable) -> bool {
         let length = |with_this: bool| {
             let rows = other.rows.iter().filter(|&&row| {
@@ -236,7 +241,7 @@ impl Candidate<'_> {
                     && self.column.movements[row].during() == with_this
             });
             let enough = rows.clone().count() as u64 >= FEWEST_HITS;
-            median(rows.map(|&row| table.episodes[row].held)).filter(|_| enough)
+            median(rows.map(|&row| table.disturbances[row].held)).filter(|_| enough)
         };
         length(true).zip(length(false)).is_some_and(|(with, without)| with > without * 2)
     }
@@ -254,7 +259,7 @@ impl Candidate<'_> {
             || (self.spins() && !other.at_both_ends() && (release || !other.spins()))
     }
 
-    /// The movements of both, for the episodes in which both were watched.
+    /// The movements of both, for the disturbances in which both were watched.
     fn paired<'b>(&'b self, other: &'b Self) -> impl Iterator<Item = (&'b Movement, &'b Movement)> {
         let rows = if self.rows.len() < other.rows.len() { &self.rows } else { &other.rows };
         rows.iter().map(|&row| (&self.column.movements[row], &other.column.movements[row]))
@@ -262,7 +267,7 @@ impl Candidate<'_> {
 
     fn suspect(&self, table: &CoincidenceTable) -> Suspect {
         let own = table
-            .episodes
+            .disturbances
             .iter()
             .zip(&self.column.movements)
             .filter(|(_, movement)| movement.during());
@@ -274,7 +279,7 @@ impl Candidate<'_> {
                 at_both_ends: self.at_both_ends(),
             },
             explains: self.coincidence.explains(),
-            ends: own.map(|(episode, _)| episode.release.from).sorted().collect(),
+            ends: own.map(|(disturbance, _)| disturbance.release.from).sorted().collect(),
         }
     }
 }

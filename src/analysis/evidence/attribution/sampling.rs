@@ -1,4 +1,4 @@
-//! When one side's stalls are worth the CPU time of sampling other processes' threads.
+//! Decides when one side's stalls are worth the CPU time of sampling other processes' threads.
 
 use std::collections::VecDeque;
 
@@ -31,7 +31,7 @@ pub struct Sampling {
     wanted_until: Option<Moment>,
     rests_until: Option<Moment>,
     last_rest: Nanos,
-    /// When it last began after a break.
+    /// When the sampling last began after a break.
     since: Option<Moment>,
 }
 
@@ -63,7 +63,8 @@ impl Sampling {
         Some(now) < self.wanted_until && self.rests_until <= Some(now)
     }
 
-    /// Rests if it has gone on for long. `watched` is the latest time without a break.
+    /// Starts a rest if the sampling has gone on for too long. `watched` is the latest stretch
+    /// without a break.
     pub fn limit(&mut self, watched: Window, answered: bool) {
         let restarted = watched.to - watched.from < Nanos::secs(1);
         if restarted || Some(watched.to) < self.rests_until {

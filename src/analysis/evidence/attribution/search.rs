@@ -1,16 +1,17 @@
-//! The search for the culprits of one side's stalls. It goes in rounds, with a rest after each.
+//! Searches for the culprits of one side's stalls. It collects a round of disturbances and then
+//! rests, since sampling other processes' threads costs CPU time.
 
 use std::collections::BTreeMap;
 
 use super::coincidence::{Coincidence, CoincidenceTable};
-use super::episode::Episode;
+use super::disturbance::Disturbance;
 use super::exclusion::{ENOUGH_TO_EXCLUDE, Exclusions};
 use super::history::ActivityHistory;
 use super::ranking::{Clients, Ranking, Suspect};
 use super::sampling::Sampling;
 use crate::model::system::{Signal, Window};
 
-/// The episodes of one round.
+/// The number of disturbances in one round.
 const ROUND: usize = 400;
 const MOST_SOURCES_KEPT: usize = 8;
 
@@ -19,10 +20,10 @@ pub struct CulpritSearch {
     pub outcome: Outcome,
     pub sampling: Sampling,
     table: CoincidenceTable,
-    /// How many episodes of this round `outcome` rests on.
+    /// How many disturbances of this round `outcome` rests on.
     concluded_from: usize,
-    /// Sources that earlier rounds pinned on one process. It may have ended since. Absent in the
-    /// first round.
+    /// The culprits that earlier rounds were certain of, which may have exited since. It is `None`
+    /// during the first round.
     settled: Option<Vec<Suspect>>,
 }
 
@@ -37,13 +38,13 @@ pub struct Outcome {
 impl CulpritSearch {
     pub fn add(
         &mut self,
-        episode: &Episode,
+        disturbance: &Disturbance,
         watched: Window,
         history: &ActivityHistory,
         clients: &Clients,
     ) {
-        self.table.add(episode, history, watched);
-        if self.table.episodes.len() == ROUND {
+        self.table.add(disturbance, history, watched);
+        if self.table.disturbances.len() == ROUND {
             self.conclude(history, clients);
             let certain = self.outcome.ranking.certain().take(MOST_SOURCES_KEPT);
             self.settled = Some(certain.cloned().collect());
@@ -54,10 +55,10 @@ impl CulpritSearch {
 
     /// Brings the outcome up to date, when there is enough that is new.
     pub fn review(&mut self, watched: Window, history: &ActivityHistory, clients: &Clients) {
-        let episodes = self.table.episodes.len();
-        // After the first round, a few episodes must not replace what hundreds showed.
-        let enough = self.settled.is_none() || episodes >= ENOUGH_TO_EXCLUDE;
-        if enough && episodes > self.concluded_from + self.concluded_from / 16 {
+        let disturbances = self.table.disturbances.len();
+        // After the first round, a few disturbances must not replace what hundreds showed.
+        let enough = self.settled.is_none() || disturbances >= ENOUGH_TO_EXCLUDE;
+        if enough && disturbances > self.concluded_from + self.concluded_from / 16 {
             self.conclude(history, clients);
         }
         self.sampling.limit(watched, self.is_answered());
@@ -68,7 +69,7 @@ impl CulpritSearch {
     }
 
     fn conclude(&mut self, history: &ActivityHistory, clients: &Clients) {
-        self.concluded_from = self.table.episodes.len();
+        self.concluded_from = self.table.disturbances.len();
         let mut ranking = Ranking::of(&self.table, clients);
         self.settled.iter().flatten().for_each(|earlier| ranking.keep(earlier));
         let own = self.table.of_own_threads().filter(|(counter, _)| counter.tid.is_none());

@@ -1,7 +1,7 @@
-//! Joins stalls into episodes, and brackets the instants at which each began and ended.
+//! Joins stalls into disturbances, and brackets the instants at which each began and ended.
 //!
-//! A rival whose work outlasts a time slice stalls several launches in a row, yet it wakes only
-//! before the first and after the last.
+//! Another process whose work outlasts a time slice stalls several launches in a row, yet its
+//! thread wakes only before the first and after the last.
 
 use std::collections::VecDeque;
 
@@ -9,34 +9,36 @@ use crate::model::system::Window;
 use crate::model::{Moment, Nanos, Phase, SHORTEST_TIME_SLICE, Side};
 use crate::report::Stall;
 
-/// Between a thread's wake-up and its effect lie a launch call and a GPU context switch.
+/// The time allowed between a thread's wake-up and its effect: a launch call and a GPU context
+/// switch.
 const SLACK: Nanos = Nanos::micros(250);
-/// A launch or two can slip in between two time slices of a rival.
-const SLIP: Nanos = Nanos::millis(1);
+/// Stalls this close are always joined, since a launch or two can get through between two time
+/// slices of the other process.
+const ALWAYS_JOINED: Nanos = Nanos::millis(1);
 /// Launches that are further apart than this say nothing about the time between them.
-const BLIND: Nanos = Nanos::millis(20);
-/// The stall finder has reported every stall of this age, so no episode that old can grow.
+const LONGEST_UNOBSERVED: Nanos = Nanos::millis(20);
+/// The stall finder has reported every stall of this age, so no disturbance that old can grow.
 const SETTLED: Nanos = Nanos::millis(150);
-const STARTS_APART: Nanos = Nanos::micros(50);
+const START_RESOLUTION: Nanos = Nanos::micros(50);
 const MOST_STARTS: usize = 1 << 17;
 const MOST_PENDING: usize = 2_048;
 
 #[derive(Clone, Copy, Debug)]
-pub struct Episode {
+pub struct Disturbance {
     pub side: Side,
-    /// For how long launches were held up.
+    /// How long launches were delayed.
     pub held: Nanos,
-    /// Whatever held the launches up began in here.
+    /// The window in which the cause of the delay began.
     pub onset: Window,
-    /// And it ended in here.
+    /// The window in which it ended.
     pub release: Window,
 }
 
 #[derive(Clone, Default)]
-pub struct Episodes {
-    /// When our kernels started: at those times the GPU was ours.
+pub struct Disturbances {
+    /// When our kernels started. No other process held the GPU at those times.
     starts: VecDeque<Moment>,
-    /// In order.
+    /// The stalls that have not been joined yet, in order of time.
     pending: VecDeque<HeldUp>,
 }
 
@@ -44,24 +46,24 @@ pub struct Episodes {
 struct HeldUp {
     side: Side,
     window: Window,
-    /// The part of it that is more than usual. A program's own work fills the rest.
+    /// How much of the window is longer than usual. The program's own work fills the rest.
     excess: Nanos,
 }
 
-impl Episode {
+impl Disturbance {
     pub fn whole(&self) -> Window {
         Window { from: self.onset.from, to: self.release.to }
     }
 }
 
-impl Episodes {
+impl Disturbances {
     pub fn add_start(&mut self, start: Moment) {
         // Threads report out of order, so the place is not always the end.
         let place = match self.starts.back() {
             Some(&last) if start < last => self.starts.partition_point(|&other| other <= start),
             _ => self.starts.len(),
         };
-        if place == 0 || start - self.starts[place - 1] >= STARTS_APART {
+        if place == 0 || start - self.starts[place - 1] >= START_RESOLUTION {
             self.starts.insert(place, start);
             if self.starts.len() > MOST_STARTS {
                 self.starts.pop_front();
@@ -83,9 +85,9 @@ impl Episodes {
         }
     }
 
-    /// Removes the episodes that were over by `until`, and returns those that `watched` covers.
-    pub fn take(&mut self, watched: Window, until: Moment) -> Vec<Episode> {
-        let mut episodes = Vec::new();
+    /// Removes the disturbances that were over by `until`, and returns those that `watched` covers.
+    pub fn take(&mut self, watched: Window, until: Moment) -> Vec<Disturbance> {
+        let mut disturbances = Vec::new();
         while let Some(&HeldUp { side, window: mut held, excess: mut last_wait }) =
             self.pending.front()
         {
@@ -101,33 +103,34 @@ impl Episodes {
                 break;
             }
             self.pending.drain(..joined);
-            episodes.extend(self.bracket(side, held, last_wait).filter(|episode| {
-                watched.from <= episode.onset.from && episode.release.to <= watched.to
+            disturbances.extend(self.bracket(side, held, last_wait).filter(|disturbance| {
+                watched.from <= disturbance.onset.from && disturbance.release.to <= watched.to
             }));
         }
         let stale = self.starts.partition_point(|&start| start < watched.from);
         self.starts.drain(..stale);
-        episodes
+        disturbances
     }
 
     fn continues(&self, held: Window, next: Window) -> bool {
         let pause = next.from - held.to;
         let no_launch_between =
             || self.start_after(held.to + SLACK).is_none_or(|at| at > next.from);
-        pause < SLIP || (pause < BLIND && no_launch_between())
+        pause < ALWAYS_JOINED || (pause < LONGEST_UNOBSERVED && no_launch_between())
     }
 
-    fn bracket(&self, side: Side, held: Window, last_wait: Nanos) -> Option<Episode> {
+    fn bracket(&self, side: Side, held: Window, last_wait: Nanos) -> Option<Disturbance> {
         let earlier = self.starts.partition_point(|&start| start < held.from).checked_sub(1)?;
-        let last_free = self.starts[earlier].max(held.from - BLIND);
-        // A wait shorter than a time slice ended because the rival's work did.
-        let next_free = match self.start_after(held.to + STARTS_APART) {
+        let last_free = self.starts[earlier].max(held.from - LONGEST_UNOBSERVED);
+        // A wait shorter than a time slice ended because the other process's work did. After a
+        // longer one that work may have gone on, until our next kernel started.
+        let next_free = match self.start_after(held.to + START_RESOLUTION) {
             Some(start) if last_wait + SLACK / 2 >= SHORTEST_TIME_SLICE => {
-                start.min(held.to + BLIND)
+                start.min(held.to + LONGEST_UNOBSERVED)
             }
             _ => held.to,
         };
-        Some(Episode {
+        Some(Disturbance {
             side,
             held: held.to - held.from,
             onset: Window { from: last_free - SLACK, to: held.from + SLACK },
