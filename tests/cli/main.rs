@@ -14,6 +14,7 @@ mod dashboard_program;
 mod demo;
 mod doctor;
 mod export;
+mod layers;
 mod levels;
 mod logs;
 mod lost_frames;
