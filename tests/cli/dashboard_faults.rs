@@ -1,7 +1,6 @@
 //! Every way out of the dashboard, and terminals that misbehave.
 
 use std::path::Path;
-use std::time::{Duration, Instant};
 
 use rustix::fs::{Mode, OFlags, open};
 use rustix::process::Signal;
@@ -60,16 +59,18 @@ fn a_terminal_that_stops_reading_loses_no_samples_and_does_not_block_sigterm() {
     let device = open(terminal.device(), OFlags::RDONLY | OFlags::NOCTTY, Mode::empty()).unwrap();
     tcflow(&device, Action::OOff).unwrap();
     let size = || path.metadata().map_or(0, |file| file.len());
-    let (start, before) = (Instant::now(), size());
-    while size() < before + 20_000 {
-        assert!(start.elapsed() < Duration::from_secs(60), "the recording stopped growing");
-        std::thread::sleep(Duration::from_millis(20));
-    }
+    let before = size();
+    fake::until("the recording to grow", || (size() >= before + 20_000).then_some(()));
     terminal.signal(Signal::TERM);
     assert_eq!(terminal.finish_unread(), 0);
     assert!(terminal.modes_are_restored());
-    let rate = recorded(&path)["rate_hz"].as_f64().unwrap();
-    assert!((1_800.0..2_200.0).contains(&rate), "{rate}");
+    // The simulator is seeded, so a run of the same length without a terminal has the same samples.
+    let stalled = recorded(&path);
+    let duration = format!("{}ns", stalled["duration_ns"]);
+    let alone = json(&mut gpulat(&["run", "--demo", "--rate", "2000", "--duration", &duration]));
+    assert!(stalled["samples"].as_u64().unwrap() > 0);
+    assert_eq!(stalled["samples"], alone["segments"][0]["samples"]);
+    assert_eq!(stalled["metrics"], alone["segments"][0]["metrics"]);
 }
 
 #[test]
@@ -90,7 +91,8 @@ fn keys_held_down_in_a_window_of_one_cell_do_no_harm() {
     let row =
         terminal.wait_for("  wait sync").lines().find(|row| row.contains('▸')).map(String::from);
     let id: u32 = row.unwrap().split_whitespace().nth(2).unwrap().parse().unwrap();
-    assert!(id < 100, "{id} segments");
+    // How many steps share a segment depends on the machine. `session::live` tests the exact rule.
+    assert!(id < 700, "{id} segments");
     terminal.press("q");
     assert_eq!(terminal.finish(), 0);
     terminal.assert_restored();

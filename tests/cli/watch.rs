@@ -7,7 +7,7 @@ use rustix::process::Signal;
 use serde_json::Value;
 
 use crate::support::watched::{Watched, labels};
-use crate::support::{fake, gpulat, json};
+use crate::support::{fake, gpulat, json, text};
 
 fn median(segment: &Value, metric: &str) -> i64 {
     let median = segment["metrics"][metric]["p50_ns"].as_i64();
@@ -20,10 +20,46 @@ fn counts(report: &Value) -> Vec<(u64, u64)> {
     programs.map(|program| (count(program, "launches"), count(program, "graph_launches"))).collect()
 }
 
-/// A loaded machine can make a few of the first cycles look like warm-up.
+/// The machine's load decides how many cycles look like warm-up, but none may go missing.
 fn assert_samples(segment: &Value, cycles: u64) {
     let samples = segment["samples"].as_u64().unwrap();
-    assert!((cycles - 10..=cycles).contains(&samples), "{samples} of {cycles}");
+    assert_eq!(samples + warm_up(segment), cycles, "{segment}");
+    assert!(samples > warm_up(segment), "{segment}");
+}
+
+fn warm_up(segment: &Value) -> u64 {
+    segment["warm_up"]["cycles"].as_u64().unwrap_or(0)
+}
+
+/// The loop's own timing of its cycles. Load stretches these as it does gpulat's figures, so they
+/// can bound those on any machine. Each is a 90th percentile, in nanoseconds.
+#[derive(Debug)]
+struct Account {
+    /// The time in a cycle's launch calls.
+    launching: i64,
+    /// From when a cycle was due until its last call returned.
+    busy: i64,
+}
+
+impl Account {
+    fn with_report(flags: &str, options: &str, settings: &[(&str, &str)]) -> (Self, Value) {
+        let mut watched = Watched::new(flags, &format!("account=1 {options}"));
+        let output = text(watched.command.envs(settings.iter().copied()));
+        assert!(watched.folders().is_empty());
+        let p90 = |column: usize| {
+            let micros = |line: &str| line.split(' ').nth(column)?.parse::<i64>().ok();
+            let sorted = output.lines().filter_map(micros).sorted().collect_vec();
+            1_000 * sorted[sorted.len() * 9 / 10]
+        };
+        (Self { launching: p90(0), busy: p90(1) }, watched.written())
+    }
+
+    /// The fake GPU takes exactly `work`. The marks are put during the launch calls, so only the
+    /// time in those, and rounding, may separate gpulat's figure from it.
+    fn assert_gpu_time(&self, segment: &Value, work: i64) {
+        let error = (median(segment, "exec") - work).abs();
+        assert!(error <= self.launching + work / 100, "{self:?} {segment}");
+    }
 }
 
 #[test]
@@ -41,7 +77,8 @@ fn every_way_to_wait_ends_a_cycle_with_the_gpus_time_in_it() {
         "host function",
     ];
     for (number, way) in ways.iter().enumerate().filter(|(_, way)| !way.is_empty()) {
-        let report = Watched::new("", &format!("wait={number} launches=1 work=3000")).report();
+        let options = format!("wait={number} launches=1 work=3000");
+        let (account, report) = Account::with_report("", &options, &[]);
         assert_eq!(labels(&report).len(), 1, "{way}");
         assert_eq!(counts(&report), [(100, 0)], "{way}");
         let segment = &report["segments"][0];
@@ -51,7 +88,7 @@ fn every_way_to_wait_ends_a_cycle_with_the_gpus_time_in_it() {
         );
         assert_eq!(segment["device"]["name"], "Fake GPU");
         assert_samples(segment, 100);
-        assert!((2_900_000..3_100_000).contains(&median(segment, "exec")), "{way}: {segment}");
+        account.assert_gpu_time(segment, 3_000_000);
         assert!(median(segment, "total") >= 3_000_000, "{way}");
     }
 }
@@ -69,10 +106,13 @@ fn a_program_that_never_waits_gets_its_call_times_and_is_told_what_is_missing() 
 
 #[test]
 fn the_sleep_after_a_last_launch_is_no_part_of_the_cycle_and_computing_is() {
-    let report = Watched::new("", "trailing=1 think=1500 period=40000 cycles=60").report();
+    let (account, report) =
+        Account::with_report("", "trailing=1 think=1500 period=40000 cycles=60", &[]);
     let [segment] = &report["segments"].as_array().unwrap()[..] else { panic!("{report}") };
     assert_eq!(segment["usual_cycle"]["launches"], 4);
-    assert!(median(segment, "call") >= 1_500_000 && median(segment, "total") < 20_000_000);
+    assert!(median(segment, "call") >= 1_500_000, "{segment}");
+    // The sleep would add most of the period. The 1% of it allows for rounding and the last kernel.
+    assert!(median(segment, "total") <= account.busy + 400_000, "{account:?} {segment}");
 }
 
 #[test]
@@ -90,10 +130,28 @@ fn a_wait_that_hangs_is_reported_in_any_thread() {
 
 #[test]
 fn a_rival_shows_in_the_queue_on_a_clock_that_drifts() {
-    let watched = Watched::new("", "launches=1 work=100 random=3000 cycles=400");
-    let report = watched.with("FAKE_RIVAL", "10000:9000").with("FAKE_RATE", "1.00003").report();
+    let folder = tempfile::tempdir().unwrap();
+    let recording = folder.path().join("rival.gpulat");
+    let flags = format!("--record {}", recording.display());
+    let settings = [("FAKE_RIVAL", "10000:9000"), ("FAKE_RATE", "1.00003")];
+    // The clocks can be calibrated only while the rival rests and the loop has a core. A run in
+    // which the two seldom coincide rightly has no GPU times.
+    let (account, report) = fake::until("a run with the GPU's times", || {
+        let run =
+            Account::with_report(&flags, "launches=1 work=100 random=3000 cycles=400", &settings);
+        let csv = text(gpulat(&["export", "--format", "csv"]).arg(&recording));
+        std::fs::remove_file(&recording).unwrap();
+        let mut rows =
+            csv.lines().filter(|line| !line.starts_with('#')).map(|line| line.split(','));
+        let start = rows.next().unwrap().position(|name| name == "start_ns").unwrap();
+        let timed = rows.filter(|row| row.clone().nth(start) != Some("")).count();
+        (timed >= 50).then_some(run)
+    });
     let segment = &report["segments"][0];
-    assert!(median(segment, "queue") > 1_000_000 && median(segment, "exec") < 150_000, "{segment}");
+    // Wherever load moves the launches, most of them meet the rival with over 1 ms to go.
+    assert!(median(segment, "queue") > 1_000_000, "{segment}");
+    account.assert_gpu_time(segment, 100_000);
+    // gpulat gives no GPU times with a wider bound than this, however loaded the machine is.
     assert!(segment["clock"]["error_bound_ns"].as_i64().unwrap() <= 50_000);
 }
 
@@ -133,7 +191,7 @@ fn a_fast_loop_keeps_every_cycle_or_counts_it_as_dropped() {
     let report = Watched::new("", "launches=1 work=0 cycles=60000").report();
     let segment = &report["segments"][0];
     let seen = segment["samples"].as_u64().unwrap() + segment["dropped"].as_u64().unwrap();
-    assert!((59_990..=60_000).contains(&seen), "{seen}");
+    assert_eq!(seen + warm_up(segment), 60_000, "{segment}");
     assert_eq!(counts(&report), [(60_000, 0)]);
 }
 
@@ -159,8 +217,12 @@ fn a_pause_is_a_stall_and_both_the_recording_and_its_calls_give_the_same_report(
     let live = Watched::new(&flags, "period=20000 pause_every=40 pause=200000 allocate=1")
         .with("FAKE_ALLOCATION", "5000")
         .report();
-    let worst = &live["segments"][0]["stalls"]["worst"][0];
-    assert!(worst["phase"] == "wake" && worst["excess_ns"].as_i64().unwrap() > 150_000_000);
+    // A loaded machine may add longer stalls of its own, but cannot shorten the pause.
+    let is_the_pause = |stall: &Value| {
+        stall["phase"] == "wake" && stall["excess_ns"].as_i64().unwrap() > 150_000_000
+    };
+    let worst = live["segments"][0]["stalls"]["worst"].as_array().unwrap();
+    assert!(worst.iter().any(is_the_pause), "{worst:?}");
     assert_eq!(json(gpulat(&["analyze"]).arg(&recording)), live);
     assert_eq!(json(gpulat(&["analyze", "--from-calls"]).arg(&recording)), live);
 }

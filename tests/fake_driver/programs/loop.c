@@ -1,5 +1,6 @@
 // A user's CUDA loop, for `gpulat watch` on the fake driver. Its arguments are NAME=NUMBER, with
 // times in microseconds; `option` has the defaults. It prints "done" unless a driver call failed.
+// With account=1, each cycle prints how long its launch calls took, and how long after it was due it ended.
 // With RUNTIME_LIBRARY set, it only loads that CUDA runtime and prints its first answer.
 #define _GNU_SOURCE
 #include <dlfcn.h>
@@ -110,7 +111,7 @@ static void *loop(void *argument) {
     const long wait = option("wait", STREAM), graphs = option("graph", 0), resets = option("reset", 0);
     const long pause_every = option("pause_every", 0), trailing = option("trailing", 0), churn = option("churn", 0);
     const long own_stream = option("stream", wait != DOWNLOAD && devices == 1), random_sleep = option("random", 0);
-    const long think = option("think", 0);
+    const long think = option("think", 0), account = option("account", 0);
     Handle stream = NULL, side, events[2], graph = NULL;
     struct waiter *waiter = calloc(1, sizeof *waiter);
     pthread_t thread;
@@ -123,6 +124,7 @@ static void *loop(void *argument) {
             waiter->stream = stream;
             if (wait == OTHER_THREAD) CHECK(pthread_create(&thread, NULL, wait_for_another, waiter));
         }
+        const long began = now();
         push_range("frame"), push_range("layers");
         if (graphs && cycle % graphs == 0) launch(1, stream, 1), graph = capture(stream);
         for (int device = 0; device < devices; device++) {
@@ -134,6 +136,7 @@ static void *loop(void *argument) {
                 launch((first + kernel) % 64, stream, work / launches);
             }
         }
+        const long launched = now();
         pop_range();
         if (churn) CHECK(cuStreamDestroy_v2(stream) || cuStreamCreate(&stream, 1) || cuCtxSynchronize());
         if (wait == EVENT || wait == JOIN || wait == PREVIOUS_EVENT) CHECK(cuEventRecord(events[cycle % 2], stream));
@@ -150,6 +153,7 @@ static void *loop(void *argument) {
         if (wait == HOST_FUNCTION) CHECK(cuLaunchHostFunc(stream, sem_post, &waiter->finished) || sem_wait(&waiter->finished));
         pop_range();
         if (trailing) launch(63, stream, 1);
+        if (account) printf("%ld %ld\n", launched - began, now() - (period ? due : began));
         if (cycle == option("announce", -1)) puts("running"), fflush(stdout);
         if (cycle == option("until_input", -1)) getchar();
         while (period && due <= now()) due += period;
