@@ -35,14 +35,17 @@ pub struct KernelTimer {
 }
 
 impl KernelTimer {
-    /// Whether to time this launch. `busy` is the time that the thread has spent in runs.
+    /// Whether to time this launch. `busy` is the time that the thread has spent in runs. A mark
+    /// costs most when the thread `has_paused`, so that launch is timed only with its cycle's start.
     #[inline]
-    pub fn wants(&mut self, kernel: Handle, busy: i64) -> bool {
+    pub fn wants(&mut self, kernel: Handle, busy: i64, has_paused: bool) -> bool {
         self.launches = self.launches.saturating_add(1);
         self.in_this_run = self.in_this_run.saturating_add(1);
         if self.launches > self.to_skip {
             self.pick_the_next(busy);
-            return true;
+            if !has_paused {
+                return true;
+            }
         }
         let is_suspect = self.suspects.iter().take_while(|&&it| it != 0).any(|&it| it == kernel);
         let is_timed = is_suspect && self.suspect_budget.take(busy);

@@ -18,10 +18,10 @@ const CONTEXTS: usize = 8;
 /// A launch that comes this long after the one before may well be the first of a cycle.
 const PAUSE: i64 = 500 * MICROSECOND;
 /// After a pause, a mark before a launch delays it by about 14 µs. So a start is marked only once
-/// in this much busy time, and once in `MARK_EVERY_NTH_PAUSE` pauses, which leaves the median cycle
-/// unchanged.
+/// in this much busy time, or else after `MARK_EVERY_NTH_PAUSE` pauses without a mark, which leaves
+/// the median cycle unchanged.
 const START_MARK_EVERY: i64 = 8 * MILLISECOND;
-const MARK_EVERY_NTH_PAUSE: u32 = 16;
+const MARK_EVERY_NTH_PAUSE: u32 = 32;
 /// A load or an allocation that is quicker than this did next to nothing, and is not reported.
 const QUICK: i64 = 10 * MICROSECOND;
 /// Polls that follow one another this closely are one wait.
@@ -62,6 +62,7 @@ pub struct Tracker {
     /// it.
     busy: i64,
     start_marks: Budget<START_MARK_EVERY>,
+    /// How many pauses there have been since the latest one that a mark followed.
     pauses: u32,
     kernel_timer: KernelTimer,
     /// The launch in progress has a mark before it, and is to get one after it.
@@ -98,7 +99,7 @@ impl Tracker {
             self.busy += self.launched - self.run_began;
         }
         let busy = self.busy + if self.opens_a_run { 0 } else { self.began - self.run_began };
-        let is_picked = self.kernel_timer.wants(kernel, busy);
+        let is_picked = self.kernel_timer.wants(kernel, busy, has_paused);
         let marks_the_start = self.opens_a_run && self.takes_a_start_mark(has_paused);
         // A kernel that has a mark before it anyway is cheap to time.
         self.times_the_kernel = is_picked || marks_the_start && has_paused;
@@ -109,18 +110,19 @@ impl Tracker {
 
     #[inline]
     fn takes_a_start_mark(&mut self, has_paused: bool) -> bool {
-        self.pauses = self.pauses.wrapping_add(has_paused.into());
+        self.pauses = self.pauses.saturating_add(has_paused.into());
         let cost_factor = event_cost::cost_factor() as u32;
         let is_marked = match has_paused {
             true => {
                 self.start_marks.take(self.busy)
-                    || self.pauses.is_multiple_of(MARK_EVERY_NTH_PAUSE * cost_factor)
-                    || link::wants_all_marks() && self.pauses.is_multiple_of(cost_factor)
+                    || self.pauses >= MARK_EVERY_NTH_PAUSE * cost_factor
+                    || link::wants_all_marks() && self.pauses >= cost_factor
             }
             false => self.start_marks.take_spare(self.busy),
         };
         if is_marked {
             self.start_marks.weigh(cost_factor.into());
+            self.pauses *= u32::from(!has_paused);
         }
         is_marked
     }
