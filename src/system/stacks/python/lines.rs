@@ -3,10 +3,12 @@
 
 use std::ops::Range;
 
+pub const GOES_ON: usize = usize::MAX;
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Position {
     pub line: u32,
-    /// In bytes. Known from 3.11 on, for an expression on a single line.
+    /// In bytes, and known from 3.11 on. An expression that goes on in later lines ends at `GOES_ON`.
     pub columns: Option<Range<usize>>,
 }
 
@@ -70,7 +72,8 @@ fn by_locations(table: &[u8], mut line: i64, offset: usize) -> Option<(i64, Opti
                 line += signed(varint(&mut bytes)?);
                 let more_lines = varint(&mut bytes)?;
                 let (start, end) = (varint(&mut bytes)?, varint(&mut bytes)?);
-                (more_lines == 0 && start > 0 && end > 0).then(|| start - 1..end - 1)
+                let end = if more_lines > 0 { Some(GOES_ON) } else { end.checked_sub(1) };
+                start.checked_sub(1).zip(end).map(|(start, end)| start..end)
             }
             _ => None,
         };

@@ -6,7 +6,7 @@
 use std::fs;
 use std::time::SystemTime;
 
-use super::lines::Position;
+use super::lines::{GOES_ON, Position};
 
 const LARGEST_SOURCE: u64 = 1 << 20;
 
@@ -32,6 +32,7 @@ pub fn callee(pid: u32, file: &str, at: &Position, unchanged_since: SystemTime) 
     let text = fs::read_to_string(path).ok()?;
     let line = text.lines().nth(at.line as usize - 1)?;
     match at.columns.clone() {
+        Some(columns) if columns.end == GOES_ON => open_call(line.get(columns.start..)?),
         Some(columns) => last_call(line.get(columns)?),
         None => only_call(line),
     }
@@ -46,6 +47,15 @@ fn last_call(expression: &str) -> Option<String> {
         depth == 0
     })?;
     name_ending(&code[..opening])
+}
+
+/// The call whose arguments go on in the next line: `a.b` in `a.b(c(1),`.
+fn open_call(first_line: &str) -> Option<String> {
+    let (code, mut open) = (without_strings(first_line), Vec::new());
+    for (at, bracket) in code.match_indices(['(', ')']) {
+        if bracket == "(" { open.push(at) } else { open.truncate(open.len().checked_sub(1)?) }
+    }
+    name_ending(&code[..*open.first()?])
 }
 
 /// Without columns, a line with several calls does not say which one is under way.
@@ -92,6 +102,8 @@ mod tests {
         assert_eq!(named("'secret'.join(parts)"), "join");
         assert_eq!([named("a @ b"), named("a * (b + c)"), named("table[key](x)")], ["", "", ""]);
         assert_eq!(only_call("  if (a): time.sleep(1)  # see f()").unwrap(), "time.sleep");
+        assert_eq!(open_call("model.generate(ids, mask=ones(ids),").unwrap(), "model.generate");
+        assert_eq!(open_call("f(a) +"), None);
         assert_eq!(only_call("sum(range(9))"), None);
     }
 
