@@ -48,7 +48,15 @@ pub fn table(document: &mut Document, report: &Report, room: &Room) {
 fn rate(segment: &SegmentReport) -> Option<String> {
     let measured = segment.rate_hz.filter(|&rate| rate > 0.0).map(|it| Nanos::from_f64(1e9 / it));
     let period = segment.usual_cycle.and_then(|cycle| cycle.period);
-    measured.or(period).filter(|&period| period > Nanos::ZERO).map(hertz)
+    // A count over a short run is off by a part of a cycle, so a timer that is kept says it better.
+    let is_kept = segment.absent == Some(0)
+        && matches!(&segment.paces[..], [only] if only.pace.kind.has_timer());
+    period
+        .filter(|_| is_kept)
+        .or(measured)
+        .or(period)
+        .filter(|&period| period > Nanos::ZERO)
+        .map(hertz)
 }
 
 /// A loop is judged by its whole cycle. The probe has two headlines.
