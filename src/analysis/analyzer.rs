@@ -13,8 +13,8 @@ use crate::model::{Event, Moment, Nanos, RunInfo, Sample, SegmentId, SegmentStar
 use crate::report::cycle::importance;
 use crate::report::{Report, SCHEMA, SegmentReport, Stall};
 
-/// More than any machine has GPUs. Beyond it, the oldest is ended.
-const MOST_OPEN: usize = 64;
+/// A log's loops and their pool, and more than any machine has GPUs. Beyond it, the oldest is ended.
+const MOST_OPEN: usize = crate::model::MOST_LOOPS + 1;
 /// Beyond it, the process that ended with the fewest launches is forgotten.
 const MOST_PROGRAMS: usize = 256;
 const MOST_WARNINGS: usize = 100;

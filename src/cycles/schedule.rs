@@ -119,6 +119,44 @@ impl Schedule {
         }
     }
 
+    /// Takes a cycle of which [`Self::place`] would tell nothing new, at a fraction of the cost.
+    /// Returns false, and changes nothing, for any other. It is for a caller that needs no due times.
+    #[inline]
+    pub fn pass(&mut self, beat: &Beat) -> bool {
+        let is_plain = self.since_fit + 1 < self.between_fits()
+            && self.told.is_some_and(|told| told.expected.is_none())
+            && self.tick.is_some() == self.rhythm.has_timer()
+            && self.is_as_expected(beat);
+        if is_plain {
+            (self.since_fit, self.calm) = (self.since_fit + 1, self.calm + 1);
+            if let Some(tick) = self.tick {
+                let was_idle = self.rhythm.was_idle_before(beat);
+                let error = if was_idle { self.error(beat.at - tick) } else { Nanos::ZERO };
+                self.tick = Some(tick + self.rhythm.interval + error);
+                self.catching_up &= !was_idle;
+            }
+            push_bounded(&mut self.past, *beat, WINDOW);
+        }
+        is_plain
+    }
+
+    /// A loop without a timer may take one up at any time, so its fits thin out only slowly.
+    fn between_fits(&self) -> usize {
+        match self.rhythm.has_timer() {
+            true if self.calm > WINDOW => self.between_calm_fits,
+            false if self.disagreements == 0 => {
+                (self.calm / 8).clamp(WINDOW / 2, self.between_calm_fits)
+            }
+            _ => WINDOW / 2,
+        }
+    }
+
+    /// The ticks settle where 7 in 10 cycles have begun, so a start that is usual is not late.
+    fn error(&self, late: Nanos) -> Nanos {
+        let step = self.rhythm.jitter.0 / 20;
+        Nanos(late.0.max(-3 * step).min(7 * step))
+    }
+
     /// Places the first of these cycles. Give a second's worth, unless it is as expected.
     pub fn place(&mut self, ahead: &[Beat]) -> Placed {
         let beat = ahead[0];
@@ -185,12 +223,11 @@ impl Schedule {
         let at = ahead[0].at;
         self.since_fit += 1;
         let is_expected = self.is_as_expected(&ahead[0]);
-        self.calm = if is_expected && self.rhythm.has_timer() { self.calm + 1 } else { 0 };
+        self.calm = if is_expected { self.calm + 1 } else { 0 };
         if !is_expected && self.take_new_rate(ahead) {
             return true;
         }
-        let between_fits = if self.calm > WINDOW { self.between_calm_fits } else { WINDOW / 2 };
-        if self.since_fit >= between_fits
+        if self.since_fit >= self.between_fits()
             && at - self.fitted >= REFIT_EVERY
             && self.past.len() >= WINDOW / 2
         {
@@ -244,7 +281,7 @@ impl Schedule {
             return;
         }
         if new.has_timer() != self.rhythm.has_timer() {
-            self.tick = None;
+            (self.tick, self.calm) = (None, 0);
         }
         self.promised = match self.promised {
             _ if self.given.is_some() => self.given,
@@ -287,8 +324,7 @@ impl Schedule {
         let keeping = |from| later().filter(|beat| is_on_grid(beat.at, from)).count();
         let has_moved =
             !is_on_grid(beat.at, next) && keeping(beat.at) > keeping(next) + later().count() / 2;
-        // The ticks settle where 7 in 10 cycles have begun, so a start that is usual is not late.
-        let error = (beat.at - tick).clamp(rhythm.jitter.scaled(-0.15), rhythm.jitter.scaled(0.35));
+        let error = self.error(beat.at - tick);
         self.tick = Some(match beat.at - tick < Nanos::ZERO - period / 2 {
             _ if has_moved => beat.at + period - period * ((beat.at - tick).0 / period.0).max(0),
             true => tick,

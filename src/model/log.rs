@@ -10,6 +10,9 @@ use strum::{Display, IntoStaticStr, VariantArray};
 
 use super::{Moment, Nanos};
 
+/// So many of a log's loops are told apart. It is also the number of the one that pools any others.
+pub const MOST_LOOPS: usize = 64;
+
 /// What the user said about a log. Whatever is absent is taken from the file.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct LogOptions {

@@ -39,7 +39,7 @@ pub use event::{
 };
 pub use failure::{Failure, FailureKind};
 pub use knobs::{Experiment, Kernel, Knobs, Load, Memory, Pacing, Rate, Size, Wait};
-pub use log::{LogOptions, Measure, StageName, StageTimes, TimeUnit};
+pub use log::{LogOptions, MOST_LOOPS, Measure, StageName, StageTimes, TimeUnit};
 pub use own_wait::OwnWait;
 pub use reason::Reason;
 pub use sample::{Metric, Phase, Point, Sample, TraceMark};

@@ -205,7 +205,7 @@ impl Sample {
     /// The latest instant that the source has.
     #[inline]
     pub fn ends(&self) -> Option<Moment> {
-        Point::VARIANTS.iter().filter_map(|&point| self.at(point)).max()
+        self.instants.into_iter().max().filter(|&latest| latest != ABSENT).map(Moment)
     }
 }
 

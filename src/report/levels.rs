@@ -178,7 +178,13 @@ impl SegmentReport {
     /// What the figures do not tell of the levels.
     pub fn notes_on_levels(&self) -> impl Iterator<Item = String> {
         let mixed = "The percentiles mix these levels. A stall is judged by the level around it.";
-        let counted = "That is no stall, but the rate and the share of time lost include it.";
+        let counted = if self.detail.never_came > 0 {
+            "A log cannot tell a planned pause from an outage, so the frames that fell due in it \
+             count as misses. To mark a planned one, start the frame numbers again after it, or \
+             read each part with --from and --to."
+        } else {
+            "That is no stall, but the rate and the share of time lost include it."
+        };
         let speeds =
             "Unless they do different work, the clocks may be changing: pin them, and compare.";
         let modes = self

@@ -1,5 +1,6 @@
 //! Frames that never came to a loop, as its log shows them.
 
+use itertools::Itertools;
 use serde_json::Value;
 
 use crate::support::loops::{log, noise};
@@ -167,4 +168,84 @@ fn a_counter_that_restarts_starts_a_new_schedule() {
         let report = json(gpulat(&["analyze"]).arg(file.path()));
         assert_eq!(report["segments"][0]["paces"].as_array().unwrap().len(), 1, "{header}");
     }
+}
+
+/// The report on a table, of which `rows` gives the first cells of the rows at each tick of 30 Hz.
+fn report_of(header: &str, flags: &[&str], rows: impl Fn(i64) -> Vec<String>) -> Value {
+    let rows = (0..600).flat_map(|n| rows(n).into_iter().map(move |row| (n, row)));
+    let rows: String = rows.map(|(n, row)| format!("{row},10.{}\n", n % 7)).collect();
+    let file = log(&format!("{header},latency_ms\n{rows}"));
+    json(gpulat(&["analyze", "--deadline", "25ms"]).args(flags).arg(file.path()))
+}
+
+fn all_misses(report: &Value) -> Vec<u64> {
+    report["segments"].as_array().unwrap().iter().map(misses).sorted().collect()
+}
+
+#[test]
+fn a_camera_that_dies_beside_another_loses_the_rest_of_its_frames() {
+    for (dies, lost) in [(30, 569), (400, 199), (590, 0)] {
+        let rows = |n: i64| {
+            let cameras = (0..2).filter(|&camera| camera == 0 || n < dies);
+            cameras.map(|camera| format!("{},{camera}", at_30_hz(n) + camera * 900)).collect()
+        };
+        let report = report_of("start_us,camera", &[], rows);
+        assert_eq!(all_misses(&report), [0, lost]);
+        assert_eq!(report.to_string().contains("loop-stopped"), lost > 0);
+    }
+}
+
+#[test]
+fn without_times_a_camera_that_dies_meets_no_budget() {
+    let line = |n: i64, camera| format!("cam={camera} took 10.{} ms\n", n % 7);
+    let lines = (0..600).map(|n| line(n, 0) + &if n < 300 { line(n, 1) } else { String::new() });
+    let file = log(&lines.collect::<String>());
+    failure(gpulat(&["analyze", "--budget", "total.max=25ms"]).arg(file.path()), 1);
+    let report = json(gpulat(&["analyze"]).arg(file.path()));
+    assert_eq!(report["segments"][1]["doubts"][0]["flaw"], "ends-early");
+}
+
+#[test]
+fn loops_that_follow_one_another_or_are_slow_have_not_died() {
+    let in_turn = |n: i64| vec![format!("{},{}", at_30_hz(n), n / 200)];
+    assert_eq!(all_misses(&report_of("start_us,camera", &[], in_turn)), [0, 0, 0]);
+    let slow = |n: i64| {
+        let cameras = (0..2).filter(|&camera| camera == 0 || n % 100 == 0);
+        cameras.map(|camera| format!("{},{camera}", at_30_hz(n) + camera * 900)).collect()
+    };
+    assert_eq!(all_misses(&report_of("start_us,camera", &[], slow)), [0, 0]);
+}
+
+#[test]
+fn a_pause_that_no_counter_marks_is_an_outage_and_the_report_says_why() {
+    let row = |n: i64| vec![format!("{},{n}", at_30_hz(n + n / 300 * 600))];
+    let report = report_of("start_us,frame", &[], row);
+    assert_eq!(all_misses(&report), [600]);
+    assert!(report["segments"][0]["notes"].to_string().contains("cannot tell a planned pause"));
+}
+
+#[test]
+fn the_parts_of_one_loop_are_held_to_the_given_period_together() {
+    let lost = |period, part: fn(i64) -> bool, came: fn(i64) -> bool| -> u64 {
+        let row = |n| came(n).then(|| format!("{},{n},{}", at_30_hz(n), part(n)));
+        let report =
+            report_of("start_us,frame,source", &["--period", period], |n| Vec::from_iter(row(n)));
+        all_misses(&report).iter().sum()
+    };
+    for part in [|n| noise(n) > 0, |n| n % 5 == 0, |n| n % 2 == 0] {
+        assert_eq!(lost("33.333ms", part, |_| true), 0);
+        assert_eq!(lost("33.333ms", part, |n| n != 311), 1);
+        assert_eq!(lost("16.667ms", part, |_| true), 599);
+    }
+}
+
+#[test]
+fn a_log_with_more_sources_than_loops_keeps_every_row() {
+    let line = |(n, source): (i64, i64)| {
+        format!("Source id = {source} Frame_num = {n} Frame latency = 10.{} (ms)\n", n % 7)
+    };
+    let file = log(&(0..50).cartesian_product(0..100).map(line).collect::<String>());
+    let report = json(gpulat(&["analyze"]).arg(file.path()));
+    let samples = report["segments"].as_array().unwrap().iter().map(|it| it["samples"].as_u64());
+    assert_eq!(samples.flatten().sorted().dedup_with_count().collect_vec(), [(64, 50), (1, 1_800)]);
 }

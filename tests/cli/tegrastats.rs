@@ -4,6 +4,7 @@ use serde_json::Value;
 use tempfile::NamedTempFile;
 
 use crate::support::loops::{log, noise};
+use crate::support::terminal::{self, Terminal};
 use crate::support::{failure, gpulat, json, text};
 
 /// 2025-06-15 15:00:00 in UTC.
@@ -117,4 +118,18 @@ fn an_exported_timeline_has_the_readings() {
     let records: Value = serde_json::from_str(&timeline).unwrap();
     let counters = records["traceEvents"].as_array().unwrap().iter().filter(|it| it["ph"] == "C");
     assert_eq!(counters.filter(|it| it["args"].to_string().contains("918")).count(), 60);
+}
+
+#[test]
+fn a_replay_draws_the_readings_under_the_timeline() {
+    let (run, readings) = (cycles(climbing, true), board("15:00", |_| (918, 50)));
+    let [run_path, readings_path] = [&run, &readings].map(|file| file.path().to_str().unwrap());
+    let mut command = terminal::gpulat(&["replay", run_path, "--tegrastats", readings_path]);
+    command.env("TZ", "UTC");
+    let mut terminal = Terminal::run(command, 120, 40);
+    terminal.wait_for("space play");
+    terminal.press("2");
+    terminal.wait_for("918 MHz");
+    terminal.press("q");
+    assert_eq!(terminal.finish(), 0);
 }

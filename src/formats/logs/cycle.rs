@@ -12,9 +12,6 @@ use crate::model::{
 /// From 2001 to 2096 in nanoseconds. No machine's uptime is that large.
 pub const UNIX_TIMES: std::ops::Range<i64> = 10_i64.pow(18)..4 * 10_i64.pow(18);
 
-/// So many loops are told apart. It is also the number of the one that pools any others.
-pub const MOST_LOOPS: usize = 64;
-
 pub type Text = Box<dyn BufRead + Send>;
 
 pub struct Cycle {

@@ -251,6 +251,7 @@ pub fn is_among(word: &str, list: &[&str]) -> bool {
 }
 
 /// Whether a cell is nothing but a word such as "Total" or "mean", which marks a row of statistics.
+#[inline]
 pub fn is_summary_label(cell: &[u8]) -> bool {
     if !(3..=16).contains(&cell.len()) || !cell[0].is_ascii_alphabetic() {
         return false;

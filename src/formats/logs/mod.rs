@@ -6,6 +6,7 @@
 //! ```
 
 mod builder;
+mod ceased;
 mod cell;
 mod cycle;
 mod exported;
@@ -41,7 +42,7 @@ pub fn open(
     options: &LogOptions,
     board: &mut Option<Beside>,
 ) -> Result<Option<Reader>, Refusal> {
-    Ok(find_log(text, head, options)?.map(|log| Reader::new(log, board)))
+    Ok(find_log(text, head, options)?.map(|log| Reader::new(log, options.period, board)))
 }
 
 fn find_log(text: Text, head: &[u8], options: &LogOptions) -> Result<Option<Log>, Refusal> {

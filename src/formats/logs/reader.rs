@@ -6,9 +6,10 @@ use super::builder::EventBuilder;
 use super::cycle::{Cycles, Log, no_rows};
 use super::exported::Exported;
 use super::sorted::Sorted;
+use super::split::Clues;
 use crate::formats::tegrastats::Beside;
 use crate::model::plausibility::{Doubt, Flaw, TimeCheck};
-use crate::model::{Event, Failure, Moment, Subject};
+use crate::model::{Event, Failure, Moment, Nanos, Subject};
 
 pub struct Reader {
     cycles: Box<dyn Cycles>,
@@ -24,7 +25,7 @@ pub struct Reader {
 }
 
 impl Reader {
-    pub(super) fn new(log: Log, board: &mut Option<Beside>) -> Self {
+    pub(super) fn new(log: Log, period: Option<Nanos>, board: &mut Option<Beside>) -> Self {
         let Log {
             cycles,
             source,
@@ -37,7 +38,10 @@ impl Reader {
         } = log;
         let builder: Box<dyn EventBuilder> = match exported {
             true => Box::new(Exported::new(source)),
-            false => Box::new(Sorted::new(source, start, dates, shares_a_counter, board.take())),
+            false => {
+                let clues = Clues { shares_a_counter, period };
+                Box::new(Sorted::new(source, start, dates, clues, board.take()))
+            }
         };
         let (check, events) = Default::default();
         Self {
@@ -97,7 +101,7 @@ fn advice(flaw: Flaw) -> &'static str {
             "No real work is that fast, so the unit is wrong. Correct the heading, or give the \
              right one with --unit s, ms or us"
         }
-        Flaw::OnlyOverruns => "Log every cycle",
+        Flaw::OnlyOverruns | Flaw::EndsEarly => "Log every cycle",
         Flaw::Unreadable | Flaw::ZeroStamp => "Most rows lack a time. Check how they are logged",
         Flaw::ImpossibleOrder | Flaw::ImpossibleDuration | Flaw::GpuClock => {
             "Each column must hold an instant on the same clock, not a duration, in the unit \

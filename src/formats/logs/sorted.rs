@@ -1,19 +1,22 @@
 //! A program's own log: a segment for each loop, on any clock, with rows that may be a little out of order.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 
 use strum::VariantArray;
 
 use super::builder::{BATCH, EventBuilder};
-use super::cycle::{Cycle, Cycles, MOST_LOOPS, Numbering, UNIX_TIMES};
-use super::split::Split;
+use super::ceased::Extent;
+use super::cycle::{Cycle, Cycles, Numbering, UNIX_TIMES};
+use super::split::{Clues, Split};
 use crate::formats::tegrastats::{Beside, RunClock};
 use crate::formats::text::DateKind;
-use crate::model::plausibility::Doubt;
+use crate::model::plausibility::{Doubt, Flaw};
 use crate::model::program::Absence;
+use crate::model::stop::{Stop, Whereabouts};
 use crate::model::text::{counted, grouped};
 use crate::model::{
-    Event, Failure, Moment, Nanos, Point, RunInfo, Sample, SegmentId, SegmentStart, StageTimes,
+    Event, Failure, MOST_LOOPS, Moment, Nanos, Point, RunInfo, Sample, SegmentId, SegmentStart,
+    StageTimes,
 };
 
 /// How many rows late a cycle may come and still be sorted in.
@@ -24,6 +27,8 @@ const NEAR_ZERO: std::ops::Range<i64> = 0..Nanos::secs(60).0;
 const FAR_BACK: Nanos = Nanos::secs(1);
 /// A step of more than this between two rows is a clock being set, as on a board without a battery.
 const CLOCK_SET: Nanos = Nanos::secs(30 * 86_400);
+/// The loops of a program that is shutting down end this close to each other.
+const SHUTTING_DOWN: Nanos = Nanos::secs(1);
 
 pub struct Sorted {
     /// Taken when the first cycles are sent, since their time decides the origin.
@@ -31,12 +36,15 @@ pub struct Sorted {
     /// What the loops' segments have in common.
     start: SegmentStart,
     dates: Option<DateKind>,
-    shares_a_counter: bool,
+    clues: Clues,
     split: Option<Split>,
     board: Option<Beside>,
-    loops: BTreeMap<u32, Loop>,
+    /// By their numbers. A loop that has had no cycle is `None`.
+    loops: Vec<Option<Loop>>,
     /// How many segments have started.
     started: u32,
+    /// How many cycles have been sent.
+    sent: u64,
     waiting: Vec<Cycle>,
     origin: Nanos,
     far_back: u64,
@@ -55,19 +63,21 @@ struct Loop {
     released: Option<Moment>,
     latest: Option<Moment>,
     end: Moment,
+    extent: Extent,
     samples: Vec<Sample>,
     stages: StageTimes,
 }
 
 impl Loop {
-    fn add(&mut self, cycle: Cycle, origin: Nanos) {
+    #[inline]
+    fn add(&mut self, cycle: &Cycle, origin: Nanos) {
         let sample = shifted(cycle.sample, origin);
         self.released = Some(cycle.begins);
         self.end = sample.ends().map_or(self.end, |ends| ends.max(self.end));
         self.samples.push(sample);
         if !cycle.stages.is_empty() {
             self.stages.begins.push(cycle.begins - origin);
-            self.stages.times.extend(cycle.stages);
+            self.stages.times.extend(&cycle.stages);
         }
     }
 
@@ -88,18 +98,19 @@ impl Sorted {
         source: RunInfo,
         start: SegmentStart,
         dates: Option<DateKind>,
-        shares_a_counter: bool,
+        clues: Clues,
         board: Option<Beside>,
     ) -> Self {
         Self {
             source: Some(source),
             start,
             dates,
-            shares_a_counter,
+            clues,
             split: None,
             board,
-            loops: BTreeMap::new(),
+            loops: Vec::new(),
             started: 0,
+            sent: 0,
             waiting: Vec::new(),
             origin: Nanos::ZERO,
             far_back: 0,
@@ -113,19 +124,19 @@ impl Sorted {
     fn release(&mut self, count: usize, events: &mut VecDeque<Event>) {
         self.waiting.sort_by_key(|cycle| cycle.begins);
         if self.source.is_some() && !self.start.untimed {
-            self.split = Split::of(&self.waiting, self.shares_a_counter);
+            self.split = Split::of(&self.waiting, self.clues);
         }
         self.open(events);
-        if let Some(split) = self.split {
+        if let Some(split) = &mut self.split {
             split.mark_gaps(&mut self.waiting, count);
         }
-        for (index, cycle) in (1..).zip(self.waiting.drain(..count)) {
+        for (index, cycle) in (1..).zip(&self.waiting[..count]) {
             let begins = cycle.begins - self.origin;
             while let Some(reading) = self.board.as_mut().and_then(|it| it.next_until(begins)) {
-                self.loops.values_mut().for_each(|own| own.send(events));
+                self.loops.iter_mut().flatten().for_each(|own| own.send(events));
                 events.push_back(reading);
             }
-            let own = self.loops.entry(cycle.segment).or_default();
+            let Some(own) = &mut self.loops[cycle.segment as usize] else { continue };
             if !std::mem::replace(&mut own.has_started, true) {
                 (own.start.id, own.start.at) = (SegmentId(self.started), begins);
                 // Neither a part of a loop nor a pool of several has a schedule of its own.
@@ -141,11 +152,15 @@ impl Sorted {
                 let absence = Absence { count: missing, since: own.end.min(begins), idle: true };
                 events.push_back(Event::Absent { segment: own.start.id, absence });
             }
+            // Without times, only the lines show how the loops' cycles lie among each other.
+            self.sent += 1;
+            own.extent.add(if own.start.untimed { cycle.line } else { self.sent });
             own.add(cycle, self.origin);
             if index % BATCH == 0 || index == count {
-                self.loops.values_mut().for_each(|own| own.send(events));
+                self.loops.iter_mut().flatten().for_each(|own| own.send(events));
             }
         }
+        self.waiting.drain(..count);
     }
 
     /// Moves a cycle that follows a setting of the clock to the end of the one before.
@@ -160,6 +175,25 @@ impl Sorted {
                 (shifted(cycle.sample, self.jump), cycle.begins - self.jump);
         }
         self.previous_end = cycle.sample.ends();
+    }
+
+    /// What tells that this loop ceased while another went on. The parts of one loop may come and go.
+    fn ceasing(&self, own: &Loop) -> Option<Event> {
+        let others = self.loops.iter().flatten().filter(|it| own.extent.is_outlived_by(&it.extent));
+        let goes_on = others.filter_map(|it| it.released).max().filter(|_| self.split.is_none())?;
+        let segment = own.start.id;
+        if own.start.untimed {
+            let text = "this loop's rows end early in the log, while another loop goes on";
+            return Some(Event::Doubt {
+                segment,
+                doubt: Doubt::new(Flaw::EndsEarly, 0, text.into()),
+            });
+        }
+        let (since, so_far) = (own.end, goes_on - self.origin - own.end);
+        // `lost_frames` knows the loop's period, and counts the cycles.
+        let place = Whereabouts::Unknown;
+        let stop = Stop { since, so_far, lost_cycles: 1, tid: 0, thread: None, place };
+        (so_far > SHUTTING_DOWN).then_some(Event::Stopped { segment, stop })
     }
 
     fn open(&mut self, events: &mut VecDeque<Event>) {
@@ -191,8 +225,11 @@ impl EventBuilder for Sorted {
         events: &mut VecDeque<Event>,
     ) -> Result<(), Failure> {
         self.undo_jump(&mut cycle);
-        let Cycle { sample, begins, line, .. } = cycle;
-        let own = self.loops.entry(cycle.segment).or_insert_with(|| {
+        let Cycle { ref sample, begins, line, .. } = cycle;
+        if self.loops.len() <= cycle.segment as usize {
+            self.loops.resize_with(cycle.segment as usize + 1, || None);
+        }
+        let own = self.loops[cycle.segment as usize].get_or_insert_with(|| {
             let (name, measure) = source.describe(cycle.segment);
             let measure = if measure.is_work() { self.start.measure } else { measure };
             Loop { start: SegmentStart { name, measure, ..self.start.clone() }, ..Loop::default() }
@@ -204,7 +241,7 @@ impl EventBuilder for Sorted {
                 grouped(SORT_WINDOW as u64)
             )));
         }
-        let behind = own.latest.zip(sample.ends()).map(|(latest, ends)| latest - ends);
+        let behind = own.latest.zip(self.previous_end).map(|(latest, ends)| latest - ends);
         self.far_back += u64::from(behind > Some(FAR_BACK));
         own.latest = own.latest.max(Some(begins));
         let launch = sample.at(Point::Submit).zip(sample.at(Point::Start));
@@ -225,13 +262,17 @@ impl EventBuilder for Sorted {
     fn finish(&mut self, doubts: &[Doubt], events: &mut VecDeque<Event>) {
         self.release(self.waiting.len(), events);
         // Times that overlap say nothing of the run's length when they are laid end to end.
-        let loops =
-            self.loops.values().filter(|own| !own.start.untimed || own.start.measure.is_work());
+        let loops = self
+            .loops
+            .iter()
+            .flatten()
+            .filter(|own| !own.start.untimed || own.start.measure.is_work());
         let length = loops.map(|own| own.end - own.start.at).max().unwrap_or_default();
         events.extend(self.board.take().into_iter().flat_map(|board| board.finish(length)));
-        for own in self.loops.values() {
+        for own in self.loops.iter().flatten() {
             let segment = own.start.id;
             events.extend(doubts.iter().cloned().map(|doubt| Event::Doubt { segment, doubt }));
+            events.extend(self.ceasing(own));
             events.push_back(Event::SegmentEnd { segment, at: own.end });
         }
         if let Some(line) = self.first_jump {
@@ -260,6 +301,7 @@ impl EventBuilder for Sorted {
     }
 }
 
+#[inline]
 fn shifted(mut sample: Sample, origin: Nanos) -> Sample {
     for &point in Point::VARIANTS {
         if let Some(moment) = sample.at(point) {

@@ -1,6 +1,8 @@
 //! Dates, times of day and durations in words, as loggers and spreadsheets write them.
 
 use jiff::fmt::strtime::BrokenDownTime;
+use jiff::fmt::temporal::Pieces;
+use jiff::tz::Offset;
 use jiff::{Span, SpanRelativeTo, civil};
 
 use crate::model::Nanos;
@@ -35,7 +37,26 @@ impl Date {
     pub fn parse(cell: &[u8]) -> Option<Self> {
         let cell = cell.strip_prefix(b"[").and_then(|it| it.strip_suffix(b"]")).unwrap_or(cell);
         let whole = |text: &[u8]| Self::at_start_of(text).filter(|&(_, end)| end == text.len());
-        whole(cell).or_else(|| whole(after_month_name(cell)?)).map(|(date, _)| date)
+        let other = || whole(cell).or_else(|| whole(after_month_name(cell)?));
+        Self::in_iso_8601(cell).or_else(|| other().map(|(date, _)| date))
+    }
+
+    /// jiff reads this form ten times faster than it reads one by a format.
+    fn in_iso_8601(cell: &[u8]) -> Option<Self> {
+        cell.get("2026-03-04 09:15".len()).filter(|&&before_seconds| before_seconds == b':')?;
+        let pieces = Pieces::parse(cell).ok()?;
+        Self::of(Some(pieces.date()), pieces.time()?, pieces.to_numeric_offset())
+    }
+
+    fn of(day: Option<civil::Date>, time: civil::Time, offset: Option<Offset>) -> Option<Self> {
+        let kind = match (day, offset) {
+            (Some(_), Some(_)) => DateKind::Unix,
+            (Some(_), None) => DateKind::Local,
+            (None, _) => DateKind::TimeOfDay,
+        };
+        let written = day.unwrap_or(civil::date(1970, 1, 1)).to_datetime(time);
+        let stamp = day.and(offset).unwrap_or(Offset::UTC).to_timestamp(written).ok()?;
+        Some(Self { time: Nanos(stamp.as_nanosecond().try_into().ok()?), kind })
     }
 
     /// The date that `text` starts with, and its length in bytes.
@@ -64,21 +85,10 @@ impl Date {
             time.set_meridiem(half.meridiem());
         }
         let offset = match take_at(b"ZU", &mut rest, UTC) {
-            Some(_) => Some(0),
-            None => take_at(b"+-", &mut rest, OFFSET).and_then(|it| Some(it.offset()?.seconds())),
+            Some(_) => Some(Offset::UTC),
+            None => take_at(b"+-", &mut rest, OFFSET).and_then(|it| it.offset()),
         };
-        let epoch = civil::date(1970, 1, 1);
-        let since =
-            day.unwrap_or(epoch).to_datetime(time.to_time().ok()?).duration_since(epoch.into());
-        let time = Nanos(since.as_nanos().try_into().ok()?);
-        let date = match (day, offset) {
-            (Some(_), Some(offset)) => {
-                Self { time: time - Nanos::secs(offset.into()), kind: DateKind::Unix }
-            }
-            (Some(_), None) => Self { time, kind: DateKind::Local },
-            (None, _) => Self { time, kind: DateKind::TimeOfDay },
-        };
-        Some((date, text.len() - rest.len()))
+        Some((Self::of(day, time.to_time().ok()?, offset)?, text.len() - rest.len()))
     }
 }
 

@@ -58,7 +58,7 @@ impl Header {
     }
 }
 
-/// Splits a line like [`Table`](super::Table), which is too slow to construct for every line.
+/// Splits a line like `Table`, which is too slow to construct for every line.
 /// The cells come without the spaces and quotes around them.
 pub fn split_cells(line: &[u8], delimiter: u8) -> Vec<&[u8]> {
     let (mut cell_starts, mut has_quotes, mut in_quotes) = (true, false, false);

@@ -4,6 +4,8 @@ use super::header::to_text;
 use crate::model::{Nanos, TimeUnit};
 
 const MAX_LENGTH: usize = 64;
+const POWERS_OF_TEN: [u64; 10] =
+    [1, 10, 100, 1_000, 10_000, 100_000, 1_000_000, 10_000_000, 100_000_000, 1_000_000_000];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum BadNumber {
@@ -52,11 +54,24 @@ impl Numbers {
         size.is_finite().then_some(if negative { -size } else { size }).ok_or(BadNumber::TooLarge)
     }
 
-    /// Rounds half a nanosecond away from zero.
+    /// The time in a cell as nearly all are: only digits and the known mark, in whole nanoseconds.
     #[inline]
+    pub fn plain_nanos(&self, cell: &[u8], unit: TimeUnit) -> Option<Nanos> {
+        let (digits, decimals) = plain(cell, self.mark)?;
+        let factor = *POWERS_OF_TEN.get((unit as usize).checked_sub(decimals as usize)?)?;
+        digits.checked_mul(factor)?.try_into().ok().map(Nanos)
+    }
+
+    /// A count, written with digits alone.
+    #[inline]
+    pub fn whole(cell: &[u8]) -> Option<i64> {
+        plain(cell, None)?.0.try_into().ok()
+    }
+
+    /// Rounds half a nanosecond away from zero.
     pub fn nanos(&mut self, cell: &[u8], unit: TimeUnit) -> Result<Nanos, BadNumber> {
         if let Some((digits, decimals)) = plain(cell, self.mark) {
-            return scale(digits.into(), unit as i32 - decimals).map(Nanos);
+            return scale(digits.into(), unit as i32 - decimals as i32).map(Nanos);
         }
         let text = tidy(cell).ok_or(BadNumber::Malformed)?;
         let mark = self.mark_for(&text)?;
@@ -89,23 +104,41 @@ impl Numbers {
     }
 }
 
-/// The fast path: digits with at most one known `mark`. Gives the digits and the count of decimals.
+/// Gives the digits of a number with no sign, exponent or groups, and how many are decimals.
 #[inline]
-fn plain(cell: &[u8], mark: Option<u8>) -> Option<(u64, i32)> {
-    if !(1..=19).contains(&cell.len()) || !cell[0].is_ascii_digit() {
+fn plain(cell: &[u8], mark: Option<u8>) -> Option<(u64, u32)> {
+    if !(1..=19).contains(&cell.len()) {
         return None;
     }
-    let (mut digits, mut decimals) = (0, None);
-    for (index, &byte) in cell.iter().enumerate() {
-        match byte {
-            b'0'..=b'9' => digits = digits * 10 + u64::from(byte - b'0'),
-            _ if Some(byte) == mark && decimals.is_none() => {
-                decimals = Some(cell.len() - index - 1)
-            }
-            _ => return None,
+    match with_digits(0, cell) {
+        (digits, []) => Some((digits, 0)),
+        (whole, [own, decimals @ ..]) if Some(*own) == mark && cell[0] != *own => {
+            let (digits, rest) = with_digits(whole, decimals);
+            rest.is_empty().then_some((digits, decimals.len() as u32))
         }
+        _ => None,
     }
-    Some((digits, decimals.unwrap_or(0) as i32))
+}
+
+/// Appends the digits that `text` starts with to `number`, and gives the rest of the text.
+/// Times are long numbers, so it takes eight digits at once while it can (Lemire, "Number Parsing
+/// at a Gigabyte per Second", 2021).
+#[inline]
+fn with_digits(mut number: u64, mut text: &[u8]) -> (u64, &[u8]) {
+    const EACH_BYTE: u64 = u64::MAX / 255;
+    while let Some((&eight, rest)) = text.split_first_chunk() {
+        let digits = u64::from_le_bytes(eight) ^ (EACH_BYTE * u64::from(b'0'));
+        if (digits.wrapping_add(EACH_BYTE * (0x80 - 10)) | digits) & (EACH_BYTE * 0x80) != 0 {
+            break;
+        }
+        let twos = (digits * 10 + (digits >> 8)) & 0x00ff_00ff_00ff_00ff;
+        let fours = (twos * 100 + (twos >> 16)) & 0x0000_ffff_0000_ffff;
+        (number, text) = (number * 100_000_000 + (fours & 0xffff) * 10_000 + (fours >> 32), rest);
+    }
+    while let [digit @ b'0'..=b'9', rest @ ..] = text {
+        (number, text) = (number * 10 + u64::from(digit - b'0'), rest);
+    }
+    (number, text)
 }
 
 fn is_mark(byte: &u8) -> bool {

@@ -91,11 +91,13 @@ impl<R: BufRead> Table<R> {
 }
 
 impl<'a> Row<'a> {
+    #[inline]
     pub fn width(&self) -> usize {
         self.record.len()
     }
 
     /// A cell's text, trimmed.
+    #[inline]
     pub fn cell(&self, column: usize) -> Option<&'a [u8]> {
         self.record.get(column).map(<[u8]>::trim_ascii)
     }

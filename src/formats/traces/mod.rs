@@ -3,6 +3,7 @@
 mod advice;
 mod fields;
 mod nsys;
+mod progress;
 mod pytorch;
 mod retention;
 mod step_ranges;
@@ -11,12 +12,10 @@ mod temporary;
 use std::io::BufRead;
 use std::path::Path;
 
+use self::progress::Progress;
 pub use self::retention::Retention;
 use crate::model::Failure;
 use crate::model::trace::Trace;
-
-/// Told how much of a database has been read, from 0 to 1. For text, the caller counts the bytes.
-pub type Progress<'a> = &'a (dyn Fn(f64) + Sync);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {

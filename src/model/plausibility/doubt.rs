@@ -22,6 +22,8 @@ pub enum Flaw {
     Unreadable,
     /// A log has only the cycles that were too slow.
     OnlyOverruns,
+    /// In a log without times, one loop's rows end long before another's.
+    EndsEarly,
 }
 
 /// It goes into the verdict, and keeps budgets from passing.

@@ -8,6 +8,8 @@ mod rounding;
 use std::collections::BTreeMap;
 use std::fmt;
 
+use strum::VariantArray;
+
 pub use self::doubt::{Doubt, Flaw};
 use self::rounding::Rounding;
 use super::text::grouped;
@@ -39,12 +41,17 @@ pub enum Impossible {
 
 impl Impossible {
     /// `latest` is the latest beginning among the source's possible samples so far.
+    #[inline]
     pub fn find(sample: &Sample, latest: Option<Moment>) -> Option<Self> {
         let instants = || sample.points().filter_map(|point| Some((point, sample.at(point)?)));
         let (mut low, mut high, mut in_order) = (Moment(i64::MAX), Moment(i64::MIN), true);
-        for (_, at) in instants() {
-            in_order &= at >= high;
-            (low, high) = (low.min(at), high.max(at));
+        for at in Point::VARIANTS.iter().filter_map(|&point| sample.at(point)) {
+            if at >= high {
+                high = at;
+            } else {
+                in_order = false;
+            }
+            low = low.min(at);
         }
         let too_long = high - low > LONGEST_POSSIBLE;
         // A run may start at zero, so a zero is a fault only after later times have been seen.
@@ -58,6 +65,7 @@ impl Impossible {
         order.or(too_long.then_some(Self::Length(high - low)))
     }
 
+    #[cold]
     fn order(sample: &Sample) -> Option<Self> {
         use Point::{Done, Due, End, Return, Start, Submit};
         const RULES: [(Point, Point, Nanos); 13] = [
@@ -122,7 +130,7 @@ impl TimeCheck {
         }
         self.kept += 1;
         if let (Some(begins), Some(ends)) = (sample.begins(), sample.ends()) {
-            self.latest = self.latest.max(Some(begins));
+            self.latest = Some(self.latest.map_or(begins, |latest| latest.max(begins)));
             self.rounding.record(ends - begins);
         }
         true

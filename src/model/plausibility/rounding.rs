@@ -27,6 +27,7 @@ struct Tally {
 }
 
 impl Rounding {
+    #[inline]
     pub fn record(&mut self, length: Nanos) {
         self.window.push(length);
         if self.window.len() == WINDOW {

@@ -57,9 +57,11 @@ struct Loop {
 }
 
 impl Loop {
+    #[inline]
     fn add(&mut self, sample: &Sample) {
         let at = sample.begins().unwrap_or_default();
-        let previous = self.previous.replace((at, sample.ends().unwrap_or(at)));
+        let ends = sample.ends().unwrap_or(at);
+        let previous = self.previous.replace((at, ends));
         let (began, ended) = previous.unwrap_or((at, at));
         // Cycles that mostly overlap are a pipeline's, whose source does not wait for them to end.
         // A program that runs ahead of its GPU overlaps too, but has no such source.
@@ -68,7 +70,7 @@ impl Loop {
         self.beats.push(Beat { at, gap, rest: gap, ..Beat::default() });
         self.has_due_times |= sample.at(Point::Due).is_some();
         if self.beats.len() <= WINDOW && !self.has_begun {
-            self.steps.extend(previous.map(|_| [at - began, sample.ends().unwrap_or(at) - ended]));
+            self.steps.extend(previous.map(|_| [at - began, ends - ended]));
         }
     }
 
@@ -92,8 +94,14 @@ impl Loop {
     fn place(&mut self, segment: SegmentId, mut samples: Vec<Sample>, ready: &mut VecDeque<Event>) {
         let mut sent = 0;
         for index in 0..samples.len() {
-            let ahead = &self.beats[self.next..][..self.ahead().min(AHEAD)];
+            let ahead = &self.beats[self.next..];
             self.next += 1;
+            if self.by_numbers.is_none()
+                && self.schedule.as_mut().is_none_or(|it| it.pass(&ahead[0]))
+            {
+                continue;
+            }
+            let ahead = &ahead[..ahead.len().min(AHEAD)];
             let restarts = self.by_numbers.take_if(|absence| absence.count == 0).is_some();
             let placed = self.schedule.as_mut().map(|schedule| {
                 // A counter that only wraps around leaves the loop on its schedule.
@@ -161,7 +169,7 @@ impl LostFrames {
         match (event, own) {
             (Event::SegmentStart(mut start), Some(own)) => {
                 own.begin(self.period);
-                if start.tells_absences && self.period.is_none() {
+                if start.tells_absences {
                     // The reader has counted for all rows together.
                     own.schedule = None;
                 } else {
@@ -174,6 +182,12 @@ impl LostFrames {
                 own.place(segment, samples, &mut self.ready);
             }
             (Event::Absent { absence, .. }, Some(own)) => own.by_numbers = Some(absence),
+            (Event::Stopped { segment, mut stop }, Some(own)) => {
+                let period = own.schedule.as_ref().and_then(Schedule::period).or(self.period);
+                let due = period.and_then(|period| stop.so_far.0.checked_div(period.0));
+                stop.lost_cycles = due.unwrap_or(0).max(1).unsigned_abs();
+                self.ready.push_back(Event::Stopped { segment, stop });
+            }
             (event, _) => self.ready.push_back(event),
         }
     }

@@ -1,4 +1,4 @@
-//! A loop has ceased while its process lives.
+//! A loop has ceased while its process lives, or while another loop of its log goes on.
 
 use crate::analysis::causes::case::Case;
 use crate::model::stop::Whereabouts;
@@ -8,7 +8,20 @@ use crate::report::diagnosis::{Explanation, Impact};
 use crate::report::remedy::Remedy;
 
 pub fn check(case: &Case) -> Option<Explanation> {
-    let (stop, pid) = (case.segment.stopped.as_ref()?, case.segment.program.as_ref()?.pid);
+    let stop = case.segment.stopped.as_ref()?;
+    let loss = format!(
+        "The loop stopped at {} and lost {} in {}",
+        stop.since.since_start(),
+        counted(stop.lost_cycles, "cycle", "cycles"),
+        stop.so_far.with_digits(2)
+    );
+    let Some(pid) = case.segment.program.as_ref().map(|program| program.pid) else {
+        let fix = "Check that its camera or other input still delivers, and look in the log for \
+                   an error after its last row. If it was meant to end, cut the log with --to";
+        let symptom = format!("{loss}, while another loop went on");
+        let explanation = Explanation::new(Confidence::Likely, symptom, Remedy::new(fix));
+        return Some(Explanation { impact: Impact::Fatal, ..explanation.losing(stop.so_far) });
+    };
     let show_stacks = format!(
         "While it hangs, `gdb -p {pid} -batch -ex 'thread apply all bt'` shows the code, or \
          `py-spy dump --pid {pid}` for Python"
@@ -37,13 +50,7 @@ pub fn check(case: &Case) -> Option<Explanation> {
         ),
         Whereabouts::Computing | Whereabouts::Unknown => (Confidence::Likely, show_stacks),
     };
-    let symptom = format!(
-        "The loop stopped at {} and lost {} in {}: its thread {}",
-        stop.since.since_start(),
-        counted(stop.lost_cycles, "cycle", "cycles"),
-        stop.so_far.with_digits(2),
-        stop.place
-    );
+    let symptom = format!("{loss}: its thread {}", stop.place);
     let name = stop.thread.as_deref().map(|name| format!(" ({})", printable(name)));
     let explanation =
         Explanation::new(confidence, symptom, Remedy::new(fix)).losing(stop.so_far).fact(format!(

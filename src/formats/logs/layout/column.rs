@@ -200,6 +200,13 @@ impl Column {
 
     #[inline]
     pub fn read(&mut self, cell: &[u8]) -> Result<Nanos, BadNumber> {
+        let unit = self.unit.unwrap_or(TimeUnit::Nanos);
+        let plain = self.date.is_none().then(|| self.numbers.plain_nanos(cell, unit));
+        plain.flatten().map_or_else(|| self.read_any(cell), Ok)
+    }
+
+    #[inline(never)]
+    fn read_any(&mut self, cell: &[u8]) -> Result<Nanos, BadNumber> {
         if self.date.is_none() {
             let (number, own_unit) = split_unit(cell);
             let unit = own_unit.or(self.unit).unwrap_or(TimeUnit::Nanos);

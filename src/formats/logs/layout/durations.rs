@@ -12,12 +12,12 @@ use super::rows::{Fault, Layout, Rows, Values};
 use super::survey::Survey;
 use super::timeline::{self, Timeline};
 use super::{choice, stages};
-use crate::formats::logs::cycle::{Cycle, Log, MOST_LOOPS, Refusal};
+use crate::formats::logs::cycle::{Cycle, Log, Refusal};
 use crate::formats::logs::records::{Form, Records};
 use crate::formats::text::{Row, quoted};
 use crate::model::plausibility::{Doubt, Flaw, LONGEST_POSSIBLE};
 use crate::model::text::listed;
-use crate::model::{LogOptions, Measure, Moment, Nanos, Point, Sample};
+use crate::model::{LogOptions, MOST_LOOPS, Measure, Moment, Nanos, Point, Sample};
 
 /// Cycles that end the log this many times shorter than they began it are in another unit.
 const ANOTHER_UNIT: i64 = 50;

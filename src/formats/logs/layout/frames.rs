@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::column::Column;
 use crate::formats::logs::cycle::Numbering;
-use crate::formats::text::Row;
+use crate::formats::text::{Numbers, Row};
 
 /// Threads that share a log write their frames less than so many out of order.
 const OUT_OF_ORDER: i64 = 16;
@@ -163,7 +163,7 @@ impl Counter {
 
 /// A negative number stands for none.
 fn number(row: &Row, column: usize) -> Option<i64> {
-    str::from_utf8(row.cell(column)?).ok()?.parse().ok().filter(|&number| number >= 0)
+    Numbers::whole(row.cell(column)?)
 }
 
 fn steps(numbers: impl Iterator<Item = i64>) -> Vec<i64> {

@@ -96,7 +96,6 @@ impl Instants {
         Some(Doubt::new(Flaw::GpuClock, faults.len() as u64, text))
     }
 
-    #[inline]
     fn sample(&self, time: impl Fn(&Instant) -> Option<Nanos>) -> Sample {
         let mut sample = Sample::EMPTY;
         for instant in &self.instants {
@@ -105,20 +104,20 @@ impl Instants {
         sample
     }
 
+    #[inline]
     fn read(&mut self, row: &Row, values: &Values, own: usize) -> Result<Cycle, Failure> {
-        // An instant that never came is an empty cell. "NaN" is a time that was lost.
-        let mut absent = self.instants.iter().filter(|it| values[it.column].is_none());
-        let written =
-            |it: &Instant| Some((it.name, row.cell(it.column).filter(|it| !it.is_empty())?));
-        if let Some((name, cell)) = absent.find_map(written) {
-            return Err(row.failure(format_args!(
-                "`{name}` {} {}",
-                quoted(cell),
-                BadNumber::Malformed
-            )));
+        let (mut sample, mut given) = (Sample::EMPTY, 0);
+        for &Instant { column, point, name, .. } in &self.instants {
+            if let Some(time) = values[column] {
+                sample.set(point, Moment(time.0));
+                given += 1;
+            } else if let Some(cell) = row.cell(column).filter(|cell| !cell.is_empty()) {
+                // An instant that never came is an empty cell. "NaN" is a time that was lost.
+                let (cell, bad) = (quoted(cell), BadNumber::Malformed);
+                return Err(row.failure(format_args!("`{name}` {cell} {bad}")));
+            }
         }
-        let mut sample = self.sample(|instant| values[instant.column]);
-        let Some(begins) = sample.begins().filter(|_| sample.points().nth(1).is_some()) else {
+        let Some(begins) = sample.begins().filter(|_| given > 1) else {
             return Err(row.failure("the row has fewer than two times. Complete it or remove it"));
         };
         if sample.ends() == Some(begins) {
@@ -132,6 +131,7 @@ impl Instants {
     }
 
     /// Spreadsheets save long numbers rounded, as in 1.71E+18, after which no cycle takes any time.
+    #[cold]
     fn refuse_rounded(&self, row: &Row) -> Result<(), Failure> {
         let coarse = self.instants.iter().find_map(|instant| {
             row.cell(instant.column).filter(|cell| self.numbers.is_coarse(cell, instant.unit))
@@ -156,6 +156,7 @@ impl Layout for Instants {
         self.instants.iter().find_map(|instant| values[instant.column])
     }
 
+    #[inline]
     fn cycle(&mut self, row: &Row, values: &Values, own: usize) -> Result<Option<Cycle>, Fault> {
         self.read(row, values, own).map(Some).map_err(Fault::Malformed)
     }

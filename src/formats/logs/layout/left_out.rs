@@ -22,7 +22,7 @@ pub struct LeftOut {
     counter: Option<usize>,
     /// The figures of the cycles so far.
     count: u64,
-    sum: i128,
+    sum: f64,
     longest: Nanos,
     latest: Nanos,
     others: Skipped,
@@ -54,8 +54,9 @@ impl LeftOut {
         Self { width, opens_with_a_time: used.contains(&0), ..Self::default() }
     }
 
+    #[inline]
     pub fn add_cycle(&mut self, figure: Nanos) {
-        (self.count, self.sum) = (self.count + 1, self.sum + i128::from(figure.0));
+        (self.count, self.sum) = (self.count + 1, self.sum + figure.as_f64());
         (self.longest, self.latest) = (self.longest.max(figure), figure);
         if !self.pending.is_empty() {
             self.suspects.take(&mut self.pending);
@@ -67,13 +68,30 @@ impl LeftOut {
     }
 
     /// Whether the row is one of statistics, or other output among the rows.
-    pub fn takes(&mut self, row: &Row, figure: Option<Nanos>) -> bool {
-        let cell = |index: usize| row.cell(index).unwrap_or_default();
+    #[inline]
+    pub fn takes(&mut self, row: &Row, values: &[Option<Nanos>], figure: Option<Nanos>) -> bool {
         let is_sum = figure.is_some_and(|figure| {
-            self.count > 2 && (i128::from(figure.0) - self.sum).abs() * 100 <= self.sum.abs()
+            self.count > 2 && (figure.as_f64() - self.sum).abs() * 100.0 <= self.sum.abs()
         });
-        let is_labelled = self.labelling.iter().any(|&index| is_summary_label(cell(index)))
-            || is_sum && row.cells().any(is_summary_label);
+        // A cell that gave a time is no label.
+        let cell = |index: usize| row.cell(index).unwrap_or_default();
+        let is_label = |&index: &usize| values[index].is_none() && is_summary_label(cell(index));
+        let is_labelled =
+            self.labelling.iter().any(is_label) || is_sum && row.cells().any(is_summary_label);
+        let is_numbered = self.counter.is_none_or(|index| starts_with_digit(cell(index)));
+        (figure.is_none() || is_labelled || !is_numbered)
+            && self.sort_out(row, figure, is_sum, is_labelled)
+    }
+
+    #[cold]
+    fn sort_out(
+        &mut self,
+        row: &Row,
+        figure: Option<Nanos>,
+        is_sum: bool,
+        is_labelled: bool,
+    ) -> bool {
+        let cell = |index: usize| row.cell(index).unwrap_or_default();
         let is_unnumbered = |cell: &&[u8]| !starts_with_digit(cell) && !is_value(cell);
         // "inf ms" is a broken value, and "All done" a remark.
         let is_words = |cell: &[u8]| {
@@ -115,6 +133,7 @@ impl LeftOut {
     }
 
     /// A program that is killed or interrupted may leave a row that ends inside a number.
+    #[inline]
     pub fn cut_short(&self, row: &Row, columns: &[Column]) -> Option<Failure> {
         let last = columns.get(self.width.checked_sub(1)?).filter(|_| row.width() < self.width)?;
         Some(

@@ -6,13 +6,13 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::column::{Column, median};
-use crate::formats::logs::cycle::{MOST_LOOPS, Refusal};
+use crate::formats::logs::cycle::Refusal;
 use crate::formats::logs::heading::Heading;
 use crate::formats::logs::records::Shape;
 use crate::formats::text::{Row, column_key, quoted, to_text};
 use crate::model::plausibility::{Doubt, Flaw};
 use crate::model::text::printable;
-use crate::model::{Failure, LogOptions, Measure, Nanos};
+use crate::model::{Failure, LogOptions, MOST_LOOPS, Measure, Nanos};
 
 /// The value of `--by` that reads all rows as one loop.
 const NONE: &str = "none";
@@ -103,9 +103,10 @@ impl Loops {
     /// The number of the row's loop, from 0.
     #[inline]
     pub fn of(&mut self, row: &Row) -> Result<usize, Failure> {
-        if self.keys.is_empty() {
-            return Ok(0);
-        }
+        if self.keys.is_empty() { Ok(0) } else { self.by_keys(row) }
+    }
+
+    fn by_keys(&mut self, row: &Row) -> Result<usize, Failure> {
         let cell = |index: usize| row.cell(index).unwrap_or_default();
         self.cells.clear();
         self.keys.iter().for_each(|(index, _)| self.cells.extend(cell(*index).iter().chain(b"\n")));
@@ -131,6 +132,7 @@ impl Loops {
         Ok(self.loops.len() - 1)
     }
 
+    #[inline]
     pub fn count(&mut self, number: usize, line: u64) {
         if let Some(own) = self.loops.get_mut(number) {
             (own.rows, own.last_line) = (own.rows + 1, line);

@@ -52,7 +52,8 @@ pub enum Fault {
 pub struct Rows<L> {
     records: Box<dyn Records>,
     /// The surveyed rows and their lines, which come before the rest.
-    first: std::vec::IntoIter<(ByteRecord, u64)>,
+    first: Vec<(ByteRecord, u64)>,
+    taken: usize,
     parser: Parser<L>,
 }
 
@@ -95,18 +96,21 @@ impl<L: Layout> Rows<L> {
             new_header: None,
             may_be_cut: None,
         };
-        Self { records, first: survey.first.into_iter(), parser }
+        Self { records, first: survey.first, taken: 0, parser }
     }
 }
 
 impl<L: Layout> Cycles for Rows<L> {
     fn next_cycle(&mut self, check: &mut TimeCheck) -> Result<Option<Cycle>, Failure> {
-        for (record, line) in &mut self.first {
-            if let cycle @ Some(_) = self.parser.parse(&Row { record: &record, line }, check)? {
-                return Ok(cycle);
-            }
-        }
-        while let Some(row) = self.records.next_row()? {
+        loop {
+            let row = match self.first.get(self.taken) {
+                Some((record, line)) => Row { record, line: *line },
+                None => match self.records.next_row()? {
+                    Some(row) => row,
+                    None => break,
+                },
+            };
+            self.taken += 1;
             if let cycle @ Some(_) = self.parser.parse(&row, check)? {
                 return Ok(cycle);
             }
@@ -139,6 +143,7 @@ impl<L: Layout> Cycles for Rows<L> {
 
 impl<L: Layout> Parser<L> {
     /// `None` for a row that gives no cycle.
+    #[inline]
     fn parse(&mut self, row: &Row, check: &mut TimeCheck) -> Result<Option<Cycle>, Failure> {
         let is_table = self.form == Form::Table;
         if is_table && is_comment(row, self.columns.len()) {
@@ -151,7 +156,7 @@ impl<L: Layout> Parser<L> {
             || self.cycles == 0 && row.width() > 1 && row.cells().all(|it| it == b"-");
         if figure.is_none()
             && (is_rule(row) || has_no_units() || is_table && self.take_header(row)?)
-            || is_table && self.left_out.takes(row, figure)
+            || is_table && self.left_out.takes(row, &self.values, figure)
         {
             return Ok(None);
         }
@@ -206,26 +211,22 @@ impl<L: Layout> Parser<L> {
         }
         for &index in &self.used {
             let (column, cell) = (&mut self.columns[index], row.cell(index).unwrap_or_default());
-            let value = column.read(cell);
-            let fraction = column.fraction.and_then(|it| row.cell(it));
-            let fraction =
-                fraction.and_then(|cell| { Numbers::PLAIN }.nanos(cell, TimeUnit::Nanos).ok());
-            self.values[index] = value.ok().map(|time| time + fraction.unwrap_or_default());
-            if let (Err(bad), None) = (value, &problem)
-                && !is_missing(cell)
-            {
-                let failure = column.failure(row, bad);
-                if bad == BadNumber::Ambiguous {
-                    return Err(failure);
+            self.values[index] = match column.read(cell) {
+                Ok(time) => Some(column.fraction.map_or(time, |it| time + nanoseconds(row, it))),
+                Err(_) if problem.is_some() || is_missing(cell) => None,
+                Err(bad @ BadNumber::Ambiguous) => return Err(column.failure(row, bad)),
+                Err(bad) => {
+                    problem = Some(column.failure(row, bad));
+                    None
                 }
-                problem = Some(failure);
-            }
+            };
         }
         Ok(problem)
     }
 
     /// Whether the row is the header again, as in a log that was appended to, or a row of units.
     /// A unit that it changes holds from here on.
+    #[cold]
     fn take_header(&mut self, row: &Row) -> Result<bool, Failure> {
         if row.cells().any(is_value) {
             return Ok(false);
@@ -264,6 +265,12 @@ impl<L: Layout> Parser<L> {
     }
 }
 
+/// The second half of a time that is written as seconds and nanoseconds.
+fn nanoseconds(row: &Row, column: usize) -> Nanos {
+    let read = |cell| { Numbers::PLAIN }.nanos(cell, TimeUnit::Nanos).ok();
+    row.cell(column).and_then(read).unwrap_or_default()
+}
+
 /// The first sentence of a message.
 fn without_advice(failure: &Failure) -> String {
     let message = failure.message.as_str();
@@ -276,7 +283,12 @@ fn is_rule(row: &Row) -> bool {
 }
 
 /// Excel's "#N/A" and "#####" are broken values, and "#12" may name a row.
+#[inline]
 fn is_comment(row: &Row, columns: usize) -> bool {
+    // The cells lie end to end, so this passes nearly every row without finding its first one.
+    if row.record.as_slice().first().is_some_and(u8::is_ascii_alphanumeric) {
+        return false;
+    }
     match row.cell(0) {
         Some([b'#'] | [b'#', b' ' | b'a'..=b'z', ..]) => true,
         Some([b'#' | b'`', ..]) => row.width() == 1 && columns > 1,

@@ -1,8 +1,10 @@
 //! A JSON list of flat objects or of numbers, or one object on each line.
 
+use std::mem::take;
+
 use csv::ByteRecord;
 
-use super::json_members::{Members, TRACE_KEYS, members};
+use super::json_members::{Members, TRACE_KEYS, members, read_members};
 use super::json_object::{self, List};
 use super::shape::{Form, Records, Shape};
 use crate::formats::json::{Buffer, ScanError, Scanner, unescaped};
@@ -31,6 +33,8 @@ pub struct JsonRecords {
     usual: Vec<(usize, Heading)>,
     /// The surveyed items and their lines, last first.
     ahead: Vec<(Members, u64)>,
+    /// The members of the row before, kept for their memory.
+    spare: Members,
     record: ByteRecord,
 }
 
@@ -71,9 +75,19 @@ impl JsonRecords {
             (!Self::is_list_or_lines(head)).then(|| json_object::enter(&mut buffer, total));
         let member = member.transpose()?;
         let in_list = buffer.next(|scanner| scanner.accept(b'['))?;
-        let (broken, keys, usual, ahead, record) = Default::default();
-        let mut records =
-            Self { buffer, in_list, member, broken, ended: false, keys, usual, ahead, record };
+        let (broken, keys, usual, ahead, spare, record) = Default::default();
+        let mut records = Self {
+            buffer,
+            in_list,
+            member,
+            broken,
+            ended: false,
+            keys,
+            usual,
+            ahead,
+            spare,
+            record,
+        };
         while records.ahead.len() < SURVEYED
             && let Some(item) = records.next_item()?
         {
@@ -125,7 +139,9 @@ impl JsonRecords {
             scanner.accept(b',')?;
             match scanner.peek()? {
                 b']' => scanner.accept(b']').map(|_| None),
-                b'{' => members(scanner).map(Some),
+                b'{' => {
+                    read_members(scanner, &mut self.spare).map(|()| Some(take(&mut self.spare)))
+                }
                 _ if self.in_list => Ok(Some(vec![(value.to_vec(), scanner.value()?.to_vec())])),
                 _ => Err(ScanError::Expected("an object")),
             }
@@ -173,6 +189,7 @@ impl Records for JsonRecords {
             let member = members.iter().find(|(other, _)| other == key);
             self.record.push_field(member.map_or(&[], |(_, value)| value));
         }
+        self.spare = members;
         Ok(Some(Row { record: &self.record, line }))
     }
 

@@ -81,10 +81,11 @@ fn find(head: &[u8], delimiter: u8) -> Option<(usize, Found)> {
         // Any sentence splits at its spaces, so there most cells must be values.
         values > 0 && (delimiter != b' ' || values * 2 > cells.len())
     };
+    let has_data: Vec<_> = rows.iter().map(|cells| is_data(cells)).collect();
     let body_at = |first: usize| {
-        let is_alike = |cells: &&Vec<&[u8]>| is_data(cells) && cells.len() == rows[first].len();
-        let near = rows[first..].iter().take(2 * BODY_LINES);
-        if is_data(&rows[first]) { near.filter(is_alike).count().min(BODY_LINES) } else { 0 }
+        let is_alike = |&at: &usize| has_data[at] && rows[at].len() == rows[first].len();
+        let near = (first..rows.len()).take(2 * BODY_LINES);
+        if has_data[first] { near.filter(is_alike).count().min(BODY_LINES) } else { 0 }
     };
     let (body, found) = (0..rows.len()).rev().map(|at| (at, body_at(at))).max_by_key(|it| it.1)?;
     let width = rows.get(body).filter(|_| found > 0)?.len();
@@ -100,7 +101,7 @@ fn find(head: &[u8], delimiter: u8) -> Option<(usize, Found)> {
             || delimiter != b' ' && (names.len() > width || named(&rows[body]) < Some(names.len()));
         let is_text = !names.iter().all(|name| is_missing(name.as_bytes()))
             && names.iter().filter(|name| is_value(name.as_bytes())).count() * 2 < names.len();
-        (fits && is_text && !is_data(&rows[at])).then_some(Header { names, ..header })
+        (fits && is_text && !has_data[at]).then_some(Header { names, ..header })
     };
     let is_about_time =
         |it: &Header| it.names.iter().any(|name| Heading::new(name).is_about_time());

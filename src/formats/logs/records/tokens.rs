@@ -26,14 +26,18 @@ pub enum Token<'a> {
 pub fn unit_of(token: &Token) -> Option<TimeUnit> {
     let Token::Word(word) = token else { return None };
     // "ms/iter" is a duration too.
-    let name = word.split('/').next()?;
-    let may_be_unit = || name.starts_with(['n', 'u', 'm', 's', 'N', 'U', 'M', 'S', 'µ', 'μ', 'Μ']);
+    let name = &word[..word.bytes().position(|byte| byte == b'/').unwrap_or(word.len())];
+    // Only a name with capitals, marks or a µ has another key than itself.
+    let may_be_unit = || {
+        name.starts_with(['n', 'u', 'm', 's', 'N', 'U', 'M', 'S', 'µ', 'μ', 'Μ'])
+            && !name.bytes().all(|byte| byte.is_ascii_lowercase())
+    };
     TimeUnit::from_key(name)
         .or_else(|| may_be_unit().then(|| TimeUnit::from_key(&column_key(name.as_bytes())))?)
 }
 
 pub fn tokens(line: &str) -> Vec<Token<'_>> {
-    let (mut tokens, mut rest) = (Vec::new(), line);
+    let (mut tokens, mut rest) = (Vec::with_capacity(line.len() / 2), line.trim_ascii_start());
     while let Some(first) = rest.chars().next() {
         let number = number_length(rest);
         let date = (number > 0).then(|| Date::at_start_of(rest.as_bytes())).flatten();
@@ -63,7 +67,7 @@ pub fn tokens(line: &str) -> Vec<Token<'_>> {
             tokens.extend((!first.is_whitespace()).then_some(Token::Mark(first)));
             first.len_utf8()
         };
-        rest = &rest[length..];
+        rest = rest[length..].trim_ascii_start();
     }
     tokens
 }
@@ -122,8 +126,11 @@ pub fn number_length(text: &str) -> usize {
 /// The length of the word that `text` starts with. A file's name is one word.
 fn word_length(text: &str) -> usize {
     // No logger puts these between words, so they are damage, and spoil the number that they touch.
-    let is_damage = |c: char| "?$^\u{fffd}".contains(c) || c.is_control() && !c.is_whitespace();
-    let end = text.find(|c: char| !c.is_alphanumeric() && !"_./-".contains(c) && !is_damage(c));
+    let is_damage =
+        |c: char| matches!(c, '?' | '$' | '^' | '\u{fffd}') || c.is_control() && !c.is_whitespace();
+    let end = text.find(|c: char| {
+        !c.is_alphanumeric() && !matches!(c, '_' | '.' | '/' | '-') && !is_damage(c)
+    });
     let word = text[..end.unwrap_or(text.len())].trim_end_matches(['.', '-', '/']);
     if word.starts_with(['.', '-']) { 0 } else { word.len() }
 }

@@ -1,7 +1,8 @@
 //! The lines that well-known tools print, described as data. They become the same fields as any
 //! other printed line, and take the same way from there.
 
-use regex_lite::{Captures, Regex};
+use regex::{Captures, Regex};
+use strum::VariantNames;
 
 use super::fields::{Field, Fields, fields};
 use super::keys::Keys;
@@ -15,7 +16,7 @@ const WHOLE: &str = "latency";
 /// class, or each class with its probability.
 macro_rules! detections {
     () => {
-        r"(?:\(no detections\), |(?:\d+ [^,]+, )+|(?:[^,]+ [01]\.\d\d, )+)"
+        r"(?:\(no detections\), |(?:[0-9]+ [^,]+, )+|(?:[^,]+ [01]\.[0-9][0-9], )+)"
     };
 }
 
@@ -53,7 +54,7 @@ pub const TOOLS: [Tool; 5] = [
         key_word: "",
         total: "preprocess+inference+postprocess",
         measure: Measure::Work,
-        others: Some(concat!(r"\d+x\d+ ", detections!(), r"?[\d.]+ms\W*$")),
+        others: Some(concat!(r"[0-9]+x[0-9]+ ", detections!(), r"?[0-9.]+ms[[:^word:]]*$")),
         is_generic: false,
         note: "A cycle is one image's preprocess, inference and postprocess together.",
     },
@@ -62,9 +63,9 @@ pub const TOOLS: [Tool; 5] = [
         format: "Ultralytics log",
         mark: "x",
         pattern: concat!(
-            r"(?:\(frame (?<frame>\d+)/.*)?: \d+x\d+ ",
+            r"(?:\(frame (?<frame>[0-9]+)/.*)?: [0-9]+x[0-9]+ ",
             detections!(),
-            r"(?<time>\d[\d.]*)ms\W*$"
+            r"(?<time>[0-9][0-9.]*)ms[[:^word:]]*$"
         ),
         unit: TimeUnit::Millis,
         key_word: "",
@@ -79,7 +80,7 @@ pub const TOOLS: [Tool; 5] = [
     Tool {
         format: "Holoscan flow log",
         mark: ") -> (",
-        pattern: r"\((?<label>[^(),]+),(?<from>\d+),(?<to>\d+)\)",
+        pattern: r"\((?<label>[^(),]+),(?<from>[0-9]+),(?<to>[0-9]+)\)",
         unit: TimeUnit::Micros,
         key_word: "",
         total: WHOLE,
@@ -93,7 +94,7 @@ pub const TOOLS: [Tool; 5] = [
     Tool {
         format: "DeepStream latency log",
         mark: "Frame latency = ",
-        pattern: r"Source id = (?<key>\d+) Frame_num = (?<frame>\d+) Frame latency = (?<time>[^ ]+) \(ms\)",
+        pattern: r"Source id = (?<key>[0-9]+) Frame_num = (?<frame>[0-9]+) Frame latency = (?<time>[^ ]+) \(ms\)",
         unit: TimeUnit::Millis,
         key_word: "source ",
         total: WHOLE,
@@ -106,7 +107,7 @@ pub const TOOLS: [Tool; 5] = [
     Tool {
         format: "LeRobot log",
         mark: "dt:",
-        pattern: r"(?:(?<label>dt|dt[RW](?:lead|foll))|dtR(?<own>[^: ]+)): *(?<time>[^ ]+) \([\d.]+hz\)",
+        pattern: r"(?:(?<label>dt|dt[RW](?:lead|foll))|dtR(?<own>[^: ]+)): *(?<time>[^ ]+) \([0-9.]+hz\)",
         unit: TimeUnit::Millis,
         key_word: "camera ",
         total: "dt",
@@ -118,22 +119,40 @@ pub const TOOLS: [Tool; 5] = [
     },
 ];
 
+/// The names that a pattern may give its groups.
+#[derive(Clone, Copy, VariantNames)]
+#[strum(serialize_all = "lowercase")]
+enum Group {
+    Time,
+    From,
+    To,
+    Label,
+    Key,
+    Own,
+    Frame,
+}
+
 /// A tool, ready to read lines.
 pub struct Matcher {
     pub tool: &'static Tool,
     pattern: Regex,
+    /// The place of each [`Group`] in the pattern.
+    groups: Vec<Option<usize>>,
     others: Option<Regex>,
 }
 
 impl Matcher {
     pub fn new(tool: &'static Tool) -> Option<Self> {
         let others = tool.others.map(Regex::new).transpose().ok()?;
-        Some(Self { tool, pattern: Regex::new(tool.pattern).ok()?, others })
+        let pattern = Regex::new(tool.pattern).ok()?;
+        let place = |&name: &&str| pattern.capture_names().position(|it| it == Some(name));
+        let groups = Group::VARIANTS.iter().map(place).collect();
+        Some(Self { tool, pattern, groups, others })
     }
 
     /// Whether its lines say when each cycle began.
     pub fn has_instants(&self) -> bool {
-        self.pattern.capture_names().any(|name| name == Some("from"))
+        self.groups[Group::From as usize].is_some()
     }
 
     /// Whether the line is the tool's, and not another program's that looks like it.
@@ -155,12 +174,12 @@ impl Matcher {
         let (mut cycles, mut path) = (vec![Fields::default()], Vec::new());
         let mut start = line.len();
         for found in self.pattern.captures_iter(line) {
-            let group = |name| found.name(name).map(|group| group.as_str());
+            let group = |name: Group| self.group(&found, name);
             let name = |key: &str| format!("{}{key}", self.tool.key_word);
             start = start.min(found.get(0).map_or(0, |whole| whole.start()));
-            path.extend(group("label").zip(group("from").zip(group("to"))));
+            path.extend(group(Group::Label).zip(group(Group::From).zip(group(Group::To))));
             let Some(field) = self.field(&found) else { continue };
-            if let Some(own) = group("own") {
+            if let Some(own) = group(Group::Own) {
                 cycles.push(Fields {
                     key: Some(name(own)),
                     numbers: vec![field],
@@ -168,7 +187,8 @@ impl Matcher {
                 });
             } else {
                 cycles[0].numbers.push(field);
-                (cycles[0].key, cycles[0].frame) = (group("key").map(name), group("frame"));
+                (cycles[0].key, cycles[0].frame) =
+                    (group(Group::Key).map(name), group(Group::Frame));
             }
         }
         cycles.retain(|cycle| !cycle.numbers.is_empty());
@@ -185,14 +205,18 @@ impl Matcher {
         cycles
     }
 
+    fn group<'a>(&self, found: &Captures<'a>, group: Group) -> Option<&'a str> {
+        Some(found.get(self.groups[group as usize]?)?.as_str())
+    }
+
     fn field<'a>(&self, found: &Captures<'a>) -> Option<Field<'a>> {
-        let group = |name| found.name(name).map(|group| group.as_str());
-        let label = group("label").unwrap_or(self.tool.total);
-        match group("time") {
+        let group = |name| self.group(found, name);
+        let label = group(Group::Label).unwrap_or(self.tool.total);
+        match group(Group::Time) {
             Some(time) => {
                 Some(Field { label: vec![label], number: time.into(), unit: Some(self.tool.unit) })
             }
-            None => self.between(label, group("from")?, group("to")?),
+            None => self.between(label, group(Group::From)?, group(Group::To)?),
         }
     }
 
