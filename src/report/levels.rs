@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::SegmentReport;
 use crate::model::text::listed;
-use crate::model::{Measure, Moment, Nanos};
+use crate::model::{Measure, Moment, Nanos, Subject};
 
 /// How the median moved, from the start to where it lay furthest from that.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -178,7 +178,10 @@ impl SegmentReport {
     /// What the figures do not tell of the levels.
     pub fn notes_on_levels(&self) -> impl Iterator<Item = String> {
         let mixed = "The percentiles mix these levels. A stall is judged by the level around it.";
-        let counted = if self.detail.never_came > 0 {
+        let period = self.paces.first().and_then(|first| first.pace.period);
+        let lost = period.zip(self.absent).map(|(period, count)| period.scaled(count as f64));
+        let is_outage = self.hole.is_some_and(|hole| lost > Some(hole.length / 2));
+        let counted = if is_outage && self.subject == Subject::Log {
             "A log cannot tell a planned pause from an outage, so the frames that fell due in it \
              count as misses. To mark a planned one, start the frame numbers again after it, or \
              read each part with --from and --to."

@@ -196,6 +196,19 @@ fn a_camera_that_dies_beside_another_loses_the_rest_of_its_frames() {
 }
 
 #[test]
+fn a_camera_that_dies_early_is_no_part_of_the_one_that_goes_on() {
+    for header in ["start_us,frame,camera", "start_us,note,camera"] {
+        let rows = |n: i64| {
+            let row = |camera| {
+                format!("{},{},{camera}", at_30_hz(n) + camera * 900, n + n.min(5) + camera)
+            };
+            (0..2).filter(|&camera| camera == 0 || n < 5).map(row).collect()
+        };
+        assert!(report_of(header, &["--by", "camera"], rows).to_string().contains("loop-stopped"));
+    }
+}
+
+#[test]
 fn without_times_a_camera_that_dies_meets_no_budget() {
     let line = |n: i64, camera| format!("cam={camera} took 10.{} ms\n", n % 7);
     let lines = (0..600).map(|n| line(n, 0) + &if n < 300 { line(n, 1) } else { String::new() });
@@ -218,10 +231,12 @@ fn loops_that_follow_one_another_or_are_slow_have_not_died() {
 
 #[test]
 fn a_pause_that_no_counter_marks_is_an_outage_and_the_report_says_why() {
-    let row = |n: i64| vec![format!("{},{n}", at_30_hz(n + n / 300 * 600))];
-    let report = report_of("start_us,frame", &[], row);
-    assert_eq!(all_misses(&report), [600]);
-    assert!(report["segments"][0]["notes"].to_string().contains("cannot tell a planned pause"));
+    for pause in [20_000_000, 20_012_000] {
+        let row = |n: i64| vec![format!("{},{n}", at_30_hz(n) + n / 300 * pause)];
+        let report = report_of("start_us,frame", &[], row);
+        assert_eq!(all_misses(&report), [600]);
+        assert!(report["segments"][0]["notes"].to_string().contains("cannot tell a planned pause"));
+    }
 }
 
 #[test]

@@ -177,10 +177,14 @@ impl Sorted {
         self.previous_end = cycle.sample.ends();
     }
 
-    /// What tells that this loop ceased while another went on. The parts of one loop may come and go.
+    /// What tells that this loop ceased while another went on. The parts of a paced loop may
+    /// come and go, since its gaps show what is lost.
     fn ceasing(&self, own: &Loop) -> Option<Event> {
         let others = self.loops.iter().flatten().filter(|it| own.extent.is_outlived_by(&it.extent));
-        let goes_on = others.filter_map(|it| it.released).max().filter(|_| self.split.is_none())?;
+        let goes_on = others
+            .filter_map(|it| it.released)
+            .max()
+            .filter(|_| !self.split.as_ref().is_some_and(Split::is_paced))?;
         let segment = own.start.id;
         if own.start.untimed {
             let text = "this loop's rows end early in the log, while another loop goes on";

@@ -39,6 +39,9 @@ impl Split {
         if cycles.iter().map(|cycle| cycle.segment).dedup().all_unique() {
             return None;
         }
+        // A loop that goes on alone says nothing of how the loops lay among each other.
+        let alone = cycles.iter().rev().map(|cycle| cycle.segment).dedup_with_count().next()?.0;
+        let cycles = &cycles[..=cycles.len() - alone];
         let intervals = || cycles.windows(2).map(|pair| pair[1].begins - pair[0].begins);
         let usual = median(intervals()).filter(|&usual| usual > Nanos::ZERO)?;
         // The rows of a loop with a rhythm of its own fall between the others.
@@ -47,7 +50,7 @@ impl Split {
             intervals().filter(|&one| one <= close).count() * 100 <= cycles.len()
         };
         let even = intervals().filter(|&one| (one - usual).0.abs() <= usual.0 / 4).collect_vec();
-        let is_even = even.len() * 10 >= cycles.len() * 9 && are_apart(&usual);
+        let is_even = even.len() * 10 >= intervals().len() * 9 && are_apart(&usual);
         let mean = || even.iter().map(|one| one.as_f64()).sum::<f64>() / even.len() as f64;
         let interval = is_even.then(|| Nanos::from_f64(mean())).or(period.filter(are_apart));
         // Loops that each kept the given period would have far more rows together.
@@ -59,6 +62,10 @@ impl Split {
         let due = interval.zip(period).map(|(own, given)| own.as_f64() / given.as_f64());
         let due = due.filter(|&due| due > 1.0 + SLOWER).unwrap_or(1.0);
         is_split.then_some(Self { interval, due, owed: 0.0 })
+    }
+
+    pub fn is_paced(&self) -> bool {
+        self.interval.is_some()
     }
 
     /// Counts the gaps of all rows together against the first `count` cycles' successors.

@@ -151,6 +151,7 @@ fn other(mark: u8) -> u8 {
 
 /// The decimal mark, when only one of the two makes a number of `text`.
 fn evident_mark(text: &[u8]) -> Option<u8> {
+    text.iter().find(|byte| is_mark(byte))?;
     match (decimal(text, b'.'), decimal(text, b',')) {
         (Some(_), None) => Some(b'.'),
         (None, Some(_)) => Some(b','),

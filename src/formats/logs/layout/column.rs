@@ -198,7 +198,7 @@ impl Column {
         self.values.iter().map(|value| value.map(|value| value * scale)).collect()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn read(&mut self, cell: &[u8]) -> Result<Nanos, BadNumber> {
         let unit = self.unit.unwrap_or(TimeUnit::Nanos);
         let plain = self.date.is_none().then(|| self.numbers.plain_nanos(cell, unit));

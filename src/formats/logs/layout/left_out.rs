@@ -68,7 +68,7 @@ impl LeftOut {
     }
 
     /// Whether the row is one of statistics, or other output among the rows.
-    #[inline]
+    #[inline(always)]
     pub fn takes(&mut self, row: &Row, values: &[Option<Nanos>], figure: Option<Nanos>) -> bool {
         let is_sum = figure.is_some_and(|figure| {
             self.count > 2 && (figure.as_f64() - self.sum).abs() * 100.0 <= self.sum.abs()

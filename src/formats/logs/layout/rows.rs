@@ -283,7 +283,7 @@ fn is_rule(row: &Row) -> bool {
 }
 
 /// Excel's "#N/A" and "#####" are broken values, and "#12" may name a row.
-#[inline]
+#[inline(always)]
 fn is_comment(row: &Row, columns: usize) -> bool {
     // The cells lie end to end, so this passes nearly every row without finding its first one.
     if row.record.as_slice().first().is_some_and(u8::is_ascii_alphanumeric) {
