@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use super::builder::EventBuilder;
-use super::cycle::{Cycles, Log, no_rows};
+use super::cycle::{Cycle, Cycles, Log, no_rows};
 use super::exported::Exported;
 use super::sorted::Sorted;
 use super::split::Clues;
@@ -62,7 +62,15 @@ impl Reader {
     }
 
     fn advance(&mut self) -> Result<(), Failure> {
-        let Some(cycle) = self.cycles.next_cycle(&mut self.check)? else { return self.finish() };
+        match self.cycles.next_cycle(&mut self.check) {
+            Ok(Some(cycle)) => self.add(cycle),
+            Ok(None) => self.finish(),
+            Err(failure) => Err(failure),
+        }
+    }
+
+    #[inline]
+    fn add(&mut self, cycle: Cycle) -> Result<(), Failure> {
         if std::mem::replace(&mut self.segment, cycle.segment) != cycle.segment
             && cycle.begins == Moment::START
         {

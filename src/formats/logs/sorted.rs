@@ -87,8 +87,9 @@ impl Loop {
             events.push_back(Event::Stages { segment, times: std::mem::take(&mut self.stages) });
         }
         if !self.samples.is_empty() {
-            events
-                .push_back(Event::Samples { segment, samples: std::mem::take(&mut self.samples) });
+            let next = Vec::with_capacity(self.samples.len());
+            let samples = std::mem::replace(&mut self.samples, next);
+            events.push_back(Event::Samples { segment, samples });
         }
     }
 }

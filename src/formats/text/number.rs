@@ -55,7 +55,7 @@ impl Numbers {
     }
 
     /// The time in a cell as nearly all are: only digits and the known mark, in whole nanoseconds.
-    #[inline]
+    #[inline(always)]
     pub fn plain_nanos(&self, cell: &[u8], unit: TimeUnit) -> Option<Nanos> {
         let (digits, decimals) = plain(cell, self.mark)?;
         let factor = *POWERS_OF_TEN.get((unit as usize).checked_sub(decimals as usize)?)?;
@@ -105,7 +105,7 @@ impl Numbers {
 }
 
 /// Gives the digits of a number with no sign, exponent or groups, and how many are decimals.
-#[inline]
+#[inline(always)]
 fn plain(cell: &[u8], mark: Option<u8>) -> Option<(u64, u32)> {
     if !(1..=19).contains(&cell.len()) {
         return None;

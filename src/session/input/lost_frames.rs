@@ -128,7 +128,7 @@ impl Loop {
         }
         samples.drain(..sent);
         ready.push_back(Event::Samples { segment, samples });
-        if self.next > self.ahead() {
+        if self.next > 8 * self.ahead() {
             self.beats.drain(..std::mem::take(&mut self.next));
         }
     }

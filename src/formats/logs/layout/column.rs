@@ -201,8 +201,12 @@ impl Column {
     #[inline(always)]
     pub fn read(&mut self, cell: &[u8]) -> Result<Nanos, BadNumber> {
         let unit = self.unit.unwrap_or(TimeUnit::Nanos);
-        let plain = self.date.is_none().then(|| self.numbers.plain_nanos(cell, unit));
-        plain.flatten().map_or_else(|| self.read_any(cell), Ok)
+        if self.date.is_none()
+            && let Some(time) = self.numbers.plain_nanos(cell, unit)
+        {
+            return Ok(time);
+        }
+        self.read_any(cell)
     }
 
     #[inline(never)]

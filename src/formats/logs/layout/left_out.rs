@@ -76,8 +76,8 @@ impl LeftOut {
         // A cell that gave a time is no label.
         let cell = |index: usize| row.cell(index).unwrap_or_default();
         let is_label = |&index: &usize| values[index].is_none() && is_summary_label(cell(index));
-        let is_labelled =
-            self.labelling.iter().any(is_label) || is_sum && row.cells().any(is_summary_label);
+        let is_labelled = !self.labelling.is_empty() && self.labelling.iter().any(is_label)
+            || is_sum && row.cells().any(is_summary_label);
         let is_numbered = self.counter.is_none_or(|index| starts_with_digit(cell(index)));
         (figure.is_none() || is_labelled || !is_numbered)
             && self.sort_out(row, figure, is_sum, is_labelled)
