@@ -84,15 +84,25 @@ fn own_loops(thread: &Unclaimed, now: Moment, period: Option<Nanos>) -> Option<V
                 turns >= FEWEST_AT_LAST
                     && !(is_brief && thread.process_launched - last > LONGEST_WARM_UP)
             }
-            // A window that begins in the warm-up can hide the slower timers of the thread.
-            true => turns >= FEWEST_TURNS && stretch.begins_as_it_goes_on(main),
+            true => turns >= FEWEST_TURNS,
             false if has_stopped => turns >= FEWEST_TURNS && !is_brief,
             false => turns >= MANY_TURNS,
         };
         if is_believed {
-            return match &loops[..] {
-                [only] => Some(vec![pattern(stretch.steps, only, &[])?]),
-                timers => patterns_of_timers(stretch.steps, timers),
+            // The end of a warm-up in the window can hide the thread's slower timers.
+            let rests = |&(&one, &next, &third): &(&usize, &usize, &usize)| {
+                stretch.has_a_rest(one, next) && stretch.has_a_rest(next, third)
+            };
+            let steady = main.at.iter().tuple_windows().find(rests).filter(|_| main.resting >= 0.5);
+            let steady = steady.map(|(.., &at)| Stretch::new(steps, Some(stretch.steps[at].began)));
+            let timers =
+                steady.iter().flat_map(|it| timers::find(it, &it.recurrences())).collect_vec();
+            return match (steady, &loops[..]) {
+                (Some(steady), _) if timers.len() > loops.len() => {
+                    patterns_of_timers(steady.steps, &timers)
+                }
+                (_, [only]) => Some(vec![pattern(stretch.steps, only, &[])?]),
+                (_, timers) => patterns_of_timers(stretch.steps, timers),
             };
         }
     }

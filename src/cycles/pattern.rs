@@ -94,14 +94,22 @@ impl Pattern {
         let is_mark = |key: &Key| {
             *key == mark || repeats == Some(1) && is_reliable(*key, &once) && is_its_own(*key)
         };
-        let place = |example: &Example| {
-            let begins = likeliest_boundary(example.steps, example.candidates.clone())?;
-            let marks = example.steps[begins..].iter().map(|step| step.keys().find(is_mark));
+        let from_boundary = examples.iter().filter_map(|it| {
+            Some(&it.steps[likeliest_boundary(it.steps, it.candidates.clone())?..])
+        });
+        let from_boundary = from_boundary.collect_vec();
+        let place = |steps: &&[Step]| {
+            let marks = steps.iter().map(|step| step.keys().find(is_mark));
             let (lead, mark) = marks.enumerate().find_map(|(at, key)| Some((at, key?)))?;
-            Some((mark, lead, example.steps[begins].key()))
+            Some((mark, lead, steps[0].key()))
         };
-        let places = examples.iter().filter_map(place).collect_vec();
-        let (first_mark, lead, opener) = most_common(places.iter().copied())?;
+        let places = from_boundary.iter().filter_map(place).collect_vec();
+        // Every other turn may have more work at its beginning. The plain turns are the pattern.
+        let counts = places.iter().copied().counts();
+        let most = counts.values().copied().max()?;
+        let common = counts.into_iter().filter(|&(_, count)| count * 5 >= most * 4);
+        let (first_mark, lead, opener) =
+            common.map(|it| it.0).min_by_key(|&place| (place.1, place))?;
         let always_opens_so =
             places.iter().filter(|it| it.2 == opener).count() * 10 >= places.len() * 8;
         let turns = examples.iter().filter_map(|Example { steps, candidates, limit }| {
@@ -141,7 +149,7 @@ impl Pattern {
             once: once.into_iter().filter(|key| key.0.is_launch()).sorted().collect(),
             calls: median(turns.iter().map(|turn| turn.len()))?,
             interval,
-            rest: quantile(turns.iter().map(|turn| turn[0].rest()), 0.35)?,
+            rest: quantile(from_boundary.iter().map(|steps| steps[0].rest()), 0.35)?,
             own_code: None,
         })
     }

@@ -127,13 +127,6 @@ impl<'a> Stretch<'a> {
         rest > Nanos::ZERO && rest * 10 >= self.steps[to].began - self.steps[from].began
     }
 
-    /// Whether a loop that rests is under way from the window's beginning.
-    pub fn begins_as_it_goes_on(&self, one: &Recurrence) -> bool {
-        let rests = |pair: &[usize]| self.has_a_rest(pair[0], pair[1]);
-        let is_prompt = self.steps[one.at[0]].began - self.steps[0].began <= one.interval * 2;
-        one.resting < 0.65 || is_prompt && one.at.windows(2).take(2).all(rests)
-    }
-
     /// Whether nearly all its intervals have the same number of uploads.
     pub fn has_even_uploads(&self, one: &Recurrence) -> bool {
         let uploads =

@@ -178,6 +178,6 @@ pub fn coherence(times: &[Moment], period: Nanos) -> f64 {
 }
 
 /// How wide the bulk of the values lies. Stalls are beyond the bulk.
-pub fn spread(values: impl Iterator<Item = Nanos>) -> Nanos {
+fn spread(values: impl Iterator<Item = Nanos>) -> Nanos {
     quantiles(values.collect_vec(), [0.1, 0.7]).map_or(Nanos::ZERO, |[low, high]| high - low)
 }

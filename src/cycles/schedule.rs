@@ -8,6 +8,7 @@ use std::collections::VecDeque;
 
 use super::rhythm::{Beat, Rhythm, is_near, ticks};
 use crate::model::program::{Absence, Pace, PaceKind};
+use crate::model::quantiles::median;
 use crate::model::{Moment, Nanos, push_bounded};
 
 /// The rhythm is fitted to so many cycles, each time half of them are new and this time has passed.
@@ -42,6 +43,8 @@ pub struct Schedule {
     owed: f64,
     /// The timer's next tick, at which a cycle's first call is expected.
     tick: Option<Moment>,
+    /// How much later in their periods the next cycles begin than the very first.
+    first_lead: Nanos,
     /// The cycles that follow one another without a rest are working off a backlog.
     catching_up: bool,
     past: VecDeque<Beat>,
@@ -64,6 +67,7 @@ impl Schedule {
             promised: given,
             owed: 0.0,
             tick: None,
+            first_lead: Nanos::ZERO,
             catching_up: false,
             past: VecDeque::new(),
             since_fit: 0,
@@ -81,6 +85,17 @@ impl Schedule {
     /// cycles have no parts that a fit would have to follow.
     pub fn for_a_log(self) -> Self {
         Self { between_calm_fits: 32 * WINDOW, ..self }
+    }
+
+    /// The first cycle may be cold or early, so the ticks go by the next ones.
+    pub fn opening_with(self, beats: &[Beat]) -> Self {
+        let Rhythm { interval, tolerance, .. } = self.rhythm;
+        let since_first =
+            beats.iter().skip(1).filter(|beat| !beat.is_queued).map(|beat| beat.at - beats[0].at);
+        let leads =
+            since_first.take(FEWEST_FOR_A_RATE).map(|time| time - interval * ticks(time, interval));
+        let lead = median(leads).filter(|lead| lead.0.abs() <= tolerance.0);
+        Self { first_lead: lead.unwrap_or_default(), ..self }
     }
 
     /// Takes over from `earlier`, so that a pace that stays the same is not told again.
@@ -331,6 +346,7 @@ impl Schedule {
             false if was_idle && !beat.is_queued => tick + period + error,
             false => tick + period,
         });
+        self.tick = self.tick.map(|tick| tick + std::mem::take(&mut self.first_lead));
         let recovers = busy + 1 < ahead.len() || is_endless;
         let is_backlog = beat.at - tick > period / 4 && recovers && !has_moved;
         self.catching_up =

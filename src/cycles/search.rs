@@ -33,12 +33,23 @@ pub struct Marks {
 /// The thread's loop, or its several timers.
 pub fn loops(stretch: &Stretch, period: Option<Nanos>) -> Vec<Marks> {
     let mut all = stretch.recurrences();
-    let timers = timers::several(stretch, &all);
-    if !timers.is_empty() {
+    let timers = timers::find(stretch, &all);
+    let chosen = at_period(&all, period).or_else(|| resting(&all));
+    let has_every_rest = |timer: &Marks| {
+        let rests = |one: &Recurrence| one.resting * (one.at.len() - 1) as f64;
+        chosen.is_some_and(|chosen| rests(&timer.recurrence) + 1.0 >= rests(&all[chosen]))
+    };
+    // Some ticks may bring a second callback, with some of the same kernels.
+    let is_clearer = |timer: &Marks| {
+        let times = chosen.map(|chosen| all[chosen].times(&timer.recurrence));
+        times.is_some_and(|times| times > 1.0 && times < 1.6)
+            && timer.recurrence.resting >= 0.9
+            && has_every_rest(timer)
+    };
+    if timers.len() > 1 || timers.first().is_some_and(is_clearer) {
         return timers;
     }
     let once = |recurrence| Marks { recurrence, repeats: Some(1) };
-    let chosen = at_period(&all, period).or_else(|| resting(&all));
     let by_rests = between_rests(stretch).filter(|marks| {
         let matters = |chosen: usize| marks.recurrence.times(&all[chosen]) > LEVEL;
         at_period(&all, period).is_none() && chosen.is_none_or(matters)
@@ -48,7 +59,9 @@ pub fn loops(stretch: &Stretch, period: Option<Nanos>) -> Vec<Marks> {
     let inner = uploading(stretch, &all).filter(|&inner| {
         let is_a_tick = |outer: &Recurrence| {
             let times = all[inner].times(outer);
-            times < LEVEL || times <= MOST_INNER_TURNS && outer.exact >= 0.7
+            times < LEVEL
+                || times < 2.0 && outer.resting >= 0.9
+                || times <= MOST_INNER_TURNS && outer.exact >= 0.7
         };
         at_period(&all, period).is_none() && !outer.is_some_and(is_a_tick)
     });
@@ -91,17 +104,28 @@ fn at_period(all: &[Recurrence], period: Option<Nanos>) -> Option<usize> {
 
 fn resting(all: &[Recurrence]) -> Option<usize> {
     let fits = |one: &Recurrence| one.resting >= 0.65 && !alternates(one, all);
-    best(all, |one| fits(one).then(|| net_count(one, one.resting_or_usual)))
+    let chosen = best(all, |one| fits(one).then(|| net_count(one, one.resting_or_usual)))?;
+    // A busy server often goes without a rest, and so a kernel for rare input seems to mark it.
+    let is_busy = |one: &Recurrence| {
+        let has_more_rests = one.times(&all[chosen]) * one.resting >= 2.0;
+        one.resting >= 0.3 && has_more_rests && all[chosen].exact < 0.5 && !alternates(one, all)
+    };
+    best(all, |one| is_busy(one).then(|| one.at.len() as f64 * (one.resting - 0.2)))
+        .or(Some(chosen))
 }
 
 fn uploading(stretch: &Stretch, all: &[Recurrence]) -> Option<usize> {
     let uploads = |one: &Recurrence| one.key.0.is_launch() && one.uploading >= 0.9;
     let fits = |one: &Recurrence| uploads(one) && one.steady_time >= 0.4 && !alternates(one, all);
-    let steady = best(all, |one| (one.even >= 0.85 && fits(one)).then(|| net_count(one, one.even)));
     // The work on each input may vary widely, as when a solver iterates until it converges.
-    let is_uneven = |one: &Recurrence| uploads(one) && stretch.has_even_uploads(one);
-    let inner =
-        steady.or_else(|| best(all, |one| is_uneven(one).then_some(one.at.len() as f64)))?;
+    let evenness =
+        |one: &Recurrence| one.even.max(if stretch.has_even_uploads(one) { 0.9 } else { 0.0 });
+    let score = |one: &Recurrence| {
+        Some(evenness(one)).filter(|&even| even >= 0.85).map(|even| net_count(one, even))
+    };
+    let steady = best(all, |one| fits(one).then(|| score(one))?);
+    let inner = steady
+        .or_else(|| best(all, |one| (uploads(one) && !one.is_even()).then(|| score(one))?))?;
     let is_cascade =
         |one: &Recurrence| uploads(one) && is_first_of_a_cascade(stretch, one, &all[inner]);
     best(all, |one| is_cascade(one).then_some(one.at.len() as f64)).or(Some(inner))

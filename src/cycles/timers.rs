@@ -3,17 +3,15 @@
 //! Each timer has a kernel that comes once for each of its ticks, and at no other time. Work in
 //! every so many frames of one loop has such a kernel too, but the thread never wakes just for it.
 
-use std::ops::Range;
-
 use itertools::Itertools;
 
 use super::pattern::Pattern;
 use super::recurrence::{Recurrence, Stretch};
-use super::rhythm::{coherence, refined, spread};
+use super::rhythm::{coherence, refined};
 use super::search::{Marks, preference};
 use super::step::Step;
 use crate::model::facts::Action;
-use crate::model::quantiles::{median, quantiles};
+use crate::model::quantiles::{median, quantile, quantiles};
 use crate::model::{Moment, Nanos};
 
 /// Rates that differ by less than this factor are those of one loop.
@@ -36,22 +34,22 @@ pub struct OwnCode {
     tail: Nanos,
 }
 
-/// The thread's timers, the fastest first. There are none unless there are several.
-pub fn several(stretch: &Stretch, all: &[Recurrence]) -> Vec<Marks> {
+/// The thread's timers, the fastest first.
+pub fn find(stretch: &Stretch, all: &[Recurrence]) -> Vec<Marks> {
     let kernels = all.iter().filter(|one| one.key.0.is_launch());
     let candidates = kernels.filter_map(|one| Timer::of(stretch, one));
     let mut timers: Vec<Timer> = Vec::new();
     for timer in candidates.sorted_by(|one, other| other.clarity.total_cmp(&one.clarity)) {
         let is_apart = |known: &Timer| match known.period < timer.period {
-            true => timer.runs_beside(known, stretch.steps),
-            false => known.runs_beside(&timer, stretch.steps),
+            true => timer.runs_beside(known, stretch, all),
+            // A kernel that several timers share can look like a faster one by chance.
+            false => {
+                known.runs_beside(&timer, stretch, all) && !known.is_followed_by(&timer, stretch)
+            }
         };
         if timers.iter().all(is_apart) {
             timers.push(timer);
         }
-    }
-    if timers.len() < 2 {
-        return Vec::new();
     }
     timers.into_iter().sorted_by_key(|timer| timer.period).map(|timer| timer.marks).collect()
 }
@@ -82,39 +80,55 @@ impl Timer {
     }
 
     /// Whether the thread wakes for this one alone, between two ticks of the faster timer.
-    fn runs_beside(&self, faster: &Self, steps: &[Step]) -> bool {
+    fn runs_beside(&self, faster: &Self, stretch: &Stretch, all: &[Recurrence]) -> bool {
         if self.period < faster.period.scaled(OTHER_RATE) {
             return false;
         }
         let (own, others) = (&self.marks.recurrence.at, &faster.marks.recurrence.at);
+        let steps = stretch.steps;
         let wakes = |at: &usize| steps[*at].rest() * 20 >= faster.period;
-        let around = |at: usize| {
-            let next = others.partition_point(|&mark| mark < at);
-            Some(others[next.checked_sub(1)?]..*others.get(next)?)
-        };
-        let placed = own.iter().filter_map(|&at| Some((at, around(at)?))).collect_vec();
-        let since = |at: usize, marks: &Range<usize>| steps[at].began - steps[marks.start].began;
         let leads = others.iter().tuple_windows().filter_map(|(&before, &mark)| {
             Some(steps[mark].began - steps[(before + 1..=mark).rfind(wakes)?].began)
         });
-        let lead = median(leads).unwrap_or_default();
-        let alone = placed.iter().filter_map(|(at, marks)| {
-            let woke = (marks.start + 1..=*at).rfind(wakes)?;
-            // Work on the faster timer's next tick is another branch of that loop.
-            let is_between = lead + since(woke, marks) < faster.period.scaled(0.9);
-            is_between.then(|| (woke, since(woke, marks)))
-        });
-        let alone = alone.collect_vec();
+        let lead = quantile(leads, 0.1).unwrap_or_default();
+        let of_faster = all
+            .iter()
+            .filter(|one| one.key.0.is_launch() && one.at.len().abs_diff(others.len()) <= 1);
+        let of_faster = of_faster.collect_vec();
 
-        // A frame can sleep in its middle too. What follows then keeps in step with the frame, and
-        // begins when the GPU or a disk is done, which is at no exact time.
-        let phases = quantiles(placed.iter().map(|(at, marks)| since(*at, marks)), [0.1, 0.9]);
+        let around = |at: usize| {
+            let next = others.partition_point(|&mark| mark < at);
+            Some((others[next.checked_sub(1)?], at, *others.get(next)?))
+        };
+        let placed = own.iter().copied().filter_map(around).collect_vec();
+        let since = |mark: usize, at: usize| steps[at].began - steps[mark].began;
+        let phases = quantiles(placed.iter().map(|&(mark, at, _)| since(mark, at)), [0.1, 0.9]);
         let drifts = phases.is_some_and(|[low, high]| (high - low) * 5 > faster.period);
-        let may_wait_for_the_gpu =
-            |woke: usize| !steps[woke].settled || steps[woke - 1].action == Action::HostFunction;
-        let is_exact = alone.iter().all(|&(woke, _)| !may_wait_for_the_gpu(woke))
-            && spread(alone.iter().map(|&(_, phase)| phase)) * 25 <= faster.period;
-        !alone.is_empty() && alone.len() * 5 >= placed.len() && (drifts || is_exact)
+        let intervals = others.iter().tuple_windows().map(|(&mark, &next)| since(mark, next));
+        let soonest = quantile(intervals, 0.25).unwrap_or_default().min(faster.period).scaled(0.95);
+        let is_alone = |&&(mark, at, next): &&(usize, usize, usize)| {
+            let Some(woke) = (mark + 1..=at).rfind(wakes) else { return false };
+            // Work on the faster timer's next tick is another branch of that loop, or its beginning.
+            let is_between = match (at + 1..=next).any(|at| wakes(&at)) {
+                true => since(mark, next) < faster.period.scaled(1.5),
+                false => lead + since(mark, woke) < soonest,
+            };
+            // A frame can sleep in its middle too, and go on when the GPU is done.
+            let may_go_on = !steps[woke].settled || steps[woke - 1].action == Action::HostFunction;
+            let goes_on = of_faster.iter().any(|one| one.count_in(&(woke..at)) > 0);
+            is_between && !goes_on && (drifts || !may_go_on)
+        };
+        !placed.is_empty() && placed.iter().filter(is_alone).count() * 5 >= placed.len()
+    }
+
+    /// Whether the other's mark nearly always comes after this one's, with no rest between them.
+    fn is_followed_by(&self, other: &Self, stretch: &Stretch) -> bool {
+        let (own, others) = (&self.marks.recurrence.at, &other.marks.recurrence.at);
+        let is_followed = |&&at: &&usize| {
+            let next = others.get(others.partition_point(|&mark| mark < at));
+            next.is_some_and(|&next| !stretch.has_a_rest(at, next))
+        };
+        own.iter().filter(is_followed).count() * 10 >= own.len() * 9
     }
 }
 

@@ -105,12 +105,11 @@ impl Track {
         context: &mut Context,
     ) {
         let (frames, range) = (std::mem::take(&mut self.opening), hints.cycle.as_deref());
-        let rhythm_of = |frames: &[Frame]| {
-            let beats = frames.iter().map(|frame| beat_of(frame, range.is_some()));
-            Rhythm::of(&beats.collect_vec())
+        let beats_of = |frames: &[Frame]| {
+            frames.iter().map(|frame| beat_of(frame, range.is_some())).collect_vec()
         };
         let latest = &frames[frames.len().saturating_sub(WINDOW).max(frames.len() / 4)..];
-        let latest_rhythm = rhythm_of(latest).unwrap_or_default();
+        let latest_rhythm = Rhythm::of(&beats_of(latest)).unwrap_or_default();
         let (warm_up, steady) = frames.split_at(if hints.is_warm {
             0
         } else {
@@ -118,14 +117,14 @@ impl Track {
         });
         let Some(first) = steady.first() else { return };
         // A loop that has slowed down already is held to the period that it began with.
-        let opening = rhythm_of(&steady[..steady.len().min(WINDOW)]);
-        let rhythm = opening.filter(Rhythm::has_timer).unwrap_or(latest_rhythm);
+        let opening = beats_of(&steady[..steady.len().min(WINDOW)]);
+        let rhythm = Rhythm::of(&opening).filter(Rhythm::has_timer).unwrap_or(latest_rhythm);
 
         let tid = most_common(latest.iter().map(|frame| frame.tid)).unwrap_or(first.tid);
         let device = most_common(latest.iter().filter_map(|frame| frame.device));
         self.device = device.map(|index| surroundings.device(index));
         let mut name = surroundings.name(tid);
-        let schedule = Schedule::new(rhythm, self.given);
+        let schedule = Schedule::new(rhythm, self.given).opening_with(&opening);
         name.label =
             segments.unique(&name, label(range, name.thread.as_deref(), schedule.rhythm()));
         let is_awaited =

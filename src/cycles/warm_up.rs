@@ -1,7 +1,7 @@
 //! Tells a loop's first steady frame from the warm-up before it.
 
 use super::frame::Frame;
-use super::rhythm::{Rhythm, is_near, steps};
+use super::rhythm::{Rhythm, steps};
 use crate::model::Nanos;
 use crate::model::program::PaceKind;
 use crate::model::quantiles::{median, quantile, quantiles};
@@ -74,9 +74,10 @@ fn before_the_rhythm(frames: &[Frame], rhythm: &Rhythm) -> usize {
         let is_too_short = rhythm.has_timer() && interval(at) * 2 < rhythm.interval;
         rests_before(at + 1) && !is_too_short && interval(at) * 2 <= rhythm.interval * 3
     };
+    let is_exact = |at: usize| (interval(at) - rhythm.interval).0.abs() <= rhythm.jitter.0 * 4;
     // The last frame of a warm-up has a rest after it too, but no timer began it.
     let may_be_first = |at: usize| {
-        !rhythm.has_timer() || at == 0 || rests_before(at) || is_near(interval(at), rhythm.interval)
+        !rhythm.has_timer() || at == 0 || frames[at].gap.rest * 16 >= rhythm.rest || is_exact(at)
     };
     let steady = (0..frames.len().saturating_sub(2))
         .find(|&at| may_be_first(at) && is_in_time(at) && is_in_time(at + 1));

@@ -118,3 +118,12 @@ fn work_that_a_loop_does_four_times_a_second_is_no_timer() {
         assert_eq!(program.only(500, "50 Hz").absent, 0);
     }
 }
+
+#[test]
+fn a_callback_that_always_runs_just_before_another_is_a_part_of_its_cycles() {
+    let loops = executor(&[
+        (40 * MILLI, 0, |program| program.upload().launch(90, 0).network(10..20, 6 * MILLI).wait()),
+        (20 * MILLI, 0, |program| program.upload().launch(90, 0).network(0..5, 4 * MILLI).wait()),
+    ]);
+    assert_eq!(summary(&loops), [(500, "50 Hz", 0)]);
+}
