@@ -80,6 +80,7 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
     let (reading, events) = Reading::open(&arguments.file, &filter)?;
     let segments = arguments.segment.iter().copied().map(SegmentId).collect();
     let events = input::only_segments(events, segments);
+    let events = input::without_withdrawn(events, &arguments.file)?;
     let notes = match target {
         None => arguments.convert(events, &mut io::stdout().lock(), output::written)?,
         Some(path) => {
@@ -137,6 +138,10 @@ impl Arguments {
                 Event::SegmentStart(start) if start.untimed && self.format != Format::Hgrm => {
                     notes.push("the log has no times, so its cycles were laid end to end".into());
                 }
+                Event::Withdrawn { segment: SegmentId(number) } => notes.push(format!(
+                    "segment {number} proved to be a warm-up after it had been written. Give a \
+                     file instead of a pipe to have it left out"
+                )),
                 Event::Samples { segment, .. } => drop(segments.insert(segment)),
                 _ => {}
             }

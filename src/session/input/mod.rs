@@ -3,6 +3,7 @@
 mod filter;
 mod lost_frames;
 mod remedy;
+mod withdrawn;
 
 use std::fs::File;
 use std::io::{self, ErrorKind, Read};
@@ -10,6 +11,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 pub use self::filter::only_segments;
+pub use self::withdrawn::without_withdrawn;
 use crate::analysis;
 use crate::formats::tegrastats::{self, Beside, Readings};
 use crate::formats::text::{self, Decoded};
