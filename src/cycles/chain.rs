@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 
 use super::frame::Frame;
+use super::hand_over::{Habit, HandOvers};
 use super::relations::Link;
 use super::stage::{StageId, Stages};
 use super::turn::Turn;
@@ -17,8 +18,10 @@ const LOOK_AHEAD: usize = 16;
 const LOOK_AHEAD_FOR: Nanos = Nanos::secs(1);
 
 /// The turns of one frame so far.
+#[derive(Default)]
 struct Partial {
     turns: Vec<Turn>,
+    habits: Vec<Habit>,
 }
 
 pub struct Chain {
@@ -28,6 +31,7 @@ pub struct Chain {
     waiting: Vec<VecDeque<Partial>>,
     /// The thread that began the previous frame, and when that was done.
     previous: Option<(u32, Moment)>,
+    hand_overs: HandOvers,
     /// A new stage may still be at work on a frame that has been handed over without it.
     has_just_grown: bool,
 }
@@ -53,6 +57,7 @@ impl Chain {
             waiting: links.iter().map(|_| VecDeque::new()).collect(),
             links,
             previous: None,
+            hand_overs: HandOvers::default(),
             has_just_grown: false,
         }
     }
@@ -100,8 +105,7 @@ impl Chain {
         for (&link, waiting) in self.links.iter().zip(&mut self.waiting) {
             waiting.extend(passed.drain(..));
             let stage = &mut stages[link.stage];
-            // A library's helpers spin for a while after each job, which is no work of the frame's.
-            let is_helper = has_own_thread && stage.is_pooled() && !stage.pattern.launches();
+            let habit = Habit::of(stage, has_own_thread);
             // A frame that never reaches the main stage has been dropped, and so is absent.
             let pass_over =
                 |frame: Partial, passed: &mut Vec<_>| passed.extend(is_counted.then_some(frame));
@@ -127,10 +131,10 @@ impl Chain {
                 self.has_just_grown &= !(link.is_main && is_for_a_frame);
                 let frame = match is_for_a_frame {
                     true => waiting.pop_front(),
-                    false => begins_one.then(|| Partial { turns: Vec::new() }),
+                    false => begins_one.then(Partial::default),
                 };
-                passed.extend(frame.zip(stage.turns.pop_front()).map(|(mut frame, mut turn)| {
-                    turn.gap.work = if is_helper { Nanos::ZERO } else { turn.gap.work };
+                passed.extend(frame.zip(stage.turns.pop_front()).map(|(mut frame, turn)| {
+                    frame.habits.push(habit);
                     frame.turns.push(turn);
                     frame
                 }));
@@ -145,6 +149,9 @@ impl Chain {
             complete_until = complete_until.min(next_turn.unwrap_or(stage.complete_until));
             is_counted |= link.is_main;
         }
-        passed.iter().for_each(|frame| whole(&frame.turns));
+        for mut frame in passed {
+            self.hand_overs.settle(&mut frame.turns, &frame.habits);
+            whole(&frame.turns);
+        }
     }
 }

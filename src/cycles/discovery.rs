@@ -39,10 +39,12 @@ pub struct Discovered {
 }
 
 pub fn discover(threads: &[Unclaimed], now: Moment, period: Option<Nanos>) -> Vec<Discovered> {
-    let mut found = pooled(threads);
+    let (mut found, undecided) = pooled(threads);
     let in_pools = found.iter().flat_map(|pool| pool.threads.clone()).collect_vec();
     for thread in threads.iter().filter(|thread| !in_pools.contains(&thread.tid)) {
+        // A library's helpers take turns so evenly that each seems to have a loop of its own.
         let patterns = own_loops(thread, now, period).into_iter().flatten();
+        let patterns = patterns.filter(|it| it.launches() || !undecided.contains(&thread.tid));
         found.extend(patterns.map(|pattern| Discovered { threads: vec![thread.tid], pattern }));
     }
     found
@@ -84,7 +86,7 @@ fn own_loops(thread: &Unclaimed, now: Moment, period: Option<Nanos>) -> Option<V
                 turns >= FEWEST_AT_LAST
                     && !(is_brief && thread.process_launched - last > LONGEST_WARM_UP)
             }
-            true => turns >= FEWEST_TURNS,
+            true => turns >= FEWEST_TURNS && !stretch.begins_in_a_warm_up(main),
             false if has_stopped => turns >= FEWEST_TURNS && !is_brief,
             false => turns >= MANY_TURNS,
         };
@@ -149,12 +151,13 @@ fn pattern(steps: &[Step], marks: &Marks, others: &[(Key, usize)]) -> Option<Pat
     Pattern::learn(&examples, recurrence.key, *repeats, recurrence.interval, is_its_own)
 }
 
-fn pooled(threads: &[Unclaimed]) -> Vec<Discovered> {
+/// The jobs of pools, or else the threads of a pool that has not shown all of its jobs yet.
+fn pooled(threads: &[Unclaimed]) -> (Vec<Discovered>, Vec<u32>) {
     let ends = |end: fn(&[Step]) -> Option<&Step>| {
         threads.iter().filter_map(move |thread| Some(end(thread.steps)?.began))
     };
     let (Some(first), Some(last)) = (ends(<[_]>::first).min(), ends(<[_]>::last).max()) else {
-        return Vec::new();
+        return Default::default();
     };
     let is_all = threads.iter().all(|thread| thread.is_all);
     for from in windows(first, last, is_all).filter(|_| threads.len() > 1) {
@@ -167,7 +170,7 @@ fn pooled(threads: &[Unclaimed]) -> Vec<Discovered> {
         let shared = pool::shared(&workers, from, fewest);
         // A pool's threads are searched only once, so all of its jobs must show by then.
         if !is_all && last - first < LONGEST_START_UP && !pool::covers(&shared, &workers) {
-            return Vec::new();
+            return (Vec::new(), shared.iter().flat_map(|kind| kind.threads(&workers)).collect());
         }
         let found = shared.into_iter().filter_map(|shared| {
             Some(Discovered {
@@ -177,8 +180,8 @@ fn pooled(threads: &[Unclaimed]) -> Vec<Discovered> {
         });
         let found = found.collect_vec();
         if !found.is_empty() {
-            return found;
+            return (found, Vec::new());
         }
     }
-    Vec::new()
+    Default::default()
 }

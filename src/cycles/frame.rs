@@ -43,7 +43,8 @@ pub struct Frame {
     pub is_awaited: bool,
     /// Its thread came to it straight from another loop's turn.
     pub is_queued: bool,
-    pub sets_up: bool,
+    pub drains_the_device: bool,
+    pub loads_code: bool,
     pub after_loss: bool,
 }
 
@@ -114,7 +115,8 @@ impl Frame {
         self.slowest = self.slowest.max(turn.slowest);
         self.failure = self.failure.or(turn.failure);
         self.is_awaited |= turn.finished.is_some();
-        self.sets_up |= turn.sets_up;
+        self.drains_the_device |= turn.drains_the_device;
+        self.loads_code |= turn.loads_code;
         self.after_loss |= turn.after_loss;
     }
 

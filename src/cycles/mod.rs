@@ -16,6 +16,7 @@ mod discovery;
 mod frame;
 mod gpu_clock;
 pub mod gpu_work;
+mod hand_over;
 mod locking_calls;
 mod pattern;
 mod pool;
@@ -291,7 +292,7 @@ impl Finder {
                 }
                 // Copies or waits alone make no loop, but one may be found that they work for.
                 _ if !launches && !is_ranged => {
-                    links.iter().for_each(|link| self.stages[link.stage].turns.clear());
+                    links.iter().for_each(|link| self.stages[link.stage].keep_the_latest());
                 }
                 _ => {
                     let links = links.into_iter().filter(is_new).collect_vec();

@@ -298,13 +298,13 @@ fn keys_in<'a>(
 }
 
 /// A turn begins after the longest rest. Without one, it begins when the GPU has nothing left to
-/// do, and after the longest stretch of the program's own code.
+/// do, with the upload of input, and after the longest stretch of the program's own code.
 fn likeliest_boundary(steps: &[Step], candidates: Range<usize>) -> Option<usize> {
     let (first, last) = (steps.get(candidates.start)?, steps.get(candidates.end.checked_sub(1)?)?);
     let length = last.began - first.began + first.gap;
     candidates.max_by_key(|&at| {
         let step = &steps[at];
         let rest = if step.rest() * 20 >= length { step.rest() } else { Nanos::ZERO };
-        (rest, step.settled && !step.action.is_wait(), step.work_in_gap())
+        (rest, step.settled && !step.action.is_wait(), step.uploads_input(), step.work_in_gap())
     })
 }

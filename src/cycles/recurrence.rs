@@ -77,6 +77,8 @@ impl<'a> Stretch<'a> {
         let recurring: usize = all.iter().filter(is_kernel).map(|one| one.at.len()).sum();
         let launches = self.steps.iter().filter(|step| step.action.is_launch()).count();
         all.retain(|one| one.key.0.is_launch() || recurring * 20 >= launches * 19);
+        // That another thread now and then learns of the end of its work shows no turn of this one.
+        all.retain(|one| one.key.0 != Action::WaitForDevice || one.waiting >= 0.5);
         all.sort_by_key(|one| (std::cmp::Reverse(one.at.len()), one.at[0], one.key));
         all
     }
@@ -125,6 +127,13 @@ impl<'a> Stretch<'a> {
     pub fn has_a_rest(&self, from: usize, to: usize) -> bool {
         let rest = self.totals[to].rest - self.totals[from].rest;
         rest > Nanos::ZERO && rest * 10 >= self.steps[to].began - self.steps[from].began
+    }
+
+    /// Whether a loop with rests has clearly more turns in the window's first quarter than later.
+    pub fn begins_in_a_warm_up(&self, one: &Recurrence) -> bool {
+        let (first, last) = (self.steps[0].began, self.steps[self.steps.len() - 1].began);
+        let early = one.at.partition_point(|&at| self.steps[at].began < first + (last - first) / 4);
+        one.resting >= 0.65 && early > 2 + (one.at.len() - early) * 2 / 5
     }
 
     /// Whether nearly all its intervals have the same number of uploads.

@@ -121,11 +121,14 @@ fn pairs<'a>(first: &'a Stage, second: &'a Stage) -> Vec<(usize, &'a Turn, &'a T
 
 /// How long after `first` the turns of `second` usually begin, if they are for the same frames.
 fn delay(first: &Stage, second: &Stage, waits: &Waits) -> Option<Nanos> {
-    let pairs = pairs(first, second);
+    // A stall can bring a run of further turns, as when a compiler tries its kernels.
+    let runs = pairs(first, second).into_iter().dedup_by_with_count(|one, next| one.0 == next.0);
+    let (counts, pairs): (Vec<_>, Vec<_>) = runs.unzip();
+    let doubled = counts.iter().filter(|&&count| count > 1).count();
     let (&(from, ..), &(to, ..)) = (pairs.first()?, pairs.last()?);
     // The latest turns of a pool's idle threads are still open.
     let missing = 1 + pairs.len() / if first.is_pooled() || second.is_pooled() { 8 } else { 32 };
-    let same_rate = (to - from + 1).abs_diff(pairs.len()) <= missing
+    let same_rate = (to - from + 1).abs_diff(pairs.len() + doubled) <= missing
         && (first.pattern.interval - second.pattern.interval).0.abs() * 8
             <= first.pattern.interval.0;
     if !same_rate || pairs.len() < 2 || first.pattern.is_twin_of(&second.pattern) {

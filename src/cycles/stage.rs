@@ -94,6 +94,11 @@ impl Stage {
         insert(&mut self.in_flight, turn);
     }
 
+    /// Keeps only enough turns for the first frames of a loop that is still to be found.
+    pub fn keep_the_latest(&mut self) {
+        self.turns.drain(..self.turns.len().saturating_sub(MOST_IN_FLIGHT));
+    }
+
     /// Whether its turns move between threads.
     pub fn is_pooled(&self) -> bool {
         !self.recent.iter().map(|turn| turn.tid).all_equal()
@@ -133,7 +138,9 @@ impl Stage {
 /// When the last of a turn's work was seen to end, and whether no later end can come. A wait that
 /// also covers a later turn is for that one.
 fn end_of(turn: &Turn, finishes: &VecDeque<Finish>) -> (Option<Moment>, bool) {
-    let launches = turn.last_launches.iter().filter(|_| turn.finished.is_none());
+    // A host function has told of the launches before it, whoever waits for them later.
+    let is_open = |began| turn.finished.is_none() && turn.host_functions.last() < Some(&began);
+    let launches = turn.last_launches.iter().filter(|launch| is_open(launch.began));
     let (mut latest, mut is_known) = (None, true);
     for asked in launches.map(|launch| launch.began).chain(turn.host_functions.iter().copied()) {
         let found = finishes.get(finishes.partition_point(|finish| finish.asked < asked));

@@ -31,6 +31,8 @@ pub struct Thread {
     pub twin_of: Vec<StageId>,
     /// When its latest launch began, and in which stream, while no wait has covered that.
     pub outstanding: Option<(Moment, u32)>,
+    /// The stream of its latest launch, until it has waited itself.
+    pub unawaited: Option<u32>,
     pub latest: Moment,
     /// When its latest launch or range began.
     pub launched: Moment,

@@ -85,17 +85,23 @@ impl Threads {
         let thread = self.all.entry(call.tid).or_insert_with(|| Thread::new(call.tid));
         let mut step = Step::new(call, stream);
         step.settled = thread.outstanding.is_none();
-        step.helped = thread.outstanding.is_some_and(|(_, stream)| {
-            self.waits.was_carried_on(stream, call.tid, thread.latest, call.began)
+        // A third thread may learn by chance that the work is done, which then takes more proof.
+        let (carried, share) = match thread.outstanding {
+            Some((_, stream)) => (Some(stream), 0.5),
+            None => (thread.unawaited, 0.8),
+        };
+        step.helped = carried.is_some_and(|stream| {
+            let by_others = self.waits.carried_on_for(stream, call.tid, thread.latest);
+            by_others > (call.began - thread.latest).scaled(share)
         });
         self.waits.follow(call, stream, &mut self.finished);
-        // Libraries poll their old events all the time, and learn nothing by it.
+        // Libraries poll their old events all the time, and so learn nothing of when the work ended.
         if call.function.is_poll()
             && call.error == 0
-            && self.finished.is_empty()
+            && (self.finished.is_empty() || thread.first_launched.is_none())
             && step.took < SKEW / 10
         {
-            return;
+            return self.note_finished(None);
         }
         // PyTorch waits after each upload. That is for the copy, and not for earlier results.
         let is_for_a_copy = thread.steps.last().is_some_and(|last| last.action == Action::Upload);
@@ -105,17 +111,22 @@ impl Threads {
             thread.launched = call.began;
             thread.first_launched.get_or_insert(call.began);
         }
+        thread.unawaited.take_if(|_| call.action.is_wait() || call.action == Action::HostFunction);
         if call.action.is_launch() {
+            thread.unawaited = Some(stream);
             thread.outstanding = Some((call.began, stream));
             self.launched = call.began;
             thread.launches_beside_loops += u64::from(beside_a_loop);
         }
+        self.note_finished(Some(call.returned).filter(|_| !is_for_a_copy));
+    }
+
+    /// Tells the threads of their launches that are complete, and when they ended if that is known.
+    fn note_finished(&mut self, at: Option<Moment>) {
         for launch in &self.finished {
             let Some(owner) = self.all.get_mut(&launch.tid) else { continue };
             owner.outstanding.take_if(|(began, _)| *began <= launch.began);
-            if !is_for_a_copy {
-                owner.add_finish(Finish { asked: launch.began, at: call.returned });
-            }
+            at.inspect(|&at| owner.add_finish(Finish { asked: launch.began, at }));
         }
     }
 

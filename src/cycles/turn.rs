@@ -102,7 +102,8 @@ pub struct Turn {
     pub host_functions: ArrayVec<Moment, 4>,
     pub uploads_input: bool,
     /// It waited for the whole device or loaded code, which the loop's turns do not.
-    pub sets_up: bool,
+    pub drains_the_device: bool,
+    pub loads_code: bool,
     /// Another thread worked for it while it slept.
     pub is_helped: bool,
     /// Its thread works for other stages too.
@@ -212,7 +213,8 @@ impl Turn {
                 self.host_functions.push(step.began);
             }
             Action::WaitForEvent => self.event_waits += u32::from(!step.function.is_poll()),
-            Action::WaitForDevice | Action::Load => self.sets_up |= !pattern.is_usual(step.key()),
+            Action::WaitForDevice => self.drains_the_device |= !pattern.is_usual(step.key()),
+            Action::Load => self.loads_code |= !pattern.is_usual(step.key()),
             _ => {}
         }
         if self.launches == 0 && self.graph_launches == 0 && !pattern.is_of_ranges() {

@@ -3,10 +3,10 @@
 use arrayvec::ArrayVec;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::model::Moment;
 use crate::model::facts::{Action, DriverCall, LEGACY_STREAM, PER_THREAD_STREAM};
 use crate::model::gpu_work::Streams;
 use crate::model::quantiles::median;
+use crate::model::{Moment, Nanos};
 
 /// Programs make and destroy streams and events without end, so a full table forgets its older half.
 const MOST_KEPT: usize = 4_096;
@@ -144,10 +144,11 @@ impl Waits {
         });
     }
 
-    /// Whether another thread kept launching into the stream for most of this time.
-    pub fn was_carried_on(&self, stream: u32, tid: u32, from: Moment, to: Moment) -> bool {
+    /// For how long another thread has kept launching into the stream since then.
+    pub fn carried_on_for(&self, stream: u32, tid: u32, since: Moment) -> Nanos {
         let run = self.streams.get(&stream).and_then(|own| own.latest_run);
-        run.is_some_and(|(by, began, ended)| by != tid && (ended - began.max(from)) * 2 > to - from)
+        run.filter(|run| run.0 != tid)
+            .map_or(Nanos::ZERO, |(_, began, ended)| ended - began.max(since))
     }
 
     pub fn is_linked(&self, from: u32, to: u32) -> bool {

@@ -1,7 +1,7 @@
 //! Tells a loop's first steady frame from the warm-up before it.
 
 use super::frame::Frame;
-use super::rhythm::{Rhythm, steps};
+use super::rhythm::{Rhythm, steps, ticks};
 use crate::model::Nanos;
 use crate::model::program::PaceKind;
 use crate::model::quantiles::{median, quantile, quantiles};
@@ -74,10 +74,16 @@ fn before_the_rhythm(frames: &[Frame], rhythm: &Rhythm) -> usize {
         let is_too_short = rhythm.has_timer() && interval(at) * 2 < rhythm.interval;
         rests_before(at + 1) && !is_too_short && interval(at) * 2 <= rhythm.interval * 3
     };
-    let is_exact = |at: usize| (interval(at) - rhythm.interval).0.abs() <= rhythm.jitter.0 * 4;
-    // The last frame of a warm-up has a rest after it too, but no timer began it.
-    let may_be_first = |at: usize| {
-        !rhythm.has_timer() || at == 0 || frames[at].gap.rest * 16 >= rhythm.rest || is_exact(at)
+    // The last frame of a warm-up has a rest after it too, but no tick of the timer began it.
+    let is_in_step = |at: usize, within: Nanos| {
+        let mut since = frames[at + 1..].iter().take(3).map(|later| later.first - frames[at].first);
+        since
+            .any(|time| (time - rhythm.interval * ticks(time, rhythm.interval)).0.abs() <= within.0)
+    };
+    let may_be_first = |at: usize| match at == 0 || frames[at].gap.rest * 16 >= rhythm.rest {
+        _ if !rhythm.has_timer() => true,
+        true => frames[at].is_queued || is_in_step(at, rhythm.tolerance),
+        false => is_in_step(at, rhythm.jitter * 4),
     };
     let steady = (0..frames.len().saturating_sub(2))
         .find(|&at| may_be_first(at) && is_in_time(at) && is_in_time(at + 1));
@@ -94,21 +100,26 @@ fn before_the_rhythm(frames: &[Frame], rhythm: &Rhythm) -> usize {
     first
 }
 
-/// Without rests, a warm-up shows by what ends it: a wait for the whole device, the loading of
-/// code, or a pause after frames that are not like the loop's.
+/// Without rests, a warm-up shows by what ends it: a wait for the whole device, or else the
+/// loading of code or a pause, after frames that are not like the loop's.
 fn before_the_last_set_up(frames: &[Frame], rhythm: &Rhythm) -> usize {
     let early = &frames[..(frames.len() / 2).min(MOST_WARM_UP)];
     let usual_calls = median(frames.iter().map(|frame| frame.calls));
     let is_unlike = |frames: &[Frame]| {
         let gap = median(frames.iter().map(|frame| frame.gap.length)).unwrap_or_default();
-        let calls = || frames.iter().map(|frame| Some(frame.calls));
-        let has_other_calls = calls().all(|calls| calls < usual_calls);
+        let mut plain = frames.iter().filter(|frame| !frame.loads_code).peekable();
+        let has_other_calls =
+            plain.peek().is_some() && plain.all(|frame| Some(frame.calls) < usual_calls);
         has_other_calls || gap * 4 < rhythm.gap
     };
-    let goes_on = frames[frames.len() / 2..].iter().any(|frame| frame.sets_up);
+    let goes_on = |test: fn(&Frame) -> bool| frames[frames.len() / 2..].iter().any(test);
+    let (keeps_draining, keeps_loading) =
+        (goes_on(|it| it.drains_the_device), goes_on(|it| it.loads_code));
     let is_first = |&at: &usize| {
-        early[at - 1].sets_up && !goes_on
-            || early[at].gap.length > rhythm.interval * 2 && is_unlike(&early[..at])
+        // The loop itself loads code too, for a new shape or in a thread that is new to the work.
+        let is_a_break = early[at - 1].loads_code && !keeps_loading
+            || early[at].gap.length > rhythm.interval * 2;
+        early[at - 1].drains_the_device && !keeps_draining || is_a_break && is_unlike(&early[..at])
     };
     (1..early.len()).rev().find(is_first).unwrap_or_default()
 }

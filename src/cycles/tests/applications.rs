@@ -169,3 +169,68 @@ fn a_server_with_random_arrivals_does_not_count_its_warm_up() {
         );
     }
 }
+
+#[test]
+fn own_code_before_a_frame_is_handed_on_counts_once() {
+    let mut program = Program::new();
+    for frame in 0..400 {
+        program
+            .in_thread(1)
+            .sleep_until((frame + 1) * 20 * MILLI)
+            .compute(MILLI)
+            .upload()
+            .launch(1, 100);
+        let handed = program.wait().compute(2 * MILLI).now();
+        program.in_thread(2).sleep_until(handed).network(2..20, MILLI).wait();
+        let handed = program.compute(if frame == 300 { 11 * MILLI } else { 6 * MILLI }).now();
+        program.in_thread(3).sleep_until(handed).compute(500).network(30..32, 200).wait();
+    }
+    let found = program.only(400, "50 Hz");
+    assert_median(&found, 11_200);
+    assert!(matches!(found.over(13)[..], [(300, 16 | 17)]), "{:?}", found.over(13));
+}
+
+#[test]
+fn a_backward_pass_belongs_to_each_step_though_only_some_steps_wait() {
+    for every in [3, 5, 10, 50] {
+        let mut program = Program::new();
+        for step in 1..=600 {
+            program.in_thread(1).compute(300).upload();
+            (0..30).for_each(|kernel| _ = program.launch(kernel, 50).compute(150));
+            let forward = program.now();
+            program.in_thread(2).in_stream(10).sleep_until(forward);
+            (30..54).for_each(|kernel| _ = program.launch(kernel, 50).compute(150));
+            let backward = program.now();
+            program.in_thread(1).sleep_until(backward).network(80..84, 100);
+            (step % every == 0).then(|| program.wait());
+        }
+        assert_median(&program.only(600, "flat out"), 9_000);
+    }
+}
+
+#[test]
+fn a_last_stage_that_stays_busy_makes_its_own_frame_long() {
+    let mut program = Program::new();
+    for frame in 0..400 {
+        program.in_thread(1).sleep_until((frame + 1) * 20 * MILLI).upload().network(2..20, MILLI);
+        let handed = program.wait().now();
+        program.in_thread(2).sleep_until(handed).network(30..32, 200).wait();
+        program.spin_for(if frame == 300 { 35 * MILLI } else { 500 });
+    }
+    let long = program.only(400, "50 Hz").over(5);
+    assert!(matches!(long[..], [(300, 35..38), (301, 16..19)]), "{long:?}");
+}
+
+#[test]
+fn code_that_is_loaded_ends_a_warm_up_only_if_the_frames_before_were_of_another_kind() {
+    for warm_ups in [0, 12] {
+        let mut program = Program::new();
+        (0..warm_ups).for_each(|_| _ = program.upload().network(0..20, 30 * MILLI).wait());
+        for frame in 0..150 {
+            program.upload().network(0..20, 30 * MILLI).wait();
+            (frame == 12 - warm_ups).then(|| program.load());
+            program.network(30..34, 20 * MILLI).wait();
+        }
+        assert!(program.loops()[0].samples.len().abs_diff(150) <= 1, "{warm_ups}");
+    }
+}

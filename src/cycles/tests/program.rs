@@ -159,6 +159,10 @@ impl Program {
         self.call(Function::MemcpyHtoDAsync, Action::Upload, bytes, 0)
     }
 
+    pub fn load(&mut self) -> &mut Self {
+        self.call(Function::ModuleLoad, Action::Load, 0, 0)
+    }
+
     pub fn wait(&mut self) -> &mut Self {
         let until = self.stream_is_done();
         self.call(Function::StreamSynchronize, Action::WaitForStream, 0, until)
