@@ -209,10 +209,12 @@ impl ContextTimer {
 
     /// The program is about to put an event or a host function into this stream. No mark of ours
     /// may follow that: on a Jetson, a wait for an event gives managed memory back to the CPU only
-    /// if nothing comes after the event.
+    /// if nothing comes after the event. An event in the legacy stream stands behind the work of
+    /// the other streams too.
     pub fn seal(&mut self, stream: Handle) {
-        self.mark_ends(|handle| handle == stream);
-        let own = self.run.streams.iter_mut().filter(|own| own.handle == stream);
+        let is_sealed = |handle| handle == stream || stream == LEGACY;
+        self.mark_ends(is_sealed);
+        let own = self.run.streams.iter_mut().filter(|own| is_sealed(own.handle));
         own.for_each(|own| own.unmarked = None);
     }
 

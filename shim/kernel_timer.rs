@@ -13,7 +13,7 @@ use crate::{event_cost, link};
 
 /// A pair of marks costs about 10 µs, so one in this much of the thread's busy time is 0.25%.
 const RANDOM_EVERY: i64 = 4 * MILLISECOND;
-const SUSPECT_EVERY: i64 = 250 * MICROSECOND;
+const SUSPECT_EVERY: i64 = 500 * MICROSECOND;
 /// Limits the random picks in a run, since the queue of unread marks is small.
 const MOST_IN_A_RUN: u32 = 8;
 

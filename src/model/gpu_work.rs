@@ -8,8 +8,13 @@ use serde::{Deserialize, Serialize};
 
 use super::{Nanos, Reason};
 
-/// All the launches of graphs go by this name, since a graph's kernels cannot be timed one by one.
+/// A graph goes by this name, since its kernels cannot be timed one by one. A cycle's further graphs
+/// have a number after it.
 pub const GRAPH: &str = "CUDA graph";
+
+pub fn is_a_graph(name: &str) -> bool {
+    name.starts_with(GRAPH)
+}
 
 /// One kernel's part of a usual cycle.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -84,7 +89,7 @@ pub enum Compiler {
     Other,
 }
 
-/// The cycle launched more than a usual one.
+/// The cycle launched more than a usual one, or costlier kernels in place of others.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct MoreWork {
@@ -150,6 +155,8 @@ pub struct Neighbour {
     /// Its costliest kernel. Until its kernels have been timed, the one that it launches most.
     pub kernel: Arc<str>,
     pub is_timed: bool,
+    /// It took far longer than it usually does, so something may have held it up too.
+    pub is_stretched: bool,
     pub streams: Streams,
 }
 

@@ -88,6 +88,25 @@ fn a_compiler_gets_its_own_fix_and_its_code_is_not_called_slow() {
 
 #[test]
 fn a_kernel_that_grows_is_found_among_the_others() {
-    let (found, _) = finding(&format!("{PROGRAM} grow"), "slow-kernel");
-    assert_eq!(found["kernels"][0]["name"], "layer_work_6");
+    for trouble in ["grow", "bystander"] {
+        let (found, segment) = finding(&format!("{PROGRAM} {trouble}"), "slow-kernel");
+        assert_eq!(found["kernels"][0]["name"], "layer_work_6");
+        assert!(!says(&segment, "findings", "draw_work"), "{segment}");
+    }
+}
+
+#[test]
+fn a_costly_kernel_in_place_of_a_cheap_one_is_more_work() {
+    let (found, _) = finding(&format!("{PROGRAM} swap"), "more-work");
+    assert!(says(&found, "summary", "`relocalise_work`, which a usual cycle does not"), "{found}");
+}
+
+#[test]
+fn a_second_thread_is_named_though_its_kernel_is_long_only_now_and_then() {
+    let names_it =
+        |it: &Value| it["cause"] == "own-gpu-work" && it["kernels"][0]["thread"] == "mapper";
+    let segment = watch_until("", &format!("{PROGRAM} uneven"), |segment| {
+        segment["findings"].as_array().unwrap().iter().any(names_it)
+    });
+    assert!(!says(&segment, "findings", "Stop the other process"), "{segment}");
 }

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 
 use itertools::Itertools;
 
+use crate::model::gpu_work::{KernelCost, is_a_graph};
 use crate::model::{Metric, Nanos};
 use crate::report::SegmentReport;
 use crate::report::compare::{PartChange, PartKind};
@@ -15,6 +16,8 @@ const LEAST_SHARE: f64 = 0.2;
 /// is estimated from looks at its thread.
 const OF_A_KERNEL: f64 = 1.2;
 const OF_A_FUNCTION: f64 = 1.4;
+/// A shorter list of functions or kernels has not been cut.
+const FULL_LIST: usize = 8;
 const MOST_LISTED: usize = 5;
 
 /// What tells a part from all others, its name, and its time in a usual cycle.
@@ -28,8 +31,10 @@ pub fn between(a: &SegmentReport, b: &SegmentReport) -> Vec<PartChange> {
     if change.abs() < before.as_f64() * LEAST_CHANGE {
         return Vec::new();
     }
+    let launches = |run: &SegmentReport| run.usual_cycle.map(|cycle| cycle.launches);
+    let has_the_same_launches = launches(a) == launches(b);
     let kinds = [
-        (PartKind::Kernel, OF_A_KERNEL, [a, b].map(kernels)),
+        (PartKind::Kernel, OF_A_KERNEL, [a, b].map(|run| kernels(run, has_the_same_launches))),
         (PartKind::Function, OF_A_FUNCTION, [a, b].map(functions)),
     ];
     // A run without a list says nothing of its parts.
@@ -39,7 +44,11 @@ pub fn between(a: &SegmentReport, b: &SegmentReport) -> Vec<PartChange> {
             let time = |list: &Vec<Part>| list.iter().find(|it| it.0 == *key).map(|it| it.2);
             let part =
                 PartChange { kind, name: name.clone(), a: time(&lists[0]), b: time(&lists[1]) };
-            let [a, b] = [part.a, part.b].map(|time| time.unwrap_or_default().as_f64());
+            // A list holds only the costliest, so a part that it lacks may be nearly as long as its last.
+            let at_most =
+                |list: &Vec<Part>| list.get(FULL_LIST - 1..).and_then(<[_]>::last).map(|it| it.2);
+            let [a, b] = [(part.a, &lists[0]), (part.b, &lists[1])]
+                .map(|(time, list)| time.or(at_most(list)).unwrap_or_default().as_f64());
             ((b - a) / change >= LEAST_SHARE && a.max(b) >= a.min(b) * factor).then_some(part)
         })
     });
@@ -47,8 +56,10 @@ pub fn between(a: &SegmentReport, b: &SegmentReport) -> Vec<PartChange> {
     changes.sorted_by_key(|part| Reverse(size(part))).take(MOST_LISTED).collect()
 }
 
-fn kernels(run: &SegmentReport) -> Vec<Part> {
-    let all = run.kernels.iter();
+/// Kernels without names are numbered, and one more launch would shift those numbers.
+fn kernels(run: &SegmentReport, has_the_same_launches: bool) -> Vec<Part> {
+    let is_known = |it: &&KernelCost| it.full_name.is_some() || is_a_graph(&it.name);
+    let all = run.kernels.iter().filter(|kernel| has_the_same_launches || is_known(kernel));
     all.map(|it| {
         (it.full_name.as_ref().unwrap_or(&it.name).to_string(), it.name.to_string(), it.time)
     })
@@ -65,7 +76,6 @@ fn functions(run: &SegmentReport) -> Vec<Part> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::gpu_work::KernelCost;
     use crate::report::Figures;
 
     fn run(median: i64, kernels: &[(&str, i64)]) -> SegmentReport {

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use super::StallTotals;
 use crate::analysis::code::Histories;
 use crate::analysis::parts::{accounts_for, addition_behind};
-use crate::analysis::statistics::{divergence, push_bounded};
+use crate::analysis::statistics::{divergence, median, push_bounded};
 use crate::model::gpu_work::{
     Compilation, Compiler, GpuUser, GrownKernel, MoreWork, Neighbour, Streams, UnusualWork,
 };
@@ -19,6 +19,9 @@ use crate::report::{Confidence, Stall};
 
 /// A stall is confirmed well within so many cycles of its own.
 const CYCLES_KEPT: usize = 1_536;
+/// A third party that slows both makes a neighbour's work last about twice as long, and so late
+/// cycles meet it twice as often as others do. A culprit must be met this much more often.
+const LEAST_CONTRAST: f64 = 3.0;
 const MOST_POOLS: usize = 256;
 /// One in a hundred, and one in ten thousand.
 const UNLIKELY: f64 = 4.6;
@@ -43,11 +46,18 @@ pub struct Met {
     pub cycles: u64,
     /// The late cycles that it accounts for.
     pub totals: StallTotals,
+    /// In how many of those its own work took far longer than usual.
+    pub stretched: u64,
     /// The loss behind each kernel, with whether that was found by its time.
     kernels: BTreeMap<(bool, Arc<str>), Nanos>,
 }
 
 impl Met {
+    /// Whether it may be a fellow victim. It may as well have had more to do.
+    pub fn may_be_held_up(&self) -> bool {
+        self.stretched * 2 > self.totals.count
+    }
+
     /// With their shares of the loss, the largest first.
     pub fn kernels(&self) -> Vec<(Arc<str>, f64)> {
         let any_timed = self.kernels.keys().any(|&(is_timed, _)| is_timed);
@@ -111,8 +121,9 @@ impl GpuWork {
     fn count_cycle(&mut self, neighbours: &[Neighbour]) {
         self.cycles += 1;
         if self.met.len() > MOST_POOLS {
-            let least = self.met.values().map(|met| met.totals.lost).sorted().nth(MOST_POOLS / 2);
-            self.met.retain(|key, met| Some(met.totals.lost) > least || key.1.is_none());
+            let times_met = |met: &Met| met.cycles.max(met.totals.count);
+            let middle = median(self.met.values().map(times_met));
+            self.met.retain(|_, met| Some(times_met(met)) > middle);
         }
         for key in neighbours.iter().flat_map(keys).unique() {
             self.met.entry(key).or_default().cycles += 1;
@@ -163,6 +174,7 @@ impl GpuWork {
                 let pool = self.met.entry(key).or_default();
                 (pool.user, pool.streams) = (main.user.clone(), main.streams);
                 pool.totals.add_loss(lost);
+                pool.stretched += u64::from(main.is_stretched);
                 if pool.kernels.len() < MOST_POOLS {
                     *pool.kernels.entry((main.is_timed, main.kernel.clone())).or_default() += lost;
                 }
@@ -187,8 +199,8 @@ impl GpuWork {
             let by_chance = self.share_of_cycles(met);
             let surprise = all * divergence(late / all, by_chance);
             let confidence = match met.totals.count {
-                _ if late / all <= by_chance => return None,
-                3.. if surprise >= SURPRISING => Confidence::Confirmed,
+                _ if late / all < by_chance * LEAST_CONTRAST => return None,
+                3.. if surprise >= SURPRISING && !met.may_be_held_up() => Confidence::Confirmed,
                 2.. if surprise >= UNLIKELY => Confidence::Likely,
                 _ => return None,
             };

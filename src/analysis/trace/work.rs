@@ -1,19 +1,22 @@
 //! Sets the GPU work of a trace's slow steps beside that of its usual ones, as for a watched loop.
 
+use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use itertools::Itertools;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::launch::Launch;
 use crate::analysis::parts::{accounts_for, addition_behind};
-use crate::cycles::gpu_work::{CycleWork, KernelId, Kernels, Preparations, Profile, Run};
+use crate::cycles::gpu_work::{CycleWork, Graphs, KernelId, Kernels, Preparations, Profile, Run};
 use crate::model::gpu_work::{GpuUser, KernelCost, Neighbour, Streams, UnusualWork};
 use crate::model::trace::{Call, Name, Role, Span, Step, StepRange, StepWork, Trace};
-use crate::model::{Nanos, quantiles};
+use crate::model::{Moment, Nanos, quantiles};
 
 /// A kernel counts as new only after so many steps without it, since a capture may begin anywhere.
 const STEPS_BEFORE_NEW: usize = 3;
+/// It keeps the time linear where another thread has a deep backlog.
+const MOST_BESIDE_A_STEP: usize = 4_096;
 
 /// `ranges` and `steps` are the same steps. Returns the work of each, and the costliest kernels.
 pub fn measure(
@@ -30,21 +33,31 @@ pub fn measure(
         let before = |at| launches.partition_point(|launch| launch.submit() < at);
         &launches[before(span.start)..before(span.end)]
     };
-    // A thread that launches in most steps works for them. Any other is a neighbour.
+    // A thread that launches in most steps works for them, and any other is a neighbour. The
+    // threads of a pool take turns, so where none launches in most steps, they all work for them.
     let threads =
         ranges.iter().flat_map(|it| within(it.span).iter().map(|it| it.call.tid).dedup().unique());
-    let steps_of = threads.counts();
-    let is_own =
-        |launch: &&Launch| steps_of.get(&launch.call.tid).is_some_and(|n| n * 2 > ranges.len());
-    let others = launches.iter().filter(|launch| !is_own(launch)).collect_vec();
+    let mut own_threads = threads.counts();
+    own_threads.retain(|_, steps| *steps * 2 > ranges.len());
+    let is_own = |it: &&Launch| own_threads.is_empty() || own_threads.contains_key(&it.call.tid);
+    let others = launches.iter().filter(|launch| !is_own(launch));
+    let others = others.scan(Moment(i64::MIN), |latest, launch| {
+        *latest = launch.run.end.max(*latest);
+        Some((launch, *latest))
+    });
+    let others = others.collect_vec();
 
     let (mut kernels, mut ids) = (Kernels::default(), FxHashMap::<Name, KernelId>::default());
     for launch in launches {
         ids.entry(launch.kernel).or_insert_with(|| kernels.named(&trace.names[launch.kernel]));
     }
-    let id = |it: &Launch| {
-        if it.call.role == Role::GraphLaunch { KernelId::GRAPH } else { ids[&it.kernel] }
+    // A graph is known by its first kernel and its size.
+    let as_graph = |it: &Launch| {
+        (it.call.role == Role::GraphLaunch).then(|| FxBuildHasher.hash_one((it.kernel, it.kernels)))
     };
+    let mut graphs = Graphs::default();
+    ranges.iter().for_each(|it| graphs.learn(within(it.span).iter().filter_map(as_graph)));
+    let id = |it: &Launch| as_graph(it).map_or(ids[&it.kernel], |graph| graphs.with_handle(graph));
     let work_of = |span: Span| {
         let own = within(span).iter().filter(is_own).collect_vec();
         let run = |(index, launch): (usize, &&Launch)| Run {
@@ -124,17 +137,20 @@ fn calls_in(calls: &[Call], span: Span, role: Role) -> impl Iterator<Item = &Cal
     later.iter().take_while(move |it| it.span.start < span.end).filter(move |it| it.role == role)
 }
 
-/// The threads whose kernels ran in the first `usual` of a step, with their longest kernel.
+/// The threads whose kernels ran in the first `usual` of a step, with their longest kernel. Each of
+/// `others` comes with the latest end among the launches up to it.
 fn neighbours(
-    others: &[&Launch],
+    others: &[(&Launch, Moment)],
     own: Option<&Launch>,
     step: Span,
     usual: Nanos,
     name: impl Fn(&Launch) -> Arc<str>,
 ) -> Vec<Neighbour> {
-    let earlier = &others[..others.partition_point(|launch| launch.submit() < step.end)];
-    let running = earlier.iter().rev().take_while(|launch| launch.run.end > step.start);
-    let by_thread = running.copied().into_group_map_by(|launch| launch.call.tid);
+    let earlier = &others[..others.partition_point(|(launch, _)| launch.submit() < step.end)];
+    let unfinished = &earlier[earlier.partition_point(|&(_, ends)| ends <= step.start)..];
+    let launches = unfinished.iter().take(MOST_BESIDE_A_STEP).map(|&(launch, _)| launch);
+    let running = launches.filter(|launch| launch.run.overlap(step) > Nanos::ZERO);
+    let by_thread = running.into_group_map_by(|launch| launch.call.tid);
     let met = by_thread.into_iter().sorted_by_key(|&(tid, _)| tid).filter_map(|(tid, launches)| {
         launches.iter().find(|launch| launch.run.start < step.start + usual)?;
         let longest = launches.iter().max_by_key(|launch| launch.run.overlap(step))?;
@@ -147,6 +163,7 @@ fn neighbours(
             overlap: launches.iter().map(|launch| launch.run.overlap(step)).sum(),
             kernel: name(longest),
             is_timed: true,
+            is_stretched: false,
             streams: if own?.stream == longest.stream { Streams::Shared } else { Streams::Unknown },
         })
     });

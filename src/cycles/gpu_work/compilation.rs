@@ -19,7 +19,8 @@ const OF_CUDNN: [&str; 5] = ["cudnn", "fprop", "convolve", "winograd", "nchwToNh
 pub struct Preparations {
     /// The kernels that were launched for the first time.
     pub new_kernels: Vec<KernelId>,
-    /// The modules that were loaded from memory, as a compiler in the program does with its output.
+    /// How many modules were loaded. A compiler in the program loads its output that way, while
+    /// the CUDA runtime loads precompiled kernels as libraries.
     pub compiled_modules: u32,
     pub loads: u32,
     pub allocations: u32,
@@ -49,12 +50,12 @@ impl Preparations {
         };
         let by = match () {
             () if !has_tuned && self.new_kernels.is_empty() => return None,
+            () if !has_tuned && !has_compiled => Compiler::LazyLoading,
             () if any_name(&|name| name.starts_with("triton_")) => Compiler::TorchCompile,
             () if any_name(&is_of_xla) => Compiler::Xla,
             () if has_tuned && any_name(&is_of_cudnn) => Compiler::CudnnSearch,
             () if has_tuned => Compiler::Autotuner,
-            () if has_compiled => Compiler::Other,
-            () => Compiler::LazyLoading,
+            () => Compiler::Other,
         };
         Some(Compilation {
             by,
@@ -72,7 +73,8 @@ fn is_of_cudnn(name: &str) -> bool {
     OF_CUDNN.iter().any(|part| name.contains(part))
 }
 
-/// XLA names its kernels like `loop_add_fusion_3`, with no C++ around that.
+/// XLA names its kernels like `loop_add_fusion_3`, `input_reduce_fusion` and `gemm_fusion_dot`.
 fn is_of_xla(name: &str) -> bool {
-    name.split('_').contains("fusion") && !name.contains('(')
+    let kinds = ["loop_", "input_", "gemm_", "fusion"];
+    kinds.iter().any(|kind| name.starts_with(kind)) && name.split('_').contains("fusion")
 }

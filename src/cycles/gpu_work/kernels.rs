@@ -1,16 +1,18 @@
 //! The kernels of one process, by their handles and their names.
 
-use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
 use crate::model::gpu_work::GRAPH;
+use crate::model::quantiles::median;
 use crate::model::{Nanos, kernel_name};
 
 /// Kernels beyond this many are all counted as one, in case a program never stops compiling them.
 const MOST_KERNELS: usize = 16_384;
 const MOST_HANDLES: usize = 4 * MOST_KERNELS;
+/// A cycle's further graphs are counted with the last of these.
+const GRAPHS: u32 = 8;
 
 /// A kernel keeps its id when it is loaded again under another handle.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -18,7 +20,15 @@ pub struct KernelId(u32);
 
 impl KernelId {
     pub const GRAPH: Self = Self(0);
-    const OTHERS: Self = Self(1);
+    const OTHERS: Self = Self(GRAPHS);
+
+    pub fn graphs() -> impl Iterator<Item = Self> {
+        (0..GRAPHS).map(Self)
+    }
+
+    pub fn is_a_graph(self) -> bool {
+        self.0 < GRAPHS
+    }
 }
 
 pub struct Kernel {
@@ -32,17 +42,21 @@ pub struct Kernel {
 pub struct Kernels {
     all: Vec<Kernel>,
     by_symbol: FxHashMap<Box<str>, KernelId>,
-    /// Each handle's kernel, and whether the handle has been launched yet.
-    by_handle: FxHashMap<u64, (KernelId, bool)>,
+    /// Each handle's kernel, and the number of the handle's latest launch if it has had one.
+    by_handle: FxHashMap<u64, (KernelId, Option<u64>)>,
+    launches: u64,
     /// How many kernels have had each readable name.
     namesakes: FxHashMap<String, u32>,
 }
 
 impl Default for Kernels {
     fn default() -> Self {
-        let kernel = |name: &str| Kernel { name: name.into(), full_name: None, takes: None };
-        let (by_symbol, by_handle, namesakes) = Default::default();
-        Self { all: vec![kernel(GRAPH), kernel("other kernels")], by_symbol, by_handle, namesakes }
+        let (all, by_symbol, by_handle, launches, namesakes) = Default::default();
+        let mut kernels = Self { all, by_symbol, by_handle, launches, namesakes };
+        for name in KernelId::graphs().map(|_| GRAPH).chain(["other kernels"]) {
+            kernels.add(name.to_owned(), None);
+        }
+        kernels
     }
 }
 
@@ -65,19 +79,19 @@ impl Kernels {
         let id = self.named(symbol);
         if self.by_handle.get(&handle).is_none_or(|&(known, _)| known != id) {
             self.make_room();
-            self.by_handle.insert(handle, (id, false));
+            self.by_handle.insert(handle, (id, None));
         }
     }
 
     /// Returns the kernel, and whether this is the first launch of its handle.
     pub fn launch(&mut self, handle: u64) -> (KernelId, bool) {
-        if let Entry::Occupied(mut known) = self.by_handle.entry(handle) {
-            let (id, was_launched) = known.get_mut();
-            return (*id, !std::mem::replace(was_launched, true));
+        self.launches += 1;
+        if let Some((id, latest)) = self.by_handle.get_mut(&handle) {
+            return (*id, latest.replace(self.launches).is_none());
         }
         let id = self.add("unnamed kernel".to_owned(), None);
         self.make_room();
-        self.by_handle.insert(handle, (id, true));
+        self.by_handle.insert(handle, (id, Some(self.launches)));
         (id, true)
     }
 
@@ -100,9 +114,11 @@ impl Kernels {
         KernelId(self.all.len() as u32 - 1)
     }
 
+    /// The shim sends each name once, so the handles that are in use must stay.
     fn make_room(&mut self) {
         if self.by_handle.len() >= MOST_HANDLES {
-            self.by_handle.clear();
+            let middle = median(self.by_handle.values().map(|&(_, latest)| latest));
+            self.by_handle.retain(|_, (_, latest)| Some(*latest) > middle);
         }
     }
 }

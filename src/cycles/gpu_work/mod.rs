@@ -8,6 +8,7 @@
 
 mod bursts;
 mod compilation;
+mod graphs;
 mod kernels;
 mod profile;
 mod suspects;
@@ -16,6 +17,7 @@ mod work;
 
 pub use self::bursts::Bursts;
 pub use self::compilation::Preparations;
+pub use self::graphs::Graphs;
 pub use self::kernels::{KernelId, Kernels};
 pub use self::profile::{CycleWork, Profile, Run};
 pub use self::users::{GpuUsers, UserId};

@@ -196,8 +196,13 @@ impl Profile {
         });
         let usual = self.kernels().map(|kernel| self.launches(kernel)).sum();
         let all = Launches { here: work.runs.len() as u32, usual };
-        let worth = further.iter().map(|&(.., worth)| worth).sum();
-        (all.here > all.usual).then(|| MoreWork { all, kernels: named.collect(), worth })
+        let counts = work.runs.iter().map(|run| run.kernel).counts();
+        let omitted = self.times().map(|(id, each)| {
+            let here = counts.get(&id).map_or(0, |&count| count as u32);
+            each * self.launches(id).saturating_sub(here).into()
+        });
+        let worth = further.iter().map(|&(.., worth)| worth).sum::<Nanos>() - omitted.sum();
+        (worth > Nanos::ZERO).then(|| MoreWork { all, kernels: named.collect(), worth })
     }
 
     /// The kernel whose timed launches took the most time beyond the usual at their places.

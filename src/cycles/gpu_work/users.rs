@@ -25,6 +25,7 @@ pub struct Burst {
     pub until: Moment,
     pub kernel: Arc<str>,
     pub is_timed: bool,
+    pub is_stretched: bool,
 }
 
 pub struct User {

@@ -8,8 +8,8 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::suspects::Suspects;
-use super::users::UserId;
-use super::{Bursts, CycleWork, GpuUsers, KernelId, Kernels, Preparations, Profile, Run};
+use super::users::{Burst, UserId};
+use super::{Bursts, CycleWork, GpuUsers, Graphs, KernelId, Kernels, Preparations, Profile, Run};
 use crate::cycles::frame::Frame;
 use crate::cycles::locking_calls::LockingCalls;
 use crate::cycles::stamps::Marked;
@@ -25,6 +25,7 @@ const LONGER_BY: f64 = 0.05;
 /// A stretch of kernels must grow by this much to start a search for the one that did.
 const LEAST_GROWTH: Nanos = Nanos::micros(300);
 /// gpulat asks the shim to time one launch for each millisecond of a cycle, which costs about 1%.
+/// The shim allows twice that at most.
 const ONE_TIMED_IN: Nanos = Nanos::millis(1);
 const FEWEST_TIMED: usize = 2;
 /// During this first part of a loop, gpulat asks for the kernels that the shim's random picks have
@@ -47,7 +48,7 @@ pub struct ProcessWork {
 impl ProcessWork {
     /// `finished` are the launches that this call shows to be complete.
     pub fn add_call(&mut self, call: &DriverCall, stream: u32, finished: &[Launch]) {
-        finished.iter().for_each(|&launch| self.bursts.finish(launch, call.returned));
+        self.bursts.follow(call, stream, finished);
         let (kernel, is_first) = match call.action {
             _ if call.error != 0 => return,
             Action::Launch => self.kernels.launch(call.object),
@@ -62,10 +63,6 @@ impl ProcessWork {
         self.bursts.launch(launch, call.device, kernel, &self.kernels);
     }
 
-    fn kernel_of(&self, launched: &Launched) -> KernelId {
-        if launched.is_graph { KernelId::GRAPH } else { self.kernels.with_handle(launched.handle) }
-    }
-
     fn preparations(&self, locking: &LockingCalls, from: Moment, to: Moment) -> Preparations {
         let mut found = Preparations::default();
         let later = self.first_launches.partition_point(|&(at, ..)| at < from);
@@ -74,13 +71,14 @@ impl ProcessWork {
             found.loading += took;
         }
         for call in locking.within(from, to) {
-            let is_from_memory = matches!(
+            let is_a_module = matches!(
                 call.function,
-                Function::ModuleLoadData
+                Function::ModuleLoad
+                    | Function::ModuleLoadData
                     | Function::ModuleLoadDataEx
                     | Function::ModuleLoadFatBinary
             );
-            found.compiled_modules += u32::from(is_from_memory);
+            found.compiled_modules += u32::from(is_a_module);
             if call.action == Action::Load {
                 found.loads += 1;
                 found.loading += call.returned - call.began;
@@ -97,6 +95,7 @@ impl ProcessWork {
 pub struct LoopWork {
     profile: Profile,
     suspects: Suspects,
+    graphs: Graphs,
     /// The handle with which each kernel was last launched.
     handles: FxHashMap<KernelId, u64>,
     /// How many cycles have used each stream, out of `cycles`.
@@ -119,8 +118,9 @@ impl LoopWork {
         process: &ProcessWork,
         locking: &LockingCalls,
     ) -> Option<Arc<UnusualWork>> {
+        self.graphs.learn(frame.launched.iter().filter(|it| it.is_graph).map(|it| it.handle));
         let work = CycleWork {
-            runs: runs(frame, marked, process),
+            runs: runs(frame, marked, &process.kernels, &self.graphs),
             length,
             event_waits: frame.event_waits,
         };
@@ -223,7 +223,9 @@ impl LoopWork {
             return None;
         }
         self.next_costs = Some(self.latest + COSTS_EVERY);
-        self.profile.times().for_each(|(kernel, takes)| kernels.set_time(kernel, takes));
+        // Two loops give the same ids to different graphs.
+        let times = self.profile.times().filter(|(kernel, _)| !kernel.is_a_graph());
+        times.for_each(|(kernel, takes)| kernels.set_time(kernel, takes));
         Some(self.profile.costs(kernels)).filter(|costs| !costs.is_empty())
     }
 
@@ -248,19 +250,23 @@ impl LoopWork {
                 && (uses * OWN_IF_ONE_IN >= self.cycles && self.threads.contains(&id.tid)
                     || frame.launched.iter().any(is_in_this_cycle))
         };
+        // Work that came after this cycle's and took far longer than usual was waiting for it.
+        let launched = frame.last_launch().map_or(frame.done, |launch| launch.began);
+        let is_no_victim = |burst: &&Burst| !burst.is_stretched || burst.from < launched;
         let neighbours = users.iter().filter_map(|(id, user)| {
-            let first = user.between(frame.first, frame.done.min(frame.first + usual)).next()?;
+            let bursts = || user.between(frame.first, frame.done).filter(is_no_victim);
+            let first = bursts().next().filter(|burst| burst.from < frame.first + usual)?;
             if Some(&user.gpu) != gpu || is_own(id) {
                 return None;
             }
-            let bursts = user.between(frame.first, frame.done);
             let own_streams = frame.launched.iter().map(|launched| launched.stream).dedup();
             let streams = own_streams.map(|own| waits.relation(own, id.stream)).min();
             Some(Neighbour {
                 user: user.about.clone(),
-                overlap: bursts.map(|burst| burst.overlap(frame.first, frame.done)).sum(),
+                overlap: bursts().map(|burst| burst.overlap(frame.first, frame.done)).sum(),
                 kernel: first.kernel.clone(),
                 is_timed: first.is_timed,
+                is_stretched: first.is_stretched,
                 streams: streams.filter(|_| id.pid == pid).unwrap_or_default(),
             })
         });
@@ -268,11 +274,14 @@ impl LoopWork {
     }
 }
 
-fn runs(frame: &Frame, marked: &[Marked], process: &ProcessWork) -> Vec<Run> {
+fn runs(frame: &Frame, marked: &[Marked], kernels: &Kernels, graphs: &Graphs) -> Vec<Run> {
     let run = |(index, launched): (usize, &Launched)| {
         let next = frame.launched.get(index + 1).filter(|next| next.tid == launched.tid);
         Run {
-            kernel: process.kernel_of(launched),
+            kernel: match launched.is_graph {
+                true => graphs.with_handle(launched.handle),
+                false => kernels.with_handle(launched.handle),
+            },
             tid: launched.tid,
             on_host: next.map_or(launched.returned, |next| next.began) - launched.began,
             on_gpu: marked.get(index).and_then(|marks| marks.kernel_time(launched.returned)),

@@ -4,7 +4,7 @@
 use std::cmp::Reverse;
 
 use crate::model::Nanos;
-use crate::model::gpu_work::{GRAPH, KernelCost};
+use crate::model::gpu_work::{KernelCost, is_a_graph};
 use crate::model::program::WatchedProcess;
 use crate::model::text::{counted, printable};
 use crate::report::SegmentReport;
@@ -90,7 +90,7 @@ fn kernels(document: &mut Document, segment: &SegmentReport, most: usize) {
         )
     });
     document.shares(rows, &[2]);
-    if shown.iter().any(|kernel| &*kernel.name == GRAPH) {
+    if shown.iter().any(|kernel| is_a_graph(&kernel.name)) {
         document.remark(&format!("{ABOUT_GRAPHS}."));
     }
 }

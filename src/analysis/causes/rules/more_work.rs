@@ -21,12 +21,12 @@ pub fn check(case: &Case) -> Option<Explanation> {
     let Pooled { totals, worst, tid } = case.evidence.gpu_work.more.as_ref()?;
     let main = worst.kernels.first().filter(|_| case.is_notable(*totals))?;
     let code = case.code_during(Reason::MoreWork);
-    let symptom = format!(
-        "{} by launching more: {}, most of all {}",
-        losses(totals),
-        against_the_usual(worst.all, "launches"),
-        in_words(&main.name)
-    );
+    let (lost, kernel) = (losses(totals), in_words(&main.name));
+    let all = against_the_usual(worst.all, "launches");
+    let symptom = match main.launches.usual {
+        0 => format!("{lost} by launching {kernel}, which a usual cycle does not: {all}"),
+        _ => format!("{lost} by launching more: {all}, most of all {kernel}"),
+    };
     let confidence = if totals.count >= 3 { Confidence::Confirmed } else { Confidence::Likely };
     let remedy = Remedy::new(if main.launches.usual > 0 { BOUND_IT } else { MOVE_IT });
     let of_one = |MoreOfAKernel { name, launches, .. }: &MoreOfAKernel| {
@@ -36,7 +36,7 @@ pub fn check(case: &Case) -> Option<Explanation> {
             against_the_usual(*launches, "times")
         )
     };
-    let share = |worth: Nanos| worth.as_f64() / worst.worth.as_f64().max(1.0);
+    let share = |worth: Nanos| worth.as_f64() / worst.worth.max(worth).as_f64().max(1.0);
     let kernels = worst.kernels.iter().map(|it| case.own_kernel(&it.name, *tid, share(it.worth)));
     let found = Explanation::new(confidence, symptom, remedy)
         .facts(code.iter().map(|code| format!("Those cycles spent the time{}", code.within())))

@@ -9,7 +9,10 @@ use crate::report::remedy::Remedy;
 pub fn check(case: &Case) -> Option<Explanation> {
     let work = &case.evidence.gpu_work;
     let (met, confidence) = work.behind(|pid| Some(pid) == case.pid())?;
-    if case.waits().next().is_none() && !case.is_notable(met.totals) {
+    let has_a_rival = case.waits().any(|group| !group.sources(false).is_empty())
+        || work.behind(|pid| Some(pid) != case.pid()).is_some_and(|it| !it.0.may_be_held_up());
+    let matters = case.waits().next().is_some() || case.is_notable(met.totals);
+    if !matters || met.may_be_held_up() && has_a_rival {
         return None;
     }
     let kernel = in_words(&met.kernels().first()?.0);

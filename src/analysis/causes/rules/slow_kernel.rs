@@ -5,7 +5,7 @@ use crate::analysis::causes::culprits::losses;
 use crate::analysis::causes::stall_group::StallGroup;
 use crate::analysis::evidence::Pooled;
 use crate::model::Side;
-use crate::model::gpu_work::GRAPH;
+use crate::model::gpu_work::is_a_graph;
 use crate::model::text::grouped;
 use crate::report::Confidence;
 use crate::report::diagnosis::{Explanation, Loss};
@@ -26,7 +26,9 @@ pub fn check(case: &Case) -> Option<Explanation> {
     let (group, since) = (case.trouble(Side::Gpu), work.waits.count - before);
     let has_a_rival = case.covered.contains(&Loss::Stalls(Side::Gpu))
         || group.is_some_and(|group| !group.sources(false).is_empty())
-        || work.behind(|_| true).is_some_and(|(met, _)| met.totals.lost * 2 >= totals.lost);
+        || work
+            .behind(|_| true)
+            .is_some_and(|(met, _)| met.totals.lost * 2 >= totals.lost && !met.may_be_held_up());
     // Once a kernel has grown it is timed in every cycle, so the culprit shows in most that follow.
     let is_the_rule = totals.count >= 2 && totals.count * 3 >= since * 2;
     if has_a_rival || !is_the_rule || group.is_none() && !case.is_notable(*totals) {
@@ -57,7 +59,7 @@ pub fn check(case: &Case) -> Option<Explanation> {
             "It grew in {timed} of the {since} cycles that have waited long since it first did"
         ))
         .facts(group.and_then(StallGroup::rhythm))
-        .facts((*worst.name == *GRAPH).then_some(ABOUT_GRAPHS))
+        .facts(is_a_graph(&worst.name).then_some(ABOUT_GRAPHS))
         .facts((!is_clear).then_some(MAY_BE_A_RIVAL));
     Some(Explanation { kernels: vec![case.own_kernel(&worst.name, *tid, 1.0)], ..found })
 }
