@@ -208,3 +208,11 @@ fn when_nothing_is_seen_the_reason_is_given() {
         assert!(watched.written()["warnings"].to_string().contains(&expected));
     }
 }
+
+#[test]
+fn no_mark_follows_an_event_in_the_default_stream() {
+    let program = fake::driver().join("default_event");
+    let mut watched =
+        Watched::script("", &format!("exec {}", program.display())).with("FAKE_JETSON", "1");
+    assert_eq!(text(&mut watched.command), "30\n");
+}

@@ -10,7 +10,7 @@ enum { GLOBAL_MODE, THREAD_LOCAL_MODE, RELAXED_MODE };
 
 struct event {
     struct stream *stream;
-    _Atomic u64 time, place;
+    _Atomic u64 time, place, place_among_others;
     int device, context;
 };
 
@@ -83,6 +83,13 @@ int cuEventCreate(struct event **event, unsigned flags) {
 
 int cuEventDestroy_v2(struct event *event) { return free(event), 0; }
 
+// An event in the legacy stream stands behind the commands of all the streams that block.
+static u64 commands_of_others(void) {
+    u64 count = 0;
+    for (int i = 0; i < created_count && i < MOST_STREAMS; i++) count += created[i] && !created[i]->flags ? created[i]->commands : 0;
+    return count;
+}
+
 static atomic_int records;
 
 __attribute__((destructor)) static void tell_records(void) {
@@ -95,12 +102,14 @@ int cuEventRecord(struct event *event, struct stream *stream) {
     stream = stream_of(stream);
     if (alive(event)->device != stream->device) return 400;
     event->stream = stream, event->place = ++stream->commands;
+    if (stream == legacy + stream->device) event->place_among_others = commands_of_others();
     event->time = stream->capture ? 0 : turn_in(stream);
     return 0;
 }
 
 static int reached(const struct event *event) {
-    if (event->stream && event->place == event->stream->commands) unlock_managed(event->stream);
+    int is_last = event->stream != legacy + event->device || event->place_among_others == commands_of_others();
+    if (event->stream && event->place == event->stream->commands && is_last) unlock_managed(event->stream);
     return 0;
 }
 
