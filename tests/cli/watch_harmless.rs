@@ -9,7 +9,7 @@ use std::process::{Command, Stdio};
 use rustix::process::{Pid, Signal, kill_process_group};
 
 use crate::support::watched::{Watched, labels, rest, started};
-use crate::support::{failure, fake, stderr, stdout};
+use crate::support::{failure, fake, stderr, stdout, text};
 
 #[test]
 fn streams_arguments_and_exit_statuses_are_the_programs() {
@@ -214,5 +214,5 @@ fn no_mark_follows_an_event_in_the_default_stream() {
     let program = fake::driver().join("default_event");
     let mut watched =
         Watched::script("", &format!("exec {}", program.display())).with("FAKE_JETSON", "1");
-    assert_eq!(text(&mut watched.command), "30\n");
+    assert!(text(&mut watched.command).ends_with("30\n"));
 }

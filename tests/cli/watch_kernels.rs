@@ -81,7 +81,8 @@ fn more_launches_are_counted_against_the_usual() {
 
 #[test]
 fn a_compiler_gets_its_own_fix_and_its_code_is_not_called_slow() {
-    let (found, segment) = finding(&format!("{PROGRAM} compile"), "compiling");
+    let program = format!("env FAKE_SLOW=cuModuleLoadData:200:1 {PROGRAM} compile");
+    let (found, segment) = finding(&program, "compiling");
     assert!(says(&found, "fix", "TORCH_LOGS=recompiles"), "{found}");
     assert!(confirmed(&segment, "slow-code").is_none(), "{segment}");
 }

@@ -108,8 +108,11 @@ int cuEventRecord(struct event *event, struct stream *stream) {
 }
 
 static int reached(const struct event *event) {
-    int is_last = event->stream != legacy + event->device || event->place_among_others == commands_of_others();
-    if (event->stream && event->place == event->stream->commands && is_last) unlock_managed(event->stream);
+    if (!event->stream || event->place != event->stream->commands) return 0;
+    unlock_managed(event->stream);
+    if (event->stream == legacy + event->device && event->place_among_others == commands_of_others())
+        for (int i = 0; i < created_count && i < MOST_STREAMS; i++)
+            if (created[i] && !created[i]->flags) unlock_managed(created[i]);
     return 0;
 }
 
