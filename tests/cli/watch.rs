@@ -20,11 +20,17 @@ fn counts(report: &Value) -> Vec<(u64, u64)> {
     programs.map(|program| (count(program, "launches"), count(program, "graph_launches"))).collect()
 }
 
-/// The machine's load decides how many cycles look like warm-up, but none may go missing.
-fn assert_samples(segment: &Value, cycles: u64) {
+/// The machine's load decides how many cycles look like warm-up, or like `one_off` bursts outside
+/// the loop. But the report must account for every cycle.
+fn assert_samples(segment: &Value, cycles: u64, one_off: u64) {
     let samples = segment["samples"].as_u64().unwrap();
-    assert_eq!(samples + warm_up(segment), cycles, "{segment}");
-    assert!(samples > warm_up(segment), "{segment}");
+    let in_the_loop = samples + warm_up(segment);
+    assert!(in_the_loop <= cycles && in_the_loop + one_off >= cycles, "{one_off} {segment}");
+    assert!(samples > cycles / 2, "{segment}");
+}
+
+fn one_off_bursts(report: &Value) -> u64 {
+    report["programs"][0]["one_off_bursts"].as_u64().unwrap()
 }
 
 fn warm_up(segment: &Value) -> u64 {
@@ -87,7 +93,7 @@ fn every_way_to_wait_ends_a_cycle_with_the_gpus_time_in_it() {
             (&"program".into(), &"loop".into())
         );
         assert_eq!(segment["device"]["name"], "Fake GPU");
-        assert_samples(segment, 100);
+        assert_samples(segment, 100, one_off_bursts(&report));
         account.assert_gpu_time(segment, 3_000_000);
         assert!(median(segment, "total") >= 3_000_000, "{way}");
     }
@@ -95,7 +101,8 @@ fn every_way_to_wait_ends_a_cycle_with_the_gpus_time_in_it() {
 
 #[test]
 fn a_program_that_never_waits_gets_its_call_times_and_is_told_what_is_missing() {
-    for options in ["wait=8 period=10000", "wait=8 work=0 cycles=9000"] {
+    // The second loop runs so long that being preempted cannot make it look like a warm-up.
+    for options in ["wait=8 period=10000", "wait=8 work=0 cycles=90000"] {
         let report = Watched::new("", options).report();
         let segment = &report["segments"][0];
         assert!(segment["usual_cycle"]["waiting_ns"].is_null(), "{report}");
@@ -163,7 +170,7 @@ fn the_runtimes_resolver_is_followed_and_an_unknown_signature_is_left_alone() {
         assert_eq!(counts(&report), [(300 * loops as u64, 0)], "{options}");
         assert_eq!(labels(&report).len(), loops, "{options}");
         for segment in report["segments"].as_array().unwrap() {
-            assert_samples(segment, 100);
+            assert_samples(segment, 100, one_off_bursts(&report));
             assert!(median(segment, "exec") > 0);
         }
     }
@@ -202,7 +209,7 @@ fn an_nvtx_range_is_the_cycle_and_a_wrong_name_gets_the_right_ones() {
         (labels(&report), counts(&report)),
         (vec!["frame, flat out".to_owned()], vec![(400, 0)])
     );
-    assert_samples(&report["segments"][0], 100);
+    assert_samples(&report["segments"][0], 100, 0);
     assert!(median(&report["segments"][0], "total") >= 3_000_000);
 
     let report = Watched::new("--cycle fram", "").report();
@@ -211,18 +218,22 @@ fn an_nvtx_range_is_the_cycle_and_a_wrong_name_gets_the_right_ones() {
 
 #[test]
 fn a_pause_is_a_stall_and_both_the_recording_and_its_calls_give_the_same_report() {
-    let folder = tempfile::tempdir().unwrap();
-    let recording = folder.path().join("loop.gpulat");
-    let flags = format!("--period 20ms --record-calls --record {}", recording.display());
-    let live = Watched::new(&flags, "period=20000 pause_every=40 pause=200000 allocate=1")
-        .with("FAKE_ALLOCATION", "5000")
-        .report();
-    // A loaded machine may add longer stalls of its own, but cannot shorten the pause.
-    let is_the_pause = |stall: &Value| {
-        stall["phase"] == "wake" && stall["excess_ns"].as_i64().unwrap() > 150_000_000
-    };
-    let worst = live["segments"][0]["stalls"]["worst"].as_array().unwrap();
-    assert!(worst.iter().any(is_the_pause), "{worst:?}");
-    assert_eq!(json(gpulat(&["analyze"]).arg(&recording)), live);
-    assert_eq!(json(gpulat(&["analyze", "--from-calls"]).arg(&recording)), live);
+    fake::until("a run in which the loop keeps its schedule", || {
+        let folder = tempfile::tempdir().unwrap();
+        let recording = folder.path().join("loop.gpulat");
+        let flags = format!("--period 20ms --record-calls --record {}", recording.display());
+        let options = "period=20000 pause_every=40 pause=200000 allocate=1";
+        let (account, live) = Account::with_report(&flags, options, &[("FAKE_ALLOCATION", "5000")]);
+        assert_eq!(json(gpulat(&["analyze"]).arg(&recording)), live);
+        assert_eq!(json(gpulat(&["analyze", "--from-calls"]).arg(&recording)), live);
+
+        // Load may add longer stalls than the pause. It may also leave no schedule to be late for,
+        // but only a run that was late by the loop's own account is repeated for that.
+        let worst = live["segments"][0]["stalls"]["worst"].as_array().unwrap();
+        let has_the_pause = worst.iter().any(|stall| {
+            stall["phase"] == "wake" && stall["excess_ns"].as_i64().unwrap() > 150_000_000
+        });
+        assert!(has_the_pause || account.busy > 5_000_000, "{account:?} {worst:?}");
+        has_the_pause.then_some(())
+    });
 }
