@@ -14,6 +14,7 @@ use crate::formats::export::{Csv, Exporter, Hgrm, Perfetto};
 use crate::model::{Event, Failure, Metric, Sample, SegmentId};
 use crate::os::signals::Interrupt;
 use crate::report::sections;
+use crate::session::annotator::Annotator;
 use crate::session::input::{self, Events};
 use crate::session::replacement::Replacement;
 use crate::session::{destination, pipeline};
@@ -64,11 +65,12 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
     if arguments.metric.is_some() && arguments.format != Format::Hgrm {
         return Err(Failure::input("only --format hgrm takes --metric; the others hold them all"));
     }
-    let options = arguments.stalls.options();
-    if matches!(arguments.format, Format::Csv | Format::Hgrm)
-        && options.deadline.or(options.stall_threshold).is_some()
-    {
-        return Err(Failure::input("only --format html and perfetto show stalls and deadlines"));
+    let (format, options) = (arguments.format, arguments.stalls.options());
+    if options.deadline.is_some() && format != Format::Html {
+        return Err(Failure::input("only --format html shows a deadline. Leave --deadline out"));
+    }
+    if options.stall_threshold.is_some() && matches!(format, Format::Csv | Format::Hgrm) {
+        return Err(Failure::input("only --format html and perfetto take --stall-threshold"));
     }
     let target = arguments.output.as_deref().filter(|path| !input::is_stdin(path));
     if let Some(path) = target {
@@ -129,9 +131,14 @@ impl Arguments {
         };
         let (mut out, mut notes) = (BufWriter::with_capacity(1 << 16, out), Vec::new());
         let mut segments = BTreeSet::new();
+        let mut annotator =
+            (self.format == Format::Perfetto).then(|| Annotator::new(self.stalls.options()));
         for event in events {
             let event = event?;
             worded(exporter.write(&event, &mut out))?;
+            for annotation in annotator.iter_mut().flat_map(|it| it.ingest(&event)) {
+                worded(exporter.annotate(&annotation, &mut out))?;
+            }
             match event {
                 Event::Warning { text } => notes.push(text),
                 Event::Doubt { doubt, .. } => notes.push(doubt.text),
@@ -145,6 +152,9 @@ impl Arguments {
                 Event::Samples { segment, .. } => drop(segments.insert(segment)),
                 _ => {}
             }
+        }
+        for annotation in annotator.into_iter().flat_map(Annotator::finish) {
+            worded(exporter.annotate(&annotation, &mut out))?;
         }
         worded(exporter.finish(&mut out).and_then(|()| out.flush()))?;
         if self.format == Format::Hgrm && self.segment.is_empty() && segments.len() > 1 {

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::SegmentReport;
 use crate::model::Reason;
 use crate::model::program::{Call, Cycle};
-use crate::model::text::{counted, printable};
+use crate::model::text::{counted, grouped, printable};
 use crate::model::{Metric, Nanos, Subject};
 
 /// With fewer launches in a cycle, a graph saves next to nothing.
@@ -134,15 +134,19 @@ pub fn host_sets_the_pace(segment: &SegmentReport) -> Option<String> {
         }
         Some(cycle) if cycle.launches < LAUNCHES_WORTH_A_GRAPH => String::new(),
         Some(cycle) => {
-            format!(" A CUDA graph would replace the {} launches with one.", cycle.launches)
+            let launches = grouped(cycle.launches.into());
+            format!(" A CUDA graph would replace the {launches} launches with one.")
         }
         // A log's call may itself wait for the GPU, and then it ends after the kernel does.
         None if on_gpu <= calls => return None,
         None => " If a cycle has many launches, a CUDA graph would help.".to_owned(),
     };
-    let after = (on_gpu - calls).max(Nanos::ZERO).with_digits(2);
+    let when = match on_gpu - calls {
+        after if after >= Nanos::micros(1) => format!("about {} later", after.with_digits(2)),
+        _ => "by then".to_owned(),
+    };
     Some(format!(
         "The host sets the pace, not the GPU: submitting a cycle takes {calls}, and the GPU is done \
-         about {after} later.{remedy}"
+         {when}.{remedy}"
     ))
 }

@@ -1,5 +1,6 @@
 //! Connects a source of events to analysis, to the outputs and to whoever shows the result.
 
+pub mod annotator;
 pub mod attach;
 pub mod destination;
 #[cfg(test)]

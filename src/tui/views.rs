@@ -13,7 +13,7 @@ use super::panels::{
 };
 use super::scene::Scene;
 use super::selection::View;
-use crate::model::{Nanos, Subject};
+use crate::model::Nanos;
 use crate::report::SegmentReport;
 
 /// What only drawing finds out, and the keys that zoom and scroll go on from.
@@ -79,9 +79,8 @@ fn overview(scene: &Scene, segment: &SegmentReport, body: &mut Canvas) -> usize 
     let rows = [Length(first), Fill(1), Length(heat), Length(causes)];
     let [first, second, heat, causes] = Layout::vertical(rows).areas(body.whole());
 
-    // A program's loops differ too much to share a scale, so they get a table instead.
     let several = scene.current().len();
-    let with_cards = several > 1 && segment.subject != Subject::Program;
+    let with_cards = several > 1;
     if with_cards && scene.selection.segment.is_none() {
         cards::render(scene, &mut body.part(first));
     } else {
@@ -102,7 +101,7 @@ fn overview(scene: &Scene, segment: &SegmentReport, body: &mut Canvas) -> usize 
     if !causes.is_empty() {
         let [left, right] = beside(causes);
         // Segments that have no card need the table, which then matters more than the period.
-        if scene.segments().len() > if with_cards { several } else { 1 } {
+        if scene.segments().len() > several.min(cards::room(body.width())) {
             segments::render(scene, &mut body.part(left));
             findings::brief(segment, &mut body.part(right));
         } else {

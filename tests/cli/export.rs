@@ -64,10 +64,63 @@ fn the_csv_of_a_sweep_keeps_its_segments_apart() {
 #[test]
 fn every_export_of_a_simulation_says_so() {
     let (_folder, path, _) = recorded(&["run", "--duration", "100ms"]);
-    for format in ["csv", "perfetto", "hgrm"] {
+    for format in ["csv", "perfetto", "hgrm", "html"] {
         assert!(text(&mut export(&path, format)).contains("SIMULATED"), "{format}");
         assert!(!text(&mut export(&real(), format)).contains("SIMULATED"), "{format}");
     }
+}
+
+/// The slices of a Perfetto export, by the name of their row.
+fn rows_of(path: &Path) -> BTreeMap<String, Vec<Value>> {
+    let trace: Value = serde_json::from_str(&text(&mut export(path, "perfetto"))).unwrap();
+    let (records, mut rows) = (trace["traceEvents"].as_array().unwrap(), BTreeMap::new());
+    for row in records.iter().filter(|record| record["name"] == "thread_name") {
+        let slices = records.iter().filter(|it| it["ph"] == "X" && it["tid"] == row["tid"]);
+        let name = row["args"]["name"].as_str().unwrap().to_owned();
+        rows.entry(name).or_insert_with(Vec::new).extend(slices.cloned());
+    }
+    rows
+}
+
+#[test]
+fn the_timeline_of_a_program_has_its_frames_its_thread_and_each_stall_with_its_code() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("run.gpulat");
+    let run = ["run", "--demo=program-snapshot", "--duration", "20s", "--seed", "1", "--record"];
+    let segment = &json(gpulat(&run).arg(&path))["segments"][0];
+    let rows = rows_of(&path);
+    assert_eq!(segment["samples"], rows["frames"].len());
+    assert_eq!(segment["stalls"]["count"], rows["stalls"].len());
+    let function = segment["findings"][0]["code"][0]["function"].as_str().unwrap();
+    let named = rows["stalls"].iter().filter(|it| it["name"].as_str().unwrap().contains(function));
+    assert!(named.count() * 4 >= rows["stalls"].len() * 3, "{:?}", rows["stalls"]);
+    assert_eq!(rows["findings"][0]["args"]["Fix"], segment["findings"][0]["fix"]);
+    assert!(rows.keys().any(|row| row.ends_with("(MainThread)")), "{:?}", rows.keys());
+}
+
+#[test]
+fn the_timeline_has_every_stall_of_a_long_run() {
+    let (_folder, path, report) = recorded(&["run", "--duration", "60s", "--rate", "1000"]);
+    let stalls = rows_of(&path)["stalls"].len();
+    assert!(stalls > 300 && report["segments"][0]["stalls"]["count"] == stalls, "{stalls}");
+}
+
+#[test]
+fn the_timeline_names_the_kernels_of_a_trace_and_of_recorded_calls() {
+    let trace = crate::support::fixture("traces/pytorch-sync-rival-100ms.json.gz");
+    let worst = &json(gpulat(&["analyze"]).arg(&trace))["segments"][0]["trace"]["worst_launches"];
+    let rows = rows_of(&trace);
+    assert!(rows["kernels that waited longest"].iter().any(|it| it["name"] == worst[0]["kernel"]));
+
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("calls.gpulat");
+    let flags = format!("--record-calls --record {}", path.display());
+    let report = crate::support::watched::Watched::new(&flags, "cycles=300").report();
+    let kernel = &report["segments"][0]["kernels"][0]["name"];
+    assert!(kernel.is_string(), "{report}");
+    let rows = rows_of(&path);
+    let mut threads = rows.iter().filter(|(name, _)| name.starts_with("thread "));
+    assert!(threads.any(|(_, calls)| calls.iter().any(|call| call["name"] == *kernel)));
 }
 
 #[test]

@@ -2,7 +2,6 @@
 
 mod csv;
 mod hgrm;
-mod lanes;
 mod perfetto;
 
 use std::io::{self, Write};
@@ -10,7 +9,7 @@ use std::io::{self, Write};
 pub use self::csv::Csv;
 pub use self::hgrm::Hgrm;
 pub use self::perfetto::Perfetto;
-use crate::model::{Event, SourceKind};
+use crate::model::{Event, Moment, SegmentId, SourceKind};
 
 /// The label on every export of a simulation.
 const SIMULATED: &str = "SIMULATED";
@@ -18,9 +17,25 @@ const SIMULATED: &str = "SIMULATED";
 pub trait Exporter {
     fn write(&mut self, event: &Event, out: &mut dyn Write) -> io::Result<()>;
 
+    /// It may come long after the events that it is about.
+    fn annotate(&mut self, _annotation: &Annotation, _out: &mut dyn Write) -> io::Result<()> {
+        Ok(())
+    }
+
     fn finish(&mut self, _out: &mut dyn Write) -> io::Result<()> {
         Ok(())
     }
+}
+
+/// What analysis says of a stretch of a segment, such as a stall and its cause.
+pub struct Annotation {
+    pub segment: SegmentId,
+    /// The name of its row, such as "stalls".
+    pub row: &'static str,
+    pub name: String,
+    pub from: Moment,
+    pub to: Moment,
+    pub details: Vec<(String, String)>,
 }
 
 fn is_simulated(event: &Event) -> bool {

@@ -94,6 +94,8 @@ fn legend(first: &SegmentReport) -> String {
     let mut legend = format!("A stall is a {noun} far slower than usual.");
     if let Some(deadline) = first.deadline {
         legend += &format!(" A miss is over {} or skipped.", words::round_time(deadline.limit));
+    } else if first.subject.is_a_loop() {
+        legend += " `--deadline TIME` counts misses.";
     }
     if !first.subject.is_a_loop() {
         let headlines = [Metric::Launch, Metric::Total].into_iter();

@@ -63,6 +63,7 @@ impl Room {
         evidence: 2,
         met_budgets: 8,
         warnings: 6,
+        notes: 2,
         usual_cycles: 1,
         repeats: false,
         ..Self::of(3)

@@ -8,4 +8,4 @@ mod text;
 pub use crate::report::charts::{Scale, round_steps};
 pub use canvas::Canvas;
 pub use table::{Column, table};
-pub use text::{Prose, joined, span};
+pub use text::{Prose, joined, shortened, span};

@@ -16,7 +16,7 @@ use crate::tui::selection::View;
 use crate::tui::theme::{MUTED, PINNED, PLAIN, STALL};
 use crate::tui::words::{self, UNKNOWN};
 
-fn columns(subject: Subject) -> [Column; 10] {
+fn columns(subject: Subject, has_deadline: bool) -> [Column; 11] {
     [
         Column::number("#", 3, 0),
         Column::text(
@@ -31,6 +31,7 @@ fn columns(subject: Subject) -> [Column; 10] {
         Column::number("p99.9", 7, 3),
         Column::number("max", 7, 0),
         Column::number("stalls", 7, 1),
+        Column::number("misses", 7, 1).only_if(has_deadline),
         Column::number("repeating", 10, 2),
     ]
 }
@@ -46,18 +47,25 @@ pub fn render(scene: &Scene, canvas: &mut Canvas) {
     let chosen = segments.iter().position(|other| scene.segment.is_some_and(|s| s.id == other.id));
     let processes: BTreeSet<_> =
         segments.iter().filter_map(|it| Some(it.program.as_ref()?.pid)).collect();
+    let has_deadline = segments.iter().any(|segment| segment.deadline.is_some());
     let several = scene.current().len() > 1;
-    table(&mut inside, &columns(scene.subject()), (segments.len(), chosen), |index| {
-        let segment = &segments[index];
-        if let Some(kind) = &segment.program {
-            let name = if processes.len() > 1 { format!("{}: ", kind.name) } else { String::new() };
-            return row(scene, segment, &format!("{name}{}", kind.label));
-        }
-        let device = several.then(|| words::timeline(segment));
-        let name =
-            device.into_iter().chain(setting(segments, index)).collect::<Vec<_>>().join(", ");
-        row(scene, segment, &name)
-    });
+    table(
+        &mut inside,
+        &columns(scene.subject(), has_deadline),
+        (segments.len(), chosen),
+        |index| {
+            let segment = &segments[index];
+            if let Some(kind) = &segment.program {
+                let name =
+                    if processes.len() > 1 { format!("{}: ", kind.name) } else { String::new() };
+                return row(scene, segment, &format!("{name}{}", kind.label));
+            }
+            let device = several.then(|| words::timeline(segment));
+            let name =
+                device.into_iter().chain(setting(segments, index)).collect::<Vec<_>>().join(", ");
+            row(scene, segment, &name)
+        },
+    );
 }
 
 /// What sets a segment apart. The knob that was just turned comes first, so that it is never cut
@@ -102,6 +110,7 @@ fn row(scene: &Scene, segment: &SegmentReport, name: &str) -> Vec<Span<'static>>
         figure(1_000, figures.map(|figures| figures.p99_9)),
         figure(1, figures.map(|figures| figures.max)),
         span(stalls.as_deref().unwrap_or(UNKNOWN), PLAIN),
+        span(segment.deadline.map_or(UNKNOWN.to_owned(), |it| grouped(it.misses)), PLAIN),
         span(period.as_deref().unwrap_or(UNKNOWN), PLAIN),
     ]
 }

@@ -74,6 +74,30 @@ fn the_deadline_is_drawn_and_its_misses_counted() {
 }
 
 #[test]
+fn in_a_small_terminal_a_miss_reaches_above_the_deadline_and_nothing_else_does() {
+    for (usual, miss) in [(12, 61), (3, 61), (1, 34), (12, 34), (32, 34), (5, 400)] {
+        let took = |cycle| match cycle {
+            1_900 => miss,
+            1_950 => 33,
+            _ => usual,
+        };
+        let mut live = a_loop(Some(Nanos::millis(33)), |cycle| (Nanos::millis(took(cycle)), 1_300));
+        live.charts.system = Default::default();
+        let mut dashboard = open(live);
+        for view in ["1", "2"] {
+            press(&mut dashboard, view);
+            let screen = text(&mut dashboard, 80, 24);
+            let rows: Vec<_> = screen.lines().skip_while(|it| !it.contains("╭ Timeline")).collect();
+            let line = rows.iter().position(|row| row.contains("╌ deadline")).expect(&screen);
+            let width = rows[line].chars().collect::<Vec<_>>().iter().rposition(|&it| it == '╌');
+            let above = rows[line - 1].chars().take(width.unwrap() + 1);
+            let marks = above.filter(|&it| "▁▂▃▄▅▆▇█░↑".contains(it)).count();
+            assert!(line > 1 && marks == 1, "{usual} ms and {miss} ms:\n{screen}");
+        }
+    }
+}
+
+#[test]
 fn the_timeline_keeps_repeating_stalls_apart_however_long_the_run() {
     let mut dashboard = open(changed(live(), |segment| {
         (segment.start, segment.rate_hz) = (Moment::START - Nanos::secs(3_600), Some(10.0));

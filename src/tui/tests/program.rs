@@ -4,11 +4,13 @@ use std::sync::Arc;
 
 use super::sample::live_with;
 use super::*;
+use crate::model::gpu_work::KernelCost;
 use crate::model::stacks::{Activity, Frame, Stack, State};
 use crate::model::{Knobs, LoopName, Nanos, Subject};
 use crate::report::Child;
 use crate::report::code::{CycleParts, LateCode};
 use crate::report::cycle::UsualCycle;
+use crate::report::kernels::BlamedKernel;
 
 /// Two loops, of which the later one matters more, and 100 lines of output.
 pub fn program() -> Live {
@@ -43,6 +45,35 @@ fn the_most_important_kind_comes_first_and_d_steps_to_the_next() {
     press(&mut dashboard, "d");
     shows(&mut dashboard, &["loop 2 of 2 (d) · 1 graph"]);
     assert!(text(&mut dashboard, 80, 24).contains("6 Loops 7 System 8 Output"));
+}
+
+#[test]
+fn loops_stand_side_by_side_under_their_own_names() {
+    let titles = |live: Live| {
+        let screen = text(&mut open(live), 80, 24);
+        screen.lines().find(|row| row.contains("╭ ▸")).expect(&screen).to_owned()
+    };
+    let of_one_process = titles(program());
+    assert!(["▸ 103 launches", "╭ 1 graph"].iter().all(|it| of_one_process.contains(it)));
+    let mut nodes = program();
+    let planner = Arc::make_mut(&mut nodes.report.segments[1]).program.as_mut().unwrap();
+    (planner.pid, planner.name) = (10, "planner".to_owned());
+    let of_two = titles(nodes);
+    assert!(["▸ detector", "╭ planner"].iter().all(|it| of_two.contains(it)), "{of_two}");
+}
+
+#[test]
+fn the_findings_name_the_kernel_to_blame_and_the_costliest_ones() {
+    let mut live = program();
+    let segment = Arc::make_mut(&mut live.report.segments[0]);
+    let blamed = BlamedKernel { name: "nms".into(), thread: Some("mapper".into()), share: 1.0 };
+    segment.diagnosis.findings[0].kernels.push(blamed);
+    let time = Nanos::millis(2);
+    segment.kernels.push(KernelCost { name: "gemm".into(), full_name: None, launches: 3, time });
+    let mut dashboard = open(live);
+    shows(&mut dashboard, &["nms"]);
+    press(&mut dashboard, "5");
+    shows(&mut dashboard, &["nms", "mapper", "2.0 ms in 3 launches of", "gemm"]);
 }
 
 #[test]

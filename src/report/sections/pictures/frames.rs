@@ -29,8 +29,8 @@ pub fn write(document: &mut Document, charted: &Charted) {
     let stretches = || frames.iter().flat_map(|frame| frame.lanes.iter().flatten());
     let longest = stretches().map(|it| it.begins + it.takes).max().unwrap_or_default();
     let legend = stretches().map(|it| (it.ink, it.name.clone())).unique_by(|it| it.1.clone());
-    let (scale, legend) = (Scale::up_to(charted.with_deadline(longest)), legend.collect());
-    document.heading(&format!("The worst {} against a usual one", segment.subject.plural()));
+    let (scale, legend) = (Scale::up_to(charted.with_deadline(longest, 3)), legend.collect());
+    document.heading(&format!("The worst stalls against a usual {}", segment.subject.noun()));
     document.picture(Picture::Frames(Frames {
         scale,
         frames,

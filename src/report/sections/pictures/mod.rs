@@ -44,9 +44,10 @@ impl Charted<'_> {
         if self.segment.deadline.is_some() { "a stall or a miss" } else { "a stall" }.to_owned()
     }
 
-    /// The longest time that a picture must reach: the deadline too, unless that is far off.
-    fn with_deadline(&self, longest: Nanos) -> Nanos {
-        let near = self.deadline().map(|(limit, _)| limit).filter(|&it| it / 10 <= longest);
+    /// The longest time that a picture must reach: the deadline too, unless that is more than
+    /// `times` as long.
+    fn with_deadline(&self, longest: Nanos, times: i64) -> Nanos {
+        let near = self.deadline().map(|(limit, _)| limit).filter(|&it| it / times <= longest);
         longest.max(near.unwrap_or_default())
     }
 
@@ -61,7 +62,7 @@ impl Charted<'_> {
 
 pub fn all(document: &mut Document, charted: &Charted, range: Option<(Nanos, Nanos)>) {
     if let Some((metric, (median, longest))) = widest_metric(charted.segment).zip(range) {
-        let longest = charted.with_deadline(longest);
+        let longest = charted.with_deadline(longest, 10);
         let logarithmic = Scale::covering([median / 2, longest]);
         let scale = logarithmic.filter(|_| longest / LINEAR_UP_TO > median);
         let scale = scale.unwrap_or(Scale::up_to(longest));

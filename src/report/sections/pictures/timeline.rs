@@ -59,7 +59,12 @@ impl Axis {
         let times = (0..=MOST_TICKS as i64 + 1).map(|count| apart * first.saturating_add(count));
         let tick = |time: Nanos| {
             let along = (time - self.from.since_start()).as_f64() / self.length().as_f64();
-            (0.0..=1.0).contains(&along).then(|| (along, words::round_time(time)))
+            // "1 min" would look out of place between "58 s" and "62 s".
+            let name = match apart < Nanos::secs(60) && time >= Nanos::secs(1) {
+                true => format!("{} s", time.as_secs_f64()),
+                false => words::round_time(time),
+            };
+            (0.0..=1.0).contains(&along).then_some((along, name))
         };
         times.filter_map(tick).collect()
     }

@@ -10,7 +10,7 @@ use crate::report::charts::Histogram;
 use crate::tui::draw::{Canvas, Scale, span};
 use crate::tui::panels::parts::with_key;
 use crate::tui::scene::{Scene, threshold};
-use crate::tui::theme::{MUTED, STALL, WARN};
+use crate::tui::theme::{MUTED, PLAIN, STALL, WARN};
 use crate::tui::words;
 
 /// A panel's border and margins.
@@ -114,8 +114,8 @@ impl<'a> Chart<'a> {
             (0..rows).for_each(|y| between.put_behind(x, y, '╎', MUTED));
         }
         // The deadline's row may have another time's name, which would be read as the deadline.
-        if let Some(limit) = self.scene.deadline(self.segment).filter(|&it| !scale.ends_below(it)) {
-            let (y, end) = (between.y_at(scale.place(limit)), self.gutter - 1);
+        if let Some((limit, y)) = self.deadline_row(scale, &between) {
+            let end = self.gutter - 1;
             inside.text(0, y, span(" ".repeat(end.into()), WARN));
             inside.right(end - 1, y, span(words::round_time(limit), WARN));
         }
@@ -176,12 +176,36 @@ impl<'a> Chart<'a> {
         self.scene.scale(rest, outliers)
     }
 
+    /// The deadline and its row. With a miss on screen, a row above it stays free for that.
+    fn deadline_row(&self, scale: Scale, plot: &Canvas) -> Option<(Nanos, u16)> {
+        let limit = self.scene.deadline(self.segment).filter(|&it| !scale.ends_below(it))?;
+        let has_miss = self.cells.iter().any(|cell| cell.longest() > Some(limit));
+        Some((limit, plot.y_at(scale.place(limit)).max((has_miss && plot.height() > 1).into())))
+    }
+
+    /// In a low panel, one row can span the deadline and a time twice as long. So it is the deadline,
+    /// and not the scale, that decides whether a column reaches above the line.
     fn mark_deadline(&self, scale: Scale, plot: &mut Canvas) {
-        if let Some(limit) = self.scene.deadline(self.segment).filter(|&it| !scale.ends_below(it)) {
-            let y = plot.y_at(scale.place(limit));
-            (0..plot.width()).for_each(|x| plot.put_across(x, y, '╌', WARN));
-            plot.text(plot.width() / 2, y, span(format!(" deadline {limit} "), WARN));
+        let Some((limit, line)) = self.deadline_row(scale, plot) else { return };
+        let is_one_of = |plot: &mut Canvas, x, y, symbols: &str| {
+            plot.cell(x, y).is_some_and(|cell| symbols.contains(cell.symbol()))
+        };
+        for (x, cell) in (0..).zip(&self.cells) {
+            let style = if cell.is_stall(cell.longest()) { STALL } else { WARN };
+            match line.checked_sub(1) {
+                Some(above) if cell.longest() > Some(limit) => {
+                    if is_one_of(plot, x, above, " ▁▂▃") {
+                        plot.put(x, above, '▄', style);
+                    }
+                    if is_one_of(plot, x, line, "▁▂▃▄▅▆▇") {
+                        plot.put(x, line, '█', style);
+                    }
+                }
+                _ => (0..line).for_each(|y| plot.put(x, y, ' ', PLAIN)),
+            }
+            plot.put_across(x, line, '╌', WARN);
         }
+        plot.text(plot.width() / 2, line, span(format!(" deadline {limit} "), WARN));
     }
 
     /// What lies above the axis gets an arrow, and its time where there is room.

@@ -12,17 +12,25 @@ const MAX_LANES: usize = 64;
 /// A set of neighbouring rows in the viewer.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Group {
-    Thread(u16),
+    Frames,
+    /// One of the probe's submitting threads, by its index.
+    Submitter(u16),
+    /// A program's thread, by the kernel's id.
+    Thread(u32),
     Queue,
     Gpu,
     Results,
     Gaps,
+    Annotations(&'static str),
 }
 
 impl fmt::Display for Group {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Thread(thread) => write!(f, "host thread {thread}"),
+            Self::Frames => f.write_str("frames"),
+            Self::Submitter(index) => write!(f, "host thread {index}"),
+            Self::Thread(tid) => write!(f, "thread {tid}"),
+            Self::Annotations(name) => f.write_str(name),
             Self::Queue => f.write_str("waiting for the GPU"),
             Self::Gpu => f.write_str("GPU"),
             Self::Results => f.write_str("waiting for the result"),
