@@ -131,12 +131,13 @@ impl<'a> Scene<'a> {
         segment.deadline.map(|it| it.limit).filter(|_| widest_metric(segment) == Some(self.metric))
     }
 
-    /// An axis for these times, with the deadline unless that is far above them. Stalls are what
+    /// An axis for these times, with the deadline unless that is far above them all. Stalls are what
     /// the probe and a trace are read for, so only a loop's rare `outliers` may lie beyond it.
     pub fn scale(&self, mut rest: Vec<Nanos>, outliers: Vec<Nanos>) -> Option<Scale> {
         let longest = *rest.iter().max()?;
         let deadline = self.segment.and_then(|segment| self.deadline(segment));
-        rest.extend(deadline.filter(|&deadline| deadline <= longest * 10));
+        let is_missed = outliers.iter().any(|&time| Some(time) > deadline);
+        rest.extend(deadline.filter(|&deadline| is_missed || deadline <= longest * 10));
         match self.subject() {
             Subject::Program | Subject::Log => Scale::favouring(&rest, &outliers),
             Subject::Probe | Subject::Trace => Scale::covering(rest.into_iter().chain(outliers)),

@@ -9,6 +9,7 @@ use std::process::{Command, Stdio};
 use serde_json::Value;
 use tempfile::TempDir;
 
+use crate::support::watched::Watched;
 use crate::support::{failure, fixture, gpulat, json, stderr, text};
 
 fn export(input: &Path, format: &str) -> Command {
@@ -107,7 +108,7 @@ fn the_timeline_has_every_stall_of_a_long_run() {
 
 #[test]
 fn the_timeline_names_the_kernels_of_a_trace_and_of_recorded_calls() {
-    let trace = crate::support::fixture("traces/pytorch-sync-rival-100ms.json.gz");
+    let trace = fixture("traces/pytorch-sync-rival-100ms.json.gz");
     let worst = &json(gpulat(&["analyze"]).arg(&trace))["segments"][0]["trace"]["worst_launches"];
     let rows = rows_of(&trace);
     assert!(rows["kernels that waited longest"].iter().any(|it| it["name"] == worst[0]["kernel"]));
@@ -115,12 +116,11 @@ fn the_timeline_names_the_kernels_of_a_trace_and_of_recorded_calls() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("calls.gpulat");
     let flags = format!("--record-calls --record {}", path.display());
-    let report = crate::support::watched::Watched::new(&flags, "cycles=300").report();
-    let kernel = &report["segments"][0]["kernels"][0]["name"];
-    assert!(kernel.is_string(), "{report}");
+    Watched::new(&flags, "cycles=300").report();
     let rows = rows_of(&path);
-    let mut threads = rows.iter().filter(|(name, _)| name.starts_with("thread "));
-    assert!(threads.any(|(_, calls)| calls.iter().any(|call| call["name"] == *kernel)));
+    let threads = rows.iter().filter(|(name, _)| name.starts_with("thread "));
+    let launches = threads.flat_map(|(_, calls)| calls).filter(|call| call["name"] == "work");
+    assert_eq!(launches.count(), 3 * 300);
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::process::Command;
 use unicode_width::UnicodeWidthStr;
 
 use crate::support::loops::{log, loop_of};
-use crate::support::{fake, fixture, gpulat, json, text};
+use crate::support::{fake, fixture, gpulat, json, stderr, text};
 
 #[test]
 fn the_verdict_comes_first_and_every_line_fits() {
@@ -109,7 +109,7 @@ fn watch_prints_the_short_report_unless_it_is_asked_for_all() {
     let report = |flags: &str| {
         let mut watch = fake::gpulat(&format!("watch {flags} --"), &[]);
         let output = watch.arg(fake::driver().join("loop")).arg("cycles=300").output().unwrap();
-        crate::support::stderr(&output)
+        stderr(&output)
     };
     let (brief, full) = (report("--no-screen"), report("--no-screen --full"));
     assert!(brief.contains("`--full`") && !brief.contains("p99.9"), "{brief}");

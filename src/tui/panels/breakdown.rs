@@ -56,7 +56,11 @@ fn program(segment: &SegmentReport, cycle: UsualCycle, canvas: &mut Canvas) {
             }
         }
         prose.gap();
-        prose.lines.extend(phases::lost_by_phase(segment, false));
+        let kinds = segment.stalls.by_difference.iter();
+        if let Some((kind, share)) = kinds.max_by_key(|(_, share)| share.time_lost) {
+            let percent = 100.0 * share.time_lost.as_f64() / segment.stalls.time_lost.as_f64();
+            prose.add(&format!("Stalls: {percent:.0}% {}", kind.in_words()), MUTED);
+        }
     });
 }
 

@@ -53,7 +53,7 @@ pub fn render(scene: &Scene, segment: &SegmentReport, canvas: &mut Canvas) {
 }
 
 /// Where the stalls lose their time, the largest share first.
-pub fn lost_by_phase(segment: &SegmentReport, wide: bool) -> Vec<Line<'static>> {
+fn lost_by_phase(segment: &SegmentReport, wide: bool) -> Vec<Line<'static>> {
     let stalls = &segment.stalls;
     let shares = stalls.by_phase.iter().map(|(&phase, share)| (share.time_lost, phase));
     let mut shares: Vec<_> = shares.filter(|&(lost, _)| lost * 20 > stalls.time_lost).collect();

@@ -21,7 +21,7 @@ fn columns(subject: Subject, has_deadline: bool) -> [Column; 11] {
         Column::number("#", 3, 0),
         Column::text(
             if subject == Subject::Probe { "knobs" } else { "" },
-            if subject == Subject::Program { 28 } else { 18 },
+            if subject == Subject::Program { 24 } else { 18 },
             0,
         ),
         Column::number("time", 7, 4),
