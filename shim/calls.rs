@@ -93,6 +93,11 @@ impl Action {
         matches!(self, Self::Launch | Self::GraphLaunch)
     }
 
+    /// The shim leaves out a quick one of these, so a loop's turns seem to make it only now and then.
+    pub fn is_told_only_if_slow(self) -> bool {
+        matches!(self, Self::Load | Self::Allocate | Self::Free)
+    }
+
     pub fn is_wait(self) -> bool {
         matches!(self, Self::WaitForStream | Self::WaitForEvent | Self::WaitForDevice)
     }

@@ -188,7 +188,7 @@ impl Tracker {
     pub fn after(&mut self, request: Request, status: Status) {
         let returned = self.stopwatch.now();
         // cuDNN looks its kernels up before each launch, and allocators serve from their pools.
-        let is_lookup = matches!(request.action, Action::Load | Action::Allocate | Action::Free);
+        let is_lookup = request.action.is_told_only_if_slow();
         if is_lookup && status == SUCCESS && returned - self.began < QUICK {
             return;
         }

@@ -110,8 +110,8 @@ impl Pattern {
         let common = counts.into_iter().filter(|&(_, count)| count * 5 >= most * 4);
         let (first_mark, lead, opener) =
             common.map(|it| it.0).min_by_key(|&place| (place.1, place))?;
-        let always_opens_so =
-            places.iter().filter(|it| it.2 == opener).count() * 10 >= places.len() * 8;
+        let always_opens_so = !opener.0.is_told_only_if_slow()
+            && places.iter().filter(|it| it.2 == opener).count() * 10 >= places.len() * 8;
         let turns = examples.iter().filter_map(|Example { steps, candidates, limit }| {
             let is_it = |&at: &usize| steps[at].is(first_mark);
             let at = match first_mark == mark {
@@ -133,6 +133,8 @@ impl Pattern {
         let closer = most_common(closers).unwrap_or(first_mark);
         let trailing =
             turns.iter().filter_map(|turn| turn.iter().rev().position(|it| it.is(closer)));
+        let certain =
+            |turn: &&[Step]| turn.iter().rev().filter(is_always_told).position(|it| it.is(closer));
         let after_closer =
             turns.iter().flat_map(|turn| turn.iter().rev().take_while(|it| !it.is(closer)));
         Some(Self {
@@ -143,8 +145,10 @@ impl Pattern {
             opener,
             always_opens_so,
             closer,
-            trailing: trailing.minmax().into_option()?,
-            last: most_common(turns.iter().filter_map(|turn| Some(turn.last()?.key())))?,
+            trailing: (turns.iter().filter_map(certain).min()?, trailing.max()?),
+            last: most_common(
+                turns.iter().filter_map(|turn| Some(turn.iter().rfind(is_always_told)?.key())),
+            )?,
             usual: keys_in(turns.iter().copied(), 0.25, 1..usize::MAX),
             once: once.into_iter().filter(|key| key.0.is_launch()).sorted().collect(),
             calls: median(turns.iter().map(|turn| turn.len()))?,
@@ -253,7 +257,8 @@ impl Pattern {
     /// Whether the calls end as a turn does.
     pub fn is_complete(&self, steps: &[Step]) -> bool {
         let trailing = steps.iter().rev().position(|step| step.is(self.closer));
-        trailing >= Some(self.trailing.0) && steps.last().is_some_and(|step| step.is(self.last))
+        trailing >= Some(self.trailing.0)
+            && steps.iter().rfind(is_always_told).is_some_and(|step| step.is(self.last))
     }
 
     /// How many of the calls belong to the loop's last turn. The rest are its shut-down. Absent
@@ -273,6 +278,10 @@ impl Pattern {
         let trailing = trailing.take_while(belongs).count();
         (trailing >= self.trailing.0).then_some(closer + 1 + trailing)
     }
+}
+
+fn is_always_told(step: &&Step) -> bool {
+    !step.action.is_told_only_if_slow()
 }
 
 /// Other kinds of call come once only by chance, and are also made by start-up and by other loops.

@@ -70,6 +70,7 @@ impl<'a> Stretch<'a> {
         for (index, step) in self.steps.iter().enumerate() {
             step.keys().for_each(|key| places.entry(key).or_default().push(index));
         }
+        places.retain(|key, _| !key.0.is_told_only_if_slow());
         let all = places.into_iter().filter_map(|(key, at)| self.recurrence(key, at));
         let mut all = all.collect_vec();
         // Start-up makes copies and waits too, so those count only where the launches recur.

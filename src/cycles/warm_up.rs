@@ -26,7 +26,10 @@ pub fn length(frames: &[Frame], rhythm: &Rhythm) -> usize {
     let spans = frames[before..].iter().map(Frame::span);
     let [usual, long] = quantiles(spans, [0.5, 0.8]).unwrap_or_default();
     let is_cold = |frame: &&Frame| frame.span() > (usual * 2).max(long.scaled(1.25)) + COLD_EXCESS;
-    before + frames[before..].iter().take(MOST_COLD).take_while(is_cold).count()
+    let length = before + frames[before..].iter().take(MOST_COLD).take_while(is_cold).count();
+    // Failures that go on into the steady loop are no part of warming up.
+    let failing = frames.iter().take(length + 1).rev().take_while(|frame| frame.failure.is_some());
+    length - failing.count().saturating_sub(1)
 }
 
 /// A loop that waits for its input is busy for several frames on end now and then. The first frames

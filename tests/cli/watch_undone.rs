@@ -52,7 +52,8 @@ fn a_loop_that_ceases_is_a_finding_with_misses_and_an_incident() {
     assert!(number(&segment["deadline"]["misses"]) >= number(&stop["lost_cycles"]));
     assert_eq!(metric(&watched, "gpulat_loop_stopped"), Some(0.0));
     let incidents = watched.parent().join("incidents").read_dir().unwrap().flatten();
-    let texts = incidents.filter_map(|file| fs::read_to_string(file.path()).ok());
+    let reports = incidents.filter(|file| file.path().extension() == Some("txt".as_ref()));
+    let texts = reports.filter_map(|file| fs::read_to_string(file.path()).ok());
     assert_eq!(texts.filter(|text| text.contains("The loop stopped at")).count(), 1);
 }
 
@@ -124,6 +125,12 @@ fn calls_that_fail_are_named_and_are_no_fast_cycles() {
                 && segment["deadline"]["misses"].as_u64() >= Some(100)
         );
     }
+}
+
+#[test]
+fn cycles_that_fail_from_the_first_on_are_no_warm_up() {
+    let report = mishaps("", "200 rest").with("FAKE_FAIL", "cuLaunchKernel:701:1").report();
+    assert_eq!(report["segments"][0]["failed_cycles"][0]["count"], 200);
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use super::Found;
 use super::program::{MILLI, Program};
-use crate::model::facts::Action;
+use crate::model::facts::{Action, Function};
 use crate::model::program::PaceKind;
 use crate::model::{Metric, Nanos};
 
@@ -555,4 +555,21 @@ fn calls_that_never_repeat_are_no_loop_and_the_user_is_told_of_ranges() {
         loops.is_empty() && warnings.len() == 1 && warnings[0].contains("--cycle"),
         "{warnings:?}"
     );
+}
+
+#[test]
+fn calls_that_are_told_only_when_slow_lose_no_cycle() {
+    let mut program = Program::new();
+    for cycle in 0..600 {
+        let is_slow = cycle < 400 || cycle % 7 == 0;
+        program.sleep_until(cycle * 10 * MILLI);
+        if is_slow {
+            program.call(Function::GraphicsEGLRegisterImage, Action::Allocate, 0, 0);
+        }
+        program.launch(1, 2 * MILLI).wait();
+        if is_slow {
+            program.call(Function::GraphicsUnregisterResource, Action::Free, 0, 0);
+        }
+    }
+    assert_eq!(program.only(600, "100 Hz").absent, 0);
 }
