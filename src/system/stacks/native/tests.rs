@@ -57,13 +57,18 @@ fn built(level: &str) -> tempfile::TempDir {
 fn blocked(folder: &Path, words: usize) -> (Child, Snapshot) {
     let mut command = Command::new(folder.join("program"));
     let child = command.args(vec!["-"; words]).stdin(Stdio::piped()).spawn().unwrap();
-    let (pid, began) = (child.id(), Instant::now());
+    let snapshot = once_in_read(child.id());
+    (child, snapshot)
+}
+
+fn once_in_read(pid: u32) -> Snapshot {
+    let began = Instant::now();
     loop {
         if let Some(Line::Blocked(it)) = line_of(pid, pid)
             && it.number == Some(libc::SYS_read)
         {
             let stack = Memory::of(pid).up_to(it.sp, STACK_BYTES);
-            return (child, Snapshot { pc: it.pc, sp: it.sp, stack, ..Snapshot::default() });
+            return Snapshot { pc: it.pc, sp: it.sp, stack, ..Snapshot::default() };
         }
         assert!(began.elapsed() < Duration::from_secs(20));
         std::thread::sleep(Duration::from_millis(1));
