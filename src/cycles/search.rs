@@ -110,7 +110,7 @@ fn resting(all: &[Recurrence]) -> Option<usize> {
         let has_more_rests = one.times(&all[chosen]) * one.resting >= 2.0;
         one.resting >= 0.3 && has_more_rests && all[chosen].exact < 0.5 && !alternates(one, all)
     };
-    best(all, |one| is_busy(one).then(|| one.at.len() as f64 * (one.resting - 0.2)))
+    best(all, |one| is_busy(one).then_some(one.at.len() as f64 * (one.resting - 0.2)))
         .or(Some(chosen))
 }
 

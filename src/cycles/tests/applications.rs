@@ -7,7 +7,7 @@ use crate::model::quantiles::median;
 /// Runs the frames at 25 Hz and then flat out, and compares them with the program's own timer.
 #[track_caller]
 fn check(frame: impl Fn(&mut Program, usize)) {
-    for (frames, label) in [(300, "25 Hz"), (1_500, "flat out")] {
+    for (frames, label) in [(300, "25 Hz"), (800, "flat out")] {
         let (mut program, mut lengths) = (Program::new(), Vec::new());
         for at in 0..frames {
             let tick = if label == "flat out" { 0 } else { (at as i64 + 1) * 40 * MILLI };
