@@ -51,11 +51,13 @@ impl Charted<'_> {
         longest.max(near.unwrap_or_default())
     }
 
-    /// "cycle", or "launch (`queue`)" where the source has only a part of it.
+    /// "cycle", or "cycle (`queue`)" where the source has only a part of it.
     fn what_is_timed(&self, metric: Metric) -> String {
-        match metric {
-            Metric::Total => self.segment.subject.noun().to_owned(),
-            _ => format!("{} (`{metric}`)", self.segment.subject.noun()),
+        let noun = self.segment.subject.noun();
+        if metric == Metric::Total || metric.to_string() == noun {
+            noun.to_owned()
+        } else {
+            format!("{noun} (`{metric}`)")
         }
     }
 }

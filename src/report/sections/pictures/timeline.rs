@@ -1,5 +1,7 @@
 //! The picture of a segment's times from its start to its end.
 
+use std::collections::BTreeSet;
+
 use super::{Charted, readings};
 use crate::model::text::grouped;
 use crate::model::{Metric, Moment, Nanos};
@@ -91,9 +93,13 @@ pub fn write(document: &mut Document, charted: &Charted, metric: Metric, scale: 
         }
     }
     let late_above = charted.late_above();
+    // No one threshold finds the stalls of a trace, or those of a loop whose level has moved.
+    let known = segment.stalls.recent.iter().chain(&segment.stalls.worst);
+    let stalled: BTreeSet<_> = known.filter_map(|stall| axis.column_of(stall.at)).collect();
     let column = |(index, times): (usize, &Histogram)| {
         let (median, (_, longest)) = (times.quantile(0.5)?, times.range()?);
-        let late = late_above.filter(|&limit| longest > limit).map(|_| {
+        let is_late = late_above.is_some_and(|limit| longest > limit) || stalled.contains(&index);
+        let late = is_late.then(|| {
             format!("{longest} at about {}", segment.about(axis.from + axis.step * index as i64))
         });
         Some(Column { median: median.min(late_above.unwrap_or(median)), longest, late })
