@@ -17,6 +17,8 @@ const LATE_MARK: Nanos = Nanos::micros(100);
 const AT_ONCE: Nanos = Nanos::micros(30);
 /// Two marks lie this much further apart than the kernel between them runs, by CUPTI on an H100.
 const COST_OF_A_PAIR: Nanos = Nanos::micros(3);
+/// An idle GPU takes this much longer again to start a kernel.
+const COST_OF_WAKING: Nanos = Nanos(1_500);
 const SHORTEST_KERNEL: Nanos = Nanos::micros(1);
 
 /// A stamp on the host's clock.
@@ -48,6 +50,7 @@ impl Marked {
         let on_the_gpu = Nanos(end.stamp.gpu.checked_sub(start.stamp.gpu)?);
         let on_the_host = (end.stamp.recorded - start.stamp.recorded).max(Nanos::ZERO);
         let idle = (returned - start.at).clamp(Nanos::ZERO, on_the_host);
+        let idle = idle + idle.min(COST_OF_WAKING);
         // Other work may have entered the stream before a late mark.
         let is_a_pair =
             start.stamp.clock == end.stamp.clock && end.stamp.recorded - returned < LATE_MARK;

@@ -111,3 +111,12 @@ fn a_second_thread_is_named_though_its_kernel_is_long_only_now_and_then() {
     });
     assert!(!says(&segment, "findings", "Stop the other process"), "{segment}");
 }
+
+#[test]
+fn loading_that_every_cycle_does_is_not_blamed_for_the_late_ones() {
+    let program = format!("env FAKE_SLOW=cuModuleLoadData:200:1 {PROGRAM} reload");
+    let segment = watch_until("", &program, |segment| {
+        segment["stalls"]["time_lost_ns"].as_u64() > Some(1_000_000_000)
+    });
+    assert!(!says(&segment, "findings", "\"compiling\""), "{segment}");
+}

@@ -89,7 +89,7 @@ int cuModuleGetFunction(intptr_t *function, const char *module, const char *name
 }
 
 int cuFuncGetName(const char **name, intptr_t function) {
-    return setting("FAKE_NO_NAMES", 0) || !(*name = work_names[function >> 8]) ? 801 : 0;
+    return setting("FAKE_NO_NAMES", 0) || !(*name = work_names[function >> 8 & 255]) ? 801 : 0;
 }
 
 int cuLaunchKernel(intptr_t function, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by,

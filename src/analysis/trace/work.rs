@@ -72,6 +72,7 @@ pub fn measure(
             runs: own.iter().enumerate().map(run).collect(),
             length: span.length(),
             event_waits: waits,
+            has_a_first_launch: false,
         }
     };
 

@@ -31,12 +31,20 @@ impl KernelId {
     }
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum FirstOf {
+    /// A kernel of this name has run before, and has been loaded again.
+    Handle,
+    Kernel,
+}
+
 pub struct Kernel {
     /// A short name that is unique within the process.
     pub name: Arc<str>,
     pub full_name: Option<Arc<str>>,
     /// The usual time of one launch, once a loop has timed it.
     pub takes: Option<Nanos>,
+    has_run: bool,
 }
 
 pub struct Kernels {
@@ -83,8 +91,14 @@ impl Kernels {
         }
     }
 
-    /// Returns the kernel, and whether this is the first launch of its handle.
-    pub fn launch(&mut self, handle: u64) -> (KernelId, bool) {
+    /// Returns the kernel, and what this launch is the first of.
+    pub fn launch(&mut self, handle: u64) -> (KernelId, Option<FirstOf>) {
+        let (id, is_first_of_handle) = self.note_launch(handle);
+        let has_run = std::mem::replace(&mut self.all[id.0 as usize].has_run, true);
+        (id, is_first_of_handle.then_some(if has_run { FirstOf::Handle } else { FirstOf::Kernel }))
+    }
+
+    fn note_launch(&mut self, handle: u64) -> (KernelId, bool) {
         self.launches += 1;
         if let Some((id, latest)) = self.by_handle.get_mut(&handle) {
             return (*id, latest.replace(self.launches).is_none());
@@ -110,7 +124,7 @@ impl Kernels {
         let count = self.namesakes.entry(name.clone()).or_default();
         *count += 1;
         let name = if *count > 1 { format!("{name} #{count}") } else { name };
-        self.all.push(Kernel { name: name.into(), full_name, takes: None });
+        self.all.push(Kernel { name: name.into(), full_name, takes: None, has_run: false });
         KernelId(self.all.len() as u32 - 1)
     }
 

@@ -41,6 +41,8 @@ pub struct CycleWork {
     pub runs: Vec<Run>,
     pub length: Nanos,
     pub event_waits: u32,
+    /// Some kernel of the process was launched for the first time since it was loaded.
+    pub has_a_first_launch: bool,
 }
 
 impl CycleWork {
@@ -59,6 +61,7 @@ struct Counts {
     launches: FxHashMap<KernelId, u32>,
     length: Nanos,
     event_waits: u32,
+    has_a_first_launch: bool,
 }
 
 pub struct Profile {
@@ -87,7 +90,8 @@ impl Profile {
         if self.cycles.len() < KEPT_CYCLES || self.random.u64(..ONE_IN) == 0 {
             let mut launches = FxHashMap::default();
             work.runs.iter().for_each(|run| *launches.entry(run.kernel).or_default() += 1);
-            let counts = Counts { launches, length: work.length, event_waits: work.event_waits };
+            let &CycleWork { length, event_waits, has_a_first_launch, .. } = work;
+            let counts = Counts { launches, length, event_waits, has_a_first_launch };
             keep(&mut self.cycles, counts, KEPT_CYCLES, &mut self.random);
         }
         if self.seen >= 4 && self.seen.is_power_of_two() || self.seen.is_multiple_of(64) {
@@ -117,12 +121,19 @@ impl Profile {
             launches: launches.collect(),
             length,
             event_waits: median(all().map(|cycle| cycle.event_waits)).unwrap_or(0),
+            has_a_first_launch: all().filter(|cycle| cycle.has_a_first_launch).count() * 2
+                > all().len(),
         });
     }
 
     /// The usual length of a cycle, or `None` until a few have been seen.
     pub fn length(&self) -> Option<Nanos> {
         self.usual.as_ref().map(|usual| usual.length)
+    }
+
+    /// Whether a usual cycle loads kernels, as one does that plans its FFT each time.
+    pub fn reloads(&self) -> bool {
+        self.usual.as_ref().is_some_and(|usual| usual.has_a_first_launch)
     }
 
     pub fn event_waits(&self) -> u32 {

@@ -49,10 +49,23 @@ impl Suspects {
         }
     }
 
-    /// Picks at most `count` of the leading suspects, spaced so that they divide the rest evenly.
-    pub fn spread(&self, count: usize) -> impl Iterator<Item = KernelId> {
-        let (all, count) = (self.leading.len(), count.min(self.leading.len()));
-        (1..=count).map(move |number| self.leading[number * all / (count + 1)])
+    /// The leading suspects that are worth timing, the best first. The one that usually `costs` most
+    /// is the likeliest to grow. Then come `dividers` more, which divide the rest evenly. Those are
+    /// launched once in a cycle if they can be, since they then cost least and mark one place.
+    pub fn to_time(
+        &self,
+        dividers: usize,
+        launches: impl Fn(KernelId) -> u32,
+        costs: impl Fn(KernelId) -> Option<Nanos>,
+    ) -> Vec<KernelId> {
+        let mut single = self.leading.iter().copied().filter(|&it| launches(it) <= 1).collect_vec();
+        if single.is_empty() {
+            single.clone_from(&self.leading);
+        }
+        let costliest = single.iter().copied().max_by_key(|&kernel| costs(kernel));
+        let count = dividers.min(single.len());
+        let spread = (1..=count).map(|number| single[number * single.len() / (count + 1)]);
+        costliest.into_iter().chain(spread).chain(self.leading.iter().copied()).unique().collect()
     }
 }
 
@@ -68,7 +81,8 @@ mod tests {
         for &guilty in &all {
             let mut suspects = Suspects::default();
             let is_timed = (0..5).any(|_| {
-                let timed = suspects.spread(2).collect_vec();
+                let timed = &suspects.to_time(2, |_| 1, |_| None)[..];
+                let timed = &timed[..timed.len().min(3)];
                 let mut stretches = all.split(|kernel| timed.contains(kernel));
                 let stretch = stretches.find(|stretch| stretch.contains(&guilty));
                 stretch.inspect(|stretch| suspects.add(stretch, Moment::START)).is_none()

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
+use super::kernels::FirstOf;
 use super::suspects::Suspects;
 use super::users::{Burst, UserId};
 use super::{Bursts, CycleWork, GpuUsers, Graphs, KernelId, Kernels, Preparations, Profile, Run};
@@ -27,7 +28,7 @@ const LEAST_GROWTH: Nanos = Nanos::micros(300);
 /// gpulat asks the shim to time one launch for each millisecond of a cycle, which costs about 1%.
 /// The shim allows twice that at most.
 const ONE_TIMED_IN: Nanos = Nanos::millis(1);
-const FEWEST_TIMED: usize = 2;
+const FEWEST_TIMED: usize = 3;
 /// During this first part of a loop, gpulat asks for the kernels that the shim's random picks have
 /// not timed yet.
 const FIRST_SURVEY: Nanos = Nanos::secs(20);
@@ -42,33 +43,56 @@ const MOST_NEIGHBOURS: usize = 3;
 pub struct ProcessWork {
     pub kernels: Kernels,
     pub bursts: Bursts,
-    first_launches: VecDeque<(Moment, Nanos, KernelId)>,
+    first_launches: VecDeque<FirstLaunch>,
+}
+
+struct FirstLaunch {
+    returned: Moment,
+    took: Nanos,
+    kernel: KernelId,
+    of: FirstOf,
 }
 
 impl ProcessWork {
     /// `finished` are the launches that this call shows to be complete.
     pub fn add_call(&mut self, call: &DriverCall, stream: u32, finished: &[Launch]) {
         self.bursts.follow(call, stream, finished);
-        let (kernel, is_first) = match call.action {
+        let (kernel, first_of) = match call.action {
             _ if call.error != 0 => return,
             Action::Launch => self.kernels.launch(call.object),
-            Action::GraphLaunch => (KernelId::GRAPH, false),
+            Action::GraphLaunch => (KernelId::GRAPH, None),
             _ => return,
         };
-        if is_first {
-            let first = (call.returned, call.returned - call.began, kernel);
+        if let Some(of) = first_of {
+            let first = FirstLaunch {
+                returned: call.returned,
+                took: call.returned - call.began,
+                kernel,
+                of,
+            };
             push_bounded(&mut self.first_launches, first, MOST_FIRST_LAUNCHES);
         }
         let launch = Launch { tid: call.tid, stream, began: call.began };
         self.bursts.launch(launch, call.device, kernel, &self.kernels);
     }
 
-    fn preparations(&self, locking: &LockingCalls, from: Moment, to: Moment) -> Preparations {
+    fn first_launches(&self, from: Moment, to: Moment) -> impl Iterator<Item = &FirstLaunch> {
+        let later = self.first_launches.partition_point(|first| first.returned < from);
+        self.first_launches.range(later..).take_while(move |first| first.returned <= to)
+    }
+
+    /// With `reloads`, every cycle loads its kernels again, so only a new name is news.
+    fn preparations(
+        &self,
+        locking: &LockingCalls,
+        (from, to): (Moment, Moment),
+        reloads: bool,
+    ) -> Preparations {
         let mut found = Preparations::default();
-        let later = self.first_launches.partition_point(|&(at, ..)| at < from);
-        for &(_, took, kernel) in self.first_launches.range(later..).take_while(|it| it.0 <= to) {
-            found.new_kernels.push(kernel);
-            found.loading += took;
+        for first in self.first_launches(from, to).filter(|it| !reloads || it.of == FirstOf::Kernel)
+        {
+            found.new_kernels.push(first.kernel);
+            found.loading += first.took;
         }
         for call in locking.within(from, to) {
             let is_a_module = matches!(
@@ -123,6 +147,7 @@ impl LoopWork {
             runs: runs(frame, marked, &process.kernels, &self.graphs),
             length,
             event_waits: frame.event_waits,
+            has_a_first_launch: process.first_launches(frame.first, frame.done).next().is_some(),
         };
         self.latest = frame.done;
         self.began.get_or_insert(frame.first);
@@ -134,7 +159,8 @@ impl LoopWork {
             // Code that is compiled after a cycle's last call is first launched in the next cycle.
             let next = if frame.tail * 2 > excess { (length - excess) * 2 } else { Nanos::ZERO };
             let from = frame.first - frame.gap.length;
-            let preparations = process.preparations(locking, from, frame.done + next);
+            let preparations =
+                process.preparations(locking, (from, frame.done + next), profile.reloads());
             let matters = |time: Nanos| time * 4 >= excess;
             UnusualWork {
                 compiled: preparations
@@ -208,7 +234,13 @@ impl LoopWork {
         let is_new = self.began.is_some_and(|began| self.latest - began < FIRST_SURVEY);
         let untimed = self.profile.untimed().filter(|_| is_new);
         let mut launches = 0;
-        let wanted = self.suspects.spread(affordable).chain(untimed).take_while(|&kernel| {
+        let profile = &self.profile;
+        let suspects = self.suspects.to_time(
+            affordable - 1,
+            |it| profile.launches(it),
+            |it| profile.time_of(it),
+        );
+        let wanted = suspects.into_iter().chain(untimed).take_while(|&kernel| {
             let has_room = launches < affordable;
             launches += self.profile.launches(kernel) as usize;
             has_room

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use crossbeam_channel::Receiver;
 use libc::{SIGCHLD, SIGCONT, SIGINT, SIGKILL, SIGSTOP, SIGTSTP, SIGTTIN, SIGTTOU, SIGWINCH};
-use rustix::process::{getpgid, getpgrp, getppid, getsid};
+use rustix::process::getppid;
 
 pub use self::inbox::Caught;
 use self::inbox::Note;
@@ -192,13 +192,20 @@ impl Relay {
 pub fn shell_saw_interrupt() -> bool {
     let by_terminal = inbox::INTERRUPTED_BY_TERMINAL.load(Relaxed);
     let to_group = inbox::INTERRUPTED.load(Relaxed) && !PASSED_ON_INTERRUPT.load(Relaxed);
-    let in_our_group = getppid().is_some_and(|parent| getpgid(Some(parent)) == Ok(getpgrp()));
+    let in_our_group = shares_with_parent(libc::getpgid);
     by_terminal && has_shell() || to_group && in_our_group
 }
 
 /// Whether our parent shares our terminal's session.
 pub fn has_shell() -> bool {
-    getppid().is_some_and(|parent| getsid(Some(parent)) == getsid(None))
+    shares_with_parent(libc::getsid)
+}
+
+/// `id_of` gives a process's group or its session. That id is 0 where the leader is outside our
+/// container, which rustix does not allow for.
+fn shares_with_parent(id_of: unsafe extern "C" fn(libc::pid_t) -> libc::pid_t) -> bool {
+    // SAFETY: both functions only read an id, and accept any number.
+    getppid().is_some_and(|parent| unsafe { id_of(parent.as_raw_nonzero().get()) == id_of(0) })
 }
 
 impl Caught {

@@ -63,7 +63,10 @@ fn last_cores(program: &Program, count: usize) -> Option<String> {
 impl Remedy {
     /// For a limit that the probe reaches by its own spinning.
     pub fn after_letting_the_probe_sleep(self) -> Self {
-        let fix = format!("Measure with `--pacing sleep`. If your program spins too: {}", self.fix);
+        let fix = format!(
+            "Measure with `--pacing sleep`. If your program spins too, it needs the same fix. {}",
+            self.fix
+        );
         Self { fix, ..self }
     }
 

@@ -26,7 +26,7 @@ use crate::system::stacks::Sampler;
 /// NVTX loads the library that this names.
 pub const NVTX_VARIABLE: &str = "NVTX_INJECTION64_PATH";
 const SEARCH_PATH: &str = "LD_LIBRARY_PATH";
-const PAUSE: Duration = Duration::from_millis(40);
+const PAUSE: Duration = Duration::from_millis(60);
 const SHORT_PAUSE: Duration = Duration::from_millis(5);
 /// How often counts are sent, and processes looked after.
 const ROUND: Nanos = Nanos::millis(500);

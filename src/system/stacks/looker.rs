@@ -14,7 +14,7 @@ use crate::os::priority::Seat;
 use crate::os::scheduling::cpu_time;
 
 /// The shortest time between rounds, and the share of a core that they may take.
-const HEALTHY: (Nanos, f64) = (Nanos::millis(10), 0.008);
+const HEALTHY: (Nanos, f64) = (Nanos::millis(10), 0.007);
 const URGENT: (Nanos, f64) = (Nanos::micros(2_500), 0.035);
 const LONGEST_INTERVAL: Nanos = Nanos::millis(100);
 /// Moving to another core costs more than a look does.

@@ -8,6 +8,7 @@
 //   swap       a long kernel runs in place of a short one
 //   bystander  as grow, while another thread launches a tiny kernel and waits for it much later
 //   uneven     as mapper, but the long kernel is short three times in four
+//   reload     every cycle loads a kernel again, and some compute for long
 //   node:N     no loop but a 20 ms kernel, N ms into each 207 ms of the clock, as FAKE_RIVAL has them
 #define _GNU_SOURCE
 #include <pthread.h>
@@ -68,10 +69,14 @@ static void *draw(void *unused) {
     return NULL;
 }
 
+static void __attribute__((noinline)) archive(void) {
+    for (long end = now() + 60 * MILLIS; now() < end;) {}
+}
+
 static void compile(int number) {
     char name[32];
     void *module;
-    for (long end = now() + 60 * MILLIS; now() < end;) {}
+    archive();
     snprintf(name, sizeof name, "triton_work_%d", number % 200);
     cuModuleLoadData(&module, "");
     launch(name, 10 * MICROS);
@@ -95,6 +100,13 @@ int main(int count, char **arguments) {
             else launch(name, layer == 3 ? 2 * MILLIS : layer == 6 && grows ? 12 * MILLIS : 200 * MICROS);
         }
         if (is_hit && IS("compile")) compile(troubled++);
+        if (is_hit && IS("reload")) archive();
+        if (IS("reload")) {
+            // The fake driver ignores the upper bits of a handle, so this is the same kernel anew.
+            void *module, *kernel;
+            cuModuleLoadData(&module, ""), cuModuleGetFunction(&kernel, "", "fft_work");
+            cuLaunchKernel((char *)kernel + ((long)cycle << 16), 1, 1, 1, 1, 1, 1, 0, stream, (void *[]){&(long){1}}, NULL);
+        }
         for (int token = is_hit && IS("more") ? 30 : 2; token > 0; token--) launch("decode_work", 400 * MICROS);
         cuStreamSynchronize(stream);
     }

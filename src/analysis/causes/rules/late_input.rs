@@ -7,11 +7,17 @@ use crate::model::text::{grouped, printable};
 use crate::report::diagnosis::Explanation;
 use crate::report::remedy::Remedy;
 
+/// A few rests of random length can pass for a timer, beside which the longer ones seem late.
+const FEWEST_CYCLES: u64 = 20;
+
 const LOOK_UPSTREAM: &str = "Look at what feeds this loop, since the loop itself was ready. For a \
     camera, fix the exposure time (in dim light, automatic exposure lowers the frame rate), and \
     check its cable and its share of the USB bus. For a topic, check the publisher and its QoS";
 
 pub fn check(case: &Case) -> Option<Explanation> {
+    if case.segment.samples < FEWEST_CYCLES {
+        return None;
+    }
     let explanation = case.explain_code(|Culprit { suspect, pool, .. }| {
         let Suspect::LateInput = suspect else { return None };
         let code = pool.own_code(suspect);

@@ -4,9 +4,9 @@ use crate::analysis::causes::case::Case;
 use crate::analysis::causes::culprits::losses;
 use crate::analysis::causes::stall_group::StallGroup;
 use crate::analysis::evidence::Pooled;
-use crate::model::Side;
 use crate::model::gpu_work::is_a_graph;
 use crate::model::text::grouped;
+use crate::model::{LONGEST_TURN, Side};
 use crate::report::Confidence;
 use crate::report::diagnosis::{Explanation, Loss};
 use crate::report::kernels::{ABOUT_GRAPHS, in_words};
@@ -17,7 +17,7 @@ use crate::report::remedy::Remedy;
 const BY_CHANCE: f64 = 0.01;
 
 const MAY_BE_A_RIVAL: &str =
-    "It fills much of a usual cycle, so another process that takes the GPU would look the same";
+    "Another process that takes the GPU would make the kernel longer too, and is not ruled out";
 
 pub fn check(case: &Case) -> Option<Explanation> {
     let work = &case.evidence.gpu_work;
@@ -30,7 +30,8 @@ pub fn check(case: &Case) -> Option<Explanation> {
             .behind(|_| true)
             .is_some_and(|(met, _)| met.totals.lost * 2 >= totals.lost && !met.may_be_held_up());
     // Once a kernel has grown it is timed in every cycle, so the culprit shows in most that follow.
-    let is_the_rule = totals.count >= 2 && totals.count * 3 >= since * 2;
+    let outlasts_a_rival = worst.took > worst.usual * 2 + LONGEST_TURN * 4;
+    let is_the_rule = (totals.count >= 2 || outlasts_a_rival) && totals.count * 3 >= since * 2;
     if has_a_rival || !is_the_rule || group.is_none() && !case.is_notable(*totals) {
         return None;
     }
@@ -39,8 +40,9 @@ pub fn check(case: &Case) -> Option<Explanation> {
         3.. if worst.share.powf(totals.count as f64) < BY_CHANCE && worst.share < 0.5 => {
             Confidence::Confirmed
         }
-        _ if worst.share.powi(2) < BY_CHANCE => Confidence::Likely,
-        _ if is_alone && worst.took >= worst.usual * 2 => Confidence::Likely,
+        3.. if outlasts_a_rival => Confidence::Confirmed,
+        2.. if outlasts_a_rival || worst.share.powi(2) < BY_CHANCE => Confidence::Likely,
+        2.. if is_alone && worst.took >= worst.usual * 2 => Confidence::Likely,
         _ => Confidence::Possible,
     };
     let (kernel, is_clear) = (in_words(&worst.name), confidence > Confidence::Possible);
