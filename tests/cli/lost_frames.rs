@@ -150,6 +150,33 @@ fn an_uneven_stride_or_a_stray_number_is_no_loss() {
 }
 
 #[test]
+fn frames_that_are_written_out_of_order_are_no_loss_and_hide_none() {
+    let orders: [fn(i64) -> i64; 4] = [
+        |n| if n / 2 == 10 { n ^ 1 } else { n },
+        |n| n ^ 1,
+        |n| n ^ 3,
+        |n| match n {
+            100..140 => n + 1,
+            140 => 100,
+            _ => n,
+        },
+    ];
+    for (index, order) in orders.into_iter().enumerate() {
+        for lost in [0, 60, 100] {
+            let row = |n| (!(400..400 + lost).contains(&n)).then(|| order(n).to_string());
+            assert_eq!(misses_in("frame", row), [lost as u64], "{index}");
+        }
+    }
+}
+
+#[test]
+fn without_times_a_slow_cycle_is_one_miss() {
+    let line = |n| format!("took {}.{} ms\n", if n == 500 { 120 } else { 12 }, n % 7);
+    let segment = analyze(&(0..900).map(line).collect::<String>(), &[]);
+    assert_eq!((misses(&segment), &segment["deadline"]["cycles"]), (1, &900.into()));
+}
+
+#[test]
 fn the_ticks_of_windows_clock_are_no_loss() {
     for period in [16_667, 20_000, 33_333] {
         let row = |n: i64| Some((1_000_000 + n * period / 15_625 * 15_625).to_string());
@@ -184,7 +211,7 @@ fn all_misses(report: &Value) -> Vec<u64> {
 
 #[test]
 fn a_camera_that_dies_beside_another_loses_the_rest_of_its_frames() {
-    for (dies, lost) in [(30, 569), (400, 199), (590, 0)] {
+    for (dies, lost) in [(3, 596), (30, 569), (400, 199), (590, 0)] {
         let rows = |n: i64| {
             let cameras = (0..2).filter(|&camera| camera == 0 || n < dies);
             cameras.map(|camera| format!("{},{camera}", at_30_hz(n) + camera * 900)).collect()

@@ -84,6 +84,17 @@ fn steady_clocks_clear_it_with_or_without_times_but_not_from_another_time() {
 }
 
 #[test]
+fn readings_with_a_hole_rule_nothing_out() {
+    let whole = std::fs::read_to_string(board("15:00", |_| (1_007, 50))).unwrap();
+    let lines: Vec<_> = whole.lines().collect();
+    let readings = log(&[&lines[..8], &lines[52..]].concat().join("\n"));
+    let report = json(&mut analyze(&[&cycles(climbing, true), &readings]));
+    assert_eq!(report["tegrastats"]["pairing"], "partly");
+    assert!(!report["segments"][0]["ruled_out"].to_string().contains("MHz"));
+    assert!(report["warnings"].to_string().contains("cover only"));
+}
+
+#[test]
 fn a_clock_that_falls_in_the_heat_is_throttling() {
     let readings =
         board("15:00", |second| if second < 40 { (1_020, 60 + second as u32) } else { (510, 99) });

@@ -11,7 +11,7 @@ use crate::report::Deadline;
 #[derive(Clone, Default)]
 pub struct Misses {
     /// Whether skipped cycles are inferred from the intervals between rounds. They are not when the
-    /// probe runs flat out, or when the source reports them itself.
+    /// probe runs flat out, when the source reports them itself, or when a log has no times.
     infers_absences: bool,
     /// Whether every tick of a fixed schedule should have had a cycle. That holds for a user's
     /// loop, whereas the probe's pacer leaves some out by design.
@@ -40,6 +40,7 @@ impl Misses {
     pub fn new(limit: Nanos, start: &SegmentStart) -> Self {
         Self {
             infers_absences: !start.tells_absences
+                && !start.untimed
                 && start.knobs.as_ref().is_none_or(|knobs| knobs.rate != Rate::Max),
             users_own_loop: start.subject != Subject::Probe,
             counts: Deadline { limit, ..Deadline::default() },

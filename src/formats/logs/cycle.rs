@@ -130,7 +130,7 @@ impl From<Failure> for Refusal {
 }
 
 /// Rows that hold no cycle, kept for a warning so that none is dropped in silence.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Skipped {
     count: u64,
     first: String,

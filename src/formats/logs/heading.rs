@@ -97,6 +97,7 @@ const COUNT: &[&str] = &["count", "counts", "frequency", "occurrences"];
 /// After these, "s" is the second in a rate such as "m_s" or "frames per s".
 const BEFORE_A_RATE: &[&str] = &["per", "m", "mm", "km", "rad", "deg", "kb", "mb", "gb", "it"];
 
+#[derive(Clone)]
 pub struct Heading {
     /// In lower case, without the unit.
     words: Vec<String>,

@@ -9,6 +9,7 @@ mod builder;
 mod ceased;
 mod cell;
 mod cycle;
+mod dropped;
 mod exported;
 mod heading;
 mod layout;

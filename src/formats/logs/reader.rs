@@ -109,7 +109,7 @@ fn advice(flaw: Flaw) -> &'static str {
             "No real work is that fast, so the unit is wrong. Correct the heading, or give the \
              right one with --unit s, ms or us"
         }
-        Flaw::OnlyOverruns | Flaw::EndsEarly => "Log every cycle",
+        Flaw::OnlyOverruns | Flaw::EndsEarly | Flaw::Gap => "Log every cycle",
         Flaw::Unreadable | Flaw::ZeroStamp => "Most rows lack a time. Check how they are logged",
         Flaw::ImpossibleOrder | Flaw::ImpossibleDuration | Flaw::GpuClock => {
             "Each column must hold an instant on the same clock, not a duration, in the unit \

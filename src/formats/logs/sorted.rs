@@ -155,7 +155,7 @@ impl Sorted {
             }
             // Without times, only the lines show how the loops' cycles lie among each other.
             self.sent += 1;
-            own.extent.add(if own.start.untimed { cycle.line } else { self.sent });
+            own.extent.add(if own.start.untimed { cycle.line } else { self.sent }, missing > 0);
             own.add(cycle, self.origin);
             if index % BATCH == 0 || index == count {
                 self.loops.iter_mut().flatten().for_each(|own| own.send(events));
@@ -199,6 +199,18 @@ impl Sorted {
         let place = Whereabouts::Unknown;
         let stop = Stop { since, so_far, lost_cycles: 1, tid: 0, thread: None, place };
         (so_far > SHUTTING_DOWN).then_some(Event::Stopped { segment, stop })
+    }
+
+    /// Without times, only the other loops' rows show that this one fell silent for a while. Loops
+    /// that share a counter lose nothing by that.
+    fn outage(&self, own: &Loop) -> Option<Doubt> {
+        let mut others = self.loops.iter().flatten();
+        let outage = others.find_map(|other| own.extent.outage_beside(&other.extent));
+        let (from, to) = outage.filter(|_| own.start.untimed && !self.clues.shares_a_counter)?;
+        let text = format!(
+            "this loop has no row between lines {from} and {to}, while another loop goes on"
+        );
+        Some(Doubt::new(Flaw::Gap, 0, text))
     }
 
     fn open(&mut self, events: &mut VecDeque<Event>) {
@@ -276,7 +288,8 @@ impl EventBuilder for Sorted {
         events.extend(self.board.take().into_iter().flat_map(|board| board.finish(length)));
         for own in self.loops.iter().flatten() {
             let segment = own.start.id;
-            events.extend(doubts.iter().cloned().map(|doubt| Event::Doubt { segment, doubt }));
+            let doubts = doubts.iter().cloned().chain(self.outage(own));
+            events.extend(doubts.map(|doubt| Event::Doubt { segment, doubt }));
             events.extend(self.ceasing(own));
             events.push_back(Event::SegmentEnd { segment, at: own.end });
         }

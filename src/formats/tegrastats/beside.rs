@@ -16,7 +16,7 @@ const ZONE_STEP: Nanos = Nanos::secs(15 * 60);
 const ZONE_STEPS: i64 = 14 * 4;
 /// A reading's time is known no better than this.
 const SLACK: Nanos = Nanos::secs(1);
-/// Readings that span this share of a run speak for all of it.
+/// Readings that cover this share of a run speak for all of it.
 const COVERING: f64 = 0.8;
 
 /// What the times of a run count from.
@@ -99,6 +99,11 @@ impl Beside {
     /// The summary for a run of this length, and what the user should know about it.
     pub fn finish(self, length: Nanos) -> Vec<Event> {
         let all = 0..self.readings.points.len();
+        let covered = self.readings.covered(if self.sent.is_empty() {
+            all.clone()
+        } else {
+            self.sent.clone()
+        });
         let (mut summary, warning) = match (self.sent.is_empty(), self.is_comparable) {
             (false, _) => {
                 (self.readings.summary(self.sent.clone(), Pairing::ByTime, self.offset), None)
@@ -124,10 +129,11 @@ impl Beside {
             }
         };
         let mut warnings = Vec::from_iter(warning.into_iter().chain(self.readings.warning()));
-        let spanned = summary.duration.filter(|_| summary.pairing != Pairing::AnotherTime);
-        if let Some(spanned) = spanned.filter(|&it| it + SLACK * 2 < length.scaled(COVERING)) {
+        let covered =
+            covered.or(summary.duration).filter(|_| summary.pairing != Pairing::AnotherTime);
+        if let Some(covered) = covered.filter(|&it| it + SLACK * 2 < length.scaled(COVERING)) {
             warnings.push(format!(
-                "The readings of tegrastats span only {spanned} of the run's {length}."
+                "The readings of tegrastats cover only {covered} of the run's {length}."
             ));
             summary.pairing = if summary.pairing == Pairing::ByTime {
                 Pairing::Partly

@@ -3,10 +3,12 @@
 use std::io::BufRead;
 use std::ops::Range;
 
+use itertools::Itertools;
 use strum::VariantArray;
 
 use super::line::Line;
 use crate::formats::text::{LineReader, lines, to_text};
+use crate::model::quantiles::median;
 use crate::model::system::{
     HOT_CELSIUS, Pairing, Reading, Sensor, SensorRange, SensorValues, Tegrastats, Temperature,
 };
@@ -19,6 +21,8 @@ const MOST_POINTS: usize = 32_768;
 const FALLEN: f32 = 0.9;
 /// More than any chart has columns.
 const DRAWN: usize = 1_024;
+/// A reading speaks for no longer than so many usual intervals, and a second for its rounding.
+const HOLE: i64 = 2;
 const SECOND: Nanos = Nanos::secs(1);
 
 /// Whether most lines are tegrastats'. A program's log may have some of them too.
@@ -83,6 +87,14 @@ impl Readings {
                     point.line.at.map(|at| at + SECOND.scaled((place as f64 + 0.5) / count));
             }
         }
+    }
+
+    /// The time that these readings span, less the holes in which tegrastats printed nothing.
+    pub(super) fn covered(&self, range: Range<usize>) -> Option<Nanos> {
+        let times = self.points[range].iter().filter_map(|point| point.line.at).sorted();
+        let steps = times.tuple_windows().map(|(one, next)| next - one).collect_vec();
+        let longest = median(steps.iter().copied())? * HOLE + SECOND;
+        Some(steps.into_iter().fold(Nanos::ZERO, |sum, step| sum + step.min(longest)))
     }
 
     /// The summary of a file that is read by itself.

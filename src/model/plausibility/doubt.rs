@@ -24,6 +24,8 @@ pub enum Flaw {
     OnlyOverruns,
     /// In a log without times, one loop's rows end long before another's.
     EndsEarly,
+    /// A log shows that frames may be lost, but not how many.
+    Gap,
 }
 
 /// It goes into the verdict, and keeps budgets from passing.

@@ -9,6 +9,7 @@ use super::Events;
 use crate::cycles::rhythm::{Beat, Rhythm, ticks};
 use crate::cycles::schedule::{Schedule, WINDOW};
 use crate::model::program::Absence;
+use crate::model::quantiles::median;
 use crate::model::{Event, Failure, Moment, Nanos, Point, Sample, SegmentId};
 
 /// A cycle is placed when so many later ones of its loop are known.
@@ -50,6 +51,8 @@ struct Loop {
     steps: Vec<[Nanos; 2]>,
     has_begun: bool,
     period: Option<Nanos>,
+    /// The usual interval of a loop with too few cycles to show a rhythm.
+    spacing: Option<Nanos>,
     schedule: Option<Schedule>,
     /// What the reader says of the gap before the next sample. A count of zero marks a counter
     /// that starts again.
@@ -78,6 +81,8 @@ impl Loop {
     fn begin(&mut self, period: Option<Nanos>) {
         (self.has_begun, self.period) = (true, period);
         let steps = std::mem::take(&mut self.steps);
+        self.spacing =
+            median(steps.iter().map(|step| step[0])).filter(|_| self.beats.len() < FEWEST);
         let is_coarse = [0, 1].iter().any(|&bound| {
             let intervals = steps.iter().map(|step| step[bound]);
             flickers(intervals.clone())
@@ -184,7 +189,8 @@ impl LostFrames {
             (Event::Absent { absence, .. }, Some(own)) => own.by_numbers = Some(absence),
             (Event::Stopped { segment, mut stop }, Some(own)) => {
                 let period = own.schedule.as_ref().and_then(Schedule::period).or(self.period);
-                let due = period.and_then(|period| stop.so_far.0.checked_div(period.0));
+                let due =
+                    period.or(own.spacing).and_then(|period| stop.so_far.0.checked_div(period.0));
                 stop.lost_cycles = due.unwrap_or(0).max(1).unsigned_abs();
                 self.ready.push_back(Event::Stopped { segment, stop });
             }

@@ -26,6 +26,7 @@ pub enum Kind {
     Number,
 }
 
+#[derive(Clone)]
 pub struct Column {
     pub index: usize,
     pub name: String,

@@ -2,9 +2,11 @@
 
 use itertools::Itertools;
 
+use super::coarse_clock::CoarseClock;
 use super::column::{Column, Kind};
 use super::frames::FrameNumbers;
 use super::left_out::LeftOut;
+use super::level::Level;
 use super::loops::{self, Loops, Mixture};
 use super::quantity::Quantity;
 use super::restarts::Restarts;
@@ -19,15 +21,11 @@ use crate::model::plausibility::{Doubt, Flaw, LONGEST_POSSIBLE};
 use crate::model::text::listed;
 use crate::model::{LogOptions, MOST_LOOPS, Measure, Moment, Nanos, Point, Sample};
 
-/// Cycles that end the log this many times shorter than they began it are in another unit.
-const ANOTHER_UNIT: i64 = 50;
-/// So many cycles at either end show it.
-const IN_A_ROW: u64 = 8;
-
 struct Durations {
     total: Quantity,
     stages: Vec<Quantity>,
     timeline: Timeline,
+    coarse_clock: Option<CoarseClock>,
     frames: Option<FrameNumbers>,
     /// The columns that only a cycle's row has. `None` in a table, where every row is a cycle.
     signs_of_a_cycle: Option<Vec<usize>>,
@@ -46,11 +44,7 @@ struct Progress {
     /// Whether a clock has shown a time after zero.
     has_started: bool,
     restarts: Restarts,
-    cycles: u64,
-    /// The shortest of the first cycles.
-    opening: Option<Nanos>,
-    /// How many of the latest cycles in a row were far shorter, and the line of the first.
-    far_shorter: Option<(u64, u64)>,
+    level: Level,
 }
 
 pub fn open(mut records: Box<dyn Records>, options: &LogOptions) -> Result<Log, Refusal> {
@@ -76,6 +70,7 @@ pub fn open(mut records: Box<dyn Records>, options: &LogOptions) -> Result<Log, 
     let counter = columns.iter().position(|column| column.kind == Kind::Counter);
     let is_interval = matches!(total, Quantity::Interval(_));
     let mut layout = Durations {
+        coarse_clock: timeline.coarse_clock(&columns, &lengths).map(CoarseClock::new),
         frames: None,
         signs_of_a_cycle: signs_of_a_cycle(survey.shape.form, &columns, &total, &stages),
         is_unit_taken_on_trust: total.columns().iter().any(|&it| !columns[it].unit_is_certain),
@@ -92,7 +87,7 @@ pub fn open(mut records: Box<dyn Records>, options: &LogOptions) -> Result<Log, 
     notes.extend(note_on_unused(&columns, &used));
     let doubts = Vec::from_iter(timeline.doubt(&columns, &lengths));
     let (dates, format) = (timeline.dates(&columns), survey.shape.format);
-    let left_out = LeftOut::among_durations(&survey, &used, counter);
+    let left_out = LeftOut::among_durations(&survey, &used, counter, options.total.is_some());
     let rows = Rows::new(records, survey, columns, layout, loops, left_out);
     let mut log =
         Log { doubts, dates, may_lose_frames: true, shares_a_counter, ..Log::new(format, rows) };
@@ -194,12 +189,16 @@ impl Layout for Durations {
                 (Flaw::ImpossibleDuration, format!("it takes {length}"))
             }
             (Some(length), Ok((point, begins))) => {
-                progress.follow_level(length, row.line);
+                progress.level.follow(length, row.line);
                 let mut sample = Sample::EMPTY;
                 sample.set(point, begins);
                 sample.set(Point::Done, begins + length);
                 let cycle = Cycle::new(sample, begins, row.line);
-                return Ok(Some(Cycle { stages, numbering, segment: own as u32, ..cycle }));
+                let cycle = Cycle { stages, numbering, segment: own as u32, ..cycle };
+                if let Some(clock) = &mut self.coarse_clock {
+                    clock.follow(row, &cycle, length);
+                }
+                return Ok(Some(cycle));
             }
         };
         Err(Fault::Impossible(flaw, problem))
@@ -209,15 +208,14 @@ impl Layout for Durations {
         Vec::from_iter(self.loops.iter().find_map(|progress| progress.restarts.warning()))
     }
 
-    fn doubt(&self) -> Option<Doubt> {
-        let mut ends = self.loops.iter().filter_map(|progress| progress.far_shorter);
-        let (count, line) =
-            ends.find(|&(count, _)| count >= IN_A_ROW && self.is_unit_taken_on_trust)?;
-        let text = format!(
-            "the unit may change at line {line}: from there on the cycles are over {ANOTHER_UNIT} \
-             times shorter"
-        );
-        Some(Doubt::new(Flaw::WrongUnit, count, text))
+    fn doubts(&self) -> Vec<Doubt> {
+        let unit = self.loops.iter().find_map(|progress| progress.level.doubt());
+        let doubts = [
+            unit.filter(|_| self.is_unit_taken_on_trust),
+            self.frames.as_ref().and_then(FrameNumbers::doubt),
+            self.coarse_clock.as_ref().and_then(CoarseClock::doubt),
+        ];
+        doubts.into_iter().flatten().collect()
     }
 }
 
@@ -249,17 +247,6 @@ impl Progress {
                 let before = if at_end { length } else { Nanos::ZERO };
                 Ok((Point::Submit, Moment::START + time - before))
             }
-        }
-    }
-
-    fn follow_level(&mut self, length: Nanos, line: u64) {
-        self.cycles += 1;
-        if self.cycles <= IN_A_ROW {
-            self.opening = Some(self.opening.map_or(length, |shortest| shortest.min(length)));
-        } else if Some(length * ANOTHER_UNIT) < self.opening {
-            self.far_shorter.get_or_insert((0, line)).0 += 1;
-        } else {
-            self.far_shorter = None;
         }
     }
 }

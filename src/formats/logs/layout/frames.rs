@@ -1,15 +1,26 @@
 //! Follows the numbers that a log gives its frames, to see which never came.
 
+use std::collections::VecDeque;
+
 use itertools::Itertools;
 
 use super::column::Column;
 use crate::formats::logs::cycle::Numbering;
 use crate::formats::text::{Numbers, Row};
+use crate::model::plausibility::{Doubt, Flaw};
 
 /// Threads that share a log write their frames less than so many out of order.
 const OUT_OF_ORDER: i64 = 16;
 /// A jump over more frames than this counts only once the next number continues from it.
 const PLAUSIBLE: u64 = 64;
+/// A frame that is written late may still fill one of so many gaps.
+const OPEN_GAPS: usize = 64;
+/// If no more than one step in so many goes back, the other steps still show the stride.
+const RARELY: usize = 50;
+/// So many steps show a stride.
+const STEADY: u64 = 32;
+/// A stride as long as this is the program's choice of what to log, rather than a loss.
+const CHOSEN: f64 = 10.0;
 
 pub struct FrameNumbers {
     column: usize,
@@ -25,9 +36,9 @@ impl FrameNumbers {
     /// `columns` have the main loop's values, and `rows` are those of all loops. The columns in
     /// `keys` name a row's loop, and those in `used` hold its times.
     pub fn find(columns: &[Column], rows: &[Row], keys: &[usize], used: &[usize]) -> Option<Self> {
-        let own = |column: &Column| steps(column.present().map(|number| number as i64));
+        let own = |column: &Column| column.present().map(|number| number as i64).collect_vec();
         let counts_rows = |column: &&Column| {
-            let (steps, is_time) = (own(column), used.contains(&column.index));
+            let (steps, is_time) = (steps(own(column).into_iter()), used.contains(&column.index));
             !is_time && steps.iter().filter(|&&step| step == 1).count() * 10 > steps.len() * 9
         };
         let whole = || {
@@ -37,7 +48,7 @@ impl FrameNumbers {
         let of_frames = whole().find(|it| it.heading.numbers_frames());
         let column = of_frames.or_else(|| whole().find(counts_rows))?;
         let numbered = || rows.iter().filter_map(|row| Some((row, number(row, column.index)?)));
-        let all = steps(numbered().map(|(_, number)| number));
+        let all = numbered().map(|(_, number)| number).collect_vec();
         let (merged, mut handovers) = (Stride::of(&all), Handovers::default());
         for ((one, from), (next, to)) in numbered().tuple_windows() {
             if keys.iter().any(|&key| one.cell(key) != next.cell(key)) {
@@ -58,6 +69,17 @@ impl FrameNumbers {
     /// Whether one counter numbers the frames of all loops.
     pub fn is_shared(&self) -> bool {
         self.stride.is_some() && self.handovers.share_a_counter()
+    }
+
+    /// Questions a stride that a part of the log does not keep: it may be a steady loss.
+    pub fn doubt(&self) -> Option<Doubt> {
+        let counters = if self.is_shared() { std::slice::from_ref(&self.all) } else { &self.loops };
+        let line = counters.iter().find_map(|it| it.closer.filter(|_| it.strides >= STEADY))?;
+        let text = format!(
+            "the log skips frame numbers regularly, but not around line {line}, so the skipped \
+             frames may be lost"
+        );
+        Some(Doubt::new(Flaw::Gap, 0, text))
     }
 
     /// `own` is the number of the row's loop.
@@ -104,8 +126,16 @@ struct Stride {
 }
 
 impl Stride {
-    fn of(steps: &[i64]) -> Option<Self> {
-        let is_shuffled = steps.iter().any(|step| (-OUT_OF_ORDER..0).contains(step));
+    fn of(numbers: &[i64]) -> Option<Self> {
+        let written = steps(numbers.iter().copied());
+        let back = written.iter().filter(|step| (-OUT_OF_ORDER..0).contains(*step)).count();
+        if back > 0 && numbers.iter().all_unique() {
+            return Self::of_steps(&steps(numbers.iter().copied().sorted()));
+        }
+        Self::of_steps(&written).filter(|_| back * RARELY <= written.len())
+    }
+
+    fn of_steps(steps: &[i64]) -> Option<Self> {
         let (usual, count) = commonest(steps.iter().copied().filter(|&step| step > 0))?;
         let mixed = [usual - 1, usual.saturating_add(1)].into_iter().find_map(|other| {
             let places = steps.iter().positions(|&step| step == other).collect_vec();
@@ -115,7 +145,7 @@ impl Stride {
                 .then_some(Self { mean, longest: usual.max(other) })
         });
         let stride = mixed.unwrap_or(Self { mean: usual as f64, longest: usual });
-        (!is_shuffled && count * 10 >= steps.len()).then_some(stride)
+        (count * 10 >= steps.len()).then_some(stride)
     }
 
     fn missing(self, step: i64) -> u64 {
@@ -129,12 +159,32 @@ struct Counter {
     latest: Option<i64>,
     /// The number before the latest, if the step from it was an odd one, and that step's line.
     jump: Option<(i64, u64)>,
+    /// The latest gaps, newest first.
+    gaps: VecDeque<Gap>,
+    /// How many steps were as long as the stride, and how many of the latest in a row were shorter.
+    strides: u64,
+    shorter: u64,
+    /// The line by which the steps had first been shorter for long.
+    closer: Option<u64>,
+}
+
+struct Gap {
+    numbers: std::ops::Range<i64>,
+    /// The line after it.
+    line: u64,
+    missing: u64,
 }
 
 impl Counter {
     fn follow(&mut self, number: Option<i64>, line: u64, stride: Option<Stride>) -> Numbering {
         let missing = |step| stride.map_or(0, |it| it.missing(step));
         self.first = self.first.or(number);
+        if let Some((latest, number)) = self.latest.zip(number)
+            && number < latest
+            && let Some(numbering) = self.take_late(number, latest - number)
+        {
+            return numbering;
+        }
         let previous = std::mem::replace(&mut self.latest, number);
         let Some((previous, number)) = previous.zip(number) else {
             self.jump = None;
@@ -157,7 +207,42 @@ impl Counter {
         self.jump = (count > 0 || number < previous).then_some((previous, line));
         numbering.missing = if count <= PLAUSIBLE { count } else { 0 };
         numbering.restarts = number < previous && number <= self.first.unwrap_or(0).max(1);
+        if count > 0 {
+            self.gaps.truncate(OPEN_GAPS - 1);
+            self.gaps.push_front(Gap { numbers: previous + 1..number, line, missing: count });
+        } else if let Some(stride) = stride.filter(|it| it.longest > 1 && it.mean < CHOSEN) {
+            self.compare(number - previous, stride, line);
+        }
         numbering
+    }
+
+    /// Takes a number that is so far `behind` the latest, if its frame was only written late.
+    #[cold]
+    fn take_late(&mut self, number: i64, behind: i64) -> Option<Numbering> {
+        let is_near = behind < OUT_OF_ORDER;
+        if is_near && Some(number) < self.first {
+            return Some(Numbering::default());
+        }
+        let unconfirmed = self.jump.map(|(_, line)| line);
+        let is_its = |gap: &&mut Gap| {
+            gap.numbers.contains(&number) && (is_near || Some(gap.line) != unconfirmed)
+        };
+        let Some(gap) = self.gaps.iter_mut().find(is_its) else {
+            self.gaps.clear();
+            return None;
+        };
+        gap.missing = gap.missing.saturating_sub(1);
+        self.jump.take_if(|(_, line)| *line == gap.line);
+        Some(Numbering { revised: Some((gap.line, gap.missing)), ..Numbering::default() })
+    }
+
+    fn compare(&mut self, step: i64, stride: Stride, line: u64) {
+        if step as f64 >= stride.mean {
+            (self.strides, self.shorter) = (self.strides + 1, 0);
+        } else {
+            self.shorter += 1;
+            self.closer = self.closer.or((self.shorter >= STEADY).then_some(line));
+        }
     }
 }
 

@@ -4,6 +4,7 @@ use super::column::Column;
 use super::survey::Survey;
 use crate::formats::logs::cell::is_value;
 use crate::formats::logs::cycle::Skipped;
+use crate::formats::logs::dropped::Dropped;
 use crate::formats::logs::heading::{Heading, is_summary_label};
 use crate::formats::logs::records::{Form, longest_time_in};
 use crate::formats::text::{Date, Row, column_key, to_text};
@@ -20,20 +21,20 @@ pub struct LeftOut {
     labelling: Vec<usize>,
     /// The column that numbers the rows. A row without a number is no cycle.
     counter: Option<usize>,
-    /// The figures of the cycles so far.
-    count: u64,
-    sum: f64,
-    longest: Nanos,
-    latest: Nanos,
+    /// Whether the user has named the cycle's time, so that a time of another name is not it.
+    is_named: bool,
+    cycles: u64,
     others: Skipped,
-    /// Rows that may have been cycles. The pending ones count only if a cycle follows, since a
-    /// summary comes last.
-    suspects: Skipped,
-    pending: Skipped,
+    dropped: Dropped,
 }
 
 impl LeftOut {
-    pub fn among_durations(survey: &Survey, used: &[usize], counter: Option<usize>) -> Self {
+    pub fn among_durations(
+        survey: &Survey,
+        used: &[usize],
+        counter: Option<usize>,
+        is_named: bool,
+    ) -> Self {
         // Where many rows are called "total", that is the name of what they measure.
         let is_rare = |&index: &usize| {
             let cells = survey.first.iter().filter_map(|(record, _)| record.get(index));
@@ -44,6 +45,7 @@ impl LeftOut {
             opens_with_a_time: used.contains(&0),
             labelling: (0..survey.shape.names.len()).filter(is_rare).collect(),
             counter,
+            is_named,
             ..Self::default()
         }
     }
@@ -56,23 +58,22 @@ impl LeftOut {
 
     #[inline]
     pub fn add_cycle(&mut self, figure: Nanos) {
-        (self.count, self.sum) = (self.count + 1, self.sum + figure.as_f64());
-        (self.longest, self.latest) = (self.longest.max(figure), figure);
-        if !self.pending.is_empty() {
-            self.suspects.take(&mut self.pending);
-        }
+        self.cycles += 1;
+        self.dropped.add_cycle(figure);
     }
 
-    pub fn add_other(&mut self, row: &Row) {
+    /// Takes a row of another kind, with the text of its own times if it has any.
+    pub fn add_other(&mut self, row: &Row, times: Option<&[u8]>) {
         self.others.add(row.line, || row.text());
+        if let Some(times) = times.filter(|times| !self.is_named && !times.is_empty()) {
+            self.dropped.weigh(longest_time_in(&to_text(times)), row.line, &row.text());
+        }
     }
 
     /// Whether the row is one of statistics, or other output among the rows.
     #[inline(always)]
     pub fn takes(&mut self, row: &Row, values: &[Option<Nanos>], figure: Option<Nanos>) -> bool {
-        let is_sum = figure.is_some_and(|figure| {
-            self.count > 2 && (figure.as_f64() - self.sum).abs() * 100.0 <= self.sum.abs()
-        });
+        let is_sum = figure.is_some_and(|figure| self.cycles > 2 && self.dropped.is_sum(figure));
         // A cell that gave a time is no label.
         let cell = |index: usize| row.cell(index).unwrap_or_default();
         let is_label = |&index: &usize| values[index].is_none() && is_summary_label(cell(index));
@@ -98,16 +99,21 @@ impl LeftOut {
             let words = cell.split(|&byte| byte == b' ');
             words.filter(|word| TimeUnit::from_key(&column_key(word)).is_none()).count() >= 2
         };
+        let is_numbered = self.counter.map(cell).is_some_and(starts_with_digit);
         match (figure, self.counter.map(cell).filter(is_unnumbered)) {
+            // With a number of its own and a time that is no statistic, its label is only a remark.
+            (Some(figure), _) if is_numbered && !is_sum && self.dropped.is_longest(figure) => {
+                self.dropped.suspect(row.line, || row.text());
+            }
             _ if is_labelled => {}
             (Some(figure), Some(label)) => {
                 let heading = Heading::new(&to_text(label));
                 let is_garbled = label.is_empty() || label.iter().any(u8::is_ascii_digit);
                 if is_sum || heading.is_aggregate() || heading.is_no_cycle() {
-                } else if is_garbled && figure > self.longest {
-                    self.suspects.add(row.line, || row.text());
+                } else if is_garbled && self.dropped.is_longest(figure) {
+                    self.dropped.suspect(row.line, || row.text());
                 } else {
-                    self.pending.add(row.line, || row.text());
+                    self.dropped.suspect_unless_summary(Some(figure), row.line, &row.text());
                 }
             }
             (None, label) if !row.cells().any(is_value) => {
@@ -117,18 +123,17 @@ impl LeftOut {
                 // Another writer may have put its words in the middle of a row's first number.
                 let is_torn = starts_with_digit(cell(0)) && Date::at_start_of(cell(0)).is_none();
                 if self.opens_with_a_time && is_torn {
-                    self.suspects.add(row.line, || row.text());
-                } else if self.count > 0
-                    && longest_time_in(&to_text(&row.text())) > Some(self.latest)
-                {
-                    self.pending.add(row.line, || row.text());
+                    self.dropped.suspect(row.line, || row.text());
+                } else {
+                    let text = row.text();
+                    self.dropped.weigh(longest_time_in(&to_text(&text)), row.line, &text);
                 }
             }
-            (None, Some(_)) if self.count == 0 => {}
-            (None, Some(_)) => self.pending.add(row.line, || row.text()),
+            (None, Some(_)) if self.cycles == 0 => {}
+            (None, Some(_)) => self.dropped.suspect_unless_summary(None, row.line, &row.text()),
             (_, None) => return false,
         }
-        self.add_other(row);
+        self.add_other(row, None);
         true
     }
 
@@ -149,7 +154,7 @@ impl LeftOut {
     }
 
     pub fn doubt(&self) -> Option<Doubt> {
-        self.suspects.doubt("that may hold a cycle", "")
+        self.dropped.doubt("that may hold a cycle", "")
     }
 }
 

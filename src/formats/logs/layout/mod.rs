@@ -4,12 +4,14 @@
 //! from the user's options, or the log is refused with the options that would settle it.
 
 mod choice;
+mod coarse_clock;
 mod column;
 mod durations;
 mod frames;
 mod instant_columns;
 mod instants;
 mod left_out;
+mod level;
 mod loops;
 mod quantity;
 mod restarts;

@@ -35,8 +35,8 @@ pub trait Layout: Send {
         Vec::new()
     }
 
-    fn doubt(&self) -> Option<Doubt> {
-        None
+    fn doubts(&self) -> Vec<Doubt> {
+        Vec::new()
     }
 }
 
@@ -132,8 +132,8 @@ impl<L: Layout> Cycles for Rows<L> {
         let cut = may_be_cut.filter(|_| self.records.ends_in_mid_line()).map(|line| {
             Doubt::new(Flaw::Unreadable, 1, format!("line {line} seems to end inside its number"))
         });
-        let own = [left_out.doubt(), loops.doubt(), layout.doubt(), cut];
-        self.records.doubts().into_iter().chain(own.into_iter().flatten()).collect()
+        let own = [left_out.doubt(), loops.doubt(), cut];
+        [self.records.doubts(), own.into_iter().flatten().collect(), layout.doubts()].concat()
     }
 
     fn describe(&self, segment: u32) -> (Option<String>, Measure) {
@@ -175,7 +175,7 @@ impl<L: Layout> Parser<L> {
                 self.count(row, figure, own);
                 return Ok(cycle);
             }
-            Err(Fault::Other) => self.left_out.add_other(row),
+            Err(Fault::Other) => self.left_out.add_other(row, row.cell(self.columns.len())),
             Err(Fault::Malformed(failure)) => {
                 check.set_aside(Flaw::Unreadable, || without_advice(&failure));
                 self.malformed.get_or_insert((0, failure)).0 += 1;
@@ -202,7 +202,10 @@ impl<L: Layout> Parser<L> {
     /// Gives what is wrong with this row alone, and fails if the whole file is ambiguous.
     fn read_values(&mut self, row: &Row) -> Result<Option<Failure>, Failure> {
         let (width, mut problem) = (self.columns.len(), None);
-        if row.width() > width && row.cells().skip(width).any(|cell| !cell.is_empty()) {
+        if row.width() > width
+            && self.form == Form::Table
+            && row.cells().skip(width).any(|cell| !cell.is_empty())
+        {
             problem = Some(row.failure(format_args!(
                 "the row has {} cells but the header has {width}. \
                  Quote cells that hold the delimiter, such as numbers with decimal commas",

@@ -1,12 +1,13 @@
 //! Places each cycle in time: by a column, by the loop's period, or end to end.
 
+use itertools::Itertools;
 use strum::VariantArray;
 
 use super::choice;
 use super::column::{Column, Kind, median};
 use super::quantity::Quantity;
 use crate::formats::logs::cycle::Refusal;
-use crate::formats::text::DateKind;
+use crate::formats::text::{DateKind, quoted};
 use crate::model::plausibility::{Doubt, Flaw};
 use crate::model::text::printable;
 use crate::model::{LogOptions, Nanos, TimeUnit};
@@ -15,7 +16,7 @@ use crate::model::{LogOptions, Nanos, TimeUnit};
 /// narrow enough that the next unit, a thousand times off, would be absurd.
 const EVIDENT_SPACING: std::ops::Range<f64> = 0.5..100.0;
 /// No pipeline has more cycles than this in flight.
-const MOST_IN_FLIGHT: f64 = 100.0;
+pub const MOST_IN_FLIGHT: f64 = 100.0;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Timeline {
@@ -87,6 +88,7 @@ impl Timeline {
                 }
             }
             notes.extend(reasons);
+            notes.extend(unreadable(columns).map(|(_, reason)| format!("The column {reason}.")));
             return Ok(None);
         };
         let Some(index) = choice::find(name, columns) else {
@@ -117,7 +119,7 @@ impl Timeline {
         let column = &mut columns[index];
         let name = column.name.clone();
         let steps = steps(&column.values, &lengths);
-        if steps.iter().filter(|&&step| step == 0.0).count() * 2 > steps.len() {
+        if mostly_repeat(&steps) {
             return Err(format!("`{name}` is too coarse to time the cycles: most rows repeat it"));
         }
         let (back, forth): (Vec<f64>, Vec<f64>) = steps.iter().partition(|&&step| step < 0.0);
@@ -171,8 +173,25 @@ impl Timeline {
         columns[index].date
     }
 
-    /// Questions the units if the cycles are far longer than the time between them.
+    /// The clock that was too coarse to use, if no other times the cycles.
+    pub fn coarse_clock(self, columns: &[Column], lengths: &[Option<f64>]) -> Option<Column> {
+        let is_coarse =
+            |it: &&Column| it.kind == Kind::Clock && mostly_repeat(&steps(&it.values, lengths));
+        columns.iter().find(is_coarse).filter(|_| !matches!(self, Self::Column { .. })).cloned()
+    }
+
+    /// Questions a log whose times could show lost frames but cannot be read, and the units if the
+    /// cycles are far longer than the time between them.
     pub fn doubt(self, columns: &[Column], lengths: &[Option<f64>]) -> Option<Doubt> {
+        if self.is_untimed() {
+            let (column, reason) = unreadable(columns)?;
+            let text = format!(
+                "lost frames would not show, since the column {reason}. Write it as seconds, or \
+                 as in 09:15:00.250"
+            );
+            let is_fine = column.texts.iter().dedup().count() * 2 > column.texts.len();
+            return is_fine.then(|| Doubt::new(Flaw::Unreadable, 0, text));
+        }
         let Self::Column { index, .. } = self else { return None };
         let step = median(steps(&columns[index].nanos(), lengths).into_iter())?;
         let usual = median(lengths.iter().flatten().copied())?;
@@ -201,6 +220,22 @@ pub fn join_seconds_and_nanoseconds(columns: &mut [Column]) {
             (seconds.fraction, nanos.kind) = (Some(index), Kind::Text);
         }
     }
+}
+
+/// A column of times in a form that gpulat does not know, and words that continue "the column".
+fn unreadable(columns: &[Column]) -> Option<(&Column, String)> {
+    let is_like_a_time =
+        |text: &&Vec<u8>| text.first().is_some_and(u8::is_ascii_digit) || text.contains(&b':');
+    let column = columns.iter().find(|it| {
+        (it.heading.is_clock() || it.heading.is_about_time() && !it.heading.is_duration())
+            && it.texts.iter().filter(is_like_a_time).count() * 2 > it.texts.len()
+    })?;
+    let example = quoted(column.texts.iter().find(is_like_a_time)?);
+    Some((column, format!("`{}` has times that cannot be read, such as {example}", column.name)))
+}
+
+fn mostly_repeat(steps: &[f64]) -> bool {
+    steps.iter().filter(|&&step| step == 0.0).count() * 2 > steps.len()
 }
 
 /// The time from each cycle's row to the next.

@@ -40,6 +40,11 @@ impl<'a> Field<'a> {
         Some(Nanos::from_f64(number.unwrap_or(f64::INFINITY) * self.unit?.nanos()))
     }
 
+    /// Whether its unit or its label says that it is a time.
+    pub fn is_a_time(&self) -> bool {
+        self.unit.is_some() || self.label.last().is_some_and(|it| Heading::new(it).is_about_time())
+    }
+
     /// Whether its label allows it to be the time of one cycle.
     pub fn may_be_a_cycle(&self) -> bool {
         let heading = Heading::new(&self.label.join(" "));

@@ -3,14 +3,16 @@
 use std::mem::take;
 
 use csv::ByteRecord;
+use itertools::Itertools;
 
+use super::fields::longest_time_in;
 use super::json_members::{Members, TRACE_KEYS, members, read_members};
 use super::json_object::{self, List};
 use super::shape::{Form, Records, Shape};
 use crate::formats::json::{Buffer, ScanError, Scanner, unescaped};
 use crate::formats::logs::cycle::{Skipped, Text};
 use crate::formats::logs::heading::Heading;
-use crate::formats::text::{Numbers, Row};
+use crate::formats::text::{Numbers, Row, to_text};
 use crate::model::Failure;
 use crate::model::plausibility::Doubt;
 
@@ -129,6 +131,24 @@ impl JsonRecords {
         }
     }
 
+    /// The times of an item that are not among the usual ones, in the words of a printed line.
+    #[cold]
+    fn other_times(&self, members: &Members) -> String {
+        let mut usual = self.usual.iter().map(|(_, heading)| heading);
+        let usual_unit = usual.find(|it| it.is_duration()).and_then(|it| it.unit);
+        let is_unusual = |name: &Vec<u8>| self.usual.iter().all(|it| self.keys[it.0] != *name);
+        let in_words = |(name, value): &(Vec<u8>, Vec<u8>)| {
+            let (name, value) = (unescaped(name), to_text(value));
+            let heading = Heading::new(&name);
+            let is_bare = heading.unit.is_none() && heading.is_duration();
+            let unit = usual_unit.filter(|_| is_bare).map_or("", <&str>::from);
+            (!heading.is_clock()).then(|| format!("{name}: {value}{unit}"))
+        };
+        let numeric = members.iter().filter(|member| member.1.iter().any(u8::is_ascii_digit));
+        let texts = numeric.filter(|member| is_unusual(&member.0)).filter_map(in_words);
+        texts.filter(|text| longest_time_in(text).is_some()).join(", ")
+    }
+
     fn next_item(&mut self) -> Result<Option<(Members, u64)>, Failure> {
         self.ended |= !self.in_list && self.buffer.is_at_end()?;
         if self.ended {
@@ -188,6 +208,10 @@ impl Records for JsonRecords {
         for key in &self.keys {
             let member = members.iter().find(|(other, _)| other == key);
             self.record.push_field(member.map_or(&[], |(_, value)| value));
+        }
+        if self.usual.iter().any(|&(index, _)| self.record[index].is_empty()) {
+            let others = self.other_times(&members);
+            self.record.push_field(others.as_bytes());
         }
         self.spare = members;
         Ok(Some(Row { record: &self.record, line }))

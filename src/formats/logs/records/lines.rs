@@ -7,7 +7,7 @@ use crate::formats::logs::cycle::{Skipped, Text};
 use crate::formats::text::{LineReader, to_text};
 use crate::model::Failure;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Line {
     pub text: String,
     /// When its envelope says that it came.

@@ -82,9 +82,9 @@ impl PrintedRecords {
         {
             return self.suspects.damaged(line);
         }
-        self.suspects.read(known().map(|(_, field)| field));
+        self.suspects.read(known().map(|(_, field)| field), cycles.first().and_then(|it| it.frame));
         let unknown = columns.iter().flatten().filter(|it| it.0.is_none()).map(|it| it.1);
-        self.suspects.passed_over(&Vec::from_iter(unknown), line);
+        self.suspects.passed_over(unknown, line);
         self.overruns.read(&line.text);
         for (cycle, columns) in cycles.iter().zip(&columns) {
             self.add(cycle, columns, line);
@@ -100,18 +100,19 @@ impl PrintedRecords {
             if matcher.is_other(&line.text) && !outlines.is_nearly_usual(&line.text) {
                 return;
             }
-            return self.account_for(line, &fields(&line.text, Keys::None).numbers);
+            return self.account_for(line, &fields(&line.text, Keys::None));
         }
-        self.account_for(line, &cycles.pop().unwrap_or_default().numbers);
+        self.account_for(line, &cycles.pop().unwrap_or_else(|| fields(&line.text, Keys::None)));
     }
 
-    fn account_for(&mut self, line: &Line, numbers: &[Field]) {
+    fn account_for(&mut self, line: &Line, fields: &Fields) {
         let (outlines, text) = (&self.survey.outlines, line.text.as_str());
-        let is_summary = || numbers.iter().any(|it| it.unit.is_some() && !it.may_be_a_cycle());
+        let is_summary =
+            || fields.numbers.iter().any(|it| it.unit.is_some() && !it.may_be_a_cycle());
         if (outlines.starts_as_usual(text) || outlines.is_nearly_usual(text)) && !is_summary() {
             self.suspects.damaged(line);
         } else {
-            self.suspects.left_out(&Vec::from_iter(numbers), line);
+            self.suspects.left_out(fields, line);
         }
     }
 

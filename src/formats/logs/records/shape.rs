@@ -8,6 +8,8 @@ use crate::model::{Failure, Measure};
 pub enum Form {
     /// Every row has every column. In the other forms, a file may mix several kinds of row.
     Table,
+    /// An object that lacks a usual time has one more cell than there are columns. It holds the
+    /// object's other times as text.
     Objects,
     Lines,
 }

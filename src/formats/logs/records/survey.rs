@@ -2,15 +2,15 @@
 
 use itertools::Itertools;
 
-use super::fields::{Fields, fields};
+use super::fields::{Field, Fields, fields};
 use super::keys::Keys;
 use super::labels::Labels;
 use super::lines::Line;
 use super::outline::Outlines;
 use super::tools::{Matcher, TOOLS, Tool};
 
-/// No line that reports a time is longer.
-const LONGEST_LINE: usize = 4096;
+/// A line with more numbers prints a list or a tensor, and naming them all would be slow.
+const MOST_NUMBERS: usize = 256;
 /// More names than this are no loops.
 const MOST_KEYS: usize = 16;
 
@@ -33,11 +33,17 @@ pub enum Syntax {
 impl Syntax {
     /// The fields of each cycle that the line may have.
     pub fn split<'a>(&self, line: &'a str) -> Vec<Fields<'a>> {
-        match self {
-            _ if line.len() > LONGEST_LINE => Vec::new(),
+        let mut cycles = match self {
             Self::Tool(matcher) => matcher.cycles(line),
             Self::Words(keys) => vec![fields(line, *keys)],
-        }
+        };
+        cycles.retain_mut(|cycle| {
+            if cycle.numbers.len() > MOST_NUMBERS {
+                cycle.numbers.retain(Field::is_a_time);
+            }
+            cycle.numbers.len() <= MOST_NUMBERS
+        });
+        cycles
     }
 
     fn split_all<'a>(&self, lines: &'a [Line]) -> Vec<Fields<'a>> {

@@ -94,6 +94,86 @@ proptest! {
     }
 }
 
+/// A form, and other ways in which it may tell of a slow cycle.
+const REWORDED: [(usize, &str); 9] = [
+    (0, "frame {I} finished after {D} ms"),
+    (0, "one was late by {D} ms"),
+    (1, "[WARN] [17500000{S}] [detector]: frame {I} was done in {D} ms"),
+    (8, r#"{"event": "slow", "elapsed_ms": {D}}"#),
+    (8, r#"{"message": "a frame needed {D} ms"}"#),
+    (8, r#"{"duration": {D}}"#),
+    (9, r#"{"log":"frame {I} finished after {D} ms\n","time":"2026-03-04T09:15:{S}Z"}"#),
+    (10, "a frame needed {D} ms"),
+    (10, "late,{D}"),
+];
+
+proptest! {
+    #![proptest_config(seeded(200))]
+
+    #[test]
+    fn no_line_in_other_words_lets_a_slow_cycle_pass_a_budget(
+        (form, words) in proptest::sample::select(&REWORDED),
+        slow in prop_oneof![Just(CYCLES - 1), 1..CYCLES],
+    ) {
+        let file = log(FORMS[form], slow, |_| line(words, slow, true));
+        prop_assert!(!meets_a_budget_of_20_ms(&file));
+    }
+
+    #[test]
+    fn no_remark_and_no_long_list_lets_a_slow_cycle_pass_a_budget(
+        slow in prop_oneof![Just(0), Just(CYCLES - 1), 0..CYCLES],
+        remark in proptest::sample::select(&["max", "Total", "mean"]),
+        item in proptest::sample::select(&["7, ", "0.25, ", "1 us, "]),
+        items in 0..4_000_usize,
+    ) {
+        let table = log(("frame,latency_ms,note\n", "{I},{D},"), slow, |row| format!("{row}{remark}"));
+        prop_assert!(!meets_a_budget_of_20_ms(&table));
+        let list = item.repeat(items);
+        let lines = log(FORMS[0], slow.max(1), |line| format!("[{list}] {line}"));
+        prop_assert!(!meets_a_budget_of_20_ms(&lines));
+    }
+}
+
+#[test]
+fn a_line_that_is_labelled_as_a_sum_is_a_doubt_if_no_other_line_has_its_frame() {
+    let sum = "frame 30 total 94.9 ms";
+    assert!(!meets_a_budget_of_20_ms(&log(FORMS[0], 30, |_| sum.into())));
+    assert!(meets_a_budget_of_20_ms(&log(FORMS[0], 30, |_| format!("{sum}\nframe 30 took 5 ms"))));
+}
+
+#[test]
+fn a_long_line_is_read_like_any_other() {
+    let file = log(FORMS[0], 30, |line| format!("scores=[{}] {line}", "0.25, ".repeat(2_000)));
+    let events = read_csv(file).unwrap();
+    assert_eq!((loops_of(&events)[0].1[30], doubts_of(&events)), (94.919, vec![]));
+}
+
+#[test]
+fn what_follows_the_last_cycle_is_no_doubt_if_it_sums_up_or_closes() {
+    let endings = [
+        (0, "Finished after 310 ms"),
+        (0, "Saved the video in 80 ms"),
+        (0, "slowest: 5.2 ms"),
+        (8, r#"{"event": "end", "elapsed_s": 6.1}"#),
+        (8, r#"{"p99_ms": 50, "timestamp_ms": 90}"#),
+        (10, "60,5.2,max"),
+    ];
+    for (form, ending) in endings {
+        let form = if form == 10 { ("frame,latency_ms,note\n", "{I},{D},") } else { FORMS[form] };
+        assert!(meets_a_budget_of_20_ms(&(log(form, CYCLES, str::to_owned) + ending)), "{ending}");
+    }
+}
+
+#[test]
+fn a_unit_that_changes_back_is_questioned_and_an_idle_stretch_is_not() {
+    let doubts = |middle: &str| {
+        let row = |row| format!("{row},{}", if (30..60).contains(&row) { middle } else { "20.5" });
+        doubts_of(&read_csv(format!("frame,latency_ms\n{}", lines_of(90, row))).unwrap())
+    };
+    assert_eq!(doubts("0.0205"), [(Flaw::WrongUnit, 30)]);
+    assert_eq!(doubts("0.2"), []);
+}
+
 #[test]
 fn a_time_in_other_units_is_read_rightly() {
     let cases =

@@ -1,5 +1,6 @@
 mod accounting;
 mod durations;
+mod gaps;
 mod instants;
 mod loops;
 mod profiles;
