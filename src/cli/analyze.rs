@@ -13,7 +13,7 @@ use crate::report::budget::Status;
 use crate::report::charts::Charts;
 use crate::report::files::{self, FileReport, OddOne};
 use crate::report::{Report, SCHEMA};
-use crate::session::{from_calls, input, pipeline};
+use crate::session::{destination, from_calls, input, pipeline};
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -44,6 +44,8 @@ struct Document<'a> {
 
 pub fn run(mut arguments: Arguments) -> Result<(), Failure> {
     arguments.take_tegrastats()?;
+    let inputs = arguments.files.iter().chain(&arguments.board.tegrastats);
+    destination::check_apart(arguments.judging.format.path(), inputs.map(PathBuf::as_path))?;
     let page = arguments.judging.format.open_page()?;
     let [only] = &arguments.files[..] else { return arguments.side_by_side(page) };
     let (report, charts) = arguments.analyze(only, page.is_some())?;

@@ -12,7 +12,7 @@ use crate::report::charts::Charts;
 use crate::report::compare::{Reason, Verdict};
 use crate::report::{Report, SegmentReport, compare};
 use crate::session::input::{self, Events};
-use crate::session::pipeline;
+use crate::session::{destination, pipeline};
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -48,6 +48,7 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
     if arguments.a == Path::new("-") && arguments.b == arguments.a {
         return Err(Failure::input("only one of A and B can be standard input. Name a file"));
     }
+    destination::check_apart(arguments.format.path(), [&*arguments.a, &*arguments.b])?;
     let page = arguments.format.open_page()?;
     let names = [input::name(&arguments.a), input::name(&arguments.b)];
     let inputs = [Input::open(&arguments.a, &arguments)?, Input::open(&arguments.b, &arguments)?];

@@ -74,8 +74,8 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
     }
     let target = arguments.output.as_deref().filter(|path| !input::is_stdin(path));
     if let Some(path) = target {
-        destination::check_apart(path, &arguments.file)?;
-        arguments.board.tegrastats.iter().try_for_each(|it| destination::check_apart(path, it))?;
+        let inputs = [&arguments.file].into_iter().chain(&arguments.board.tegrastats);
+        destination::check_apart([path], inputs.map(PathBuf::as_path))?;
         destination::check(path, arguments.force)?;
     }
     let filter = arguments.board.added_to(arguments.filter.filter()?);

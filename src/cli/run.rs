@@ -9,7 +9,7 @@ use super::output;
 use crate::model::text::printable;
 use crate::model::{Failure, Nanos, Plan};
 use crate::os::signals::Interrupt;
-use crate::session::{Ending, Measurement, Origin, Tempo, headless};
+use crate::session::{Ending, Measurement, Origin, Tempo, destination, headless};
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -34,6 +34,7 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
     let real_time = duration.is_none() || arguments.outputs.needs_real_time();
     let tempo = if real_time { Tempo::RealTime } else { origin.headless_tempo() };
     let options = arguments.judging.options();
+    destination::check_apart(arguments.outputs.paths().chain(arguments.judging.format.path()), [])?;
     let page = arguments.judging.format.open_page()?;
     // Opening a FIFO waits for its reader, and Ctrl-C must still end that wait.
     let mut outputs = arguments.outputs.open(tempo, &options)?;

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::io::{self, Write};
 use std::os::unix::process::ExitStatusExt;
 use std::panic::AssertUnwindSafe;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{ExitCode, ExitStatus};
 use std::time::Duration;
 
@@ -88,6 +88,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode, Failure> {
         )));
     }
     // Whatever cannot be written must fail before the program has run.
+    check_apart(&arguments)?;
     let files = Files {
         report: arguments.report.as_ref().map(|path| Replacement::begin(path, true)).transpose()?,
         page: arguments.judging.format.open_page()?,
@@ -137,6 +138,14 @@ pub fn run(arguments: Arguments) -> Result<ExitCode, Failure> {
     };
     await_end(&arguments, &program);
     exit_code(&arguments, &program, outcome, relay::shell_saw_interrupt())
+}
+
+fn check_apart(arguments: &Arguments) -> Result<(), Failure> {
+    let Arguments { report, judging, outputs, screen, line, .. } = arguments;
+    let outputs = outputs.paths().chain(report.as_deref()).chain(judging.format.path());
+    // A bare name is looked up in PATH, and so is no file in this folder.
+    let program = line.first().map(Path::new).filter(|path| path.components().count() > 1);
+    destination::check_apart(outputs, screen.baseline.as_deref().into_iter().chain(program))
 }
 
 fn with_screen(

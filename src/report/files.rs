@@ -13,7 +13,7 @@ use super::charts::Charts;
 use super::sections::{self, Charted, MOST_CHARTED, MOST_LINES};
 use super::words;
 use super::{Figure, Report, SegmentReport, Status};
-use crate::model::text::grouped;
+use crate::model::text::{counted, grouped};
 use crate::model::{Metric, Nanos, SegmentId, SourceKind};
 use crate::report::document::Document;
 
@@ -125,14 +125,16 @@ fn document(files: &[FileReport], survey: &Survey, listed: usize, described: usi
     document.space();
     table(&mut document, files, survey, &first(listed));
     let (is_cut, described) = (listed.min(described) < urgent.len(), first(described));
+    let mut unsaid_warnings = 0;
     for (index, FileReport { file, report, budgets }) in files.iter().enumerate() {
         let is_described = |segment: &&Arc<SegmentReport>| {
-            !is_cut || described.contains(&(index, segment.id)) || !segment.doubts.is_empty()
+            !is_cut || described.contains(&(index, segment.id)) || !segment.all_doubts().is_empty()
         };
         let segments: Vec<_> = report.segments.iter().filter(is_described).collect();
         let budgets: Vec<_> =
             budgets.iter().filter(|it| !is_cut || it.status != budget::Status::Met).collect();
         if is_cut && segments.is_empty() && budgets.is_empty() && report.missing.is_empty() {
+            unsaid_warnings += report.warnings.len() as u64;
             continue;
         }
         let simulated =
@@ -141,13 +143,20 @@ fn document(files: &[FileReport], survey: &Survey, listed: usize, described: usi
         let several = report.segments.len() > 1;
         for segment in segments {
             let lead = if several { format!("Segment {}: ", segment.id.0) } else { String::new() };
-            document.remark(&(lead + &segment.diagnosis.verdict));
+            document.remark(&format!("{lead}{}", segment.diagnosis.verdict));
+            for doubt in segment.doubts_beyond_verdict() {
+                document.remark(&format!("{lead}In doubt: {doubt}"));
+            }
         }
         budgets.iter().for_each(|it| document.remark(&format!("Budget {}", it.in_words(several))));
         report.warnings.iter().for_each(|warning| document.remark(&format!("Warning: {warning}")));
     }
     if is_cut {
         document.space();
+        if unsaid_warnings > 0 {
+            let warnings = counted(unsaid_warnings, "warning is", "warnings are");
+            document.paragraph(&format!("Of the other files, {warnings} left out here."));
+        }
         document.paragraph(&format!("`--full` lists and describes all {} files.", files.len()));
     }
     document

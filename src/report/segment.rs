@@ -15,6 +15,7 @@ use crate::model::plausibility::Doubt;
 use crate::model::program::WatchedProcess;
 use crate::model::stop::{FailedCalls, Stop};
 use crate::model::system::{Machine, Reading, Tegrastats};
+use crate::model::text::counted;
 use crate::model::trace::{Overview, Step};
 use crate::model::{
     ClockFit, ColdStep, Device, Knobs, LoopName, Measure, Metric, Moment, Nanos, Phase, Point,
@@ -98,7 +99,7 @@ pub struct SegmentReport {
     /// Present when `untimed`.
     #[serde(skip)]
     pub cycle_index: Option<CycleIndex>,
-    /// Reasons not to trust the figures.
+    /// The flaws that a reader found in the source. [`Self::all_doubts`] adds the other doubts.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub doubts: Vec<Doubt>,
     /// Samples that lack the last instant of the others.
@@ -240,6 +241,29 @@ pub struct Thresholds {
 }
 
 impl SegmentReport {
+    /// Every reason not to trust the figures, each as a clause.
+    pub fn all_doubts(&self) -> Vec<String> {
+        let dropped = (self.dropped > 0).then(|| {
+            format!(
+                "{} lost, and in no figure",
+                counted(self.dropped, "sample was", "samples were")
+            )
+        });
+        let unfinished = (self.unfinished > 0)
+            .then(|| format!("{} never finished", self.subject.counted(self.unfinished)));
+        let unverified = (self.verified == Some(false))
+            .then(|| "the GPU's results were not confirmed against the CPU's".to_owned());
+        let flaws = self.doubts.iter().map(ToString::to_string);
+        flaws.chain(dropped).chain(unfinished).chain(unverified).collect()
+    }
+
+    /// For a report that gives the verdict, which begins with some of the doubts.
+    pub fn doubts_beyond_verdict(&self) -> Vec<String> {
+        let mut doubts = self.all_doubts();
+        doubts.retain(|doubt| !self.diagnosis.verdict.contains(doubt));
+        doubts
+    }
+
     /// A threshold that is true of the count: "54.0 µs", or "2.50 ms, or 62.0 µs in launch". Where
     /// the level moved so that most cycles exceed the lowest, "the level around them".
     pub fn stalls_counted_over(&self) -> Option<String> {

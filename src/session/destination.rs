@@ -3,7 +3,7 @@
 use std::fs::{File, Metadata, Permissions};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::{FileTypeExt, MetadataExt, OpenOptionsExt, PermissionsExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use rustix::fs::{OFlags, StatVfs};
@@ -58,16 +58,45 @@ fn open_fifo(path: &Path) -> io::Result<File> {
     Err(ErrorKind::TimedOut.into())
 }
 
-/// Not even `--force` lets an export take the place of its own input.
-pub fn check_apart(path: &Path, input: &Path) -> Result<(), Failure> {
-    let identity = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
-    if identity(path).is_some() && identity(path) == identity(input) {
-        return Err(Failure::input(format!(
-            "{} is the input. Choose another name",
-            path.display()
-        )));
+/// Fails if an output is also an input or another output. Not even `--force` allows that.
+pub fn check_apart<'a>(
+    outputs: impl IntoIterator<Item = &'a Path>,
+    inputs: impl IntoIterator<Item = &'a Path>,
+) -> Result<(), Failure> {
+    let inputs: Vec<_> = inputs.into_iter().filter_map(Identity::of).collect();
+    let mut earlier = Vec::new();
+    for path in outputs {
+        let (Some(identity), name) = (Identity::of(path), path.display()) else { continue };
+        if inputs.contains(&identity) {
+            return Err(Failure::input(format!("{name} is the input. Choose another name")));
+        }
+        if earlier.contains(&identity) {
+            return Err(Failure::input(format!(
+                "two outputs would be written to {name}. Give each a file of its own"
+            )));
+        }
+        earlier.push(identity);
     }
     Ok(())
+}
+
+/// The same for all paths that lead to one file.
+#[derive(PartialEq)]
+enum Identity {
+    Existing { device: u64, inode: u64 },
+    New(PathBuf),
+}
+
+impl Identity {
+    /// `-`, a terminal and `/dev/null` have none, because they hold nothing that could be lost.
+    fn of(path: &Path) -> Option<Self> {
+        match path.metadata() {
+            _ if path == Path::new("-") => None,
+            Ok(file) if file.file_type().is_char_device() => None,
+            Ok(file) => Some(Self::Existing { device: file.dev(), inode: file.ino() }),
+            Err(_) => Some(Self::New(folder(path).canonicalize().ok()?.join(path.file_name()?))),
+        }
+    }
 }
 
 pub fn folder(path: &Path) -> &Path {

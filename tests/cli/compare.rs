@@ -163,6 +163,8 @@ fn a_run_whose_launches_never_finish_is_not_the_same() {
     let comparison = logs(&whole, &whole.lines().enumerate().map(row).collect::<String>());
     assert_eq!(comparison["verdict"], "inconclusive");
     assert!(comparison["reason"].as_str().unwrap().contains("never finished"));
+    let doubt = comparison["doubts"][0].as_str().unwrap();
+    assert!(doubt.starts_with("B: ") && doubt.ends_with("never finished"), "{doubt}");
 }
 
 #[test]

@@ -75,3 +75,51 @@ fn a_page_never_replaces_a_recording_and_a_bad_path_costs_no_run() {
         gpulat(&["run", "--demo", "--duration", "forever", "--html", "/no/folder/a.html"]);
     assert!(failure(&mut run, 4).contains("its folder does not exist"));
 }
+
+#[test]
+fn one_file_is_never_two_outputs_or_an_output_and_an_input() {
+    let folder = tempfile::tempdir().unwrap();
+    let refused = |line: &str| {
+        let arguments: Vec<_> = line.split(' ').collect();
+        failure(gpulat(&arguments).current_dir(&folder), 2)
+    };
+    for line in [
+        "run --demo=rival --record x.html --html x.html",
+        "run --demo=rival --record x.html --metrics-file ./x.html",
+        "sweep idle --demo=quiet --record x.html --html x.html",
+        "watch --report x.html --html ./x.html -- touch ran",
+        "watch --report x.html --record x.html -- touch ran",
+    ] {
+        assert!(refused(line).contains("two outputs"), "{line}");
+    }
+    assert_eq!(folder.path().read_dir().unwrap().count(), 0);
+
+    let input = folder.path().join("in.html");
+    std::fs::write(&input, "kept").unwrap();
+    std::os::unix::fs::symlink(&input, folder.path().join("link.html")).unwrap();
+    for line in [
+        "analyze in.html --html link.html",
+        "compare other in.html --html in.html",
+        "watch --baseline in.html --record in.html --force -- true",
+        "watch --report in.html -- ./in.html",
+        "--demo --baseline in.html --record in.html --force",
+    ] {
+        assert!(refused(line).contains("is the input"), "{line}");
+    }
+    assert_eq!(std::fs::read_to_string(input).unwrap(), "kept");
+}
+
+#[test]
+fn the_clock_of_one_gpu_is_never_drawn_under_another() {
+    let folder = tempfile::tempdir().unwrap();
+    let recording = folder.path().join("run.gpulat");
+    let mut run = gpulat(&["run", "--demo=late-gpu", "--device", "0,1", "--duration", "4s"]);
+    text(run.arg("--record").arg(&recording));
+    for flag in ["--segment", "--device"] {
+        let has_clock = |number| {
+            let mut export = gpulat(&["export", "--format", "html", flag, number]);
+            text(export.arg(&recording)).contains("GPU clock: ")
+        };
+        assert_eq!(["0", "1"].map(has_clock), [true, false], "{flag}");
+    }
+}

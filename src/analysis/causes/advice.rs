@@ -6,9 +6,11 @@ use super::case::Case;
 use super::stall_group::StallGroup;
 use crate::model::system::{HOT_CELSIUS, Role, Sensor, Signal};
 use crate::model::{Memory, Nanos, Phase, Point, Side, Subject};
-use crate::report::Cause;
-use crate::report::diagnosis::{Cleared, Explanation, NextStep, Normality, Processes, Standing};
+use crate::report::diagnosis::{
+    Cleared, Explanation, Loss, NextStep, Normality, Processes, Standing,
+};
 use crate::report::remedy::{pinned_run, trace_host, with_sudo};
+use crate::report::{Cause, Confidence};
 
 const MAY_STALL_US: &[Role] = &[Role::Desktop, Role::Other, Role::Monitor];
 
@@ -19,7 +21,9 @@ pub fn advise(
 ) -> (Vec<Cleared>, Vec<NextStep>) {
     // One stall makes no finding, but a user who stopped at it wants to know what to do next.
     let stopped_on = case.segment.stopped_by.map(|stall| stall.side());
-    let open = case.groups.iter().filter(|group| group.matters || stopped_on == Some(group.side));
+    let has_rest = !explain_nearly_all(explanations, case.segment.stalls.time_lost);
+    let open = case.groups.iter();
+    let open = open.filter(|group| group.matters && has_rest || stopped_on == Some(group.side));
     let open = open.filter(|group| !explanations.iter().any(|(_, one)| one.settles(group.side)));
     if let Some(group) = open.max_by_key(|group| group.lost) {
         return (ruled_out(case, group), next_steps(case, group));
@@ -32,6 +36,17 @@ pub fn advise(
         _ => Vec::new(),
     };
     (Vec::new(), steps)
+}
+
+/// Advice on the last tenth of the lost time would only distract from the fix of a confirmed cause.
+fn explain_nearly_all(explanations: &[(Cause, Explanation)], lost: Nanos) -> bool {
+    let is_of_stalls = |loss: &Loss| matches!(loss, Loss::Stalls(_) | Loss::OwnWork);
+    let confirmed = explanations.iter().map(|(_, one)| one).filter(|one| {
+        one.confidence == Confidence::Confirmed && one.covers.iter().any(is_of_stalls)
+    });
+    // Two causes can claim the same time, so their losses are not added.
+    let explained = confirmed.filter_map(|one| one.time_lost).max();
+    explained.is_some_and(|time| time >= lost.scaled(0.9))
 }
 
 pub fn cleared_by_tegrastats(case: &Case, explanations: &[(Cause, Explanation)]) -> Vec<Cleared> {
@@ -144,4 +159,24 @@ fn next_steps(case: &Case, group: &StallGroup) -> Vec<NextStep> {
     }
     steps.push(NextStep::Doctor);
     steps
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::report::remedy::Remedy;
+
+    #[test]
+    fn only_a_confirmed_cause_of_nearly_all_stalled_time_ends_the_search() {
+        let ends_it = |confidence, millis, loss| {
+            let one = Explanation::new(confidence, "It stalls".to_owned(), Remedy::new("Mend it"));
+            let one = one.losing(Nanos::millis(millis)).covering([loss]);
+            explain_nearly_all(&[(Cause("slow-code"), one)], Nanos::millis(100))
+        };
+        let stalls = Loss::Stalls(Side::Host);
+        assert!(ends_it(Confidence::Confirmed, 95, stalls));
+        assert!(!ends_it(Confidence::Confirmed, 70, stalls));
+        assert!(!ends_it(Confidence::Likely, 95, stalls));
+        assert!(!ends_it(Confidence::Confirmed, 95, Loss::UsualWait));
+    }
 }

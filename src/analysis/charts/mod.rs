@@ -12,7 +12,7 @@ use strum::VariantArray;
 use self::distribution::DistributionBuilder;
 use self::timeline::{KEPT_COLUMNS, TimelineBuilder};
 use crate::model::system::SystemEvent;
-use crate::model::{Event, Metric, Sample, SegmentId};
+use crate::model::{Event, MOST_LOOPS, Metric, Sample, SegmentId};
 use crate::report::charts::{Charts, Latencies, Readings, SegmentCharts, TimelineKey};
 
 /// Older segments lose their histograms, so that memory stays flat.
@@ -31,6 +31,8 @@ pub struct ChartBuilder {
     running: BTreeMap<SegmentId, RunningSegment>,
     ended: BTreeMap<SegmentId, Arc<SegmentCharts>>,
     timelines: BTreeMap<TimelineKey, TimelineBuilder<Latencies>>,
+    /// The nanoseconds that the samples of each timeline took. The main loop has the most.
+    busy: BTreeMap<TimelineKey, i64>,
     system: TimelineBuilder<Readings>,
 }
 
@@ -88,8 +90,13 @@ impl ChartBuilder {
         self.timelines.entry(key).or_default();
         let running: BTreeSet<_> = self.running.values().map(|segment| segment.key).collect();
         let has_ended = |kept: &TimelineKey| !running.contains(kept);
-        if self.timelines.len() > MOST_TIMELINES {
-            let dropped = self.timelines.keys().copied().find(has_ended).unwrap_or(key);
+        // Running timelines share their room, so a file can afford one for each of its loops.
+        let spare = if self.whole_file { running.len().min(MOST_LOOPS) } else { 0 };
+        if self.timelines.len() > MOST_TIMELINES + spare {
+            // A live view gives up the oldest, and a file the one that did the least work.
+            let worth = |key: &TimelineKey| self.busy.get(key).filter(|_| self.whole_file).copied();
+            let ended = self.timelines.keys().copied().filter(has_ended);
+            let dropped = ended.min_by_key(worth).unwrap_or(key);
             self.timelines.remove(&dropped);
         }
         // Processes can come and go for months, so only the latest that ended keep their timelines.
@@ -99,6 +106,7 @@ impl ChartBuilder {
         for old in ended.iter().rev().skip(FULL_TIMELINES).filter(|_| !self.whole_file) {
             self.timelines.remove(old);
         }
+        self.busy.retain(|key, _| self.timelines.contains_key(key));
         let columns = if self.whole_file { COLUMNS_OF_A_FILE } else { KEPT_COLUMNS };
         let columns = columns * FULL_TIMELINES / running.len().max(FULL_TIMELINES);
         for (_, timeline) in self.timelines.iter_mut().filter(|(it, _)| running.contains(it)) {
@@ -109,8 +117,10 @@ impl ChartBuilder {
     fn add(&mut self, segment: SegmentId, samples: &[Sample]) {
         let Some(running) = self.running.get_mut(&segment) else { return };
         let mut timeline = self.timelines.get_mut(&running.key);
+        let busy = self.busy.entry(running.key).or_default();
         for sample in samples {
             let Some(at) = sample.begins() else { continue };
+            *busy = busy.saturating_add(sample.ends().map_or(0, |end| end.0.saturating_sub(at.0)));
             let mut column = timeline.as_mut().map(|timeline| timeline.column_at(at));
             for (index, &metric) in Metric::VARIANTS.iter().enumerate() {
                 let Some(time) = sample.metric(metric) else { continue };
@@ -125,8 +135,12 @@ impl ChartBuilder {
 
     fn end(&mut self, id: SegmentId) {
         self.ended.extend(self.running.remove(&id).map(|running| (id, running.charts())));
-        if self.ended.len() > KEPT_SEGMENTS {
-            self.ended.pop_first();
+        let has_no_timeline =
+            |id: &SegmentId| !self.timelines.contains_key(&TimelineKey::Segment(*id));
+        if self.ended.len() > KEPT_SEGMENTS
+            && let Some(oldest) = self.ended.keys().copied().find(has_no_timeline)
+        {
+            self.ended.remove(&oldest);
         }
     }
 }

@@ -109,3 +109,21 @@ fn only_the_latest_processes_that_ended_keep_their_timelines() {
     let kept: Vec<_> = builder.charts().timelines.into_keys().collect();
     assert_eq!(kept, (95..100).map(|id| TimelineKey::Segment(SegmentId(id))).collect::<Vec<_>>());
 }
+
+#[test]
+fn a_file_keeps_the_charts_of_its_main_loop_among_hundreds_of_others() {
+    let mut builder = ChartBuilder::for_file();
+    let main = SegmentId(40);
+    for id in (0..400).map(SegmentId) {
+        builder.start(id, TimelineKey::Segment(id));
+        feed(&mut builder, id.0, [(Nanos::ZERO, Nanos::millis(if id == main { 900 } else { 1 }))]);
+        // The first forty run all along, so the main loop starts among them.
+        if id >= main {
+            builder.end(id);
+        }
+    }
+    let charts = builder.charts();
+    assert!(charts.timelines.contains_key(&TimelineKey::Segment(main)));
+    assert!(charts.segments.contains_key(&main));
+    assert!(charts.timelines.len() <= MOST_TIMELINES + MOST_LOOPS);
+}

@@ -1,7 +1,7 @@
 //! Compares runs that probed several GPUs at once, or watched several loops: each with itself, and
 //! all count.
 
-use super::{Run, compare, loops};
+use super::{Run, compare, doubts, loops};
 use crate::model::Nanos;
 use crate::report::SegmentReport;
 use crate::report::compare::{Comparison, DeviceVerdict, Reason, Verdict, Which};
@@ -94,7 +94,10 @@ pub fn compare_all(a: &Run, b: &Run) -> Comparison {
     let shown = compared.into_iter().find(|(id, _)| deciding.is_none_or(|one| one == *id));
     let mut comparison = shown.map_or_else(|| compare(a, b), |(_, comparison)| comparison);
     (comparison.judgement.verdict, comparison.judgement.reason) = (verdict, reason);
-    Comparison { devices, ..comparison }
+    let doubts = [("A", &in_a), ("B", &in_b)].into_iter().flat_map(|(letter, segments)| {
+        segments.iter().flat_map(move |it| doubts(&format!("{letter}, {}", name(it)), it))
+    });
+    Comparison { devices, doubts: doubts.collect(), ..comparison }
 }
 
 fn alone(segment: &SegmentReport, run: Which) -> DeviceVerdict {

@@ -66,8 +66,13 @@ pub fn compare(a: &Run, b: &Run) -> Comparison {
         devices: Vec::new(),
         parts: parts::between(a.segment, b.segment),
         differences: differences::between(a, b),
+        doubts: [doubts("A", a.segment), doubts("B", b.segment)].concat(),
         warnings,
     }
+}
+
+fn doubts(name: &str, segment: &SegmentReport) -> Vec<String> {
+    segment.all_doubts().iter().map(|doubt| format!("{name}: {doubt}")).collect()
 }
 
 pub fn judge(a: &SegmentReport, b: &SegmentReport) -> Judgement {

@@ -24,7 +24,7 @@ pub struct ScreenFlags {
     pub(super) fps: Option<u8>,
     /// Draw the histogram against this file's longest segment
     #[arg(long, value_name = "FILE")]
-    baseline: Option<PathBuf>,
+    pub baseline: Option<PathBuf>,
 }
 
 impl ScreenFlags {

@@ -17,7 +17,7 @@ use super::output::first_failure;
 use crate::model::Failure;
 use crate::session::live::{Session, Setup};
 use crate::session::outputs::Outputs;
-use crate::session::{Measurement, Origin, Tempo};
+use crate::session::{Measurement, Origin, Tempo, destination};
 use crate::sim::Scenario;
 
 #[derive(clap::Args)]
@@ -37,6 +37,7 @@ pub struct Arguments {
 
 pub fn run(arguments: Arguments) -> Result<(), Failure> {
     let mut origin = arguments.source.origin()?;
+    destination::check_apart(arguments.record.path(), arguments.screen.baseline.as_deref())?;
     Screen::require_terminal("`gpulat run` measures without one")?;
     let options = arguments.stalls.options();
     let baseline = arguments.screen.baseline(&options, Default::default())?;

@@ -27,6 +27,10 @@ impl FormatFlags {
         if self.markdown { document.markdown() } else { document.text() }
     }
 
+    pub fn path(&self) -> Option<&Path> {
+        self.html.as_deref()
+    }
+
     /// Call it before the work begins, so that a bad path costs no measurement.
     pub fn open_page(&self) -> Result<Option<PageFile>, Failure> {
         let Some(path) = self.html.clone() else { return Ok(None) };
@@ -46,7 +50,7 @@ pub struct PageFile {
 impl PageFile {
     pub fn write(self, page: &Document) -> Result<(), Failure> {
         let Self { mut file, path } = self;
-        // The run may have put its recording there meanwhile.
+        // Another program may have put a file there meanwhile.
         check_replaceable(&path)?;
         let written = file.writer().write_all(page.html().as_bytes()).and_then(|()| file.commit());
         written.map_err(|error| destination::unwritable(&path, &error))

@@ -1,7 +1,7 @@
 //! Flags for what `run` and `watch` write and serve while they measure.
 
 use std::net::{Ipv4Addr, SocketAddr};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::record::size;
 use super::{RecordFlags, positive_time};
@@ -38,6 +38,12 @@ pub struct OutputFlags {
 }
 
 impl OutputFlags {
+    pub fn paths(&self) -> impl Iterator<Item = &Path> {
+        [self.record.path(), self.metrics_file.as_deref(), self.incidents.as_deref()]
+            .into_iter()
+            .flatten()
+    }
+
     /// Whether someone outside follows the run, so that even a simulation must keep to the clock.
     pub fn needs_real_time(&self) -> bool {
         self.metrics_listen.is_some()

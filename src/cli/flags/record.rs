@@ -1,6 +1,6 @@
 //! Flags for making a recording.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use bytesize::ByteSize;
 
@@ -26,6 +26,10 @@ pub struct RecordFlags {
 }
 
 impl RecordFlags {
+    pub fn path(&self) -> Option<&Path> {
+        self.record.as_deref()
+    }
+
     pub fn recorder(&self, tempo: Tempo) -> Result<Option<Recorder>, Failure> {
         let Some(path) = self.record.clone() else { return Ok(None) };
         if path.as_os_str() == "-" {

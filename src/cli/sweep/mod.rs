@@ -16,6 +16,7 @@ use crate::model::{Failure, Nanos};
 use crate::os::signals::Interrupt;
 use crate::report::sweep::{SweepReport, document};
 use crate::session::Origin;
+use crate::session::destination;
 use crate::session::sweep::{self, Request};
 
 #[derive(clap::Args)]
@@ -60,6 +61,10 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
         },
     };
     let tempo = origin.headless_tempo();
+    destination::check_apart(
+        arguments.record.path().into_iter().chain(arguments.format.path()),
+        [],
+    )?;
     let page = arguments.format.open_page()?;
     let recorder = arguments.record.recorder(tempo)?;
     let interrupt = Interrupt::catch();

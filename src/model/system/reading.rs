@@ -38,6 +38,17 @@ pub struct Reading {
     pub gpu_shares: Vec<GpuShare>,
 }
 
+impl Reading {
+    /// Leaves only what is true of the whole machine, for use with another of its GPUs.
+    pub fn forget_gpu(&mut self) {
+        (self.gpu_mhz, self.memory_mhz, self.power_watts) = (None, None, None);
+        (self.gpu_load_percent, self.p_state, self.rail_gated) = (None, None, None);
+        self.throttling = None;
+        self.temperatures.retain(|temperature| temperature.sensor != "gpu");
+        self.gpu_shares.clear();
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Temperature {
     /// Such as "cpu", "gpu" or "tj".

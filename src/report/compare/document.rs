@@ -21,6 +21,7 @@ pub fn document(comparison: &Comparison) -> Document {
     let simulated = [a, b].iter().any(|side| side.source.kind == SourceKind::Simulated);
     let label = if simulated { "SIMULATED: " } else { "" };
     document.verdict(status, None, &format!("{label}{verdict}: {}.", judgement.reason));
+    document.bullets("In doubt", &comparison.doubts);
     document.bullets("What changed in a usual cycle", &comparison.parts);
     document.warnings(&comparison.warnings);
     let devices = comparison.devices.iter().map(|one| match one.verdict {

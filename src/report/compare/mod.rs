@@ -29,6 +29,9 @@ pub struct Comparison {
     pub parts: Vec<PartChange>,
     /// In the knobs, the device and the machine.
     pub differences: Vec<SetupDifference>,
+    /// Reasons not to trust the figures of the segments that were compared.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub doubts: Vec<String>,
     pub warnings: Vec<String>,
 }
 

@@ -20,8 +20,8 @@ impl Remedy {
                 "With green contexts, the other work has fewer multiprocessors and takes longer",
             ),
             Streams::Shared => Self::new(format!(
-                "The two share a stream, and a stream of its own is not enough for the loop, so \
-                 {priority} {MEASURE_IT}"
+                "The two share a stream. The loop would also wait in an ordinary stream of its \
+                 own, so {priority} {MEASURE_IT}"
             )),
             Streams::NotPreferred | Streams::Unknown => {
                 Self::new(format!("Let the loop go first, and {priority} {MEASURE_IT}"))

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use itertools::Itertools;
 
 use super::room::Room;
-use super::{overview, setup, stalls, tegrastats};
+use super::{overview, stalls, tegrastats};
 use crate::model::text::{counted, grouped, listed};
 use crate::report::budget::{self, BudgetResult};
 use crate::report::document::Document;
@@ -70,18 +70,11 @@ fn verdicts(document: &mut Document, report: &Report, judged: &[&SegmentReport])
 }
 
 /// The doubts that no verdict above has given, each once, with the segments that it concerns.
-fn doubts(report: &Report, judged: &[&SegmentReport]) -> Vec<String> {
+pub fn doubts(report: &Report, judged: &[&SegmentReport]) -> Vec<String> {
     let of_segment = |segment: &SegmentReport| {
         let is_judged = judged.iter().any(|other| other.id == segment.id);
-        let own = segment.doubts.iter().filter(|_| !is_judged).map(ToString::to_string);
-        let dropped = (segment.dropped > 0).then(|| {
-            format!(
-                "{} lost, and in no figure",
-                counted(segment.dropped, "sample was", "samples were")
-            )
-        });
-        let unverified = (segment.verified == Some(false)).then(|| setup::UNVERIFIED.to_owned());
-        own.chain(dropped).chain(unverified).map(|doubt| (doubt, segment.id.0)).collect::<Vec<_>>()
+        let doubts = if is_judged { segment.doubts_beyond_verdict() } else { segment.all_doubts() };
+        doubts.into_iter().map(|doubt| (doubt, segment.id.0)).collect::<Vec<_>>()
     };
     let all = report.segments.iter().flat_map(|segment| of_segment(segment)).into_group_map();
     let line = |(doubt, ids): (String, Vec<u32>)| match ids.len() {

@@ -37,7 +37,7 @@ pub fn full(report: &Report, budgets: &[BudgetResult]) -> Document {
 fn causes(document: &mut Document, segment: &SegmentReport) {
     findings::of_segment(document, segment);
     findings::ruled_out(document, segment);
-    findings::advice(document, &[segment], &Room::FULL);
+    document.bullets("Try next", &segment.diagnosis.next_steps);
 }
 
 pub(super) fn run(document: &mut Document, report: &Report) {

@@ -1,5 +1,7 @@
 //! The table of each loop's rate, times and misses.
 
+use itertools::Itertools;
+
 use super::room::Room;
 use super::{answer, overview};
 use crate::model::text::{grouped, hertz};
@@ -16,17 +18,40 @@ fn column<'a>(head: &str, cell: impl Fn(&SegmentReport) -> Option<String> + 'a) 
     (head.to_owned(), Box::new(cell))
 }
 
+/// What a loop's name in the table leaves out, so that its row fits one line.
+#[derive(Clone, Copy, PartialEq)]
+enum Omit {
+    Nothing,
+    /// The next column has the rate.
+    Rate,
+    /// The program's name too, if all loops have the same.
+    RateAndProgram,
+}
+
 pub fn table(document: &mut Document, report: &Report, room: &Room) {
     let mut shown = answer::by_urgency(report);
     shown.truncate(room.rows);
     let Some(&first) = shown.first() else { return };
+    let tables = [Omit::Nothing, Omit::Rate, Omit::RateAndProgram].into_iter();
+    let mut tables = tables.map(|omit| rows(report, &shown, omit));
+    let fitting = tables.find(|table| table.text().lines().count() == 1 + shown.len());
+    document.space();
+    document.append(fitting.unwrap_or_else(|| rows(report, &shown, Omit::Nothing)));
+    if report.segments.len() > shown.len() {
+        document.remark(&format!("and {} more", report.segments.len() - shown.len()));
+    }
+    document.space();
+    document.remark(&legend(first));
+}
+
+fn rows(report: &Report, shown: &[&SegmentReport], omit: Omit) -> Document {
     let several = report.segments.len() > 1;
     let mut columns = vec![
         column("#", |it| several.then(|| it.id.0.to_string())),
-        column("", |it| overview::name(it, report)),
+        column("", |it| name(it, report, omit)),
         column("rate", rate),
     ];
-    columns.extend(times(first));
+    columns.extend(times(shown[0]));
     columns.push(column("stalls", |it| it.stalls.threshold.map(|_| grouped(it.stalls.count))));
     columns.push(column("misses", |it| it.deadline.map(|deadline| grouped(deadline.misses))));
     columns.retain(|(_, cell)| shown.iter().any(|segment| cell(segment).is_some()));
@@ -36,13 +61,22 @@ pub fn table(document: &mut Document, report: &Report, room: &Room) {
     };
     let heads: Vec<_> = columns.iter().map(|(head, _)| head.clone()).collect();
     let names = heads.iter().position(String::is_empty);
-    document.space();
-    document.headed_table([heads].into_iter().chain(shown.iter().map(row)), names.as_slice());
-    if report.segments.len() > shown.len() {
-        document.remark(&format!("and {} more", report.segments.len() - shown.len()));
-    }
-    document.space();
-    document.remark(&legend(first));
+    let mut table = Document::default();
+    table.headed_table([heads].into_iter().chain(shown.iter().map(row)), names.as_slice());
+    table
+}
+
+fn name(segment: &SegmentReport, report: &Report, omit: Omit) -> Option<String> {
+    let Some(own) = segment.program.as_ref().filter(|_| omit != Omit::Nothing) else {
+        return overview::name(segment, report);
+    };
+    let mut programs = report.segments.iter().filter_map(|other| other.program.as_ref());
+    let is_one_program = programs.all(|other| other.name == own.name);
+    let program = (omit == Omit::Rate || !is_one_program).then_some(own.name.as_str());
+    let label = own.label.split(", ").filter(|part| !part.ends_with("Hz"));
+    let pid = overview::has_namesake(own, report).then(|| format!("PID {}", own.pid));
+    let name = program.into_iter().chain(label).chain(pid.as_deref()).join(", ");
+    Some(if name.is_empty() { own.label.clone() } else { name })
 }
 
 fn rate(segment: &SegmentReport) -> Option<String> {

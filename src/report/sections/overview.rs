@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::program;
 use crate::model::text::grouped;
-use crate::model::{Knobs, Metric, SourceKind, Subject};
+use crate::model::{Knobs, LoopName, Metric, SourceKind, Subject};
 use crate::report::cycle::importance;
 use crate::report::document::Document;
 use crate::report::words::{self, UNKNOWN};
@@ -23,16 +23,23 @@ pub fn say_if_simulated(document: &mut Document, report: &Report) {
 /// What tells a segment from the others of its report: its loop, or else its GPU and its knobs.
 pub fn name(segment: &SegmentReport, report: &Report) -> Option<String> {
     if let Some(own) = &segment.program {
-        let others = report.segments.iter().filter_map(|other| other.program.as_ref());
-        let others: Vec<_> = others.filter(|other| other.pid != own.pid).collect();
-        let has_namesake = others.iter().any(|other| other.name == own.name);
-        return if has_namesake { program::kind(segment) } else { Some(own.to_string()) };
+        return if has_namesake(own, report) {
+            program::kind(segment)
+        } else {
+            Some(own.to_string())
+        };
     }
     let process = segment.trace.as_ref().map(|trace| format!("PID {}", trace.pid));
     let device = segment.device.as_ref().map(|device| format!("GPU {}", device.index));
     let knobs = segment.knobs.as_ref().map(|it| words::knobs_unlike(it, &Knobs::default(), &[]));
     let parts = [segment.name.clone(), process, device, knobs].into_iter().flatten();
     Some(parts.filter(|part| !part.is_empty()).join(", ")).filter(|name| !name.is_empty())
+}
+
+/// Whether another process has the same name.
+pub fn has_namesake(own: &LoopName, report: &Report) -> bool {
+    let mut others = report.segments.iter().filter_map(|other| other.program.as_ref());
+    others.any(|other| other.pid != own.pid && other.name == own.name)
 }
 
 /// The name, with the number where only that is sure to tell two segments apart.

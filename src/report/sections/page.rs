@@ -27,7 +27,7 @@ pub fn page_body(report: &Report, budgets: &[BudgetResult], charts: &Charts) -> 
     answer::write(&mut document, report, budgets, room);
     loops::table(&mut document, report, room);
     findings::of_report(&mut document, report, room);
-    findings::advice(&mut document, &answer::judged(report, room), room);
+    findings::advice(&mut document, report, room);
     let mut shown = answer::by_urgency(report);
     shown.retain(|segment| overview::is_major(segment, &report.segments));
     for &segment in shown.iter().take(MOST_CHARTED) {

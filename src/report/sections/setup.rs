@@ -10,8 +10,6 @@ use crate::report::{Report, SegmentReport};
 /// Above this rate neither the CPU nor the GPU gets to fall asleep.
 const KEEPS_AWAKE_HZ: f64 = 100.0;
 
-pub const UNVERIFIED: &str = "The GPU's results were not confirmed against the CPU's.";
-
 pub fn source(document: &mut Document, report: &Report) {
     let started = words::wall_clock(&report.source, Moment::START).map(|at| format!(", {at}"));
     let source = words::source(&report.source);
@@ -82,7 +80,6 @@ pub fn measured(document: &mut Document, segment: &SegmentReport) {
 
 pub fn notes(segment: &SegmentReport) -> Vec<String> {
     let mut notes = segment.notes.clone();
-    notes.extend((segment.verified == Some(false)).then(|| UNVERIFIED.to_owned()));
     notes.extend(segment.backed_off.filter(|&time| time > Nanos::ZERO).map(|time| {
         format!(
             "For {} the probe held back to spare another process on the GPU, which pays for a \

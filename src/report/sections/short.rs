@@ -21,8 +21,8 @@ fn within(report: &Report, budgets: &[BudgetResult], room: &Room) -> Document {
     answer::write(&mut document, report, budgets, room);
     loops::table(&mut document, report, room);
     findings::of_report(&mut document, report, room);
+    findings::advice(&mut document, report, room);
     let judged = answer::judged(report, room);
-    findings::advice(&mut document, &judged, room);
     for segment in judged.iter().take(room.usual_cycles) {
         let several = report.segments.len() > 1;
         let of = several.then(|| format!(" of {}", overview::title(segment, report)));
@@ -35,7 +35,7 @@ fn within(report: &Report, budgets: &[BudgetResult], room: &Room) -> Document {
         tegrastats::table(&mut document, alone);
     }
     let notes = judged.iter().flat_map(|segment| setup::notes(segment)).unique();
-    document.bullets("Notes", notes.filter(|note| note != setup::UNVERIFIED).take(room.notes));
+    document.bullets("Notes", notes.take(room.notes));
     document.space();
     setup::source(&mut document, report);
     if let [only] = &report.segments[..] {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::overview;
+use super::{answer, overview};
 use crate::model::{Metric, SegmentId};
 use crate::report::document::Document;
 use crate::report::{Report, SegmentReport, Status};
@@ -31,7 +31,8 @@ pub fn summary(report: &Report, emphasis: &Emphasis) -> Document {
             let others = measured().filter(|it| it.program.is_some() && it.id != shown.id);
             let others =
                 others.filter(|it| matches!(it.diagnosis.status, Status::Trouble | Status::Stalls));
-            for segment in others.take(LISTED).chain([shown]) {
+            let judged: Vec<_> = others.take(LISTED).chain([shown]).map(Arc::as_ref).collect();
+            for segment in &judged {
                 let kind = segment.program.as_ref().filter(|_| report.segments.len() > 1);
                 let name = kind.map(|it| format!("{} (PID {}), {}", it.name, it.pid, it.label));
                 document.verdict(segment.diagnosis.status, name, &segment.diagnosis.verdict);
@@ -40,6 +41,7 @@ pub fn summary(report: &Report, emphasis: &Emphasis) -> Document {
                 document.paragraph(&format!("Fix: {}", finding.fix));
             }
             overview::named_side_by_side(&mut document, &rows(report, emphasis), emphasis.metric);
+            document.bullets("In doubt", answer::doubts(report, &judged));
         }
     }
     document.warnings(&report.warnings[report.warnings.len().saturating_sub(3)..]);

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use super::{MOST_LINES, full, page, short};
+use super::{Emphasis, MOST_LINES, full, page, short, summary};
 use crate::model::gpu_work::KernelCost;
 use crate::model::plausibility::{Doubt, Flaw};
 use crate::model::{LoopName, Metric, Nanos, RunInfo, SegmentId, SourceKind, Subject};
 use crate::report::budget::{self, Amounts, BudgetResult};
 use crate::report::charts::Charts;
 use crate::report::code::{Code, Place};
+use crate::report::files::{self, FileReport, Survey};
 use crate::report::kernels::BlamedKernel;
 use crate::report::{Cause, Confidence, Figures, Finding, Report, SCHEMA, SegmentReport, Status};
 
@@ -185,4 +186,86 @@ fn names_stay_text_in_every_form() {
 #[test]
 fn the_page_of_a_thousand_loops_stays_small() {
     assert!(page(&crowded(1_000), &[], &Charts::default()).html().len() < 300_000);
+}
+
+fn with_every_doubt(mut segment: SegmentReport) -> SegmentReport {
+    (segment.dropped, segment.unfinished, segment.verified) = (12, 3, Some(false));
+    segment
+}
+
+fn side_by_side(reports: impl Iterator<Item = Report>) -> String {
+    let file = |report| FileReport { file: "run".to_owned(), report, budgets: Vec::new() };
+    let survey = Survey { metric: None, odd: Vec::new(), divided_by: None };
+    files::short(&reports.map(file).collect::<Vec<_>>(), &survey).text()
+}
+
+#[test]
+fn lost_unfinished_and_unverified_samples_are_doubts_in_every_form() {
+    let doubted = report([with_every_doubt(looping(0, Vec::new()))]);
+    let sound = (0..80).map(|_| report([looping(0, Vec::new())]));
+    let forms = [
+        short(&doubted, &[]).text(),
+        full(&doubted, &[]).text(),
+        page(&doubted, &[], &Charts::default()).text(),
+        summary(&doubted, &Emphasis::default()).text(),
+        side_by_side(sound.chain([doubted])),
+    ];
+    for text in forms {
+        for doubt in ["12 samples were lost", "3 cycles never finished", "were not confirmed"] {
+            assert_eq!(text.matches(doubt).count(), 1, "{doubt}: {text}");
+        }
+    }
+}
+
+#[test]
+fn the_warnings_of_many_files_are_given_or_counted() {
+    let warned =
+        |_| Report { warnings: vec!["odd".to_owned()], ..report([looping(0, Vec::new())]) };
+    let text = side_by_side((0..80).map(warned));
+    let left_out = 80 - text.matches("Warning: odd").count();
+    assert!(text.contains(&format!(" {left_out} warnings are left out")), "{text}");
+    assert!(text.lines().count() <= MOST_LINES, "{text}");
+}
+
+#[test]
+fn a_shared_finding_adds_up_the_lost_time_and_lends_no_confidence() {
+    let lost = |millis| Finding { time_lost: Some(Nanos::millis(millis)), ..finding("save") };
+    let unsure = Finding { confidence: Confidence::Possible, ..lost(7) };
+    let loops = (0..).zip([lost(100), unsure, lost(300)]).map(|(id, it)| looping(id, vec![it]));
+    let text = short(&report(loops), &[]).text();
+    for part in ["(confirmed, 400 ms lost in all)", "(possible, 7.00 ms lost)"] {
+        assert!(text.contains(part), "{part}: {text}");
+    }
+}
+
+#[test]
+fn a_long_name_is_shortened_so_that_its_row_stays_one_line() {
+    let row = |program: &str| {
+        let named = |id: u32| {
+            let mut segment = looping(id, Vec::new());
+            let label = format!("thread inference_worker_{id}, 30 Hz");
+            segment.program = Some(LoopName { pid: 7, name: program.into(), label, thread: None });
+            segment
+        };
+        let text = short(&report([0, 1].map(named)), &[]).text();
+        text.lines().find(|line| line.trim_start().starts_with("1  ")).unwrap().to_owned()
+    };
+    assert!(
+        row("perception_node").contains("1  perception_node, thread inference_worker_1  30 Hz")
+    );
+    assert!(row(&"n".repeat(60)).contains("1  thread inference_worker_1  30 Hz"));
+}
+
+#[test]
+fn advice_names_the_loop_that_it_is_for() {
+    let mut open = looping(1, Vec::new());
+    (open.diagnosis.status, open.diagnosis.next_steps) = (Status::Trouble, vec!["Look".into()]);
+    let text = short(&report([looping(0, vec![finding("save")]), open]), &[]).text();
+    assert!(text.contains("Try next for robot, loop1\n  - Look"), "{text}");
+}
+
+#[test]
+fn the_page_says_when_it_lacks_a_timeline() {
+    let text = page(&report([looping(3, Vec::new())]), &[], &Charts::default()).text();
+    assert!(text.contains("`gpulat export --format html --segment 3`"), "{text}");
 }

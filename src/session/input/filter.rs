@@ -43,6 +43,10 @@ struct Filtered {
     latest: Moment,
     devices_seen: BTreeSet<u32>,
     last_segment: SegmentId,
+    /// The device of the input's first segment, which is the one that the readings are of.
+    read_device: Option<Option<u32>>,
+    /// The device of the first wanted segment, which all that follows takes to be that one.
+    first_device: Option<Option<u32>>,
 }
 
 impl Filtered {
@@ -58,6 +62,8 @@ impl Filtered {
             latest: Moment::START,
             devices_seen: BTreeSet::new(),
             last_segment: SegmentId(0),
+            read_device: None,
+            first_device: None,
         }
     }
 
@@ -104,7 +110,12 @@ impl Filtered {
             | Event::Kernels { segment, .. }
             | Event::BulkWork { segment, .. } => self.kept.contains(segment),
             Event::Halted { at } | Event::Refused { at, .. } => self.filter.covers(*at),
-            Event::System(SystemEvent::Reading(reading)) => self.filter.covers(reading.at),
+            Event::System(SystemEvent::Reading(reading)) => {
+                if self.first_device.is_some() && self.first_device != self.read_device {
+                    reading.forget_gpu();
+                }
+                self.filter.covers(reading.at)
+            }
             Event::System(SystemEvent::Activity(activity)) => self.filter.covers(activity.at),
             Event::System(SystemEvent::Machine(_)) | Event::Process(_) => self.latest <= until,
             Event::Run(_)
@@ -123,6 +134,8 @@ impl Filtered {
         self.last_segment = self.last_segment.max(start.id);
         let wanted = (self.segments.is_empty() || self.segments.contains(&start.id))
             && (devices.is_empty() || device.is_some_and(|index| devices.contains(&index)));
+        self.read_device.get_or_insert(device);
+        self.first_device = self.first_device.or(wanted.then_some(device));
         if let Some(at) = self.filter.from.filter(|&from| wanted && start.at < from) {
             self.early.insert(start.id, Box::new(SegmentStart { at, ..start.clone() }));
         }

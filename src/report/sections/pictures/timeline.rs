@@ -82,7 +82,13 @@ pub fn whole_run<T>(timeline: &charts::Timeline<T>) -> (Nanos, impl Iterator<Ite
 
 pub fn write(document: &mut Document, charted: &Charted, metric: Metric, scale: Scale) {
     let segment = charted.segment;
-    let Some(timeline) = charted.charts.timelines.get(&segment.timeline_key()) else { return };
+    let Some(timeline) = charted.charts.timelines.get(&segment.timeline_key()) else {
+        return document.paragraph(&format!(
+            "The run has too many segments to keep a timeline of each. `gpulat export --format html \
+             --segment {}` draws this one's from a recording.",
+            segment.id.0
+        ));
+    };
     let (unit, kept) = whole_run(timeline);
     let axis = Axis::over(segment, unit);
     let mut times = vec![Histogram::default(); axis.columns];
