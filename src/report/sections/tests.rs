@@ -250,9 +250,7 @@ fn a_long_name_is_shortened_so_that_its_row_stays_one_line() {
         let text = short(&report([0, 1].map(named)), &[]).text();
         text.lines().find(|line| line.trim_start().starts_with("1  ")).unwrap().to_owned()
     };
-    assert!(
-        row("perception_node").contains("1  perception_node, thread inference_worker_1  30 Hz")
-    );
+    assert!(row("planner").contains("1  planner, thread inference_worker_1  30 Hz"));
     assert!(row(&"n".repeat(60)).contains("1  thread inference_worker_1  30 Hz"));
 }
 
