@@ -239,10 +239,13 @@ fn await_end(arguments: &Arguments, program: &Program) {
     if !program.was_dismissed() {
         program.end(|| {});
     }
-    if program.status().is_none() {
-        let (name, pid) = (program.name().to_string_lossy(), program.pid());
+    let left = program.left_running();
+    if !left.is_empty() {
+        let name = program.name().to_string_lossy();
+        let part = if program.status().is_some() { "A part of " } else { "" };
+        let pids = itertools::join(left, " ");
         output::tell(&format!(
-            "{name} answers neither SIGINT nor SIGTERM, and runs on. End it with `kill -KILL {pid}`"
+            "{part}{name} answers neither SIGINT nor SIGTERM, and runs on. End it with `kill -KILL {pids}`"
         ));
     }
 }

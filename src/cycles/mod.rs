@@ -92,6 +92,7 @@ pub struct Finder {
     /// When the first launch came, and how many there have been.
     launches: Option<(Moment, u64)>,
     has_had_a_loop: bool,
+    last_loops: Vec<SilentLoop>,
     warnings: Vec<String>,
 }
 
@@ -111,6 +112,7 @@ impl Finder {
             next_search: Moment(i64::MIN),
             launches: None,
             has_had_a_loop: false,
+            last_loops: Vec::new(),
             warnings: Vec::new(),
         }
     }
@@ -156,6 +158,7 @@ impl Finder {
             }
             Fact::End => {
                 self.advance(true, segments, events);
+                self.last_loops = self.loops_not_left(|_| false);
                 self.tracks.iter_mut().for_each(|track| track.end(segments, events));
             }
         }

@@ -29,6 +29,17 @@ pub struct SilentLoop {
 impl Finder {
     /// `is_stuck` says whether a thread waits in the driver, or polls it.
     pub fn silent_loops(&mut self, is_stuck: impl Fn(u32) -> bool) -> Vec<SilentLoop> {
+        let mut loops = self.loops_not_left(is_stuck);
+        loops.retain(|it| self.now - it.since >= OVERDUE + it.interval);
+        loops
+    }
+
+    /// After `Fact::End`, the loops that the program had not left by then, overdue or not.
+    pub fn take_last_loops(&mut self) -> Vec<SilentLoop> {
+        std::mem::take(&mut self.last_loops)
+    }
+
+    pub(super) fn loops_not_left(&mut self, is_stuck: impl Fn(u32) -> bool) -> Vec<SilentLoop> {
         for place in 0..self.tracks.len() {
             let track = &self.tracks[place];
             // Idle threads are forgotten in time, so this is remembered.
@@ -81,7 +92,7 @@ impl Finder {
         let is_irregular = rhythm.kind == PaceKind::Irregular && period.is_none();
         let between = if is_irregular { series.longest_pause * 2 } else { rhythm.interval };
         let interval = between.max(series.usual);
-        if self.now - since < OVERDUE + interval || track.left_after == Some(since) {
+        if track.left_after == Some(since) {
             return None;
         }
         let main = self.stages[track.main_stage()].recent.back().map(|turn| turn.tid);

@@ -34,7 +34,7 @@ pub struct Check {
 pub enum Status {
     Ok,
     Failed,
-    /// It does not apply to this machine.
+    /// It does not apply to this machine, or cannot be decided on it.
     Skipped,
 }
 
@@ -50,6 +50,12 @@ impl Check {
 
     pub fn skipped(id: &str, reason: &str) -> Self {
         Self { status: Status::Skipped, ..Self::new(id, Ok(reason.to_owned()), "") }
+    }
+
+    /// An earlier failure kept it from running. It has not passed, but it shows no fault of its own.
+    pub fn untried(id: &str, reason: &str) -> Self {
+        let seen = Err(format!("It was not tried, because {reason}"));
+        Self::new(id, seen, "Mend the failures above first.")
     }
 
     pub fn text(&self) -> String {

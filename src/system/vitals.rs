@@ -16,6 +16,9 @@ pub struct Effort {
     pub written_bytes: u64,
     /// The thread waits for a child process at this moment, which may be saving for it.
     pub awaits_work: bool,
+    /// It is sending on a socket at this moment. Linux counts no bytes for that.
+    pub is_sending: bool,
+    pub sleeps: u64,
 }
 
 pub fn effort(pid: u32, tid: u32) -> Effort {
@@ -29,13 +32,18 @@ pub fn effort(pid: u32, tid: u32) -> Effort {
         Some(TICK * ticks)
     };
     let io = Tree::LIVE.text(&format!("/proc/{pid}/io")).unwrap_or_default();
+    let of_thread =
+        |file: &str| Tree::LIVE.text(&format!("/proc/{pid}/task/{tid}/{file}")).unwrap_or_default();
+    let call = of_thread("syscall").split(' ').next().and_then(|number| number.parse().ok());
     Effort {
         thread_cpu: cpu(format!("/proc/{pid}/task/{tid}/stat")).unwrap_or_default(),
         process_cpu: cpu(format!("/proc/{pid}/stat")).unwrap_or_default(),
         written_bytes: field(&io, "wchar:").and_then(|bytes| bytes.parse().ok()).unwrap_or(0),
-        awaits_work: Tree::LIVE
-            .text(&format!("/proc/{pid}/task/{tid}/wchan"))
-            .is_some_and(|it| it == "do_wait"),
+        awaits_work: of_thread("wchan") == "do_wait",
+        is_sending: matches!(call, Some(libc::SYS_sendto | libc::SYS_sendmsg)),
+        sleeps: field(&of_thread("status"), "voluntary_ctxt_switches:")
+            .and_then(|count| count.parse().ok())
+            .unwrap_or(0),
     }
 }
 

@@ -32,6 +32,7 @@ fn a_jetson_with_a_fast_clock_and_no_rival_fails_only_for_those() {
     assert_eq!(status, 1);
     assert_all(&checks, "driver watch-results watch-managed watch-events", "ok");
     assert_all(&checks, "clock watch-gpu-time rival", "failed");
+    assert!(!checks["clock"]["detail"].as_str().unwrap().contains("could not be measured"));
     assert_all(&checks, "stacks-waiting stacks-python", "ok");
     let running = &checks["stacks-running"];
     let is_refused = running["detail"].as_str().unwrap().contains("allows it");
@@ -52,6 +53,17 @@ fn wrong_results_fail_the_probe_in_every_memory_mode_and_the_loops() {
         "watch-results watch-managed watch-events watch-frames watch-cost",
         "failed",
     );
+}
+
+#[test]
+fn checks_that_hangs_kept_from_running_blame_nothing() {
+    let (status, checks) = selftest(&["FAIL=cuStreamSynchronize:-1:50", "ALONE=1"]);
+    assert_eq!(status, 1);
+    for id in ["watch-events", "watch-cost", "stacks-python", "rival"] {
+        assert_all(&checks, id, "failed");
+        assert!(checks[id]["detail"].as_str().unwrap().contains("not tried"), "{}", checks[id]);
+        assert_eq!(checks[id]["meaning"], "Mend the failures above first.");
+    }
 }
 
 #[test]

@@ -27,6 +27,13 @@ fn sigterm_follows_when_ctrl_c_is_ignored() {
 }
 
 #[test]
+fn background_jobs_get_sigterm_after_their_shell_has_gone() {
+    let job = "trap 'echo terminated; exit' TERM; $LOOP cycles=2000 period=10000";
+    let mut watched = Watched::script("--duration 2s", &format!("({job}) & wait"));
+    assert!(text(&mut watched.command).ends_with("terminated\n"));
+}
+
+#[test]
 fn a_program_that_ends_sooner_keeps_its_status() {
     failure(&mut Watched::script("--duration 1h", "kill -TERM $$").command, 143);
 }

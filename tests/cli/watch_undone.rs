@@ -92,9 +92,9 @@ fn a_pause_before_other_gpu_work_is_no_stop_in_the_end() {
 
 #[test]
 fn a_program_that_saves_its_results_after_its_loop_has_no_stop_whatever_its_status() {
-    let savers = [0, 3].map(|status| {
+    let savers = [(0, "save"), (3, "save"), (0, "upload")].map(|(status, ending)| {
         let program = fake::driver().join("mishaps");
-        let script = format!("{} 300 save; exit {status}", program.display());
+        let script = format!("{} 300 {ending}; exit {status}", program.display());
         let mut saving = Watched::script(LENIENT, &script);
         (status, started(&mut saving.command), saving)
     });
@@ -104,6 +104,57 @@ fn a_program_that_saves_its_results_after_its_loop_has_no_stop_whatever_its_stat
         drop(child.stdin.take());
         assert_eq!(child.wait().unwrap().code(), Some(status));
         assert_eq!(saving.written()["segments"][0]["stopped"], Value::Null);
+    }
+}
+
+/// Runs a script, in which `$MISHAPS` is that program, with an input that stays open.
+fn with_open_input(flags: &str, script: &str) -> (Option<i32>, Value) {
+    let mut watched = Watched::script(&format!("{LENIENT} {flags}"), script);
+    watched.command.env("MISHAPS", fake::driver().join("mishaps")).stderr(Stdio::null());
+    let (mut child, _output) = started(&mut watched.command);
+    let _input = child.stdin.take();
+    (child.wait().unwrap().code(), watched.written())
+}
+
+/// A loop that has been found in time has a stop, which says more than the warning.
+#[track_caller]
+fn assert_in_doubt((status, report): (Option<i32>, Value), warning: &str) {
+    let is_stop = report["segments"][0]["stopped"].is_object();
+    assert!(is_stop || report["warnings"].to_string().contains(warning), "{report}");
+    assert!(report["budgets"].as_array().unwrap().iter().all(|it| it["status"] != "met"));
+    assert_eq!(status, Some(1));
+}
+
+#[test]
+fn a_hang_before_the_loop_is_found_puts_the_budgets_in_doubt() {
+    for (words, warning) in [
+        ("5 sync", "waiting in cuStreamSynchronize"),
+        ("5 poll", "waiting in cuStreamQuery"),
+        ("5 rest", "had been silent"),
+    ] {
+        let script = format!("exec $MISHAPS {words}");
+        assert_in_doubt(with_open_input("--duration 3s", &script), warning);
+    }
+}
+
+#[test]
+fn a_node_that_hangs_before_its_first_frame_puts_a_live_ones_budgets_in_doubt() {
+    let script = "$LOOP cycles=30000 period=10000 | $MISHAPS 0 sync";
+    assert_in_doubt(with_open_input("--duration 3s", script), "waiting in cuStreamSynchronize");
+}
+
+#[test]
+fn a_silence_too_short_for_a_stop_is_no_pass_when_the_watching_is_cut_off() {
+    assert_in_doubt(with_open_input("--duration 4s", "exec $MISHAPS 180 rest"), "had been silent");
+}
+
+#[test]
+fn a_node_that_ends_long_before_another_is_mentioned_but_a_step_of_a_script_is_not() {
+    for (between, is_mentioned) in [("&", true), (";", false)] {
+        let script = format!("$MISHAPS 150 rest </dev/null {between} $MISHAPS 600 rest </dev/null");
+        let (status, report) = with_open_input("", &script);
+        let warnings = report["warnings"].to_string();
+        assert_eq!((status, warnings.contains("long before")), (Some(0), is_mentioned));
     }
 }
 

@@ -57,6 +57,11 @@ impl ProgramFeed {
             Some(status) => format!("{command} {}.\n", in_words(status)),
             None => format!("{command} runs on. End it with `kill -INT -- -{}`.\n", program.pid()),
         };
+        let left = program.left_running();
+        if status.is_some() && !left.is_empty() {
+            let pids = itertools::join(left, " ");
+            text += &format!("A part of it runs on. End that with `kill -KILL {pids}`.\n");
+        }
         if !is_removed {
             text += &format!("Its output is in {}\n", output.path.display());
         }

@@ -21,6 +21,8 @@ const HISTORY: f64 = 20e9;
 const TEAR: u64 = 1 << 32;
 /// The drift is reported once it is known this well.
 const USEFUL_DRIFT: f64 = 2e-6;
+/// A large drift is worth telling as soon as it is known to within this share of itself.
+const USEFUL_SHARE: f64 = 0.01;
 
 #[derive(Clone, Copy, Debug)]
 struct Range {
@@ -146,10 +148,11 @@ impl ClockMap {
     pub fn fit(&self) -> Option<ClockFit> {
         let anchor = self.anchor?;
         let slope = self.slope.middle();
+        let useful = USEFUL_DRIFT.max((slope - 1.0).abs() * USEFUL_SHARE);
         Some(ClockFit {
             error_bound: Nanos::from_f64(self.reading(anchor, anchor.device).radius()),
             tick: Nanos::from_f64(self.tick * slope),
-            drift_ppm: (self.slope.radius() < USEFUL_DRIFT).then(|| (1.0 / slope - 1.0) * 1e6),
+            drift_ppm: (self.slope.radius() < useful).then(|| (1.0 / slope - 1.0) * 1e6),
             gpu_mhz: None,
         })
     }

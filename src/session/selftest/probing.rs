@@ -24,6 +24,9 @@ pub fn in_memory(runner: &Runner, memory: Memory, gpu: &Outcome) -> Check {
     if memory == Memory::Managed && !gpu.has_managed_memory {
         return Check::skipped(&id, NO_MANAGED_MEMORY);
     }
+    if let Some(check) = runner.refusal(&id) {
+        return check;
+    }
     let seen = probe(runner, &format!("--duration 400ms --memory {memory}")).and_then(|report| {
         let segment = &report["segments"][0];
         if segment["verified"] != true {
@@ -42,15 +45,22 @@ pub fn in_memory(runner: &Runner, memory: Memory, gpu: &Outcome) -> Check {
 }
 
 pub fn clock(runner: &Runner) -> Check {
+    if let Some(check) = runner.refusal("clock") {
+        return check;
+    }
+    let mut is_drift_known = false;
     let seen = probe(runner, "--duration 2.5s").and_then(|report| {
         let fit = &report["segments"][0]["clock"];
         let time =
             |name| fit[name].as_i64().map(Nanos).ok_or("The clocks could not be tied together");
         let (bound, tick) = (time("error_bound_ns")?, time("tick_ns")?);
         let drift = fit["drift_ppm"].as_f64();
+        is_drift_known = drift.is_some();
         let seen = format!(
-            "The GPU's clock is placed within {bound}, steps by {tick}, and drifts by {}",
-            drift.map_or("an unknown amount".to_owned(), |drift| format!("{drift:.1} ppm"))
+            "The GPU's clock is placed within {bound} and steps by {tick}. {}",
+            drift.map_or("Its drift could not be measured in this time".to_owned(), |drift| {
+                format!("It drifts by {drift:.1} ppm")
+            })
         );
         let warnings = report["warnings"].as_array().into_iter().flatten();
         if let Some(jump) = warnings.filter_map(Value::as_str).find(|it| it.contains("jumped")) {
@@ -62,10 +72,16 @@ pub fn clock(runner: &Runner) -> Check {
     });
     let meaning = "`launch`, `queue`, `exec` and `notify` may be wrong here. `total`, `wake` and \
         `call` use only the host's clock. A busy machine can cause this, so try again on an idle one.";
-    Check::new("clock", seen, meaning)
+    match seen {
+        Ok(seen) if !is_drift_known => Check::skipped("clock", &seen),
+        _ => Check::new("clock", seen, meaning),
+    }
 }
 
 pub fn rival(runner: &Runner) -> Check {
+    if let Some(check) = runner.refusal("rival") {
+        return check;
+    }
     let seen = name_rival(runner);
     let meaning = "gpulat may not tell you which process delays your loop here. Stop other GPU \
         programs, such as the desktop, and try again.";

@@ -16,6 +16,7 @@ use tempfile::TempDir;
 use crate::model::{Failure, Nanos};
 use crate::os::signals::Interrupt;
 use crate::probe::own_command;
+use crate::report::selftest::Check;
 use crate::session::attach::FOLDER_VARIABLE;
 use crate::system::family;
 
@@ -70,10 +71,12 @@ impl Runner {
         command
     }
 
+    /// The result of any further check, once the time for hangs is used up.
+    pub fn refusal(&self, id: &str) -> Option<Check> {
+        self.patience.get().is_zero().then(|| Check::untried(id, "earlier checks hung"))
+    }
+
     pub fn start(&self, mut command: Command) -> Result<Job<'_>, Trouble> {
-        if self.patience.get().is_zero() {
-            return Err(Trouble::new("It was not tried, because earlier checks hung".to_owned()));
-        }
         let mut start = || {
             let file = || tempfile::tempfile_in(self.folder.path());
             let (output, messages) = (file()?, file()?);

@@ -42,6 +42,9 @@ enum Outcome {
 
 pub fn check(runner: &Runner, kind: Kind) -> Check {
     let id = format!("stacks-{kind}");
+    if let Some(check) = runner.refusal(&id) {
+        return check;
+    }
     let code = match kind {
         Kind::Waiting => "native code that waits",
         Kind::Running => "native code that computes",

@@ -33,6 +33,10 @@ pub fn checks(runner: &Runner, gpu: &Outcome) -> Vec<Check> {
             checks.push(Check::skipped(id, NO_MANAGED_MEMORY));
             continue;
         }
+        if let Some(check) = runner.refusal(id) {
+            checks.push(check);
+            continue;
+        }
         let (seen, meaning) = match run_alone(runner, kind) {
             Err(trouble) => (
                 Err(trouble),
@@ -46,20 +50,20 @@ pub fn checks(runner: &Runner, gpu: &Outcome) -> Vec<Check> {
         let seen = seen.map(|()| format!("A loop with {how} has the same results as alone"));
         checks.push(Check::new(id, seen, meaning));
     }
-    let of_all = |judge: fn(&[Trial]) -> Result<String, String>| match trials.is_empty() {
-        true => Err("No loop ran to its end".to_owned()),
-        false => judge(&trials),
+    let of_all = |id, judge: fn(&[Trial]) -> Result<String, String>, meaning| match trials[..] {
+        [] => Check::untried(id, "no loop ran to its end"),
+        _ => Check::new(id, judge(&trials), meaning),
     };
     checks.extend([
-        Check::new("watch-frames", of_all(frames), "`watch` may miss frames here, or count some twice."),
-        Check::new(
+        of_all("watch-frames", frames, "`watch` may miss frames here, or count some twice."),
+        of_all(
             "watch-gpu-time",
-            of_all(gpu_time),
+            gpu_time,
             "`watch` may blame the wrong side of a stall here. Another GPU program can cause this too.",
         ),
-        Check::new(
+        of_all(
             "watch-cost",
-            of_all(cost),
+            cost,
             "`watch` slows a fast loop noticeably here. Allow for that, and try again on an idle machine.",
         ),
     ]);

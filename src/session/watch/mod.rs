@@ -1,6 +1,7 @@
 //! The user's own program as a source. It starts the program, and passes what the shim reports of
 //! each process to `cycles`.
 
+mod loose_ends;
 mod process;
 mod program;
 mod records;
@@ -158,15 +159,19 @@ impl WatchSource {
         let killed =
             self.program.status().is_some_and(|it| it.code().is_none_or(|code| code > 128));
         let was_cut_off = self.stopping || killed || asked_to_end.is_some_and(is_recent);
+        let mut departures = Vec::new();
         for mut process in self.processes.extract_if(.., |process| over(process)) {
             let running = last && process.is_alive();
-            process.conclude_stops(was_cut_off, asked_to_end, events);
             events.extend(
                 self.unseen.threads_beyond_the_limit(&process).into_iter().flat_map(unseen::events),
             );
             self.sampler.forget(process.watched(), events);
-            process.finish(running, &mut self.segments, events);
+            let segments = &mut self.segments;
+            departures.extend(process.finish(running, was_cut_off, asked_to_end, segments, events));
             self.unseen.note(&process);
+        }
+        for departure in &departures {
+            self.processes.iter_mut().for_each(|process| process.note_departure(departure));
         }
     }
 
@@ -198,7 +203,7 @@ impl Source for WatchSource {
         // At a fixed pace, whatever our own work disturbs would show as a period.
         std::thread::sleep(self.pause.mul_f64(0.5 + fastrand::f64()));
         // Asked first, so that all that the program wrote is read after it.
-        let over = self.stopping || self.program.status().is_some();
+        let over = self.stopping || self.program.has_ended();
         self.monitor.drain(events);
         self.sampler.drain(events);
         self.admit(events);

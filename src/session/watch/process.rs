@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 
 use itertools::Itertools;
 
+use super::loose_ends::{Departure, End, LooseEnds, OpenCall};
 use super::silence::{Sighting, Silences};
 use super::{Wishes, records};
 use crate::cycles::{Finder, Segments};
@@ -38,13 +39,17 @@ pub struct Process {
     other_ranges: Vec<String>,
     failed_calls: Vec<FailedCalls>,
     silences: Silences,
+    loose_ends: LooseEnds,
+    seen_alive: Moment,
+    last_launch: Moment,
+    script: String,
 }
 
 impl Process {
     pub fn new(index: u32, connection: Connection, clock: Clock, wishes: &Wishes) -> Self {
         let (pid, name) = (connection.pid, connection.name.clone());
         let script = family::script_or_node(pid).unwrap_or_else(|| name.clone());
-        let observed = Observed { index, pid, name: script, hints: wishes.hints.clone() };
+        let observed = Observed { index, pid, name: script.clone(), hints: wishes.hints.clone() };
         Self {
             connection,
             clock,
@@ -57,6 +62,10 @@ impl Process {
             other_ranges: Vec::new(),
             failed_calls: Vec::new(),
             silences: Silences::default(),
+            loose_ends: LooseEnds::new(clock.now()),
+            seen_alive: clock.now(),
+            last_launch: clock.now(),
+            script,
         }
     }
 
@@ -137,6 +146,11 @@ impl Process {
             events.extend(facts.map(|facts| Event::Facts { process: process.clone(), facts }));
         }
         for fact in &self.facts {
+            if let Fact::Call(call) = fact
+                && call.action.is_launch()
+            {
+                self.last_launch = self.last_launch.max(call.began);
+            }
             if let Fact::Call(call @ DriverCall { error, began: first, .. }) = *fact
                 && call.has_failed()
             {
@@ -164,21 +178,17 @@ impl Process {
         }
     }
 
-    /// Tells of the loops that have stopped. `asked_to_end` is when the program last was.
+    /// Tells of the loops that have stopped, while the process lives. `asked_to_end` is when the
+    /// program last was.
     pub fn look_for_stops(&mut self, asked_to_end: Option<Moment>, events: &mut Vec<Event>) {
+        self.seen_alive = self.clock.now();
+        self.loose_ends.note_request(asked_to_end);
         let sightings = self.sightings();
         events.extend(self.silences.follow(sightings, asked_to_end));
     }
 
-    /// Call it before `finish`. `was_cut_off` says that the process did not get to its own end.
-    pub fn conclude_stops(
-        &mut self,
-        was_cut_off: bool,
-        asked_to_end: Option<Moment>,
-        events: &mut Vec<Event>,
-    ) {
-        let sightings = self.sightings();
-        events.extend(self.silences.conclude(sightings, was_cut_off, asked_to_end));
+    pub fn note_departure(&mut self, other: &Departure) {
+        self.loose_ends.note_departure(other);
     }
 
     fn sightings(&mut self) -> Vec<Sighting> {
@@ -192,13 +202,52 @@ impl Process {
         self.connection.has_untracked_threads()
     }
 
-    pub fn finish(&mut self, running: bool, segments: &mut Segments, events: &mut Vec<Event>) {
+    /// `was_cut_off` says that the process did not get to its own end.
+    pub fn finish(
+        &mut self,
+        running: bool,
+        was_cut_off: bool,
+        asked_to_end: Option<Moment>,
+        segments: &mut Segments,
+        events: &mut Vec<Event>,
+    ) -> Option<Departure> {
+        let (sightings, first) = (self.sightings(), events.len());
+        let at = if running { self.clock.now() } else { self.seen_alive };
+        events.extend(self.silences.conclude(sightings, was_cut_off, asked_to_end));
         self.read();
         self.facts
             .extend(self.connection.lost_calls().map(|(tid, calls)| Fact::Lost { tid, calls }));
         self.facts.push(Fact::End);
         self.find_cycles(segments, events);
         self.send_counts(running, events);
+
+        let mut end = End {
+            process: format!("{} (PID {})", self.script, self.counts.pid),
+            at,
+            was_cut_off,
+            loops: self.finder.take_last_loops(),
+            found_late: Vec::new(),
+            stopped: Vec::new(),
+            open_calls: self.connection.threads().filter_map(|tid| self.open_call(tid)).collect(),
+        };
+        for event in &events[first..] {
+            match event {
+                Event::SegmentStart(start) => end.found_late.push(start.id),
+                Event::Stopped { segment, .. } => end.stopped.push(*segment),
+                _ => {}
+            }
+        }
+        self.loose_ends.note_request(asked_to_end);
+        events.extend(self.loose_ends.conclude(&end));
+        end.departure()
+    }
+
+    fn open_call(&self, tid: u32) -> Option<OpenCall> {
+        let place = place_in_driver(&self.connection, self.clock, tid)?;
+        let (function, _, began) = self.connection.call_of(tid)?;
+        // Each poll is short, but what it polls for is no younger than the last launch.
+        let since = if function.is_poll() { self.last_launch } else { self.clock.moment_at(began) };
+        Some(OpenCall { tid, since, place })
     }
 
     fn send_counts(&mut self, running: bool, events: &mut Vec<Event>) {

@@ -1,5 +1,6 @@
 //! The program that the user named: starting it, and asking after it.
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, ErrorKind, IsTerminal};
@@ -31,6 +32,8 @@ pub struct Program {
     dismissed: Arc<OnceLock<()>>,
     /// When anyone last has.
     asked_to_end: Arc<Mutex<Option<Moment>>>,
+    /// The processes that gpulat has asked to end, with their start times. They may outlive it.
+    job: Arc<Mutex<BTreeMap<u32, u64>>>,
 }
 
 #[derive(Debug)]
@@ -72,6 +75,7 @@ impl Program {
                 started,
                 dismissed: Arc::default(),
                 asked_to_end: Arc::default(),
+                job: Arc::default(),
             }),
             Err(error) => {
                 let name = name.to_string_lossy();
@@ -124,17 +128,34 @@ impl Program {
 
     fn ends_within(&self, limit: Duration) -> bool {
         let start = Instant::now();
-        while self.status().is_none() && start.elapsed() < limit {
+        while !self.has_ended() && start.elapsed() < limit {
             std::thread::sleep(Duration::from_millis(10));
         }
-        self.status().is_some()
+        self.has_ended()
+    }
+
+    /// Whether it has ended, and with it all that `end` has asked to.
+    pub(super) fn has_ended(&self) -> bool {
+        self.status().is_some() && self.left_running().is_empty()
+    }
+
+    /// The processes that `end` has asked in vain so far.
+    pub fn left_running(&self) -> Vec<u32> {
+        let mut job = self.job();
+        job.retain(|&pid, &mut started| family::start_time(pid) == Some(started));
+        job.keys().copied().collect()
+    }
+
+    fn job(&self) -> MutexGuard<'_, BTreeMap<u32, u64>> {
+        self.job.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Asks it to end, and waits. Ctrl-C comes first, because a robot's program brings the robot to
-    /// a stop on that. A program that answers neither signal is left running.
+    /// a stop on that. A shell's background jobs ignore it, and get SIGTERM even when the shell is
+    /// gone. What answers neither signal is left running.
     pub fn end(&self, mut slow: impl FnMut()) {
         for signal in [Signal::INT, Signal::TERM] {
-            if self.status().is_none() {
+            if !self.has_ended() {
                 let _ = self.dismissed.set(());
                 self.note_request();
                 self.send_to_job(signal);
@@ -159,16 +180,20 @@ impl Program {
 
     /// As a terminal does: a script's children get it too. Others in gpulat's own group do not.
     fn send_to_job(&self, signal: Signal) {
-        let root = Pid::from_child(&self.child());
-        let Ok(group) = getpgid(Some(root)) else { return };
-        if group != getpgrp() {
-            let _ = kill_process_group(group, signal);
-            return;
+        let as_pid = |pid: u32| Pid::from_raw(pid.try_into().ok()?);
+        let group_of = |pid| getpgid(Some(as_pid(pid)?)).ok();
+        let group = self.running_pid().and_then(group_of);
+        if group.is_some() {
+            let family = family::descendants(self.pid()).into_iter();
+            let members = family.filter(|&pid| group_of(pid) == group);
+            self.job().extend(members.filter_map(|pid| Some((pid, family::start_time(pid)?))));
         }
-        let family = family::descendants(self.pid()).into_iter();
-        let members = family.filter_map(|pid| Pid::from_raw(pid.try_into().ok()?));
-        for member in members.filter(|&member| getpgid(Some(member)) == Ok(group)) {
-            let _ = kill_process(member, signal);
+        match group.filter(|&group| group != getpgrp()) {
+            Some(group) => _ = kill_process_group(group, signal),
+            None => {
+                let members = self.left_running().into_iter().filter_map(as_pid);
+                members.for_each(|member| _ = kill_process(member, signal));
+            }
         }
     }
 

@@ -18,6 +18,11 @@ const BUSY_SHARE: f64 = 0.1;
 /// A log's lines stay far below this.
 const SAVING_BYTES_A_SECOND: f64 = 65_536.0;
 
+/// How long a loop with this time between its cycles may rest.
+pub fn longest_rest(interval: Nanos) -> Nanos {
+    LONGEST_REST.max(interval * LONGEST_REST_PERIODS)
+}
+
 /// A loop whose next cycle is overdue, as it looks at one moment.
 #[derive(Clone)]
 pub struct Sighting {
@@ -155,7 +160,7 @@ impl Sighting {
     }
 
     fn longest_rest(&self) -> Nanos {
-        LONGEST_REST.max(self.interval * LONGEST_REST_PERIODS)
+        longest_rest(self.interval)
     }
 
     /// Whether it ceased when it was asked to.
@@ -175,6 +180,8 @@ impl Sighting {
         // On a busy machine, a thread that computes may get little of a core.
         self.stop.place == Whereabouts::Computing && cpu > Nanos::ZERO
             || now.awaits_work
+            // A sender whose peer takes nothing is never woken.
+            || now.is_sending && now.sleeps > before.sleeps
             || cpu > time.scaled(BUSY_SHARE)
             || written > SAVING_BYTES_A_SECOND * time.as_secs_f64()
     }

@@ -6,6 +6,7 @@
 //   beside  it waits for that kernel, while a new thread launches now and then
 //   other   it waits for that input, and then launches other work
 //   save    it computes and writes
+//   upload  it sends to a slow peer
 //   again   it runs another FRAMES frames, after the input has ended
 //   lock    nothing; but before the frames it has locked its memory, and printed how much that is
 #define _GNU_SOURCE
@@ -16,6 +17,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -59,6 +61,21 @@ static void *launch_beside(void *unused) {
     return unused;
 }
 
+static int sockets[2];
+
+static void *receive_slowly(void *unused) {
+    for (char bytes[65536]; recv(sockets[1], bytes, sizeof bytes, 0) > 0;) usleep(30000);
+    return unused;
+}
+
+static void upload(void) {
+    static char bytes[65536];
+    pthread_t peer;
+    if (socketpair(AF_UNIX, SOCK_STREAM, 0, sockets)) exit(9);
+    pthread_create(&peer, NULL, receive_slowly, NULL);
+    while (send(sockets[0], bytes, sizeof bytes, 0) > 0) {}
+}
+
 static void lock_memory(void) {
     if (mlockall(MCL_CURRENT | MCL_FUTURE)) perror("mlockall"), exit(9);
     launch(1);
@@ -89,6 +106,7 @@ int main(int count, char **words) {
     pthread_t thread;
     if (!strcmp(ending, "beside")) pthread_create(&thread, NULL, launch_beside, NULL);
     pthread_create(&thread, NULL, await_input, words);
+    if (!strcmp(ending, "upload")) upload();
     if (!strcmp(ending, "save"))
         for (FILE *results = fopen("/dev/null", "w");;) fprintf(results, "%d\n", rand());
     launch(1000000000000);
