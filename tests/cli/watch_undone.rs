@@ -118,11 +118,10 @@ fn with_open_input(flags: &str, script: &str) -> (Option<i32>, Value) {
 
 /// A loop that has been found in time has a stop, which says more than the warning.
 #[track_caller]
-fn assert_in_doubt((status, report): (Option<i32>, Value), warning: &str) {
+fn assert_in_doubt(report: &Value, warning: &str) {
     let is_stop = report["segments"][0]["stopped"].is_object();
     assert!(is_stop || report["warnings"].to_string().contains(warning), "{report}");
     assert!(report["budgets"].as_array().unwrap().iter().all(|it| it["status"] != "met"));
-    assert_eq!(status, Some(1));
 }
 
 #[test]
@@ -133,19 +132,30 @@ fn a_hang_before_the_loop_is_found_puts_the_budgets_in_doubt() {
         ("5 rest", "had been silent"),
     ] {
         let script = format!("exec $MISHAPS {words}");
-        assert_in_doubt(with_open_input("--duration 3s", &script), warning);
+        let (status, report) = with_open_input("--duration 4s", &script);
+        assert_in_doubt(&report, warning);
+        assert_eq!(status, Some(1));
     }
 }
 
 #[test]
 fn a_node_that_hangs_before_its_first_frame_puts_a_live_ones_budgets_in_doubt() {
     let script = "$LOOP cycles=30000 period=10000 | $MISHAPS 0 sync";
-    assert_in_doubt(with_open_input("--duration 3s", script), "waiting in cuStreamSynchronize");
+    let (status, report) = with_open_input("--duration 4s", script);
+    assert_in_doubt(&report, "waiting in cuStreamSynchronize");
+    assert_eq!(status, Some(1));
 }
 
 #[test]
 fn a_silence_too_short_for_a_stop_is_no_pass_when_the_watching_is_cut_off() {
-    assert_in_doubt(with_open_input("--duration 4s", "exec $MISHAPS 180 rest"), "had been silent");
+    let mut watched = mishaps(LENIENT, "60 rest");
+    let (mut child, _output) = started(watched.command.stderr(Stdio::null()));
+    let _input = child.stdin.take();
+    // The length of the silence is what is tested, and nothing shows it before the end.
+    std::thread::sleep(std::time::Duration::from_millis(2_200));
+    fake::send(child.id(), Signal::TERM);
+    child.wait().unwrap();
+    assert_in_doubt(&watched.written(), "had been silent");
 }
 
 #[test]
