@@ -224,7 +224,8 @@ impl GpuWork {
         let own = own.chain(self.grown.values().map(|(it, _)| it.tid)).map(|tid| (pid, tid));
         let late = self.met.values().filter(|met| met.totals.count > 0);
         for (pid, tid) in own.chain(late.map(|met| (met.user.pid, met.user.tid))) {
-            if !self.names.contains_key(&tid) && self.names.len() < MOST_POOLS {
+            // The latest name counts, since Python's is learnt only some time after the kernel's.
+            if self.names.contains_key(&tid) || self.names.len() < MOST_POOLS {
                 let name = histories.of(pid).and_then(|history| history.thread_name(tid));
                 self.names.extend(name.map(|name| (tid, name)));
             }
