@@ -83,8 +83,11 @@ fn own_loops(thread: &Unclaimed, now: Moment, period: Option<Nanos>) -> Option<V
         let is_believed = match lasted >= STEADY_FOR {
             _ if main.interval * 2 < slowest => false,
             _ if thread.is_all => {
-                turns >= FEWEST_AT_LAST
-                    && !(is_brief && thread.process_launched - last > LONGEST_WARM_UP)
+                // A compiler's helper thread repeats its trials a few times, and then falls silent.
+                let is_a_flurry =
+                    turns < FEWEST_TURNS / 2 && main.interval * (turns as i64) < LONGEST_WARM_UP;
+                let went_on = thread.process_launched - last > LONGEST_WARM_UP;
+                turns >= FEWEST_AT_LAST && !((is_brief || is_a_flurry) && went_on)
             }
             true => turns >= FEWEST_TURNS && !stretch.begins_in_a_warm_up(main),
             false if has_stopped => turns >= FEWEST_TURNS && !is_brief,
@@ -160,13 +163,17 @@ fn pooled(threads: &[Unclaimed]) -> (Vec<Discovered>, Vec<u32>) {
         return Default::default();
     };
     let is_all = threads.iter().all(|thread| thread.is_all);
+    // A compiler's pool makes a few trials, and then the program goes on without it.
+    let launches = threads.iter().flat_map(|it| it.steps.iter().rfind(|it| it.action.is_launch()));
+    let launched = launches.map(|launch| launch.began).max().unwrap_or(last);
+    let went_on = threads.iter().any(|thread| thread.process_launched - launched > LONGEST_WARM_UP);
+    let fewest = if is_all && !went_on { FEWEST_AT_LAST } else { FEWEST_TURNS };
     for from in windows(first, last, is_all).filter(|_| threads.len() > 1) {
         let workers = threads.iter().map(|thread| {
             let steps = &thread.steps[thread.steps.partition_point(|step| step.began < from)..];
             Worker { tid: thread.tid, steps }
         });
         let workers = workers.collect_vec();
-        let fewest = if is_all { FEWEST_AT_LAST } else { FEWEST_TURNS };
         let shared = pool::shared(&workers, from, fewest);
         // A pool's threads are searched only once, so all of its jobs must show by then.
         if !is_all && last - first < LONGEST_START_UP && !pool::covers(&shared, &workers) {

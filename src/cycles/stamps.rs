@@ -54,7 +54,9 @@ impl Marked {
         // Other work may have entered the stream before a late mark.
         let is_a_pair =
             start.stamp.clock == end.stamp.clock && end.stamp.recorded - returned < LATE_MARK;
-        is_a_pair.then_some((on_the_gpu - idle - COST_OF_A_PAIR).max(SHORTEST_KERNEL))
+        // A long wait can be taken off only if the first stamp's place on the host's clock is known.
+        let is_known = on_the_host < LATE_MARK || start.is_close();
+        (is_a_pair && is_known).then_some((on_the_gpu - idle - COST_OF_A_PAIR).max(SHORTEST_KERNEL))
     }
 }
 

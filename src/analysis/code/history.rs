@@ -96,10 +96,12 @@ impl History {
         self.looks.front().map_or(self.until, |look| look.at)
     }
 
-    /// From the latest looks, so that a thread which is never looked at costs little.
+    /// The commonest name in the latest looks. Python's name for a thread cannot be read while the
+    /// interpreter starts or ends, and those looks have the kernel's.
     pub fn thread_name(&self, tid: u32) -> Option<Arc<str>> {
         let threads = self.looks.iter().rev().take(LATEST_LOOKS).map(|look| &look.state.thread);
-        threads.filter(|thread| thread.tid == tid).map(|thread| thread.name.clone()).next()
+        let names = threads.filter(|thread| thread.tid == tid).map(|thread| &thread.name).counts();
+        names.into_iter().max_by_key(|&(name, count)| (count, name)).map(|(name, _)| name.clone())
     }
 
     pub fn looks(&self, from: Moment, to: Moment) -> impl Iterator<Item = &Seen> {

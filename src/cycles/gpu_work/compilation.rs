@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::kernels::{KernelId, Kernels};
+use super::kernels::{Kernel, KernelId, Kernels};
 use super::profile::{CycleWork, Profile};
 use crate::model::Nanos;
 use crate::model::gpu_work::{Compilation, Compiler};
@@ -57,10 +57,11 @@ impl Preparations {
             () if has_tuned => Compiler::Autotuner,
             () => Compiler::Other,
         };
+        let is_of_the_search = |it: &&Kernel| by == Compiler::CudnnSearch && is_of_cudnn(&it.name);
         Some(Compilation {
             by,
             new_kernels: self.new_kernels.len() as u32,
-            kernel: unusual().next().map(|kernel| kernel.name.clone()),
+            kernel: unusual().find(is_of_the_search).or(unusual().next()).map(|it| it.name.clone()),
             loads: self.loads,
             allocations: self.allocations,
             trials: if has_tuned { trials } else { 0 },

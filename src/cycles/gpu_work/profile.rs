@@ -22,6 +22,7 @@ const FEWEST_TIMES: usize = 3;
 /// are kept by place, since one kernel can take very different times in the layers of a network.
 /// Places wrap around after this many.
 const MOST_PLACES: u32 = 256;
+const MOST_ABOVE_THE_REST: i64 = 8;
 const MOST_LISTED: usize = 20;
 const MOST_NAMED: usize = 3;
 
@@ -149,7 +150,15 @@ impl Profile {
     pub fn time_of(&self, kernel: KernelId) -> Option<Nanos> {
         let places = self.launches(kernel).checked_sub(1).unwrap_or(MOST_PLACES);
         let timed = self.times.get(&kernel)?.range(..=places);
-        let medians = timed.filter_map(|(_, times)| median(times.iter().copied())).collect_vec();
+        // A thread that is preempted between the marks makes a time too long, and never too short.
+        // So of two times the shorter counts, and a single one may not stand far above the rest.
+        let all = median(timed.clone().flat_map(|(_, times)| times.iter().copied()))?;
+        let medians = timed.filter_map(|(_, times)| match times[..] {
+            [only] => Some(only.min(all * MOST_ABOVE_THE_REST)),
+            [one, other] => Some(one.min(other)),
+            _ => median(times.iter().copied()),
+        });
+        let medians = medians.collect_vec();
         let count = medians.len() as i64;
         medians.into_iter().reduce(|sum, time| sum + time).map(|sum| sum / count)
     }

@@ -234,3 +234,13 @@ fn code_that_is_loaded_ends_a_warm_up_only_if_the_frames_before_were_of_another_
         assert!(program.loops()[0].samples.len().abs_diff(150) <= 1, "{warm_ups}");
     }
 }
+
+#[test]
+fn a_helper_thread_that_repeats_a_trial_at_start_up_is_no_loop() {
+    let mut program = Program::new();
+    program.in_thread(2).sleep(10 * MILLI).launch(70, 50).wait().sleep(3_500 * MILLI);
+    program.on_timer(17 * MILLI, 4, |it, _| _ = it.network(80..90, 300).wait());
+    program.in_thread(1).sleep(4_000 * MILLI);
+    program.on_timer(10 * MILLI, 500, |it, _| _ = it.upload().graph(7, 200).wait());
+    program.only(500, "100 Hz");
+}
