@@ -132,6 +132,8 @@ pub fn host_sets_the_pace(segment: &SegmentReport) -> Option<String> {
         Some(cycle) if cycle.driver > UNHINDERED_CALL * cycle.launches.max(1).into() => {
             return None;
         }
+        // The calls of a cycle with several waits last as long as the GPU makes them.
+        Some(cycle) if cycle.waiting.is_some_and(|waiting| waiting * 2 > calls) => return None,
         Some(cycle) if cycle.launches < LAUNCHES_WORTH_A_GRAPH => String::new(),
         Some(cycle) => {
             let launches = grouped(cycle.launches.into());

@@ -146,8 +146,10 @@ impl<'a> LateTurn<'a> {
         }
     }
 
+    /// The loop's rest is left out, as it is from the late turn: it may be in the same function.
     fn usual_time(&self, wanted: impl Fn(&State) -> bool) -> Nanos {
-        self.usual.time_in(wanted).scaled(self.turns as f64)
+        let is_wanted = |state: &State| wanted(state) && !self.usual.rests_in(state);
+        self.usual.time_in(is_wanted).scaled(self.turns as f64)
     }
 
     /// Of the functions that hold most of the extra computing, the innermost.

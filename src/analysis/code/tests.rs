@@ -233,6 +233,15 @@ fn a_wait_is_late_input_only_where_the_loop_always_rests() {
 }
 
 #[test]
+fn a_wait_is_named_in_the_function_in_which_the_loop_also_rests() {
+    let mut frames = camera(0).stack.0.to_vec();
+    frames[0].line = Some(99);
+    let log = waits(25, "", blocked(Awaited::Input, Some("/dev/ttyS0")));
+    let log = Step { stack: Stack::of(&frames), ..log };
+    assert_only("blocking-io", Some("next_frame"), "/dev/ttyS0", || within(log.clone()));
+}
+
+#[test]
 fn a_function_that_polls_for_input_is_not_slow_code() {
     for seed in 0..5 {
         let late = |index| {

@@ -85,6 +85,13 @@ fn a_quiet_program_has_its_warm_up_set_apart_and_is_told_of_graphs() {
 }
 
 #[test]
+fn a_program_that_waits_for_the_gpu_between_its_launches_is_not_told_of_graphs() {
+    let mut segment = (*watched(&[], |_, _| {}).report().segments[0]).clone();
+    segment.usual_cycle.as_mut().unwrap().waiting = Some(Nanos::micros(1_300));
+    assert_eq!(crate::report::cycle::host_sets_the_pace(&segment), None);
+}
+
+#[test]
 fn another_threads_free_is_a_slow_call_with_its_name() {
     let analyzer = watched(LONG_CALLS, |cycle, usage| {
         (cycle.driver, usage.sleeps) = (cycle.driver + DELAY, 2);
