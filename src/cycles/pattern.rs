@@ -162,6 +162,10 @@ impl Pattern {
         self.is_of_ranges() || self.usual.iter().any(|key| key.0.is_launch())
     }
 
+    pub fn waits(&self) -> bool {
+        self.usual.iter().any(|key| key.0.is_wait())
+    }
+
     pub fn is_usual(&self, key: Key) -> bool {
         self.usual.contains(&key)
     }

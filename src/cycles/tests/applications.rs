@@ -244,3 +244,15 @@ fn a_helper_thread_that_repeats_a_trial_at_start_up_is_no_loop() {
     program.on_timer(10 * MILLI, 500, |it, _| _ = it.upload().graph(7, 200).wait());
     program.only(500, "100 Hz");
 }
+
+#[test]
+fn a_thread_that_only_launches_a_loops_kernel_does_not_carry_the_loop_on() {
+    let mut program = Program::new();
+    program.on_timer(10 * MILLI, 500, |it, _| _ = it.launch(1, 2_000).wait());
+    let ended = program.now();
+    program.in_thread(2).in_stream(2).sleep_until(ended + 10 * MILLI);
+    for pause in [230, 410, 570, 290, 350, 490] {
+        program.launch(1, 1).sleep(pause * MILLI);
+    }
+    assert_eq!(program.loops()[0].samples.len(), 500);
+}

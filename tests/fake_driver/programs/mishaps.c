@@ -3,7 +3,7 @@
 //   rest    it waits for that input
 //   sync    it waits for a kernel that never ends
 //   poll    it polls for that kernel
-//   beside  it waits for that kernel, while a new thread launches another kernel now and then
+//   beside  it waits for that kernel, while a new thread launches now and then
 //   other   it waits for that input, and then launches other work
 //   save    it computes and writes
 //   upload  it sends to a slow peer
@@ -55,10 +55,9 @@ static void *await_input(void *then_exit) {
 }
 
 static void *launch_beside(void *unused) {
-    Handle own, other;
-    cuModuleGetFunction(&other, "", "other work");
+    Handle own;
     for (cuStreamCreate(&own, 1);; usleep(200000 + rand() % 400000))
-        cuLaunchKernel(other, 1, 1, 1, 1, 1, 1, 0, own, (void *[]){&(uint64_t){1}}, NULL);
+        cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, own, (void *[]){&(uint64_t){1}}, NULL);
     return unused;
 }
 
