@@ -18,9 +18,11 @@ fn mishaps(flags: &str, words: &str) -> Watched {
     Watched::script(flags, &format!("exec {} {words}", program.display()))
 }
 
+/// The highest value among the loops, which come in no fixed order.
 fn metric(watched: &Watched, name: &str) -> Option<f64> {
     let text = fs::read_to_string(watched.parent().join("m.prom")).ok()?;
-    text.lines().find(|line| line.starts_with(name))?.rsplit(' ').next()?.parse().ok()
+    let lines = text.lines().filter(|line| line.starts_with(name));
+    lines.filter_map(|line| line.rsplit(' ').next()?.parse().ok()).reduce(f64::max)
 }
 
 fn await_stop(watched: &Watched) {
