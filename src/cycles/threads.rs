@@ -185,9 +185,11 @@ impl Threads {
                     .chain(stage.recent.iter().map(|turn| turn.first))
                     .any(|it| (it - at).0.abs() * 5 < reach.0 * 3);
                 // A thread that only launches the same kernel does not stand in for one that hangs.
-                let lacks_the_wait = !stage.is_pooled()
-                    && stage.pattern.waits()
-                    && !thread.steps[thread.cursor..].iter().any(|step| step.action.is_wait());
+                let lacks_the_wait = || {
+                    !stage.is_pooled()
+                        && stage.pattern.waits()
+                        && !thread.steps[thread.cursor..].iter().any(|step| step.action.is_wait())
+                };
                 if at < stage.found - reach {
                     thread.cursor += 1;
                 } else if !is_last && now - at < reach * 2 {
@@ -195,7 +197,7 @@ impl Threads {
                     break;
                 } else if is_taken || !stage.pattern.is_found_in(&thread.steps) {
                     thread.twin_of.push(id);
-                } else if lacks_the_wait {
+                } else if lacks_the_wait() {
                     thread.cursor += 1;
                 } else {
                     thread.discard(thread.cursor.saturating_sub(stage.pattern.calls));

@@ -195,7 +195,7 @@ impl Profile {
     /// The launches beyond the usual count of each kernel.
     pub fn more_in(&self, work: &CycleWork, kernels: &Kernels) -> Option<MoreWork> {
         let by_kernel = work.runs.iter().into_group_map_by(|run| run.kernel);
-        let further = by_kernel.into_iter().filter_map(|(id, runs)| {
+        let further = by_kernel.iter().filter_map(|(&id, runs)| {
             let launches = Launches { here: runs.len() as u32, usual: self.launches(id) };
             let extra = launches.here.checked_sub(launches.usual).filter(|&extra| extra > 0)?;
             // Leave out the longest gap between launches, since a stall with any other cause would
@@ -216,9 +216,8 @@ impl Profile {
         });
         let usual = self.kernels().map(|kernel| self.launches(kernel)).sum();
         let all = Launches { here: work.runs.len() as u32, usual };
-        let counts = work.runs.iter().map(|run| run.kernel).counts();
         let omitted = self.times().map(|(id, each)| {
-            let here = counts.get(&id).map_or(0, |&count| count as u32);
+            let here = by_kernel.get(&id).map_or(0, |runs| runs.len() as u32);
             each * self.launches(id).saturating_sub(here).into()
         });
         let worth = further.iter().map(|&(.., worth)| worth).sum::<Nanos>() - omitted.sum();

@@ -173,14 +173,18 @@ impl LoopWork {
         self.profile.learn_times(&work);
         if is_routine {
             self.profile.learn_counts(&work);
-            self.learn_handles_and_streams(frame, &work);
+            self.learn_handles(frame, &work);
+            self.learn_streams(frame);
         }
         unusual.filter(|it| *it != UnusualWork::default()).map(Arc::new)
     }
 
-    fn learn_handles_and_streams(&mut self, frame: &Frame, work: &CycleWork) {
+    fn learn_handles(&mut self, frame: &Frame, work: &CycleWork) {
         let kernels = work.runs.iter().map(|run| run.kernel);
         self.handles.extend(kernels.zip(frame.launched.iter().map(|launched| launched.handle)));
+    }
+
+    fn learn_streams(&mut self, frame: &Frame) {
         if self.streams.len().max(self.threads.len()) > MOST_OWN_STREAMS {
             (self.streams, self.cycles, self.threads) = Default::default();
         }
@@ -217,12 +221,11 @@ impl LoopWork {
                 counts.filter_map(|(&id, count)| Some(self.profile.time_of(id)? * count as i64));
             *took - usual.sum::<Nanos>()
         };
-        let is_long = |(took, _): &&(Nanos, _)| *took >= (excess / 2).max(LEAST_GROWTH);
+        let least = (excess / 2).max(LEAST_GROWTH);
+        let is_long = |(took, _): &&(Nanos, _)| *took >= least;
         let worst = stretches.iter().filter(is_long).max_by_key(|stretch| growth(stretch));
-        if let Some((_, kernels)) = worst.filter(|it| growth(it) >= (excess / 2).max(LEAST_GROWTH))
-        {
-            let launches = work.runs.iter().zip(frame.launched.iter());
-            self.handles.extend(launches.map(|(run, launched)| (run.kernel, launched.handle)));
+        if let Some((_, kernels)) = worst.filter(|it| growth(it) >= least) {
+            self.learn_handles(frame, work);
             self.suspects.add(kernels, frame.done);
         }
     }
