@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::code::{Code, Place};
-use super::{Finding, kernels};
+use super::{Confidence, Finding, kernels};
 
 impl Finding {
     /// A label for each kind of culprit, and a line for each culprit, the likeliest first.
@@ -19,8 +19,10 @@ impl Finding {
             let share = (self.kernels.len() > 1).then_some(kernel.share);
             line(kernels::in_words(&kernel.name), kernel.thread.as_deref(), share)
         });
+        // Several processes that are not confirmed could not be told apart, and may be innocent.
+        let are_suspects = self.processes.len() > 1 && self.confidence < Confidence::Confirmed;
         [
-            ("Process", processes.into_iter().collect()),
+            (if are_suspects { "Suspects" } else { "Process" }, processes.into_iter().collect()),
             ("Code", code.collect()),
             ("Kernel", kernels.collect()),
         ]

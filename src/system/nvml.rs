@@ -1,6 +1,6 @@
 //! NVIDIA's management library, for discrete GPUs and Thor. It is loaded at run time.
 //!
-//! On Orin it nvml_reading with errors, or with zeros and junk, so it is not even loaded there.
+//! On Orin it answers with errors, or with zeros and junk, so it is not even loaded there.
 
 use std::collections::BTreeMap;
 use std::mem::ManuallyDrop;

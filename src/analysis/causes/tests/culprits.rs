@@ -108,6 +108,30 @@ fn a_decoy_with_the_same_period_is_not_named_at_any_phase() {
     }
 }
 
+/// A program's cycle is long, so a timer near the rival wakes in all the same stalls. Which of the
+/// two first gathers enough evidence is then a matter of luck.
+#[test]
+fn a_decoy_is_never_named_without_the_rival_however_early_the_report_is_read() {
+    let period = Nanos::millis(193);
+    let mut world = Scenario::ProgramRival.world();
+    world.disturbances.truncate(1);
+    world.disturbances[0].bursts.period = period;
+    let rival = world.disturbances[0].by.unwrap().pid;
+    let mut ties = 0;
+    for phase in (0..48).map(|step| period * step / 48) {
+        let decoy = with_decoy(Role::Other, vec![Moment::START + phase], period);
+        let mut run = Run::new(world.clone(), 1).tampered(decoy);
+        let mut named = Vec::new();
+        for second in 1..=14 {
+            named = run.go_on(1).diagnosis.findings.iter().flat_map(pids).collect();
+            assert!(named.is_empty() || named.contains(&rival), "{phase}, after {second} s");
+        }
+        assert!(named.contains(&rival), "{phase}");
+        ties += usize::from(named.contains(&DECOY));
+    }
+    assert!((1..=6).contains(&ties), "{ties}");
+}
+
 #[test]
 fn a_rival_that_spins_for_its_result_is_told_from_a_timer() {
     let (period, busy) = (Nanos::millis(50), Nanos::millis(1));
@@ -144,6 +168,7 @@ fn twins_are_both_named_with_less_confidence() {
     let finding = only(&segment, Cause("gpu-contention"), Confidence::Likely);
     assert_eq!(pids(finding), [DECOY, DETECTOR]);
     assert!(says(finding, "tell apart") && !segment.diagnosis.verdict.contains("caused by"));
+    assert_eq!(finding.culprits()[0].0, "Suspects");
 }
 
 #[test]

@@ -17,6 +17,8 @@ const NEARBY: Nanos = Nanos::millis(3);
 const GOLDEN_RATIO: f64 = 0.618_033_988_749_895;
 /// The natural logarithm of the odds against chance that a coincidence needs: a million to one.
 const LEAST_ODDS: f64 = 13.8;
+/// The same for a coincidence that may yet prove real: a hundred to one.
+const UNUSUAL_ODDS: f64 = 4.6;
 
 #[derive(Clone, Default)]
 pub struct CoincidenceTable {
@@ -125,8 +127,16 @@ impl Coincidence {
     }
 
     pub fn beyond_chance(&self) -> bool {
+        self.has_odds(LEAST_ODDS)
+    }
+
+    pub fn is_unusual(&self) -> bool {
+        self.has_odds(UNUSUAL_ODDS)
+    }
+
+    fn has_odds(&self, least: f64) -> bool {
         let odds = self.disturbances as f64 * divergence(self.share(), self.chance);
-        self.share() > self.chance && odds >= LEAST_ODDS
+        self.share() > self.chance && odds >= least
     }
 
     /// The share of the disturbances that the counter accounts for, beyond what chance would give.

@@ -4,6 +4,9 @@
 //! Two things set the culprit apart. A thread that wakes a little before or after the stalls is
 //! sometimes sampled outside them, and the culprit never is. And a thread that submits work and
 //! waits for it wakes at both ends of a stall, or spins from one to the other, which no timer does.
+//!
+//! Of two threads that wake with the same stalls, luck decides which is the first to be proven. So
+//! a proven thread is named alone only if it also fits better than those that are not proven yet.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -85,10 +88,11 @@ impl Ranking {
         let mut ranking = Self::default();
         let mut open: Vec<usize> = (0..table.disturbances.len()).collect();
         while ranking.sources.len() < MOST_SOURCES {
+            let (proven, mut unproven): (Vec<_>, Vec<_>) =
+                coinciding(table, clients, &open).partition(Candidate::is_proven);
             // The user's program is woken by the same delay as we are, so it is not ranked among
             // the suspects.
-            let (app, others): (Vec<_>, Vec<_>) = coinciding(table, clients, &open)
-                .partition(|candidate| candidate.seen.client.role == Role::App);
+            let (app, others): (Vec<_>, Vec<_>) = proven.into_iter().partition(Candidate::is_app);
             ranking.app = app.iter().any(|candidate| candidate.coincidence.explains() >= 0.5);
             let (beside, mut candidates): (Vec<_>, Vec<_>) =
                 others.into_iter().partition(Candidate::wakes_beside);
@@ -101,14 +105,16 @@ impl Ranking {
 
             let overlapping: Vec<&Candidate> =
                 candidates.iter().filter(|candidate| candidate.overlaps(best)).collect();
+            unproven.retain(|it| !it.is_app() && !it.wakes_beside() && it.overlaps(best));
             let mut source: Vec<Suspect> = Vec::new();
-            for candidate in &overlapping {
+            for candidate in overlapping.iter().copied().chain(&unproven) {
                 let pid = candidate.counter.pid;
                 if overlapping
                     .iter()
                     .any(|other| other.counter.pid != pid && other.beats(candidate))
                 {
-                    ranking.near.insert(pid, candidate.seen.client.clone());
+                    let client = || (pid, candidate.seen.client.clone());
+                    ranking.near.extend(candidate.is_proven().then(client));
                 } else if source.iter().all(|suspect| suspect.client.pid != pid) {
                     source.push(candidate.suspect(table));
                 }
@@ -159,7 +165,7 @@ fn names(sources: &[Vec<Suspect>], pid: u32) -> bool {
     sources.iter().flatten().any(|suspect| suspect.client.pid == pid)
 }
 
-/// The threads that wake with the `open` disturbances more often than chance allows.
+/// The threads that wake with the `open` disturbances unusually often.
 fn coinciding<'a>(
     table: &'a CoincidenceTable,
     clients: &'a Clients,
@@ -174,9 +180,7 @@ fn coinciding<'a>(
             .filter(|&row| table.disturbances[row].onset.to >= seen.since)
             .collect();
         let coincidence = Coincidence::of(rows.iter().map(|&row| &column.movements[row]));
-        let counts = coincidence.hits >= FEWEST_HITS
-            && coincidence.explains() >= LEAST_SHARE
-            && coincidence.beyond_chance();
+        let counts = coincidence.explains() >= LEAST_SHARE && coincidence.is_unusual();
         let ran = table.columns.get(&Counter { signal: Signal::RanUs, ..counter });
         let as_long = |&&row: &&usize| {
             let (ran, held) =
@@ -189,6 +193,14 @@ fn coinciding<'a>(
 }
 
 impl Candidate<'_> {
+    fn is_proven(&self) -> bool {
+        self.coincidence.hits >= FEWEST_HITS && self.coincidence.beyond_chance()
+    }
+
+    fn is_app(&self) -> bool {
+        self.seen.client.role == Role::App
+    }
+
     fn movements(&self) -> impl Iterator<Item = &Movement> {
         self.rows.iter().map(|&row| &self.column.movements[row])
     }

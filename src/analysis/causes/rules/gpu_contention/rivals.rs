@@ -60,14 +60,6 @@ pub fn name(
         list_suspects(Explanation { remedy: remedy(case, &others), ..found }, stalls, &others)
     };
     let poor_fit = stalls.and_then(|it| Processes::of(it.outcome.ranking.near.values()));
-    // A program's stall spans its whole cycle, which is too wide to tell the rival from a timer of
-    // the same period. Only waking at both ends of the stalls does that.
-    let is_a_close_call = case.subject() == Subject::Program
-        && poor_fit.is_some()
-        && !sources.is_empty()
-        && !sources.iter().copied().flatten().any(|one| one.waking.at_both_ends);
-    let most = if is_a_close_call { Confidence::Likely } else { Confidence::Confirmed };
-    let found = Explanation { confidence: found.confidence.min(most), ..found };
     let in_plain_view = |process: &Process| {
         case.clients(RIVALS).any(|one| one.pid == process.pid && one.seen_by != FoundBy::Name)
     };
