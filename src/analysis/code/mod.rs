@@ -241,6 +241,12 @@ impl CodeEvidence {
         self.usual_code = self.usual.code();
     }
 
+    /// Whether the looks show which functions compute.
+    pub fn sees_computing(&self) -> bool {
+        let hides_it = |it: &Hidden| !matches!(it, Hidden::SystemCalls | Hidden::Lines { .. });
+        !self.usual_code.is_empty() && !self.hidden.iter().any(hides_it)
+    }
+
     pub fn fill(&self, report: &mut SegmentReport) {
         report.usual_code.clone_from(&self.usual_code);
         report.detail.late_code = self.seen.iter().cloned().collect();

@@ -336,21 +336,34 @@ fn stalls_of_different_causes_are_counted_apart() {
     }
 }
 
+fn on_a_machine_that_slows_the_usual_code(seed: u64) -> Vec<Event> {
+    let mut random = fastrand::Rng::with_seed(seed);
+    events(seed, |_| match random.u8(..45) {
+        0 | 1 => within(runs(random.i64(2..9), &["detect"])),
+        2 => within(runs(random.i64(1..5), &["track"])),
+        _ => Trouble::default(),
+    })
+}
+
 #[test]
 fn a_machine_that_slows_the_usual_code_gets_no_function_blamed() {
     for seed in 0..20 {
-        let mut random = fastrand::Rng::with_seed(seed);
-        let report = analysed(&events(seed, |_| match random.u8(..45) {
-            0 | 1 => within(runs(random.i64(2..9), &["detect"])),
-            2 => within(runs(random.i64(1..5), &["track"])),
-            _ => Trouble::default(),
-        }));
+        let report = analysed(&on_a_machine_that_slows_the_usual_code(seed));
         let findings = &report.diagnosis.findings;
         assert!(
             report.stalls.count > 5 && findings.iter().all(|it| it.code.is_empty()),
             "{findings:#?}"
         );
     }
+}
+
+#[test]
+fn another_profiler_is_advised_only_without_stacks() {
+    let mut events = on_a_machine_that_slows_the_usual_code(1);
+    let fix = |events: &[Event]| analysed(events).diagnosis.findings[0].fix.clone();
+    assert!(fix(&events).starts_with("No function stands out"), "{}", fix(&events));
+    events.retain(|event| !matches!(event, Event::Stacks(_)));
+    assert!(fix(&events).contains("py-spy"), "{}", fix(&events));
 }
 
 #[test]

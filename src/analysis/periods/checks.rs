@@ -114,7 +114,7 @@ impl ChainSearch<'_> {
         let last = hits[hits.len() - 1].episode;
         let size = median(hits.iter().map(|hit| hit.episode.size)).unwrap_or_default();
         let alike = self.pool.free(|other| {
-            other.kind() == last.kind() && other.size > size / 3 && other.begins <= last.begins
+            other.kind == last.kind && other.size > size / 3 && other.begins <= last.begins
         });
         // The pool drops old small stalls, so only the latest `VIEW` are known to be complete.
         let alike = &alike[alike.len().saturating_sub(VIEW)..];

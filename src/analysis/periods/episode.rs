@@ -1,7 +1,7 @@
 //! An episode is one stall, or several on consecutive launches. The search works on episodes, so
 //! that a long disturbance counts once.
 
-use crate::model::{Moment, Nanos, Phase, SHORTEST_TIME_SLICE};
+use crate::model::{Moment, Nanos, Phase, SHORTEST_TIME_SLICE, Side};
 use crate::report::Stall;
 
 /// More brief waits in a row than this are one burst of another process's GPU work.
@@ -14,9 +14,29 @@ pub struct Episode {
     /// The numbers of its first and last round.
     pub rounds: (u64, u64),
     pub time_lost: Nanos,
-    /// The excess and the phase of its largest stall.
+    /// The excess, the phase and the kind of its largest stall.
     pub size: Nanos,
     pub phase: Option<Phase>,
+    pub kind: Kind,
+}
+
+/// Stalls of one kind may share a source.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Kind {
+    /// Another process can delay a kernel before it starts or while it runs. In a watched program,
+    /// that also shows in a wait between two launches, and in cycles whose GPU work was not timed.
+    /// So all waits for the GPU are one kind, whatever their phase.
+    Gpu,
+    Other(Option<Phase>),
+}
+
+impl Kind {
+    fn of(stall: &Stall) -> Self {
+        match (stall.side(), Side::of(stall.phase)) {
+            (Side::Gpu, _) | (_, Side::Gpu) => Self::Gpu,
+            _ => Self::Other(stall.phase),
+        }
+    }
 }
 
 impl Episode {
@@ -28,6 +48,7 @@ impl Episode {
             time_lost: stall.excess,
             size: stall.excess,
             phase: stall.phase,
+            kind: Kind::of(stall),
         }
     }
 
@@ -44,7 +65,7 @@ impl Episode {
             self.ends = self.ends.max(next.ends);
         }
         if next.size > self.size {
-            (self.size, self.phase) = (next.size, next.phase);
+            (self.size, self.phase, self.kind) = (next.size, next.phase, next.kind);
         }
         self.rounds.1 = next.rounds.1;
         self.time_lost += next.time_lost;
@@ -57,19 +78,9 @@ impl Episode {
         self.phase == Some(Phase::Queue) && self.size < SHORTEST_TIME_SLICE / 2
     }
 
-    pub fn kind(&self) -> Option<Phase> {
-        kind(self.phase)
-    }
-
     pub fn length(&self) -> Nanos {
         self.ends - self.begins
     }
-}
-
-/// Groups the phases whose stalls may share a source. Another process on the GPU can delay a kernel
-/// before it starts or while it runs, so `queue` and `exec` are one kind.
-pub fn kind(phase: Option<Phase>) -> Option<Phase> {
-    phase.map(|phase| if phase == Phase::Exec { Phase::Queue } else { phase })
 }
 
 /// An episode that the next stall may still extend.

@@ -13,6 +13,8 @@ mod pool;
 mod search;
 mod series;
 mod sources;
+#[cfg(test)]
+mod tests;
 mod tracker;
 
 use std::collections::VecDeque;

@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::episode::{Axis, Episode};
+use super::episode::{Axis, Episode, Kind};
 use crate::analysis::statistics::quantile;
-use crate::model::{Moment, Nanos, Phase};
+use crate::model::{Moment, Nanos};
 
 /// The most episodes in a view, and the fewest that are worth searching.
 pub const VIEW: usize = 256;
@@ -35,7 +35,7 @@ pub enum Seed {
 pub struct Pool {
     pub entries: Vec<Entry>,
     /// The kinds of episode that the search looks at.
-    pub searched: BTreeSet<Option<Phase>>,
+    pub searched: BTreeSet<Kind>,
 }
 
 /// Episodes that may share a cause: those of one kind, from some size up.
@@ -65,7 +65,7 @@ impl Pool {
 
     pub fn choose_kinds(&mut self) {
         let new = self.entries.iter().filter(|entry| entry.seed == Seed::Maybe);
-        self.searched = new.map(|entry| entry.episode.kind()).collect();
+        self.searched = new.map(|entry| entry.episode.kind).collect();
     }
 
     /// Readies the pool for the next search, which starts from the `seeds` and from what is new by
@@ -73,7 +73,7 @@ impl Pool {
     pub fn carry_over(&mut self, seeds: &[usize], settled: &[usize]) {
         for entry in &mut self.entries {
             entry.claimed = false;
-            if self.searched.contains(&entry.episode.kind()) {
+            if self.searched.contains(&entry.episode.kind) {
                 entry.seed = Seed::No;
             }
         }
@@ -86,10 +86,10 @@ impl Pool {
     /// Drops what no view can show any more. Small stalls never push out large ones, so a slow
     /// source is still found among many small stalls.
     fn trim(&mut self) {
-        let mut newer: BTreeMap<Option<Phase>, [usize; SIZE_CLASSES]> = BTreeMap::new();
+        let mut newer: BTreeMap<Kind, [usize; SIZE_CLASSES]> = BTreeMap::new();
         self.entries.reverse();
         self.entries.retain(|entry| {
-            let counts = newer.entry(entry.episode.kind()).or_insert([0; SIZE_CLASSES]);
+            let counts = newer.entry(entry.episode.kind).or_insert([0; SIZE_CLASSES]);
             let class = size_class(&entry.episode);
             counts[class] += 1;
             counts[class..].iter().sum::<usize>() <= VIEW
@@ -108,8 +108,8 @@ impl Pool {
     pub fn views(&self) -> Vec<View> {
         let seeded = |&index: &usize| self.entries[index].seed != Seed::No;
         let mut by_kind: BTreeMap<_, Vec<usize>> = BTreeMap::new();
-        for index in self.free(|episode| self.searched.contains(&episode.kind())) {
-            by_kind.entry(self.episode(index).kind()).or_default().push(index);
+        for index in self.free(|episode| self.searched.contains(&episode.kind)) {
+            by_kind.entry(self.episode(index).kind).or_default().push(index);
         }
         let mut views = Vec::new();
         for mut members in by_kind.into_values() {

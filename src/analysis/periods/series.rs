@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use super::checks::{InStepWith, missed};
-use super::episode::{Axis, Episode, Hit, kind};
+use super::episode::{Axis, Episode, Hit, Kind};
 use super::launches::Spacing;
 use super::pool::{Pool, VIEW};
 use super::search::Chain;
@@ -30,7 +30,7 @@ pub struct Series {
     pub score: f64,
     /// Whether the stalls have stopped coming where the tracker predicts them.
     pub lost: bool,
-    time_lost: BTreeMap<Option<Phase>, Nanos>,
+    time_lost: BTreeMap<(Kind, Option<Phase>), Nanos>,
     /// The number of cycles that the series was followed through, and their total duration.
     followed: (i64, Nanos),
     burst_gap: Nanos,
@@ -63,7 +63,10 @@ impl Series {
             size: median(hits.iter().map(|hit| hit.episode.size)).unwrap_or_default(),
             score,
             lost: false,
-            time_lost: BTreeMap::from([(hits[0].episode.phase, Nanos::ZERO)]),
+            time_lost: BTreeMap::from([(
+                (hits[0].episode.kind, hits[0].episode.phase),
+                Nanos::ZERO,
+            )]),
             followed: (0, Nanos::ZERO),
             burst_gap: chain.view.burst_gap,
             tracker,
@@ -103,7 +106,7 @@ impl Series {
     pub fn is_settled(&self, pool: &Pool, now: Moment) -> bool {
         let kind = self.kind();
         let since = pool.entries.iter().map(|entry| &entry.episode).filter(|episode| {
-            episode.begins >= self.first && episode.kind() == kind && episode.size > self.size / 2
+            episode.begins >= self.first && episode.kind == kind && episode.size > self.size / 2
         });
         let over = now - self.last() > (self.period() * 50).max(Nanos::secs(6));
         let proven = self.count >= SETTLED && self.last() - self.first >= Nanos::millis(400);
@@ -117,8 +120,8 @@ impl Series {
         self.score = self.score.max(earlier.score);
         self.followed =
             (self.followed.0 + earlier.followed.0, self.followed.1 + earlier.followed.1);
-        for (&phase, &lost) in &earlier.time_lost {
-            *self.time_lost.entry(phase).or_default() += lost;
+        for (&place, &lost) in &earlier.time_lost {
+            *self.time_lost.entry(place).or_default() += lost;
         }
     }
 
@@ -127,11 +130,16 @@ impl Series {
     }
 
     pub fn phase(&self) -> Option<Phase> {
-        self.time_lost.iter().max_by_key(|(_, lost)| **lost).and_then(|(phase, _)| *phase)
+        self.costliest().1
     }
 
-    pub fn kind(&self) -> Option<Phase> {
-        kind(self.phase())
+    pub fn kind(&self) -> Kind {
+        self.costliest().0
+    }
+
+    fn costliest(&self) -> (Kind, Option<Phase>) {
+        let most = self.time_lost.iter().max_by_key(|(_, lost)| **lost);
+        most.map_or((Kind::Other(None), None), |(place, _)| *place)
     }
 
     pub fn time_lost(&self) -> Nanos {
@@ -153,8 +161,8 @@ impl Series {
 
     /// Whether an episode could belong to the series. One cause can show in any phase, but an
     /// episode of another kind must match the series' size more closely.
-    fn accepts(&self, episode: &Episode, kind: Option<Phase>) -> bool {
-        let tolerance = if episode.kind() == kind { 8 } else { 2 };
+    fn accepts(&self, episode: &Episode, kind: Kind) -> bool {
+        let tolerance = if episode.kind == kind { 8 } else { 2 };
         (self.size / tolerance..=self.size * tolerance).contains(&episode.size)
     }
 
@@ -162,7 +170,7 @@ impl Series {
     fn fillers(&self, hits: &[Hit], pool: &Pool, within: Nanos) -> Vec<(i64, usize)> {
         let kind = self.kind();
         let moment = |&index: &usize| self.axis.moment(pool.episode(index));
-        let others = pool.free(|episode| episode.kind() != kind && self.accepts(episode, kind));
+        let others = pool.free(|episode| episode.kind != kind && self.accepts(episode, kind));
         let empty = hits
             .windows(2)
             .flat_map(|pair| (pair[0].cycle + 1..).zip(missed(self.axis, &pair[0], &pair[1])));
@@ -195,7 +203,7 @@ impl Series {
                 }
                 if after == 0 || !entry.claimed && self.accepts(&next, kind) {
                     (entry.claimed, latest) = (true, next.begins);
-                    *self.time_lost.entry(next.phase).or_default() += next.time_lost;
+                    *self.time_lost.entry((next.kind, next.phase)).or_default() += next.time_lost;
                 }
             }
         }

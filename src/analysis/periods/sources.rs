@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use std::f64::consts::LN_10;
 
 use super::checks::InStepWith;
-use super::episode::Axis;
+use super::episode::{Axis, Kind};
 use super::launches::Spacing;
 use super::series::Series;
 use crate::analysis::statistics::median;
@@ -113,7 +113,7 @@ fn is_a_beat(series: &Series, of: &Series, spacing: Spacing) -> bool {
 /// periodic rival only when the two line up, which happens at their beat period. In the rival's
 /// other cycles, the loop waits only for the GPU to switch back to it.
 fn has_only_switches(series: &Series, spacing: Spacing) -> bool {
-    spacing.fixed && series.kind() == Some(Phase::Queue) && series.size < BEHIND_A_RIVAL
+    spacing.fixed && series.kind() == Kind::Gpu && series.size < BEHIND_A_RIVAL
 }
 
 /// The size and the period of the long collisions among a series' stalls, if they come regularly.

@@ -29,6 +29,10 @@ const END_THE_SIGNALS: &str =
 const MOVE_THE_WORK: &str = "Find what the thread computes in those cycles, with a sampling \
     profiler such as `py-spy` or `perf`, and move it to another thread. In Python it is often the \
     garbage collector: try `gc.freeze()` and `gc.disable()` before the loop";
+const NOTHING_STANDS_OUT: &str = "No function stands out in those cycles, so the usual code may \
+    just have run slower. Stop other heavy programs, which share the caches and the memory, and \
+    check the CPU's clock with `gpulat doctor`. If the stalls stay, watch for longer: rare or short \
+    ones need more samples before their code is named";
 const FIND_THE_WAIT: &str = "Find what the thread waits for in those cycles: late input, a sleep, \
     a file or the terminal, a lock such as Python's GIL, or a core on a busy machine. \
     `strace -T -p PID` shows the call";
@@ -110,7 +114,7 @@ fn by_the_run_queues_counter(case: &Case, stalls: &StallGroup) -> Option<Explana
     if of_computing * 2 > all && stalls.kind() != Some(Reason::Computing) {
         let summary = format!("{}, with more computing than usual", stalls.symptom_at(None));
         let unnamed = own_code(case, stalls).fact(share);
-        let (symptom, remedy) = (summary.into(), Remedy::new(MOVE_THE_WORK));
+        let (symptom, remedy) = (summary.into(), Remedy::new(against_computing(case)));
         return Some(Explanation { symptom, remedy, confidence: Confidence::Likely, ..unnamed });
     }
     // Short stalls fall between two readings. Their own counts of preemptions must then decide.
@@ -175,7 +179,7 @@ fn own_code(case: &Case, stalls: &StallGroup) -> Explanation {
     let may_lack_a_core =
         stalls.phase() == Some(Phase::Wake) && !stalls.is_still(Signal::RunQueueUs);
     let (confidence, fix) = match stalls.kind() {
-        Some(Reason::Computing) => (Confidence::Confirmed, MOVE_THE_WORK),
+        Some(Reason::Computing) => (Confidence::Confirmed, against_computing(case)),
         _ if may_lack_a_core => (Confidence::Possible, FIND_THE_WAIT),
         _ => (Confidence::Likely, FIND_THE_WAIT),
     };
@@ -183,6 +187,11 @@ fn own_code(case: &Case, stalls: &StallGroup) -> Explanation {
         .explained(confidence, Remedy::new(fix))
         .facts(stalls.what_was_different())
         .facts(case.evidence.code.hidden.iter().map(why_hidden))
+}
+
+/// Another profiler is advised only if gpulat could not see what the thread computed.
+fn against_computing(case: &Case) -> &'static str {
+    if case.evidence.code.sees_computing() { NOTHING_STANDS_OUT } else { MOVE_THE_WORK }
 }
 
 /// Present when the probe has more spinning threads than cores.
