@@ -88,9 +88,8 @@ impl Disturbances {
     /// Removes the disturbances that were over by `until`, and returns those that `watched` covers.
     pub fn take(&mut self, watched: Window, until: Moment) -> Vec<Disturbance> {
         let mut disturbances = Vec::new();
-        while let Some(&HeldUp { side, window: mut held, excess: mut last_wait }) =
-            self.pending.front()
-        {
+        while let Some(&first) = self.pending.front() {
+            let HeldUp { side, window: mut held, excess: mut last_wait } = first;
             let mut joined = 1;
             for next in self.pending.iter().skip(1) {
                 if next.side != side || !self.continues(held, next.window) {
@@ -103,7 +102,7 @@ impl Disturbances {
                 break;
             }
             self.pending.drain(..joined);
-            disturbances.extend(self.bracket(side, held, last_wait).filter(|disturbance| {
+            disturbances.extend(self.bracket(first, held, last_wait).filter(|disturbance| {
                 watched.from <= disturbance.onset.from && disturbance.release.to <= watched.to
             }));
         }
@@ -119,7 +118,7 @@ impl Disturbances {
         pause < ALWAYS_JOINED || (pause < LONGEST_UNOBSERVED && no_launch_between())
     }
 
-    fn bracket(&self, side: Side, held: Window, last_wait: Nanos) -> Option<Disturbance> {
+    fn bracket(&self, first: HeldUp, held: Window, last_wait: Nanos) -> Option<Disturbance> {
         let earlier = self.starts.partition_point(|&start| start < held.from).checked_sub(1)?;
         let last_free = self.starts[earlier].max(held.from - LONGEST_UNOBSERVED);
         // A wait shorter than a time slice ended because the other process's work did. After a
@@ -130,15 +129,41 @@ impl Disturbances {
             }
             _ => held.to,
         };
+        // A long cycle can be held up at any point that leaves room for the delay.
+        let latest_onset = (first.window.to - first.excess).max(held.from);
         Some(Disturbance {
-            side,
+            side: first.side,
             held: held.to - held.from,
-            onset: Window { from: last_free - SLACK, to: held.from + SLACK },
+            onset: Window { from: last_free - SLACK, to: latest_onset + SLACK },
             release: Window { from: held.to - SLACK * 2, to: next_free.max(held.to + SLACK) },
         })
     }
 
     fn start_after(&self, moment: Moment) -> Option<Moment> {
         self.starts.get(self.starts.partition_point(|&start| start <= moment)).copied()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The window in which a delay of 1 ms began, in microseconds from the start of the launch or
+    /// cycle that it held up. The one before started 10 ms earlier.
+    fn onset(usual_length: Nanos) -> (i64, i64) {
+        let (at, excess) = (Moment::START + Nanos::secs(1), Nanos::millis(1));
+        let window = Window { from: at, to: at + usual_length + excess };
+        let mut disturbances = Disturbances::default();
+        disturbances.add_start(at - Nanos::millis(10));
+        disturbances.pending.push_back(HeldUp { side: Side::Gpu, window, excess });
+        let watched = Window { from: Moment::START, to: at + Nanos::secs(1) };
+        let onset = disturbances.take(watched, watched.to)[0].onset;
+        ((onset.from - at).0 / 1_000, (onset.to - at).0 / 1_000)
+    }
+
+    #[test]
+    fn a_delay_may_begin_anywhere_in_a_long_cycle() {
+        assert_eq!(onset(Nanos::ZERO), (-10_250, 250));
+        assert_eq!(onset(Nanos::millis(4)), (-10_250, 4_250));
     }
 }
