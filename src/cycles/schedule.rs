@@ -177,8 +177,9 @@ impl Schedule {
         let beat = ahead[0];
         let is_new_rate = self.follow_rate(ahead);
         let previous = self.past.back().map(|beat| beat.at);
+        let was_idle = self.rhythm.was_idle_before(&beat) && !self.slept_amid_work(&beat);
         let (expected, mut absent) = match self.rhythm.kind {
-            PaceKind::Timer | PaceKind::Spinning => self.on_the_timer(ahead),
+            PaceKind::Timer | PaceKind::Spinning => self.on_the_timer(ahead, was_idle),
             _ if previous.is_none() || is_new_rate => (beat.at, None),
             PaceKind::Irregular => (beat.at, None),
             PaceKind::FixedRest | PaceKind::FlatOut => (beat.at - beat.gap + self.rhythm.gap, None),
@@ -200,7 +201,7 @@ impl Schedule {
             _ => (beat.work, self.rhythm.work),
         };
         let late = (beat.at - expected).max(Nanos::ZERO);
-        let is_its_own = !self.rhythm.has_timer() || self.rhythm.was_idle_before(&beat);
+        let is_its_own = !self.rhythm.has_timer() || was_idle;
         let head = work.min(usual_work + if is_its_own { late } else { Nanos::ZERO });
         push_bounded(&mut self.past, beat, WINDOW);
         Placed {
@@ -211,6 +212,17 @@ impl Schedule {
             absent,
             pace: self.new_pace(),
         }
+    }
+
+    /// Whether the sleep before this cycle was a part of the previous cycle's work, as a write to a
+    /// file is. To be the wait for the tick, it would need more extra work than itself on each side.
+    fn slept_amid_work(&self, beat: &Beat) -> bool {
+        let tick = self.tick.filter(|_| self.rhythm.kind == PaceKind::Timer);
+        tick.is_some_and(|tick| {
+            let after_the_tick = beat.at - tick;
+            let before_the_tick = beat.work - self.rhythm.work - after_the_tick;
+            beat.rest < after_the_tick.min(before_the_tick)
+        })
     }
 
     /// The period that the loop is held to, while it runs slower than that.
@@ -308,14 +320,13 @@ impl Schedule {
     }
 
     /// Gives the cycle its tick. Returns when its first call was expected.
-    fn on_the_timer(&mut self, ahead: &[Beat]) -> (Moment, Option<Absence>) {
+    fn on_the_timer(&mut self, ahead: &[Beat], was_idle: bool) -> (Moment, Option<Absence>) {
         let (rhythm, beat) = (self.rhythm, ahead[0]);
         let Rhythm { interval: period, tolerance, .. } = rhythm;
         let next = self.tick.unwrap_or(beat.at);
         let ticks_until = |at: Moment| ((at - next).as_f64() / period.as_f64()).floor() as i64;
         let off_grid = |at: Moment, from: Moment| at - from - period * ticks(at - from, period);
         let is_on_grid = |at: Moment, from: Moment| off_grid(at, from).0.abs() <= tolerance.0;
-        let was_idle = rhythm.was_idle_before(&beat);
         let idle_from =
             beat.at - if rhythm.kind == PaceKind::Spinning { beat.gap } else { beat.rest };
 

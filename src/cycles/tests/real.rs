@@ -95,7 +95,9 @@ fn a_healthy_detector_has_one_loop_and_its_set_up_is_no_cycle() {
 #[test]
 fn each_collection_is_one_long_frame_and_the_frames_that_it_displaces_are_absent() {
     let found = check_with_median("gc", &["60 Hz"]);
-    assert_eq!((found.over(200).len(), found.absent), (4, 540 - 467));
+    assert_eq!(found.absent, 540 - 467);
+    // By its own timer, these frames ended 309, 344, 345 and 386 ms after they were due.
+    assert_eq!(found.over(200), [(93, 308), (194, 343), (304, 344), (414, 384)]);
 }
 
 #[test]
