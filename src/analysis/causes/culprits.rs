@@ -72,7 +72,7 @@ impl<'a> Case<'a> {
             .losing(lost)
             .covering([Loss::Stalls(Side::Host)])
             .facts((main.suspect != Suspect::LateInput).then(|| {
-                format!("{looks} of {out_of} looks at those cycles found this, far more than usual")
+                format!("{looks} of {out_of} stack samples in those cycles found this, far more than usual")
             }))
             .facts(rhythm)
             .facts((queued * 5 >= pool.totals.lost).then(|| {

@@ -138,7 +138,7 @@ fn stack(code @ LateCode { state, looks, .. }: &LateCode, rows: usize) -> Vec<Li
     let heading = Line::from(vec![
         span(format!("Thread {} ", thread.name), PLAIN),
         span(doing(activity), STRONG),
-        span(format!(", in {}", counted(*looks as u64, "look", "looks")), MUTED),
+        span(format!(", in {}", counted(*looks as u64, "sample", "samples")), MUTED),
     ]);
     let first_own = shown.iter().position(|frame| frame.own);
     // Where rows are few, the libraries' frames make way for the user's own.

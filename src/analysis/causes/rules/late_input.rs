@@ -34,7 +34,7 @@ pub fn check(case: &Case) -> Option<Explanation> {
         )
     });
     let resting = format!(
-        "When those cycles were due, {} looks found the loop resting where it always does",
+        "When those cycles were due, {} stack samples found the loop waiting where it always does",
         grouped(pool.looks)
     );
     Some(explanation.fact(resting).facts(slowed))
