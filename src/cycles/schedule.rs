@@ -214,14 +214,15 @@ impl Schedule {
         }
     }
 
-    /// Whether the sleep before this cycle was a part of the previous cycle's work, as a write to a
-    /// file is. To be the wait for the tick, it would need more extra work than itself on each side.
+    /// Whether the sleep before this cycle was a part of the previous cycle's work, and no wait for
+    /// the tick. Take a gap that has 40 ms of extra work and 1 ms of sleep, where the loop usually
+    /// sleeps for 9 ms. One slow cycle that ends by writing a file explains that. For the sleep to
+    /// be a wait for the tick, both cycles would have to be slow, the first by just 8 ms.
     fn slept_amid_work(&self, beat: &Beat) -> bool {
         let tick = self.tick.filter(|_| self.rhythm.kind == PaceKind::Timer);
         tick.is_some_and(|tick| {
-            let after_the_tick = beat.at - tick;
-            let before_the_tick = beat.work - self.rhythm.work - after_the_tick;
-            beat.rest < after_the_tick.min(before_the_tick)
+            let (extra, after_the_tick) = (beat.work - self.rhythm.work, beat.at - tick);
+            beat.rest < (extra / 10).min(after_the_tick).min(extra - after_the_tick)
         })
     }
 

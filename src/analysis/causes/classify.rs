@@ -94,6 +94,10 @@ pub fn is_absorbed(case: &Case, stalls: StallTotals) -> bool {
 
 /// A period has the side of the stalls that are like its own.
 fn side_of(case: &Case, period: &Period) -> Side {
+    // Only waits for the GPU have a beat. Its size is not that of the stalls that gave the phase.
+    if period.beat.is_some() {
+        return Side::Gpu;
+    }
     let sizes = period.stall / 2..=period.stall * 2;
     let recent = case.segment.stalls.recent.iter();
     let alike = recent.filter(|stall| stall.phase == period.phase && sizes.contains(&stall.excess));

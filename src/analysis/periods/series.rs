@@ -130,16 +130,18 @@ impl Series {
     }
 
     pub fn phase(&self) -> Option<Phase> {
-        self.costliest().1
+        self.costliest(|(_, phase)| phase).flatten()
     }
 
     pub fn kind(&self) -> Kind {
-        self.costliest().0
+        self.costliest(|(kind, _)| kind).unwrap_or(Kind::Other(None))
     }
 
-    fn costliest(&self) -> (Kind, Option<Phase>) {
-        let most = self.time_lost.iter().max_by_key(|(_, lost)| **lost);
-        most.map_or((Kind::Other(None), None), |(place, _)| *place)
+    /// The kind, or the phase, in which the most time was lost.
+    fn costliest<T: PartialEq>(&self, pick: fn((Kind, Option<Phase>)) -> T) -> Option<T> {
+        let losses = || self.time_lost.iter().map(|(&place, &lost)| (pick(place), lost));
+        let lost_in = |one: &T| losses().filter(|it| it.0 == *one).map(|it| it.1).sum::<Nanos>();
+        losses().map(|it| it.0).max_by_key(lost_in)
     }
 
     pub fn time_lost(&self) -> Nanos {

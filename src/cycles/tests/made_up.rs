@@ -70,14 +70,14 @@ fn work_that_ends_in_a_short_wait_for_the_disk_belongs_to_the_frame_before_it() 
     let mut program = Program::new();
     for cycle in 0..600 {
         let extra = |at, millis| if cycle == at { millis * MILLI } else { 0 };
-        program.sleep_until(cycle * 20 * MILLI).spin_for(extra(100, 27) + extra(401, 3));
-        plain(&mut program).spin_for(extra(200, 27) + extra(300, 44) + extra(400, 4));
-        program.sleep(extra(200, 2) + extra(300, 6));
+        program.sleep_until(cycle * 20 * MILLI).spin_for(extra(100, 27) + extra(401, 10));
+        plain(&mut program).spin_for(extra(200, 27) + extra(300, 44) + extra(400, 14));
+        program.sleep(extra(200, 2) + extra(300, 4));
     }
     let found = program.only(600, "50 Hz");
     // As always between two calls, the sleep itself counts only for the frames that it made late.
     let (head, tail, longer_tail) = ([(100, 29), (101, 11)], [(200, 29), (201, 13)], (300, 46));
-    let (backlog, unrelated) = ([(301, 34), (302, 16)], [(400, 6), (401, 5)]);
+    let (backlog, unrelated) = ([(301, 32), (302, 14)], [(400, 16), (401, 12)]);
     assert_eq!(found.over(4), [&head[..], &tail, &[longer_tail], &backlog, &unrelated].concat());
 }
 

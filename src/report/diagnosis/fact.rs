@@ -61,8 +61,11 @@ impl Display for Fact {
                     Some((tid, name)) => write!(f, "Thread {tid} ({}) of ", printable(name))?,
                     None => f.write_str("One thread or another of ")?,
                 }
-                let when =
-                    if *at_both_ends { ": as each began, and again as it ended" } else { "" };
+                let when = if *at_both_ends {
+                    ": mostly twice, as if to submit work and to collect it"
+                } else {
+                    ""
+                };
                 write!(f, "{process} woke {how_often}{when}")
             }
             Self::Inseparable(who) => write!(

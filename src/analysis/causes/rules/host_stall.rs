@@ -32,7 +32,7 @@ const MOVE_THE_WORK: &str = "Find what the thread computes in those cycles, with
 const NOTHING_STANDS_OUT: &str = "No function stands out in those cycles, so the usual code may \
     just have run slower. Stop other heavy programs, which share the caches and the memory, and \
     check the CPU's clock with `gpulat doctor`. If the stalls stay, watch for longer: rare or short \
-    ones need more samples before their code is named";
+    ones need more samples before their code is named. `perf record -g` also sees work inside Linux";
 const FIND_THE_WAIT: &str = "Find what the thread waits for in those cycles: late input, a sleep, \
     a file or the terminal, a lock such as Python's GIL, or a core on a busy machine. \
     `strace -T -p PID` shows the call";

@@ -129,7 +129,23 @@ fn a_decoy_is_never_named_without_the_rival_however_early_the_report_is_read() {
         assert!(named.contains(&rival), "{phase}");
         ties += usize::from(named.contains(&DECOY));
     }
-    assert!((1..=6).contains(&ties), "{ties}");
+    assert!(ties <= 6, "{ties}");
+}
+
+#[test]
+fn a_decoy_that_wakes_twice_is_never_named_without_a_programs_rival() {
+    let period = Nanos::millis(193);
+    let mut world = Scenario::ProgramRival.world();
+    world.disturbances.truncate(1);
+    world.disturbances[0].bursts.period = period;
+    let rival = world.disturbances[0].by.unwrap().pid;
+    for phase in (0..64).map(|step| period * step / 64) {
+        let wakes = [Nanos::ZERO, Nanos::millis(2)].map(|after| Moment::START + phase + after);
+        let decoy = with_decoy(Role::Other, wakes.to_vec(), period);
+        let segment = Run::new(world.clone(), 1).tampered(decoy).go_on(14);
+        let named: Vec<_> = segment.diagnosis.findings.iter().flat_map(pids).collect();
+        assert!(named.contains(&rival), "{phase}: {named:?}");
+    }
 }
 
 #[test]

@@ -89,20 +89,18 @@ impl Disturbances {
     pub fn take(&mut self, watched: Window, until: Moment) -> Vec<Disturbance> {
         let mut disturbances = Vec::new();
         while let Some(&first) = self.pending.front() {
-            let HeldUp { side, window: mut held, excess: mut last_wait } = first;
-            let mut joined = 1;
-            for next in self.pending.iter().skip(1) {
-                if next.side != side || !self.continues(held, next.window) {
+            let (mut held, mut last, mut joined) = (first.window, first, 1);
+            for &next in self.pending.iter().skip(1) {
+                if next.side != first.side || !self.continues(held, next.window) {
                     break;
                 }
-                (held.to, last_wait, joined) =
-                    (held.to.max(next.window.to), next.excess, joined + 1);
+                (held.to, last, joined) = (held.to.max(next.window.to), next, joined + 1);
             }
             if held.to + SETTLED > until && held.from > watched.from {
                 break;
             }
             self.pending.drain(..joined);
-            disturbances.extend(self.bracket(first, held, last_wait).filter(|disturbance| {
+            disturbances.extend(self.bracket(held, first, last).filter(|disturbance| {
                 watched.from <= disturbance.onset.from && disturbance.release.to <= watched.to
             }));
         }
@@ -118,24 +116,28 @@ impl Disturbances {
         pause < ALWAYS_JOINED || (pause < LONGEST_UNOBSERVED && no_launch_between())
     }
 
-    fn bracket(&self, first: HeldUp, held: Window, last_wait: Nanos) -> Option<Disturbance> {
+    fn bracket(&self, held: Window, first: HeldUp, last: HeldUp) -> Option<Disturbance> {
         let earlier = self.starts.partition_point(|&start| start < held.from).checked_sub(1)?;
         let last_free = self.starts[earlier].max(held.from - LONGEST_UNOBSERVED);
         // A wait shorter than a time slice ended because the other process's work did. After a
         // longer one that work may have gone on, until our next kernel started.
         let next_free = match self.start_after(held.to + START_RESOLUTION) {
-            Some(start) if last_wait + SLACK / 2 >= SHORTEST_TIME_SLICE => {
+            Some(start) if last.excess + SLACK / 2 >= SHORTEST_TIME_SLICE => {
                 start.min(held.to + LONGEST_UNOBSERVED)
             }
             _ => held.to,
         };
         // A long cycle can be held up at any point that leaves room for the delay.
         let latest_onset = (first.window.to - first.excess).max(held.from);
+        let earliest_release = (last.window.from + last.excess).min(held.to);
         Some(Disturbance {
             side: first.side,
             held: held.to - held.from,
             onset: Window { from: last_free - SLACK, to: latest_onset + SLACK },
-            release: Window { from: held.to - SLACK * 2, to: next_free.max(held.to + SLACK) },
+            release: Window {
+                from: earliest_release - SLACK * 2,
+                to: next_free.max(held.to + SLACK),
+            },
         })
     }
 
@@ -148,22 +150,22 @@ impl Disturbances {
 mod tests {
     use super::*;
 
-    /// The window in which a delay of 1 ms began, in microseconds from the start of the launch or
-    /// cycle that it held up. The one before started 10 ms earlier.
-    fn onset(usual_length: Nanos) -> (i64, i64) {
+    /// The windows in which a delay of 1 ms began and ended, in microseconds from the start of the
+    /// launch or cycle that it held up. The one before started 10 ms earlier.
+    fn windows(usual_length: Nanos) -> [(i64, i64); 2] {
         let (at, excess) = (Moment::START + Nanos::secs(1), Nanos::millis(1));
         let window = Window { from: at, to: at + usual_length + excess };
         let mut disturbances = Disturbances::default();
         disturbances.add_start(at - Nanos::millis(10));
         disturbances.pending.push_back(HeldUp { side: Side::Gpu, window, excess });
         let watched = Window { from: Moment::START, to: at + Nanos::secs(1) };
-        let onset = disturbances.take(watched, watched.to)[0].onset;
-        ((onset.from - at).0 / 1_000, (onset.to - at).0 / 1_000)
+        let Disturbance { onset, release, .. } = disturbances.take(watched, watched.to)[0];
+        [onset, release].map(|it| ((it.from - at).0 / 1_000, (it.to - at).0 / 1_000))
     }
 
     #[test]
-    fn a_delay_may_begin_anywhere_in_a_long_cycle() {
-        assert_eq!(onset(Nanos::ZERO), (-10_250, 250));
-        assert_eq!(onset(Nanos::millis(4)), (-10_250, 4_250));
+    fn a_delay_may_lie_anywhere_in_a_long_cycle() {
+        assert_eq!(windows(Nanos::ZERO), [(-10_250, 250), (500, 1_250)]);
+        assert_eq!(windows(Nanos::millis(4)), [(-10_250, 4_250), (500, 5_250)]);
     }
 }

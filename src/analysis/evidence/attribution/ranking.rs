@@ -21,6 +21,8 @@ use crate::model::{Moment, Nanos};
 use crate::report::diagnosis::Waking;
 
 const FEWEST_HITS: u64 = 8;
+/// With fewer hits than this, a thread that is not proven could never be shown to fit worse.
+const FEWEST_HITS_TO_COMPARE: u64 = 6;
 /// A suspect must account for this share of the disturbances that are still unexplained.
 pub const LEAST_SHARE: f64 = 0.25;
 const MOST_SOURCES: usize = 4;
@@ -97,31 +99,34 @@ impl Ranking {
             let (beside, mut candidates): (Vec<_>, Vec<_>) =
                 others.into_iter().partition(Candidate::wakes_beside);
             ranking.near.extend(beside.iter().map(|it| (it.counter.pid, it.seen.client.clone())));
-            if candidates.iter().any(|candidate| candidate.counter.tid.is_some()) {
-                candidates.retain(|candidate| candidate.counter.tid.is_some());
+            let is_a_thread = |candidate: &Candidate| candidate.counter.tid.is_some();
+            if candidates.iter().any(is_a_thread) {
+                candidates.retain(is_a_thread);
+                unproven.retain(is_a_thread);
             }
             candidates.sort_by(|a, b| b.fit().total_cmp(&a.fit()));
             let Some(best) = candidates.first() else { break };
 
             let overlapping: Vec<&Candidate> =
                 candidates.iter().filter(|candidate| candidate.overlaps(best)).collect();
-            unproven.retain(|it| !it.is_app() && !it.wakes_beside() && it.overlaps(best));
-            let mut source: Vec<Suspect> = Vec::new();
-            for candidate in overlapping.iter().copied().chain(&unproven) {
-                let pid = candidate.counter.pid;
-                if overlapping
-                    .iter()
-                    .any(|other| other.counter.pid != pid && other.beats(candidate))
-                {
-                    let client = || (pid, candidate.seen.client.clone());
-                    ranking.near.extend(candidate.is_proven().then(client));
-                } else if source.iter().all(|suspect| suspect.client.pid != pid) {
-                    source.push(candidate.suspect(table));
-                }
+            let is_beaten = |it: &Candidate| {
+                overlapping.iter().any(|by| by.counter.pid != it.counter.pid && by.beats(it))
+            };
+            let (beaten, mut fitting): (Vec<&Candidate>, Vec<_>) =
+                overlapping.iter().partition(|it| is_beaten(it));
+            ranking.near.extend(beaten.iter().map(|it| (it.counter.pid, it.seen.client.clone())));
+            let is_new = |it: &&Candidate| !names(&ranking.sources, it.counter.pid);
+            if fitting.iter().any(is_new) {
+                fitting.retain(is_new);
             }
-            if source.iter().any(|suspect| !names(&ranking.sources, suspect.client.pid)) {
-                source.retain(|suspect| !names(&ranking.sources, suspect.client.pid));
+            // A thread that is not proven is only ever listed beside one that is.
+            if !fitting.is_empty() {
+                fitting.extend(unproven.iter().filter(is_new).filter(|it| {
+                    !it.is_app() && !it.wakes_beside() && it.overlaps(best) && !is_beaten(it)
+                }));
             }
+            let processes = fitting.iter().unique_by(|it| it.counter.pid);
+            let source: Vec<Suspect> = processes.map(|it| it.suspect(table)).collect();
             let distinct = overlapping.iter().find(|other| other.lengthens(best, table));
             open.retain(|&row| {
                 let woke = |candidate: &&Candidate| candidate.column.movements[row].during();
@@ -180,7 +185,9 @@ fn coinciding<'a>(
             .filter(|&row| table.disturbances[row].onset.to >= seen.since)
             .collect();
         let coincidence = Coincidence::of(rows.iter().map(|&row| &column.movements[row]));
-        let counts = coincidence.explains() >= LEAST_SHARE && coincidence.is_unusual();
+        let counts = coincidence.hits >= FEWEST_HITS_TO_COMPARE
+            && coincidence.explains() >= LEAST_SHARE
+            && coincidence.is_unusual();
         let ran = table.columns.get(&Counter { signal: Signal::RanUs, ..counter });
         let as_long = |&&row: &&usize| {
             let (ran, held) =

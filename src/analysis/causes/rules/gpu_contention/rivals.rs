@@ -60,6 +60,12 @@ pub fn name(
         list_suspects(Explanation { remedy: remedy(case, &others), ..found }, stalls, &others)
     };
     let poor_fit = stalls.and_then(|it| Processes::of(it.outcome.ranking.near.values()));
+    // A program's stall spans its whole cycle. That is too wide to be sure which of two processes
+    // that are in step with it has woken at its ends.
+    let is_a_close_call =
+        case.subject() == Subject::Program && poor_fit.is_some() && !sources.is_empty();
+    let most = if is_a_close_call { Confidence::Likely } else { Confidence::Confirmed };
+    let found = Explanation { confidence: found.confidence.min(most), ..found };
     let in_plain_view = |process: &Process| {
         case.clients(RIVALS).any(|one| one.pid == process.pid && one.seen_by != FoundBy::Name)
     };
