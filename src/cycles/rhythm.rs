@@ -17,6 +17,8 @@ pub struct Beat {
     /// How much of the gap the loop slept through, and how much was its own code.
     pub rest: Nanos,
     pub work: Nanos,
+    /// The part of `work` in which the thread had a core.
+    pub computing: Nanos,
     /// Its thread came to it straight from another loop's turn.
     pub is_queued: bool,
 }

@@ -28,6 +28,7 @@ pub struct Placed {
     pub due: Moment,
     /// How much of the work in the gap before it is its own. The rest is the previous cycle's.
     pub head: Nanos,
+    /// It includes a sleep that was a part of that cycle's work.
     pub tail_of_previous: Nanos,
     pub absent: Option<Absence>,
     /// The pace from this cycle on, if it is new.
@@ -177,10 +178,11 @@ impl Schedule {
         let beat = ahead[0];
         let is_new_rate = self.follow_rate(ahead);
         let previous = self.past.back().map(|beat| beat.at);
-        let was_idle = self.rhythm.was_idle_before(&beat) && !self.slept_amid_work(&beat);
+        let (has_overrun, was_idle) = (self.has_overrun(&beat), self.was_idle_before(&beat));
+        let is_on_a_tick = self.is_on_a_tick(&beat);
         let (expected, mut absent) = match self.rhythm.kind {
-            PaceKind::Timer | PaceKind::Spinning => self.on_the_timer(ahead, was_idle),
-            _ if previous.is_none() || is_new_rate => (beat.at, None),
+            PaceKind::Timer | PaceKind::Spinning => self.on_the_timer(ahead),
+            _ if previous.is_none() || is_new_rate || has_overrun => (beat.at, None),
             PaceKind::Irregular => (beat.at, None),
             PaceKind::FixedRest | PaceKind::FlatOut => (beat.at - beat.gap + self.rhythm.gap, None),
         };
@@ -203,26 +205,52 @@ impl Schedule {
         let late = (beat.at - expected).max(Nanos::ZERO);
         let is_its_own = !self.rhythm.has_timer() || was_idle;
         let head = work.min(usual_work + if is_its_own { late } else { Nanos::ZERO });
+        // A loop that skips ticks sleeps until the next one, even after it has overrun.
+        let slept_until_its_tick = is_on_a_tick && late <= self.rhythm.tolerance;
+        let blocked = if has_overrun && !slept_until_its_tick { beat.rest } else { Nanos::ZERO };
         push_bounded(&mut self.past, beat, WINDOW);
         Placed {
             due: if late > Nanos::ZERO { expected - usual_work } else { beat.at }
                 .min(beat.at - head),
             head,
-            tail_of_previous: work - head,
+            tail_of_previous: work - head + blocked,
             absent,
             pace: self.new_pace(),
         }
     }
 
-    /// Whether the sleep before this cycle was a part of the previous cycle's work, and no wait for
-    /// the tick. Take a gap that has 40 ms of extra work and 1 ms of sleep, where the loop usually
-    /// sleeps for 9 ms. One slow cycle that ends by writing a file explains that. For the sleep to
-    /// be a wait for the tick, both cycles would have to be slow, the first by just 8 ms.
-    fn slept_amid_work(&self, beat: &Beat) -> bool {
-        let tick = self.tick.filter(|_| self.rhythm.kind == PaceKind::Timer);
-        tick.is_some_and(|tick| {
-            let (extra, after_the_tick) = (beat.work - self.rhythm.work, beat.at - tick);
-            beat.rest < (extra / 10).min(after_the_tick).min(extra - after_the_tick)
+    /// Whether the previous cycle's own code ran on past the time when this one was due.
+    ///
+    /// Take a gap with 40 ms of extra computing and 3 ms of sleep, where the loop would have had to
+    /// wait 9 ms. One slow cycle that ends by writing a file explains that. If the sleep were the
+    /// wait, there would have to be two slow cycles, one on each side of it.
+    fn has_overrun(&self, beat: &Beat) -> bool {
+        let Rhythm { kind, work: usual_work, .. } = self.rhythm;
+        let expected_wait = match (kind, self.tick) {
+            (PaceKind::Timer, Some(tick)) => tick - (beat.at - beat.gap) - usual_work,
+            (PaceKind::FixedRest, _) => self.rhythm.rest,
+            _ => return false,
+        };
+        let (is_behind, before) = (expected_wait < Nanos::ZERO, expected_wait - beat.rest);
+        let after = beat.work - usual_work - before;
+        let is_on_both_sides = before.min(after) > self.noise();
+        (is_behind || is_on_both_sides) && beat.computing - usual_work > beat.rest.max(self.noise())
+    }
+
+    /// How much a cycle's start or its own code may vary without meaning anything.
+    fn noise(&self) -> Nanos {
+        self.rhythm.work.max(self.rhythm.tolerance)
+    }
+
+    fn was_idle_before(&self, beat: &Beat) -> bool {
+        self.rhythm.was_idle_before(beat) && !self.has_overrun(beat)
+    }
+
+    fn is_on_a_tick(&self, beat: &Beat) -> bool {
+        let period = self.rhythm.interval;
+        let since = self.tick.map(|tick| beat.at - tick);
+        since.is_some_and(|since| {
+            (since - period * ticks(since, period)).0.abs() <= self.rhythm.tolerance.0
         })
     }
 
@@ -321,18 +349,19 @@ impl Schedule {
     }
 
     /// Gives the cycle its tick. Returns when its first call was expected.
-    fn on_the_timer(&mut self, ahead: &[Beat], was_idle: bool) -> (Moment, Option<Absence>) {
+    fn on_the_timer(&mut self, ahead: &[Beat]) -> (Moment, Option<Absence>) {
         let (rhythm, beat) = (self.rhythm, ahead[0]);
         let Rhythm { interval: period, tolerance, .. } = rhythm;
         let next = self.tick.unwrap_or(beat.at);
         let ticks_until = |at: Moment| ((at - next).as_f64() / period.as_f64()).floor() as i64;
         let off_grid = |at: Moment, from: Moment| at - from - period * ticks(at - from, period);
         let is_on_grid = |at: Moment, from: Moment| off_grid(at, from).0.abs() <= tolerance.0;
+        let was_idle = self.was_idle_before(&beat);
         let idle_from =
             beat.at - if rhythm.kind == PaceKind::Spinning { beat.gap } else { beat.rest };
 
         // The cycles that follow without a rest each need a tick too.
-        let busy = ahead[1..].iter().take_while(|beat| !rhythm.was_idle_before(beat)).count();
+        let busy = ahead[1..].iter().take_while(|beat| !self.was_idle_before(beat)).count();
         let spare = ahead.iter().take(busy + 2).zip(0..).map(|(beat, before)| {
             let slack = if before > busy as i64 { period / 2 } else { tolerance };
             ticks_until(beat.at + slack) - before

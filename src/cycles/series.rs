@@ -71,7 +71,15 @@ pub fn beat_of(frame: &Frame, is_ranged: bool) -> Beat {
     let work = if is_ranged { Nanos::ZERO } else { frame.gap.work };
     // A trace does not show what a thread does between its steps.
     let rest = if is_ranged && frame.usage.is_none() { frame.gap.length } else { frame.gap.rest };
-    Beat { at: frame.first, gap: frame.gap.length, rest, work, is_queued: frame.is_queued }
+    let computing = frame.gap.usage.cpu.min(work);
+    Beat {
+        at: frame.first,
+        gap: frame.gap.length,
+        rest,
+        work,
+        computing,
+        is_queued: frame.is_queued,
+    }
 }
 
 impl Series {
@@ -290,7 +298,8 @@ impl Series {
 /// the previous frame.
 fn share_of_gap(frame: &mut Frame, placed: &Placed) -> ThreadUsage {
     let (mut own, over) = (frame.gap.usage, placed.tail_of_previous);
-    let share = if over > Nanos::ZERO { over.as_f64() / frame.gap.work.as_f64() } else { 0.0 };
+    let work = (frame.gap.work - placed.head).min(over);
+    let share = if over > Nanos::ZERO { work.as_f64() / frame.gap.work.as_f64() } else { 0.0 };
     let preemptions = if share > 0.5 { std::mem::take(&mut own.preemptions) } else { 0 };
     let tail = ThreadUsage { over, cpu: own.cpu.scaled(share), preemptions, sleeps: 0 };
     (own.over, own.cpu) = (own.over - over, own.cpu - tail.cpu);

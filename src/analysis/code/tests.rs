@@ -375,13 +375,46 @@ fn one_stall_is_possible_at_most() {
 
 #[test]
 fn a_usual_cycle_is_split_by_function_without_the_rest_between_cycles() {
-    let report = analysed(&events(1, |_| Trouble::default()));
+    assert_split_by_function(&analysed(&events(1, |_| Trouble::default())));
+}
+
+#[track_caller]
+fn assert_split_by_function(report: &SegmentReport) {
     assert!(report.diagnosis.findings.is_empty());
     let [detect, track] = &report.usual_code[..] else { panic!("{:#?}", report.usual_code) };
     for (code, name, millis) in [(detect, "detect", 4.0), (track, "track", 2.0)] {
         assert_eq!(code.place.function.as_deref(), Some(name));
         assert!((code.time.as_f64() / millis / 1e6 - 1.0).abs() < 0.2, "{code:?}");
     }
+}
+
+#[test]
+fn the_code_after_a_cycles_last_call_is_among_its_functions() {
+    // The finder of cycles counts that code's usual time before the first call.
+    let mut events = events(1, |_| Trouble::default());
+    let two = Nanos::millis(2);
+    for event in &mut events {
+        match event {
+            Event::Cycles { cycles, .. } => {
+                (cycles[0].lead, cycles[0].length) = (two, cycles[0].length - two);
+            }
+            Event::Samples { samples, .. } => {
+                let [submit, done] =
+                    [Point::Submit, Point::Done].map(|it| samples[0].at(it).unwrap());
+                let last_call = done - two;
+                samples[0] = Sample::complete([
+                    submit - two,
+                    submit,
+                    last_call,
+                    submit,
+                    last_call,
+                    last_call,
+                ]);
+            }
+            _ => {}
+        }
+    }
+    assert_split_by_function(&analysed(&events));
 }
 
 #[test]

@@ -23,6 +23,8 @@ pub struct Turn {
     /// When its own cycle began, which may be before that.
     pub begins: Moment,
     pub to: Moment,
+    /// The time from `begins` to its first launch.
+    lead: Nanos,
     /// Outside the driver's calls. Zero where the cycle's calls were not kept.
     own_code: Nanos,
     pub additions: Additions,
@@ -35,6 +37,12 @@ impl Turn {
 
     pub fn rest(&self) -> Nanos {
         (self.begins - self.from).max(Nanos::ZERO)
+    }
+
+    /// Whether the previous cycle's last lines may still have run then. The usual time of those
+    /// lines is counted in the lead, since the counters do not show on which side of a rest it lay.
+    pub fn may_trail_at(&self, at: Moment) -> bool {
+        at < self.from + self.lead
     }
 
     fn work(&self) -> Nanos {
@@ -84,7 +92,7 @@ impl Turns {
         let from = self.all.back().map_or(begins, |last| last.to);
         push_bounded(
             &mut self.all,
-            Turn { from, begins, to: to.max(from), own_code, additions },
+            Turn { from, begins, to: to.max(from), lead, own_code, additions },
             MOST_TURNS,
         );
         self.fresh = (self.fresh + 1).min(self.all.len());

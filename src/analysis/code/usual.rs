@@ -32,11 +32,14 @@ pub struct Tally {
     pub time: Nanos,
     /// The part of `time` that lay between cycles.
     between: Nanos,
+    /// The part of `between` in which the thread ran on straight after a cycle's last call.
+    trailing: Nanos,
 }
 
 impl Tally {
     fn halved(self) -> Self {
-        Self { looks: self.looks / 2.0, time: self.time / 2, between: self.between / 2 }
+        let Self { looks, time, between, trailing } = self;
+        Self { looks: looks / 2.0, time: time / 2, between: between / 2, trailing: trailing / 2 }
     }
 }
 
@@ -47,7 +50,9 @@ impl Usual {
             let turn = turns.get(turns.partition_point(|turn| turn.to < look.at));
             let is_between = turn.is_some_and(|turn| look.at < turn.begins);
             let between = if is_between { look.covers } else { Nanos::ZERO };
-            let tally = Tally { looks: 1.0, time: look.covers, between };
+            let trails = is_running(&look.state) && turn.is_some_and(|it| it.may_trail_at(look.at));
+            let trailing = if trails { between } else { Nanos::ZERO };
+            let tally = Tally { looks: 1.0, time: look.covers, between, trailing };
             *self.states.entry(look.state.clone()).or_default() += tally;
             self.all += tally;
         }
@@ -111,14 +116,16 @@ impl Usual {
     pub fn code(&self) -> Vec<UsualCode> {
         let mut functions = BTreeMap::<Frame, BTreeMap<Option<u32>, Tally>>::new();
         let rests = self.states.keys().filter(|state| self.rests_in(state)).collect_vec();
+        let spins = self.passes_the_time_in(is_running);
+        let trailing = |tally: &Tally| if spins { Nanos::ZERO } else { tally.trailing };
+        let inside = |tally: &Tally| tally.time - tally.between + trailing(tally);
         let mut whole = Nanos::ZERO;
         for (state, &tally) in self.states.iter().filter(|(state, _)| !rests.contains(state)) {
-            whole += tally.time - tally.between;
+            whole += inside(&tally);
             let Some(frame) = state.stack.own().next() else { continue };
             let lines = functions.entry(frame.function_alone()).or_default();
             *lines.entry(frame.line).or_default() += tally;
         }
-        let inside = |tally: &Tally| tally.time - tally.between;
         let listed = functions.into_iter().filter_map(|(frame, lines)| {
             let all: Tally = lines.values().copied().sum();
             let looks = all.looks * inside(&all).as_f64() / all.time.as_f64().max(1.0);
@@ -132,6 +139,10 @@ impl Usual {
         });
         listed.sorted_by_key(|code| std::cmp::Reverse(code.time)).take(MOST_LISTED).collect()
     }
+}
+
+fn is_running(state: &State) -> bool {
+    matches!(state.activity, Activity::Running)
 }
 
 /// A library's frames vary with the way in which it waits, so the user's own decide.

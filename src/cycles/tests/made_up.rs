@@ -65,20 +65,50 @@ fn a_loop_that_catches_up_has_late_cycles_and_no_absent_ones() {
     assert_eq!(found.over(5), [(400, 42), (401, 34), (402, 26), (403, 18), (404, 10)]);
 }
 
-#[test]
-fn work_that_ends_in_a_short_wait_for_the_disk_belongs_to_the_frame_before_it() {
-    let mut program = Program::new();
+/// The frames that take over 4 ms, in a 50 Hz loop that ends each with `slow`. That gets the frame's
+/// number less 200.
+fn long_frames(sleeps_for_the_rest: bool, slow: impl Fn(&mut Program, i64)) -> Vec<(usize, i64)> {
+    let (mut program, mut due) = (Program::new(), 0);
     for cycle in 0..600 {
-        let extra = |at, millis| if cycle == at { millis * MILLI } else { 0 };
-        program.sleep_until(cycle * 20 * MILLI).spin_for(extra(100, 27) + extra(401, 10));
-        plain(&mut program).spin_for(extra(200, 27) + extra(300, 44) + extra(400, 14));
-        program.sleep(extra(200, 2) + extra(300, 4));
+        let began = program.sleep_until(due).now();
+        due = 20 * MILLI + if sleeps_for_the_rest { began } else { due };
+        slow(plain(&mut program), cycle - 200);
     }
-    let found = program.only(600, "50 Hz");
-    // As always between two calls, the sleep itself counts only for the frames that it made late.
-    let (head, tail, longer_tail) = ([(100, 29), (101, 11)], [(200, 29), (201, 13)], (300, 46));
-    let (backlog, unrelated) = ([(301, 32), (302, 14)], [(400, 16), (401, 12)]);
-    assert_eq!(found.over(4), [&head[..], &tail, &[longer_tail], &backlog, &unrelated].concat());
+    let found = program.only(600, if sleeps_for_the_rest { "about 50 Hz" } else { "50 Hz" });
+    assert_eq!(found.absent, 0);
+    found.over(4)
+}
+
+#[test]
+fn work_that_ends_in_a_write_belongs_to_the_frame_that_did_it() {
+    for write in [0, 1, 4, 12] {
+        let saves = |frames: i64| {
+            move |program: &mut Program, frame| {
+                if (0..frames).contains(&frame) {
+                    program.spin_for(44 * MILLI).sleep(write * MILLI);
+                }
+            }
+        };
+        let took = 46 + write;
+        assert_eq!(long_frames(false, saves(1))[..2], [(200, took), (201, took - 18)]);
+        assert_eq!(long_frames(false, saves(2))[..2], [(200, took), (201, 2 * took - 20)]);
+        assert_eq!(long_frames(true, saves(1)), [(200, took)], "{write}");
+    }
+}
+
+#[test]
+fn a_wait_for_the_tick_between_two_delays_is_no_write() {
+    type Delay = fn(&mut Program, i64) -> &mut Program;
+    let cases: [(Delay, i64, i64); 2] =
+        [(Program::spin_for, 4, 3), (Program::preempted_for, 14, 10)];
+    for (delay, before, after) in cases {
+        let found = long_frames(false, |program, frame| {
+            if frame == 0 {
+                delay(delay(program, before * MILLI).sleep_until(201 * 20 * MILLI), after * MILLI);
+            }
+        });
+        assert_eq!(found, [(200, 2 + before), (201, 2 + after)]);
+    }
 }
 
 #[test]

@@ -97,7 +97,7 @@ fn each_collection_is_one_long_frame_and_the_frames_that_it_displaces_are_absent
     let found = check_with_median("gc", &["60 Hz"]);
     assert_eq!(found.absent, 540 - 467);
     // By its own timer, these frames ended 309, 344, 345 and 386 ms after they were due.
-    assert_eq!(found.over(200), [(93, 308), (194, 343), (304, 344), (414, 384)]);
+    assert_eq!(found.over(200), [(93, 308), (194, 344), (304, 345), (414, 385)]);
 }
 
 #[test]
