@@ -26,9 +26,10 @@ const SLOWER: f64 = 0.01;
 pub struct Placed {
     /// When its own code should have begun, or did if that was sooner.
     pub due: Moment,
-    /// How much of the work in the gap before it is its own. The rest is the previous cycle's.
+    /// How much of the work in the gap before it is its own.
     pub head: Nanos,
-    /// It includes a sleep that was a part of that cycle's work.
+    /// The previous cycle's share of the gap: the rest of that work, and any sleep that was a part
+    /// of it.
     pub tail_of_previous: Nanos,
     pub absent: Option<Absence>,
     /// The pace from this cycle on, if it is new.
@@ -178,8 +179,9 @@ impl Schedule {
         let beat = ahead[0];
         let is_new_rate = self.follow_rate(ahead);
         let previous = self.past.back().map(|beat| beat.at);
-        let (has_overrun, was_idle) = (self.has_overrun(&beat), self.was_idle_before(&beat));
-        let is_on_a_tick = self.is_on_a_tick(&beat);
+        let has_overrun = self.has_overrun(&beat, self.tick);
+        let was_idle = self.was_idle_before(&beat, self.tick);
+        let is_on_a_tick = self.is_on_a_tick(beat.at);
         let (expected, mut absent) = match self.rhythm.kind {
             PaceKind::Timer | PaceKind::Spinning => self.on_the_timer(ahead),
             _ if previous.is_none() || is_new_rate || has_overrun => (beat.at, None),
@@ -207,51 +209,54 @@ impl Schedule {
         let head = work.min(usual_work + if is_its_own { late } else { Nanos::ZERO });
         // A loop that skips ticks sleeps until the next one, even after it has overrun.
         let slept_until_its_tick = is_on_a_tick && late <= self.rhythm.tolerance;
-        let blocked = if has_overrun && !slept_until_its_tick { beat.rest } else { Nanos::ZERO };
+        let was_blocked = has_overrun && !slept_until_its_tick && !beat.is_queued;
+        // In a pipeline, `work` includes what a later stage did while this thread slept.
+        let slept = beat.rest.min(beat.gap - work).max(Nanos::ZERO);
         push_bounded(&mut self.past, beat, WINDOW);
         Placed {
             due: if late > Nanos::ZERO { expected - usual_work } else { beat.at }
                 .min(beat.at - head),
             head,
-            tail_of_previous: work - head + blocked,
+            tail_of_previous: work - head + if was_blocked { slept } else { Nanos::ZERO },
             absent,
             pace: self.new_pace(),
         }
     }
 
-    /// Whether the previous cycle's own code ran on past the time when this one was due.
+    /// Whether the previous cycle's own code ran on past the time when this one was due. For a loop
+    /// with a timer, that time is `tick`.
     ///
     /// Take a gap with 40 ms of extra computing and 3 ms of sleep, where the loop would have had to
     /// wait 9 ms. One slow cycle that ends by writing a file explains that. If the sleep were the
     /// wait, there would have to be two slow cycles, one on each side of it.
-    fn has_overrun(&self, beat: &Beat) -> bool {
-        let Rhythm { kind, work: usual_work, .. } = self.rhythm;
-        let expected_wait = match (kind, self.tick) {
-            (PaceKind::Timer, Some(tick)) => tick - (beat.at - beat.gap) - usual_work,
+    fn has_overrun(&self, beat: &Beat, tick: Option<Moment>) -> bool {
+        let Rhythm { kind, work: usual_work, tolerance, .. } = self.rhythm;
+        // Less than this is the usual variation of a cycle's start, or of its own code.
+        let noise = usual_work.max(tolerance);
+        let without_sleep = beat.at - beat.gap + usual_work;
+        let expected_wait = match (kind, tick) {
+            (PaceKind::Timer, Some(tick)) => tick - without_sleep,
             (PaceKind::FixedRest, _) => self.rhythm.rest,
             _ => return false,
         };
-        let (is_behind, before) = (expected_wait < Nanos::ZERO, expected_wait - beat.rest);
-        let after = beat.work - usual_work - before;
-        let is_on_both_sides = before.min(after) > self.noise();
-        (is_behind || is_on_both_sides) && beat.computing - usual_work > beat.rest.max(self.noise())
+        let sleep_was_no_wait = if expected_wait < Nanos::ZERO {
+            // A loop that is behind has nothing to wait for, unless it skips to a later tick.
+            beat.rest <= noise || !self.is_on_a_tick(without_sleep + beat.rest)
+        } else {
+            expected_wait - beat.rest > noise
+        };
+        let mostly_computed = beat.computing - usual_work > beat.rest.max(noise);
+        sleep_was_no_wait && mostly_computed && beat.work - usual_work > expected_wait
     }
 
-    /// How much a cycle's start or its own code may vary without meaning anything.
-    fn noise(&self) -> Nanos {
-        self.rhythm.work.max(self.rhythm.tolerance)
+    fn was_idle_before(&self, beat: &Beat, tick: Option<Moment>) -> bool {
+        self.rhythm.was_idle_before(beat) && !self.has_overrun(beat, tick)
     }
 
-    fn was_idle_before(&self, beat: &Beat) -> bool {
-        self.rhythm.was_idle_before(beat) && !self.has_overrun(beat)
-    }
-
-    fn is_on_a_tick(&self, beat: &Beat) -> bool {
-        let period = self.rhythm.interval;
-        let since = self.tick.map(|tick| beat.at - tick);
-        since.is_some_and(|since| {
-            (since - period * ticks(since, period)).0.abs() <= self.rhythm.tolerance.0
-        })
+    fn is_on_a_tick(&self, at: Moment) -> bool {
+        let Rhythm { interval, tolerance, .. } = self.rhythm;
+        let off = |since: Nanos| since - interval * ticks(since, interval);
+        self.tick.is_some_and(|tick| off(at - tick).0.abs() <= tolerance.0)
     }
 
     /// The period that the loop is held to, while it runs slower than that.
@@ -356,12 +361,15 @@ impl Schedule {
         let ticks_until = |at: Moment| ((at - next).as_f64() / period.as_f64()).floor() as i64;
         let off_grid = |at: Moment, from: Moment| at - from - period * ticks(at - from, period);
         let is_on_grid = |at: Moment, from: Moment| off_grid(at, from).0.abs() <= tolerance.0;
-        let was_idle = self.was_idle_before(&beat);
+        let was_idle = self.was_idle_before(&beat, self.tick);
         let idle_from =
             beat.at - if rhythm.kind == PaceKind::Spinning { beat.gap } else { beat.rest };
 
         // The cycles that follow without a rest each need a tick too.
-        let busy = ahead[1..].iter().take_while(|beat| !self.was_idle_before(beat)).count();
+        let tick_after =
+            |beat: &Beat| if is_on_grid(beat.at, next) { beat.at + period } else { next };
+        let is_busy = |pair: &&[Beat]| !self.was_idle_before(&pair[1], Some(tick_after(&pair[0])));
+        let busy = ahead.windows(2).take_while(is_busy).count();
         let spare = ahead.iter().take(busy + 2).zip(0..).map(|(beat, before)| {
             let slack = if before > busy as i64 { period / 2 } else { tolerance };
             ticks_until(beat.at + slack) - before

@@ -375,46 +375,41 @@ fn one_stall_is_possible_at_most() {
 
 #[test]
 fn a_usual_cycle_is_split_by_function_without_the_rest_between_cycles() {
-    assert_split_by_function(&analysed(&events(1, |_| Trouble::default())));
+    assert_split_by_function(&analysed(&events(1, |_| Trouble::default())), 2.0);
 }
 
 #[track_caller]
-fn assert_split_by_function(report: &SegmentReport) {
+fn assert_split_by_function(report: &SegmentReport, millis_in_track: f64) {
     assert!(report.diagnosis.findings.is_empty());
-    let [detect, track] = &report.usual_code[..] else { panic!("{:#?}", report.usual_code) };
-    for (code, name, millis) in [(detect, "detect", 4.0), (track, "track", 2.0)] {
-        assert_eq!(code.place.function.as_deref(), Some(name));
+    let listed = &report.usual_code;
+    assert!(listed.len() == 2 && listed[0].time >= listed[1].time, "{listed:#?}");
+    for (name, millis) in [("detect", 4.0), ("track", millis_in_track)] {
+        let code = listed.iter().find(|it| it.place.function.as_deref() == Some(name)).unwrap();
         assert!((code.time.as_f64() / millis / 1e6 - 1.0).abs() < 0.2, "{code:?}");
     }
 }
 
 #[test]
 fn the_code_after_a_cycles_last_call_is_among_its_functions() {
-    // The finder of cycles counts that code's usual time before the first call.
-    let mut events = events(1, |_| Trouble::default());
-    let two = Nanos::millis(2);
-    for event in &mut events {
-        match event {
-            Event::Cycles { cycles, .. } => {
-                (cycles[0].lead, cycles[0].length) = (two, cycles[0].length - two);
+    for millis in [2, 6, 10] {
+        let mut events = events(1, |_| within(runs(millis - 2, &["track"])));
+        // The finder of cycles counts that code's usual time before the first call.
+        let tail = Nanos::millis(millis);
+        for event in &mut events {
+            match event {
+                Event::Cycles { cycles, .. } => {
+                    (cycles[0].lead, cycles[0].length) = (tail, cycles[0].length - tail);
+                }
+                Event::Samples { samples, .. } => {
+                    let at = |point| samples[0].at(point).unwrap();
+                    let (first, last) = (at(Point::Submit), at(Point::Done) - tail);
+                    samples[0] = Sample::complete([first - tail, first, last, first, last, last]);
+                }
+                _ => {}
             }
-            Event::Samples { samples, .. } => {
-                let [submit, done] =
-                    [Point::Submit, Point::Done].map(|it| samples[0].at(it).unwrap());
-                let last_call = done - two;
-                samples[0] = Sample::complete([
-                    submit - two,
-                    submit,
-                    last_call,
-                    submit,
-                    last_call,
-                    last_call,
-                ]);
-            }
-            _ => {}
         }
+        assert_split_by_function(&analysed(&events), millis as f64);
     }
-    assert_split_by_function(&analysed(&events));
 }
 
 #[test]

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use super::history::{Seen, Usage};
+use super::suspect::is_computing;
 use super::turns::Turn;
 use crate::model::Nanos;
 use crate::model::stacks::{Activity, Awaited, Frame, State};
@@ -37,6 +38,11 @@ pub struct Tally {
 }
 
 impl Tally {
+    /// The time between cycles, once the earlier one's last lines are done.
+    fn idle(self) -> Nanos {
+        self.between - self.trailing
+    }
+
     fn halved(self) -> Self {
         let Self { looks, time, between, trailing } = self;
         Self { looks: looks / 2.0, time: time / 2, between: between / 2, trailing: trailing / 2 }
@@ -50,7 +56,8 @@ impl Usual {
             let turn = turns.get(turns.partition_point(|turn| turn.to < look.at));
             let is_between = turn.is_some_and(|turn| look.at < turn.begins);
             let between = if is_between { look.covers } else { Nanos::ZERO };
-            let trails = is_running(&look.state) && turn.is_some_and(|it| it.may_trail_at(look.at));
+            let trails =
+                is_computing(&look.state) && turn.is_some_and(|it| it.may_trail_at(look.at));
             let trailing = if trails { between } else { Nanos::ZERO };
             let tally = Tally { looks: 1.0, time: look.covers, between, trailing };
             *self.states.entry(look.state.clone()).or_default() += tally;
@@ -97,7 +104,7 @@ impl Usual {
         let here = self.tally(|other| is_same_wait(other, state));
         // Where cycles overlap there is no time between them, but threads still wait for work.
         let (part, whole) = match self.has_time_between() {
-            true => (here.between, self.all.between),
+            true => (here.idle(), self.all.idle()),
             false => (here.time, self.all.time),
         };
         here.looks >= 3.0 && part * 10 >= whole
@@ -105,18 +112,19 @@ impl Usual {
 
     /// Whether these states fill most of the time between cycles, as code that polls for input does.
     pub fn passes_the_time_in(&self, wanted: impl Fn(&State) -> bool) -> bool {
-        self.has_time_between() && self.tally(wanted).between * 2 > self.all.between
+        self.has_time_between() && self.tally(wanted).idle() * 2 > self.all.idle()
     }
 
     fn has_time_between(&self) -> bool {
-        self.all.between * 50 > self.all.time
+        self.all.idle() * 50 > self.all.time
     }
 
     /// The user's functions that fill a usual cycle, the costliest first.
     pub fn code(&self) -> Vec<UsualCode> {
         let mut functions = BTreeMap::<Frame, BTreeMap<Option<u32>, Tally>>::new();
         let rests = self.states.keys().filter(|state| self.rests_in(state)).collect_vec();
-        let spins = self.passes_the_time_in(is_running);
+        // A loop that spins until its next cycle runs on after the last call too, but does no work.
+        let spins = self.passes_the_time_in(is_computing);
         let trailing = |tally: &Tally| if spins { Nanos::ZERO } else { tally.trailing };
         let inside = |tally: &Tally| tally.time - tally.between + trailing(tally);
         let mut whole = Nanos::ZERO;
@@ -139,10 +147,6 @@ impl Usual {
         });
         listed.sorted_by_key(|code| std::cmp::Reverse(code.time)).take(MOST_LISTED).collect()
     }
-}
-
-fn is_running(state: &State) -> bool {
-    matches!(state.activity, Activity::Running)
 }
 
 /// A library's frames vary with the way in which it waits, so the user's own decide.

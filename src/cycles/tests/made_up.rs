@@ -112,6 +112,25 @@ fn a_wait_for_the_tick_between_two_delays_is_no_write() {
 }
 
 #[test]
+fn late_input_after_a_slow_frame_does_not_make_that_frame_overrun() {
+    let found = long_frames(false, |program, frame| {
+        if frame == 0 {
+            program.spin_for(12 * MILLI).sleep_until((201 * 20 + 2) * MILLI);
+        }
+    });
+    assert!(found[0].0 == 200 && found[0].1 <= 14, "{found:?}");
+}
+
+#[test]
+fn two_slow_starts_in_a_loop_that_skips_ticks_are_two_slow_frames() {
+    let mut program = Program::new();
+    program.on_timer(20 * MILLI, 600, |program, frame| {
+        plain(program.spin_for(if (200..202).contains(&frame) { 25 * MILLI } else { MILLI }));
+    });
+    assert_eq!(program.only(600, "50 Hz").over(4), [(200, 27), (201, 27)]);
+}
+
+#[test]
 fn a_frame_has_all_its_waits_and_its_own_code_at_both_ends() {
     let mut program = Program::new();
     program.on_timer(33_333, 300, |program, _| _ = detector(program));

@@ -13,6 +13,15 @@ fn rival(period: Nanos, busy: Nanos) -> World {
     world
 }
 
+/// Returns the rival's process id too.
+fn program_beside_a_rival(period: Nanos) -> (World, u32) {
+    let mut world = Scenario::ProgramRival.world();
+    world.disturbances.truncate(1);
+    world.disturbances[0].bursts.period = period;
+    let rival = world.disturbances[0].by.unwrap().pid;
+    (world, rival)
+}
+
 /// When the first burst of a rival's world begins, as the simulator will draw it.
 fn first_burst(world: &World, seed: u64) -> Moment {
     let segment = Run::new(world.clone(), seed)
@@ -113,10 +122,7 @@ fn a_decoy_with_the_same_period_is_not_named_at_any_phase() {
 #[test]
 fn a_decoy_is_never_named_without_the_rival_however_early_the_report_is_read() {
     let period = Nanos::millis(193);
-    let mut world = Scenario::ProgramRival.world();
-    world.disturbances.truncate(1);
-    world.disturbances[0].bursts.period = period;
-    let rival = world.disturbances[0].by.unwrap().pid;
+    let (world, rival) = program_beside_a_rival(period);
     let mut ties = 0;
     for phase in (0..48).map(|step| period * step / 48) {
         let decoy = with_decoy(Role::Other, vec![Moment::START + phase], period);
@@ -135,10 +141,7 @@ fn a_decoy_is_never_named_without_the_rival_however_early_the_report_is_read() {
 #[test]
 fn a_decoy_that_wakes_twice_is_never_named_without_a_programs_rival() {
     let period = Nanos::millis(193);
-    let mut world = Scenario::ProgramRival.world();
-    world.disturbances.truncate(1);
-    world.disturbances[0].bursts.period = period;
-    let rival = world.disturbances[0].by.unwrap().pid;
+    let (world, rival) = program_beside_a_rival(period);
     for phase in (0..64).map(|step| period * step / 64) {
         let wakes = [Nanos::ZERO, Nanos::millis(2)].map(|after| Moment::START + phase + after);
         let decoy = with_decoy(Role::Other, wakes.to_vec(), period);
