@@ -87,7 +87,7 @@ fn memory_stays_flat_over_a_month_of_processes_with_metrics_and_incidents() {
     let (file, listen) = (Some(folder.path().join("m.prom")), "127.0.0.1:0".parse().ok());
     outputs.add_metrics(MetricsTargets { file, listen }, &options);
     let rules =
-        IncidentRules { folder: folder.path().into(), stall_over: None, max_bytes: 100_000 };
+        IncidentRules { folder: folder.path().into(), stall_over: None, max_bytes: 400_000 };
     outputs.add_incidents(rules, &options, Tempo::Virtual);
     let mut measurement = Measurement::new(options, outputs);
     measurement.ingest(&run());
