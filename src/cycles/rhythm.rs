@@ -50,7 +50,7 @@ impl Rhythm {
         let share = |test: &dyn Fn(Nanos) -> bool| {
             intervals.iter().filter(|&&one| test(one)).count() as f64 / intervals.len() as f64
         };
-        let off = |time: Nanos| time - period * ticks(time, period);
+        let off = |time: Nanos| off_tick(time, period);
         let is_regular = share(&|one| is_near(one, period)) >= 0.35
             && share(&|one| one * 2 > period && is_near(period + off(one), period)) >= 0.5;
         let anchor = beats.windows(2).rev().find(|pair| is_near(pair[1].at - pair[0].at, period));
@@ -99,6 +99,11 @@ impl Rhythm {
         self.kind.has_timer()
     }
 
+    /// Whether `at` lies on a tick, if `from` does.
+    pub fn is_on_grid(&self, at: Moment, from: Moment) -> bool {
+        off_tick(at - from, self.interval).0.abs() <= self.tolerance.0
+    }
+
     /// Whether a fair part of these cycles follow one another at its interval.
     pub fn is_kept_by(&self, beats: &[Beat]) -> bool {
         let intervals = intervals(beats);
@@ -143,6 +148,11 @@ pub fn steps(interval: Nanos, step: Nanos) -> Option<u64> {
 /// The nearest whole number of periods.
 pub fn ticks(time: Nanos, period: Nanos) -> i64 {
     (time.as_f64() / period.as_f64()).round() as i64
+}
+
+/// How far this time lies from the nearest whole number of periods. It is negative if it is short.
+pub fn off_tick(time: Nanos, period: Nanos) -> Nanos {
+    time - period * ticks(time, period)
 }
 
 pub fn is_near(time: Nanos, period: Nanos) -> bool {

@@ -6,7 +6,7 @@
 
 use std::collections::VecDeque;
 
-use super::rhythm::{Beat, Rhythm, is_near, ticks};
+use super::rhythm::{Beat, Rhythm, is_near, off_tick};
 use crate::model::program::{Absence, Pace, PaceKind};
 use crate::model::quantiles::median;
 use crate::model::{Moment, Nanos, push_bounded};
@@ -94,8 +94,7 @@ impl Schedule {
         let Rhythm { interval, tolerance, .. } = self.rhythm;
         let since_first =
             beats.iter().skip(1).filter(|beat| !beat.is_queued).map(|beat| beat.at - beats[0].at);
-        let leads =
-            since_first.take(FEWEST_FOR_A_RATE).map(|time| time - interval * ticks(time, interval));
+        let leads = since_first.take(FEWEST_FOR_A_RATE).map(|time| off_tick(time, interval));
         let lead = median(leads).filter(|lead| lead.0.abs() <= tolerance.0);
         Self { first_lead: lead.unwrap_or_default(), ..self }
     }
@@ -180,10 +179,10 @@ impl Schedule {
         let is_new_rate = self.follow_rate(ahead);
         let previous = self.past.back().map(|beat| beat.at);
         let has_overrun = self.has_overrun(&beat, self.tick);
-        let was_idle = self.was_idle_before(&beat, self.tick);
-        let is_on_a_tick = self.is_on_a_tick(beat.at);
+        let was_idle = self.rhythm.was_idle_before(&beat) && !has_overrun;
+        let overran_to_a_tick = has_overrun && self.is_on_a_tick(beat.at);
         let (expected, mut absent) = match self.rhythm.kind {
-            PaceKind::Timer | PaceKind::Spinning => self.on_the_timer(ahead),
+            PaceKind::Timer | PaceKind::Spinning => self.on_the_timer(ahead, was_idle),
             _ if previous.is_none() || is_new_rate || has_overrun => (beat.at, None),
             PaceKind::Irregular => (beat.at, None),
             PaceKind::FixedRest | PaceKind::FlatOut => (beat.at - beat.gap + self.rhythm.gap, None),
@@ -208,7 +207,7 @@ impl Schedule {
         let is_its_own = !self.rhythm.has_timer() || was_idle;
         let head = work.min(usual_work + if is_its_own { late } else { Nanos::ZERO });
         // A loop that skips ticks sleeps until the next one, even after it has overrun.
-        let slept_until_its_tick = is_on_a_tick && late <= self.rhythm.tolerance;
+        let slept_until_its_tick = overran_to_a_tick && late <= self.rhythm.tolerance;
         let was_blocked = has_overrun && !slept_until_its_tick && !beat.is_queued;
         // In a pipeline, `work` includes what a later stage did while this thread slept.
         let slept = beat.rest.min(beat.gap - work).max(Nanos::ZERO);
@@ -249,14 +248,8 @@ impl Schedule {
         sleep_was_no_wait && mostly_computed && beat.work - usual_work > expected_wait
     }
 
-    fn was_idle_before(&self, beat: &Beat, tick: Option<Moment>) -> bool {
-        self.rhythm.was_idle_before(beat) && !self.has_overrun(beat, tick)
-    }
-
     fn is_on_a_tick(&self, at: Moment) -> bool {
-        let Rhythm { interval, tolerance, .. } = self.rhythm;
-        let off = |since: Nanos| since - interval * ticks(since, interval);
-        self.tick.is_some_and(|tick| off(at - tick).0.abs() <= tolerance.0)
+        self.tick.is_some_and(|tick| self.rhythm.is_on_grid(at, tick))
     }
 
     /// The period that the loop is held to, while it runs slower than that.
@@ -354,21 +347,21 @@ impl Schedule {
     }
 
     /// Gives the cycle its tick. Returns when its first call was expected.
-    fn on_the_timer(&mut self, ahead: &[Beat]) -> (Moment, Option<Absence>) {
+    fn on_the_timer(&mut self, ahead: &[Beat], was_idle: bool) -> (Moment, Option<Absence>) {
         let (rhythm, beat) = (self.rhythm, ahead[0]);
         let Rhythm { interval: period, tolerance, .. } = rhythm;
         let next = self.tick.unwrap_or(beat.at);
         let ticks_until = |at: Moment| ((at - next).as_f64() / period.as_f64()).floor() as i64;
-        let off_grid = |at: Moment, from: Moment| at - from - period * ticks(at - from, period);
-        let is_on_grid = |at: Moment, from: Moment| off_grid(at, from).0.abs() <= tolerance.0;
-        let was_idle = self.was_idle_before(&beat, self.tick);
         let idle_from =
             beat.at - if rhythm.kind == PaceKind::Spinning { beat.gap } else { beat.rest };
 
         // The cycles that follow without a rest each need a tick too.
         let tick_after =
-            |beat: &Beat| if is_on_grid(beat.at, next) { beat.at + period } else { next };
-        let is_busy = |pair: &&[Beat]| !self.was_idle_before(&pair[1], Some(tick_after(&pair[0])));
+            |beat: &Beat| if rhythm.is_on_grid(beat.at, next) { beat.at + period } else { next };
+        let is_busy = |pair: &&[Beat]| {
+            !rhythm.was_idle_before(&pair[1])
+                || self.has_overrun(&pair[1], Some(tick_after(&pair[0])))
+        };
         let busy = ahead.windows(2).take_while(is_busy).count();
         let spare = ahead.iter().take(busy + 2).zip(0..).map(|(beat, before)| {
             let slack = if before > busy as i64 { period / 2 } else { tolerance };
@@ -379,15 +372,15 @@ impl Schedule {
         // Input that comes between two ticks is late. Input that comes on a later tick is on time,
         // and that of the ticks before it never came.
         let first_free = ticks_until(beat.at - beat.gap) + 1;
-        let is_late_input = was_idle && !is_on_grid(beat.at, next);
+        let is_late_input = was_idle && !rhythm.is_on_grid(beat.at, next);
         let skipped = if is_late_input { spare.min(first_free) } else { spare }.max(0);
         let tick = next + period * skipped;
 
         // A loop that sleeps for the rest of each period goes on from wherever it is.
         let later = || ahead[1..].iter().filter(|beat| rhythm.was_idle_before(beat)).take(4);
-        let keeping = |from| later().filter(|beat| is_on_grid(beat.at, from)).count();
-        let has_moved =
-            !is_on_grid(beat.at, next) && keeping(beat.at) > keeping(next) + later().count() / 2;
+        let keeping = |from| later().filter(|beat| rhythm.is_on_grid(beat.at, from)).count();
+        let has_moved = !rhythm.is_on_grid(beat.at, next)
+            && keeping(beat.at) > keeping(next) + later().count() / 2;
         let error = self.error(beat.at - tick);
         self.tick = Some(match beat.at - tick < Nanos::ZERO - period / 2 {
             _ if has_moved => beat.at + period - period * ((beat.at - tick).0 / period.0).max(0),

@@ -1,7 +1,7 @@
 //! Tells a loop's first steady frame from the warm-up before it.
 
 use super::frame::Frame;
-use super::rhythm::{Rhythm, steps, ticks};
+use super::rhythm::{Rhythm, off_tick, steps};
 use crate::model::Nanos;
 use crate::model::program::PaceKind;
 use crate::model::quantiles::{median, quantile, quantiles};
@@ -80,8 +80,7 @@ fn before_the_rhythm(frames: &[Frame], rhythm: &Rhythm) -> usize {
     // The last frame of a warm-up has a rest after it too, but no tick of the timer began it.
     let is_in_step = |at: usize, within: Nanos| {
         let mut since = frames[at + 1..].iter().take(3).map(|later| later.first - frames[at].first);
-        since
-            .any(|time| (time - rhythm.interval * ticks(time, rhythm.interval)).0.abs() <= within.0)
+        since.any(|time| off_tick(time, rhythm.interval).0.abs() <= within.0)
     };
     let may_be_first = |at: usize| match at == 0 || frames[at].gap.rest * 16 >= rhythm.rest {
         _ if !rhythm.has_timer() => true,

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, VecDeque};
 use itertools::Itertools;
 
 use super::Events;
-use crate::cycles::rhythm::{Beat, Rhythm, ticks};
+use crate::cycles::rhythm::{Beat, Rhythm, off_tick, ticks};
 use crate::cycles::schedule::{Schedule, WINDOW};
 use crate::model::program::Absence;
 use crate::model::quantiles::median;
@@ -230,7 +230,7 @@ fn follows_clock(intervals: impl Iterator<Item = Nanos> + Clone, tick: Nanos) ->
     let mut since = Nanos::ZERO;
     let is_on_ticks = intervals.clone().all(|interval| {
         since += interval;
-        (since - tick * ticks(since, tick)).0.abs() <= Nanos::millis(1).0
+        off_tick(since, tick).0.abs() <= Nanos::millis(1).0
     });
     let counts = intervals.map(|interval| ticks(interval, tick));
     is_on_ticks && counts.tuple_windows().any(|(one, next)| one.abs_diff(next) == 1)
